@@ -1,0 +1,1 @@
+"""Folds, the runner, its cache, and the comparison of what it returns."""

@@ -1,0 +1,1 @@
+"""scikit-learn estimators that take numbers, categories and missing values."""

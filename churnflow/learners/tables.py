@@ -1,0 +1,147 @@
+"""The one way in for every estimator: a table becomes a checked matrix of floats.
+
+A number stays itself. A category becomes the position of its level among those that the training
+rows had, or UNSEEN. A missing cell of either kind is NaN. Only a DataFrame has categories: its
+columns of category, string or object type.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, is_numeric_dtype
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
+
+from churnflow.arrays import Array, Floats, Ints, State
+from churnflow.errors import InputError
+
+UNSEEN = -1
+
+NUMERIC_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator that takes numbers, categories and missing values as they come."""
+
+    levels_: list[list[str] | None]
+    """For each column its sorted levels, or None if it holds numbers."""
+
+    def _learn_table(self, X: Any) -> Floats:
+        """Remember the training table's columns, and return it as a matrix."""
+        matrix = self._validated(X, reset=True)
+        if matrix is not None:
+            self.levels_ = [None] * matrix.shape[1]
+            return matrix
+        self.levels_ = [_levels_of(column) for _, column in X.items()]
+        return self._encoded(X)
+
+    def _read_table(self, X: Any) -> Floats:
+        """Return a later table as a matrix, coded as the training table was."""
+        check_is_fitted(self)
+        matrix = self._validated(X, reset=False)
+        return self._encoded(X) if matrix is None else matrix
+
+    def _validated(self, X: Any, *, reset: bool) -> Floats | None:
+        """Check names and shape. Anything but a DataFrame is then a finished matrix."""
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return None
+        if not reset and any(levels is not None for levels in self.levels_):
+            raise InputError("The estimator was fitted with categories: give it a DataFrame.")
+        matrix: Floats = validate_data(
+            self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
+        )
+        return matrix
+
+    def _encoded(self, X: pd.DataFrame) -> Floats:
+        matrix = np.empty(X.shape, order="F")
+        for position, ((_, column), levels) in enumerate(zip(X.items(), self.levels_, strict=True)):
+            matrix[:, position] = (
+                column.to_numpy(float, na_value=np.nan)
+                if levels is None
+                else _codes(column, levels)
+            )
+        check_array(matrix, ensure_all_finite="allow-nan", estimator=self, input_name="X")
+        return matrix
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _table_state(self) -> State:
+        names = getattr(self, "feature_names_in_", None)
+        return {"names": None if names is None else names.tolist(), "levels": self.levels_}
+
+    def _restore_table(self, state: State) -> None:
+        self.levels_ = state["levels"]
+        self.n_features_in_ = len(self.levels_)
+        if state["names"] is not None:
+            self.feature_names_in_ = np.array(state["names"], dtype=object)
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    """A classifier over such tables. A subclass gives `fit` and `predict_proba`."""
+
+    def _learn_classes(self, y: Any, table: Any) -> Ints:
+        """Set `classes_`, and return each row's position in it."""
+        y = column_or_1d(y, warn=True)
+        check_array(y, ensure_2d=False, dtype=None, estimator=self, input_name="y")
+        check_consistent_length(table, y)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError(
+                f"y has only one class, {self.classes_[0]!r}; at least two are needed."
+            )
+        return codes
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[most_probable])
+
+    def to_state(self) -> State:
+        """What predicting needs, in the stored model's format."""
+        return self._table_state() | {"classes": self.classes_.tolist()} | self._fitted_state()
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """An estimator that predicts as the one that gave `state` did."""
+        estimator = cls()
+        estimator._restore_table(state)
+        estimator.classes_ = np.array(state["classes"])
+        estimator._restore_fitted(state)
+        return estimator
+
+    def _fitted_state(self) -> State:
+        raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
+
+    def _restore_fitted(self, state: State) -> None:
+        raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
+
+
+def _levels_of(column: pd.Series) -> list[str] | None:
+    if is_numeric_dtype(column) or (
+        column.dtype == object and infer_dtype(column) in NUMERIC_CELLS
+    ):
+        return None
+    if column.dtype.kind in "mM":
+        raise InputError(f"Column {column.name!r} holds dates or durations: make them numbers.")
+    return sorted({str(level) for level in column.dropna().unique()})
+
+
+def _codes(column: pd.Series, levels: list[str]) -> Floats:
+    cells = column.astype("category").cat
+    known = pd.Index(levels).get_indexer([str(level) for level in cells.categories])
+    # pandas gives a missing cell the code -1, which picks the NaN appended here.
+    return np.append(known, np.nan)[cells.codes.to_numpy()]  # type: ignore[no-any-return]

@@ -1,0 +1,45 @@
+"""How a file is read, and what its columns mean."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from churnflow.options.base import Names, Options
+
+
+class FileOptions(Options):
+    """Each of these settles something that a file can leave ambiguous."""
+
+    encoding: str | None = None
+    """Text encoding, where it is not UTF-8, UTF-16 or cp1252."""
+    separator: str | None = None
+    """Column separator: one character, 'tab', or 'spaces' for aligned columns."""
+    sheet: str | None = None
+    """Workbook sheet. By default, the one that holds the columns asked for."""
+    decimal: Literal["point", "comma"] | None = None
+    """Decimal mark, where 1.234 could be read both ways."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Day or month first, where 01/02/2024 could be read both ways."""
+
+
+class TableOptions(FileOptions):
+    """The roles of a customer table's columns."""
+
+    target: str | None = None
+    """Column to predict."""
+    positive: str | None = None
+    """Label that means churn. Yes/No, true/false, 1/0 and 1/-1 need none."""
+    id: str | None = None
+    """Customer id column. It is never a feature, and its rows never straddle a split."""
+    group: str | None = None
+    """Column whose rows must stay together, such as a household."""
+    time: str | None = None
+    """Period column. `run` tests on the latest period."""
+    horizon: int | None = Field(None, gt=0)
+    """Days after --time over which the label was observed. A snapshot says so itself."""
+    drop: Names = ()
+    """Columns to leave out: a,b."""
+    categorical: Names = ()
+    """Columns to read as categories though they look like numbers or dates: a,b."""
+    keep: Names = ()
+    """Columns to use though the audit calls them a leak or an id: a,b."""

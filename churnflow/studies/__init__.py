@@ -1,0 +1,1 @@
+"""Which candidates to compare, and which questions to answer."""
