@@ -1,1 +1,7 @@
-"""Metrics."""
+"""Metrics of a ranking, of a choice among many classes, and of a campaign's profit."""
+
+from churnflow.metrics.multiclass import wpcc
+from churnflow.metrics.profit import empc
+from churnflow.metrics.ranking import auc, error_rate, lift
+
+__all__ = ["auc", "empc", "error_rate", "lift", "wpcc"]

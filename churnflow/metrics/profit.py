@@ -1,0 +1,133 @@
+"""What a retention campaign earns.
+
+Everyone who is called costs the contact. A stayer takes the offer and would have stayed anyway. A
+churner takes it at the acceptance rate, and then brings in their value less the offer.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
+from scipy.special import betainc
+
+from churnflow.arrays import Floats, Mask
+from churnflow.errors import InputError
+from churnflow.metrics.checks import as_churners, as_finite, as_outcomes, as_share
+from churnflow.metrics.ranking import Ranking
+from churnflow.metrics.weights import class_weights
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """A campaign's economics. The defaults are the literature's placeholders."""
+
+    value: ArrayLike = 200.0
+    """What a retained customer is worth: one figure, or one for each row."""
+    offer_cost: float = 10.0
+    contact_cost: float = 1.0
+    acceptance: float = 0.3
+
+    def __post_init__(self) -> None:
+        as_share(self.acceptance, "acceptance", zero=True, one=True)
+        for name, cost in ("offer cost", self.offer_cost), ("contact cost", self.contact_cost):
+            if as_finite(cost, f"The {name}") < 0:
+                raise InputError(f"The {name} is {cost}, but must be 0 or more.")
+
+
+@dataclass(frozen=True)
+class Profit:
+    """The outcome of calling the most profitable top share of a ranking."""
+
+    profit: float
+    """For each customer of the whole base, called or not."""
+    fraction: float
+    """The share of customers to call."""
+
+
+def row_profits(y: ArrayLike, campaign: Campaign, *, base_rate: float | None = None) -> Floats:
+    """What calling each row earns, times its class's weight if `base_rate` is given.
+
+    >>> row_profits([1, 0], Campaign()).tolist()
+    [56.0, -11.0]
+    """
+    churned = as_outcomes(y)
+    stakes, costs = _stakes_and_costs(churned, campaign)
+    return (campaign.acceptance * stakes - costs) * class_weights(churned, base_rate)
+
+
+def mpc(
+    y: ArrayLike,
+    score: ArrayLike,
+    *,
+    clv: ArrayLike = 200,
+    d: float = 10,
+    f: float = 1,
+    acceptance: float = 0.3,
+    base_rate: float | None = None,
+) -> Profit:
+    """The maximum profit over all cuts, for customer value `clv`, offer `d` and contact `f`."""
+    depths, stakes, costs = _at_each_cut(y, score, Campaign(clv, d, f, acceptance), base_rate)
+    profits = acceptance * stakes - costs
+    best = profits.argmax()
+    return Profit(float(profits[best]), float(depths[best]))
+
+
+def empc(
+    y: ArrayLike,
+    score: ArrayLike,
+    *,
+    clv: ArrayLike = 200,
+    d: float = 10,
+    f: float = 1,
+    alpha: float = 6,
+    beta: float = 14,
+    base_rate: float | None = None,
+) -> Profit:
+    """The expected maximum profit, when the acceptance rate is drawn from Beta(`alpha`, `beta`).
+
+    `clv` is a retained customer's value (one figure, or one a row), `d` the cost of the offer and
+    `f` that of the contact. `base_rate` is the real churn rate of an over-sampled export.
+    """
+    if min(as_finite(alpha, "alpha"), as_finite(beta, "beta")) <= 0:
+        raise InputError(f"alpha is {alpha} and beta is {beta}, but both must be above 0.")
+    depths, stakes, costs = _at_each_cut(y, score, Campaign(clv, d, f), base_rate)
+    # Costs only grow with depth, so a cut can be the best only if its stake is a new record.
+    records = np.r_[True, stakes[1:] > np.maximum.accumulate(stakes)[:-1]]
+    depths, stakes, costs = (np.diff(totals[records]) for totals in (depths, stakes, costs))
+    if len(stakes) == 0:
+        return Profit(0.0, 0.0)
+    # A stretch of the ranking pays once acceptance exceeds its cost over its stake. It can be
+    # called only after those above it, and isotonic regression pools the stretches accordingly:
+    # it finds the convex hull. The expectation over each is then an incomplete beta function.
+    break_even = np.clip(isotonic_regression(costs / stakes, weights=stakes).x, 0, 1)
+    levels, level_of = np.unique(break_even, return_inverse=True)
+    called = (1 - betainc(alpha, beta, levels))[level_of]
+    accepted = alpha / (alpha + beta) * (1 - betainc(alpha + 1, beta, levels))[level_of]
+    return Profit(float((accepted * stakes - called * costs).sum()), float((called * depths).sum()))
+
+
+def _stakes_and_costs(churned: Mask, campaign: Campaign) -> tuple[Floats, Floats]:
+    """What each row brings in if it accepts, and what calling it costs in any case."""
+    shape = () if np.ndim(campaign.value) == 0 else churned.shape
+    value = as_finite(campaign.value, "The customer value", *shape)
+    return (
+        np.where(churned, value - campaign.offer_cost, 0),
+        np.where(churned, 0.0, campaign.offer_cost) + campaign.contact_cost,
+    )
+
+
+def _at_each_cut(
+    y: ArrayLike, score: ArrayLike, campaign: Campaign, base_rate: float | None
+) -> tuple[Floats, Floats, Floats]:
+    """The share called, and the stakes and costs for each customer of the whole base."""
+    churned = as_churners(y)
+    weights = class_weights(churned, base_rate)
+    stakes, costs = _stakes_and_costs(churned, campaign)
+    ranking = Ranking(score, len(churned))
+    called = ranking.totals(weights)
+    return (
+        called / called[-1],
+        ranking.totals(weights * stakes) / called[-1],
+        ranking.totals(weights * costs) / called[-1],
+    )
