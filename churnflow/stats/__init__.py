@@ -1,1 +1,7 @@
-"""Paired tests."""
+"""Tests of whether one model is really better than another on the same rows."""
+
+from churnflow.stats.classical import combined_f_test, holm, mcnemar_test
+from churnflow.stats.delong import delong_test
+from churnflow.stats.paired import cv_auc_test
+
+__all__ = ["combined_f_test", "cv_auc_test", "delong_test", "holm", "mcnemar_test"]

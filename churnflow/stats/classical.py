@@ -1,0 +1,76 @@
+"""The textbook tests of error rates, and Holm's correction for making many tests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import bdtr, chdtrc, fdtrc
+
+from churnflow.arrays import Floats
+from churnflow.errors import InputError
+from churnflow.metrics.checks import as_codes, as_finite, as_floats
+from churnflow.metrics.multiclass import confusion
+
+
+@dataclass(frozen=True)
+class Significance:
+    """The outcome of a test that has no direction."""
+
+    statistic: float
+    pvalue: float
+
+
+def combined_f_test(differences_5x2: ArrayLike) -> Significance:
+    """Alpaydin's test on two models' differences in five repeats of two-fold cross-validation."""
+    differences = as_finite(differences_5x2, "differences_5x2", 5, 2)
+    if not differences.any():
+        return Significance(0.0, 1.0)
+    twice_the_variances = np.square(differences[:, 0] - differences[:, 1]).sum()
+    with np.errstate(divide="ignore"):
+        statistic = np.square(differences).sum() / twice_the_variances
+    return Significance(float(statistic), float(fdtrc(10, 5, statistic)))
+
+
+def mcnemar_test(
+    correct_a: ArrayLike, correct_b: ArrayLike | None = None, *, exact: bool = False
+) -> Significance:
+    """Whether two models are right equally often, from which rows each got right.
+
+    A single argument is the table [[both right, only a right], [only b right, both wrong]]. The
+    statistic is chi-squared with continuity correction or, if `exact`, the smaller of the two
+    discordant counts, tested as a binomial.
+    """
+    table = _agreement(correct_a, correct_b)
+    fewer, more = sorted([int(table[0, 1]), int(table[1, 0])])
+    if exact:
+        return Significance(float(fewer), min(1.0, 2 * float(bdtr(fewer, fewer + more, 0.5))))
+    statistic = (more - fewer - 1) ** 2 / (more + fewer) if more > fewer else 0.0
+    return Significance(statistic, float(chdtrc(1, statistic)))
+
+
+def holm(pvalues: ArrayLike) -> Floats:
+    """P-values adjusted for their number, in the order given.
+
+    >>> holm([0.04, 0.01, 0.03]).tolist()
+    [0.06, 0.03, 0.06]
+    """
+    if as_floats(pvalues, "pvalues").shape == (0,):
+        return np.empty(0)
+    raw = as_finite(pvalues, "pvalues", None)
+    if raw.min() < 0 or raw.max() > 1:
+        raise InputError(f"pvalues run from {raw.min()} to {raw.max()}, but must be within 0 to 1.")
+    order = np.argsort(raw)
+    adjusted = np.empty(len(raw))
+    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def _agreement(correct_a: ArrayLike, correct_b: ArrayLike | None) -> Floats:
+    if correct_b is not None:
+        a = as_codes(correct_a, "correct_a", classes=2)
+        b = as_codes(correct_b, "correct_b", classes=2, rows=len(a))
+        return confusion(1 - a, 1 - b, classes=2).astype(float)
+    table = as_finite(correct_a, "Without correct_b, the table", 2, 2)
+    if (table < 0).any() or (table != np.floor(table)).any():
+        raise InputError(f"The table is {table.tolist()}, but must hold counts of rows.")
+    return table

@@ -1,0 +1,229 @@
+"""The one paired test, for cross-validated and held-out predictions of two or many classes.
+
+Folds are not independent: every repeat tests the same customers again. Customers are. So the error
+of a cross-validated mean is traced back to each customer's influence on it, added up over the
+repeats. The spread between the repeats is added for the luck of training. Each model is analysed
+once, by `influence`, and a pair then costs a subtraction.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
+
+from churnflow.arrays import Floats, Ints
+from churnflow.errors import InputError
+from churnflow.metrics.checks import (
+    as_churners,
+    as_codes,
+    as_finite,
+    as_floats,
+    as_labels,
+    as_share,
+    check_shape,
+)
+from churnflow.stats.design import read_design
+from churnflow.stats.deviations import DEVIATIONS
+
+ROUNDING = 1e-12
+"""Metrics lie between 0 and 1, so a gap below this is the arithmetic's and not the models'."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far one figure is above another, judged by Student's t."""
+
+    difference: float
+    standard_error: float
+    degrees_of_freedom: float = math.inf
+
+    @property
+    def statistic(self) -> float:
+        return self._errors_above(0.0)
+
+    @property
+    def pvalue(self) -> float:
+        """Two-sided, against no difference."""
+        return float(2 * stdtr(self.degrees_of_freedom, -abs(self.statistic)))
+
+    def pvalue_above(self, threshold: float = 0.0) -> float:
+        """One-sided: small if the true difference is above `threshold`."""
+        errors = self._errors_above(float(as_finite(threshold, "threshold")))
+        if errors == 0 and self.standard_error < ROUNDING:
+            return 1.0
+        return float(stdtr(self.degrees_of_freedom, -errors))
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        margin = _critical_value(level, self.degrees_of_freedom) * self.standard_error
+        return self.difference - margin, self.difference + margin
+
+    def _errors_above(self, threshold: float) -> float:
+        gap = self.difference - threshold
+        if abs(gap) < ROUNDING:
+            return 0.0
+        return gap / self.standard_error if self.standard_error else math.copysign(math.inf, gap)
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """One model's metric, with what it takes to compare it with another's on the same folds."""
+
+    metric: str
+    estimate: float
+    """The mean of the folds' values."""
+    fold_values: Floats = field(repr=False)
+    repeat_values: Floats = field(repr=False)
+    unit_deviations: Floats = field(repr=False)
+    """Each row's or group's part in the error of `estimate`, stratum after stratum."""
+    stratum_sizes: Ints = field(repr=False)
+    fold_deviations: list[Floats] = field(repr=False)
+    """For "auc", each row's part in the error of its own fold's value."""
+    checksum: int = field(repr=False)
+    """Of the labels, folds and groups."""
+
+    @property
+    def standard_error(self) -> float:
+        return _error(self.unit_deviations, self.stratum_sizes, self.repeat_values)[0]
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Wilson's interval, for the number of coin tosses that would be as precise.
+
+        A perfect score shows no spread, so it is given one toss for each of the rarest class.
+        """
+        error, freedom = _error(self.unit_deviations, self.stratum_sizes, self.repeat_values)
+        spread = self.estimate * (1 - self.estimate)
+        per_toss = error**2 / spread if spread > ROUNDING else 1 / int(self.stratum_sizes.min())
+        pull = _critical_value(level, freedom) ** 2 * per_toss
+        centre = (self.estimate + pull / 2) / (1 + pull)
+        margin = math.sqrt(pull * (spread + pull / 4)) / (1 + pull)
+        low, high = np.clip([centre - margin, centre + margin], 0, 1)
+        return min(float(low), self.estimate), max(float(high), self.estimate)
+
+
+def influence(
+    metric: str, y: ArrayLike, scores: ArrayLike, folds: ArrayLike, groups: ArrayLike | None = None
+) -> Influence:
+    """Analyse one model's out-of-fold scores.
+
+    `scores` is (repeats, rows) for "auc", and (repeats, rows, classes) for "mean_auc", "wpcc" and
+    "pcc", where `y` numbers the classes. `folds` is (repeats, rows): each row's fold, or -1 if that
+    repeat does not test it, and then its score is ignored. Rows of one group may be dependent.
+    """
+    codes, table = _codes_and_scores(metric, y, scores)
+    design = read_design(codes, folds, groups)
+    if len(table) != len(design.folds):
+        raise InputError(f"scores has {len(table)} repeats but folds has {len(design.folds)}.")
+    values: list[list[float]] = [[] for _ in design.folds]
+    totals = np.zeros(len(codes))
+    fold_deviations: list[Floats] = []
+    for repeat, test_rows in enumerate(design.folds):
+        for rows in test_rows:
+            tested = table[repeat, rows]
+            as_finite(tested, "A fold's scores", *tested.shape)
+            value, deviations = DEVIATIONS[metric](codes[rows], tested)
+            values[repeat].append(value)
+            totals[rows] += deviations
+            if metric == "auc":
+                fold_deviations.append(deviations.astype(np.float32))
+    fold_values = np.concatenate(values)
+    return Influence(
+        metric=metric,
+        estimate=float(fold_values.mean()),
+        fold_values=fold_values,
+        repeat_values=np.array([np.mean(repeat) for repeat in values]),
+        unit_deviations=design.by_unit(totals / len(fold_values)),
+        stratum_sizes=design.stratum_sizes,
+        fold_deviations=fold_deviations,
+        checksum=design.checksum,
+    )
+
+
+def holdout_influence(
+    metric: str, y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None = None
+) -> Influence:
+    """Analyse one model's scores of a single test set: (rows,) or (rows, classes)."""
+    one_fold = np.zeros((1, len(as_labels(y, "y"))))
+    return influence(metric, y, as_floats(scores, "scores")[None], one_fold, groups)
+
+
+def paired_test(a: Influence, b: Influence) -> Difference:
+    """Test a's metric minus b's."""
+    _check_paired(a, b)
+    error, freedom = _error(
+        a.unit_deviations - b.unit_deviations, a.stratum_sizes, a.repeat_values - b.repeat_values
+    )
+    return Difference(a.estimate - b.estimate, error, freedom)
+
+
+def chance_test(a: Influence, chance: float) -> Difference:
+    """Test a's metric minus the figure that guessing would reach."""
+    error, freedom = _error(a.unit_deviations, a.stratum_sizes, a.repeat_values)
+    return Difference(a.estimate - as_share(chance, "chance", zero=True, one=True), error, freedom)
+
+
+def fold_delong_tests(a: Influence, b: Influence) -> list[Difference]:
+    """DeLong's test of a's AUC minus b's in each fold, repeat after repeat. It ignores groups."""
+    _check_paired(a, b)
+    if a.metric != "auc":
+        raise InputError(f"DeLong's test compares the metric 'auc', not {a.metric!r}.")
+    gaps = a.fold_values - b.fold_values
+    return [
+        Difference(float(gap), math.sqrt(np.square(of_a - of_b).sum()))
+        for gap, of_a, of_b in zip(gaps, a.fold_deviations, b.fold_deviations, strict=True)
+    ]
+
+
+def cv_auc_test(
+    y: ArrayLike,
+    scores_a: ArrayLike,
+    scores_b: ArrayLike,
+    folds: ArrayLike,
+    groups: ArrayLike | None = None,
+) -> Difference:
+    """Test whether two models' cross-validated AUCs differ.
+
+    The scores are out-of-fold, and `folds` holds each row's fold number: three (repeats, rows)
+    arrays. `groups` names the rows that belong together, such as those of one household.
+    """
+    return paired_test(
+        influence("auc", y, scores_a, folds, groups), influence("auc", y, scores_b, folds, groups)
+    )
+
+
+def _error(deviations: Floats, stratum_sizes: Ints, repeat_values: Floats) -> tuple[float, float]:
+    """The standard error, and Welch's degrees of freedom over the parts of its square."""
+    parts = np.add.reduceat(np.square(deviations), np.cumsum(stratum_sizes) - stratum_sizes)
+    freedoms = np.maximum(stratum_sizes - 1, 1)
+    if len(repeat_values) > 1:
+        parts = np.append(parts, repeat_values.var(ddof=1))
+        freedoms = np.append(freedoms, len(repeat_values) - 1)
+    variance = parts.sum()
+    if variance == 0:
+        return 0.0, float(freedoms.min())
+    return math.sqrt(variance), float(1 / (np.square(parts / variance) / freedoms).sum())
+
+
+def _critical_value(level: float, degrees_of_freedom: float) -> float:
+    return float(stdtrit(degrees_of_freedom, (1 + as_share(level, "level")) / 2))
+
+
+def _codes_and_scores(metric: str, y: ArrayLike, scores: ArrayLike) -> tuple[Ints, Floats]:
+    if metric not in DEVIATIONS:
+        raise InputError(f"There is no test for {metric!r}. Choose from {', '.join(DEVIATIONS)}.")
+    table = as_floats(scores, "scores")
+    if metric == "auc":
+        churned = as_churners(y)
+        check_shape(table, "scores", None, len(churned))
+        return churned.astype(np.intp), table
+    check_shape(table, "scores", None, len(as_labels(y, "y")), None)
+    return as_codes(y, "y", classes=table.shape[2]), table
+
+
+def _check_paired(a: Influence, b: Influence) -> None:
+    if (a.metric, a.checksum) != (b.metric, b.checksum):
+        raise InputError(
+            "A paired test needs both models measured by one metric on the same rows, folds and "
+            "groups, and these two were not."
+        )
