@@ -1,0 +1,158 @@
+"""Tables as small whole numbers, which is all that trees need to know of them.
+
+Code 0 is a missing cell. A number's code is its bin, from 1 to 255. A category's code is 1 for
+a level that the training rows did not have, and from 2 on for those that they had. A category of
+one or two levels has only one way to be split, so it is binned as a number.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+
+from churnflow.arrays import Array, Floats, Ints, State
+from churnflow.errors import InputError
+from churnflow.kernels import lean_kernel
+from churnflow.learners.tables import UNSEEN, TableEstimator
+
+MISSING = 0
+BINS = 255
+CODES = BINS + 1
+MOST_LEVELS = 2**16 - 2
+"""Levels past this many share the code of unseen ones."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """How each column is coded."""
+
+    table: State
+    """The columns' names and levels."""
+    edges: Floats
+    """(features, BINS): the largest value of each bin. The last bin and unused ones have inf."""
+
+    @cached_property
+    def level_counts(self) -> Ints:
+        """Each column's number of levels, 0 for a number."""
+        return np.array([len(levels or ()) for levels in self.table["levels"]], dtype=np.int64)
+
+    @cached_property
+    def level_starts(self) -> Ints:
+        """Where each column begins in a list of all codes of categories with over two levels."""
+        counts = self.level_counts
+        sizes = np.where(counts > 2, np.minimum(counts, MOST_LEVELS) + 2, 0)
+        return np.concatenate([[0], np.cumsum(sizes)])
+
+    @cached_property
+    def highest_codes(self) -> Ints:
+        """The highest bin, or rank of a level, in each column."""
+        sizes = np.diff(self.level_starts)
+        bins = np.isfinite(self.edges).sum(axis=1) + 1
+        return np.where(sizes > 0, np.minimum(sizes - 1, BINS), bins)
+
+    def encode(self, matrix: Floats) -> "Binned":
+        """Code a matrix that a TableEstimator has read."""
+        codes = np.empty(matrix.shape[::-1], dtype=np.uint16)
+        columns = np.require(matrix.T, np.float64, ["C", "W"])
+        _encode(columns, np.array(self.edges), self.level_counts, codes)
+        return Binned(self, codes)
+
+    def same_as(self, other: "Bins") -> bool:
+        return self is other or (
+            self.table == other.table and np.array_equal(self.edges, other.edges)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A table that a Binner has coded. A forest takes it in place of the table itself."""
+
+    bins: Bins
+    codes: Ints
+    """(features, rows)."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.codes)
+
+    def __len__(self) -> int:
+        return int(self.codes.shape[1])
+
+    def take(self, rows: Any, axis: int = 0) -> "Binned":
+        """The rows at these positions."""
+        if axis != 0:
+            raise InputError(f"A binned table gives rows only: axis must be 0, not {axis!r}.")
+        return Binned(self.bins, self.codes.take(rows, axis=1))
+
+
+class Binner(TransformerMixin, TableEstimator, auto_wrap_output_keys=None):
+    """Bins a table once, for any number of forests on any of its rows. It never sees labels.
+
+    >>> Binner().fit_transform([[0.5], [np.nan], [7.0], [0.5]]).codes.tolist()
+    [[1, 0, 2, 1]]
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        matrix = self._learn_table(X)
+        self.bins_ = learn_bins(matrix, self._table_state())
+        return self
+
+    def transform(self, X: Any) -> Binned:
+        matrix = self._read_table(X)
+        return self.bins_.encode(matrix)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Binned:
+        matrix = self._learn_table(X)
+        self.bins_ = learn_bins(matrix, self._table_state())
+        return self.bins_.encode(matrix)
+
+
+def learn_bins(matrix: Floats, table: State) -> Bins:
+    edges = np.full((matrix.shape[1], BINS), np.inf)
+    for feature, levels in enumerate(table["levels"]):
+        if len(levels or ()) <= 2:
+            found = _edges_of(matrix[:, feature])
+            edges[feature, : len(found)] = found
+    return Bins(table, edges)
+
+
+def _edges_of(column: Floats) -> Floats:
+    """Edges halfway between neighbouring values: between all of them, if they are few enough."""
+    values, counts = np.unique(column[~np.isnan(column)].astype(float), return_counts=True)
+    last = np.arange(len(values) - 1) if len(values) <= BINS else _ends_of_even_bins(counts)
+    lower, upper = values[last], values[last + 1]
+    halfway = lower / 2 + upper / 2
+    return np.where(halfway < upper, halfway, lower)
+
+
+def _ends_of_even_bins(counts: Ints) -> Ints:
+    """The last value of each bin but the highest, for bins of about equally many rows.
+
+    A frequent value, such as the zero of an amount, counts as one bin's worth of rows however
+    many it has. That leaves all the other bins to the other values.
+    """
+    largest = np.sort(counts)[::-1][:BINS]
+    rest = counts.sum() - (np.cumsum(largest) - largest)
+    capacity = (rest / (BINS - np.arange(BINS))).min()
+    shares = np.minimum(counts / capacity, 1)
+    return np.flatnonzero(np.diff(np.floor(np.cumsum(shares) - shares / 2)))
+
+
+@lean_kernel
+def _encode(columns: Floats, edges: Floats, level_counts: Ints, codes: Array) -> None:
+    for feature in range(len(columns)):
+        levels = level_counts[feature]
+        for row in range(columns.shape[1]):
+            value = columns[feature, row]
+            if np.isnan(value) or (0 < levels <= 2 and value == UNSEEN):
+                codes[feature, row] = MISSING
+            elif levels > 2:
+                codes[feature, row] = value + 2 if value < MOST_LEVELS else 1
+            else:
+                passed = 0
+                for halving in range(8):
+                    step = 128 >> halving
+                    passed += step * (edges[feature, passed + step - 1] < value)
+                codes[feature, row] = passed + 1

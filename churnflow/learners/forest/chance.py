@@ -1,0 +1,43 @@
+"""A tree's random numbers. Its seed alone gives its bag back, so bags are never stored.
+
+A stream is an array of one uint64, the state of Steele, Lea and Flood's SplitMix64.
+"""
+
+import math
+
+import numpy as np
+
+from churnflow.arrays import Array, Ints
+from churnflow.kernels import lean_step
+
+
+@lean_step
+def next_bits(stream: Array) -> int:
+    """32 random bits."""
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = stream[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(bits >> np.uint64(32)))
+
+
+@lean_step
+def below(stream: Array, limit: int) -> int:
+    """A whole number from 0 to `limit - 1`."""
+    return (next_bits(stream) * limit) >> 32
+
+
+@lean_step
+def normal(stream: Array) -> float:
+    """A standard normal number, by the Box-Muller transform."""
+    radius = math.sqrt(-2 * math.log((next_bits(stream) + 1) / 2**32))
+    return radius * math.cos(2 * math.pi * next_bits(stream) / 2**32)
+
+
+@lean_step
+def draw_bootstrap(stream: Array, draws: Ints) -> None:
+    """Count how often each row is drawn. This is the first use of every tree's stream."""
+    for row in range(len(draws)):
+        draws[row] = 0
+    for _ in range(len(draws)):
+        draws[below(stream, len(draws))] += 1

@@ -1,0 +1,252 @@
+"""The forest as a scikit-learn classifier."""
+
+import math
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral, Real
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.validation import check_is_fitted, check_random_state, column_or_1d
+
+from churnflow.arrays import Array, Floats, Ints, State
+from churnflow.errors import InputError
+from churnflow.learners.forest.binning import Binned, learn_bins
+from churnflow.learners.forest.growing import Grower, Rules
+from churnflow.learners.forest.importance import accuracy_drops
+from churnflow.learners.forest.trees import Trees, join, restore_bins, restore_trees
+from churnflow.learners.forest.voting import BLOCK, count_votes
+from churnflow.learners.tables import TableClassifier
+
+Result = TypeVar("Result")
+
+OOB_POWERS = (0.0, 0.5, 1.0, 1.5)
+"""`class_weight="oob"` tries the balanced weights raised to each of these."""
+
+LIGHTEST_WEIGHT = 1e-12
+"""As a share of the heaviest. Products of lighter weights would vanish in float32."""
+
+NO_SEEDS = np.empty(0, np.uint64)
+
+
+class RandomForest(TableClassifier):
+    """Breiman's random forest, with the class weights of Chen, Liaw and Breiman.
+
+    It takes numbers, categories and missing values as they come, or a table from a Binner.
+
+    Parameters
+    ----------
+    n_estimators : the number of trees.
+    max_features : how many of the M features each split draws: a count, a share, "sqrt", or
+        None for ceil(log2 M + 1).
+    class_weight : weights in the Gini criterion and the leaves' votes; the bootstrap stays plain.
+        None, "balanced", a dict from class to weight, or "oob" to pick them on out-of-bag AUC.
+    min_samples_leaf : the fewest bootstrap draws that a leaf may hold.
+    n_jobs : threads, or -1 for all cores. Results do not depend on it.
+    random_state : an int, a RandomState or None.
+    oob_score : whether to set `oob_decision_function_`.
+
+    Attributes
+    ----------
+    class_weight_ : the weight of each of `classes_`.
+    max_features_ : the number of features that each split drew.
+    oob_decision_function_ : each training row's probabilities from the trees that did not see it;
+        NaN for a row that all of them saw.
+
+    Examples
+    --------
+    >>> X, y = [[months] for months in range(40)], ["left"] * 10 + ["stayed"] * 30
+    >>> RandomForest(n_estimators=20).fit(X, y).predict([[2], [35]]).tolist()
+    ['left', 'stayed']
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 500,
+        max_features: int | float | str | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        min_samples_leaf: int = 1,
+        n_jobs: int | None = 1,
+        random_state: int | np.random.RandomState | None = 0,
+        *,
+        oob_score: bool = False,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.class_weight = class_weight
+        self.min_samples_leaf = min_samples_leaf
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.oob_score = oob_score
+
+    def fit(self, X: Any, y: Any) -> Self:
+        _check_count("n_estimators", self.n_estimators)
+        _check_count("min_samples_leaf", self.min_samples_leaf)
+        binned = self._learn_bins(X)
+        labels = self._learn_classes(y, binned)
+        self.max_features_ = _features_per_split(self.max_features, self.n_features_in_)
+        random = check_random_state(self.random_state)
+        self._seeds = random.randint(2**64, size=self.n_estimators, dtype=np.uint64)
+        self._class_sizes = np.bincount(labels)
+
+        choices = self._weight_choices()
+        forests = ((weights, self._grow(binned, labels, weights)) for weights in choices)
+        if len(choices) == 1:
+            self.class_weight_, self._trees = next(forests)
+        else:
+            self.class_weight_, self._trees = max(
+                forests,
+                key=lambda forest: _mean_auc(labels, self._vote(forest[1], binned, self._seeds)),
+            )
+        vars(self).pop("oob_decision_function_", None)
+        if self.oob_score:
+            self.oob_decision_function_ = self._vote(self._trees, binned, self._seeds)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The mean of the trees' votes, with a column for each of `classes_`."""
+        binned = self._read_bins(X)
+        return self._vote(self._trees, binned, NO_SEEDS)
+
+    def permutation_drops(self, X: Any, y: Any) -> Floats:
+        """(trees, features): how far a tree's share of correct out-of-bag votes falls when the
+        feature is permuted among those rows. `X` and `y` are the training rows, in their order."""
+        binned = self._read_bins(X)
+        if not hasattr(self, "_seeds"):
+            raise InputError("A stored forest does not know its bags: fit it again for importance.")
+        names, labels = np.unique(column_or_1d(y), return_inverse=True)
+        if not (
+            len(binned) == len(labels)
+            and np.array_equal(names, self.classes_)
+            and np.array_equal(np.bincount(labels), self._class_sizes)
+        ):
+            raise InputError(
+                f"These are not the {self._class_sizes.sum():,} rows and labels that the forest "
+                "was fitted on. Importance needs those, in the same order."
+            )
+
+        def drops(chosen: range) -> Floats:
+            return accuracy_drops(self._trees, self._seeds, binned, labels, len(names), chosen)
+
+        return np.concatenate(self._in_parts(drops, len(self._seeds)))
+
+    def _learn_bins(self, X: Any) -> Binned:
+        if isinstance(X, Binned):
+            vars(self).pop("feature_names_in_", None)
+            self._restore_table(X.bins.table)
+            self._bins = X.bins
+            return X
+        matrix = self._learn_table(X)
+        self._bins = learn_bins(matrix, self._table_state())
+        return self._bins.encode(matrix)
+
+    def _read_bins(self, X: Any) -> Binned:
+        check_is_fitted(self, "_trees")
+        if not isinstance(X, Binned):
+            return self._bins.encode(self._read_table(X))
+        if not X.bins.same_as(self._bins):
+            raise InputError(
+                "This table has other bins than the forest's training table. "
+                "Transform both with the same fitted Binner."
+            )
+        return X
+
+    def _weight_choices(self) -> list[Floats]:
+        sizes = self._class_sizes
+        balanced = sizes.mean() / sizes
+        match self.class_weight:
+            case None:
+                return [np.ones(len(sizes))]
+            case "balanced":
+                return [balanced]
+            case "oob":
+                return [balanced**power for power in OOB_POWERS]
+            case Mapping():
+                return [_given_weights(self.class_weight, self.classes_.tolist())]
+        raise InputError(
+            f"class_weight is {self.class_weight!r}. "
+            "Give None, 'balanced', 'oob' or a dict from class to weight."
+        )
+
+    def _grow(self, binned: Binned, labels: Ints, weights: Floats) -> Trees:
+        scaled = np.maximum(weights / weights.max(), LIGHTEST_WEIGHT).astype(np.float32)
+        rules = Rules(scaled, self.max_features_, int(min(self.min_samples_leaf, len(labels))))
+
+        def grow(chosen: range) -> list[Trees]:
+            grower = Grower(binned, labels, rules)
+            return [grower.grow(self._seeds[tree]) for tree in chosen]
+
+        parts = self._in_parts(grow, len(self._seeds))
+        return join([tree for part in parts for tree in part], len(weights))
+
+    def _vote(self, trees: Trees, binned: Binned, seeds: Array) -> Floats:
+        votes = np.zeros((len(binned), len(self.classes_)))
+
+        def vote(rows: range) -> None:
+            for start in range(0, len(rows), BLOCK):
+                count_votes(trees, binned, rows[start : start + BLOCK], seeds, votes)
+
+        self._in_parts(vote, len(binned))
+        totals = votes.sum(axis=1, keepdims=True)
+        votes /= np.where(totals > 0, totals, np.nan)
+        return votes
+
+    def _in_parts(self, work: Callable[[range], Result], count: int) -> list[Result]:
+        """Share out `range(count)` among the threads, and give their results in order."""
+        threads = min(effective_n_jobs(self.n_jobs), count)
+        if threads <= 1:
+            return [work(range(count))]
+        parts = [range(count * i // threads, count * (i + 1) // threads) for i in range(threads)]
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(work, parts))
+
+    def _fitted_state(self) -> State:
+        return {"bin_edges": self._bins.edges} | self._trees._asdict()
+
+    def _restore_fitted(self, state: State) -> None:
+        self._bins = restore_bins(state, self._table_state())
+        self._trees = restore_trees(state, self._bins, len(self.classes_))
+        self.n_estimators = len(self._trees.tree_sizes)
+
+
+def _check_count(name: str, value: Any) -> None:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{name} is {value!r}. Give a whole number of at least 1.")
+
+
+def _features_per_split(setting: Any, features: int) -> int:
+    if setting is None:
+        return min(math.ceil(math.log2(features) + 1), features)
+    if setting == "sqrt":
+        return math.isqrt(features)
+    if isinstance(setting, Integral):
+        if 1 <= int(setting) <= features:
+            return int(setting)
+    elif isinstance(setting, Real) and 0 < float(setting) <= 1:
+        return max(int(float(setting) * features), 1)
+    raise InputError(
+        f"max_features is {setting!r}. Give a count from 1 to the table's {features} feature(s), "
+        "a share above 0 and up to 1.0, 'sqrt' or None."
+    )
+
+
+def _given_weights(given: Mapping[Any, float], classes: list[Any]) -> Floats:
+    """Classes that are not named weigh 1."""
+    unknown = [label for label in given if label not in classes]
+    if unknown and any(label not in given for label in classes):
+        raise InputError(f"class_weight names {unknown}, but the classes are {classes}.")
+    if not all(isinstance(weight, Real) and 0 < weight < math.inf for weight in given.values()):
+        raise InputError(f"class_weight is {given!r}. Every weight must be a positive number.")
+    return np.array([given.get(label, 1) for label in classes], dtype=float)
+
+
+def _mean_auc(labels: Ints, probabilities: Floats) -> float:
+    """The mean one-against-all AUC over rows that have probabilities; 0.5 if it has no meaning."""
+    scored = ~np.isnan(probabilities[:, 0])
+    labels, probabilities = labels[scored], probabilities[scored]
+    present = np.unique(labels)
+    if len(present) < 2:
+        return 0.5
+    return float(np.mean([roc_auc_score(labels == k, probabilities[:, k]) for k in present]))

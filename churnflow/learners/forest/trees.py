@@ -1,0 +1,127 @@
+"""Grown trees as flat arrays, which are also what a stored model keeps of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from churnflow.arrays import Array, Floats, Ints, Mask, State
+from churnflow.errors import InputError
+from churnflow.kernels import lean_step
+from churnflow.learners.forest.binning import BINS, Bins
+
+LEAF = -1
+
+
+class Trees(NamedTuple):
+    """The nodes of all trees, one tree after another, each with its root first.
+
+    A row goes left if its bin, or its level's rank in that tree, is at most the node's cut.
+    A leaf casts a ballot. A pure leaf's ballot is the number of its class; ballot `classes + i`
+    is the i-th mixed one, a list of classes with their shares of the vote.
+    """
+
+    tree_sizes: Ints
+    node_features: Ints
+    """LEAF for a leaf."""
+    node_cuts: Ints
+    node_missing_left: Mask
+    node_links: Ints
+    """A leaf's ballot, or the left child's position in its tree. The right child follows it."""
+    ballot_starts: Ints
+    """Where each mixed ballot begins in the next two arrays, and where the last one ends."""
+    ballot_classes: Ints
+    ballot_shares: Floats
+    level_ranks: Ints
+    """(trees, codes of all categories), laid out by `Bins.level_starts`."""
+
+
+DTYPES = (
+    np.int64, np.int32, np.uint8, np.bool_, np.int32, np.int64, np.int32, np.float32, np.uint8,
+)  # fmt: skip
+
+
+@lean_step
+def goes_left(code: int, cut: int, missing_left: bool) -> bool:
+    """Without a branch: to send missing values right, their code 0 is wrapped round to 255."""
+    shift = 1 - missing_left
+    return (code - shift) & 0xFF <= cut - shift
+
+
+def join(parts: Sequence[Trees], classes: int) -> Trees:
+    """One forest from several, whose mixed ballots are renumbered in place."""
+    ballots = votes = 0
+    starts: list[Array] = [np.zeros(1, np.int64)]
+    for part in parts:
+        if len(part.ballot_classes):
+            part.node_links[(part.node_features == LEAF) & (part.node_links >= classes)] += ballots
+            starts.append(part.ballot_starts[1:] + votes)
+            ballots += len(part.ballot_starts) - 1
+            votes += len(part.ballot_classes)
+    joined = Trees(*map(np.concatenate, zip(*parts, strict=True)))
+    return joined._replace(ballot_starts=np.concatenate(starts))
+
+
+def restore_bins(state: State, table: State) -> Bins:
+    edges = np.array(state["bin_edges"], dtype=np.float64)
+    _require(edges.shape == (len(table["levels"]), BINS), "its bins do not match its columns")
+    _require(np.all(edges[:, :-1] <= edges[:, 1:]), "its bin edges are out of order")
+    _require(np.all(edges[:, -1] == np.inf), "its last bins are not open-ended")
+    return Bins(table, edges)
+
+
+def restore_trees(state: State, bins: Bins, classes: int) -> Trees:
+    """Stored trees, checked so that no kernel can leave an array or loop for ever."""
+    arrays = []
+    for name, dtype in zip(Trees._fields, DTYPES, strict=True):
+        stored = np.asarray(state[name])
+        _require(np.can_cast(stored.dtype, dtype), f"{name} holds {stored.dtype}")
+        _require(stored.ndim == 1 + (name == "level_ranks"), f"{name} has shape {stored.shape}")
+        arrays.append(np.require(stored, dtype, ["C", "W", "A", "E"]))
+    trees = Trees(*arrays)
+    _check_ballots(trees, classes)
+    _check_nodes(trees, len(bins.edges), classes + len(trees.ballot_starts) - 1)
+    expected = (len(trees.tree_sizes), bins.level_starts[-1])
+    _require(trees.level_ranks.shape == expected, "its ranks do not match its categories")
+    return trees
+
+
+def _check_ballots(trees: Trees, classes: int) -> None:
+    starts, votes = trees.ballot_starts, len(trees.ballot_classes)
+    _require(
+        len(starts) and starts[0] == 0 and np.all(starts[:-1] < starts[1:]),
+        "its ballots are out of order",
+    )
+    _require(starts[-1] == votes == len(trees.ballot_shares), "its ballots are cut short")
+    _require(_within(trees.ballot_classes, 0, classes), "a vote is for an unknown class")
+    shares = trees.ballot_shares
+    _require(np.all((shares > 0) & (shares <= 1)), "a share of a vote is out of range")
+
+
+def _check_nodes(trees: Trees, features: int, ballots: int) -> None:
+    sizes, nodes = trees.tree_sizes, len(trees.node_features)
+    lengths = {len(trees.node_cuts), len(trees.node_missing_left), len(trees.node_links)}
+    _require(
+        len(sizes) and _within(sizes, 1, nodes + 1) and lengths == {nodes} == {sizes.sum()},
+        "its nodes do not add up to its trees",
+    )
+    _require(_within(trees.node_features, LEAF, features), "a node splits an unknown feature")
+    for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+        links = trees.node_links[start : start + size]
+        leaves = trees.node_features[start : start + size] == LEAF
+        _require(_within(links[leaves], 0, ballots), "a leaf casts an unknown ballot")
+        parents = np.flatnonzero(~leaves)
+        children = links[parents]
+        _require(
+            np.all((parents < children) & (children < size - 1)),
+            "a child lies outside its tree, or before its parent",
+        )
+
+
+def _within(values: Ints, low: int, stop: int) -> bool:
+    return not len(values) or bool(low <= values.min() and values.max() < stop)
+
+
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise InputError(f"The stored forest is damaged: {problem}. Restore or retrain the model.")
