@@ -16,6 +16,7 @@ from churnflow.errors import InputError
 from churnflow.learners.forest.binning import Binned, learn_bins
 from churnflow.learners.forest.growing import Grower, Rules
 from churnflow.learners.forest.importance import accuracy_drops
+from churnflow.learners.forest.splitting import Least
 from churnflow.learners.forest.trees import Trees, join, restore_bins, restore_trees
 from churnflow.learners.forest.voting import BLOCK, count_votes
 from churnflow.learners.tables import TableClassifier
@@ -47,6 +48,7 @@ class RandomForest(TableClassifier):
     n_jobs : threads, or -1 for all cores. Results do not depend on it.
     random_state : an int, a RandomState or None.
     oob_score : whether to set `oob_decision_function_`.
+    min_weight_fraction_leaf : the least share of all rows' class weight that a leaf may hold.
 
     Attributes
     ----------
@@ -72,6 +74,7 @@ class RandomForest(TableClassifier):
         random_state: int | np.random.RandomState | None = 0,
         *,
         oob_score: bool = False,
+        min_weight_fraction_leaf: float = 0.0,
     ) -> None:
         self.n_estimators = n_estimators
         self.max_features = max_features
@@ -80,10 +83,12 @@ class RandomForest(TableClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.oob_score = oob_score
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
 
     def fit(self, X: Any, y: Any) -> Self:
         _check_count("n_estimators", self.n_estimators)
         _check_count("min_samples_leaf", self.min_samples_leaf)
+        _check_fraction("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
         binned = self._learn_bins(X)
         labels = self._learn_classes(y, binned)
         self.max_features_ = _features_per_split(self.max_features, self.n_features_in_)
@@ -172,7 +177,11 @@ class RandomForest(TableClassifier):
 
     def _grow(self, binned: Binned, labels: Ints, weights: Floats) -> Trees:
         scaled = np.maximum(weights / weights.max(), LIGHTEST_WEIGHT).astype(np.float32)
-        rules = Rules(scaled, self.max_features_, int(min(self.min_samples_leaf, len(labels))))
+        least = Least(
+            draws=int(min(self.min_samples_leaf, len(labels))),
+            weight=float(self.min_weight_fraction_leaf * (scaled @ self._class_sizes)),
+        )
+        rules = Rules(scaled, self.max_features_, least)
 
         def grow(chosen: range) -> list[Trees]:
             grower = Grower(binned, labels, rules)
@@ -214,6 +223,11 @@ class RandomForest(TableClassifier):
 def _check_count(name: str, value: Any) -> None:
     if not isinstance(value, Integral) or int(value) < 1:
         raise InputError(f"{name} is {value!r}. Give a whole number of at least 1.")
+
+
+def _check_fraction(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) <= 0.5:
+        raise InputError(f"{name} is {value!r}. Give a share from 0 to 0.5.")
 
 
 def _features_per_split(setting: Any, features: int) -> int:

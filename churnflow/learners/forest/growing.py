@@ -15,6 +15,7 @@ from churnflow.learners.forest.chance import below
 from churnflow.learners.forest.lanes import WIDTH
 from churnflow.learners.forest.levels import rank_levels, write_ranks
 from churnflow.learners.forest.splitting import (
+    Least,
     Runs,
     Split,
     Tallies,
@@ -28,7 +29,7 @@ from churnflow.learners.forest.trees import DTYPES, LEAF, Trees, goes_left
 class Rules(NamedTuple):
     class_weights: Floats
     features_per_split: int
-    least_draws: int
+    least: Least
 
 
 class Workspace(NamedTuple):
@@ -109,7 +110,7 @@ def _grow(
             continue
         run_count, draws = _find_runs(node, rules.class_weights, runs)
         split = Split(np.inf, LEAF, 0, False)
-        if draws >= 2 * rules.least_draws:
+        if draws >= 2 * rules.least.draws:
             split = _choose_split(stream, table, highest_codes, node, run_count, rules, workspace)
         if split.feature == LEAF:
             _write_node(tree, position, LEAF, 0, False, len(rules.class_weights) + ballots)
@@ -173,7 +174,7 @@ def _choose_split(
             node,
             workspace.runs,
             run_count,
-            rules.least_draws,
+            rules.least,
             workspace.tallies,
         )
         if split.impurity == 0:

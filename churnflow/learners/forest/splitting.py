@@ -42,6 +42,13 @@ class Tallies(NamedTuple):
     """Each lane's lowest impurity, its cut, and whether it sends missing values right."""
 
 
+class Least(NamedTuple):
+    """The smallest leaf allowed."""
+
+    draws: int
+    weight: float
+
+
 class Split(NamedTuple):
     impurity: float
     feature: int
@@ -69,7 +76,7 @@ def improve_split(
     node: Ints,
     runs: Runs,
     run_count: int,
-    least_draws: int,
+    least: Least,
     tallies: Tallies,
 ) -> Split:
     """The best of `split` and all splits on up to WIDTH `features`."""
@@ -85,9 +92,9 @@ def improve_split(
         _tally_histogram(candidates, run_count, tallies)
 
     store(tallies.best, 0, spread(np.inf))
-    _score_cuts(candidates, runs, run_count, least_draws, tallies, False)
+    _score_cuts(candidates, runs, run_count, least, tallies, False)
     if _any_missing(tallies.missing, run_count):
-        _score_cuts(candidates, runs, run_count, least_draws, tallies, True)
+        _score_cuts(candidates, runs, run_count, least, tallies, True)
 
     impurity, winner = split.impurity, -1
     for lane in range(len(features)):
@@ -181,7 +188,7 @@ def _score_cuts(
     candidates: int,
     runs: Runs,
     run_count: int,
-    least_draws: int,
+    least: Least,
     tallies: Tallies,
     missing_right: bool,
 ) -> None:
@@ -189,9 +196,7 @@ def _score_cuts(
     best, best_cut = load(tallies.best, 0), load(tallies.best, 1)
     before = best
     for candidate in range(candidates):
-        impurity = _impurity(
-            candidate, candidates, runs, run_count, least_draws, tallies, missing_right
-        )
+        impurity = _impurity(candidate, candidates, runs, run_count, least, tallies, missing_right)
         best_cut = if_less(impurity, best, load(tallies.cuts, candidate), best_cut)
         best = if_less(impurity, best, impurity, best)
     store(tallies.best, 0, best)
@@ -205,7 +210,7 @@ def _impurity(
     candidates: int,
     runs: Runs,
     run_count: int,
-    least_draws: int,
+    least: Least,
     tallies: Tallies,
     missing_right: bool,
 ) -> Lanes:
@@ -228,5 +233,14 @@ def _impurity(
         left_weight += left
         right_weight += right
     impurity = left_pairs / left_weight + right_pairs / right_weight
-    smaller = if_less(left_draws, right_draws, left_draws, right_draws)
-    return if_less(smaller, spread(least_draws), spread(np.inf), impurity)
+    if least.draws > 1:
+        impurity = _unless_under(least.draws, left_draws, right_draws, impurity)
+    if least.weight > 0:
+        impurity = _unless_under(least.weight, left_weight, right_weight, impurity)
+    return impurity
+
+
+@lean_step
+def _unless_under(limit: float, left: Lanes, right: Lanes, impurity: Lanes) -> Lanes:
+    smaller = if_less(left, right, left, right)
+    return if_less(smaller, spread(limit), spread(np.inf), impurity)
