@@ -1,0 +1,95 @@
+"""Under-sampling of stayers, by imbalanced-learn's protocol."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing
+
+from churnflow.arrays import Ints, Mask
+from churnflow.errors import InputError
+from churnflow.metrics.checks import as_labels, as_share, is_binary
+from churnflow.sampling.balanced import Seed, cube
+from churnflow.sampling.variables import as_table, column_positions
+
+
+class UnderSampler(BaseEstimator):
+    """Keep every churner, and draw stayers at random until churners are `rate` of the rows.
+
+    The churner is 1 among 0/1 or -1/1, True among booleans, and otherwise the rarer label. A rate
+    at or below the present one keeps every row. Sample training rows only, never test rows.
+
+    >>> UnderSampler(rate=0.5).fit_resample([[1], [2], [3], [4]], [0, 0, 0, 1])[1]
+    [0, 1]
+    """
+
+    sample_indices_: Ints
+    """The positions of the rows that were kept, in their original order."""
+
+    def __init__(self, rate: float = 0.3, random_state: Seed = 0) -> None:
+        self.rate = rate
+        self.random_state = random_state
+
+    def choose(self, X: Any, y: ArrayLike) -> Ints:
+        """The sorted positions of the rows to keep. It leaves the sampler unchanged."""
+        rate = as_share(self.rate, "rate")
+        kept = _churners(y)
+        wanted = int(np.clip(np.rint(kept.sum() * (1 - rate) / rate), 1, (~kept).sum()))
+        kept[self._draw(X, ~kept, wanted)] = True
+        return np.flatnonzero(kept)
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Set `sample_indices_`."""
+        as_labels(y, "y", X.shape[0] if hasattr(X, "shape") else len(X))
+        self.sample_indices_ = self.choose(X, y)
+        return self
+
+    def fit_resample(self, X: Any, y: ArrayLike) -> tuple[Any, Any]:
+        """The kept rows of X and y, in the containers that they came in."""
+        rows = self.fit(X, y).sample_indices_
+        return _safe_indexing(X, rows), _safe_indexing(y, rows)
+
+    def _draw(self, X: Any, stayed: Mask, wanted: int) -> Ints:
+        """The positions of `wanted` of the rows that stayed."""
+        rng = np.random.default_rng(self.random_state)
+        return rng.permutation(np.flatnonzero(stayed))[:wanted]
+
+
+class CubeSampler(UnderSampler):
+    """Under-sample so that the stayers who are kept have the same means as all stayers.
+
+    `columns` names the balancing variables, or gives their positions, the most important first. The
+    default is all. A category is balanced on the shares of its 15 commonest levels, and a column
+    with missing values on their share too.
+    """
+
+    def __init__(
+        self,
+        rate: float = 0.5,
+        random_state: Seed = 0,
+        *,
+        columns: Sequence[str | int] | None = None,
+    ) -> None:
+        super().__init__(rate, random_state)
+        self.columns = columns
+
+    def _draw(self, X: Any, stayed: Mask, wanted: int) -> Ints:
+        table = as_table(X)
+        if len(table) != len(stayed):
+            raise InputError(f"X has {len(table)} rows but y has {len(stayed)}. They must match.")
+        balanced = table.iloc[:, column_positions(table, self.columns)]
+        return cube(balanced, stayed * (wanted / stayed.sum()), self.random_state)
+
+
+def _churners(y: ArrayLike) -> Mask:
+    labels = as_labels(y, "y")
+    codes, classes = pd.factorize(labels, sort=True)
+    if len(classes) != 2:
+        raise InputError(
+            f"Under-sampling needs two classes, churners and stayers, but y has {len(classes)}."
+        )
+    greater = codes == 1
+    return np.asarray(greater if is_binary(classes) or greater.mean() <= 0.5 else ~greater)

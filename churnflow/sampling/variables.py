@@ -1,0 +1,73 @@
+"""A table's columns as the numbers that a sample is balanced on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from churnflow.arrays import Floats
+from churnflow.errors import InputError, did_you_mean
+from churnflow.metrics.checks import as_floats, check_shape
+
+MOST_LEVELS = 15
+"""A category is balanced on its commonest levels only, as the cost is quadratic in variables."""
+
+
+def as_table(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    matrix = as_floats(X, "X, unless it is a DataFrame,")
+    check_shape(matrix, "X", None, None)
+    return pd.DataFrame(matrix, copy=False)
+
+
+def column_positions(table: pd.DataFrame, columns: Sequence[str | int] | None) -> list[int]:
+    """Where the columns are that were given by name or by position. None means all."""
+    if columns is None:
+        return list(range(table.shape[1]))
+    if isinstance(columns, str):
+        raise InputError(f"columns must be a list. Write [{columns!r}].")
+    names = [str(name) for name in table.columns]
+    return [_position(column, names) for column in columns]
+
+
+def balancing_variables(table: pd.DataFrame) -> list[Floats]:
+    """Numbers as they are and levels as indicators, then an indicator for each pattern of gaps."""
+    variables: list[Floats] = []
+    gaps: dict[bytes, Floats] = {}
+    for name, column in table.infer_objects().items():
+        if column.dtype.kind in "mM":
+            raise InputError(f"Column {name!r} holds dates or durations: make them numbers.")
+        if not is_numeric_dtype(column):
+            variables += _level_indicators(column)
+            continue
+        numbers = column.to_numpy(float, na_value=np.nan)
+        if np.isinf(numbers).any():
+            raise InputError(f"Column {name!r} holds an infinity. Make it a number, or missing.")
+        missing = np.isnan(numbers)
+        if missing.all():
+            continue
+        if missing.any():
+            gaps[missing.tobytes()] = missing.astype(float)
+            numbers = np.where(missing, numbers[~missing].mean(), numbers)
+        variables.append(numbers)
+    return variables + list(gaps.values())
+
+
+def _level_indicators(column: pd.Series) -> list[Floats]:
+    """Missing is a level too. The rarest needs no indicator, since it is what the others leave."""
+    codes, _ = pd.factorize(column, use_na_sentinel=False)
+    commonest_first = np.argsort(-np.bincount(codes), kind="stable")
+    return [(codes == level).astype(float) for level in commonest_first[:-1][:MOST_LEVELS]]
+
+
+def _position(column: str | int, names: list[str]) -> int:
+    if isinstance(column, str):
+        if column not in names:
+            raise InputError(f"X has no column {column!r}.{did_you_mean(column, names)}")
+        return names.index(column)
+    if column not in range(len(names)):
+        raise InputError(f"X has no column {column}. Positions run from 0 to {len(names) - 1}.")
+    return int(column)
