@@ -123,7 +123,7 @@ def flagged(score: ArrayLike, depth: float) -> Floats:
     last = min(int(places), len(scores) - 1)
     threshold = -np.partition(-scores, last)[last]
     above, tied = scores > threshold, scores == threshold
-    return np.where(tied, (places - above.sum()) / tied.sum(), above)
+    return np.where(tied, float((places - above.sum()) / tied.sum()), above)
 
 
 def curves(

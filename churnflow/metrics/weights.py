@@ -17,5 +17,5 @@ def class_weights(y: ArrayLike, base_rate: float | None) -> Floats:
         return np.ones(len(as_outcomes(y)))
     real_rate = as_share(base_rate, "base_rate")
     churned = as_churners(y)
-    rate = churned.mean()
+    rate = float(churned.mean())
     return np.where(churned, real_rate / rate, (1 - real_rate) / (1 - rate))
