@@ -1,0 +1,176 @@
+"""The design matrix of an additive model, laid out for the kernels.
+
+A feature becomes numbers (its value, its rank, a flag for missing) or a code that stands for one
+of its levels, so that hundreds of levels cost no more than two. Rows are cut into tiles, and a
+tile's columns lie side by side, so one tile stays in cache while a kernel goes over it twice.
+
+A model has a coefficient for each *term* and each class but the first, whose score is zero. The
+terms are the intercept, then the numbers, then the levels of each code.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from churnflow.arrays import Array, Floats, Ints, Mask
+from churnflow.kernels import kernel
+
+TILE = 128
+INTERCEPT = -1
+"""The feature that the first number, a column of ones, is said to belong to."""
+
+TILES_AT_ONCE = 32
+
+
+class Design(NamedTuple):
+    """Some features of some rows. Designs of the same rows share `numbers` and `codes`."""
+
+    numbers: Floats  # (tiles, slots, TILE) float32
+    codes: Ints  # (tiles, slots, TILE) uint16
+    number_slots: Ints  # the slots in use
+    code_slots: Ints
+    number_features: Ints  # the feature behind each slot in use
+    code_features: Ints
+    first_terms: Ints  # each code's first term, then the count of all terms
+    n_rows: int
+
+    @classmethod
+    def blank(
+        cls,
+        n_rows: int,
+        number_features: Sequence[int],
+        code_features: Sequence[int],
+        level_counts: Sequence[int],
+    ) -> "Design":
+        """A design that holds only its intercept, for `write` to fill. Numbers start at slot 1."""
+        n_tiles, n_numbers, n_codes = (
+            -(-n_rows // TILE),
+            1 + len(number_features),
+            len(level_counts),
+        )
+        design = cls(
+            _aligned_zeros((n_tiles, n_numbers, TILE)),
+            np.zeros((n_tiles, n_codes, TILE), np.uint16),
+            np.arange(n_numbers),
+            np.arange(n_codes),
+            np.array([INTERCEPT, *number_features]),
+            np.array(code_features, np.intp),
+            np.cumsum([n_numbers, *level_counts]),
+            n_rows,
+        )
+        write(design.numbers, 0, np.ones(n_rows))
+        return design
+
+    @property
+    def n_terms(self) -> int:
+        return int(self.first_terms[-1])
+
+    def term_features(self) -> Ints:
+        """The feature that each term belongs to."""
+        levels = np.repeat(self.code_features, np.diff(self.first_terms))
+        return np.concatenate([self.number_features, levels])
+
+    def terms_of(self, features: Ints) -> Ints:
+        """Where the terms of `select(features)` are among this design's."""
+        return np.flatnonzero(_among(self.term_features(), features))
+
+    def select(self, features: Ints) -> "Design":
+        """The intercept and `features` alone. No row is copied."""
+        numbers, codes = (
+            _among(self.number_features, features),
+            _among(self.code_features, features),
+        )
+        return self._replace(
+            number_slots=self.number_slots[numbers],
+            code_slots=self.code_slots[codes],
+            number_features=self.number_features[numbers],
+            code_features=self.code_features[codes],
+            first_terms=np.append(numbers.sum(), np.diff(self.first_terms)[codes]).cumsum(),
+        )
+
+    def take(self, rows: Ints) -> "Design":
+        """A compact copy of `rows`."""
+        taken = Design.blank(
+            len(rows),
+            self.number_features[1:].tolist(),
+            self.code_features.tolist(),
+            np.diff(self.first_terms).tolist(),
+        )
+        _copy_rows(self.numbers, self.number_slots, rows, taken.numbers)
+        _copy_rows(self.codes, self.code_slots, rows, taken.codes)
+        return taken
+
+    def gram(self, weights: Floats) -> Floats:
+        """The weighted products X'WX of all terms, from a few tiles at a time."""
+        n_numbers = len(self.number_slots)
+        gram = np.zeros((self.n_terms, self.n_terms))
+        roots = tiled(np.sqrt(weights), np.float64)
+        for first in range(0, len(roots), TILES_AT_ONCE):
+            tiles = slice(first, first + TILES_AT_ONCE)
+            root = roots[tiles].ravel()
+            numbers = untiled(self.numbers[tiles], self.number_slots) * root
+            gram[:n_numbers, :n_numbers] += numbers @ numbers.T
+            if len(self.code_slots):
+                levels = self._one_hot(tiles, root)
+                gram[n_numbers:, :n_numbers] += levels.T @ numbers.T
+                pairs = (levels.T @ levels).tocoo()
+                gram[n_numbers + pairs.row, n_numbers + pairs.col] += pairs.data
+        gram[:n_numbers, n_numbers:] = gram[n_numbers:, :n_numbers].T
+        return gram
+
+    def _one_hot(self, tiles: slice, values: Floats) -> sparse.csr_array:
+        """A sparse (rows, levels) matrix with each row's value at each of its levels."""
+        firsts, n_codes = self.first_terms - self.first_terms[0], len(self.code_slots)
+        levels = untiled(self.codes[tiles], self.code_slots).T + firsts[:-1]
+        return sparse.csr_array(
+            (np.repeat(values, n_codes), levels.ravel(), np.arange(len(values) + 1) * n_codes),
+            shape=(len(values), firsts[-1]),
+        )
+
+
+def write(tiles: Array, slot: int, column: Array) -> None:
+    """Put a whole `column` in one slot of a design's numbers or codes."""
+    full, rest = divmod(len(column), TILE)
+    tiles[:full, slot] = column[: full * TILE].reshape(full, TILE)
+    tiles[full:, slot, :rest] = column[full * TILE :]
+
+
+def tiled(column: Array, dtype: type) -> Array:
+    """`column` as (tiles, TILE), with zeros after the last row."""
+    tiles: Array = np.zeros((-(-len(column) // TILE), TILE), dtype)
+    tiles.ravel()[: len(column)] = column
+    return tiles
+
+
+def untiled(tiles: Array, slots: Ints) -> Array:
+    """Some slots as (slots, rows), the last tile's padding included."""
+    return tiles.transpose(1, 0, 2)[slots].reshape(len(slots), len(tiles) * TILE)
+
+
+def _among(owners: Ints, features: Ints) -> Mask:
+    return np.isin(owners, np.append(features, INTERCEPT), kind="table")
+
+
+def _aligned_zeros(shape: tuple[int, int, int]) -> Floats:
+    """Start on a cache line, so that no vector straddles two."""
+    size, line = shape[0] * shape[1] * shape[2], 16
+    memory = np.zeros(size + line, np.float32)
+    start = -memory.ctypes.data // memory.itemsize % line
+    return memory[start : start + size].reshape(shape)
+
+
+@kernel
+def _copy_rows(source: Array, slots: Ints, rows: Ints, target: Array) -> None:
+    cells = source.reshape(-1)
+    starts = np.empty(TILE, np.uint64)
+    for tile in range(len(target)):
+        n_rows = min(TILE, len(rows) - tile * TILE)
+        for place in range(n_rows):
+            row = rows[tile * TILE + place]
+            starts[place] = row // TILE * source.shape[1] * TILE + row % TILE
+        for position in range(len(slots)):
+            shift = np.uint64(slots[position] * TILE)
+            for place in range(n_rows):
+                target[tile, position, place] = cells[starts[place] + shift]

@@ -1,0 +1,201 @@
+"""From a raw table to a logit's design: imputing, flagging, pooling and standardising."""
+
+from dataclasses import asdict, dataclass
+from typing import Self
+
+import numpy as np
+
+from churnflow.arrays import Floats, Ints, State
+from churnflow.errors import InputError
+from churnflow.learners.additive.design import Design, write
+
+RARE_ROWS = 20
+RARE_SHARE = 0.01
+"""A level is pooled if it has fewer rows than both of these."""
+
+MAX_LEVELS = 500
+PERCENTILES = np.linspace(0, 1, 101)
+FARTHEST = 1e9
+"""In standard deviations. It keeps absurd values at prediction within float32."""
+
+
+@dataclass(frozen=True)
+class NumberTerms:
+    """A numeric column's terms: its standardised value, then its rank and its flag if it has them.
+
+    A missing cell takes the mean, which is zero once standardised.
+    """
+
+    low: float
+    high: float
+    mean: float
+    scale: float
+    knots: list[float]  # values, whose standardised ranks are `knot_ranks`
+    knot_ranks: list[float]
+    flagged: bool
+
+    @classmethod
+    def learn(cls, column: Floats, weights: Floats | None, *, clip: bool, ranks: bool) -> Self:
+        known = ~np.isnan(column)
+        flagged = bool(known.any() and not known.all())
+        if not known.all():
+            column, weights = column[known], None if weights is None else weights[known]
+        if len(column) == 0 or column.min() == column.max():
+            value = float(column[0]) if len(column) else 0.0
+            return cls(value, value, value, 1.0, [], [], flagged)
+        percentiles = _percentiles(column, weights)
+        low, high = _fences(percentiles) if clip else (-np.inf, np.inf)
+        mean, scale = _moments(column.clip(low, high), weights)
+        low, high = max(low, mean - FARTHEST * scale), min(high, mean + FARTHEST * scale)
+        knots, knot_ranks = _rank_knots(percentiles) if ranks else ([], [])
+        return cls(low, high, mean, scale, knots, knot_ranks, flagged)
+
+    @property
+    def count(self) -> int:
+        return 1 + bool(self.knots) + self.flagged
+
+    def values(self, column: Floats) -> list[Floats]:
+        """One column for each term."""
+        missing = np.isnan(column)
+        terms = [(column.clip(self.low, self.high) - self.mean) / self.scale]
+        if self.knots:
+            terms.append(np.interp(column, self.knots, self.knot_ranks))
+        if missing.any():
+            terms = [np.where(missing, 0.0, term) for term in terms]
+        return [*terms, missing.astype(float)] if self.flagged else terms
+
+
+@dataclass(frozen=True)
+class LevelTerms:
+    """A categorical column's terms: first the pool of rare and unseen levels, then one a level."""
+
+    level_terms: list[int]
+    missing_term: int
+
+    @classmethod
+    def learn(cls, column: Floats, weights: Floats | None, n_levels: int) -> Self:
+        sizes = np.bincount(np.nan_to_num(column, nan=n_levels).astype(int), weights, n_levels + 1)
+        common = sizes >= min(RARE_ROWS, RARE_SHARE * sizes.sum())
+        common[np.argsort(-sizes, kind="stable")[MAX_LEVELS:]] = False
+        *level_terms, missing_term = (common.cumsum() * common).tolist()
+        return cls(level_terms, missing_term)
+
+    @property
+    def count(self) -> int:
+        return 1 + max([self.missing_term, *self.level_terms])
+
+    def codes(self, column: Floats) -> Ints:
+        terms = np.array([*self.level_terms, self.missing_term, 0])  # UNSEEN picks the last
+        return terms[np.nan_to_num(column, nan=len(self.level_terms)).astype(int)]
+
+
+@dataclass(frozen=True)
+class LogitEncoding:
+    """The terms of every column of a table."""
+
+    numbers: dict[int, NumberTerms]
+    categories: dict[int, LevelTerms]
+
+    @classmethod
+    def learn(
+        cls,
+        table: Floats,
+        levels: list[list[str] | None],
+        weights: Floats | None = None,
+        *,
+        clip: bool = True,
+        ranks: bool = False,
+    ) -> Self:
+        """Learn from the training rows, whose `weights` must be positive."""
+        encoding = cls({}, {})
+        for feature, names in enumerate(levels):
+            column = np.ascontiguousarray(table[:, feature], float)
+            if names is None:
+                terms = NumberTerms.learn(column, weights, clip=clip, ranks=ranks)
+                encoding.numbers[feature] = terms
+            else:
+                encoding.categories[feature] = LevelTerms.learn(column, weights, len(names))
+        return encoding
+
+    def layout(self, n_rows: int = 0) -> Design:
+        """A design with these terms and no values yet."""
+        return Design.blank(
+            n_rows,
+            [feature for feature, terms in self.numbers.items() for _ in range(terms.count)],
+            list(self.categories),
+            [terms.count for terms in self.categories.values()],
+        )
+
+    def design(self, table: Floats) -> Design:
+        design = self.layout(len(table))
+        numbers = (
+            values
+            for feature, terms in self.numbers.items()
+            for values in terms.values(np.ascontiguousarray(table[:, feature], float))
+        )
+        for slot, values in enumerate(numbers, start=1):
+            write(design.numbers, slot, values)
+        for slot, (feature, levels) in enumerate(self.categories.items()):
+            write(design.codes, slot, levels.codes(table[:, feature]))
+        return design
+
+    def in_original_units(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """The intercepts, and the slopes as (classes but the first, terms but the intercept)."""
+        intercepts, slopes = coefficients[0].copy(), coefficients[1:].T.copy()
+        position = 0
+        for terms in self.numbers.values():
+            slopes[:, position] /= terms.scale
+            intercepts -= slopes[:, position] * terms.mean
+            position += terms.count
+        return intercepts, slopes
+
+    def to_state(self) -> State:
+        columns = sorted({**self.numbers, **self.categories}.items())
+        return {"columns": [asdict(terms) for _, terms in columns]}
+
+    @classmethod
+    def from_state(cls, state: State, levels: list[list[str] | None]) -> Self:
+        encoding = cls({}, {})
+        for feature, (column, names) in enumerate(zip(state["columns"], levels, strict=True)):
+            if names is None:
+                encoding.numbers[feature] = NumberTerms(**column)
+                continue
+            terms = encoding.categories[feature] = LevelTerms(**column)
+            if len(terms.level_terms) != len(names) or min(
+                [0, *terms.level_terms, terms.missing_term]
+            ):
+                raise InputError(f"The stored model is damaged: column {feature} has wrong levels.")
+        return encoding
+
+
+def _percentiles(values: Floats, weights: Floats | None) -> Floats:
+    """Percentiles 0 to 100, each one of the values; a weight counts as so many repeats."""
+    if weights is None:
+        ordered, passed = np.sort(values), np.arange(1.0, len(values) + 1)
+    else:
+        order = np.argsort(values)
+        ordered, passed = values[order], weights[order].cumsum()
+    return ordered[np.searchsorted(passed, PERCENTILES * passed[-1])]
+
+
+def _fences(percentiles: Floats) -> tuple[float, float]:
+    """One span of [P1, P99] beyond it on each side: seven deviations for a normal column."""
+    first, last = float(percentiles[1]), float(percentiles[99])
+    return (2 * first - last, 2 * last - first) if first < last else (-np.inf, np.inf)
+
+
+def _moments(values: Floats, weights: Floats | None) -> tuple[float, float]:
+    """The mean and the standard deviation, without squaring a huge or a tiny number."""
+    mean = float(np.average(values, weights=weights))
+    reach = float(max(values.max() - mean, mean - values.min()))
+    return mean, reach * float(np.average(((values - mean) / reach) ** 2, weights=weights)) ** 0.5
+
+
+def _rank_knots(percentiles: Floats) -> tuple[list[float], list[float]]:
+    """Distinct percentiles and their standardised midranks; none if ranks would add nothing."""
+    knots, counts = np.unique(percentiles, return_counts=True)
+    if len(knots) < 3:
+        return [], []
+    midranks = counts.cumsum() - counts / 2
+    mean, scale = _moments(midranks, counts.astype(float))
+    return knots.tolist(), ((midranks - mean) / scale).tolist()

@@ -1,0 +1,77 @@
+"""Preconditioned L-BFGS for smooth convex losses.
+
+SciPy's takes no preconditioner, and a good one is what makes a logit converge in a few passes.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from churnflow.arrays import Floats
+
+Objective = Callable[[Floats], tuple[float, Floats]]
+Preconditioner = Callable[[Floats], Floats]
+History = deque[tuple[Floats, Floats, float]]
+
+MEMORY = 30
+MAX_STEPS = 500
+MAX_BACKTRACKS = 30
+ROUNDING = 1e-13
+
+
+def minimise(
+    objective: Objective, start: Floats, precondition: Preconditioner, tolerance: float
+) -> tuple[Floats, float]:
+    """The point and the loss at which the next step promises to gain less than `tolerance`.
+
+    `objective` gives the loss and its gradient; `precondition` multiplies by a guess at the inverse
+    Hessian. Every step lowers the loss, so the result is finite even where no minimum exists.
+    """
+    point = start
+    loss, gradient = objective(point)
+    history: History = deque(maxlen=MEMORY)
+    for _ in range(MAX_STEPS):
+        step = -_inverse_hessian_times(gradient, history, precondition)
+        if -np.vdot(gradient, step) / 2 < tolerance:
+            break
+        found = _line_search(objective, point, loss, gradient, step)
+        if found is None:
+            break
+        step, loss, new_gradient = found
+        change = new_gradient - gradient
+        if (curvature := float(np.vdot(step, change))) > 0:
+            history.append((step, change, curvature))
+        point, gradient = point + step, new_gradient
+    return point, loss
+
+
+def _inverse_hessian_times(
+    vector: Floats, history: History, precondition: Preconditioner
+) -> Floats:
+    """The two-loop recursion, around the preconditioner scaled to the latest curvature."""
+    if not history:
+        return precondition(vector)
+    shares = []
+    for step, change, curvature in reversed(history):
+        shares.append(np.vdot(step, vector) / curvature)
+        vector = vector - shares[-1] * change
+    _, change, curvature = history[-1]
+    vector = precondition(vector) * (curvature / np.vdot(change, precondition(change)))
+    for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
+        vector += (share - np.vdot(change, vector) / curvature) * step
+    return vector
+
+
+def _line_search(
+    objective: Objective, point: Floats, loss: float, gradient: Floats, step: Floats
+) -> tuple[Floats, float, Floats] | None:
+    """Shorten `step` until it lowers the loss; give it with the loss and gradient at its end."""
+    for _ in range(MAX_BACKTRACKS):
+        slope = float(np.vdot(gradient, step))
+        new_loss, new_gradient = objective(point + step)
+        if new_loss <= loss + 1e-4 * slope + ROUNDING * loss:
+            return step, new_loss, new_gradient
+        parabola_minimum = -slope / (2 * (new_loss - loss - slope))
+        step = step * min(0.5, max(0.1, parabola_minimum))
+    return None

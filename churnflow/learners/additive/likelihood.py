@@ -1,0 +1,146 @@
+"""Fitting a multinomial logit to a design, by ridge-penalised maximum likelihood."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.kernels import kernel
+from churnflow.learners.additive.design import TILE, Design, tiled
+from churnflow.learners.additive.lbfgs import Preconditioner, minimise
+from churnflow.learners.additive.tiles import exponentiate, padded, project_tile, score_tile
+
+EXACT = 1e-20
+"""A tolerance, per unit of weight, that leaves coefficients right to about nine digits."""
+
+LEAST_RIDGE = 1e-8
+"""Too small to move an estimate that exists; it picks one where columns are collinear."""
+
+ABSENT_SCORE = -50.0
+"""The score of a class without rows: a finite stand-in for the logarithm of zero."""
+
+
+class LogitFit(NamedTuple):
+    coefficients: Floats  # (terms, classes but the first)
+    loss: float  # the negative log-likelihood plus the penalty
+
+
+class Ridge:
+    """The penalty on every term but the intercept, as scikit-learn's with C = 1 / strength.
+
+    With more than two classes it falls on each coefficient's distance from its mean over the
+    classes, so it does not matter which class comes first.
+    """
+
+    def __init__(self, strength: float, n_classes: int) -> None:
+        contrasts = np.eye(1) if n_classes == 2 else np.eye(n_classes - 1) - 1 / n_classes
+        self.matrix = max(strength, LEAST_RIDGE) * contrasts
+
+    def gradient(self, coefficients: Floats) -> Floats:
+        """The penalty's gradient. The penalty is half its product with the coefficients."""
+        gradient = coefficients @ self.matrix
+        gradient[0] = 0
+        return gradient
+
+
+def fit_logit(
+    design: Design,
+    labels: Ints,
+    weights: Floats,
+    n_classes: int,
+    *,
+    ridge: float,
+    gram: Floats,
+    tolerance: float,
+    start: Floats | None = None,
+    precision: type = np.float64,
+) -> LogitFit:
+    """Fit until a step promises less than `tolerance` in log-likelihood.
+
+    `gram` need only resemble the design's: it sets the speed, not the answer. A `start` may be
+    given only if every class has weight.
+    """
+    totals = np.bincount(labels, weights, n_classes)
+    present = totals > 0
+    shares = totals[present] / totals.sum()
+    if start is None:
+        start = np.zeros((design.n_terms, len(shares) - 1))
+        start[0] = np.log(shares[1:] / shares[0])
+    if len(shares) == 1:
+        return LogitFit(_with_absent_classes(start, present), 0.0)
+
+    penalty = Ridge(ridge, len(shares))
+    label_tiles = tiled(np.maximum(present.cumsum() - 1, 0)[labels], np.uint32)
+    weight_tiles = tiled(weights, precision)
+
+    def objective(coefficients: Floats) -> tuple[float, Floats]:
+        wide = padded(coefficients.astype(precision))
+        gradient = np.zeros_like(wide)
+        loss = _loss_and_gradient(design, label_tiles, weight_tiles, len(shares), wide, gradient)
+        pull = penalty.gradient(coefficients)
+        return loss + float(np.vdot(pull, coefficients)) / 2, gradient[:, : len(shares) - 1] + pull
+
+    found, loss = minimise(objective, start, preconditioner(gram, shares, penalty), tolerance)
+    return LogitFit(_with_absent_classes(found, present), loss)
+
+
+def class_covariance(shares: Floats) -> Floats:
+    """diag(p) - pp' without the first class: the curvature of one row's loss in its scores."""
+    return np.diag(shares[1:]) - np.outer(shares[1:], shares[1:])
+
+
+def preconditioner(gram: Floats, shares: Floats, penalty: Ridge) -> Preconditioner:
+    """The inverse Hessian, were every row's probabilities the classes' `shares`.
+
+    That Hessian is the Kronecker product of the Gram matrix and the class covariance, so its
+    inverse is one small solve on each side. The ridge is folded in at its mean relative size.
+    """
+    class_side = np.linalg.inv(class_covariance(shares))
+    ridge = np.trace(penalty.matrix) / np.trace(class_covariance(shares))
+    diagonal = gram.diagonal() * (1 + 1e-9) + ridge
+    diagonal[0] = gram[0, 0]
+    ridged = gram.copy()
+    np.fill_diagonal(ridged, diagonal)
+    factor = cho_factor(ridged.T, overwrite_a=True, check_finite=False)
+    return lambda gradient: cho_solve(factor, gradient, check_finite=False) @ class_side
+
+
+def _with_absent_classes(coefficients: Floats, present: Mask) -> Floats:
+    """Give the classes without rows their columns back, with probabilities near zero."""
+    scores = np.zeros((len(coefficients), len(present)))
+    scores[:, np.flatnonzero(present)[1:]] = coefficients
+    scores[0, ~present] = ABSENT_SCORE
+    return scores[:, 1:] - scores[:, :1]
+
+
+@kernel
+def _loss_and_gradient(
+    design: Design,
+    labels: Ints,
+    weights: Floats,
+    n_classes: int,
+    coefficients: Floats,
+    gradient: Floats,
+) -> float:
+    """One pass over memory: a tile's scores become its residuals while it is still in cache."""
+    scores = np.empty((n_classes, TILE), coefficients.dtype)
+    tops, totals = np.empty_like(scores[0]), np.empty_like(scores[0])
+    own_scores = np.empty_like(scores[0])
+    loss = 0.0
+    for tile in range(len(labels)):
+        score_tile(design, tile, coefficients, scores)
+        for row in range(TILE):
+            own_scores[row] = scores[labels[tile, row], row]
+        exponentiate(scores, tops, totals)
+        for row in range(TILE):
+            loss += weights[tile, row] * (tops[row] - own_scores[row] + np.log(totals[row]))
+        for row in range(TILE):
+            totals[row] = weights[tile, row] / totals[row]
+        for k in range(1, n_classes):
+            for row in range(TILE):
+                scores[k, row] *= totals[row]
+        for row in range(TILE):
+            scores[labels[tile, row], row] -= weights[tile, row]
+        project_tile(design, tile, scores, gradient)
+    return loss

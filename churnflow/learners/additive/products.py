@@ -1,0 +1,70 @@
+"""A design times coefficients, and back. Per-row results are (classes, rows)."""
+
+import numpy as np
+
+from churnflow.arrays import Floats
+from churnflow.kernels import kernel
+from churnflow.learners.additive.design import TILE, Design, write
+from churnflow.learners.additive.tiles import exponentiate, padded, project_tile, score_tile
+
+
+def class_scores(design: Design, coefficients: Floats) -> Floats:
+    """Each class's sum of terms; the first class's is zero."""
+    n_classes = coefficients.shape[1] + 1
+    scores = np.empty((len(design.numbers), n_classes, TILE), coefficients.dtype)
+    _score(design, padded(coefficients), scores)
+    return scores.transpose(1, 0, 2).reshape(n_classes, -1)[:, : design.n_rows]
+
+
+def probabilities(design: Design, coefficients: Floats) -> Floats:
+    """The softmax of the scores."""
+    sums = np.zeros((coefficients.shape[1] + 1, design.n_rows))
+    add_probabilities(design, coefficients, sums)
+    return sums
+
+
+def add_probabilities(design: Design, coefficients: Floats, sums: Floats) -> None:
+    """Add the softmax of the scores to `sums`."""
+    _add_probabilities(design, padded(coefficients), sums)
+
+
+def project(design: Design, residuals: Floats) -> Floats:
+    """Each term's product with the residuals of each class but the first."""
+    n_classes = len(residuals)
+    tiles = np.zeros((len(design.numbers), n_classes, TILE))
+    for k in range(n_classes):
+        write(tiles, k, residuals[k])
+    products = padded(np.zeros((design.n_terms, n_classes - 1)))
+    _project(design, tiles, products)
+    return products[:, : n_classes - 1]
+
+
+@kernel
+def _score(design: Design, coefficients: Floats, scores: Floats) -> None:
+    for tile in range(len(scores)):
+        score_tile(design, tile, coefficients, scores[tile])
+
+
+@kernel
+def _project(design: Design, residuals: Floats, products: Floats) -> None:
+    for tile in range(len(residuals)):
+        project_tile(design, tile, residuals[tile], products)
+
+
+@kernel
+def _add_probabilities(design: Design, coefficients: Floats, sums: Floats) -> None:
+    """Normalises in float64, which tells near-certain rows apart for much longer."""
+    powers = np.empty((len(sums), TILE), coefficients.dtype)
+    tops, totals = np.empty_like(powers[0]), np.empty_like(powers[0])
+    exact_totals = np.empty(TILE)
+    for tile in range(len(design.numbers)):
+        score_tile(design, tile, coefficients, powers)
+        exponentiate(powers, tops, totals)
+        exact_totals[:] = 0
+        for k in range(len(sums)):
+            for row in range(TILE):
+                exact_totals[row] += powers[k, row]
+        for k in range(len(sums)):
+            target = sums[k, tile * TILE : (tile + 1) * TILE]
+            for row in range(len(target)):
+                target[row] += powers[k, row] / exact_totals[row]

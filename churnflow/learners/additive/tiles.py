@@ -1,0 +1,168 @@
+"""The three steps on one tile of a design: scores, softmax, and the product back onto the terms.
+
+`scores` is (classes, TILE), so a vector holds neighbouring rows and any number of classes fills
+it. A level's coefficients are looked up row by row, and there a vector holds classes instead:
+`coefficients` is (terms, classes but the first), padded to whole vectors. The arithmetic is as
+precise as the coefficients are.
+"""
+
+import numpy as np
+
+from churnflow.arrays import Floats
+from churnflow.kernels import kernel
+from churnflow.learners.additive.design import TILE, Design
+from churnflow.learners.additive.vectors import exp, load, maximum, store, total, zeros
+
+ROWS = 16
+CLASSES = 8
+
+
+def padded(coefficients: Floats) -> Floats:
+    """`coefficients` with columns of zeros up to a whole number of vectors."""
+    n_terms, width = coefficients.shape
+    wide = np.zeros((n_terms, -(-width // CLASSES) * CLASSES), coefficients.dtype)
+    wide[:, :width] = coefficients
+    return wide
+
+
+@kernel
+def score_tile(design: Design, tile: int, coefficients: Floats, scores: Floats) -> None:
+    """Fill `scores` with each class's sum of terms."""
+    scores[0] = 0
+    n_free = len(scores) - 1
+    for k in range(0, n_free - 3, 4):
+        _score_four_classes(design, tile, coefficients, k, scores)
+    for k in range(n_free - n_free % 4, n_free):
+        _score_one_class(design, tile, coefficients, k, scores)
+    if len(design.code_slots):
+        for k in range(0, n_free, CLASSES):
+            _score_levels(design, tile, coefficients, k, scores)
+
+
+@kernel
+def exponentiate(scores: Floats, tops: Floats, totals: Floats) -> None:
+    """Replace scores by exp(score - the row's top score), and note each row's top and total."""
+    for row in range(0, TILE, ROWS):
+        top = summed = zeros(scores, ROWS)
+        for k in range(1, len(scores)):
+            top = maximum(top, load(scores, (k, row), ROWS))
+        for k in range(len(scores)):
+            power = exp(load(scores, (k, row), ROWS) - top)
+            store(scores, (k, row), power)
+            summed += power
+        store(tops, (row,), top)
+        store(totals, (row,), summed)
+
+
+@kernel
+def project_tile(design: Design, tile: int, residuals: Floats, gradient: Floats) -> None:
+    """Add each term's product with each class's residuals to `gradient`."""
+    n_free = len(residuals) - 1
+    for k in range(0, n_free - 3, 4):
+        _project_four_classes(design, tile, residuals, k, gradient)
+    for k in range(n_free - n_free % 4, n_free):
+        _project_one_class(design, tile, residuals, k, gradient)
+    if len(design.code_slots):
+        for k in range(0, n_free, CLASSES):
+            _project_levels(design, tile, residuals, k, gradient)
+
+
+@kernel
+def _score_four_classes(
+    design: Design, tile: int, coefficients: Floats, k: int, scores: Floats
+) -> None:
+    """Four running sums keep the multipliers busy, and share each load of the numbers."""
+    numbers, slots = design.numbers, design.number_slots
+    for row in range(0, TILE, ROWS):
+        first = second = third = fourth = zeros(scores, ROWS)
+        for term in range(len(slots)):
+            values = load(numbers, (tile, slots[term], row), ROWS)
+            first += values * coefficients[term, np.uint64(k)]
+            second += values * coefficients[term, np.uint64(k + 1)]
+            third += values * coefficients[term, np.uint64(k + 2)]
+            fourth += values * coefficients[term, np.uint64(k + 3)]
+        store(scores, (k + 1, row), first)
+        store(scores, (k + 2, row), second)
+        store(scores, (k + 3, row), third)
+        store(scores, (k + 4, row), fourth)
+
+
+@kernel
+def _score_one_class(
+    design: Design, tile: int, coefficients: Floats, k: int, scores: Floats
+) -> None:
+    numbers, slots = design.numbers, design.number_slots
+    scores[k + 1] = 0
+    for term in range(len(slots)):
+        slot, coefficient = slots[term], coefficients[term, k]
+        for row in range(0, TILE, ROWS):
+            product = load(numbers, (tile, slot, row), ROWS) * coefficient
+            store(scores, (k + 1, row), product + load(scores, (k + 1, row), ROWS))
+
+
+@kernel
+def _score_levels(design: Design, tile: int, coefficients: Floats, k: int, scores: Floats) -> None:
+    """One lookup serves a vector of classes; four rows at a time hide its delay."""
+    codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
+    sums = np.empty((TILE, CLASSES), scores.dtype)
+    for row in range(0, TILE, 4):
+        first = second = third = fourth = zeros(scores, CLASSES)
+        for position in range(len(slots)):
+            slot, term = np.uint64(slots[position]), first_terms[position]
+            first += load(coefficients, (term + codes[tile, slot, row], k), CLASSES)
+            second += load(coefficients, (term + codes[tile, slot, row + 1], k), CLASSES)
+            third += load(coefficients, (term + codes[tile, slot, row + 2], k), CLASSES)
+            fourth += load(coefficients, (term + codes[tile, slot, row + 3], k), CLASSES)
+        store(sums, (row, 0), first)
+        store(sums, (row + 1, 0), second)
+        store(sums, (row + 2, 0), third)
+        store(sums, (row + 3, 0), fourth)
+    for lane in range(min(CLASSES, len(scores) - 1 - k)):
+        for row in range(TILE):
+            scores[k + 1 + lane, row] += sums[row, lane]
+
+
+@kernel
+def _project_four_classes(
+    design: Design, tile: int, residuals: Floats, k: int, gradient: Floats
+) -> None:
+    numbers, slots = design.numbers, design.number_slots
+    for term in range(len(slots)):
+        first = second = third = fourth = zeros(residuals, ROWS)
+        for row in range(0, TILE, ROWS):
+            values = load(numbers, (tile, slots[term], row), ROWS)
+            first += values * load(residuals, (k + 1, row), ROWS)
+            second += values * load(residuals, (k + 2, row), ROWS)
+            third += values * load(residuals, (k + 3, row), ROWS)
+            fourth += values * load(residuals, (k + 4, row), ROWS)
+        gradient[term, k] += total(first)
+        gradient[term, k + 1] += total(second)
+        gradient[term, k + 2] += total(third)
+        gradient[term, k + 3] += total(fourth)
+
+
+@kernel
+def _project_one_class(
+    design: Design, tile: int, residuals: Floats, k: int, gradient: Floats
+) -> None:
+    numbers, slots = design.numbers, design.number_slots
+    for term in range(len(slots)):
+        summed = zeros(residuals, ROWS)
+        for row in range(0, TILE, ROWS):
+            values = load(numbers, (tile, slots[term], row), ROWS)
+            summed += values * load(residuals, (k + 1, row), ROWS)
+        gradient[term, k] += total(summed)
+
+
+@kernel
+def _project_levels(design: Design, tile: int, residuals: Floats, k: int, gradient: Floats) -> None:
+    codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
+    by_row = np.zeros((TILE, CLASSES), residuals.dtype)
+    for lane in range(min(CLASSES, len(residuals) - 1 - k)):
+        for row in range(TILE):
+            by_row[row, lane] = residuals[k + 1 + lane, row]
+    for row in range(TILE):
+        residual = load(by_row, (row, 0), CLASSES)
+        for position in range(len(slots)):
+            level = first_terms[position] + codes[tile, np.uint64(slots[position]), row], k
+            store(gradient, level, load(gradient, level, CLASSES) + residual)

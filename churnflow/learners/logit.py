@@ -1,0 +1,97 @@
+"""The multinomial logit, which for two classes is logistic regression."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_array
+
+from churnflow.arrays import Floats, State
+from churnflow.errors import InputError
+from churnflow.learners.additive.encoding import LogitEncoding
+from churnflow.learners.additive.likelihood import EXACT, fit_logit
+from churnflow.learners.additive.products import probabilities
+from churnflow.learners.checks import check_ridge, stored_floats
+from churnflow.learners.tables import TableClassifier
+
+
+class MultinomialLogit(TableClassifier):
+    """A logit that takes a table as it was exported.
+
+    Numbers are standardised; a missing one takes the mean and raises a flag. Each level of a
+    category has a coefficient, and the rare ones share one.
+
+    Parameters
+    ----------
+    ridge : the L2 penalty on standardised numbers, flags and levels, against the summed
+        log-likelihood: scikit-learn's 1 / C. Zero is plain maximum likelihood. Any other value also
+        clips the far outliers of each column.
+    ranks : add each numeric column's rank as a second term, which lets its effect bend.
+
+    Attributes
+    ----------
+    intercept_ : one for each class but the first, which is the reference.
+    coef_ : (classes but the first, terms), in the columns' own units. A table of complete numbers
+        has one term a column.
+    term_features_ : the position of the column that each term comes from.
+    """
+
+    def __init__(self, ridge: float = 1.0, *, ranks: bool = False) -> None:
+        self.ridge = ridge
+        self.ranks = ranks
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a table. A weight counts as so many copies of its row."""
+        check_ridge(self.ridge)
+        table = self._learn_table(X)
+        labels = self._learn_classes(y, table)
+        weights = None if sample_weight is None else _checked_weights(sample_weight, len(table))
+        if weights is not None and not weights.all():
+            table, labels, weights = table[weights > 0], labels[weights > 0], weights[weights > 0]
+        self._encoding = LogitEncoding.learn(
+            table, self.levels_, weights, clip=self.ridge > 0, ranks=self.ranks
+        )
+        design = self._encoding.design(table)
+        del table
+        weights = np.ones(len(labels)) if weights is None else weights
+        fitted = fit_logit(
+            design,
+            labels,
+            weights,
+            len(self.classes_),
+            ridge=self.ridge,
+            gram=design.gram(weights),
+            tolerance=EXACT * weights.sum(),
+        )
+        self._adopt(fitted.coefficients)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each class, in the order of `classes_`."""
+        table = self._read_table(X)
+        return probabilities(self._encoding.design(table), self._coefficients).T
+
+    def _adopt(self, coefficients: Floats) -> None:
+        self._coefficients = coefficients
+        self.intercept_, self.coef_ = self._encoding.in_original_units(coefficients)
+        self.term_features_ = self._encoding.layout().term_features()[1:]
+
+    def _fitted_state(self) -> State:
+        return {"encoding": self._encoding.to_state(), "coefficients": self._coefficients}
+
+    def _restore_fitted(self, state: State) -> None:
+        self._encoding = LogitEncoding.from_state(state["encoding"], self.levels_)
+        shape = self._encoding.layout().n_terms, len(self.classes_) - 1
+        self._adopt(stored_floats(state["coefficients"], shape))
+
+
+def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:
+    weights: Floats = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}; give one for each of {n_rows} rows."
+        )
+    if weights.min() < 0 or not weights.any():
+        raise InputError("sample_weight must have no negative weight, and not be all zero.")
+    return weights
