@@ -38,7 +38,7 @@ def customers(rows: int, features: int, churn_rate: float, seed: int = 0) -> pd.
     first, second, third, fourth = (traits[trait % len(traits)] for trait in range(4))
     risk = 0.75 * first - 0.45 * second + 0.5 * np.abs(third) + 0.7 * (second > 0) * (fourth > 0.3)
     columns = {f"x{column + 1}": _measure(traits, column, random) for column in range(features)}
-    churn = _churners(1.15 * risk, churn_rate, random).astype(np.int64)
+    churn = _churners(1.4 * risk, churn_rate, random).astype(np.int64)
     return pd.DataFrame({"customer": np.arange(1, rows + 1), **columns, "churn": churn})
 
 
