@@ -59,6 +59,8 @@ def as_codes(values: ArrayLike, name: str, classes: int, rows: int | None = None
 
 def is_binary(labels: Array) -> bool:
     """Whether the labels name their own churner: 1 against 0 or -1, or True against False."""
+    if labels.dtype == bool:
+        return True
     others = labels[labels != 1]
     return bool((others == 0).all() or (others == -1).all())
 

@@ -21,12 +21,14 @@ class Ranking:
         scores = as_finite(score, "score", rows)
         self.order: Ints = np.argsort(-scores)
         ranked = scores[self.order]
-        self.cuts: Ints = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1], True])
+        self.cuts: Ints = np.flatnonzero(
+            np.concatenate([[True], ranked[1:] != ranked[:-1], [True]])
+        )
         """The number of rows above each cut, from none to all."""
 
     def totals(self, values: Array) -> Array:
         """The sum of `values` over the rows above each cut."""
-        running: Array = np.r_[0, np.cumsum(values[self.order])]
+        running: Array = np.cumulative_sum(values[self.order], include_initial=True)
         return running[self.cuts]
 
     def rates(self, churned: Mask) -> tuple[Floats, Floats]:
@@ -35,11 +37,11 @@ class Ranking:
         stayers = self.cuts - churners
         return stayers / stayers[-1], churners / churners[-1]
 
-    def by_row(self, step_values: Floats) -> Floats:
-        """Give each row its step's value, in the rows' own order."""
-        values = np.empty(len(self.order))
-        values[self.order] = np.repeat(step_values, np.diff(self.cuts))
-        return values
+    def steps(self) -> Ints:
+        """The number of each row's step, in the rows' own order."""
+        steps = np.empty_like(self.order)
+        steps[self.order] = np.arange(len(self.cuts) - 1).repeat(self.cuts[1:] - self.cuts[:-1])
+        return steps
 
 
 @dataclass(frozen=True)
@@ -76,10 +78,9 @@ def placements(y: ArrayLike, score: ArrayLike) -> Floats:
     """
     churned = as_churners(y)
     ranking = Ranking(score, len(churned))
-    stayers_above, churners_above = (
-        ranking.by_row((rate[1:] + rate[:-1]) / 2) for rate in ranking.rates(churned)
-    )
-    return np.where(churned, 1 - stayers_above, churners_above)
+    stayers_above, churners_above = ((rate[1:] + rate[:-1]) / 2 for rate in ranking.rates(churned))
+    steps = ranking.steps()
+    return np.where(churned, 1 - stayers_above[steps], churners_above[steps])
 
 
 def gain(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | None = None) -> float:

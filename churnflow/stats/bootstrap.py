@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from churnflow.arrays import Ints
 from churnflow.errors import InputError
 from churnflow.metrics.checks import as_finite, as_labels
-from churnflow.stats.design import stratified_units
+from churnflow.stats.design import read_units
 
 
 def bootstrap_interval(
@@ -28,15 +28,23 @@ def bootstrap_interval(
     if draws < 2:
         raise InputError(f"draws is {draws}, but an interval needs at least 2.")
     codes, _ = pd.factorize(as_labels(y, "y"))
-    labels = None if groups is None else as_labels(groups, "groups", len(codes))
-    units, sizes = stratified_units(codes, labels)
-    starts, rows = np.cumsum(sizes) - sizes, np.arange(len(codes))
+    rows = np.arange(len(codes))
+    units = read_units(groups, len(codes), rows)
+    strata = _strata(codes, units)
     rng = np.random.default_rng(seed)
 
     def resampled_rows() -> Ints:
-        drawn = [start + rng.integers(n, size=n) for start, n in zip(starts, sizes, strict=True)]
-        return rows.repeat(np.bincount(np.concatenate(drawn), minlength=sizes.sum())[units])
+        drawn = np.concatenate([rng.choice(stratum, len(stratum)) for stratum in strata])
+        return rows.repeat(np.bincount(drawn, minlength=len(drawn))[units])
 
     values = as_finite([statistic(resampled_rows()) for _ in range(draws)], "The statistic", draws)
     low, high = np.quantile(values, [0.025, 0.975])
     return float(low), float(high)
+
+
+def _strata(codes: Ints, units: Ints) -> list[Ints]:
+    """The units, divided by the rarest class among their rows."""
+    commonness = np.bincount(codes).argsort(kind="stable").argsort()
+    rarest = np.full(units.max() + 1, len(commonness))
+    np.minimum.at(rarest, units, commonness[codes])
+    return [np.flatnonzero(rarest == rank) for rank in np.unique(rarest)]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from churnflow.arrays import Array, Floats, Ints
+from churnflow.arrays import Floats, Ints
 from churnflow.errors import InputError
 from churnflow.metrics.checks import as_finite, as_labels
 
@@ -23,9 +23,9 @@ class Design:
     tested: Ints
     """The rows that are in some fold."""
     units: Ints
-    """Each tested row's unit. Units are numbered stratum by stratum."""
-    stratum_sizes: Ints
-    """The number of units in each stratum. A unit's stratum is the rarest class among its rows."""
+    """Each tested row's unit."""
+    fewest: int
+    """The number of units that hold the rarest class."""
     checksum: int
 
     def by_unit(self, deviations: Floats) -> Floats:
@@ -37,27 +37,24 @@ class Design:
 def read_design(codes: Ints, folds: ArrayLike, groups: ArrayLike | None) -> Design:
     numbers = _fold_numbers(folds, len(codes))
     tested = np.flatnonzero((numbers != UNTESTED).any(axis=0))
-    labels = None if groups is None else as_labels(groups, "groups", len(codes))[tested]
-    units, stratum_sizes = stratified_units(codes[tested], labels)
-    if stratum_sizes.sum() == 1:
+    units = read_units(groups, len(codes), tested)
+    if units.max() == 0:
         raise InputError("The tested rows are a single row or group. A test needs at least two.")
+    class_sizes = np.bincount(codes[tested])[codes[tested]]
     return Design(
         folds=[_test_rows(repeat) for repeat in numbers],
         tested=tested,
         units=units,
-        stratum_sizes=stratum_sizes,
+        fewest=int(np.count_nonzero(np.bincount(units[class_sizes == class_sizes.min()]))),
         checksum=zlib.crc32(np.concatenate([codes, numbers.ravel(), units]).data),
     )
 
 
-def stratified_units(codes: Ints, groups: Array | None) -> tuple[Ints, Ints]:
-    """Each row's unit, numbered so that a stratum's are adjacent, and the strata's sizes."""
-    members = np.arange(len(codes)) if groups is None else pd.factorize(groups)[0]
-    commonness = _ranks(np.bincount(codes))
-    strata = np.full(members.max() + 1, len(commonness))
-    np.minimum.at(strata, members, commonness[codes])
-    sizes = np.bincount(strata)
-    return _ranks(strata)[members], sizes[sizes > 0]
+def read_units(groups: ArrayLike | None, rows: int, chosen: Ints) -> Ints:
+    """Number the units of the chosen rows from 0."""
+    if groups is None:
+        return np.arange(len(chosen))
+    return np.asarray(pd.factorize(as_labels(groups, "groups", rows)[chosen])[0])
 
 
 def _fold_numbers(folds: ArrayLike, rows: int) -> Ints:
@@ -74,9 +71,3 @@ def _fold_numbers(folds: ArrayLike, rows: int) -> Ints:
 def _test_rows(repeat: Ints) -> list[Ints]:
     used = np.flatnonzero(np.bincount(repeat[repeat != UNTESTED]))
     return [np.flatnonzero(repeat == fold) for fold in used]
-
-
-def _ranks(values: Ints) -> Ints:
-    ranks = np.empty(len(values), dtype=np.intp)
-    ranks[np.argsort(values, kind="stable")] = np.arange(len(values))
-    return ranks

@@ -53,6 +53,12 @@ DEVIATIONS: dict[str, Callable[[Ints, Floats], tuple[float, Floats]]] = {
 }
 
 
+def pooled_auc_error(codes: Ints, deviations: Floats) -> float:
+    """The AUC's standard error if churners vary as stayers do, which they must without a signal."""
+    sizes = np.bincount(codes)
+    return float(np.sqrt(np.square(deviations * sizes[codes]).mean() * (1 / sizes).sum()))
+
+
 def _from_class_means(values: Floats, codes: Ints) -> Floats:
     """Deviations of values between 0 and 1 from the mean of their class.
 

@@ -25,10 +25,13 @@ from churnflow.metrics.checks import (
     check_shape,
 )
 from churnflow.stats.design import read_design
-from churnflow.stats.deviations import DEVIATIONS
+from churnflow.stats.deviations import DEVIATIONS, pooled_auc_error
 
 ROUNDING = 1e-12
 """Metrics lie between 0 and 1, so a gap below this is the arithmetic's and not the models'."""
+
+LEAST_FREEDOM = 4
+"""One odd customer may carry all the variance, but the many plain ones are evidence too."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,11 @@ class Influence:
     fold_values: Floats = field(repr=False)
     repeat_values: Floats = field(repr=False)
     unit_deviations: Floats = field(repr=False)
-    """Each row's or group's part in the error of `estimate`, stratum after stratum."""
-    stratum_sizes: Ints = field(repr=False)
+    """Each row's or group's part in the error of `estimate`."""
+    fewest: int = field(repr=False)
+    """The number of rows or groups that hold the rarest class."""
+    least_chance_error: float = field(repr=False)
+    """A floor for the test against chance: a few churners may all get one score by luck."""
     fold_deviations: list[Floats] = field(repr=False)
     """For "auc", each row's part in the error of its own fold's value."""
     checksum: int = field(repr=False)
@@ -85,16 +91,16 @@ class Influence:
 
     @property
     def standard_error(self) -> float:
-        return _error(self.unit_deviations, self.stratum_sizes, self.repeat_values)[0]
+        return _error(self.unit_deviations, self.fewest, self.repeat_values)[0]
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """Wilson's interval, for the number of coin tosses that would be as precise.
 
         A perfect score shows no spread, so it is given one toss for each of the rarest class.
         """
-        error, freedom = _error(self.unit_deviations, self.stratum_sizes, self.repeat_values)
+        error, freedom = _error(self.unit_deviations, self.fewest, self.repeat_values)
         spread = self.estimate * (1 - self.estimate)
-        per_toss = error**2 / spread if spread > ROUNDING else 1 / int(self.stratum_sizes.min())
+        per_toss = error**2 / spread if spread > ROUNDING else 1 / self.fewest
         pull = _critical_value(level, freedom) ** 2 * per_toss
         centre = (self.estimate + pull / 2) / (1 + pull)
         margin = math.sqrt(pull * (spread + pull / 4)) / (1 + pull)
@@ -128,13 +134,17 @@ def influence(
             if metric == "auc":
                 fold_deviations.append(deviations.astype(np.float32))
     fold_values = np.concatenate(values)
+    totals /= len(fold_values)
     return Influence(
         metric=metric,
         estimate=float(fold_values.mean()),
         fold_values=fold_values,
         repeat_values=np.array([np.mean(repeat) for repeat in values]),
-        unit_deviations=design.by_unit(totals / len(fold_values)),
-        stratum_sizes=design.stratum_sizes,
+        unit_deviations=design.by_unit(totals),
+        fewest=design.fewest,
+        least_chance_error=(
+            pooled_auc_error(codes[design.tested], totals[design.tested]) if metric == "auc" else 0
+        ),
         fold_deviations=fold_deviations,
         checksum=design.checksum,
     )
@@ -152,15 +162,16 @@ def paired_test(a: Influence, b: Influence) -> Difference:
     """Test a's metric minus b's."""
     _check_paired(a, b)
     error, freedom = _error(
-        a.unit_deviations - b.unit_deviations, a.stratum_sizes, a.repeat_values - b.repeat_values
+        a.unit_deviations - b.unit_deviations, a.fewest, a.repeat_values - b.repeat_values
     )
     return Difference(a.estimate - b.estimate, error, freedom)
 
 
 def chance_test(a: Influence, chance: float) -> Difference:
     """Test a's metric minus the figure that guessing would reach."""
-    error, freedom = _error(a.unit_deviations, a.stratum_sizes, a.repeat_values)
-    return Difference(a.estimate - as_share(chance, "chance", zero=True, one=True), error, freedom)
+    error, freedom = _error(a.unit_deviations, a.fewest, a.repeat_values)
+    gap = a.estimate - as_share(chance, "chance", zero=True, one=True)
+    return Difference(gap, max(error, a.least_chance_error), freedom)
 
 
 def fold_delong_tests(a: Influence, b: Influence) -> list[Difference]:
@@ -192,17 +203,20 @@ def cv_auc_test(
     )
 
 
-def _error(deviations: Floats, stratum_sizes: Ints, repeat_values: Floats) -> tuple[float, float]:
-    """The standard error, and Welch's degrees of freedom over the parts of its square."""
-    parts = np.add.reduceat(np.square(deviations), np.cumsum(stratum_sizes) - stratum_sizes)
-    freedoms = np.maximum(stratum_sizes - 1, 1)
-    if len(repeat_values) > 1:
-        parts = np.append(parts, repeat_values.var(ddof=1))
-        freedoms = np.append(freedoms, len(repeat_values) - 1)
-    variance = parts.sum()
-    if variance == 0:
-        return 0.0, float(freedoms.min())
-    return math.sqrt(variance), float(1 / (np.square(parts / variance) / freedoms).sum())
+def _error(deviations: Floats, fewest: int, repeat_values: Floats) -> tuple[float, float]:
+    """The standard error, and its degrees of freedom by Welch and Satterthwaite.
+
+    Each unit's square counts as a variance of its own, with one degree of freedom. The test is thus
+    cautious when a handful of churners decide it, and a z test when many do.
+    """
+    squares = np.square(deviations)
+    of_units = float(squares.sum())
+    of_repeats = float(repeat_values.var(ddof=1)) if len(repeat_values) > 1 else 0.0
+    least_freedom = max(min(LEAST_FREEDOM, fewest - 1), 1)
+    doubt = min(float(np.square(squares).sum()), of_units**2 / least_freedom)
+    doubt += of_repeats**2 / max(len(repeat_values) - 1, 1)
+    variance = of_units + of_repeats
+    return math.sqrt(variance), variance**2 / doubt if doubt else max(fewest - 1, 1)
 
 
 def _critical_value(level: float, degrees_of_freedom: float) -> float:
