@@ -5,6 +5,7 @@ rows had, or UNSEEN. A missing cell of either kind is NaN. Only a DataFrame has 
 columns of category, string or object type.
 """
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +51,19 @@ class TableEstimator(BaseEstimator):
         matrix = self._validated(X, reset=False)
         return self._encoded(X) if matrix is None else matrix
 
+    def _learn_classes(self, y: Any, table: Any) -> Ints:
+        """Set `classes_`, and return each row's position in it."""
+        y = column_or_1d(y, warn=True)
+        check_array(y, ensure_2d=False, dtype=None, estimator=self, input_name="y")
+        check_consistent_length(table, y)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError(
+                f"y has only one class, {self.classes_[0]!r}; at least two are needed."
+            )
+        return codes
+
     def _validated(self, X: Any, *, reset: bool) -> Floats | None:
         """Check names and shape. Anything but a DataFrame is then a finished matrix."""
         if isinstance(X, pd.DataFrame):
@@ -92,19 +106,6 @@ class TableEstimator(BaseEstimator):
 class TableClassifier(ClassifierMixin, TableEstimator):
     """A classifier over such tables. A subclass gives `fit` and `predict_proba`."""
 
-    def _learn_classes(self, y: Any, table: Any) -> Ints:
-        """Set `classes_`, and return each row's position in it."""
-        y = column_or_1d(y, warn=True)
-        check_array(y, ensure_2d=False, dtype=None, estimator=self, input_name="y")
-        check_consistent_length(table, y)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError(
-                f"y has only one class, {self.classes_[0]!r}; at least two are needed."
-            )
-        return codes
-
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
         most_probable = self.predict_proba(X).argmax(axis=1)
@@ -128,6 +129,12 @@ class TableClassifier(ClassifierMixin, TableEstimator):
 
     def _restore_fitted(self, state: State) -> None:
         raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
+
+
+def columns_of(table: Floats) -> Iterator[Floats]:
+    """Each column as contiguous float64. Taking several at once reads a row-major table once."""
+    for first in range(0, table.shape[1], 8):
+        yield from np.ascontiguousarray(table[:, first : first + 8].T, np.float64)
 
 
 def _levels_of(column: pd.Series) -> list[str] | None:

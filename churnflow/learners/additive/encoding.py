@@ -1,13 +1,15 @@
 """From a raw table to a logit's design: imputing, flagging, pooling and standardising."""
 
 from dataclasses import asdict, dataclass
+from itertools import count
 from typing import Self
 
 import numpy as np
 
 from churnflow.arrays import Floats, Ints, State
-from churnflow.errors import InputError
 from churnflow.learners.additive.design import Design, write
+from churnflow.learners.checks import check_stored, stored_positions
+from churnflow.learners.tables import columns_of
 
 RARE_ROWS = 20
 RARE_SHARE = 0.01
@@ -108,8 +110,7 @@ class LogitEncoding:
     ) -> Self:
         """Learn from the training rows, whose `weights` must be positive."""
         encoding = cls({}, {})
-        for feature, names in enumerate(levels):
-            column = np.ascontiguousarray(table[:, feature], float)
+        for feature, (column, names) in enumerate(zip(columns_of(table), levels, strict=True)):
             if names is None:
                 terms = NumberTerms.learn(column, weights, clip=clip, ranks=ranks)
                 encoding.numbers[feature] = terms
@@ -128,15 +129,13 @@ class LogitEncoding:
 
     def design(self, table: Floats) -> Design:
         design = self.layout(len(table))
-        numbers = (
-            values
-            for feature, terms in self.numbers.items()
-            for values in terms.values(np.ascontiguousarray(table[:, feature], float))
-        )
-        for slot, values in enumerate(numbers, start=1):
-            write(design.numbers, slot, values)
-        for slot, (feature, levels) in enumerate(self.categories.items()):
-            write(design.codes, slot, levels.codes(table[:, feature]))
+        number_slots, code_slots = count(1), count()
+        for feature, column in enumerate(columns_of(table)):
+            if feature in self.categories:
+                write(design.codes, next(code_slots), self.categories[feature].codes(column))
+            else:
+                for values in self.numbers[feature].values(column):
+                    write(design.numbers, next(number_slots), values)
         return design
 
     def in_original_units(self, coefficients: Floats) -> tuple[Floats, Floats]:
@@ -161,10 +160,8 @@ class LogitEncoding:
                 encoding.numbers[feature] = NumberTerms(**column)
                 continue
             terms = encoding.categories[feature] = LevelTerms(**column)
-            if len(terms.level_terms) != len(names) or min(
-                [0, *terms.level_terms, terms.missing_term]
-            ):
-                raise InputError(f"The stored model is damaged: column {feature} has wrong levels.")
+            check_stored(len(terms.level_terms) == len(names), "a column has lost levels")
+            stored_positions([*terms.level_terms, terms.missing_term], len(names) + 2)
         return encoding
 
 

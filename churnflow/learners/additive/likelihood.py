@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from churnflow.arrays import Floats, Ints, Mask
+from churnflow.arrays import Floats, Ints
 from churnflow.kernels import kernel
 from churnflow.learners.additive.design import TILE, Design, tiled
 from churnflow.learners.additive.lbfgs import Preconditioner, minimise
+from churnflow.learners.additive.products import with_absent_classes
 from churnflow.learners.additive.tiles import exponentiate, padded, project_tile, score_tile
 
 EXACT = 1e-20
@@ -16,9 +17,6 @@ EXACT = 1e-20
 
 LEAST_RIDGE = 1e-8
 """Too small to move an estimate that exists; it picks one where columns are collinear."""
-
-ABSENT_SCORE = -50.0
-"""The score of a class without rows: a finite stand-in for the logarithm of zero."""
 
 
 class LogitFit(NamedTuple):
@@ -68,7 +66,7 @@ def fit_logit(
         start = np.zeros((design.n_terms, len(shares) - 1))
         start[0] = np.log(shares[1:] / shares[0])
     if len(shares) == 1:
-        return LogitFit(_with_absent_classes(start, present), 0.0)
+        return LogitFit(with_absent_classes(start, present), 0.0)
 
     penalty = Ridge(ridge, len(shares))
     label_tiles = tiled(np.maximum(present.cumsum() - 1, 0)[labels], np.uint32)
@@ -82,7 +80,7 @@ def fit_logit(
         return loss + float(np.vdot(pull, coefficients)) / 2, gradient[:, : len(shares) - 1] + pull
 
     found, loss = minimise(objective, start, preconditioner(gram, shares, penalty), tolerance)
-    return LogitFit(_with_absent_classes(found, present), loss)
+    return LogitFit(with_absent_classes(found, present), loss)
 
 
 def class_covariance(shares: Floats) -> Floats:
@@ -104,14 +102,6 @@ def preconditioner(gram: Floats, shares: Floats, penalty: Ridge) -> Precondition
     np.fill_diagonal(ridged, diagonal)
     factor = cho_factor(ridged.T, overwrite_a=True, check_finite=False)
     return lambda gradient: cho_solve(factor, gradient, check_finite=False) @ class_side
-
-
-def _with_absent_classes(coefficients: Floats, present: Mask) -> Floats:
-    """Give the classes without rows their columns back, with probabilities near zero."""
-    scores = np.zeros((len(coefficients), len(present)))
-    scores[:, np.flatnonzero(present)[1:]] = coefficients
-    scores[0, ~present] = ABSENT_SCORE
-    return scores[:, 1:] - scores[:, :1]
 
 
 @kernel

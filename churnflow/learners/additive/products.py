@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Mask
 from churnflow.kernels import kernel
 from churnflow.learners.additive.design import TILE, Design, write
 from churnflow.learners.additive.tiles import exponentiate, padded, project_tile, score_tile
+
+ABSENT_SCORE = -50.0
+"""The score of a class without rows: a finite stand-in for the logarithm of zero."""
 
 
 def class_scores(design: Design, coefficients: Floats) -> Floats:
@@ -37,6 +40,14 @@ def project(design: Design, residuals: Floats) -> Floats:
     products = padded(np.zeros((design.n_terms, n_classes - 1)))
     _project(design, tiles, products)
     return products[:, : n_classes - 1]
+
+
+def with_absent_classes(coefficients: Floats, present: Mask) -> Floats:
+    """Give the classes without rows their columns back, with probabilities near zero."""
+    scores = np.zeros((len(coefficients), len(present)))
+    scores[:, np.flatnonzero(present)[1:]] = coefficients
+    scores[0, ~present] = ABSENT_SCORE
+    return scores[:, 1:] - scores[:, :1]
 
 
 @kernel

@@ -1,0 +1,276 @@
+"""Random MNL and Random NB: members on bootstrap samples and random features, averaged.
+
+Both kinds of member are additive models of one shared design, so they differ only in how the table
+is encoded and how coefficients are fitted. Voting, scoring and storing are the same.
+"""
+
+import copy
+import math
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import column_or_1d
+
+from churnflow.arrays import Floats, Ints, State
+from churnflow.errors import InputError
+from churnflow.learners.additive.counts import IntervalEncoding, fit_bayes
+from churnflow.learners.additive.design import Design
+from churnflow.learners.additive.encoding import LogitEncoding
+from churnflow.learners.additive.likelihood import fit_logit
+from churnflow.learners.additive.permutation import votes_lost
+from churnflow.learners.additive.products import add_probabilities, probabilities
+from churnflow.learners.checks import check_count, check_stored, stored_floats, stored_positions
+from churnflow.learners.tables import TableClassifier
+from churnflow.metrics import wpcc
+
+MEMBER_RIDGE = 1.0
+MEMBER_TOLERANCE = 2e-5
+"""A logit member stops when a step promises less log-likelihood than this for each row."""
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+MemberFitter = Callable[[Ints, Ints], Floats]
+"""From a member's features and each row's count in its bag, to its coefficients."""
+
+
+class Member(NamedTuple):
+    features: Ints
+    coefficients: Floats  # float32
+    seed: int = 0  # of its bag; a stored model has no use for it
+
+
+class Bagging(TableClassifier):
+    """The mechanism that `RandomMNL` and `RandomNB` share. A subclass gives `_prepare`."""
+
+    _encoding_type: ClassVar[type[LogitEncoding] | type[IntervalEncoding]]
+    _encoding: LogitEncoding | IntervalEncoding
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        max_features: int | None = None,
+        keep: float = 1.0,
+        n_jobs: int | None = 1,
+        random_state: Any = 0,
+        *,
+        oob_score: bool = False,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_features = max_features
+        self.keep = keep
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.oob_score = oob_score
+
+    def _prepare(self, table: Floats, labels: Ints) -> tuple[Design, MemberFitter]:
+        """Set `_encoding`, and do once the work that all members share."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_count("n_estimators", self.n_estimators)
+        _check_keep(self.keep)
+        table = self._learn_table(X)
+        labels = self._learn_classes(y, table)
+        self.max_features_ = self._features_per_member()
+        design, fit_member = self._prepare(table, labels)
+        del table
+
+        def member(seed: int) -> Member:
+            random = np.random.default_rng([seed, 1])
+            features = np.sort(
+                random.choice(self.n_features_in_, self.max_features_, replace=False)
+            )
+            coefficients = fit_member(features, _bag(seed, len(labels)))
+            return Member(features, coefficients.astype(np.float32), seed)
+
+        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
+        self._members = list(self._each(member, seeds.tolist()))
+        self._labels_digest: int | None = zlib.crc32(labels.tobytes())
+        self._keep_best(design, labels)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The adjusted majority vote: the mean of the kept members' probabilities."""
+        table = self._read_table(X)
+
+        def vote(rows: Floats) -> Floats:
+            design = self._encoding.design(rows)
+            sums = np.zeros((len(self.classes_), len(rows)))
+            for member in self._kept:
+                add_probabilities(design.select(member.features), member.coefficients, sums)
+            return (sums / sums.sum(axis=0)).T
+
+        parts = np.array_split(table, effective_n_jobs(self.n_jobs))
+        return np.vstack(list(self._each(vote, parts)))
+
+    def keeping(self, keep: float, X: Any, y: Any) -> Self:
+        """What fitting with `keep` would give, from the same members. X, y: the training rows."""
+        _check_keep(keep)
+        design, labels = self._training_rows(X, y)
+        other = copy.copy(self)
+        other.keep = keep
+        other._keep_best(design, labels)
+        return other
+
+    def permutation_drops(self, X: Any, y: Any) -> Floats:
+        """The fall in a member's share of correct out-of-bag votes when a feature is shuffled.
+
+        X and y are the training rows. The result is (kept members, features).
+        """
+        design, labels = self._training_rows(X, y)
+
+        def drops(member: Member) -> Floats:
+            rows, own = _out_of_bag(member, len(labels)), design.select(member.features)
+            shuffled = own.take(np.random.default_rng([member.seed, 2]).permutation(rows))
+            lost = votes_lost(
+                own.take(rows), shuffled, member.coefficients, labels[rows], self.n_features_in_
+            )
+            return lost / max(len(rows), 1)
+
+        return np.array(list(self._each(drops, self._kept)))
+
+    def _features_per_member(self) -> int:
+        if self.max_features is None:
+            return round(math.sqrt(self.n_features_in_))
+        check_count("max_features", self.max_features)
+        if self.max_features > self.n_features_in_:
+            raise InputError(
+                f"max_features is {self.max_features}, but the table has {self.n_features_in_} "
+                "feature(s); give at most that many."
+            )
+        return int(self.max_features)
+
+    def _keep_best(self, design: Design, labels: Ints) -> None:
+        """Choose the members that vote, and if asked, let them vote on the rows they never saw."""
+
+        def out_of_bag_votes(member: Member) -> tuple[Ints, Floats]:
+            rows = _out_of_bag(member, len(labels))
+            return rows, probabilities(
+                design.select(member.features).take(rows), member.coefficients
+            )
+
+        self._kept = self._members
+        n_kept = max(1, round(self.keep * len(self._members)))
+        if n_kept < len(self._members):
+            votes = self._each(out_of_bag_votes, self._members)
+            scores = np.array([_member_score(labels[rows], shares) for rows, shares in votes])
+            best = np.argsort(-scores, kind="stable")[:n_kept]
+            self._kept = [self._members[position] for position in sorted(best)]
+        if self.oob_score:
+            sums = np.zeros((len(labels), len(self.classes_)))
+            for rows, shares in self._each(out_of_bag_votes, self._kept):
+                sums[rows] += shares.T
+            voters = sums.sum(axis=1, keepdims=True)
+            self.oob_decision_function_ = sums / np.where(voters > 0, voters, np.nan)
+
+    def _training_rows(self, X: Any, y: Any) -> tuple[Design, Ints]:
+        table = self._read_table(X)
+        labels = np.unique(column_or_1d(y), return_inverse=True)[1]
+        if len(table) != len(labels) or zlib.crc32(labels.tobytes()) != self._labels_digest:
+            raise InputError(
+                "Out-of-bag rows are known only for the X and y given to fit, in the same order, "
+                "and not for a stored model. Give those, or fit again."
+            )
+        return self._encoding.design(table), labels
+
+    def _each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        threads = Parallel(self.n_jobs, require="sharedmem", return_as="generator")
+        yield from threads(delayed(work)(item) for item in items)
+
+    def _fitted_state(self) -> State:
+        return {
+            "encoding": self._encoding.to_state(),
+            "member_features": np.array([member.features for member in self._kept]),
+            "member_coefficients": np.vstack([member.coefficients for member in self._kept]),
+        }
+
+    def _restore_fitted(self, state: State) -> None:
+        self._encoding = self._encoding_type.from_state(state["encoding"], self.levels_)
+        features = stored_positions(state["member_features"], self.n_features_in_)
+        check_stored(features.ndim == 2 and features.size > 0, "it has no members")
+        layout = self._encoding.layout()
+        ends = np.cumsum([layout.select(own).n_terms for own in features])
+        shape = int(ends[-1]), len(self.classes_) - 1
+        coefficients = stored_floats(state["member_coefficients"], shape, np.float32)
+        self._members = self._kept = list(map(Member, features, np.split(coefficients, ends[:-1])))
+        self._labels_digest = None
+
+
+class RandomMNL(Bagging):
+    """Prinzie and Van den Poel's Random Multinomial Logit.
+
+    Parameters
+    ----------
+    n_estimators : the number of members, each a `MultinomialLogit` on a bootstrap sample.
+    max_features : m, the columns that each member draws. None is the square root of their number.
+    keep : the share of members that vote, the best by out-of-bag wPCC. The paper's RMNL_10 is 0.1.
+    n_jobs : threads. Results do not depend on it.
+    random_state : the seed of the samples and the draws.
+    oob_score : set `oob_decision_function_`, each training row's probabilities from the kept
+        members that did not see it, or NaN if all did.
+    """
+
+    _encoding_type = LogitEncoding
+
+    def _prepare(self, table: Floats, labels: Ints) -> tuple[Design, MemberFitter]:
+        self._encoding = LogitEncoding.learn(table, self.levels_)
+        design = self._encoding.design(table)
+        gram = design.gram(np.ones(len(labels)))
+
+        def fit_member(features: Ints, counts: Ints) -> Floats:
+            rows, terms = np.flatnonzero(counts > 0), design.terms_of(features)
+            return fit_logit(
+                design.select(features).take(rows),
+                labels[rows],
+                counts[rows].astype(float),
+                len(self.classes_),
+                ridge=MEMBER_RIDGE,
+                gram=gram[np.ix_(terms, terms)],
+                tolerance=MEMBER_TOLERANCE * len(labels),
+                precision=np.float32,
+            ).coefficients
+
+        return design, fit_member
+
+
+class RandomNB(Bagging):
+    """Prinzie and Van den Poel's Random Naive Bayes.
+
+    Its members are `NaiveBayes` models that share one set of MDL intervals. The parameters are
+    those of `RandomMNL`.
+    """
+
+    _encoding_type = IntervalEncoding
+
+    def _prepare(self, table: Floats, labels: Ints) -> tuple[Design, MemberFitter]:
+        self._encoding = IntervalEncoding.learn(table, self.levels_, labels)
+        design = self._encoding.design(table)
+
+        def fit_member(features: Ints, counts: Ints) -> Floats:
+            return fit_bayes(design.select(features), labels, counts, len(self.classes_))
+
+        return design, fit_member
+
+
+def _check_keep(keep: Any) -> None:
+    if not (isinstance(keep, Real) and 0 < float(keep) <= 1):
+        raise InputError(f"keep is {keep!r}; give a share above 0 and at most 1, such as 0.1.")
+
+
+def _bag(seed: int, n_rows: int) -> Ints:
+    """How often a bootstrap sample draws each row."""
+    return np.bincount(np.random.default_rng(seed).integers(n_rows, size=n_rows), minlength=n_rows)
+
+
+def _out_of_bag(member: Member, n_rows: int) -> Ints:
+    return np.flatnonzero(_bag(member.seed, n_rows) == 0)
+
+
+def _member_score(labels: Ints, shares: Floats) -> float:
+    """wPCC, which needs two classes: a member whose out-of-bag rows have fewer ranks last."""
+    return wpcc(labels, shares.argmax(axis=0)) if len(labels) and np.ptp(labels) else -1.0

@@ -1,0 +1,155 @@
+"""Fayyad and Irani's supervised discretisation: split on entropy while the split pays its way."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from churnflow.arrays import Array, Floats, Ints
+from churnflow.kernels import inlined, kernel
+from churnflow.learners.tables import UNSEEN, TableEstimator, columns_of
+
+BIT = 2**28
+"""Information is counted in whole fractions of a bit, so that running sums never drift."""
+
+TIE = 64
+"""Cuts this close are equal but for the rounding of the table, and the lowest wins."""
+
+
+class MDLPDiscretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
+    """Cuts each numeric column into the intervals that the minimum description length allows.
+
+    Attributes
+    ----------
+    cut_points_ : one sorted array a column, of midpoints between neighbouring values. It is empty
+        for a column that says too little about the class, and for a category.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table = self._learn_table(X)
+        self.cut_points_ = learn_cuts(table, self.levels_, self._learn_classes(y, table))
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """Each number's interval and each category's level, from 0; NaN if missing or unseen."""
+        table = self._read_table(X)
+        coded = np.empty(table.shape, order="F")
+        for feature, column in enumerate(columns_of(table)):
+            if self.levels_[feature] is None:
+                codes = interval_codes(column, self.cut_points_[feature])
+                coded[:, feature] = np.where(codes == 0, np.nan, codes - 1.0)
+            else:
+                coded[:, feature] = np.where(column == UNSEEN, np.nan, column)
+        return coded
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+def learn_cuts(table: Floats, levels: list[list[str] | None], labels: Ints) -> list[Floats]:
+    """The cut points of every column, from the rows where it is not missing."""
+    counts = np.arange(len(table) + 1)
+    n_log_n = np.rint(counts * np.log2(np.maximum(counts, 1)) * BIT).astype(np.int64)
+    classes = labels.astype(np.uint32)
+    return [
+        _column_cuts(column, classes, n_log_n) if names is None else np.empty(0)
+        for column, names in zip(columns_of(table), levels, strict=True)
+    ]
+
+
+@kernel
+def interval_codes(column: Floats, cuts: Floats) -> Ints:
+    """0 for a missing value, else its interval from 1. A value on a cut is below it."""
+    codes = np.empty(len(column), np.uint16)
+    for row in range(len(column)):
+        codes[row] = not np.isnan(column[row])
+    for cut in cuts:  # there are few, so comparing with all of them beats a search
+        for row in range(len(column)):
+            codes[row] += column[row] > cut
+    return codes
+
+
+def _column_cuts(column: Floats, labels: Ints, n_log_n: Ints) -> Floats:
+    known = ~np.isnan(column)
+    if not known.all():
+        column, labels = column[known], labels[known]
+    order = np.argsort(column)
+    values = column[order]
+    starts = np.flatnonzero(_split(values, labels[order], labels.max(initial=0) + 1, n_log_n))
+    below, above = values[starts - 1], values[starts]
+    midpoints = below / 2 + above / 2
+    return np.where(midpoints < above, midpoints, below)
+
+
+@kernel
+def _split(values: Floats, labels: Ints, n_classes: int, n_log_n: Ints) -> Array:
+    """Mark the sorted rows that start a new interval."""
+    starts = np.zeros(len(values), np.bool_)
+    pending = [(0, len(values))]
+    while pending:
+        start, stop = pending.pop()
+        whole = _class_counts(labels[start:stop], n_classes)
+        cut = start + _best_cut(values[start:stop], labels[start:stop], whole, n_log_n)
+        if cut > start and _pays(whole, _class_counts(labels[start:cut], n_classes), n_log_n):
+            starts[cut] = True
+            pending.append((start, cut))
+            pending.append((cut, stop))
+    return starts
+
+
+@kernel
+def _class_counts(labels: Ints, n_classes: int) -> Ints:
+    counts = np.zeros(n_classes, np.int64)
+    for label in labels:
+        counts[label] += 1
+    return counts
+
+
+@kernel
+def _best_cut(values: Floats, labels: Ints, whole: Ints, n_log_n: Ints) -> int:
+    """How many rows lie below the cut of least entropy; 0 if all values are equal.
+
+    A side's information is n log n less the same for each class, so moving one row across changes
+    only two of the classes' entries, whatever the number of classes.
+    """
+    left = np.zeros_like(whole)
+    by_class, best, least = 0, 0, np.iinfo(np.int64).max
+    for size in range(1, len(values)):
+        label = labels[size - 1]
+        below, above = left[label], whole[label] - left[label]
+        left[label] += 1
+        by_class += n_log_n[below + 1] - n_log_n[below] + n_log_n[above - 1] - n_log_n[above]
+        if values[size - 1] < values[size]:
+            information = n_log_n[size] + n_log_n[len(values) - size] - by_class
+            if information < least - TIE:
+                best, least = size, information
+    return best
+
+
+@kernel
+def _pays(whole: Ints, left: Ints, n_log_n: Ints) -> bool:
+    """Whether a cut saves more bits on the labels than it takes to describe."""
+    right = whole - left
+    saved = _bits(whole, n_log_n) - _bits(left, n_log_n) - _bits(right, n_log_n)
+    codes = _code_bits(left, n_log_n) + _code_bits(right, n_log_n) - _code_bits(whole, n_log_n)
+    n_classes = np.count_nonzero(whole)
+    class_sets = n_classes * np.log2(3) + np.log2(1 - 2 / 3.0**n_classes)  # log2(3^k - 2)
+    return bool(saved > 0 and saved > np.log2(whole.sum() - 1) + class_sets + codes)
+
+
+@kernel
+def _bits(counts: Ints, n_log_n: Ints) -> float:
+    """The rows times their class entropy."""
+    information = n_log_n[counts.sum()]
+    for count in counts:
+        information -= n_log_n[count]
+    return float(information / BIT)
+
+
+@inlined
+def _code_bits(counts: Ints, n_log_n: Ints) -> float:
+    """The classes present times their entropy."""
+    return float(np.count_nonzero(counts) * _bits(counts, n_log_n) / counts.sum())

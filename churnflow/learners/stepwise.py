@@ -1,0 +1,183 @@
+"""Forward stepwise selection by the AIC of a logit."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from churnflow.arrays import Array, Floats, Ints
+from churnflow.learners.additive.design import Design
+from churnflow.learners.additive.encoding import LogitEncoding
+from churnflow.learners.additive.likelihood import fit_logit
+from churnflow.learners.additive.products import probabilities, project
+from churnflow.learners.tables import TableEstimator
+
+SHORTLIST = 3
+LAST_CHANCE = 10
+"""How many candidates are fitted at each step, and how many before the search gives up."""
+
+SMALL_DESIGN = 50_000
+"""Up to this many rows times terms, every candidate is fitted at every step."""
+
+TOLERANCE = 1e-4
+COLLINEAR = 1e-9
+
+
+class ForwardStepwise(TransformerMixin, TableEstimator):
+    """Adds the column that lowers a logit's AIC most, until none does. A category enters whole.
+
+    Attributes
+    ----------
+    order_ : the positions of the columns, as they entered.
+    aic_path_ : the AIC of the intercept alone, then after each entry.
+    selected_ : the positions that `transform` keeps, in the table's order. If no column entered it
+        holds the one that came nearest, because a learner needs one.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table = self._learn_table(X)
+        labels = self._learn_classes(y, table)
+        design = LogitEncoding.learn(table, self.levels_, clip=False).design(table)
+        del table
+        selection = select_forward(design, labels, range(self.n_features_in_), self.n_features_in_)
+        self.order_ = np.array(selection.order, np.intp)
+        self.aic_path_ = np.array(selection.aic_path)
+        self.selected_ = np.sort(selection.at_least_one)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The selected columns, as they were given."""
+        table = self._read_table(X)
+        return (
+            X.iloc[:, self.selected_] if isinstance(X, pd.DataFrame) else table[:, self.selected_]
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return np.asarray(names[self.selected_])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class Selection(NamedTuple):
+    order: list[int]
+    aic_path: list[float]
+    at_least_one: list[int]
+
+
+def select_forward(
+    design: Design, labels: Ints, features: Iterable[int], max_steps: int
+) -> Selection:
+    """Choose among `features` of `design`. Every class must have rows."""
+    features = list(features)
+    search = _Search(design.select(np.array(features)), labels)
+    aic_path = [search.model.aic]
+    while len(search.model.features) < max_steps and (best := search.best_extension()):
+        if best.aic >= search.model.aic:
+            return Selection(
+                search.model.features, aic_path, search.model.features or best.features
+            )
+        search.adopt(best)
+        aic_path.append(best.aic)
+    return Selection(search.model.features, aic_path, search.model.features or features[:1])
+
+
+class _Model(NamedTuple):
+    features: list[int]
+    coefficients: Floats  # for every term of the design; zero for those left out
+    rank: int
+    aic: float
+
+
+class _Search:
+    """The model so far, and what it leaves unexplained of each term.
+
+    `unexplained` is the Gram matrix with the model's terms swept out. It gives a candidate's
+    degrees of freedom, and with one pass over the residuals an approximate score test of them all.
+    """
+
+    def __init__(self, design: Design, labels: Ints) -> None:
+        self.design, self.labels, self.n_classes = design, labels, int(labels.max()) + 1
+        self.weights = np.ones(len(labels))
+        self.gram = design.gram(self.weights)
+        self.unexplained = self.gram - np.outer(self.gram[0], self.gram[0]) / self.gram[0, 0]
+        owners = design.term_features()
+        self.candidates = {int(f): np.flatnonzero(owners == f) for f in np.unique(owners[1:])}
+        shares = np.bincount(labels) / len(labels)
+        start = np.zeros((design.n_terms, self.n_classes - 1))
+        start[0] = np.log(shares[1:] / shares[0])
+        self.model = self._fitted([], start, rank=1)
+
+    def best_extension(self) -> _Model | None:
+        """The best model with one more feature, or None if no feature adds a term."""
+        small = self.design.n_rows * self.design.n_terms <= SMALL_DESIGN
+        best = None
+        for tried, model in enumerate(self._extensions(), start=1):
+            if best is None or model.aic < best.aic:
+                best = model
+            if not small and tried >= (SHORTLIST if best.aic < self.model.aic else LAST_CHANCE):
+                break
+        return best
+
+    def adopt(self, model: _Model) -> None:
+        terms = self.candidates.pop(model.features[-1])
+        explained = self.unexplained[:, terms] @ self._new_directions(terms)
+        self.unexplained -= explained @ explained.T
+        self.model = model
+
+    def _extensions(self) -> Iterator[_Model]:
+        """The models with one more feature, the most promising first, each fitted on demand."""
+        scores = self._whitened_scores()
+        promises = []
+        for feature, terms in self.candidates.items():
+            directions = self._new_directions(terms)
+            if rank := directions.shape[1]:
+                statistic = np.square(directions.T @ scores[terms]).sum()
+                promises.append((2 * rank * (self.n_classes - 1) - statistic, feature, rank))
+        for _, feature, rank in sorted(promises):
+            features = [*self.model.features, feature]
+            yield self._fitted(features, self.model.coefficients, self.model.rank + rank)
+
+    def _whitened_scores(self) -> Floats:
+        """The log-likelihood's gradient for all terms, in units of the mean class covariance."""
+        features = np.array(self.model.features, np.intp)
+        own = self.model.coefficients[self.design.terms_of(features)]
+        fitted = probabilities(self.design.select(features), own)
+        covariance = (np.diag(fitted.sum(axis=1)) - fitted @ fitted.T)[1:, 1:] / len(self.labels)
+        fitted[self.labels, np.arange(len(self.labels))] -= 1
+        return project(self.design, fitted) @ _whitener(covariance, COLLINEAR)
+
+    def _new_directions(self, terms: Ints) -> Floats:
+        """The combinations of `terms` that the model does not span yet, at unit length."""
+        floor = COLLINEAR * self.gram[terms, terms].sum()
+        return _whitener(self.unexplained[terms[:, None], terms], floor)
+
+    def _fitted(self, features: list[int], start: Floats, rank: int) -> _Model:
+        chosen = np.array(features, np.intp)
+        terms = self.design.terms_of(chosen)
+        fit = fit_logit(
+            self.design.select(chosen),
+            self.labels,
+            self.weights,
+            self.n_classes,
+            ridge=0,
+            gram=self.gram[np.ix_(terms, terms)],
+            tolerance=TOLERANCE,
+            start=start[terms],
+        )
+        coefficients = np.zeros_like(start)
+        coefficients[terms] = fit.coefficients
+        return _Model(features, coefficients, rank, 2 * (fit.loss + rank * (self.n_classes - 1)))
+
+
+def _whitener(covariance: Floats, floor: float) -> Floats:
+    """W with W'CW = I, over the directions whose variance is above `floor`."""
+    variances, directions = np.linalg.eigh(covariance)
+    return np.asarray(directions[:, variances > floor] / np.sqrt(variances[variances > floor]))
