@@ -1,0 +1,95 @@
+"""How each column of a table was read, and what looks wrong with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from churnflow.arrays import Ints
+from churnflow.data.hashing import hash_rows
+from churnflow.data.headers import listing
+from churnflow.data.inference import Finding
+from churnflow.data.leaks import Giveaway
+
+
+@dataclass(frozen=True)
+class ColumnAudit:
+    """`kind` is "number", "category", "date", "id", "target" or "ignored"."""
+
+    name: str
+    kind: str
+    missing: int
+    note: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The warnings name columns, lines and counts, but no customer: they may be tracked."""
+
+    rows: int
+    """With a target, the rows that have a label."""
+    columns: tuple[ColumnAudit, ...]
+    positives: int | None
+    """The churners, if there are two classes."""
+    warnings: list[str]
+    leaks: tuple[str, ...] = ()
+    """Columns that give the target away, and were neither dropped nor kept."""
+
+
+def describe(findings: Mapping[str, Finding]) -> tuple[ColumnAudit, ...]:
+    """The findings without their data."""
+    return tuple(ColumnAudit(name, f.kind, f.missing, f.note) for name, f in findings.items())
+
+
+def count_positives(y: Ints, classes: tuple[str, ...]) -> int | None:
+    """The number of churners, where that means something."""
+    return int(y.sum()) if len(classes) == 2 else None
+
+
+def column_warnings(findings: Mapping[str, Finding]) -> list[str]:
+    """What was doubtful in the would-be features, and which were left out."""
+    warnings = [warning for finding in findings.values() for warning in finding.warnings]
+    for note in ("empty", "constant"):
+        if names := [name for name, finding in findings.items() if finding.note == note]:
+            warnings.append(f"Left out as {note}: {listing(names)}.")
+    if names := [name for name, finding in findings.items() if finding.kind == "id"]:
+        warnings.append(
+            f"Left out as id-like: {listing(names)}. Name the customer's id with --id; "
+            "--keep makes such a column a feature."
+        )
+    return warnings
+
+
+def unlabelled_warnings(count: int, target: str) -> list[str]:
+    """Count the rows that were left out for want of a label."""
+    if not count:
+        return []
+    rows = "1 row has" if count == 1 else f"{count:,} rows have"
+    return [f"{rows} no label in {target!r}, and {'was' if count == 1 else 'were'} left out."]
+
+
+def duplicate_warnings(X: pd.DataFrame, y: Ints | None) -> list[str]:
+    """Count the rows that repeat an earlier one in every feature and in the label."""
+    rows = pd.DataFrame({"features": hash_rows(X), "label": y})
+    if not X.shape[1] or not (count := int(rows.duplicated().sum())):
+        return []
+    return [
+        f"Duplicate rows: {count:,} repeat an earlier row in every feature. If they are the same "
+        "customers under no --id or under several, the scores will flatter: remove them."
+    ]
+
+
+def leak_warnings(giveaways: Mapping[str, Giveaway], kept: list[str]) -> list[str]:
+    """One sentence for each column that predicts too well."""
+    warnings = []
+    for name, giveaway in giveaways.items():
+        evidence = f"AUC {giveaway.auc:.3f} alone"
+        if giveaway.leaks:
+            remedy = "It is used because of --keep." if name in kept else "Name it in --drop."
+            warnings.append(f"Leak: column {name!r} gives the target away ({evidence}). {remedy}")
+        elif giveaway.suspect:
+            warnings.append(
+                f"Column {name!r} predicts suspiciously well ({evidence}). If it is filled in "
+                "after the outcome, name it in --drop."
+            )
+    return warnings

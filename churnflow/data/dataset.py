@@ -1,0 +1,220 @@
+"""A typed, audited and labelled table: what every study starts from."""
+
+import hashlib
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Array, Floats, Ints
+from churnflow.data.audit import Audit, ColumnAudit, count_positives, unlabelled_warnings
+from churnflow.data.cells import Cells
+from churnflow.data.columns import numbers_of
+from churnflow.data.export import Export
+from churnflow.data.hashing import Hashes, column_bits, combine, float_bits, hash_rows
+from churnflow.data.headers import listing
+from churnflow.data.identity import identify, label_ends, periods
+from churnflow.data.intake import resolve, take_in
+from churnflow.data.labels import check_class_sizes, class_codes, learn_classes
+from churnflow.data.reading import read_file
+from churnflow.data.schema import Schema
+from churnflow.errors import InputError
+from churnflow.options.files import FileOptions, TableOptions
+
+ROW_ARRAYS = ("y", "groups", "customer_hashes", "id_hashes", "times", "label_ends")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Every array has one entry a row of `X`."""
+
+    X: pd.DataFrame
+    y: Ints
+    """Positions in `schema.classes`."""
+    schema: Schema
+    name: str
+    source: str | None
+    """The file's resolved path."""
+    audit: Audit
+    """Of the whole file, also after `take`."""
+    groups: Ints | None
+    """Rows with one code must stay on one side of a split."""
+    customer_hashes: Hashes | None
+    """Of the group, else of the id: the same every month, so the same people can stay aside."""
+    id_hashes: Hashes | None
+    times: Floats | None
+    """Days since 1970, or the period's own number."""
+    label_ends: Floats | None
+    """The time before which each label's outcome happened."""
+    carried: dict[str, Floats]
+    """Columns of numbers that were asked for, whether or not they are features."""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the typed rows, labels, groups and times, however the file was saved."""
+        digest = hashlib.sha256(json.dumps([self.schema.kinds, self.schema.classes]).encode())
+        for _, column in self.X.items():
+            digest.update(column_bits(column).astype("<u8").tobytes())
+        for values in (self.y, self.groups, self.times, self.label_ends):
+            digest.update(b"none" if values is None else values.astype("<f8").tobytes())
+        return digest.hexdigest()[:32]
+
+    @cached_property
+    def fingerprints(self) -> Hashes:
+        """Recognises a row in another file: by its id, else its features, and by its period."""
+        hashes = hash_rows(self.X) if self.id_hashes is None else self.id_hashes
+        return hashes if self.times is None else combine(hashes, float_bits(self.times))
+
+    def take(self, rows: Array) -> Self:
+        """Some of the rows, by position or by mask."""
+        arrays = {name: getattr(self, name) for name in ROW_ARRAYS}
+        return replace(
+            self,
+            X=self.X.iloc[rows].reset_index(drop=True),
+            carried={name: values[rows] for name, values in self.carried.items()},
+            **{name: values[rows] for name, values in arrays.items() if values is not None},
+        )
+
+
+def load_dataset(
+    path: str | Path,
+    options: TableOptions,
+    carry: Collection[str] = (),
+    *,
+    any_positive: bool = False,
+) -> Dataset:
+    """Read, type and audit a training file. See `dataset_from`."""
+    export = read_file(path, options, [_target(options), *_named(options), *carry])
+    return dataset_from(export, options, carry, any_positive=any_positive)
+
+
+def dataset_from(
+    export: Export,
+    options: TableOptions,
+    carry: Collection[str] = (),
+    *,
+    any_positive: bool = False,
+) -> Dataset:
+    """Type and audit a training table, and refuse it if a study of it would mislead.
+
+    With `any_positive`, two labels need no --positive, and are taken in sorted order.
+    """
+    options = resolve(export, options)
+    labels = Cells(export, _target(options))
+    classes = learn_classes(labels, options.positive, any_positive=any_positive)
+    check_class_sizes(labels, classes, class_codes(labels, classes))
+    table = take_in(export, options, classes)
+    if leaks := table.audit.leaks:
+        raise InputError(
+            f"{export.name}: leak found. Alone, {'each of ' if len(leaks) > 1 else ''}"
+            f"{', '.join(map(repr, leaks))} gives the target away, as a column filled in after "
+            "the outcome does. Name it in --drop, or in --keep if it is truly known beforehand."
+        )
+    if not table.columns:
+        raise InputError(
+            f"{export.name} has no column to learn from: all but the target are ids, constant, "
+            "empty or dropped. `churnflow audit` shows how each was read."
+        )
+    return Dataset(
+        table.X,
+        table.y,
+        Schema(table.columns, labels.name, classes, options.id, options.group, table.period),
+        export.name,
+        export.source,
+        table.audit,
+        table.customers.groups,
+        table.customers.hashes,
+        table.customers.ids,
+        table.times,
+        label_ends(table.export, table.times, options.horizon, options),
+        _carried(table.export, table.X, carry, options),
+    )
+
+
+def load_like(
+    path: str | Path, schema: Schema, options: FileOptions, carry: Collection[str] = ()
+) -> Dataset:
+    """Read a labelled file for a model that exists. See `dataset_like`."""
+    export = read_file(path, options, [schema.target, *schema.features, *carry])
+    return dataset_like(export, schema, options, carry)
+
+
+def dataset_like(
+    export: Export, schema: Schema, options: FileOptions, carry: Collection[str] = ()
+) -> Dataset:
+    """Type a labelled table as training typed its own. Leaks and small classes are let through."""
+    y = schema.labels_of(export)
+    unlabelled = int((y < 0).sum())
+    if unlabelled == len(y):
+        raise InputError(f"{export.name} has no labels in {schema.target!r}. Fill in the outcomes.")
+    warnings = [*export.notes, *unlabelled_warnings(unlabelled, schema.target)]
+    if unlabelled:
+        export, y = export.take(y >= 0), y[y >= 0]
+    X = schema.features_of(export, options)
+    roles = (schema.id, schema.group, schema.time)
+    id, group, time = (name and export.find(name) for name in roles)
+    if absent := [name for name in (schema.id, schema.time) if name and not export.find(name)]:
+        warnings.append(
+            f"{export.name} lacks {listing(absent)}, so rows that the model was trained on "
+            "cannot be recognised in it."
+        )
+    customers = identify(export, id, group, X)
+    times = periods(export, time, options, schema.period)[1] if time else None
+    columns = [ColumnAudit(n, kind, int(X[n].isna().sum()), "") for n, kind in schema.kinds.items()]
+    columns.append(ColumnAudit(schema.target, "target", unlabelled, ""))
+    return Dataset(
+        X,
+        y,
+        schema,
+        export.name,
+        export.source,
+        Audit(len(y), tuple(columns), count_positives(y, schema.classes), warnings),
+        customers.groups,
+        customers.hashes,
+        customers.ids,
+        times,
+        label_ends(export, times, None, options),
+        _carried(export, X, carry, options),
+    )
+
+
+def audit_file(path: str | Path, options: TableOptions) -> Audit:
+    """How a file would be read for training. Leaks and small classes are reported, not refused."""
+    export = read_file(path, options, _named(options))
+    options = resolve(export, options)
+    classes: tuple[str, ...] = ()
+    if options.target is not None:
+        classes = learn_classes(Cells(export, options.target), options.positive, any_positive=False)
+    return take_in(export, options, classes).audit
+
+
+def _target(options: TableOptions) -> str:
+    if options.target is None:
+        raise InputError("No target was given. Name the column to predict with --target.")
+    return options.target
+
+
+def _named(options: TableOptions) -> list[str]:
+    roles = filter(None, (options.target, options.id, options.group, options.time))
+    return [*roles, *options.drop, *options.categorical, *options.keep]
+
+
+def _carried(
+    export: Export, X: pd.DataFrame, carry: Collection[str], options: FileOptions
+) -> dict[str, Floats]:
+    """A feature's values where it is one, since only those know its words for "missing"."""
+    numbers = X.select_dtypes(np.float64)
+    return {
+        name: numbers[found].to_numpy()
+        if (found := export.find(name)) in numbers
+        else numbers_of(export, name, options)
+        for name in carry
+    }

@@ -1,0 +1,57 @@
+"""64-bit hashes of ids and rows. Models store them, so this arithmetic must never change."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from churnflow.arrays import Floats
+from churnflow.data.headers import fold
+from churnflow.data.levels import level_key
+
+Hashes: TypeAlias = NDArray[np.uint64]
+
+BLANK = np.uint64(0x7FF8000000000000)
+"""The bits of a missing value of any kind."""
+
+
+def hash_texts(texts: Iterable[str]) -> Hashes:
+    """One hash a text."""
+    digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+
+
+def float_bits(values: Floats) -> Hashes:
+    """The bits of each number, with one zero and one NaN."""
+    return np.where(np.isnan(values), BLANK, (values.astype(np.float64) + 0.0).view(np.uint64))
+
+
+def column_bits(column: pd.Series) -> Hashes:
+    """64 bits a cell, which depend on its value alone and not on how levels are coded."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = hash_texts(level_key(level) for level in column.cat.categories)
+        return np.asarray(np.append(levels, BLANK)[column.cat.codes.to_numpy()])
+    return float_bits(column.to_numpy())
+
+
+def combine(one: Hashes, other: Hashes) -> Hashes:
+    """A hash of two values a row."""
+    return _mix(_mix(one) ^ other)
+
+
+def hash_rows(features: pd.DataFrame) -> Hashes:
+    """A hash of each row's named values, whatever the order of the columns."""
+    hashes = np.zeros(len(features), dtype=np.uint64)
+    for name, column in features.items():
+        hashes += combine(hash_texts([fold(name)]), column_bits(column))
+    return hashes
+
+
+def _mix(bits: Hashes) -> Hashes:
+    """The finaliser of SplitMix64: every input bit reaches every output bit."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))

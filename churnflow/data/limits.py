@@ -1,0 +1,23 @@
+"""How large a table may be. Past these sizes it is refused before memory runs out."""
+
+from churnflow.errors import InputError
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 10_000
+MAX_CELLS = 400_000_000
+MAX_LEVELS = 100_000
+MAX_CLASSES = 100
+MIN_CLASS_ROWS = 10
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    """Refuse a table that is to be held whole, given the rows seen so far."""
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Export fewer."
+        )
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{name} has at least {rows:,} rows of {columns:,} columns, and the limits are "
+            f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Train on a sample of the customers."
+        )

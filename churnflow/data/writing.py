@@ -1,0 +1,137 @@
+"""Writing a table as CSV, xlsx or Parquet: in chunks, all or nothing, text kept as text."""
+
+import gzip
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import xlsxwriter
+from pandas.api.types import is_string_dtype
+from xlsxwriter.exceptions import FileCreateError
+
+from churnflow.errors import InputError, StorageError
+
+EXCEL_ROWS = 1_048_576
+EXCEL_COLUMNS = 16_384
+
+FORMULA = r"^\s*(?:[=@]|[-+].*[^\d\s().,/+-])"
+"""What a spreadsheet would execute. A sign before mere figures, as in a phone number, is safe."""
+EXPONENT = r"[-+][\d.]+[eE][-+]?\d+"
+
+
+def write_table(chunks: Iterable[pd.DataFrame], path: str | Path) -> None:
+    """Write chunks that have the same columns, in the format that the suffix names."""
+    check_output(path)
+    remaining = iter(chunks)
+    first = next(remaining, pd.DataFrame())
+    with atomic(path) as temporary:
+        WRITERS[_suffix(Path(path))](first, remaining, temporary)
+
+
+def check_output(path: str | Path) -> None:
+    """Refuse, before any work is done, a path that `write_table` could not write."""
+    path = Path(path).absolute()
+    if _suffix(path) not in WRITERS:
+        raise InputError(f"Cannot write {path.name}: its name must end in {', '.join(WRITERS)}.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Give a file's name.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: its folder is read-only. Choose another.")
+
+
+@contextmanager
+def atomic(path: str | Path) -> Iterator[Path]:
+    """A temporary path that replaces `path` if the block succeeds, and vanishes if not."""
+    path = Path(path).resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
+            temporary = Path(folder) / path.name
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            if path.exists():
+                temporary.chmod(path.stat().st_mode)
+            temporary.replace(path)
+    except (OSError, FileCreateError) as error:
+        raise StorageError(
+            f"Could not write {path} ({error}). Free some space, or choose another folder."
+        ) from error
+
+
+def _suffix(path: Path) -> str:
+    return ".csv.gz" if path.name.lower().endswith(".csv.gz") else path.suffix.lower()
+
+
+def _write_csv(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
+    header: list[str] | bool = _disarmed(pd.Series(first.columns, dtype="str")).tolist()
+    opener = gzip.open if _suffix(path) == ".csv.gz" else open
+    with opener(path, "wt", encoding="utf-8", newline="") as file:
+        for chunk in chain([first], rest):
+            safe = pd.DataFrame({name: _disarmed(column) for name, column in chunk.items()})
+            safe.to_csv(file, header=header, index=False, lineterminator="\n")
+            header = False
+
+
+def _disarmed(column: pd.Series) -> pd.Series:
+    """Put an apostrophe before text that would run as a formula."""
+    if not _holds_text(column):
+        return column
+    texts = column.astype("str").str.replace(r"\r\n?", "\n", regex=True)
+    runs = texts.str.contains("(?s)" + FORMULA) & ~texts.str.fullmatch(EXPONENT)
+    return texts.mask(runs, "'" + texts)
+
+
+def _holds_text(column: pd.Series) -> bool:
+    return bool(is_string_dtype(column.dtype)) or isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def _write_parquet(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
+    def arrow(chunk: pd.DataFrame) -> pa.Table:
+        texts = {name: "str" for name, column in chunk.items() if _holds_text(column)}
+        return pa.Table.from_pandas(chunk.astype(texts), preserve_index=False, nthreads=1)
+
+    schema = arrow(first).schema
+    with pa.parquet.ParquetWriter(path, schema) as writer:
+        for chunk in chain([first], rest):
+            writer.write_table(arrow(chunk).cast(schema))
+
+
+def _write_xlsx(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
+    settings = {
+        "constant_memory": True,
+        "tmpdir": path.parent,
+        "default_date_format": "yyyy-mm-dd",
+        "nan_inf_to_errors": True,
+        "use_zip64": True,
+    }
+    with xlsxwriter.Workbook(path, settings) as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.add_write_handler(str, type(sheet).write_string)
+        sheet.freeze_panes(1, 0)
+        sheet.write_row(0, 0, [str(name) for name in first.columns])
+        written = 1
+        for chunk in chain([first], rest):
+            if written + len(chunk) > EXCEL_ROWS or chunk.shape[1] > EXCEL_COLUMNS:
+                raise InputError(
+                    f"Cannot write {path.name}: an Excel sheet holds {EXCEL_ROWS - 1:,} rows of "
+                    f"{EXCEL_COLUMNS:,} columns. Write .csv or .parquet, or fewer rows."
+                )
+            for row in chunk.astype(object).mask(chunk.isna(), None).itertuples(index=False):
+                sheet.write_row(written, 0, row)
+                written += 1
+
+
+WRITERS: dict[str, Callable[[pd.DataFrame, Iterator[pd.DataFrame], Path], None]] = {
+    ".csv": _write_csv,
+    ".csv.gz": _write_csv,
+    ".xlsx": _write_xlsx,
+    ".parquet": _write_parquet,
+}
