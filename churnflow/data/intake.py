@@ -18,6 +18,9 @@ from churnflow.data.limits import MIN_CLASS_ROWS, check_size
 from churnflow.errors import InputError
 from churnflow.options.files import TableOptions
 
+SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}
+"""A snapshot's columns of product codes, which may look like numbers."""
+
 
 @dataclass(frozen=True, eq=False)
 class Intake:
@@ -76,7 +79,7 @@ def take_in(export: Export, options: TableOptions, classes: tuple[str, ...]) -> 
         name: examine(
             Cells(export, name),
             options,
-            categorical=name in options.categorical,
+            categorical=name in options.categorical or name in SNAPSHOT_CATEGORIES,
             keep=name in options.keep,
         )
         for name in export.cells

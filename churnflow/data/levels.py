@@ -23,11 +23,16 @@ def level_key(text: str) -> str:
     return MIDNIGHT.sub(r"\1", POINT_ZERO.sub(r"\1", fold(text)))
 
 
+def level_spelling(text: str) -> str:
+    """A level as it is shown."""
+    return POINT_ZERO.sub(r"\1", tidy(text))
+
+
 def learn_levels(cells: Cells) -> tuple[str, ...]:
     """The column's levels, sorted, each in its most frequent spelling."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in zip(cells.texts.to_pylist(), cells.counts.tolist(), strict=True):
-        spellings[level_key(text)][POINT_ZERO.sub(r"\1", tidy(text))] += count
+        spellings[level_key(text)][level_spelling(text)] += count
     spellings.pop("", None)
     return tuple(sorted(max(sorted(seen), key=seen.__getitem__) for seen in spellings.values()))
 
@@ -61,7 +66,7 @@ class Levels:
                 key = level_key(text)
                 if key and key not in new:
                     new[key] = len(levels)
-                    levels.append(POINT_ZERO.sub(r"\1", tidy(text)))
+                    levels.append(level_spelling(text))
                 positions[value] = new.get(key, -1)
         codes = np.array(positions, dtype=np.int32)[cells.codes]
         return pd.Categorical.from_codes(codes, pd.Index(levels, dtype="str"))

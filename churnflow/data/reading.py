@@ -16,12 +16,12 @@ from churnflow.data import headers, workbooks
 from churnflow.data.cells import Cells, text_of
 from churnflow.data.delimited import read_delimited
 from churnflow.data.export import Export
-from churnflow.data.limits import check_size
+from churnflow.data.limits import MAX_LOG_LINES, check_size
 from churnflow.data.totals import is_totals
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions
 
-__all__ = ["Export", "read_chunks", "read_file"]
+__all__ = ["Export", "read_chunks", "read_columns", "read_file"]
 
 PARQUET_SUFFIXES = {".parquet", ".pq"}
 CHUNK_CELLS = 4_000_000
@@ -57,6 +57,19 @@ def read_chunks(
         said.update(notes)
         cells = chunk.cells[list(dict.fromkeys(names))]
         yield replace(chunk, cells=cells, notes=notes, reread=reread, surveys=surveys)
+
+
+def read_columns(path: str | Path, options: FileOptions, wanted: Collection[str]) -> Export:
+    """Only the wanted columns of a long file, such as a transaction log."""
+    chunks = []
+    for chunk in read_chunks(path, options, wanted):
+        chunks.append(chunk)
+        if sum(map(len, chunks)) > MAX_LOG_LINES:
+            raise InputError(
+                f"{chunk.name} has more than the limit of {MAX_LOG_LINES:,} lines. "
+                "Split it by customer."
+            )
+    return replace(_joined(chunks), notes=tuple(note for part in chunks for note in part.notes))
 
 
 def _batched(blocks: Iterator[Export]) -> Iterator[list[Export]]:

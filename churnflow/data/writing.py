@@ -20,7 +20,7 @@ from churnflow.errors import InputError, StorageError
 EXCEL_ROWS = 1_048_576
 EXCEL_COLUMNS = 16_384
 
-FORMULA = r"^\s*(?:[=@]|[-+].*[^\d\s().,/+-])"
+FORMULA = r"^\s*(?:[=@]|[-+].*[^\d\s().,/-])"
 """What a spreadsheet would execute. A sign before mere figures, as in a phone number, is safe."""
 EXPONENT = r"[-+][\d.]+[eE][-+]?\d+"
 
