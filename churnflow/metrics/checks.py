@@ -22,6 +22,8 @@ def as_finite(values: ArrayLike, name: str, *shape: int | None) -> Floats:
     array = as_floats(values, name)
     check_shape(array, name, *shape)
     finite = np.isfinite(array)
+    if not shape and not finite:
+        raise InputError(f"{name} is {values!r}, but must be a finite number.")
     if not finite.all():
         raise InputError(
             f"{name} is NaN or infinite in {(~finite).sum()} of {finite.size} places. "

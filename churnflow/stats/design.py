@@ -28,6 +28,15 @@ class Design:
     """The number of units that hold the rarest class."""
     checksum: int
 
+    @property
+    def variance_factor(self) -> int:
+        """2 for cross-validation that is not repeated, else 1.
+
+        Each fold trains the models that the others test, which can as much as double the variance.
+        Repeats measure that luck; without them the worst is assumed.
+        """
+        return 2 if len(self.folds) == 1 and len(self.folds[0]) > 1 else 1
+
     def by_unit(self, deviations: Floats) -> Floats:
         """Add up the rows of each unit, allowing for the mean being taken from few units."""
         sums = np.bincount(self.units, weights=deviations[self.tested])

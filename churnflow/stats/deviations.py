@@ -10,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 
 from churnflow.arrays import Floats, Ints
-from churnflow.metrics.checks import check_several_classes
 from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.ranking import placements
 
@@ -37,7 +36,6 @@ def pcc_deviations(codes: Ints, table: Floats) -> tuple[float, Floats]:
 
 def wpcc_deviations(codes: Ints, table: Floats) -> tuple[float, Floats]:
     """Over K classes, wPCC is (the sum of the recalls - PCC) / (K - 1)."""
-    check_several_classes(codes)
     predicted = table.argmax(axis=1)
     of_recalls = _from_class_means((predicted == codes).astype(float), codes)
     _, of_pcc = pcc_deviations(codes, table)

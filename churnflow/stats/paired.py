@@ -126,15 +126,13 @@ def influence(
     fold_deviations: list[Floats] = []
     for repeat, test_rows in enumerate(design.folds):
         for rows in test_rows:
-            tested = table[repeat, rows]
-            as_finite(tested, "A fold's scores", *tested.shape)
-            value, deviations = DEVIATIONS[metric](codes[rows], tested)
+            value, deviations = _measure_fold(metric, codes[rows], table[repeat, rows])
             values[repeat].append(value)
             totals[rows] += deviations
             if metric == "auc":
                 fold_deviations.append(deviations.astype(np.float32))
     fold_values = np.concatenate(values)
-    totals /= len(fold_values)
+    totals *= np.sqrt(design.variance_factor) / len(fold_values)
     return Influence(
         metric=metric,
         estimate=float(fold_values.mean()),
@@ -201,6 +199,15 @@ def cv_auc_test(
     return paired_test(
         influence("auc", y, scores_a, folds, groups), influence("auc", y, scores_b, folds, groups)
     )
+
+
+def _measure_fold(metric: str, codes: Ints, scores: Floats) -> tuple[float, Floats]:
+    if metric != "pcc" and codes.min() == codes.max():
+        raise InputError(
+            f"A test fold holds only one class in its {len(codes)} rows, so it has no {metric}. "
+            "Use fewer folds, or stratify them."
+        )
+    return DEVIATIONS[metric](codes, as_finite(scores, "A tested row's score", *scores.shape))
 
 
 def _error(deviations: Floats, fewest: int, repeat_values: Floats) -> tuple[float, float]:

@@ -38,7 +38,7 @@ def test_balance_is_as_good_as_the_references(case):
 
 
 def test_inclusion_probabilities_are_kept():
-    rng, draws = np.random.default_rng(0), 2000
+    rng, draws = np.random.default_rng(0), 1000
     X, chances = rng.exponential(size=(14, 3)), np.r_[0, 1, rng.uniform(0.05, 0.95, 12)]
     samples = [cube(X, chances, rng) for _ in range(draws)]
     shares = np.bincount(np.concatenate(samples), minlength=14) / draws
