@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
+from scipy.stats import entropy
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 
@@ -29,8 +30,8 @@ from churnflow.learners.tables import TableClassifier
 from churnflow.metrics import wpcc
 
 MEMBER_RIDGE = 1.0
-MEMBER_TOLERANCE = 2e-5
-"""A logit member stops when a step promises less log-likelihood than this for each row."""
+MEMBER_TOLERANCE = 3e-4
+"""A logit member stops at a step that promises less than this share of the intercept's loss."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -103,7 +104,8 @@ class Bagging(TableClassifier):
             sums = np.zeros((len(self.classes_), len(rows)))
             for member in self._kept:
                 add_probabilities(design.select(member.features), member.coefficients, sums)
-            return (sums / sums.sum(axis=0)).T
+            sums /= sums.sum(axis=0)
+            return sums.T
 
         parts = np.array_split(table, effective_n_jobs(self.n_jobs))
         return np.vstack(list(self._each(vote, parts)))
@@ -221,6 +223,7 @@ class RandomMNL(Bagging):
         self._encoding = LogitEncoding.learn(table, self.levels_)
         design = self._encoding.design(table)
         gram = design.gram(np.ones(len(labels)))
+        tolerance = MEMBER_TOLERANCE * len(labels) * entropy(np.bincount(labels))
 
         def fit_member(features: Ints, counts: Ints) -> Floats:
             rows, terms = np.flatnonzero(counts > 0), design.terms_of(features)
@@ -231,7 +234,7 @@ class RandomMNL(Bagging):
                 len(self.classes_),
                 ridge=MEMBER_RIDGE,
                 gram=gram[np.ix_(terms, terms)],
-                tolerance=MEMBER_TOLERANCE * len(labels),
+                tolerance=tolerance,
                 precision=np.float32,
             ).coefficients
 

@@ -59,7 +59,7 @@ class BlockLogit(TableClassifier):
             for name, columns in blocks.items()
         }
         candidates = _combinations(selected)
-        self.combinations_ = [
+        self.combinations_: list[dict[str, Any]] = [
             {"blocks": name, "features": len(features)}
             | self._cross_validated(design.select(features), labels, folds)
             for name, features in candidates.items()

@@ -52,6 +52,9 @@ class ConditionalLogit(TableClassifier):
     intercept_, coef_ : the constants and the individual's coefficients, as in `MultinomialLogit`.
     """
 
+    _attribute_columns: Ints  # (attributes, classes)
+    _available_columns: Ints
+
     def __init__(
         self,
         attributes: Mapping[str, Columns] | None = None,

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from churnflow.arrays import Array, Floats, Ints
+from churnflow.arrays import Floats, Ints
 from churnflow.kernels import inlined, kernel
 from churnflow.learners.tables import UNSEEN, TableEstimator, columns_of
 
@@ -53,9 +53,9 @@ def learn_cuts(table: Floats, levels: list[list[str] | None], labels: Ints) -> l
     """The cut points of every column, from the rows where it is not missing."""
     counts = np.arange(len(table) + 1)
     n_log_n = np.rint(counts * np.log2(np.maximum(counts, 1)) * BIT).astype(np.int64)
-    classes = labels.astype(np.uint32)
+    n_classes = int(labels.max()) + 1
     return [
-        _column_cuts(column, classes, n_log_n) if names is None else np.empty(0)
+        _column_cuts(column, labels, n_classes, n_log_n) if names is None else np.empty(0)
         for column, names in zip(columns_of(table), levels, strict=True)
     ]
 
@@ -72,32 +72,34 @@ def interval_codes(column: Floats, cuts: Floats) -> Ints:
     return codes
 
 
-def _column_cuts(column: Floats, labels: Ints, n_log_n: Ints) -> Floats:
-    known = ~np.isnan(column)
-    if not known.all():
-        column, labels = column[known], labels[known]
-    order = np.argsort(column)
-    values = column[order]
-    starts = np.flatnonzero(_split(values, labels[order], labels.max(initial=0) + 1, n_log_n))
-    below, above = values[starts - 1], values[starts]
-    midpoints = below / 2 + above / 2
-    return np.where(midpoints < above, midpoints, below)
+def _column_cuts(column: Floats, labels: Ints, n_classes: int, n_log_n: Ints) -> Floats:
+    """Each label rides in the last bits of its value, since a sort is far quicker than an argsort.
+
+    So values that differ only there, in their fifteenth digit, count as equal.
+    """
+    last_bits = (1 << (n_classes - 1).bit_length()) - 1
+    keys = (column.view(np.int64) & ~last_bits | labels).view(np.float64)
+    keys.sort()
+    patterns = keys[: np.searchsorted(keys, np.nan)].view(np.int64)
+    values = (patterns & ~last_bits).view(np.float64)
+    starts = _split(values, (patterns & last_bits).view(np.uint64), n_classes, n_log_n)
+    return values.take(starts - 1) / 2 + values.take(starts) / 2
 
 
 @kernel
-def _split(values: Floats, labels: Ints, n_classes: int, n_log_n: Ints) -> Array:
-    """Mark the sorted rows that start a new interval."""
+def _split(values: Floats, labels: Ints, n_classes: int, n_log_n: Ints) -> Ints:
+    """The sorted rows that start a new interval."""
     starts = np.zeros(len(values), np.bool_)
-    pending = [(0, len(values))]
+    pending = [(0, len(values), _class_counts(labels, n_classes))]
     while pending:
-        start, stop = pending.pop()
-        whole = _class_counts(labels[start:stop], n_classes)
+        start, stop, whole = pending.pop()
         cut = start + _best_cut(values[start:stop], labels[start:stop], whole, n_log_n)
-        if cut > start and _pays(whole, _class_counts(labels[start:cut], n_classes), n_log_n):
+        left = _class_counts(labels[start:cut], n_classes)
+        if cut > start and _pays(whole, left, n_log_n):
             starts[cut] = True
-            pending.append((start, cut))
-            pending.append((cut, stop))
-    return starts
+            pending.append((start, cut, left))
+            pending.append((cut, stop, whole - left))
+    return np.nonzero(starts)[0]
 
 
 @kernel

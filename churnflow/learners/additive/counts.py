@@ -10,6 +10,7 @@ from churnflow.errors import InputError
 from churnflow.kernels import kernel
 from churnflow.learners.additive.design import TILE, Design, tiled, write
 from churnflow.learners.additive.products import with_absent_classes
+from churnflow.learners.additive.vectors import prefetch
 from churnflow.learners.checks import check_stored, stored_floats
 from churnflow.learners.mdlp import interval_codes, learn_cuts
 from churnflow.learners.tables import columns_of
@@ -89,9 +90,14 @@ def _count(design: Design, labels: Ints, weights: Ints, counts: Ints) -> None:
     """Row by row, so that successive additions go to different columns' cells and never wait."""
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
     for tile in range(len(labels)):
+        for slot in slots:
+            prefetch(codes, (tile + 1, slot, 0), TILE)
         for row in range(TILE):
             label, weight = labels[tile, row], weights[tile, row]
             if weight:
                 for position in range(len(slots)):
-                    term = first_terms[position] + codes[tile, np.uint64(slots[position]), row]
+                    term = (
+                        first_terms[position]
+                        + codes[tile, np.uint64(slots[position]), np.uint64(row)]
+                    )
                     counts[np.uint64(term), label] += weight

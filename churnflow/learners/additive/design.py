@@ -16,6 +16,7 @@ from scipy import sparse
 
 from churnflow.arrays import Array, Floats, Ints, Mask
 from churnflow.kernels import kernel
+from churnflow.learners.additive.vectors import CACHE_LINE, prefetch
 
 TILE = 128
 INTERCEPT = -1
@@ -44,15 +45,11 @@ class Design(NamedTuple):
         code_features: Sequence[int],
         level_counts: Sequence[int],
     ) -> "Design":
-        """A design that holds only its intercept, for `write` to fill. Numbers start at slot 1."""
-        n_tiles, n_numbers, n_codes = (
-            -(-n_rows // TILE),
-            1 + len(number_features),
-            len(level_counts),
-        )
+        """A design with only its intercept, in slot 0: `write` must fill every other slot."""
+        n_numbers, n_codes = 1 + len(number_features), len(level_counts)
         design = cls(
-            _aligned_zeros((n_tiles, n_numbers, TILE)),
-            np.zeros((n_tiles, n_codes, TILE), np.uint16),
+            _empty_tiles(n_rows, n_numbers, np.float32),
+            _empty_tiles(n_rows, n_codes, np.uint16),
             np.arange(n_numbers),
             np.arange(n_codes),
             np.array([INTERCEPT, *number_features]),
@@ -150,19 +147,25 @@ def untiled(tiles: Array, slots: Ints) -> Array:
 
 
 def _among(owners: Ints, features: Ints) -> Mask:
-    return np.isin(owners, np.append(features, INTERCEPT), kind="table")
+    wanted = np.zeros(max(owners.max(initial=0), features.max(initial=0)) + 2, bool)
+    wanted[features] = wanted[INTERCEPT] = True
+    return wanted.take(owners)
 
 
-def _aligned_zeros(shape: tuple[int, int, int]) -> Floats:
-    """Start on a cache line, so that no vector straddles two."""
-    size, line = shape[0] * shape[1] * shape[2], 16
-    memory = np.zeros(size + line, np.float32)
-    start = -memory.ctypes.data // memory.itemsize % line
-    return memory[start : start + size].reshape(shape)
+def _empty_tiles(n_rows: int, n_slots: int, dtype: type) -> Array:
+    """Tiles that start on a cache line, so that no vector straddles two. The padding is zero."""
+    n_tiles = -(-n_rows // TILE)
+    size = n_tiles * n_slots * TILE * np.dtype(dtype).itemsize
+    memory = np.empty(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    tiles: Array = memory[start : start + size].view(dtype).reshape(n_tiles, n_slots, TILE)
+    tiles[-1:] = 0
+    return tiles
 
 
 @kernel
 def _copy_rows(source: Array, slots: Ints, rows: Ints, target: Array) -> None:
+    """Quickest for sorted rows, whose next tiles are known and fetched ahead."""
     cells = source.reshape(-1)
     starts = np.empty(TILE, np.uint64)
     for tile in range(len(target)):
@@ -170,7 +173,11 @@ def _copy_rows(source: Array, slots: Ints, rows: Ints, target: Array) -> None:
         for place in range(n_rows):
             row = rows[tile * TILE + place]
             starts[place] = row // TILE * source.shape[1] * TILE + row % TILE
+        reached = row // TILE
+        needed = rows[min((tile + 2) * TILE, len(rows)) - 1] // TILE
         for position in range(len(slots)):
+            for ahead in range(reached + 1, min(needed, reached + 4) + 1):
+                prefetch(source, (ahead, slots[position], 0), TILE)
             shift = np.uint64(slots[position] * TILE)
             for place in range(n_rows):
                 target[tile, position, place] = cells[starts[place] + shift]

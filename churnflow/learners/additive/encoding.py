@@ -88,7 +88,7 @@ class LevelTerms:
 
     def codes(self, column: Floats) -> Ints:
         terms = np.array([*self.level_terms, self.missing_term, 0])  # UNSEEN picks the last
-        return terms[np.nan_to_num(column, nan=len(self.level_terms)).astype(int)]
+        return terms.take(np.where(np.isnan(column), len(self.level_terms), column).astype(int))
 
 
 @dataclass(frozen=True)
@@ -149,8 +149,8 @@ class LogitEncoding:
         return intercepts, slopes
 
     def to_state(self) -> State:
-        columns = sorted({**self.numbers, **self.categories}.items())
-        return {"columns": [asdict(terms) for _, terms in columns]}
+        columns = self.numbers | self.categories
+        return {"columns": [asdict(columns[feature]) for feature in sorted(columns)]}
 
     @classmethod
     def from_state(cls, state: State, levels: list[list[str] | None]) -> Self:
@@ -172,7 +172,7 @@ def _percentiles(values: Floats, weights: Floats | None) -> Floats:
     else:
         order = np.argsort(values)
         ordered, passed = values[order], weights[order].cumsum()
-    return ordered[np.searchsorted(passed, PERCENTILES * passed[-1])]
+    return ordered.take(np.searchsorted(passed, PERCENTILES * passed[-1]))
 
 
 def _fences(percentiles: Floats) -> tuple[float, float]:

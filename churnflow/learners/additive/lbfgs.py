@@ -23,18 +23,19 @@ ROUNDING = 1e-13
 def minimise(
     objective: Objective, start: Floats, precondition: Preconditioner, tolerance: float
 ) -> tuple[Floats, float]:
-    """The point and the loss at which the next step promises to gain less than `tolerance`.
+    """The minimum and its loss. The last step, which promises less than `tolerance`, is untested.
 
     `objective` gives the loss and its gradient; `precondition` multiplies by a guess at the inverse
-    Hessian. Every step lowers the loss, so the result is finite even where no minimum exists.
+    Hessian. Every other step lowers the loss, so the result is finite even where no minimum exists.
     """
     point = start
     loss, gradient = objective(point)
     history: History = deque(maxlen=MEMORY)
     for _ in range(MAX_STEPS):
         step = -_inverse_hessian_times(gradient, history, precondition)
-        if -np.vdot(gradient, step) / 2 < tolerance:
-            break
+        promise = -float(np.vdot(gradient, step)) / 2
+        if promise < tolerance:
+            return point + step, loss - promise
         found = _line_search(objective, point, loss, gradient, step)
         if found is None:
             break
@@ -52,12 +53,12 @@ def _inverse_hessian_times(
     """The two-loop recursion, around the preconditioner scaled to the latest curvature."""
     if not history:
         return precondition(vector)
-    shares = []
+    vector, shares = vector.copy(), []
     for step, change, curvature in reversed(history):
         shares.append(np.vdot(step, vector) / curvature)
-        vector = vector - shares[-1] * change
+        vector -= shares[-1] * change
     _, change, curvature = history[-1]
-    vector = precondition(vector) * (curvature / np.vdot(change, precondition(change)))
+    vector = precondition(vector) * (curvature / float(np.vdot(change, precondition(change))))
     for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
         vector += (share - np.vdot(change, vector) / curvature) * step
     return vector

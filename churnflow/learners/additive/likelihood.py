@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtri
 
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import kernel
 from churnflow.learners.additive.design import TILE, Design, tiled
 from churnflow.learners.additive.lbfgs import Preconditioner, minimise
 from churnflow.learners.additive.products import with_absent_classes
-from churnflow.learners.additive.tiles import exponentiate, padded, project_tile, score_tile
+from churnflow.learners.additive.tiles import ROWS, exponentiate, padded, project_tile, score_tile
+from churnflow.learners.additive.vectors import load, log, store, total
 
 EXACT = 1e-20
 """A tolerance, per unit of weight, that leaves coefficients right to about nine digits."""
@@ -100,8 +102,8 @@ def preconditioner(gram: Floats, shares: Floats, penalty: Ridge) -> Precondition
     diagonal[0] = gram[0, 0]
     ridged = gram.copy()
     np.fill_diagonal(ridged, diagonal)
-    factor = cho_factor(ridged.T, overwrite_a=True, check_finite=False)
-    return lambda gradient: cho_solve(factor, gradient, check_finite=False) @ class_side
+    root = dtrtri(cholesky(ridged.T, overwrite_a=True, check_finite=False), overwrite_c=True)[0]
+    return lambda gradient: root @ (root.T @ gradient) @ class_side
 
 
 @kernel
@@ -123,13 +125,12 @@ def _loss_and_gradient(
         for row in range(TILE):
             own_scores[row] = scores[labels[tile, row], row]
         exponentiate(scores, tops, totals)
-        for row in range(TILE):
-            loss += weights[tile, row] * (tops[row] - own_scores[row] + np.log(totals[row]))
-        for row in range(TILE):
-            totals[row] = weights[tile, row] / totals[row]
-        for k in range(1, n_classes):
-            for row in range(TILE):
-                scores[k, row] *= totals[row]
+        for row in range(0, TILE, ROWS):
+            weight, summed = load(weights, (tile, row), ROWS), load(totals, (row,), ROWS)
+            behind = load(tops, (row,), ROWS) - load(own_scores, (row,), ROWS)
+            loss += total(weight * (behind + log(summed)))
+            for k in range(1, n_classes):
+                store(scores, (k, row), load(scores, (k, row), ROWS) * (weight / summed))
         for row in range(TILE):
             scores[labels[tile, row], row] -= weights[tile, row]
         project_tile(design, tile, scores, gradient)

@@ -6,6 +6,7 @@ from churnflow.arrays import Floats, Mask
 from churnflow.kernels import kernel
 from churnflow.learners.additive.design import TILE, Design, write
 from churnflow.learners.additive.tiles import exponentiate, padded, project_tile, score_tile
+from churnflow.learners.additive.vectors import prefetch
 
 ABSENT_SCORE = -50.0
 """The score of a class without rows: a finite stand-in for the logarithm of zero."""
@@ -70,6 +71,8 @@ def _add_probabilities(design: Design, coefficients: Floats, sums: Floats) -> No
     exact_totals = np.empty(TILE)
     for tile in range(len(design.numbers)):
         score_tile(design, tile, coefficients, powers)
+        for slot in design.number_slots:
+            prefetch(design.numbers, (tile + 1, slot, 0), TILE)
         exponentiate(powers, tops, totals)
         exact_totals[:] = 0
         for k in range(len(sums)):

@@ -11,7 +11,7 @@ import numpy as np
 from churnflow.arrays import Floats
 from churnflow.kernels import kernel
 from churnflow.learners.additive.design import TILE, Design
-from churnflow.learners.additive.vectors import exp, load, maximum, store, total, zeros
+from churnflow.learners.additive.vectors import exp, load, maximum, prefetch, store, total, zeros
 
 ROWS = 16
 CLASSES = 8
@@ -28,7 +28,8 @@ def padded(coefficients: Floats) -> Floats:
 @kernel
 def score_tile(design: Design, tile: int, coefficients: Floats, scores: Floats) -> None:
     """Fill `scores` with each class's sum of terms."""
-    scores[0] = 0
+    for row in range(TILE):
+        scores[0, row] = 0
     n_free = len(scores) - 1
     for k in range(0, n_free - 3, 4):
         _score_four_classes(design, tile, coefficients, k, scores)
@@ -92,9 +93,11 @@ def _score_one_class(
     design: Design, tile: int, coefficients: Floats, k: int, scores: Floats
 ) -> None:
     numbers, slots = design.numbers, design.number_slots
-    scores[k + 1] = 0
+    for row in range(TILE):
+        scores[k + 1, row] = 0
     for term in range(len(slots)):
         slot, coefficient = slots[term], coefficients[term, k]
+        prefetch(numbers, (tile + 1, slot, 0), TILE)
         for row in range(0, TILE, ROWS):
             product = load(numbers, (tile, slot, row), ROWS) * coefficient
             store(scores, (k + 1, row), product + load(scores, (k + 1, row), ROWS))
@@ -104,15 +107,17 @@ def _score_one_class(
 def _score_levels(design: Design, tile: int, coefficients: Floats, k: int, scores: Floats) -> None:
     """One lookup serves a vector of classes; four rows at a time hide its delay."""
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
+    for slot in slots:
+        prefetch(codes, (tile + 1, slot, 0), TILE)
     sums = np.empty((TILE, CLASSES), scores.dtype)
     for row in range(0, TILE, 4):
         first = second = third = fourth = zeros(scores, CLASSES)
         for position in range(len(slots)):
             slot, term = np.uint64(slots[position]), first_terms[position]
-            first += load(coefficients, (term + codes[tile, slot, row], k), CLASSES)
-            second += load(coefficients, (term + codes[tile, slot, row + 1], k), CLASSES)
-            third += load(coefficients, (term + codes[tile, slot, row + 2], k), CLASSES)
-            fourth += load(coefficients, (term + codes[tile, slot, row + 3], k), CLASSES)
+            first += load(coefficients, (term + codes[tile, slot, np.uint64(row)], k), CLASSES)
+            second += load(coefficients, (term + codes[tile, slot, np.uint64(row + 1)], k), CLASSES)
+            third += load(coefficients, (term + codes[tile, slot, np.uint64(row + 2)], k), CLASSES)
+            fourth += load(coefficients, (term + codes[tile, slot, np.uint64(row + 3)], k), CLASSES)
         store(sums, (row, 0), first)
         store(sums, (row + 1, 0), second)
         store(sums, (row + 2, 0), third)
@@ -126,8 +131,12 @@ def _score_levels(design: Design, tile: int, coefficients: Floats, k: int, score
 def _project_four_classes(
     design: Design, tile: int, residuals: Floats, k: int, gradient: Floats
 ) -> None:
+    """Each group of classes fetches its part of the next tile, so memory works while we compute."""
     numbers, slots = design.numbers, design.number_slots
+    n_sweeps = np.uint32((len(residuals) - 1) // 4)
     for term in range(len(slots)):
+        if np.uint32(term) % n_sweeps == k // 4:
+            prefetch(numbers, (tile + 1, slots[term], 0), TILE)
         first = second = third = fourth = zeros(residuals, ROWS)
         for row in range(0, TILE, ROWS):
             values = load(numbers, (tile, slots[term], row), ROWS)

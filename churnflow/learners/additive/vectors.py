@@ -17,6 +17,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+CACHE_LINE = 64
 FUSED = ("contract",)  # lets a product and a sum become one instruction
 
 
@@ -73,6 +74,22 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @_operation
+def prefetch(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """Ask memory for `count` cells from `array[index]` on, ahead of use. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, Vector(array.dtype, 1))
+        start = builder.bitcast(address, cgutils.voidptr_t)
+        flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # to read, into level 2, as data
+        kind = ir.FunctionType(ir.VoidType(), [start.type, *(flag.type for flag in flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for offset in range(0, count.literal_value * array.dtype.bitwidth // 8, CACHE_LINE):
+            builder.call(function, [builder.gep(start, [cgutils.intp_t(offset)]), *flags])
+
+    return types.void(array, index, count), generate
+
+
+@_operation
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, added by halves."""
 
@@ -106,15 +123,44 @@ def exp(_: Any, vector: Any) -> Any:
         n = builder.fptosi(n, ir.VectorType(ir.IntType(32), vector.lanes))
         whole = builder.fmul(builder.sitofp(n, floats), floats(math.log(2)), flags=FUSED)
         r = builder.fsub(x, whole, flags=FUSED)
-        series = floats(1 / math.factorial(degree))
-        for power in reversed(range(degree)):
-            series = builder.fmul(series, r, flags=FUSED)
-            series = builder.fadd(series, floats(1 / math.factorial(power)), flags=FUSED)
+        series = _polynomial(builder, r, [1 / math.factorial(n) for n in range(degree + 1)])
         exponent = builder.add(builder.sext(n, integers), integers(limits.maxexp - 1))
         scale = builder.bitcast(builder.shl(exponent, integers(limits.nmant)), floats)
         return builder.fmul(series, scale)
 
     return vector(vector), generate
+
+
+@_operation
+def log(_: Any, vector: Any) -> Any:
+    """The logarithm of each lane, for lanes of at least one.
+
+    x = 2^n m with m near one, read from the float's bits; log m = 2 atanh((m - 1) / (m + 1)).
+    """
+    bits = vector.dtype.bitwidth
+    limits = np.finfo(f"float{bits}")
+    atanh = [2 / (2 * n + 1) for n in range(4 if bits == 32 else 10)]
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats, integers = values[0].type, ir.VectorType(ir.IntType(bits), vector.lanes)
+        pattern = builder.bitcast(values[0], integers)
+        above = builder.sub(pattern, builder.bitcast(floats(math.sqrt(0.5)), integers))
+        n = builder.lshr(above, integers(limits.nmant))
+        m = builder.bitcast(builder.sub(pattern, builder.shl(n, integers(limits.nmant))), floats)
+        z = builder.fdiv(builder.fsub(m, floats(1.0)), builder.fadd(m, floats(1.0)))
+        log_m = builder.fmul(z, _polynomial(builder, builder.fmul(z, z), atanh))
+        n = builder.sitofp(builder.trunc(n, ir.VectorType(ir.IntType(32), vector.lanes)), floats)
+        return builder.fadd(builder.fmul(n, floats(math.log(2))), log_m)
+
+    return vector(vector), generate
+
+
+def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    """Horner's rule, for coefficients from the constant up."""
+    value = x.type(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        value = builder.fadd(builder.fmul(value, x, flags=FUSED), x.type(coefficient), flags=FUSED)
+    return value
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
