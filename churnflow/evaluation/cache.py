@@ -1,0 +1,94 @@
+"""Finished folds on local disk. This is all there is to resuming, and to sharing between studies."""
+
+import os
+from contextlib import suppress
+from functools import cache
+from hashlib import blake2b
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import numpy as np
+
+import churnflow
+from churnflow.data.writing import atomic
+from churnflow.errors import InputError, StorageError
+from churnflow.evaluation.candidates import Outcome
+from churnflow.evaluation.states import join_state, split_state
+
+LIBRARIES = ("lightgbm", "numba", "numpy", "pandas", "scikit-learn", "scipy")
+
+DEFAULT_GIGABYTES = 5
+
+
+class PredictionCache:
+    """One file an outcome. Past `capacity` bytes, those used longest ago are deleted."""
+
+    def __init__(self, folder: Path, capacity: float) -> None:
+        self.folder, self.capacity = folder, capacity
+        self._written = 0
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        size = os.environ.get("CHURNFLOW_CACHE_GB") or DEFAULT_GIGABYTES
+        try:
+            capacity = float(size) * 1e9
+        except ValueError:
+            raise InputError(f"CHURNFLOW_CACHE_GB must be a number, not {size!r}.") from None
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+        folder = Path(os.environ.get("CHURNFLOW_CACHE") or caches / "churnflow")
+        return cls(folder.expanduser().absolute(), capacity)
+
+    def get(self, key: str) -> Outcome | None:
+        """The stored outcome, or None if there is none or it is damaged."""
+        path = self._path(key)
+        try:
+            with path.open("rb") as file, np.load(file) as arrays:
+                outcome = Outcome(**join_state(arrays["json"].tobytes(), arrays))
+            path.touch()
+        except (OSError, EOFError, BadZipFile, KeyError, ValueError):
+            return None
+        return outcome
+
+    def put(self, key: str, outcome: Outcome) -> None:
+        text, arrays = split_state(vars(outcome))
+        contents: dict[str, Any] = arrays | {"json": np.frombuffer(text.encode(), np.uint8)}
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with atomic(self._path(key)) as draft, draft.open("wb") as file:
+                np.savez(file, **contents)
+                self._written += file.tell()
+        except (OSError, StorageError) as error:
+            raise StorageError(
+                f"Cannot write to the prediction cache in {self.folder}: {error.__cause__ or error}."
+                " Free some space or set CHURNFLOW_CACHE, then run the same command to resume."
+            ) from error
+        if self._written > self.capacity / 20:
+            self.trim()
+
+    def trim(self) -> None:
+        self._written = 0
+        entries = []
+        for path in self.folder.glob("*.outcome"):
+            with suppress(FileNotFoundError):  # another study may be trimming too
+                status = path.stat()
+                entries.append((status.st_mtime_ns, status.st_size, path))
+        room = self.capacity
+        for _, size, path in sorted(entries, reverse=True):
+            room -= size
+            if room < 0:
+                path.unlink(missing_ok=True)
+
+    def _path(self, key: str) -> Path:
+        name = blake2b(key.encode(), key=_code_digest(), digest_size=20).hexdigest()
+        return self.folder / f"{name}.outcome"
+
+
+@cache
+def _code_digest() -> bytes:
+    """Changes with our source and with the libraries that compute, so no entry is ever stale."""
+    digest = blake2b(repr([version(library) for library in LIBRARIES]).encode())
+    for source in sorted(Path(churnflow.__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.digest()

@@ -1,0 +1,90 @@
+"""What the runner is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from churnflow.arrays import Floats, Ints, State
+from churnflow.evaluation.folds import Fold
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A name, its parameters, and an unfitted classifier.
+
+    The runner fills in each `random_state` that is None. `refine` and `inspect` are module-level
+    functions of the fitted classifier and its training rows; the cache knows them by name.
+    """
+
+    name: str
+    estimator: Any
+    params: Mapping[str, Any] = field(default_factory=dict)
+    family: str | None = None
+    """Candidates of one family share a task, and with it any equal `prepare` or `estimator`."""
+    prepare: Sequence[Any] = ()
+    """Transformers that are fitted on the whole training fold, before any sampling."""
+    refine: Callable[[Any, Any, Ints], Any] | None = None
+    """Derives the classifier to test from the fitted one, without fitting again."""
+    inspect: Callable[[Any, Any, Ints], State] | None = None
+    """Returns what else is wanted: out-of-bag scores, importances, the model itself."""
+
+    @property
+    def recipe(self) -> str:
+        """Everything that decides this candidate's results on a given fold."""
+        return describe([self.prepare, self.estimator, self.refine, self.inspect])
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One candidate on one fold."""
+
+    scores: Floats
+    """For each test row the churn probability or, with more classes, one probability a class."""
+    seconds: float = 0.0
+    findings: State = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """One candidate's out-of-fold predictions: what every metric, test and curve is made from."""
+
+    name: str
+    params: Mapping[str, Any]
+    folds: Sequence[Fold]
+    outcomes: Sequence[Outcome]
+    failure: str | None = None
+
+    def by_row(self) -> Floats:
+        """Scores as (repeats, rows) or (repeats, rows, classes); NaN where a row was not tested."""
+        last = self.folds[-1]
+        shape = (last.repeat + 1, len(last.tested), *self.outcomes[0].scores.shape[1:])
+        scores = np.full(shape, np.nan)
+        for fold, outcome in zip(self.folds, self.outcomes, strict=True):
+            scores[fold.repeat, fold.tested] = outcome.scores
+        return scores
+
+
+def as_scores(probabilities: Floats) -> Floats:
+    """Of two classes, the second's probability says it all."""
+    return probabilities[:, 1].copy() if probabilities.shape[1] == 2 else probabilities
+
+
+def as_probabilities(scores: Floats) -> Floats:
+    return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+
+def describe(thing: Any) -> str:
+    """Like `repr`, but an estimator's is never abridged and a function's has no address."""
+    if isinstance(thing, BaseEstimator):
+        return f"{type(thing).__name__}({describe(sorted(thing.get_params(deep=False).items()))})"
+    if isinstance(thing, list | tuple):
+        return f"[{', '.join(map(describe, thing))}]"
+    return getattr(thing, "__qualname__", None) or repr(thing)

@@ -1,0 +1,104 @@
+"""Which rows train and which are tested. Every candidate of a study gets the same folds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Ints, Mask
+from churnflow.data.dataset import Dataset
+from churnflow.errors import InputError
+from churnflow.learners.logit import MultinomialLogit
+
+UNTESTED = -1
+
+RISK_STRATA = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    repeat: int
+    number: int
+    tested: Mask
+
+    @cached_property
+    def digest(self) -> str:
+        return blake2b(np.packbits(self.tested).tobytes(), digest_size=16).hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    numbers: Ints
+    """(repeats, rows): the fold in which each row is tested, or UNTESTED."""
+    description: str
+
+    def __iter__(self) -> Iterator[Fold]:
+        for repeat, numbers in enumerate(self.numbers):
+            for number in range(numbers.max() + 1):
+                yield Fold(repeat, number, numbers == number)
+
+    def __len__(self) -> int:
+        return int((self.numbers.max(axis=1) + 1).sum())
+
+    @property
+    def five_by_two(self) -> bool:
+        return len(self.numbers) == 5 and len(self) == 10
+
+
+def cross_validation(dataset: Dataset, repeats: int, folds: int, seed: int) -> Folds:
+    """Stratified folds that keep each group whole."""
+    random = np.random.default_rng(seed)
+    numbers = np.stack([deal(dataset.y, dataset.groups, folds, random) for _ in range(repeats)])
+    kind = f"{repeats}x{folds}" if repeats > 1 else f"{folds}-fold"
+    return _checked(Folds(numbers, f"{kind} cross-validation"), dataset)
+
+
+def one_shot(dataset: Dataset, seed: int) -> Folds:
+    """One split into halves. Two classes are also stratified on the risk that a logit predicts."""
+    strata = dataset.y.astype(np.int64)
+    if len(dataset.schema.classes) == 2:
+        risk = MultinomialLogit().fit(dataset.X, dataset.y).predict_proba(dataset.X)[:, 1]
+        strata = strata * RISK_STRATA + pd.Series(risk).rank(pct=True) * (RISK_STRATA - 1) // 1
+    halves = deal(np.asarray(strata, int), dataset.groups, 2, np.random.default_rng(seed))
+    return holdout(dataset, halves == 1, "one split into halves")
+
+
+def holdout(dataset: Dataset, tested: Mask, description: str) -> Folds:
+    return _checked(Folds(np.where(tested, 0, UNTESTED)[np.newaxis], description), dataset)
+
+
+def deal(strata: Ints, groups: Ints | None, hands: int, random: np.random.Generator) -> Ints:
+    """Shuffle each stratum and deal it out like cards. A group is one card, of its rarest stratum."""
+    cards = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
+    suits = np.zeros(cards.max() + 1, dtype=int)
+    np.maximum.at(suits, cards, rarity[strata])
+
+    deck = np.lexsort((random.random(len(suits)), suits))
+    hand = np.empty(len(deck), dtype=np.int8)
+    hand[deck] = np.arange(len(deck)) % hands
+    return hand[cards]
+
+
+def require_every_class(dataset: Dataset, rows: Mask, where: str) -> None:
+    """Two rows are the fewest that give a class a variance."""
+    classes = dataset.schema.classes
+    counts = np.bincount(dataset.y[rows], minlength=len(classes))
+    if counts.min() < 2:
+        scarce = int(counts.argmin())
+        raise InputError(
+            f"{dataset.name}: class {classes[scarce]!r} of {dataset.schema.target!r} is too small"
+            f" to split: {counts[scarce]} of its {(dataset.y == scarce).sum()} rows would be in"
+            f" {where}, and at least 2 are needed. Add rows (of more customers or groups), or"
+            " merge the class with another."
+        )
+
+
+def _checked(folds: Folds, dataset: Dataset) -> Folds:
+    for fold in folds:
+        require_every_class(dataset, fold.tested, "a test fold")
+        require_every_class(dataset, ~fold.tested, "a training fold")
+    return folds

@@ -1,0 +1,120 @@
+"""Gradient boosting by LightGBM, stopped early on rows taken from its own training set."""
+
+from typing import Any, Self
+
+import lightgbm
+import numpy as np
+
+from churnflow.arrays import Floats, Ints, Mask, State
+from churnflow.learners.tables import TableClassifier
+
+WATCH_EVERY = 5
+"""One training row in this many is watched to decide when to stop."""
+
+PATIENCE = 1.5
+"""Stop once the shrinkage has added up to this much without a better watched loss."""
+
+
+class Boosting(TableClassifier):
+    """LightGBM with log loss.
+
+    With `early_stopping`, `n_estimators` is a ceiling: the number of rounds is found on a fifth of
+    the rows, and the model is then fitted again on all of them.
+    """
+
+    def __init__(
+        self,
+        *,
+        num_leaves: int = 8,
+        learning_rate: float = 0.05,
+        n_estimators: int = 3000,
+        min_child_samples: int = 20,
+        subsample: float = 0.8,
+        colsample: float = 0.5,
+        reg_lambda: float = 5.0,
+        extra_trees: bool = False,
+        early_stopping: bool = True,
+        random_state: int | None = 0,
+    ) -> None:
+        self.num_leaves = num_leaves
+        self.learning_rate = learning_rate
+        self.n_estimators = n_estimators
+        self.min_child_samples = min_child_samples
+        self.subsample = subsample
+        self.colsample = colsample
+        self.reg_lambda = reg_lambda
+        self.extra_trees = extra_trees
+        self.early_stopping = early_stopping
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        matrix = self._learn_table(X)
+        codes = self._learn_classes(y, matrix)
+        settings = self._settings()
+        categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
+        # A bare matrix keeps users' column names, which LightGBM may refuse, away from it.
+        rows = lightgbm.Dataset(matrix, codes, categorical_feature=categories, params=settings)
+
+        watched = _watched_rows(codes, np.random.default_rng(self.random_state))
+        rounds = self.n_estimators
+        if self.early_stopping and watched.any():
+            rounds = self._best_rounds(settings, rows, watched)
+        self.booster_ = lightgbm.train(settings, rows, rounds)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        matrix = self._read_table(X)
+        predicted = np.asarray(self.booster_.predict(matrix, num_threads=1))
+        return np.column_stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted
+
+    def _best_rounds(self, settings: State, rows: lightgbm.Dataset, watched: Mask) -> int:
+        trial = lightgbm.train(
+            settings,
+            rows.subset(np.flatnonzero(~watched).tolist()),
+            self.n_estimators,
+            valid_sets=[rows.subset(np.flatnonzero(watched).tolist())],
+            callbacks=[
+                lightgbm.early_stopping(round(PATIENCE / self.learning_rate), verbose=False)
+            ],
+        )
+        # More rows bear more rounds.
+        return min(self.n_estimators, round(max(trial.best_iteration, 1) / (1 - watched.mean())))
+
+    def _settings(self) -> State:
+        classes = len(self.classes_)
+        return {
+            "objective": "binary" if classes == 2 else "multiclass",
+            "num_class": 1 if classes == 2 else classes,
+            "num_leaves": self.num_leaves,
+            "learning_rate": self.learning_rate,
+            "min_data_in_leaf": self.min_child_samples,
+            "bagging_fraction": self.subsample,
+            "bagging_freq": 1,
+            "feature_fraction": self.colsample,
+            "lambda_l2": self.reg_lambda,
+            "extra_trees": self.extra_trees,
+            "cat_smooth": 50,
+            "cat_l2": 50,
+            "max_cat_threshold": 8,
+            "feature_pre_filter": False,
+            "seed": self.random_state or 0,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": 1,
+            "verbosity": -1,
+        }
+
+    def _fitted_state(self) -> State:
+        return {"lightgbm_text": self.booster_.model_to_string()}
+
+    def _restore_fitted(self, state: State) -> None:
+        self.booster_ = lightgbm.Booster(model_str=state["lightgbm_text"])
+
+
+def _watched_rows(codes: Ints, random: np.random.Generator) -> Mask:
+    """A stratified share of the rows. A class too small to spare one is not watched."""
+    watched = np.zeros(len(codes), dtype=bool)
+    for code in np.unique(codes):
+        rows = random.permutation(np.flatnonzero(codes == code))
+        watched[rows[: len(rows) // WATCH_EVERY]] = True
+    return watched

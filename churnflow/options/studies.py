@@ -1,0 +1,96 @@
+"""Options of the commands that audit a table or compare candidates on it."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from churnflow.options.base import Commas, Names, Options
+from churnflow.options.files import TableOptions
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Learner = Literal["LR", "RF", "wRF", "GBM", "RMNL", "RNB"]
+Learners = Annotated[tuple[Learner, ...], Commas, Field(min_length=1)]
+
+PAPER_RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+
+
+class AuditOptions(TableOptions):
+    data: Path
+    """Customer table: CSV, gzip, xlsx or Parquet."""
+
+
+class TrackingOptions(Options):
+    experiment: str | None = None
+    """MLflow experiment to log to. By default MLFLOW_EXPERIMENT_NAME, else 'churnflow'."""
+    report: Path | None = None
+    """Where to write a copy of the HTML report. By default churnflow-COMMAND.html."""
+
+
+class StudyOptions(TrackingOptions, AuditOptions):
+    test: Path | None = None
+    """Labelled file to test on, in place of rows taken from DATA."""
+    base_rate: Share | None = None
+    """Real churn rate, if the export over-samples churners."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seed of the splits and the learners."""
+    jobs: int | None = Field(None, ge=1)
+    """Workers. By default one a core. Results do not depend on it."""
+    cluster: str | None = None
+    """Address of a Dask scheduler to run the folds on."""
+    trees: int = Field(500, ge=1, le=100_000)
+    """Trees in a forest."""
+    fold_runs: bool = False
+    """Also log one MLflow run for each fold."""
+
+
+class ChurnStudyOptions(StudyOptions):
+    validation: Literal["5x2", "one-shot"] = "5x2"
+    """Five repeats of two-fold cross-validation, or a single split into halves."""
+    stepwise: bool = False
+    """Select features by forward AIC inside each training half, as the paper does."""
+    class_weight: Literal["balanced", "oob"] = "balanced"
+    """The weighted forest's class weights: balanced, or picked on out-of-bag AUC."""
+    boosting: Literal["early-stopping", "paper"] = "early-stopping"
+    """'paper' is 10,000 stumps on half-samples with shrinkage 0.005."""
+    learners: Learners = ("LR", "RF")
+    """Learners to compare: LR,RF."""
+
+
+class UndersamplingOptions(ChurnStudyOptions):
+    rates: Annotated[tuple[Share, ...], Commas] = PAPER_RATES
+    """Churners' shares of the training set to try: 0.1,0.3,0.5."""
+
+
+class CubeOptions(ChurnStudyOptions):
+    rate: Share = 0.5
+    """Churners' share of the training set."""
+    balance: Names = ()
+    """Columns that CUBE balances on: a,b. By default all."""
+
+
+class LearnersOptions(ChurnStudyOptions):
+    learners: Learners = ("LR", "RF", "wRF", "GBM", "RMNL", "RNB")
+    """Learners to compare: LR,RF."""
+
+
+class ChoiceOptions(Options):
+    attributes: Names = ()
+    """Attributes of the alternatives: 'price' names the columns price.CLASS or price_CLASS."""
+    available: str | None = None
+    """Likewise, the 0/1 columns that say which alternatives a customer could choose."""
+
+
+class MulticlassOptions(ChoiceOptions, StudyOptions):
+    validation: Literal["5x2", "one-shot"] = "one-shot"
+    """An estimation half and a test half, or that ten times over by 5x2 cross-validation."""
+    trials: int = Field(6, ge=0)
+    """Values of m that Optuna tries for each ensemble, besides the paper's default."""
+    grid: Literal["search", "full"] = "search"
+    """'full' walks every m-grid and the SVM's grids whole, as the paper does."""
+    members: int = Field(100, ge=10, le=10_000)
+    """Members of Random MNL and Random NB."""
+    blocks: Names = ()
+    """Column prefixes of the MNL's feature blocks. A snapshot's are found without it."""
+    svm_rows: int = Field(2000, ge=100)
+    """Most rows that the SVM is trained on. Its cost grows with their square."""
