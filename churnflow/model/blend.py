@@ -1,0 +1,84 @@
+"""Blending and calibrating are one step: a logit on the members' log-probabilities.
+
+With one member this is Platt scaling. It is strictly monotone for two classes, and its offsets
+undo whatever sampling or class weights did to the member's probabilities.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, logit, softmax
+
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.evaluation.candidates import as_probabilities, as_scores
+
+FLOOR = 1e-3
+"""Added to each probability before its logarithm, since a forest may say exactly 0."""
+
+SHRINKAGE = 4.0
+"""An L2 penalty on the weights. It spreads them over near-equal members when rows are few."""
+
+LEAST_WEIGHT = 0.02
+"""A member that earns less is left out, and no member that stays has less."""
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    weights: Floats
+    """One a member. They are positive."""
+    offsets: Floats
+    """One a class."""
+
+    @classmethod
+    def fit(cls, scores: Sequence[Floats], y: Ints, least: float = LEAST_WEIGHT) -> Self:
+        """Maximise the likelihood of `y`, given each member's out-of-fold `scores`."""
+        evidence = _evidence(scores)
+        members, rows, classes = evidence.shape
+        observed = np.eye(classes)[y]
+        shrinkage = SHRINKAGE if members > 1 else 0.0
+
+        def loss(parameters: Floats) -> tuple[float, Floats]:
+            weights, offsets = parameters[:members], parameters[members:]
+            predicted = log_softmax(np.tensordot(weights, evidence, 1) + offsets, axis=1)
+            excess = np.exp(predicted) - observed
+            slopes = np.r_[np.tensordot(evidence, excess) + 2 * shrinkage * weights, excess.sum(0)]
+            value = shrinkage * weights @ weights - np.vdot(predicted, observed)
+            return float(value / rows), slopes / rows
+
+        start = np.r_[np.full(members, 1 / members), np.zeros(classes)]
+        bounds = [(least, None)] * members + [(None, None)] * classes
+        found = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-8).x
+        return cls(found[:members], found[members:])
+
+    def apply(self, scores: Sequence[Floats]) -> Floats:
+        utilities = np.tensordot(self.weights, _evidence(scores), 1) + self.offsets
+        return as_scores(softmax(utilities, axis=1))
+
+    def shifted(self, trained_rate: float, real_rate: float) -> Self:
+        """The same blend for a population with another churn rate."""
+        shift = logit(real_rate) - logit(trained_rate)
+        return replace(self, offsets=self.offsets + np.array([0, shift]))
+
+
+def useful_members(scores: Sequence[Floats], y: Ints) -> Ints:
+    """The positions of the members that earn a place in the blend: at least one."""
+    if len(scores) == 1:
+        return np.array([0])
+    weights = Blend.fit(scores, y, least=0).weights
+    return np.flatnonzero(weights >= min(LEAST_WEIGHT, weights.max()))
+
+
+def cross_fitted(scores: Sequence[Floats], y: Ints, tested: Mask) -> Floats:
+    """The `tested` rows' blended scores, with members and weights chosen on the other rows."""
+    others = [member[~tested] for member in scores]
+    useful = useful_members(others, y[~tested])
+    blend = Blend.fit([others[member] for member in useful], y[~tested])
+    return blend.apply([scores[member][tested] for member in useful])
+
+
+def _evidence(scores: Sequence[Floats]) -> Floats:
+    """(members, rows, classes)."""
+    return np.log(np.stack([as_probabilities(member) for member in scores]) + FLOOR)

@@ -1,0 +1,90 @@
+"""Has a file to score moved further from the training rows than a fresh sample of them would?"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.stats import betabinom
+
+from churnflow.arrays import Ints
+from churnflow.model.profile import BLANK, KNOWN, NOVEL, ColumnProfile
+
+FALSE_ALARMS = 0.02
+"""The chance that a fresh sample raises any warning at all. It is shared out over the checks."""
+
+CHECKS_A_COLUMN = 3
+
+LEAST_RISE = 0.02
+"""A share of blank or out-of-range rows must rise by this much to matter, however sure it is."""
+
+LEAST_SHIFT = 0.1
+"""Likewise for the largest gap between the two cumulative distributions."""
+
+LEVELS_NAMED = 3
+
+
+class DriftWatch:
+    """Tallies a file chunk by chunk, and then says what has moved."""
+
+    def __init__(self, profiles: Sequence[ColumnProfile]) -> None:
+        self.profiles = profiles
+        self.tallies = [np.zeros_like(profile.counts) for profile in profiles]
+        self.new_levels: list[Counter[str]] = [Counter() for _ in profiles]
+        self.level = FALSE_ALARMS / (CHECKS_A_COLUMN * len(profiles))
+
+    def see(self, X: pd.DataFrame) -> None:
+        for profile, tally, new in zip(self.profiles, self.tallies, self.new_levels, strict=True):
+            cells = X[profile.name]
+            tally += profile.tally(cells)
+            if profile.levels is not None:
+                unseen = cells[~cells.isin(profile.levels)].value_counts()
+                new.update(unseen[unseen > 0].head(LEVELS_NAMED).to_dict())
+
+    def warnings(self) -> list[str]:
+        return [
+            f"Column {profile.name!r} {finding}."
+            for profile, tally, new in zip(
+                self.profiles, self.tallies, self.new_levels, strict=True
+            )
+            for finding in self._findings(profile, tally, new)
+        ]
+
+    def _findings(self, profile: ColumnProfile, tally: Ints, new: Counter[str]) -> Iterator[str]:
+        then, rows = profile.counts, int(tally.sum())
+
+        def affected(count: float) -> str:
+            return f"{count:,.0f} of {rows:,} rows ({count / rows:.1%})"
+
+        if self._risen(tally[BLANK], rows, then[BLANK], then.sum(), LEAST_RISE):
+            was = then[BLANK] / then.sum()
+            yield f"is blank in {affected(tally[BLANK])}, against {was:.1%} in training"
+
+        least = LEAST_RISE if profile.levels is None else 0
+        if self._risen(tally[NOVEL], rows, profile.expected_novelties, then.sum(), least):
+            if profile.levels is None:
+                yield f"is outside its training range in {affected(tally[NOVEL])}: a new unit?"
+            else:
+                named = ", ".join(repr(level) for level, _ in new.most_common(LEVELS_NAMED))
+                yield f"has levels that training did not, in {affected(tally[NOVEL])}: {named}"
+        elif shift := self._shift(tally[KNOWN], then[KNOWN]):
+            moved = affected(shift * tally[KNOWN].sum())
+            yield f"is distributed otherwise than in training: at least {moved} have moved"
+
+    def _risen(self, count: int, rows: int, count_then: int, rows_then: int, least: float) -> bool:
+        """Is `count` improbably high, given that the training rate is itself only an estimate?"""
+        if not rows or count / rows - count_then / rows_then <= least:
+            return False
+        others = max(rows_then - count_then, 1)
+        return bool(
+            betabinom.pmf(np.arange(count, rows + 1), rows, count_then + 1, others).sum()
+            < self.level
+        )
+
+    def _shift(self, now: Ints, then: Ints) -> float:
+        """Kolmogorov and Smirnov's distance over the bins if it is significant and large, else 0."""
+        if not now.any() or not then.any():
+            return 0.0
+        distance = float(np.abs(now.cumsum() / now.sum() - then.cumsum() / then.sum()).max())
+        critical = np.sqrt(np.log(2 / self.level) / 2 * (1 / now.sum() + 1 / then.sum()))
+        return distance if distance > max(critical, LEAST_SHIFT) else 0.0

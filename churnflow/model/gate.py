@@ -1,0 +1,133 @@
+"""The promotion gate: a one-sided paired test on rows that neither model was trained on."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from churnflow.arrays import Floats, Ints
+from churnflow.data.dataset import Dataset, dataset_like
+from churnflow.data.reading import Export
+from churnflow.data.schema import Schema
+from churnflow.errors import InputError
+from churnflow.evaluation.comparison import ALPHA
+from churnflow.evaluation.scoring import TITLES, tested_metrics
+from churnflow.model.deployable import Model
+from churnflow.options.files import FileOptions
+from churnflow.options.registry import GateOptions
+from churnflow.stats.paired import chance_test, holdout_influence, paired_test
+
+FEWEST_ROWS = 20
+"""Fresh rows needed of each of two classes. Below this the test's level cannot be trusted."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    passed: bool
+    reason: str
+    figures: dict[str, float] = field(default_factory=dict)
+
+
+def needed_columns(schema: Schema) -> list[str]:
+    """What a labelled file must have: the features, and whatever says which rows are fresh."""
+    roles = schema.target, schema.id, schema.group, schema.time
+    return [*schema.features, *filter(None, roles)]
+
+
+def judge(
+    challenger: Model,
+    champion: Model | None,
+    export: Export,
+    reading: FileOptions,
+    gate: GateOptions,
+) -> Decision:
+    models = [challenger, champion] if champion else [challenger]
+    if champion and (problem := _incomparable(challenger, champion, export)):
+        return Decision(False, problem)
+    datasets = [dataset_like(export, model.schema, reading) for model in models]
+    seen = [model.has_seen(dataset) for model, dataset in zip(models, datasets, strict=True)]
+    rows = np.flatnonzero(~np.any(seen, axis=0))
+    fresh = [dataset.take(rows) for dataset in datasets]
+    if problem := _too_few(fresh[0], len(datasets[0]), len(models)):
+        return Decision(False, problem, {"rows": len(rows)})
+    scores = [model.ensemble.scores(each.X) for model, each in zip(models, fresh, strict=True)]
+    if champion is None:
+        return against_chance(fresh[0].y, scores[0], fresh[0].groups)
+    return against_champion(fresh[0].y, scores[0], scores[1], gate, fresh[0].groups)
+
+
+def against_chance(y: Ints, scores: Floats, groups: Ints | None = None) -> Decision:
+    metric, tested_as = next(iter(tested_metrics(scores).items()))
+    measured = holdout_influence(tested_as, y, scores, groups)
+    chance = 0.5 if scores.ndim == 1 else _wpcc_of_guessing(y, scores)
+    pvalue = chance_test(measured, chance).pvalue_above()
+    passed = pvalue < ALPHA
+    reason = (
+        f"There was no champion, and its {TITLES[metric]} of {measured.estimate:.4f} on {len(y):,}"
+        f" fresh rows is {'' if passed else 'not '}significantly above chance, {chance:.4f}"
+        f" (one-sided p = {pvalue:.3g})."
+    )
+    figures = {"rows": len(y), metric: measured.estimate, "chance": chance, "p_value": pvalue}
+    return Decision(passed, reason, figures)
+
+
+def against_champion(
+    y: Ints, scores: Floats, champion: Floats, gate: GateOptions, groups: Ints | None = None
+) -> Decision:
+    metric, tested_as = next(iter(tested_metrics(scores).items()))
+    new, old = (holdout_influence(tested_as, y, each, groups) for each in (scores, champion))
+    test = paired_test(new, old)
+    pvalue = test.pvalue_above(0 if gate.policy == "better" else -gate.margin)
+    figures = {"rows": len(y), metric: new.estimate, f"champion_{metric}": old.estimate}
+    figures |= {"difference": test.difference, "p_value": pvalue}
+    if np.array_equal(scores, champion):
+        return Decision(False, "It predicts exactly as the champion does.", figures)
+    passed = pvalue < ALPHA
+    claim = (
+        "it is better" if gate.policy == "better" else f"it is worse by less than {gate.margin:g}"
+    )
+    reason = (
+        f"Its {TITLES[metric]} is {new.estimate:.4f} against the champion's {old.estimate:.4f} on"
+        f" {len(y):,} fresh rows, which {'shows' if passed else 'does not show'} that {claim}"
+        f" (one-sided p = {pvalue:.3g})."
+    )
+    return Decision(passed, reason, figures)
+
+
+def _wpcc_of_guessing(y: Ints, scores: Floats) -> float:
+    """What a blind guesser would reach by naming each class as often as the model does."""
+    classes = scores.shape[1]
+    bought, named = (
+        np.bincount(each, minlength=classes) / len(y) for each in (y, scores.argmax(1))
+    )
+    present = bought > 0
+    return float(((1 - bought) * named)[present].sum() / (present.sum() - 1))
+
+
+def _incomparable(challenger: Model, champion: Model, export: Export) -> str | None:
+    new, old = challenger.schema, champion.schema
+    missing = [name for name in needed_columns(old) if not export.find(name)]
+    if missing:
+        return f"The champion cannot be tested, as {export.name} lacks its column {missing[0]!r}."
+    try:
+        same = np.array_equal(new.labels_of(export), old.labels_of(export))
+    except InputError:
+        same = False
+    if same and len(new.classes) == len(old.classes):
+        return None
+    return (
+        f"The champion predicts {old.target!r} as {list(old.classes)}, and this model"
+        f" {new.target!r} as {list(new.classes)}, so they cannot be compared."
+    )
+
+
+def _too_few(fresh: Dataset, rows: int, models: int) -> str | None:
+    counts = np.bincount(fresh.y, minlength=len(fresh.schema.classes))
+    second = int(np.argsort(-counts, kind="stable")[1])
+    if counts[second] >= FEWEST_ROWS:
+        return None
+    return (
+        f"Too few fresh rows: {len(fresh):,} of the {rows:,} were not used to train"
+        f" {'it' if models == 1 else 'either model'}, {counts[second]} of them of class"
+        f" {fresh.schema.classes[second]!r}, and the test needs {FEWEST_ROWS}. Give it a later or"
+        " larger file; where the same customers recur each period, train with --time."
+    )

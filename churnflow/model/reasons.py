@@ -1,0 +1,105 @@
+"""Which of a customer's values raise the risk, found by asking the model about typical ones.
+
+A column's effect is the customer's probability less its mean when that one value is swapped for
+typical ones. This works for any model. It shows associations, not causes.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Array, Floats
+from churnflow.evaluation.candidates import as_probabilities
+from churnflow.model.profile import QUANTILES, ColumnProfile
+
+Predict = Callable[[pd.DataFrame], Floats]
+
+MOST_SWAPS = 8
+"""Typical values tried in a column. A wide table gets fewer, to keep within the next limit."""
+
+PREDICTIONS_A_CUSTOMER = 600
+
+CELLS_A_BATCH = 4_000_000
+
+LEAST_EFFECT = 0.001
+
+DRIVER_ROWS = 400
+
+CAUTION = "Reasons are associations that the model found, not causes."
+
+
+def effects(predict: Predict, X: pd.DataFrame, profiles: Sequence[ColumnProfile]) -> Floats:
+    """(rows, columns): what each value adds to the chance of churn, or of the predicted class."""
+    swaps = int(np.clip(PREDICTIONS_A_CUSTOMER // len(profiles), 1, MOST_SWAPS))
+    scores = predict(X)
+    explained = np.ones(len(X), int) if scores.ndim == 1 else scores.argmax(axis=1)
+    actual = as_probabilities(scores)[np.arange(len(X)), explained]
+
+    found = np.zeros(X.shape)
+    for column, profile in enumerate(profiles):
+        values, repeats = _distinct(profile.typical(swaps))
+        for rows in _batches(len(X), len(values) * X.shape[1]):
+            copies = np.tile(rows, len(values))
+            swapped = _with(X.take(copies), profile.name, np.repeat(values, len(rows)))
+            predicted = as_probabilities(predict(swapped))[
+                np.arange(len(copies)), explained[copies]
+            ]
+            typical = np.average(predicted.reshape(len(values), -1), axis=0, weights=repeats)
+            found[rows, column] = actual[rows] - typical
+    return found
+
+
+def reasons(
+    found: Floats, X: pd.DataFrame, spell: Callable[[str, object], str], count: int
+) -> pd.DataFrame:
+    """The `count` strongest effects of each row in words. Blank where fewer raise the risk."""
+    strongest = np.argsort(-found, axis=1, kind="stable")[:, :count]
+    words = [
+        [
+            f"{X.columns[column]} = {spell(X.columns[column], values[column])}"
+            for column in columns
+            if effect[column] >= LEAST_EFFECT
+        ]
+        for values, effect, columns in zip(X.itertuples(index=False), found, strongest, strict=True)
+    ]
+    table = pd.DataFrame(words, index=X.index).reindex(columns=range(count)).fillna("")
+    return table.astype(str).rename(columns=lambda number: f"reason_{number + 1}")
+
+
+def drivers(predict: Predict, X: pd.DataFrame, seed: int) -> pd.Series:
+    """How far shuffling each column moves a customer's probabilities on average, largest first."""
+    random = np.random.default_rng(seed)
+    sample = X.take(random.permutation(len(X))[:DRIVER_ROWS])
+    donors = X.take(random.integers(len(X), size=len(sample)))
+    actual = as_probabilities(predict(sample))
+    moves = []
+    for columns in _batches(X.shape[1], sample.size):
+        copies = [_with(sample, name, donors[name].array) for name in X.columns[columns]]
+        predicted = as_probabilities(predict(pd.concat(copies))).reshape(-1, *actual.shape)
+        moves.extend(np.abs(predicted - actual).sum(axis=2).mean(axis=1) / 2)
+    return pd.Series(moves, index=X.columns).sort_values(ascending=False, kind="stable")
+
+
+def dependence(predict: Predict, X: pd.DataFrame, profile: ColumnProfile, seed: int) -> pd.Series:
+    """The mean churn probability if everyone had the same typical value, by that value."""
+    sample = X.take(np.random.default_rng(seed).permutation(len(X))[: DRIVER_ROWS // 2])
+    values, _ = _distinct(profile.typical(QUANTILES))
+    swapped = _with(pd.concat([sample] * len(values)), profile.name, np.repeat(values, len(sample)))
+    return pd.Series(predict(swapped).reshape(len(values), -1).mean(axis=1), index=values)
+
+
+def _distinct(values: Array) -> tuple[Array, Array]:
+    counts = pd.Series(values).value_counts(dropna=False, sort=False)
+    return counts.index.to_numpy(values.dtype), counts.to_numpy()
+
+
+def _batches(count: int, cells_each: int) -> list[Array]:
+    return np.array_split(np.arange(count), min(count, 1 + count * cells_each // CELLS_A_BATCH))
+
+
+def _with(X: pd.DataFrame, name: str, values: Array) -> pd.DataFrame:
+    changed = X.copy(deep=False)
+    is_category = isinstance(X[name].dtype, pd.CategoricalDtype)
+    changed[name] = pd.Categorical(values) if is_category else values
+    return changed
