@@ -1,0 +1,104 @@
+"""Charts as PNG images. In an image, a user's text cannot be anything but text."""
+
+import warnings
+from io import BytesIO
+from itertools import cycle
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
+
+from churnflow.studies.exhibits import BarChart, Chart, Heatmap, LineChart
+
+COLOURS = ("#0b6e99", "#e07b00", "#2e8b57", "#b23a48", "#7b5ea7", "#8c6d31", "#d670ad", "#444444")
+GREY = "#9aa3ab"
+
+INCHES, DOTS_AN_INCH = (5.6, 3.6), 140
+
+LONGEST_LABEL = 28
+
+MOST_ANNOTATED_CLASSES = 12
+
+
+def draw(chart: Chart) -> bytes:
+    style = rc_context(
+        {
+            "text.parse_math": False,
+            "font.size": 9,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.edgecolor": GREY,
+            "axes.axisbelow": True,
+            "axes.titlelocation": "left",
+            "axes.titleweight": "bold",
+            "grid.color": "#e8ebee",
+            "legend.frameon": False,
+        }
+    )
+    with style, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the same text
+        figure = Figure(INCHES, DOTS_AN_INCH, layout="constrained")
+        axes = figure.subplots()
+        axes.set_title(chart.title)
+        match chart:
+            case LineChart():
+                _lines(axes, chart)
+            case BarChart():
+                _bars(axes, chart)
+            case Heatmap():
+                _heatmap(axes, chart)
+        image = BytesIO()
+        figure.savefig(image, format="png")
+    return image.getvalue()
+
+
+def _lines(axes: Axes, chart: LineChart) -> None:
+    colours, handles = cycle(COLOURS), []
+    for line in chart.lines:
+        colour = GREY if line.style == "guide" else next(colours)
+        pattern = {"line": "-", "points": ".-", "dots": "o", "guide": "--"}[line.style]
+        handles += axes.plot(line.x, line.y, pattern, color=colour, linewidth=1.4, markersize=4)
+        if line.stressed is not None:
+            axes.plot(line.x[line.stressed], line.y[line.stressed], "o", color=colour, markersize=7)
+    axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    axes.grid()
+    axes.legend(handles, [_short(line.name) for line in chart.lines], fontsize=8)
+    if chart.x_scale == "percent":
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    elif chart.x_scale == "log":
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+
+
+def _bars(axes: Axes, chart: BarChart) -> None:
+    groups, series = chart.frame.shape
+    places, height = np.arange(groups), 0.8 / series
+    for number, (name, values) in enumerate(chart.frame.items()):
+        axes.barh(places + number * height, values, height, color=COLOURS[number], label=name)
+    axes.set_yticks(
+        places + (series - 1) * height / 2, [_short(name) for name in chart.frame.index]
+    )
+    axes.invert_yaxis()
+    axes.set_xlabel(chart.label)
+    axes.grid(axis="x")
+    if series > 1:
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=series, borderaxespad=0)
+
+
+def _heatmap(axes: Axes, chart: Heatmap) -> None:
+    frame, places = chart.frame, range(len(chart.frame))
+    axes.imshow(frame, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    axes.set_xticks(places, [_short(name) for name in frame.columns], rotation=30, ha="right")
+    axes.set_yticks(places, [_short(name) for name in frame.index])
+    axes.set(xlabel=frame.columns.name, ylabel=frame.index.name)
+    if len(frame) <= MOST_ANNOTATED_CLASSES:
+        for (row, column), share in np.ndenumerate(frame.to_numpy()):
+            ink = "white" if share > 0.55 else "black"
+            axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=ink, size=8)
+
+
+def _short(label: object) -> str:
+    text = str(label)
+    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"

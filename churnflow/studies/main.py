@@ -1,0 +1,190 @@
+"""The main job: search, choose, calibrate, test once on untouched rows, and say what to do."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.runner import Resources
+from churnflow.evaluation.scoring import TITLES
+from churnflow.model.deployable import Model
+from churnflow.model.ensemble import Ensemble
+from churnflow.model.gate import against_chance
+from churnflow.model.profile import ColumnProfile
+from churnflow.options.search import RunOptions
+from churnflow.stats.paired import Difference, paired_test
+from churnflow.studies.aside import Split
+from churnflow.studies.drivers import drivers_table
+from churnflow.studies.examination import Examination
+from churnflow.studies.exhibits import Chart, Headline, Section, Table
+from churnflow.studies.money import choose_policy, measure_earnings, placeholder_warnings
+from churnflow.studies.portfolio import BASELINE
+from churnflow.studies.result import StudyResult, conclude
+from churnflow.studies.sections import confusion_chart, curve_charts, paper_table
+from churnflow.studies.selection import (
+    BLEND,
+    NEAR,
+    Finalist,
+    assemble,
+    calibrated_finalists,
+    simplest_of_the_best,
+)
+from churnflow.studies.tuning import (
+    FLATTERING,
+    failures,
+    run_search,
+    search_folds,
+    search_history,
+    search_section,
+)
+from churnflow.studies.wording import listed, p_is
+
+
+def study(split: Split, options: RunOptions, resources: Resources) -> tuple[StudyResult, Model]:
+    train, test = split.train, split.test
+    folds = search_folds(train, options)
+    with resources.runner(train, options.seed) as runner:
+        search = run_search(runner, folds, options)
+        resources.progress.begin("Blending and testing")
+        finalists = calibrated_finalists(search)
+        winner = simplest_of_the_best(finalists)
+        ensemble, out_of_fold = assemble(winner, search, options.base_rate)
+        baseline, _ = assemble(finalists[0], search, options.base_rate)
+
+        exam, baseline_exam = (
+            Examination(test.y, each.scores(test.X), train.y.mean(), test.groups, options.base_rate)
+            for each in (ensemble, baseline)
+        )
+        profiles = [ColumnProfile.of(cells) for _, cells in train.X.items()]
+        policy = choose_policy(train, out_of_fold, options) if exam.scores.ndim == 1 else None
+        model = Model(train.schema, ensemble, split.fingerprints, profiles, policy, exam.figures)
+        drivers = drivers_table(model, train, options.seed)
+
+    gains = {
+        key: paired_test(own, baseline_exam.influences[key]) for key, own in exam.influences.items()
+    }
+    verdict, headlines = _verdict(winner.name, exam, gains), _headlines(exam)
+    figures = exam.figures | _gain_figures(gains, baseline_exam)
+    warnings = [*split.warnings, *failures(search), *filter(None, [exam.miscalibration])]
+    sections = [_test_section(split, winner.name, exam, baseline_exam)]
+    if policy:
+        earnings = measure_earnings(policy, split, exam.scores, options)
+        verdict.append(earnings.sentence)
+        headlines = [*earnings.headlines, *headlines]
+        figures |= earnings.figures
+        warnings += placeholder_warnings(policy)
+        sections.insert(0, earnings.section)
+        picture: Chart = earnings.chart
+    else:
+        picture = confusion_chart(winner.name, test.y, exam.scores, train.schema.classes)
+
+    comparison = Comparison(
+        train, folds, [each.predictions for each in finalists], options.base_rate
+    )
+    sections += [
+        _choice_section(comparison, finalists, winner, ensemble, options),
+        search_section(search, options),
+    ]
+    result = conclude(
+        "Whom to call" if policy else "What to offer next", verdict, sections, comparison, warnings
+    )
+    findings = replace(
+        result.findings,
+        subject=f"{result.findings.subject} Tested on {len(test):,} more: {split.description}.",
+        headlines=headlines,
+        opening=Section("", tables=[drivers], charts=[picture]),
+    )
+    return replace(result, findings=findings, test=figures, winner=winner.name).measuring(
+        search_history(search)
+    ), model
+
+
+def _verdict(name: str, exam: Examination, gains: dict[str, Difference]) -> list[str]:
+    metric, gain = next(iter(gains.items()))
+    low, high = exam.intervals[metric]
+    subject = {BLEND: "A blend of models", BASELINE: "Logistic regression"}.get(
+        name, f"The model “{name}”"
+    )
+    figure = (
+        f"{TITLES[metric]} {exam.metrics[metric]:.3f} (95% interval {low:.3f} to {high:.3f}) on"
+        f" {len(exam.y):,} untouched rows"
+    )
+    if not against_chance(exam.y, exam.scores, exam.groups).passed:
+        return [
+            f"Do not rely on this model: with {figure}, it is not clearly better than guessing."
+        ]
+    verdict = [f"{subject} reaches {figure}."]
+    size = f"({gain.difference:+.3f}, {p_is(gain.pvalue)})"
+    if name == BASELINE:
+        verdict.append("Nothing beats it here.")
+    elif gain.pvalue >= ALPHA:
+        verdict.append(f"Plain logistic regression cannot be told from it there {size}.")
+    else:
+        side = "better" if gain.difference > 0 else "worse"
+        verdict.append(f"That is significantly {side} than plain logistic regression {size}.")
+    return verdict
+
+
+def _headlines(exam: Examination) -> list[Headline]:
+    formats = {"top_decile_lift": "{:.1f}", "auc": "{:.3f}"}
+    if exam.scores.ndim > 1:
+        formats = {"pcc": "{:.1%}", "top3": "{:.1%}", "wpcc": "{:.1%}", "auc": "{:.3f}"}
+    return [
+        Headline(
+            TITLES[name],
+            shown.format(exam.metrics[name]),
+            f"95% interval {shown} to {shown}".format(*exam.intervals[name]),
+        )
+        for name, shown in formats.items()
+    ]
+
+
+def _gain_figures(gains: dict[str, Difference], baseline: Examination) -> dict[str, float]:
+    figures = {}
+    for name, gain in gains.items():
+        figures |= {f"lr_{name}": baseline.metrics[name], f"{name}_p_against_lr": gain.pvalue}
+    return figures
+
+
+def _test_section(split: Split, name: str, exam: Examination, baseline: Examination) -> Section:
+    text = (
+        f"These rows were set aside before anything else and scored once: {split.description}."
+        " The model that is logged is exactly the one that was tested."
+    )
+    frame = exam.table({"Logistic regression": baseline.metrics})
+    charts: list[Chart] = []
+    if exam.scores.ndim == 1:
+        predicted, rate, _, _ = exam.calibration.values()
+        text += f" It predicts {predicted:.1%} churn, and {rate:.1%} churned."
+        tests = {name: [(exam.y, exam.scores)], BASELINE: [(exam.y, baseline.scores)]}
+        charts = [*curve_charts(tests, exam.base_rate), exam.calibration_chart()]
+    return Section("On the untouched rows", text, [Table("test", name, frame)], charts)
+
+
+def _choice_section(
+    comparison: Comparison,
+    finalists: list[Finalist],
+    winner: Finalist,
+    ensemble: Ensemble,
+    options: RunOptions,
+) -> Section:
+    title = TITLES[options.metric]
+    values = listed(f"{each.name} {each.value:.4f}" for each in finalists)
+    text = (
+        f"{winner.name} is the simplest finalist within {NEAR} of the best search {title}. From the"
+        f" simplest, they have: {values}. {FLATTERING}"
+    )
+    members = pd.DataFrame(
+        {"Member": [member.name for member in ensemble.members], "Weight": ensemble.blend.weights}
+    )
+    columns = {each.name: each.name for each in finalists}
+    tables = [
+        paper_table(comparison, "finalists", "The finalists in the search, calibrated", columns),
+        Table(
+            "members",
+            "What the model is made of",
+            members,
+            "Each member averages its five fold models.",
+        ),
+    ]
+    return Section("How it was chosen", text, tables)

@@ -1,0 +1,141 @@
+"""What a campaign earns. The cut is chosen on out-of-fold rows, and measured on untouched ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from churnflow.arrays import Floats
+from churnflow.data.dataset import Dataset
+from churnflow.metrics.profit import empc, mpc, row_profits
+from churnflow.metrics.weights import class_weights
+from churnflow.model.calling import CallPolicy
+from churnflow.options.config import flag
+from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.stats.bootstrap import bootstrap_interval
+from churnflow.studies.aside import Split
+from churnflow.studies.exhibits import Headline, Line, LineChart, Section
+from churnflow.studies.wording import listed
+
+ACCEPTANCE_CERTAINTY = 20
+"""EMPC draws the acceptance rate from a Beta with this a + b: Beta(6, 14) at the usual 0.3."""
+
+CURVE_POINTS = 200
+
+
+def expected_maximum_profit(rows: Dataset, scores: Floats, options: TuneOptions) -> float:
+    campaign = CallPolicy.of(options).campaign(rows.carried)
+    return empc(
+        rows.y,
+        scores,
+        clv=campaign.value,
+        d=campaign.offer_cost,
+        f=campaign.contact_cost,
+        alpha=ACCEPTANCE_CERTAINTY * campaign.acceptance,
+        beta=ACCEPTANCE_CERTAINTY * (1 - campaign.acceptance),
+        base_rate=options.base_rate,
+    ).profit
+
+
+def choose_policy(train: Dataset, out_of_fold: Floats, options: RunOptions) -> CallPolicy:
+    policy = CallPolicy.of(options, options.budget)
+    earned = row_profits(train.y, policy.campaign(train.carried), base_rate=options.base_rate)
+    return policy.with_best_cut(policy.expected_profit(out_of_fold, train.carried), earned)
+
+
+@dataclass(frozen=True, eq=False)
+class Earnings:
+    """Scaled from the test rows to a campaign over `customers`."""
+
+    policy: CallPolicy
+    customers: int
+    figures: dict[str, float]
+    curve: Line
+
+    @property
+    def sentence(self) -> str:
+        calls, profit, low, high = (
+            self.figures[key] for key in ("calls", "profit", "profit_low", "profit_high")
+        )
+        if not calls:
+            return "At these costs no call is expected to pay, so call nobody."
+        doubt = ", so it may also lose money" if low < 0 else ""
+        return (
+            f"Call the top {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
+            f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{doubt})."
+        )
+
+    @property
+    def headlines(self) -> list[Headline]:
+        figures = self.figures
+        share = f"{figures['calls'] / self.customers:.0%} of {self.customers:,} customers"
+        interval = f"95% interval {figures['profit_low']:,.0f} to {figures['profit_high']:,.0f}"
+        label = "Expected profit" + (", on placeholders" if self.policy.placeholders else "")
+        return [
+            Headline("Customers to call", f"{figures['calls']:,.0f}", share),
+            Headline(label, f"{figures['profit']:,.0f}", interval),
+        ]
+
+    @property
+    def chart(self) -> LineChart:
+        called = np.array([self.figures["calls"] / self.customers])
+        chosen = Line("chosen cut", called, np.array([self.figures["profit"]]), "dots", called >= 0)
+        title = "Profit on the untouched rows"
+        return LineChart(
+            "profit", title, "Customers called", "Profit", [self.curve, chosen], "percent"
+        )
+
+    @property
+    def section(self) -> Section:
+        policy = self.policy
+        worth = f"their {policy.value}" if policy.value_columns else f"{policy.value:g}"
+        budget = "" if policy.budget is None else f" The budget is {policy.budget:,.0f}."
+        return Section(
+            "Money",
+            f"A retained customer is worth {worth}, an offer costs {policy.offer_cost:g} and a call"
+            f" {policy.contact_cost:g}. Every called stayer takes the offer, and"
+            f" {policy.acceptance:.0%} of called churners.{budget} Customers are called in order of"
+            " expected profit. The cut was chosen on out-of-fold rows, and its profit measured on"
+            f" the untouched ones and scaled to {self.customers:,} customers. With the best cut in"
+            f" hindsight, the profit a customer is {self.figures['mpc']:.2f} (MPC), or"
+            f" {self.figures['empc']:.2f} averaged over an uncertain acceptance rate (EMPC).",
+        )
+
+
+def measure_earnings(
+    policy: CallPolicy, split: Split, scores: Floats, options: RunOptions
+) -> Earnings:
+    test, real_rate = split.test, options.base_rate
+    campaign, scale = policy.campaign(test.carried), split.customers / len(test)
+    stands_for = class_weights(test.y, real_rate) * scale
+    earned = row_profits(test.y, campaign, base_rate=real_rate) * scale
+    expected = policy.expected_profit(scores, test.carried)
+    called = policy.calls(expected, stands_for)
+
+    gains = earned * called
+    low, high = bootstrap_interval(
+        lambda rows: gains[rows].mean() * len(gains), test.y, test.groups, seed=options.seed
+    )
+    best = mpc(
+        test.y,
+        scores,
+        clv=campaign.value,
+        d=campaign.offer_cost,
+        f=campaign.contact_cost,
+        acceptance=campaign.acceptance,
+        base_rate=real_rate,
+    )
+    figures = {"calls": float(stands_for[called].sum().round()), "profit": float(gains.sum())}
+    figures |= {"profit_low": low, "profit_high": high, "mpc": best.profit}
+    figures["empc"] = expected_maximum_profit(test, scores, options)
+
+    order, depths = np.argsort(-expected, kind="stable"), np.linspace(0, 1, CURVE_POINTS)
+    reached = np.r_[0, stands_for[order].cumsum()] / split.customers
+    curve = Line("profit", depths, np.interp(depths, reached, np.r_[0, earned[order].cumsum()]))
+    return Earnings(policy, split.customers, figures, curve)
+
+
+def placeholder_warnings(policy: CallPolicy) -> list[str]:
+    if not policy.placeholders:
+        return []
+    figures = listed(f"{flag(name)} {getattr(policy, name):g}" for name in policy.placeholders)
+    return [f"Whom to call, and the profit, rest on the literature's placeholders: {figures}."]

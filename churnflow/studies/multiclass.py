@@ -1,0 +1,144 @@
+"""Which model predicts the next product best? All of Prinzie and Van den Poel's comparison.
+
+Whatever is chosen (m, the MNL's blocks, the SVM's C and gamma) is chosen on the estimation rows.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from churnflow.arrays import Ints, State
+from churnflow.data.schema import Schema
+from churnflow.errors import InputError
+from churnflow.evaluation.candidates import Candidate, Predictions, as_probabilities
+from churnflow.evaluation.comparison import Comparison
+from churnflow.learners import MultinomialLogit, NaiveBayes, RandomForest, RandomMNL, RandomNB
+from churnflow.learners.blocks import BlockLogit
+from churnflow.learners.svm import RadialSVM
+from churnflow.options.studies import MulticlassOptions
+from churnflow.studies import multiclass_exhibits as exhibits
+from churnflow.studies.alternatives import conditional_logit
+from churnflow.studies.m_search import Ensembles, MSearch, best_tenth, m_grid
+from churnflow.studies.plan import Plan
+from churnflow.studies.result import StudyResult, conclude, ranking_verdict
+
+SNAPSHOT_BLOCKS = ("general_", "order_", "duration_")
+
+
+def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
+    dataset, progress = plan.dataset, plan.resources.progress
+    singles, families = _single_models(dataset.schema, options), _ensembles(options)
+    grid = m_grid(dataset.X.shape[1])
+    points = len(grid) if options.grid == "full" else min(len(grid), options.trials + 1)
+    fits = len(singles) + points * sum(len(family.variants) for family in families)
+    progress.begin("Fitting", fits * len(plan.folds) + len(families))
+
+    with plan.resources.runner(dataset, plan.seed) as runner:
+        predictions = runner.predict(singles, plan.folds)
+        searches = [[MSearch(family, runner, fold) for fold in plan.folds] for family in families]
+        for family, by_fold in zip(families, searches, strict=True):
+            for search in by_fold:
+                if points == len(grid):
+                    search.walk(grid)
+                else:
+                    search.explore(grid, options.trials)
+            predictions += [_joined([s.best(name) for s in by_fold]) for name in family.variants]
+        first = [by_fold[0] for by_fold in searches]
+        importances = [search.importances(list(search.family.variants)[-1]) for search in first]
+
+    progress.begin("Testing the differences")
+    comparison = Comparison(dataset, plan.folds, [_with_every_class(each) for each in predictions])
+    ranking = exhibits.importance_table(importances, comparison)
+    sections = [
+        exhibits.test_section(comparison),
+        exhibits.estimation_section(first, comparison),
+        exhibits.importance_section(ranking),
+    ]
+    verdict = [*ranking_verdict(comparison), *exhibits.randomness_verdict(comparison)]
+    verdict += exhibits.importance_verdict(ranking)
+    svm = comparison.predictions["SVM"]
+    notes = svm.outcomes[0].findings["notes"] if svm.outcomes else []
+    notes += [
+        f"{each.name} has no importances: {each.failure}" for each in importances if each.failure
+    ]
+    result = conclude(
+        "Which model predicts the next product?", verdict, sections, comparison, notes
+    )
+    return result.measuring(exhibits.class_figures(comparison))
+
+
+def _ensembles(options: MulticlassOptions) -> list[Ensembles]:
+    shared: dict[str, Any] = {"random_state": None, "oob_score": True}
+    return [
+        Ensembles(
+            "RF", lambda m: RandomForest(options.trees, m, "balanced", **shared), {"RF": None}
+        ),
+        Ensembles(
+            "RMNL",
+            lambda m: RandomMNL(options.members, m, **shared),
+            {"RMNL_100": None, "RMNL_10": best_tenth},
+        ),
+        Ensembles(
+            "RNB",
+            lambda m: RandomNB(options.members, m, **shared),
+            {"RNB_100": None, "RNB_10": best_tenth},
+        ),
+    ]
+
+
+def _single_models(schema: Schema, options: MulticlassOptions) -> list[Candidate]:
+    svm = RadialSVM(
+        options.svm_rows, options.seed, grid="full" if options.grid == "full" else "light"
+    )
+    blocks = _blocks(schema, options)
+    candidates = [
+        Candidate("SVM", svm, {"max_rows": svm.max_rows, "grid": svm.grid}, inspect=_svm_choice),
+        Candidate("MNL", BlockLogit(blocks), {"blocks": ",".join(blocks)}, inspect=_block_choice)
+        if blocks
+        else Candidate("MNL", MultinomialLogit()),
+        Candidate("NB", NaiveBayes()),
+    ]
+    if conditional := conditional_logit(schema, options):
+        params = {"attributes": ",".join(options.attributes)}
+        candidates.append(Candidate("Conditional logit", conditional, params, inspect=_utilities))
+    return candidates
+
+
+def _blocks(schema: Schema, options: MulticlassOptions) -> dict[str, list[str]]:
+    blocks = {
+        prefix.rstrip("_.*"): [
+            name for name in schema.features if name.startswith(prefix.rstrip("*"))
+        ]
+        for prefix in options.blocks or SNAPSHOT_BLOCKS
+    }
+    empty = [name for name, columns in blocks.items() if not columns]
+    if empty and options.blocks:
+        raise InputError(f"--blocks: no feature's name starts with {empty[0]!r}.")
+    return {} if empty else blocks
+
+
+def _svm_choice(fitted: RadialSVM, X: Any, y: Ints) -> State:
+    return {"C": fitted.C_, "gamma": fitted.gamma_, "notes": fitted.notes_}
+
+
+def _block_choice(fitted: BlockLogit, X: Any, y: Ints) -> State:
+    return {"combinations": fitted.combinations_, "chosen": fitted.chosen_}
+
+
+def _utilities(fitted: Any, X: Any, y: Ints) -> State:
+    return {"beta": dict(zip(fitted.attributes, fitted.beta_.tolist(), strict=True))}
+
+
+def _joined(by_fold: list[Predictions]) -> Predictions:
+    """Each fold's own choice as one candidate. Its parameters are the first fold's."""
+    failure = next((each.failure for each in by_fold if each.failure), None)
+    outcomes = [] if failure else [each.outcomes[0] for each in by_fold]
+    folds = [each.folds[0] for each in by_fold]
+    return replace(by_fold[0], folds=folds, outcomes=outcomes, failure=failure)
+
+
+def _with_every_class(predictions: Predictions) -> Predictions:
+    """So that two products are judged as products are, and not as churn."""
+    outcomes = [
+        replace(each, scores=as_probabilities(each.scores)) for each in predictions.outcomes
+    ]
+    return replace(predictions, outcomes=outcomes)

@@ -1,0 +1,168 @@
+"""The second paper's tables 1 to 5 and its figure 1."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Ints
+from churnflow.evaluation.candidates import Predictions
+from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.scoring import TITLES
+from churnflow.metrics.multiclass import proportional_chance
+from churnflow.stats.paired import holdout_influence, paired_test
+from churnflow.studies.exhibits import BarChart, Line, LineChart, Mark, Section, Table
+from churnflow.studies.m_search import MSearch
+from churnflow.studies.sections import confusion_chart, paper_table
+from churnflow.studies.wording import listed, p_is
+
+PAPER_ORDER = ("RF", "MNL", "RMNL_100", "RMNL_10", "NB", "RNB_100", "RNB_10", "SVM")
+ESTIMATES = ("wpcc", "pcc", "auc")
+TOP_FEATURES = 10
+CLEAR_Z = 3
+
+
+def test_section(comparison: Comparison) -> Section:
+    names = list(dict.fromkeys([*PAPER_ORDER, *comparison.predictions]))
+    best = comparison.leaderboard["name"].iloc[0]
+    y, scores = _first_test(comparison, best)
+    shown = comparison.means.loc[comparison.finished(names), ["wpcc", "pcc"]].rename(columns=TITLES)
+    tables = [
+        paper_table(comparison, "table_4", "Test performance (table 4)", {n: n for n in names}),
+        *_class_tables(comparison),
+    ]
+    charts = [
+        BarChart("figure_1", "Test performance (figure 1)", "Share correct", shown),
+        confusion_chart(best, y, scores, comparison.dataset.schema.classes),
+    ]
+    text = (
+        f"Guessing in proportion to the classes would give a PCC of {proportional_chance(y):.4f}."
+        " wPCC is the mean recall with more weight on the rarer classes, and AUC is the mean of"
+        " each class against the rest."
+    )
+    return Section("On the test rows", text, tables, charts)
+
+
+def class_figures(comparison: Comparison) -> dict[str, float]:
+    return {"proportional_chance": proportional_chance(comparison.dataset.y)}
+
+
+def _first_test(comparison: Comparison, name: str) -> tuple[Ints, Floats]:
+    predictions = comparison.predictions[name]
+    return comparison.dataset.y[predictions.folds[0].tested], predictions.outcomes[0].scores
+
+
+def _class_tables(comparison: Comparison) -> list[Table]:
+    names, classes = comparison.leaderboard["name"].tolist(), comparison.dataset.schema.classes
+    aucs, tests = [], []
+    for code, label in enumerate(classes):
+        measured = {}
+        for name in names:
+            y, scores = _first_test(comparison, name)
+            measured[name] = holdout_influence("auc", y == code, scores[:, code])
+        aucs.append({"Class": label} | {name: each.estimate for name, each in measured.items()})
+        for a, b in combinations(names, 2):
+            test = paired_test(measured[a], measured[b])
+            figures = {"auc_difference": test.difference, "z": test.statistic, "p": test.pvalue}
+            tests.append({"class": label, "a": a, "b": b} | figures)
+    marks: dict[tuple[int, str], Mark] = {
+        (row, max(names, key=aucs[row].__getitem__)): "best" for row in range(len(classes))
+    }
+    first = "On the first test half." if len(comparison.folds) > 1 else ""
+    return [
+        Table("class_auc", "AUC of each class", pd.DataFrame(aucs), first, marks),
+        Table(
+            "class_delong", "DeLong's test in each class", pd.DataFrame(tests), first, folded=True
+        ),
+    ]
+
+
+def estimation_section(searches: Sequence[MSearch], comparison: Comparison) -> Section:
+    tables, lines = [], []
+    for number, search in enumerate(searches, start=1):
+        columns, marks = {}, {}
+        for variant in search.family.variants:
+            estimates = pd.DataFrame(search.estimates(variant), index=list(ESTIMATES)).T
+            columns |= {f"{variant} {TITLES[metric]}": estimates[metric] for metric in ESTIMATES}
+            marks[search.best_m(variant), f"{variant} wPCC"] = "best"
+            lines.append(
+                Line(variant, estimates.index.to_numpy(), estimates["wpcc"].to_numpy(), "points")
+            )
+        frame = pd.DataFrame(columns).rename_axis("m")
+        best: dict[tuple[int, str], Mark] = {
+            (frame.index.get_loc(m), column): "best" for m, column in marks if m in frame.index
+        }
+        title = f"{search.family.name} against m (table {number})"
+        tables.append(Table(f"table_{number}", title, frame.reset_index(), marks=best))
+
+    text = (
+        "Out-of-bag figures, from which each variant's m is chosen. Those of the _10 variants"
+        " flatter, as their members were picked on the same rows: compare them only with each other."
+    )
+    findings = {
+        name: comparison.predictions[name].outcomes[0].findings for name in comparison.cards
+    }
+    if svm := findings.get("SVM"):
+        text += f" The SVM chose C = {svm['C']:.4g} and gamma = {svm['gamma']:.4g}."
+    if mnl := findings.get("MNL"):
+        frame = pd.DataFrame(mnl["combinations"]).rename(columns=TITLES)
+        caption = f"Cross-validated on the estimation rows. Chosen: {mnl['chosen']}."
+        tables.append(Table("mnl_blocks", "MNL on blocks of features", frame, caption))
+    if conditional := findings.get("Conditional logit"):
+        utilities = listed(
+            f"{beta:+.4g} a unit of {name}" for name, beta in conditional["beta"].items()
+        )
+        text += f" In the conditional logit, utility changes by {utilities}."
+    chart = LineChart("wpcc_by_m", "Performance against m", "m", "Out-of-bag wPCC", lines, "log")
+    return Section("On the estimation rows", text, tables, [chart])
+
+
+def randomness_verdict(comparison: Comparison) -> list[str]:
+    """The paper's question: do bagging and random features improve the MNL and naive Bayes?"""
+    pairs = [(f"R{base}_{size}", base) for base in ("MNL", "NB") for size in (100, 10)]
+    pvalues = comparison.corrected([pair for pair in pairs if len(comparison.finished(pair)) == 2])
+    gains = [
+        f"{a} beats {b} ({comparison.difference(a, b).difference:+.3f} wPCC, {p_is(pvalue)})"
+        for (a, b), pvalue in pvalues.items()
+        if pvalue < ALPHA and comparison.difference(a, b).difference > 0
+    ]
+    if gains:
+        return [f"Randomness helps: {listed(gains)}."]
+    return (
+        ["Neither Random MNL nor Random NB significantly beats its plain model."] if pvalues else []
+    )
+
+
+def importance_table(importances: Sequence[Predictions], comparison: Comparison) -> pd.DataFrame:
+    """One row a feature, in the order of the ensemble that tested best."""
+    found = {each.name: each.outcomes[0].findings for each in importances if not each.failure}
+    table = pd.DataFrame({"Feature": comparison.dataset.schema.features})
+    for name in [name for name in comparison.leaderboard["name"] if name in found]:
+        z = pd.Series(found[name]["z"])
+        ranks = z.rank(ascending=False, method="min").astype(int)
+        table[f"{name} rank"], table[f"{name} z"], table[f"{name} raw"] = (
+            ranks,
+            z,
+            found[name]["raw"],
+        )
+    return table.sort_values(list(table.columns[1:2]), kind="stable", ignore_index=True)
+
+
+def importance_section(ranking: pd.DataFrame) -> Section:
+    text = (
+        "The raw score is the fall in a member's share of correct out-of-bag votes when the feature"
+        " is shuffled, averaged over the members, and z is that over its standard error."
+    )
+    top = ranking.loc[: TOP_FEATURES - 1, ~ranking.columns.str.endswith(" raw")]
+    tables = [
+        Table("table_5", "The top features (table 5)", top),
+        Table("importance", "Every feature", ranking, folded=True),
+    ]
+    return Section("What drives it", text, tables)
+
+
+def importance_verdict(ranking: pd.DataFrame) -> list[str]:
+    z = ranking.filter(like=" z").to_numpy()
+    clear = ranking["Feature"][np.any(z[:, :1] >= CLEAR_Z, axis=1)].head(3)
+    return [f"What matters most: {listed(clear)}."] if len(clear) else []

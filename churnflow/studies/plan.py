@@ -1,0 +1,72 @@
+"""A study's rows and folds, and what it may use to work on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from churnflow.data.dataset import ROW_ARRAYS, Dataset
+from churnflow.errors import InputError
+from churnflow.evaluation.candidates import Candidate
+from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.folds import Folds, cross_validation, holdout, one_shot
+from churnflow.evaluation.runner import Resources
+from churnflow.options.studies import ChurnStudyOptions, MulticlassOptions
+from churnflow.studies.aside import Split, against_file
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    dataset: Dataset
+    folds: Folds
+    resources: Resources
+    seed: int = 0
+    base_rate: float | None = None
+
+    def compare(self, candidates: Sequence[Candidate]) -> Comparison:
+        self.resources.progress.begin("Fitting", len(candidates) * len(self.folds))
+        with self.resources.runner(self.dataset, self.seed) as runner:
+            predictions = runner.predict(candidates, self.folds)
+        self.resources.progress.begin("Testing the differences")
+        return Comparison(self.dataset, self.folds, predictions, self.base_rate)
+
+    def require_two_classes(self) -> None:
+        schema = self.dataset.schema
+        if len(schema.classes) > 2:
+            raise InputError(
+                f"{self.dataset.name}: the target {schema.target!r} has {len(schema.classes)}"
+                " classes, and this study needs two. For more, use `multiclass` or `run`."
+            )
+
+
+def plan_study(
+    dataset: Dataset,
+    options: ChurnStudyOptions | MulticlassOptions,
+    resources: Resources,
+    test: Dataset | None = None,
+) -> Plan:
+    if test is not None:
+        split = against_file(dataset, test)
+        dataset = _stacked(split)
+        folds = holdout(dataset, np.arange(len(dataset)) >= len(split.train), split.description)
+    elif options.validation == "one-shot":
+        folds = one_shot(dataset, options.seed)
+    else:
+        folds = cross_validation(dataset, 5, 2, options.seed)
+    return Plan(dataset, folds, resources, options.seed, options.base_rate)
+
+
+def _stacked(split: Split) -> Dataset:
+    """The training rows and then the test rows, as one table for the runner."""
+    train, test = split.train, split.test
+    categories = dict.fromkeys(train.X.select_dtypes("category"), "category")
+    arrays = dict.fromkeys(ROW_ARRAYS) | {"y": np.concatenate([train.y, test.y])}
+    if test.groups is not None:
+        arrays["groups"] = np.concatenate([-1 - np.arange(len(train)), test.groups])
+    return replace(
+        train,
+        X=pd.concat([train.X, test.X], ignore_index=True).astype(categories),
+        audit=replace(train.audit, warnings=[*train.audit.warnings, *split.warnings]),
+        **arrays,
+    )

@@ -1,0 +1,121 @@
+"""What a study returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import pandas as pd
+
+from churnflow.data.dataset import Dataset
+from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.scoring import TITLES
+from churnflow.studies.exhibits import Findings, Section
+from churnflow.studies.sections import audit_section, evidence_section
+from churnflow.studies.wording import listed, p_is
+
+
+@dataclass(frozen=True, eq=False)
+class StudyResult:
+    """The public attributes are `verdict`, `leaderboard`, `folds`, `tests`, `failed`, `warnings`."""
+
+    findings: Findings
+    comparison: Comparison
+    figures: Mapping[str, float | Sequence[float]] = field(default_factory=dict)
+    """Metrics of the study as a whole, beyond the leaderboard's. A sequence is logged as steps."""
+    winner: str | None = None
+    test: Mapping[str, float] = field(default_factory=dict)
+    """In the main job: the chosen candidate, and its figures on the untouched rows."""
+
+    def adding(self, sentence: str) -> Self:
+        """The same result, with one more sentence in its verdict."""
+        verdict = [*self.findings.verdict, sentence]
+        return replace(self, findings=replace(self.findings, verdict=verdict))
+
+    def measuring(self, figures: Mapping[str, float | Sequence[float]]) -> Self:
+        return replace(self, figures=figures)
+
+    @property
+    def verdict(self) -> str:
+        return " ".join(self.findings.verdict)
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """One row a candidate, best first."""
+        return self.comparison.leaderboard
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        """Each candidate's metrics in each fold."""
+        return self.comparison.fold_table
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """The significance tests of each pair."""
+        return self.comparison.tests
+
+    @property
+    def failed(self) -> dict[str, str]:
+        """Why each candidate that failed did so."""
+        return self.comparison.failures
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.findings.warnings)
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n\n{self.leaderboard.to_string(index=False, float_format='%.4f')}"
+
+
+def conclude(
+    title: str,
+    verdict: Sequence[str],
+    sections: Sequence[Section],
+    comparison: Comparison,
+    warnings: Sequence[str] = (),
+) -> StudyResult:
+    """Add to a study's own findings what every study reports."""
+    dataset = comparison.dataset
+    failures = [f"{name} failed: {reason}" for name, reason in comparison.failures.items()]
+    findings = Findings(
+        title=title,
+        subject=describe_data(dataset, comparison.base_rate),
+        verdict=verdict,
+        sections=[*sections, evidence_section(comparison), audit_section(dataset.audit)],
+        warnings=[*dataset.audit.warnings, *failures, *warnings],
+    )
+    return StudyResult(findings, comparison)
+
+
+def describe_data(dataset: Dataset, base_rate: float | None) -> str:
+    classes = dataset.schema.classes
+    size = f"{dataset.name}: {len(dataset):,} rows, {dataset.X.shape[1]} features"
+    if len(classes) > 2:
+        return f"{size}, {len(classes)} classes of {dataset.schema.target}."
+    real = f" (really {base_rate:.1%})" if base_rate else ""
+    return f"{size}, {dataset.y.mean():.1%} with {dataset.schema.target} = {classes[1]}{real}."
+
+
+def ranking_verdict(comparison: Comparison) -> list[str]:
+    """Who leads, and who cannot be told from the leader."""
+    board, metric = comparison.leaderboard, comparison.metric
+    best, others = board.iloc[0], board.iloc[1:]
+    figure = f"{TITLES[metric]} {best[metric]:.3f}"
+    if comparison.cards[best["name"]].influences["auc"].interval()[0] <= 0.5:
+        return [
+            f"No candidate is clearly better than guessing: the best, {best['name']}, has {figure}."
+        ]
+    if others.empty:
+        return [f"{best['name']} has {figure}."]
+
+    ties = others[others["as_good_as_best"]]["name"].tolist()
+    if not ties:
+        second = others.iloc[0]
+        return [
+            f"{best['name']} is best, with {figure}, and significantly so.",
+            f"Next comes {second['name']} with {second[metric]:.3f} ({p_is(second['p_value'])}).",
+        ]
+    worse = others[~others["as_good_as_best"]]["name"].tolist()
+    verdict = [f"{best['name']} leads with {figure}, but {listed(ties)} cannot be told from it."]
+    if worse:
+        verdict.append(f"{listed(worse)} {'is' if len(worse) == 1 else 'are'} significantly worse.")
+    return verdict

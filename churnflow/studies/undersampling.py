@@ -1,0 +1,111 @@
+"""Does under-sampling help, and at which rate? Burez and Van den Poel's tables 4 and 5."""
+
+import numpy as np
+import pandas as pd
+
+from churnflow.errors import InputError
+from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.scoring import TITLES
+from churnflow.options.studies import UndersamplingOptions
+from churnflow.sampling import UnderSampler
+from churnflow.studies.catalogue import FULL_NAMES, learner, sampled
+from churnflow.studies.exhibits import Line, LineChart, Section, Table
+from churnflow.studies.plan import Plan
+from churnflow.studies.result import StudyResult, conclude
+from churnflow.studies.sections import curves_section, paper_table
+from churnflow.studies.wording import listed, p_is, percent
+
+PAPER_TABLES = {"LR": 4, "RF": 5}
+
+
+def study(plan: Plan, options: UndersamplingOptions) -> StudyResult:
+    plan.require_two_classes()
+    churn_rate = float(plan.dataset.y.mean())
+    rates = sorted({rate for rate in options.rates if rate > churn_rate})
+    if not rates:
+        raise InputError(f"Churners are {churn_rate:.1%} already: --rates must have a higher one.")
+
+    candidates = []
+    for name in dict.fromkeys(options.learners):
+        candidates.append(plain := learner(name, options))
+        for rate in rates:
+            sampler = UnderSampler(rate, random_state=None)
+            candidates.append(sampled(plain, sampler, "random", _name(name, rate)))
+    comparison = plan.compare(candidates)
+
+    learners = comparison.finished(dict.fromkeys(options.learners))
+    remedies = _against_no_remedy(comparison, learners, rates)
+    tables = [_rate_table(comparison, name, rates) for name in learners]
+    caption = "Each rate against no sampling. p_holm is corrected over the rows of this table."
+    tables.append(Table("remedies", "Does the remedy help?", remedies, caption, folded=True))
+    charts = [_rate_chart(comparison, metric, learners, rates) for metric in ("auc", "error")]
+    text = "All churners are kept, and stayers drawn until churners are the given share."
+    leaders = [*learners, comparison.leaderboard["name"].iloc[0]]
+    sections = [
+        Section("Sampling rates", text, tables, charts),
+        curves_section(comparison, leaders),
+    ]
+    return conclude("Does under-sampling help?", _verdict(remedies), sections, comparison)
+
+
+def _name(learner: str, rate: float) -> str:
+    return f"{learner} {percent(rate)}"
+
+
+def _against_no_remedy(
+    comparison: Comparison, learners: list[str], rates: list[float]
+) -> pd.DataFrame:
+    tried = [(name, rate) for name in learners for rate in rates]
+    pairs = {(_name(name, rate), name): rate for name, rate in tried}
+    pvalues = comparison.corrected([pair for pair in pairs if pair[0] in comparison.cards])
+    return pd.DataFrame(
+        [
+            (name, pairs[remedy, name], comparison.difference(remedy, name).difference, pvalue)
+            for (remedy, name), pvalue in pvalues.items()
+        ],
+        columns=["learner", "rate", "auc_gain", "p_holm"],
+    )
+
+
+def _verdict(remedies: pd.DataFrame) -> list[str]:
+    helped, details = [], []
+    for name, rows in remedies.groupby("learner", sort=False):
+        significant = rows[rows["p_holm"] < ALPHA]
+        gains, losses = (significant[sign * significant["auc_gain"] > 0] for sign in (1, -1))
+        if len(gains):
+            best = gains.loc[gains["auc_gain"].idxmax()]
+            helped.append(f"{FULL_NAMES[name]} (most at {percent(best['rate'])} churners)")
+            detail = f"{name} gains {best['auc_gain']:.4f} AUC there ({p_is(best['p_holm'])})"
+        else:
+            detail = f"{name} gains nothing significant at any rate"
+        if len(losses):
+            detail += f", and is significantly worse at {listed(map(percent, losses['rate']))}"
+        details.append(f"{detail}.")
+    opening = (
+        f"Under-sampling helps {listed(helped)}." if helped else "Under-sampling does not help."
+    )
+    return [opening, *details]
+
+
+def _rate_table(comparison: Comparison, name: str, rates: list[float]) -> Table:
+    columns = {name: "Original"} | {_name(name, rate): percent(rate) for rate in rates}
+    title = f"Under-sampling and {FULL_NAMES[name]}"
+    if name not in PAPER_TABLES:
+        return paper_table(comparison, f"undersampling_{name}", title, columns)
+    number = PAPER_TABLES[name]
+    return paper_table(comparison, f"table_{number}", f"{title} (table {number})", columns)
+
+
+def _rate_chart(
+    comparison: Comparison, metric: str, learners: list[str], rates: list[float]
+) -> LineChart:
+    lines = []
+    for name in learners:
+        shares = {name: comparison.dataset.y.mean()} | {_name(name, rate): rate for rate in rates}
+        names = comparison.finished(shares)
+        as_good = comparison.as_good_as_best(names, metric)
+        x, y = np.array([shares[each] for each in names]), comparison.means.loc[names, metric]
+        lines.append(Line(name, x, y.to_numpy(), "points", np.isin(names, as_good)))
+    x_label = "Churners in the training set (large points are as good as the best)"
+    title = f"{TITLES[metric]} against sampling rate"
+    return LineChart(f"{metric}_by_rate", title, x_label, TITLES[metric], lines, "percent")
