@@ -1,1 +1,20 @@
 """The command line: parsing, progress and exit codes."""
+
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+from churnflow.cli.app import build_app
+from churnflow.cli.arguments import plain_flags
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _interrupt)
+    os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
+    build_app()(plain_flags(sys.argv[1:]), prog_name="churnflow")
+
+
+def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+    raise KeyboardInterrupt

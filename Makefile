@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV := .venv
+READY := $(VENV)/.ready
+
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+export MLFLOW_DISABLE_TELEMETRY := true
+
+.PHONY: test test-all lint demo MLproject
+
+test: $(READY)
+	$(VENV)/bin/pytest -n 2 --dist loadfile -m "not slow"
+
+test-all: $(READY)
+	$(VENV)/bin/pytest
+
+lint: $(READY)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+demo: $(READY)
+	$(VENV)/bin/mlflow run . -e demo --env-manager local --experiment-name churnflow
+
+MLproject: $(READY)
+	$(VENV)/bin/python scripts/write_mlproject.py > $@
+
+# The tested pins of conda.yaml hold here too, on the Python that they were tested with.
+$(READY): pyproject.toml conda.yaml
+	$(PYTHON) -m venv $(VENV)
+	sed -n 's/^ *- \(.*==.*\)/\1; python_version == "3.11"/p' conda.yaml > $(VENV)/pins.txt
+	$(VENV)/bin/pip install --quiet --constraint $(VENV)/pins.txt --editable ".[dev]"
+	touch $@

@@ -1,0 +1,42 @@
+"""`mlflow run` gives every parameter a value, even a switch and even when the user gave none."""
+
+from collections.abc import Sequence
+
+from churnflow.options.commands import COMMANDS
+from churnflow.options.config import flag
+
+TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+SWITCHES = {"--json"} | {
+    flag(name)
+    for command in COMMANDS
+    for name, field in command.options.model_fields.items()
+    if field.annotation is bool
+}
+
+
+def plain_flags(words: Sequence[str]) -> list[str]:
+    """Rewrite such arguments as a person would have typed them.
+
+    >>> plain_flags(["cube", "--seed=", "--fold_runs=true", "--stepwise", "False", "--id=a_b"])
+    ['cube', '--fold-runs', '--no-stepwise', '--id=a_b']
+    """
+    plain: list[str] = []
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not name.startswith("--"):
+            _add(plain, word)
+        elif name.replace("_", "-") in SWITCHES and value.lower() in TRUTH:
+            plain.append(name.replace("_", "-"))
+            _add(plain, value)
+        elif value or not equals:
+            plain.append(name.replace("_", "-") + equals + value)
+    return plain
+
+
+def _add(plain: list[str], word: str) -> None:
+    """Add a word, unless it is the value of the switch before it."""
+    if not (plain and plain[-1] in SWITCHES and word.lower() in TRUTH):
+        plain.append(word)
+    elif not TRUTH[word.lower()]:
+        plain[-1] = plain[-1].replace("--", "--no-", 1)

@@ -1,0 +1,61 @@
+"""`run`: from an export to a tested, logged and perhaps promoted model. `demo` is the same."""
+
+from dataclasses import replace
+from typing import Any
+
+from churnflow.data.reading import read_file
+from churnflow.data.synthetic import demo_customers
+from churnflow.data.writing import write_table
+from churnflow.errors import InputError
+from churnflow.evaluation.progress import Progress
+from churnflow.jobs.answer import Answer
+from churnflow.jobs.promote import put_to_gate
+from churnflow.jobs.study import StudyJob
+from churnflow.options.search import DemoOptions, RunOptions
+from churnflow.studies import main
+from churnflow.studies.aside import set_aside
+from churnflow.tracking.models import log_model
+from churnflow.tracking.registry import Registry
+
+SYNTHETIC = "These customers are synthetic: the figures show how churnflow works, and nothing else."
+
+
+def run_job(options: RunOptions, progress: Progress, command: str = "run") -> Answer:
+    if options.force and not options.name:
+        raise InputError("--force promotes a registered model, so it needs --name.")
+    job = StudyJob.read(command, options, progress, options.value_columns)
+    split = set_aside(job.dataset, job.test, options.seed)
+    with job.tracked() as run:
+        result, model = main.study(split, options, job.resources)
+        if command == "demo":
+            result = result.adding(SYNTHETIC)
+        progress.begin("Logging the model")
+        model_id = log_model(run, model)
+        figures = {f"test/{name}": value for name, value in result.test.items()}
+        run.log(figures, tags={"winner": result.winner}, model_id=model_id)
+        uri = f"models:/{model_id}"
+        fields: dict[str, Any] = {"winner": result.winner, "test": result.test, "model_uri": uri}
+
+        if options.name:
+            progress.begin("Applying the gate")
+            registry = Registry(run.client, options.name)
+            version = registry.register(model_id, run.id)
+            export = read_file(options.test or options.data, options, [model.schema.target])
+            gate = put_to_gate(registry, version, model, export, options)
+            result, fields = result.adding(gate.summary), fields | gate.fields
+        answer = job.publish(run, result)
+    return replace(answer, fields=answer.fields | fields, pointers={"Model": uri} | answer.pointers)
+
+
+def demo_job(options: DemoOptions, progress: Progress) -> Answer:
+    customers = demo_customers(seed=options.seed)
+    if options.data.exists() and list(read_file(options.data, options, []).cells) != list(
+        customers
+    ):
+        raise InputError(
+            f"{options.data} holds other data. Name another file for the demo to write."
+        )
+    write_table([customers], options.data)
+    roles = {"target": options.target or "churn", "id": options.id or "customer_id"}
+    answer = run_job(options.model_copy(update=roles), progress, "demo")
+    return replace(answer, pointers={"Customers": str(options.data.absolute())} | answer.pointers)

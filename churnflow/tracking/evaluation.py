@@ -1,0 +1,117 @@
+"""Lift, gains, EMPC and an AUC interval for any two-class MLflow model."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.models.evaluation.base import EvaluationResult
+from pydantic import Field
+
+from churnflow.arrays import Floats, Ints
+from churnflow.data.cells import Cells
+from churnflow.data.export import Export
+from churnflow.data.labels import class_codes, learn_classes
+from churnflow.errors import InputError
+from churnflow.metrics.profit import empc
+from churnflow.metrics.ranking import gain, lift
+from churnflow.options.base import Options
+from churnflow.options.config import resolve
+from churnflow.options.studies import Share
+from churnflow.studies.examination import Examination
+from churnflow.tracking.runs import Run
+
+DECILES = np.arange(1, 11) / 10
+
+
+class EvaluatorConfig(Options):
+    positive: str | None = None
+    base_rate: Share | None = None
+    clv: float = 200
+    d: float = Field(10, ge=0)
+    f: float = Field(1, ge=0)
+
+
+def evaluate_classifier(
+    *,
+    dataset: Any,
+    run_id: str,
+    evaluator_config: dict[str, Any],
+    model: Any = None,
+    model_id: str | None = None,
+    predictions: str | None = None,
+    **_: Any,
+) -> EvaluationResult:
+    given = {"positive": evaluator_config.get("pos_label")} | evaluator_config
+    given = {k: str(v) for k, v in given.items() if k != "pos_label" and v is not None}
+    config = resolve(EvaluatorConfig, given)
+    classes = learn_classes(_cells(dataset.labels_data), config.positive, any_positive=False)
+    if len(classes) != 2:
+        raise InputError(f"The churnflow evaluator needs two classes, and found {len(classes)}.")
+    y = class_codes(_cells(dataset.labels_data), classes)
+    scores = _churn_scores(model, dataset, classes, predictions)
+    y, scores, real_rate = y[y >= 0], scores[y >= 0], config.base_rate
+
+    exam = Examination(y, scores, float(y.mean()), base_rate=real_rate)
+    profit = empc(y, scores, clv=config.clv, d=config.d, f=config.f, base_rate=real_rate)
+    gains = _gains_table(y, scores, real_rate)
+    metrics = exam.metrics | dict(
+        zip(("auc_low", "auc_high"), exam.influences["auc"].interval(), strict=True)
+    )
+    metrics |= {
+        f"gain_{depth:.0%}"[:-1]: share
+        for depth, share in zip(DECILES[:5], gains["gain"], strict=False)
+    }
+    metrics |= {"empc": profit.profit, "empc_fraction": profit.fraction}
+
+    client = MlflowClient()
+    client.log_text(run_id, gains.to_csv(index=False), "churnflow/gains.csv")
+    if model_id is None:  # MLflow logs the metrics itself only when it can link them to a model
+        Run(client, run_id, "", "").log(metrics)
+    return EvaluationResult(metrics, {})
+
+
+def _cells(labels: Any) -> Cells:
+    return Cells(Export.from_frame(pd.DataFrame({"targets": list(labels)}), "the data"), "targets")
+
+
+def _gains_table(y: Ints, scores: Floats, base_rate: float | None) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"depth": depth}
+        | {
+            metric.__name__: metric(y, scores, depth, base_rate=base_rate)
+            for metric in (gain, lift)
+        }
+        for depth in DECILES
+    )
+
+
+def _churn_scores(model: Any, dataset: Any, classes: tuple[str, ...], column: str | None) -> Floats:
+    if model is None:
+        output = dataset.predictions_data
+    elif hasattr(classifier := _raw_model(model), "predict_proba"):
+        churner = class_codes(_cells(classifier.classes_), classes).argmax()
+        output = classifier.predict_proba(dataset.features_data)[:, churner]
+    else:
+        output = model.predict(dataset.features_data)
+
+    if isinstance(output, pd.DataFrame) and (column or "probability") in output:
+        output = output[column or "probability"]
+    scores = np.asarray(output).squeeze()
+    if scores.ndim == 2 and scores.shape[1] == 2:  # one column a label, in sorted order
+        labels = pd.Series(dataset.labels_data).dropna().drop_duplicates().sort_values()
+        scores = scores[:, class_codes(_cells(labels), classes).argmax()]
+    if scores.ndim != 1 or scores.dtype.kind not in "fiub":
+        raise InputError(
+            "The churnflow evaluator needs one churn score a row. Have the model return"
+            " probabilities, or name their column in `predictions`."
+        )
+    return scores.astype(float)
+
+
+def _raw_model(model: Any) -> Any:
+    """A pyfunc of scikit-learn's kind predicts labels, so its probabilities are inside it."""
+    try:
+        return model.get_raw_model()
+    except (AttributeError, NotImplementedError):
+        return None

@@ -1,0 +1,96 @@
+"""A model as an MLflow pyfunc, and back."""
+
+import tempfile
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model as MlflowModel
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, DataType, Schema
+from mlflow.types.schema import AnyType
+
+import churnflow
+from churnflow.errors import InputError
+from churnflow.model.deployable import FORMAT_VERSION, Model
+from churnflow.tracking.runs import Run
+from churnflow.tracking.store import is_missing
+
+ARTIFACT = "model"
+
+REQUIREMENTS = (
+    *("mlflow", "babel", "charset-normalizer", "clevercsv", "joblib", "lightgbm", "numba", "numpy"),
+    *("pandas", "pyarrow", "pydantic", "python-calamine", "scikit-learn", "scipy", "xlsxwriter"),
+)
+"""What the bundled code imports in order to predict."""
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedModel:
+    model: Model
+    id: str | None
+
+
+def log_model(run: Run, model: Model) -> str:
+    """Returns the logged model's id. It gets no input example, which would be a customer's row."""
+    logged = run.client.create_logged_model(run.experiment_id, "model", run.id)
+    with tempfile.TemporaryDirectory() as temporary:
+        described = MlflowModel(run_id=run.id, model_id=logged.model_id)
+        save_pyfunc(model, Path(temporary) / "pyfunc", described)
+        run.client.log_model_artifacts(logged.model_id, str(Path(temporary) / "pyfunc"))
+    run.client.finalize_logged_model(logged.model_id, "READY")
+    run.client.log_outputs(run.id, [mlflow.entities.LoggedModelOutput(logged.model_id, 0)])
+    return str(logged.model_id)
+
+
+def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None) -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        model.save(Path(temporary) / ARTIFACT)
+        mlflow.pyfunc.save_model(
+            folder,
+            python_model=str(Path(__file__).with_name("served.py")),
+            artifacts={ARTIFACT: str(Path(temporary) / ARTIFACT)},
+            code_paths=[str(Path(churnflow.__file__).parent)],
+            pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
+            signature=_signature(model),
+            metadata={"churnflow_format": FORMAT_VERSION},
+            mlflow_model=described,
+        )
+
+
+def load_model(client: MlflowClient, uri: str) -> LoggedModel:
+    """Read a stored model's data with the installed code. None of the bundled code runs."""
+    with tempfile.TemporaryDirectory() as temporary:
+        try:
+            folder = Path(
+                mlflow.artifacts.download_artifacts(
+                    uri, dst_path=temporary, tracking_uri=client.tracking_uri
+                )
+            )
+        except MlflowException as error:
+            if not is_missing(error):
+                raise
+            raise InputError(
+                f"There is no model at {uri} ({error.message.rstrip('.')}). Give the URI that `run`"
+                " printed, or models:/NAME@champion."
+            ) from error
+        described = MlflowModel.load(folder) if (folder / "MLmodel").exists() else MlflowModel()
+        if "churnflow_format" not in (described.metadata or {}):
+            raise InputError(f"{uri} is not a model that churnflow made.")
+        return LoggedModel(Model.load(folder / "artifacts" / ARTIFACT), described.model_id)
+
+
+def _signature(model: Model) -> ModelSignature:
+    """Any type is let in, since MLflow's own types refuse blanks in whole numbers, and more."""
+    inputs = [ColSpec(AnyType(), name) for name in model.schema.features]
+    outputs = [ColSpec(DataType.double, name) for name in model.probability_columns]
+    outputs += [
+        ColSpec(DataType.long, "rank") if model.churn else ColSpec(DataType.string, "prediction")
+    ]
+    if model.schema.id:
+        inputs.append(ColSpec(AnyType(), model.schema.id, required=False))
+        outputs.insert(0, inputs[-1])
+    return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))

@@ -1,0 +1,136 @@
+"""A command's MLflow run, from start to end. None is left RUNNING."""
+
+import getpass
+import os
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, Self
+from uuid import UUID, uuid4
+
+from filelock import FileLock, Timeout
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
+
+from churnflow import __version__
+from churnflow.errors import InputError
+from churnflow.tracking.store import STORE_ERRORS, experiment_id, open_store
+
+OWNER = "churnflow.owner"
+"""A tag that names the lock file which the run's process holds for as long as it lives."""
+
+LONGEST_PARAM = 6000
+LONGEST_TAG = 5000
+
+
+@dataclass(frozen=True)
+class Run:
+    client: MlflowClient
+    id: str
+    experiment_id: str
+    owner: str
+
+    def log(
+        self,
+        metrics: Mapping[str, float | Sequence[float]] | None = None,
+        params: Mapping[str, Any] | None = None,
+        tags: Mapping[str, Any] | None = None,
+        model_id: str | None = None,
+    ) -> None:
+        """One batch. A metric that is a sequence is logged as steps."""
+        now = int(time.time() * 1000)
+        self.client.log_batch(
+            self.id,
+            [
+                Metric(key, float(value), now, step, model_id=model_id)
+                for key, values in (metrics or {}).items()
+                for step, value in enumerate(values if isinstance(values, Sequence) else [values])
+            ],
+            [Param(key, str(value)[:LONGEST_PARAM]) for key, value in (params or {}).items()],
+            [RunTag(key, str(value)[:LONGEST_TAG]) for key, value in (tags or {}).items()],
+            synchronous=True,
+        )
+
+    def knows_model(self, model_id: str) -> bool:
+        """A model that was loaded from a folder may have been logged to another store."""
+        with suppress(MlflowException):
+            return bool(self.client.get_logged_model(model_id))
+        return False
+
+    def child(self, name: str, tags: Mapping[str, str]) -> Self:
+        tags = {**tags, OWNER: self.owner, "mlflow.parentRunId": self.id}
+        created = self.client.create_run(self.experiment_id, tags=tags, run_name=name)
+        return replace(self, id=created.info.run_id)
+
+    def end(self, status: str = "FINISHED") -> None:
+        self.client.set_terminated(self.id, status)
+
+
+@contextmanager
+def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[Run]:
+    """A new run, or the one that `mlflow run` made. It ends FINISHED, FAILED or KILLED."""
+    token = uuid4()
+    with open_store() as client, _holding(token):
+        run = _start(client, f"{command}: {subject}", experiment, f"{_place()}:{token}")
+        try:
+            run.log(tags={"level": "study", "study": command, "churnflow.version": __version__})
+            _end_abandoned(run)
+            yield run
+        except BaseException as error:
+            # If the store is what failed, the next command finds these runs abandoned.
+            with suppress(*STORE_ERRORS):
+                status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+                for unfinished in _running(run, f"= '{run.owner}'"):
+                    unfinished.end(status)
+            raise
+        run.end()
+
+
+def _start(client: MlflowClient, name: str, experiment: str | None, owner: str) -> Run:
+    if adopted := os.environ.pop("MLFLOW_RUN_ID", None):
+        run = Run(client, adopted, client.get_run(adopted).info.experiment_id, owner)
+        if experiment and experiment != client.get_experiment(run.experiment_id).name:
+            raise InputError(
+                f"Under `mlflow run`, give it --experiment-name {experiment!r} instead."
+            )
+        run.log(tags={OWNER: owner, "mlflow.runName": name})
+        return run
+    tags = {OWNER: owner, "mlflow.source.name": "churnflow", "mlflow.source.type": "LOCAL"}
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        tags["mlflow.user"] = getpass.getuser()
+    created = client.create_run(experiment_id(client, experiment), tags=tags, run_name=name).info
+    return Run(client, created.run_id, created.experiment_id, owner)
+
+
+def _end_abandoned(run: Run) -> None:
+    """A process that was killed outright could not end its runs, but it did let go of its lock."""
+    for other in _running(run, f"LIKE '{_place()}:%'"):
+        with suppress(Timeout, PermissionError), _holding(UUID(other.owner.partition(":")[2])):
+            other.end("KILLED")
+
+
+def _running(run: Run, owner_is: str) -> list[Run]:
+    query = f"attributes.status = 'RUNNING' AND tags.`{OWNER}` {owner_is}"
+    found = run.client.search_runs([run.experiment_id], query)
+    return [replace(run, id=each.info.run_id, owner=each.data.tags[OWNER]) for each in found]
+
+
+@contextmanager
+def _holding(token: UUID) -> Iterator[None]:
+    path = Path(tempfile.gettempdir()) / f"churnflow-{token}.lock"
+    with FileLock(path, blocking=False):
+        yield
+    path.unlink(missing_ok=True)
+
+
+def _place() -> str:
+    """Processes with the same place see the same lock files."""
+    return blake2b(
+        f"{socket.gethostname()} {tempfile.gettempdir()}".encode(), digest_size=6
+    ).hexdigest()

@@ -1,0 +1,113 @@
+"""A study in MLflow: a parent run with the evidence, and a child run for each candidate."""
+
+import json
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from mlflow.entities import Dataset as LoggedDataset
+from mlflow.entities import DatasetInput, InputTag
+
+from churnflow.data.dataset import Dataset
+from churnflow.data.writing import write_table
+from churnflow.evaluation.comparison import Comparison
+from churnflow.options.base import Options
+from churnflow.report.page import Report
+from churnflow.studies.exhibits import Findings
+from churnflow.studies.result import StudyResult
+from churnflow.tracking.runs import Run
+
+
+def log_options(run: Run, options: Options) -> None:
+    """Under "resolved.", since `mlflow run` has taken the plain names for what was typed."""
+    values = options.model_dump(mode="json", exclude_none=True)
+    flat = {k: ",".join(map(str, v)) if isinstance(v, list) else v for k, v in values.items()}
+    run.log(params={f"resolved.{name}": value for name, value in flat.items() if value != ""})
+    run.client.log_dict(run.id, values, "options.json")
+
+
+def log_dataset(run: Run, dataset: Dataset, context: str) -> None:
+    """Lineage under our own digest, because MLflow's covers the first 10,000 rows only."""
+    types = {"number": "double", "category": "string", "date": "datetime"}
+    columns = [{"type": types[kind], "name": name} for name, kind in dataset.schema.kinds.items()]
+    logged = LoggedDataset(
+        name=dataset.name,
+        digest=dataset.digest,
+        source_type="local",
+        source=json.dumps({"uri": dataset.source}),
+        schema=json.dumps({"mlflow_colspec": columns}),
+        profile=json.dumps({"num_rows": len(dataset), "num_elements": dataset.X.size}),
+    )
+    tags = [InputTag("mlflow.data.context", context)]
+    run.client.log_inputs(run.id, [DatasetInput(logged, tags)])
+
+
+def log_findings(
+    run: Run, findings: Findings, report: Report, more: Mapping[str, pd.DataFrame]
+) -> None:
+    """The verdict as the description, and the report with each of its tables and charts."""
+    run.log(tags={"mlflow.note.content": markdown_text(" ".join(findings.verdict))})
+    tables = {t.key: t.frame for section in findings.all_sections for t in section.tables}
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        (folder / "report.html").write_text(report.html, encoding="utf-8")
+        for name in ("tables", "figures"):
+            (folder / name).mkdir()
+        for key, frame in (tables | dict(more)).items():
+            write_table([frame], folder / "tables" / f"{key}.csv")
+        for key, image in report.images.items():
+            (folder / "figures" / f"{key}.png").write_bytes(image)
+        run.client.log_artifacts(run.id, temporary)
+
+
+def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool) -> None:
+    comparison = result.comparison
+    more = {"delong_folds": comparison.fold_tests} if comparison.churn else {}
+    log_findings(run, result.findings, report, more)
+    best = result.leaderboard.iloc[0]
+    metrics = {f"best/{metric}": best[metric] for metric in comparison.means}
+    run.log(metrics | dict(result.figures), tags={"best": best["name"]})
+
+    # The UI lists the newest run first, so the best is made last.
+    for name, reason in comparison.failures.items():
+        child = run.child(name, {"level": "config"})
+        tags = {"failure": reason, "mlflow.note.content": markdown_text(f"Failed: {reason}")}
+        child.log(params=comparison.predictions[name].params, tags=tags)
+        child.end("FAILED")
+    for row in reversed(result.leaderboard.to_dict("records")):
+        _log_candidate(run, comparison, row, fold_runs)
+
+
+def _log_candidate(run: Run, comparison: Comparison, row: dict[str, Any], fold_runs: bool) -> None:
+    name = row["name"]
+    predictions, folds = comparison.predictions[name], comparison.cards[name].folds
+    metrics: dict[str, Any] = {
+        f"fold/{metric}": values.tolist() for metric, values in folds.items()
+    }
+    metrics |= {f"{metric}_mean": row[metric] for metric in folds}
+    metrics |= {
+        key: row[key] for key in ("auc_std", "auc_low", "auc_high", "p_value", "as_good_as_best")
+    }
+    metrics["fit_seconds"] = sum(outcome.seconds for outcome in predictions.outcomes)
+
+    child = run.child(name, {"level": "config"})
+    child.log(metrics, predictions.params, {"as_good_as_best": str(row["as_good_as_best"]).lower()})
+    if fold_runs:
+        for fold, figures in zip(comparison.folds, folds.to_dict("records"), strict=True):
+            fold_run = child.child(f"{name}, fold {fold.repeat}.{fold.number}", {"level": "fold"})
+            fold_run.log(figures, {"candidate": name, "repeat": fold.repeat, "fold": fold.number})
+            fold_run.end()
+    child.end()
+
+
+def markdown_text(text: str) -> str:
+    r"""Escape whatever Markdown would make a link, an image, a tag or emphasis of.
+
+    >>> print(markdown_text("[a](b) is <b>*best*</b>, p < 0.001, RMNL_10"))
+    \[a\](b) is &lt;b>\*best\*&lt;/b>, p < 0.001, RMNL_10
+    """
+    escaped = re.sub(r"[\\`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"<(?! )", "&lt;", escaped.replace("&", "&amp;"))

@@ -1,0 +1,41 @@
+"""Print the MLproject file, which follows from the option models. `make MLproject` saves it."""
+
+from churnflow.options.commands import COMMANDS
+from churnflow.options.config import flag
+
+HEADER = """\
+# Written by `make MLproject`. See `churnflow COMMAND --help` for what the parameters mean.
+#
+# An empty default means "not given", so that a value in `config` or the command's own default
+# shows through. MLflow starts the command in the project's folder, but resolves `directory` to the
+# caller's, and so every relative path means what the caller meant.
+name: churnflow
+conda_env: conda.yaml
+
+entry_points:"""
+
+
+def entry_point(command):
+    others = [name for name in command.options.model_fields if name not in command.arguments]
+    options = [*others, "config", "json"]
+    defaults = {name: '""' for name in [*command.arguments, *options]}
+    words = [f"{{{name}}}" for name in command.arguments]
+    words += [f"{flag(name)}={{{name}}}" for name in ["directory", *options]]
+    return [
+        f"  {'main' if command.name == 'run' else command.name}:",
+        "    parameters:",
+        *(f"      {name}: {{type: string, default: {value}}}" for name, value in defaults.items()),
+        "      directory: {type: path, default: .}",
+        "    command: >-",
+        f"      python -m churnflow {command.name}",
+        *(f"      {' '.join(words[start : start + 3])}" for start in range(0, len(words), 3)),
+    ]
+
+
+def mlproject():
+    entries = ("\n".join(entry_point(command)) for command in COMMANDS if command.name != "ui")
+    return HEADER + "\n" + "\n\n".join(entries) + "\n"
+
+
+if __name__ == "__main__":
+    print(mlproject(), end="")
