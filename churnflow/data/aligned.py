@@ -1,31 +1,43 @@
 """Tables whose columns are set apart by spaces."""
 
 import re
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
+
+from churnflow.data.headers import HEAD_ROWS, header_position
+from churnflow.data.totals import is_totals
 
 WORD = re.compile(r'"((?:[^"]|"")*)"(?=\s|$)|(\S+)')
 RULE = re.compile(r"[-=+\s]*")
 
 
-def aligned_records(lines: list[str]) -> list[tuple[int, list[str]]]:
-    """Each line's number and cells.
+def aligned_records(lines: list[str], wanted: Collection[str]) -> list[tuple[int, list[str]]]:
+    """The number and the cells of each line, from the header down.
 
     Where lines differ in their number of words, some cells hold spaces or are blank. The cells
     are then cut by position, if the lines are aligned; if not, they are ragged, and stay so.
     """
-    kept = {n: line.rstrip() for n, line in enumerate(lines, start=1) if not RULE.fullmatch(line)}
-    rows = [
-        [quoted.replace('""', '"') or bare for quoted, bare in WORD.findall(line)]
-        for line in kept.values()
-    ]
-    if len({len(row) for row in rows}) > 1:
-        spans = _spans(list(kept.values()))
-        # Most headings are a word or two, so far fewer columns than words means no alignment.
-        if 2 * len(spans) > len(rows[0]) and len(spans) >= min(map(len, rows)):
-            rows = [[line[start:end].strip() for start, end in spans] for line in kept.values()]
-    return list(zip(kept, rows, strict=True))
+    numbers = [number for number, line in enumerate(lines, start=1) if not RULE.fullmatch(line)]
+    if not numbers:
+        return []
+    top = [_words(lines[number - 1]) for number in numbers[:HEAD_ROWS]]
+    numbers = numbers[header_position(top, wanted) :]
+    table = [lines[number - 1].rstrip() for number in numbers]
+    rows = [_words(line) for line in table]
+    body = len(rows) - (len(rows) > 1 and is_totals(rows[-1]))
+    if len({len(row) for row in rows[:body]}) > 1:
+        spans = _spans(table[:body])
+        cut = [[line[start:end].strip() for start, end in spans] for line in table[:body]]
+        # A line out of step fills a gutter, which leaves two headings in one column.
+        if 2 * len(spans) > len(rows[0]) and not any("  " in heading for heading in cut[0]):
+            rows[:body] = cut
+    return list(zip(numbers, rows, strict=True))
+
+
+def _words(line: str) -> list[str]:
+    return [quoted.replace('""', '"') or bare for quoted, bare in WORD.findall(line)]
 
 
 def _spans(lines: list[str]) -> list[tuple[int, int]]:

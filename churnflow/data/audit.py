@@ -75,7 +75,7 @@ def duplicate_warnings(X: pd.DataFrame, y: Ints | None) -> list[str]:
         return []
     return [
         f"Duplicate rows: {count:,} repeat an earlier row in every feature. If they are the same "
-        "customers under no --id or under several, the scores will flatter: remove them."
+        "customers entered twice, remove them, or the scores will flatter."
     ]
 
 

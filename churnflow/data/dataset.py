@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.data.audit import Audit, ColumnAudit, count_positives, unlabelled_warnings
@@ -92,8 +93,11 @@ def load_dataset(
     any_positive: bool = False,
 ) -> Dataset:
     """Read, type and audit a training file. See `dataset_from`."""
-    export = read_file(path, options, [_target(options), *_named(options), *carry])
-    return dataset_from(export, options, carry, any_positive=any_positive)
+    wanted = [_target(options), *_named(options), *carry]
+    data = dataset_from(read_file(path, options, wanted), options, carry, any_positive=any_positive)
+    # Arrow would hold on to the memory of the file's text, which is larger than the typed table.
+    pa.default_memory_pool().release_unused()
+    return data
 
 
 def dataset_from(

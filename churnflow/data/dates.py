@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from babel.dates import get_month_names
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Ints
 from churnflow.data.cells import matches
 
 MICROSECONDS_A_DAY = 86_400e6
@@ -50,7 +50,8 @@ def read_dates(texts: pa.Array) -> dict[str, Floats]:
         afternoon = matches(spelled, r"(?i) (0?[1-9]|1[01]):[\d:.]+ ?pm$")
         after_midnight = matches(spelled, r"(?i) 12:[\d:.]+ ?am$")
         hours = 12 * (afternoon.astype(int) - after_midnight)
-        for pattern, replacement in (*_month_names(), *REWRITES):
+        months = _month_names() if matches(spelled, r"[a-zA-Z]{2}").any() else []
+        for pattern, replacement in (*months, *REWRITES):
             spelled = pc.replace_substring_regex(spelled, pattern, replacement)
         for order, iso in ORDERS.items():
             ordered = pc.replace_substring_regex(spelled, NUMERIC_DATE, iso)
@@ -86,7 +87,7 @@ def _month_names() -> list[tuple[str, str]]:
     return [(pc.utf8_normalize(pattern, "NFKC").as_py(), mark) for pattern, mark in steps]
 
 
-def _iso_days(texts: pa.Array, hours: np.ndarray | int = 0) -> Floats:
+def _iso_days(texts: pa.Array, hours: Ints | int = 0) -> Floats:
     days = np.full(len(texts), np.nan)
     fits = matches(texts, ISO)
     if fits.any():

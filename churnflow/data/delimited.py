@@ -106,7 +106,7 @@ def _blocks(
     if head and re.match(r'"?sep=', head[0], re.IGNORECASE):
         head[0] = "\n"
     if separator == SPACES:
-        records = aligned_records([*head, *stream])
+        records = aligned_records([*head, *stream], wanted)
     else:
         records = _Parser(name, separator).records(head, stream, first=1)
     if not records:
@@ -166,11 +166,10 @@ class _Parser:
         text = "".join(lines).removesuffix("\n") + "\n"
         if self._pads_quotes(text):
             return None
-        content = text.encode()
         try:
             table = pa.csv.read_csv(
-                pa.BufferReader(content),
-                pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content)),
+                pa.BufferReader(text.encode()),
+                pa.csv.ReadOptions(column_names=names, use_threads=False),
                 pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )

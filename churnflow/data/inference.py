@@ -23,7 +23,9 @@ FEWEST_VALUES = 5
 MOST_WORDS = 3
 MOST_TYPOS = 20
 FEWEST_IDS = 20
-ID_NAME = re.compile(rf"(?i:(^|[\W_])(id|key|rownames|index)$)|[a-z]I[dD]$|^{UNNAMED}")
+ID_NAME = re.compile(
+    rf"(?i:(^|[\W_])(id|key|rownames|index)$)|[a-z]I[dD]$|^{UNNAMED}|^Unnamed: |^__index"
+)
 READINGS = {"comma": "decimal comma", "dmy": "day first", "mdy": "month first"}
 
 
@@ -131,9 +133,9 @@ def _unreadable(parsed: Parsed) -> list[str]:
     common = parsed.odd & (cells.counts > 1)
     words = [text for text in cells.texts.filter(common).to_pylist() if not re.search(r"\d", text)]
     return [
-        f"Column {cells.name!r} holds {kind}s stored as text: {cells.rows_with(lost):,} cells that "
-        f"are no {kind}{f' ({listing(words)})' if words else ''}, the first on "
-        f"{cells.first(lost)[0]}, were read as missing. --categorical keeps them as levels."
+        f"Column {cells.name!r} holds {kind}s stored as text. What is no {kind}"
+        f"{f' ({listing(words)})' if words else ''} was read as missing: {cells.rows_with(lost):,} "
+        f"of its cells, the first on {cells.first(lost)[0]}. --categorical keeps them as levels."
     ]
 
 

@@ -72,7 +72,7 @@ def _without_synonyms(labels: tuple[str, ...]) -> tuple[str, ...]:
     """Beside two real labels NA is no label, and Yes, Y and 1 are one. -1, 0 and 1 are three."""
     real = tuple(label for label in labels if level_key(label) not in NO_LABEL)
     keys = {level_key(label) for label in real}
-    if keys <= CHURNS.keys() and not {"0", "-1"} <= keys:
+    if keys <= CHURNS.keys() - {"t", "f"} and not {"0", "-1"} <= keys:
         return tuple({CHURNS[level_key(label)]: label for label in real}.values())
     return real if len(real) == 2 or all(key.isdigit() for key in keys) else labels
 

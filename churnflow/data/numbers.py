@@ -36,6 +36,8 @@ def read_numbers(texts: pa.Array) -> dict[str, Floats]:
     [1234.0, -1.5, nan]
     """
     dressed = matches(texts, r"[^\d.,-]|.-")
+    if dressed.any():
+        dressed = dressed & matches(texts, r"\p{Nd}")
     percent = np.zeros(len(texts), dtype=bool)
     if dressed.any():
         bare = _undressed(texts.filter(dressed))

@@ -50,14 +50,14 @@ def check_output(path: str | Path) -> None:
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
     """A temporary path that replaces `path` if the block succeeds, and vanishes if not."""
-    path = Path(path).resolve()
+    path = Path(path).absolute()
     try:
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
             temporary = Path(folder) / path.name
             yield temporary
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
-            if path.exists():
+            if path.is_file():
                 temporary.chmod(path.stat().st_mode)
             temporary.replace(path)
     except (OSError, FileCreateError) as error:
@@ -125,7 +125,11 @@ def _write_xlsx(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -
                     f"{EXCEL_COLUMNS:,} columns. Write .csv or .parquet, or fewer rows."
                 )
             for row in chunk.astype(object).mask(chunk.isna(), None).itertuples(index=False):
-                sheet.write_row(written, 0, row)
+                if sheet.write_row(written, 0, row):
+                    raise InputError(
+                        f"Cannot write {path.name}: row {written + 1} has a text too long for an "
+                        "Excel cell. Write .csv or .parquet."
+                    )
                 written += 1
 
 

@@ -1,8 +1,8 @@
 """How a transaction log becomes a customer table."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field
 
 from churnflow.options.base import Names
 from churnflow.options.files import FileOptions
@@ -35,15 +35,3 @@ class SnapshotOptions(FileOptions):
     """For --label next, how many of the most frequent next categories to keep."""
     active: int | None = Field(None, gt=0)
     """Keep only customers who bought in this many days before the cutoff."""
-
-    @field_validator("cutoffs", mode="before")
-    @classmethod
-    def _dates_as_text(cls, cutoffs: object) -> object:
-        """YAML turns 2024-01-01 into a date."""
-        return [str(day) for day in cutoffs] if isinstance(cutoffs, list | tuple) else str(cutoffs)
-
-    @model_validator(mode="after")
-    def _category_is_named(self) -> Self:
-        if self.category is None and (self.label == "next" or self.category_digits):
-            raise ValueError("--label next and --category-digits need the column: set --category.")
-        return self

@@ -40,6 +40,8 @@ class Snapshot:
 
 def take_snapshot(path: str | Path, options: SnapshotOptions) -> Snapshot:
     """One row for each customer and cutoff, with features from before it and a label from after."""
+    if options.category is None and (options.label == "next" or options.category_digits):
+        raise InputError("--label next and --category-digits need a column: set --category.")
     log = read_log(path, options)
     cutoffs = _cutoffs(log, options)
     tracked = tracked_categories(log, cutoffs[-1])

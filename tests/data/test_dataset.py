@@ -1,0 +1,252 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from churnflow.data.dataset import audit_file, dataset_from, dataset_like, load_dataset
+from churnflow.data.reading import Export
+from churnflow.data.synthetic import customers, next_product
+from churnflow.errors import InputError
+from churnflow.options.files import FileOptions, TableOptions
+
+
+def loaded(table, carry=(), any_positive=False, **options):
+    options = TableOptions(**{"target": "churn"} | options)
+    return dataset_from(Export.from_frame(table), options, carry, any_positive=any_positive)
+
+
+def relabelled(table, labels):
+    return table.assign(churn=np.resize(np.array(labels, dtype=object), len(table)))
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["Yes", "No"], ("No", "Yes")),
+        ([True, False], ("False", "True")),
+        ([1.0, 0.0, np.nan], ("0", "1")),
+        (["1", "-1"], ("-1", "1")),
+        (["Yes", "No", "Y", "NA", "yes", "Yes"], ("No", "Yes")),
+        (["1", "0", "-1"], ("-1", "0", "1")),
+        (["TV", "Phone", "None"], ("None", "Phone", "TV")),
+    ],
+)
+def test_labels_that_need_no_option(labels, classes, table):
+    data = loaded(relabelled(table, labels))
+    assert data.schema.classes == classes
+    assert data.audit.positives == (data.y.sum() if len(classes) == 2 else None)
+
+
+def test_other_labels_need_positive(table):
+    table = relabelled(table, ["Left", "Stayed"])
+    with pytest.raises(InputError, match=r"'Left', 'Stayed'.*--positive"):
+        loaded(table)
+    assert loaded(table, positive="left").schema.classes == ("Stayed", "Left")
+    assert loaded(table, any_positive=True).schema.classes == ("Left", "Stayed")
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        (["a", "b", "c"], {"positive": "a"}, "3 labels"),
+        (["Left", "Stayed"], {"positive": "Lefft"}, "Did you mean 'Left'"),
+        (["No"], {}, "only the label 'No'"),
+        ([None], {}, "no labels"),
+        (["No"] * 30 + ["Yes"], {}, "too few rows have the label 'Yes'.*: 4,"),
+        ([0, 1], {"target": "charge"}, "limit is 100 classes"),
+        ([0, 1], {"target": None}, "--target"),
+        ([0, 1], {"drop": "plans"}, "Did you mean 'plan'"),
+        ([0, 1], {"id": "churn"}, "both --target and --id"),
+        ([0, 1], {"horizon": 30}, "--time"),
+        ([0, 1], {"time": "balance"}, "belongs to no period"),
+        ([0, 1], {"time": "plan"}, "is not a date"),
+        ([0, 1], {"drop": "plan,city,signup,charge,visits,balance,share"}, "no column to learn"),
+    ],
+)
+def test_one_clear_message_before_training(labels, options, message, table):
+    with pytest.raises(InputError, match=message):
+        loaded(relabelled(table, labels), **options)
+
+
+LEAKS = {
+    "copy": lambda y, random: np.where(y, "gone", "here"),
+    "score": lambda y, random: y + random.normal(0, 0.2, len(y)),
+    "middle band": lambda y, random: (
+        random.random(len(y)) + np.where(y, 0, random.choice([-2, 2], len(y)))
+    ),
+    "filled for churners": lambda y, random: np.where(y, random.random(len(y)), np.nan),
+    "blank for churners": lambda y, random: np.where(y, np.nan, random.random(len(y))),
+    "reason": lambda y, random: np.where(y, random.choice(list("abcdefgh"), len(y)), ""),
+}
+
+
+@pytest.mark.parametrize("leak", LEAKS)
+@pytest.mark.parametrize(("rows", "rate"), [(300, 0.3), (3000, 0.02)])
+def test_a_leak_stops_the_study_until_dropped_or_kept(leak, rows, rate):
+    table = customers(rows, 3, rate)
+    table["tell"] = LEAKS[leak](table["churn"].to_numpy(), np.random.default_rng(0))
+    with pytest.raises(InputError, match=r"Alone, 'tell' gives.*--drop.*--keep"):
+        loaded(table)
+    assert "tell" not in loaded(table, drop="tell").X
+    kept = loaded(table, keep="tell")
+    assert "tell" in kept.X
+    assert any("Leak" in warning for warning in kept.audit.warnings)
+
+
+def test_a_column_that_reveals_one_of_many_classes_is_a_leak():
+    table = next_product(1500, 3)
+    table["bought_on"] = np.where(table["next_product"] == "p4", "2024-01-05", "")
+    with pytest.raises(InputError, match="'bought_on'"):
+        loaded(table, target="next_product")
+
+
+def test_a_partial_leak_is_a_warning():
+    table = customers(2000, 3, 0.2)
+    table["notice"] = table["churn"] * (np.arange(2000) % 3 > 0)
+    assert any("'notice' predicts suspiciously" in text for text in loaded(table).audit.warnings)
+
+
+def test_many_levels_and_repeated_customers_are_no_leak():
+    random = np.random.default_rng(0)
+    people = pd.DataFrame({"customer": range(200), "churn": random.integers(2, size=200)})
+    people["street"] = [f"s{number}" for number in range(200)]
+    assert loaded(people, keep="street").audit.warnings[-1].startswith("Left out as id-like")
+    assert loaded(pd.concat([people] * 6), id="customer").schema.features == ["street"]
+
+
+def test_the_audit_describes_every_column(table, save):
+    table = table.assign(nothing="", same=1, tell=table["churn"], serial=range(len(table)))
+    path = save(pd.concat([table, table[:2], table[2:5].assign(churn="")]))
+    audit = audit_file(path, TableOptions(target="churn", id="customer", drop="city"))
+    assert [column.kind for column in audit.columns] == [
+        *("id", "category", "ignored", "date", "number", "number", "number", "number", "target"),
+        *("ignored", "ignored", "category", "id"),
+    ]
+    assert (audit.rows, audit.leaks) == (132, ("tell",))
+    assert audit.columns[6].missing == pd.concat([table, table[:2]])["balance"].isna().sum()
+    text = " ".join(audit.warnings)
+    for part in (
+        "3 rows have no label",
+        "Duplicate rows: 2",
+        "empty: 'nothing'",
+        "constant: 'same'",
+    ):
+        assert part in text
+    assert "0000" not in text
+    untargeted = audit_file(path, TableOptions())
+    assert (untargeted.rows, untargeted.positives, untargeted.leaks) == (135, None, ())
+
+
+def test_names_that_differ_only_in_punctuation_are_different_columns(table, save):
+    table = table.rename(columns={"charge": "a:b", "visits": "a,b", "share": "a_b"})
+    data = load_dataset(save(table), TableOptions(target="churn"))
+    assert {"a:b", "a,b", "a_b"} <= set(data.X)
+    assert "a,b" not in load_dataset(save(table), TableOptions(target="churn", drop='"a,b"')).X
+
+
+def test_groups_join_households_that_share_a_customer(table):
+    assert loaded(table, id="customer").groups is None
+    table["home"] = np.arange(len(table)) // 2
+    table.loc[2, "customer"] = " 00001"
+    assert loaded(table, id="customer").groups[:4].tolist() == [0, 1, 1, 2]
+    data = loaded(table, id="customer", group="home")
+    assert data.groups[:6].tolist() == [0, 0, 0, 0, 1, 1]
+    assert len(set(data.customer_hashes[:4])) == 1
+    assert "home" not in data.X
+
+
+def test_blank_ids_are_not_one_customer(table):
+    table.loc[:9, "customer"] = ""
+    assert loaded(table, id="customer").groups is None
+
+
+@pytest.mark.parametrize(
+    ("months", "times"),
+    [
+        (["1970-01", "1970-02"], [0, 31]),
+        ([197001, 197002], [0, 31]),
+        (["19700101", "19700201"], [0, 31]),
+        (["Jan 1970", "Feb 1970"], [0, 31]),
+        ([9, 10], [9, 10]),
+    ],
+)
+def test_periods(months, times, table):
+    data = loaded(table.assign(month=months * 65), time="month", horizon=45)
+    assert data.times[:2].tolist() == times
+    assert (data.label_ends == data.times + 45).all()
+    assert "month" not in data.X
+
+
+def test_a_snapshots_window_is_never_a_feature(table):
+    table = table.assign(cutoff=table["signup"], label_end=table["signup"] + pd.Timedelta(days=9))
+    assert not {"cutoff", "label_end"} & set(loaded(table).X)
+    data = loaded(table, time="cutoff")
+    assert (data.label_ends == data.times + 9).all()
+
+
+def test_fingerprints_never_change():
+    """Stored models hold these, to recognise their training rows in later files."""
+    table = pd.DataFrame(
+        {"id": "17850", "month": 3, "plan": ["a", "b"] * 12, "x": [0.5, None] * 12}
+    )
+    table["churn"] = [0, 0, 1, 1] * 6
+    roles = [{"id": "id"}, {"id": "id", "time": "month"}, {}]
+    stored = [1073825730085349662, 1164171176593956957, 1505775150971002065]
+    assert [int(loaded(table, **role).fingerprints[0]) for role in roles] == stored
+
+
+def test_fingerprints_recognise_rows_in_another_file(table):
+    for roles in ({}, {"id": "customer"}, {"id": "customer", "time": "signup"}):
+        data = loaded(table, **roles)
+        later = dataset_like(Export.from_frame(table.iloc[:4:-1, ::-1]), data.schema, FileOptions())
+        np.testing.assert_array_equal(later.fingerprints, data.fingerprints[:4:-1])
+        assert len(set(data.fingerprints)) == len(data)
+    moved = table.assign(signup=table["signup"] + pd.Timedelta(days=1))
+    assert not set(loaded(moved, **roles).fingerprints) & set(data.fingerprints)
+    nameless = Export.from_frame(table.drop(columns="customer"))
+    assert (
+        "lacks 'customer'" in dataset_like(nameless, data.schema, FileOptions()).audit.warnings[0]
+    )
+
+
+def test_take_keeps_every_array_in_step(table):
+    data = loaded(table, ["charge"], group="city", time="signup", horizon=1, drop="charge")
+    part = pickle.loads(pickle.dumps(data.take(np.array([5, 2]))))
+    assert len(part) == 2
+    assert part.carried["charge"].tolist() == table["charge"][[5, 2]].tolist()
+    for name in ("y", "groups", "customer_hashes", "times", "label_ends", "fingerprints"):
+        np.testing.assert_array_equal(getattr(part, name), getattr(data, name)[[5, 2]])
+    assert part.digest != data.digest == data.take(np.ones(len(data), dtype=bool)).digest
+
+
+@pytest.mark.parametrize("column", ["plan", "signup", "charge", "churn"])
+def test_the_digest_sees_one_changed_cell(column, table):
+    before = loaded(table).digest
+    table.loc[129, column] = next(v for v in table[column] if v != table.loc[129, column])
+    assert loaded(table).digest != before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("file", "options", "shape"),
+    [
+        ("iranian_churn.csv", {"target": "Churn"}, (3150, 13)),
+        ("telco_ibm.csv", {"target": "Churn", "id": "customerID"}, (7043, 19)),
+        ("cell2cell_train.csv.gz", {"target": "Churn", "id": "CustomerID"}, (51047, 56)),
+        ("kdd09_churn_16vars.csv.gz", {"target": "churn"}, (50000, 16)),
+        ("bank_additional_full.csv.gz", {"target": "y", "drop": "duration"}, (41188, 19)),
+        ("ecommerce_churn.xlsx", {"target": "Churn", "id": "CustomerID"}, (5630, 18)),
+        ("splice.csv", {"target": "Class"}, (3190, 60)),
+        ("yogurt.csv", {"target": "choice", "group": "id", "drop": "rownames"}, (2412, 8)),
+    ],
+)
+def test_real_files(file, options, shape, shared_data):
+    assert load_dataset(shared_data / file, TableOptions(**options)).X.shape == shape
+
+
+def test_the_real_leak_is_found(shared_data):
+    options = TableOptions(target="Attrition_Flag", positive="Attrited Customer")
+    audit = audit_file(shared_data / "bank_churners.csv.gz", options)
+    assert [name[:11] for name in audit.leaks] == ["Naive_Bayes"] * 2
+    assert audit.columns[0].kind == "id"
