@@ -172,9 +172,11 @@ class ConditionalLogit(TableClassifier):
         }
 
     def _restore_fitted(self, state: State) -> None:
-        self._attribute_columns = stored_positions(state["attribute_columns"], self.n_features_in_)
+        n_classes = len(self.classes_)
+        columns = stored_positions(state["attribute_columns"], self.n_features_in_)
+        self._attribute_columns = columns.reshape(-1, n_classes)
         self._available_columns = stored_positions(state["available_columns"], self.n_features_in_)
-        n_attributes, n_classes = len(self._attribute_columns), len(self.classes_)
+        n_attributes = len(self._attribute_columns)
         self._attribute_means = stored_floats(state["attribute_means"], (n_attributes, n_classes))
         self._encoding = LogitEncoding.from_state(state["encoding"], self._individual_levels())
         self._adopt(

@@ -117,7 +117,7 @@ def test_every_m_is_finite_on_collinear_separable_columns(ensemble):
     hidden = random.normal(size=(200, 3))
     X, y = hidden @ random.normal(size=(3, 60)), hidden.argmax(axis=1)
     for m in range(1, 61):
-        assert_allclose(ensemble(2, m).fit(X, y).predict_proba(X).sum(axis=1), 1)
+        assert_allclose(ensemble(1, m).fit(X, y).predict_proba(X).sum(axis=1), 1)
 
 
 @both

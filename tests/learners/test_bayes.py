@@ -47,10 +47,15 @@ def test_transform_numbers_intervals_and_levels():
     assert_array_equal(model.transform(new), [[0, 1], [1, np.nan], [np.nan, np.nan]])
 
 
-def test_neighbouring_floats_stay_apart():
-    low = np.nextafter(1.0, 2)
-    X, y = np.array([[low], [np.nextafter(low, 2)]] * 20), [0, 1] * 20
-    assert_array_equal(MDLPDiscretizer().fit_transform(X, y).ravel(), y)
+@pytest.mark.parametrize("pair", [(1, 1 + 1e-13), (-1e-300, 0), (-1e300, 1e300), (-3, -2)])
+def test_close_and_extreme_values_are_kept_apart(pair):
+    X, y = np.tile(pair, 20)[:, None], [1, 0] * 20
+    assert MDLPDiscretizer().fit_transform(X, y).ravel().tolist() == [0, 1] * 20
+
+
+def test_the_two_zeros_are_one_value():
+    X, y = np.tile([-0.0, 0.0], 20)[:, None], [1, 0] * 20
+    assert len(MDLPDiscretizer().fit(X, y).cut_points_[0]) == 0
 
 
 def test_numbers_count_as_their_intervals():

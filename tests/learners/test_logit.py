@@ -68,6 +68,13 @@ def test_one_absurd_cell_does_not_flatten_its_column():
     assert_allclose(MultinomialLogit().fit(X, y).coef_, clean, rtol=0.15)
 
 
+@pytest.mark.parametrize("ridge", [0, 1])
+def test_the_largest_float_as_a_placeholder_does_not_overflow(ridge):
+    y = np.arange(100) % 2
+    X = np.where(y, np.finfo(float).max, np.arange(100))[:, None]
+    assert MultinomialLogit(ridge).fit(X, y).score(X, y) == 1
+
+
 def test_ranks_help_with_a_skewed_column():
     random = np.random.default_rng(0)
     hidden = random.normal(size=(3000, 2))

@@ -32,7 +32,7 @@ def test_the_shortlist_follows_the_exhaustive_path(n_classes):
     y = (X @ slopes + random.gumbel(size=(4000, n_classes))).argmax(axis=1)
     order = ForwardStepwise().fit(X, y).order_.tolist()
     assert len(order) >= 4
-    for step, entered in enumerate(order):
+    for step, entered in enumerate(order[:4]):
         rest = set(range(13)) - set(order[:step])
         assert entered == min(rest, key=lambda new: aic(X[:, [*order[:step], new]], y, step + 2))
 

@@ -20,6 +20,9 @@ PERCENTILES = np.linspace(0, 1, 101)
 FARTHEST = 1e9
 """In standard deviations. It keeps absurd values at prediction within float32."""
 
+LARGEST = 1e290
+"""Some systems write the largest float for "unknown", and a sum of those would overflow."""
+
 
 @dataclass(frozen=True)
 class NumberTerms:
@@ -38,7 +41,7 @@ class NumberTerms:
 
     @classmethod
     def learn(cls, column: Floats, weights: Floats | None, *, clip: bool, ranks: bool) -> Self:
-        known = ~np.isnan(column)
+        column, known = column.clip(-LARGEST, LARGEST), ~np.isnan(column)
         flagged = bool(known.any() and not known.all())
         if not known.all():
             column, weights = column[known], None if weights is None else weights[known]
@@ -46,7 +49,7 @@ class NumberTerms:
             value = float(column[0]) if len(column) else 0.0
             return cls(value, value, value, 1.0, [], [], flagged)
         percentiles = _percentiles(column, weights)
-        low, high = _fences(percentiles) if clip else (-np.inf, np.inf)
+        low, high = _fences(percentiles) if clip else (-LARGEST, LARGEST)
         mean, scale = _moments(column.clip(low, high), weights)
         low, high = max(low, mean - FARTHEST * scale), min(high, mean + FARTHEST * scale)
         knots, knot_ranks = _rank_knots(percentiles) if ranks else ([], [])
@@ -172,13 +175,13 @@ def _percentiles(values: Floats, weights: Floats | None) -> Floats:
     else:
         order = np.argsort(values)
         ordered, passed = values[order], weights[order].cumsum()
-    return ordered.take(np.searchsorted(passed, PERCENTILES * passed[-1]))
+    return np.asarray(ordered[np.searchsorted(passed, PERCENTILES * passed[-1])])
 
 
 def _fences(percentiles: Floats) -> tuple[float, float]:
     """One span of [P1, P99] beyond it on each side: seven deviations for a normal column."""
     first, last = float(percentiles[1]), float(percentiles[99])
-    return (2 * first - last, 2 * last - first) if first < last else (-np.inf, np.inf)
+    return (2 * first - last, 2 * last - first) if first < last else (-LARGEST, LARGEST)
 
 
 def _moments(values: Floats, weights: Floats | None) -> tuple[float, float]:
