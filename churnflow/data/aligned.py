@@ -29,15 +29,21 @@ def aligned_records(lines: list[str], wanted: Collection[str]) -> list[tuple[int
     body = len(rows) - (len(rows) > 1 and is_totals(rows[-1]))
     if len({len(row) for row in rows[:body]}) > 1:
         spans = _spans(table[:body])
-        cut = [[line[start:end].strip() for start, end in spans] for line in table[:body]]
-        # A line out of step fills a gutter, which leaves two headings in one column.
-        if 2 * len(spans) > len(rows[0]) and not any("  " in heading for heading in cut[0]):
-            rows[:body] = cut
+        columns = [[line[start:end] for line in table[:body]] for start, end in spans]
+        if 2 * len(columns) > len(rows[0]) and all(map(_is_one_column, columns)):
+            rows[:body] = [[cell.strip() for cell in row] for row in zip(*columns, strict=True)]
     return list(zip(numbers, rows, strict=True))
 
 
 def _words(line: str) -> list[str]:
     return [quoted.replace('""', '"') or bare for quoted, bare in WORD.findall(line)]
+
+
+def _is_one_column(column: list[str]) -> bool:
+    """One heading, over cells that are flush on one side. A line out of step spoils either."""
+    cells = [cell.rstrip() for cell in column[1:] if cell.strip()]
+    flush = len(set(map(len, cells))) <= 1 or not any(cell.startswith(" ") for cell in cells)
+    return flush and "  " not in column[0].strip()
 
 
 def _spans(lines: list[str]) -> list[tuple[int, int]]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from churnflow.data.limits import check_size
 from churnflow.errors import InputError, did_you_mean
@@ -12,6 +12,7 @@ HEAD_ROWS = 100
 """How far down a file or a sheet the header is looked for."""
 
 UNNAMED = "unnamed column "
+FIGURE = re.compile(r"[-+.,\s]*\d[-+.,\d\s]*")
 
 
 def tidy(text: str) -> str:
@@ -83,16 +84,24 @@ def names_held(row: Iterable[str], wanted: Collection[str]) -> int:
 def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     """Which of a table's first rows, none of them blank, is its header.
 
-    Titles are much narrower than the table, so it is the first wide row, unless another row that
-    looks like a header holds more of the wanted names.
+    Titles are narrower than the table, or of another length, so it is the first row that is
+    neither, unless another row that looks like a header holds more of the wanted names.
     """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     usual_length = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
-    wide = [position for position, count in enumerate(filled) if 2 * count > max(filled)]
-    first = next((row for row in wide[:10] if len(rows[row]) + 1 >= usual_length), wide[0])
-    others = [row for row in range(len(rows)) if filled[row] > 1 and _is_all_names(rows[row])]
-    return max([first, *others], key=lambda row: names_held(rows[row], wanted))
+    widest = max(n for n, row in zip(filled, rows, strict=True) if len(row) == usual_length)
+    wide = [position for position, count in enumerate(filled) if 2 * count > widest]
+    named = [position for position in _rows_of_names(rows) if filled[position] > 1]
+    first = next(position for position in wide if len(rows[position]) == usual_length)
+    candidates = [first if first in named else wide[0], first, *named]
+    return max(candidates, key=lambda position: names_held(rows[position], wanted))
 
 
-def _is_all_names(row: Sequence[str]) -> bool:
-    return not any(re.fullmatch(r"[-+.,\s]*\d[-+.,\d\s]*", cell) for cell in row)
+def _rows_of_names(rows: Sequence[Sequence[str]]) -> Iterator[int]:
+    """Rows with no figure in them, and no word that recurs down its column as a level does."""
+    seen = Counter(cell for row in rows for cell in enumerate(row) if cell[1].strip())
+    for position, row in enumerate(rows):
+        if not any(
+            seen[column, cell] > 2 or FIGURE.fullmatch(cell) for column, cell in enumerate(row)
+        ):
+            yield position

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 import xlsxwriter
 from pandas.api.types import is_string_dtype
@@ -17,10 +18,11 @@ from xlsxwriter.exceptions import FileCreateError
 
 from churnflow.errors import InputError, StorageError
 
+CSV_ROWS = 50_000
 EXCEL_ROWS = 1_048_576
 EXCEL_COLUMNS = 16_384
 
-FORMULA = r"^\s*(?:[=@]|[-+].*[^\d\s().,/-])"
+FORMULA = r"(?s)^\s*(?:[=@]|[-+].*[^\d\s().,/-])"
 """What a spreadsheet would execute. A sign before mere figures, as in a phone number, is safe."""
 EXPONENT = r"[-+][\d.]+[eE][-+]?\d+"
 
@@ -71,22 +73,27 @@ def _suffix(path: Path) -> str:
 
 
 def _write_csv(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
-    header: list[str] | bool = _disarmed(pd.Series(first.columns, dtype="str")).tolist()
+    """Lines are joined in Arrow: pandas' writer is slower, and Arrow's own quotes every text."""
     opener = gzip.open if _suffix(path) == ".csv.gz" else open
     with opener(path, "wt", encoding="utf-8", newline="") as file:
+        file.write(",".join(_csv_cells(pd.Series(first.columns, dtype="str")).to_pylist()) + "\n")
         for chunk in chain([first], rest):
-            safe = pd.DataFrame({name: _disarmed(column) for name, column in chunk.items()})
-            safe.to_csv(file, header=header, index=False, lineterminator="\n")
-            header = False
+            for start in range(0, len(chunk), CSV_ROWS):
+                part = chunk.iloc[start : start + CSV_ROWS]
+                columns = [_csv_cells(cells) for _, cells in part.items()]
+                file.write("\n".join(pc.binary_join_element_wise(*columns, ",").to_pylist()) + "\n")
 
 
-def _disarmed(column: pd.Series) -> pd.Series:
-    """Put an apostrophe before text that would run as a formula."""
-    if not _holds_text(column):
-        return column
-    texts = column.astype("str").str.replace(r"\r\n?", "\n", regex=True)
-    runs = texts.str.contains("(?s)" + FORMULA) & ~texts.str.fullmatch(EXPONENT)
-    return texts.mask(runs, "'" + texts)
+def _csv_cells(column: pd.Series) -> pa.Array:
+    """Text gets an apostrophe if it would run as a formula, and quotes if it needs them."""
+    if column.dtype.kind in "iuf":
+        return pa.array(column, from_pandas=True).cast(pa.string()).fill_null("")
+    texts = column.astype("str")
+    runs = texts.str.contains(FORMULA) & ~texts.str.fullmatch(EXPONENT)
+    texts = texts.mask(runs, "'" + texts)
+    quoted = '"' + texts.str.replace('"', '""') + '"'
+    texts = texts.mask(texts.str.contains(r'[",;\t\r\n]'), quoted)
+    return pa.array(texts).cast(pa.string()).fill_null("")
 
 
 def _holds_text(column: pd.Series) -> bool:

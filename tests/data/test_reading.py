@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from churnflow.data import delimited, limits, reading
-from churnflow.data.dataset import dataset_from, load_dataset, load_like
+from churnflow.data.dataset import dataset_from, dataset_like, load_dataset, load_like
 from churnflow.data.reading import Export, read_chunks, read_file
 from churnflow.data.schema import ids_of
 from churnflow.errors import InputError
@@ -100,8 +100,8 @@ def test_the_clean_file_has_the_right_values(table, save):
 
 @pytest.mark.parametrize("twin", TWINS)
 def test_an_everyday_file_trains_and_scores_as_its_clean_twin(twin, table, save, clean):
-    path = save(TWINS[twin](table))
-    for data in (load_dataset(path, TableOptions(**ROLES)), load_like(path, clean.schema, PLAIN)):
+    export, options = read_file(save(TWINS[twin](table)), PLAIN, ["churn"]), TableOptions(**ROLES)
+    for data in (dataset_from(export, options), dataset_like(export, clean.schema, PLAIN)):
         assert data.digest == clean.digest
         np.testing.assert_array_equal(data.fingerprints, clean.fingerprints)
 
@@ -111,6 +111,7 @@ def test_gzip_and_parquet(table, save, tmp_path, clean):
     narrow.to_parquet(tmp_path / "export.parquet")
     for path in (save(gzip.compress(csv(table).encode()), "x.CSV.GZ"), tmp_path / "export.parquet"):
         assert load_dataset(path, TableOptions(**ROLES)).digest == clean.digest
+        assert load_like(path, clean.schema, PLAIN).digest == clean.digest
 
 
 @pytest.mark.parametrize(
@@ -236,6 +237,15 @@ def test_an_accent_late_in_the_file_decides_the_encoding(save):
     assert named.cells["a"][0] == "Łódź"
 
 
+def test_the_header_is_told_from_titles_and_from_data(save):
+    for title in ("Report, May", "Report, May, all, regions, north, south, east"):
+        assert list(read_file(save(f"{title}\na,b,c\n1,2,3\n4,5,6\n"), PLAIN, []).cells) == [*"abc"]
+    with pytest.raises(InputError, match=r"no column 'churn'.*'status'"):
+        read_file(save("plan,status\n" + "a,churn\nb,stay\n" * 5), PLAIN, ["churn"])
+    with pytest.raises(InputError, match="line 4 has 6 cells"):
+        read_file(save("a,b\n1,2\n3,4\n1,2,3,4,5,6\n"), PLAIN, [])
+
+
 def test_a_plan_called_total_is_no_totals_row(save):
     assert len(read_file(save("plan,charge\nTotal,1\nBasic,2\nTotal,3\n"), PLAIN, [])) == 3
 
@@ -261,7 +271,7 @@ def test_the_separator_is_found_whatever_the_cells_hold(save):
 
 
 def test_chunks_give_the_values_of_a_whole_read(table, save, clean, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", 200)
+    monkeypatch.setattr(delimited, "BLOCK", 400)
     monkeypatch.setattr(reading, "CHUNK_CELLS", 20)
     # Only the last row shows that the day comes first, and only `share` that 1.234 is thousands.
     table["signup"] = ["01/02/2020"] * (len(table) - 1) + ["13/02/2020"]

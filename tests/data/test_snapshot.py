@@ -76,8 +76,15 @@ def test_features_worked_by_hand(snapshot):
     }
     assert taken.table.loc[0, list(expected)].to_dict() == expected
     assert taken.counts == {
-        **{"lines": 14, "no_customer": 1, "no_date": 0, "no_amount": 1, "returns": 2},
-        **{"purchases": 10, "rows": 3, "customers": 3, "churners": 1},
+        "lines": 14,
+        "no_customer": 1,
+        "no_date": 0,
+        "no_amount": 1,
+        "returns": 2,
+        "purchases": 10,
+        "rows": 3,
+        "customers": 3,
+        "churners": 1,
     }
     assert len(taken.warnings) == 3
 
