@@ -7,6 +7,13 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_INSIDE_LEAN_KERNEL: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
 
 def kernel(function: Function) -> Function:
     """Compile `function`. It checks no bounds, so its caller validates shapes and values."""
@@ -30,11 +37,9 @@ def lean_kernel(function: Function) -> Function:
 
 def lean_step(function: Function) -> Function:
     """Compile a step of a lean kernel. LLVM inlines it, which compiles faster than `inlined`."""
-    compiler = numba.njit(
-        error_model="numpy",
-        forceinline=True,
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        _nrt=False,
-    )
-    return cast(Function, compiler(function))
+    return cast(Function, numba.njit(forceinline=True, **_INSIDE_LEAN_KERNEL)(function))
+
+
+def lean_loop(function: Function) -> Function:
+    """Compile a hot loop of a lean kernel as a function of its own, with all the registers."""
+    return cast(Function, numba.njit(forceinline=False, **_INSIDE_LEAN_KERNEL)(function))

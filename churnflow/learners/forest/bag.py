@@ -1,35 +1,89 @@
-"""A tree's bootstrap sample: one 64-bit entry for each distinct row, sorted by class.
+"""A tree's bootstrap sample: one uint32 entry for each distinct row, in the rows' order.
 
-An entry holds the row's number, how often it was drawn and its class. A node is a stretch of the
-bag. Splitting keeps the order, so within every node each class is one run of entries.
+An entry holds the row's number and how often it was drawn. A node is a stretch of the bag. Trees
+grow on rows sorted by class and splitting keeps the order, so in every node each class is one run.
 """
 
-from churnflow.arrays import Array, Ints
-from churnflow.kernels import lean_kernel, lean_step
+from typing import NamedTuple
+
+import numpy as np
+
+from churnflow.arrays import Array, Floats, Ints
+from churnflow.kernels import lean_kernel, lean_loop, lean_step
 from churnflow.learners.forest.chance import draw_bootstrap
+
+DRAW_BITS = 4
+MOST_DRAWS = 2**DRAW_BITS - 1
+"""A row is drawn more often than this about once in 10**14 times."""
+MOST_ROWS = 2 ** (32 - DRAW_BITS)
+
+
+class Classes(NamedTuple):
+    """The classes of the sorted rows."""
+
+    labels: Ints
+    """Of each row."""
+    ends: Ints
+    """The row after each class's last."""
+    weights: Floats
+
+
+class Runs(NamedTuple):
+    """The classes that a node has, in the order of its entries."""
+
+    labels: Ints
+    ends: Ints
+    weights: Floats
+
+
+def new_runs(classes: int) -> Runs:
+    return Runs(*(np.zeros(classes, dtype) for dtype in (np.int64, np.int64, np.float32)))
 
 
 @lean_step
 def row_of(entry: int) -> int:
-    return entry & 0xFFFFFFFF
+    return np.int64(entry) >> DRAW_BITS
 
 
 @lean_step
 def draws_of(entry: int) -> int:
-    return (entry >> 32) & 0xFF
-
-
-@lean_step
-def class_of(entry: int) -> int:
-    return (entry >> 40) & 0x7FFFFF
+    return np.int64(entry) & MOST_DRAWS
 
 
 @lean_kernel
-def fill_bag(stream: Array, labels: Ints, rows_by_class: Ints, draws: Ints, bag: Ints) -> int:
+def fill_bag(stream: Array, unsorted_rows: Ints, draws: Ints, bag: Ints) -> int:
     """Draw a bootstrap sample into `bag`, and return its number of entries."""
     draw_bootstrap(stream, draws)
+    for row in range(len(draws)):
+        bag[row] = row << DRAW_BITS | min(draws[unsorted_rows[row]], MOST_DRAWS)
     size = 0
-    for row in rows_by_class:
-        bag[size] = row | draws[row] << 32 | labels[row] << 40
-        size += draws[row] > 0
+    for row in range(len(draws)):
+        entry = bag[row]
+        bag[np.uint64(size)] = entry
+        size += draws_of(entry) > 0
     return size
+
+
+@lean_loop
+def count_draws(entries: Ints) -> int:
+    draws = 0
+    for position in range(len(entries)):
+        draws += draws_of(entries[position])
+    return draws
+
+
+@lean_step
+def find_runs(node: Ints, classes: Classes, runs: Runs) -> int:
+    """Describe the node's classes in `runs`, by bisection, and return their number."""
+    run = last = 0
+    while last < len(node):
+        label = classes.labels[row_of(node[np.uint64(last)])]
+        span = len(node) - last
+        while span > 1:
+            half = span >> 1
+            last += half * (row_of(node[np.uint64(last + half)]) < classes.ends[label])
+            span -= half
+        last += 1
+        runs.labels[run], runs.ends[run], runs.weights[run] = label, last, classes.weights[label]
+        run += 1
+    return run

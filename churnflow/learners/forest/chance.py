@@ -10,15 +10,21 @@ import numpy as np
 from churnflow.arrays import Array, Ints
 from churnflow.kernels import lean_step
 
+STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+@lean_step
+def _bits_of(state: np.uint64) -> int:
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(state >> np.uint64(32)))
+
 
 @lean_step
 def next_bits(stream: Array) -> int:
     """32 random bits."""
-    stream[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = stream[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return int(np.int64(bits >> np.uint64(32)))
+    stream[0] += STEP
+    return _bits_of(stream[0])
 
 
 @lean_step
@@ -39,5 +45,20 @@ def draw_bootstrap(stream: Array, draws: Ints) -> None:
     """Count how often each row is drawn. This is the first use of every tree's stream."""
     for row in range(len(draws)):
         draws[row] = 0
+    state = stream[0]
     for _ in range(len(draws)):
-        draws[below(stream, len(draws))] += 1
+        state += STEP
+        draws[np.uint64((_bits_of(state) * len(draws)) >> 32)] += 1
+    stream[0] = state
+
+
+@lean_step
+def shuffle_into(stream: Array, items: Ints, start: int, stop: int) -> None:
+    """Fill `items[start:stop]` with a random choice of `items[start:]`."""
+    state = stream[0]
+    for place in range(start, stop):
+        state += STEP
+        here = np.uint64(place)
+        other = np.uint64(place + ((_bits_of(state) * (len(items) - place)) >> 32))
+        items[here], items[other] = items[other], items[here]
+    stream[0] = state

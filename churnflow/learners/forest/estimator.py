@@ -8,11 +8,11 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted, check_random_state, column_or_1d
 
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
+from churnflow.learners.forest.bag import MOST_ROWS
 from churnflow.learners.forest.binning import Binned, learn_bins
 from churnflow.learners.forest.growing import Grower, Rules
 from churnflow.learners.forest.importance import accuracy_drops
@@ -20,6 +20,7 @@ from churnflow.learners.forest.splitting import Least
 from churnflow.learners.forest.trees import Trees, join, restore_bins, restore_trees
 from churnflow.learners.forest.voting import BLOCK, count_votes
 from churnflow.learners.tables import TableClassifier
+from churnflow.metrics.multiclass import mean_auc
 
 Result = TypeVar("Result")
 
@@ -90,6 +91,8 @@ class RandomForest(TableClassifier):
         _check_count("min_samples_leaf", self.min_samples_leaf)
         _check_fraction("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
         binned = self._learn_bins(X)
+        if len(binned) > MOST_ROWS:
+            raise InputError(f"X has {len(binned):,} rows. Take a sample of up to {MOST_ROWS:,}.")
         labels = self._learn_classes(y, binned)
         self.max_features_ = _features_per_split(self.max_features, self.n_features_in_)
         random = check_random_state(self.random_state)
@@ -103,7 +106,7 @@ class RandomForest(TableClassifier):
         else:
             self.class_weight_, self._trees = max(
                 forests,
-                key=lambda forest: _mean_auc(labels, self._vote(forest[1], binned, self._seeds)),
+                key=lambda forest: _oob_auc(labels, self._vote(forest[1], binned, self._seeds)),
             )
         vars(self).pop("oob_decision_function_", None)
         if self.oob_score:
@@ -181,10 +184,10 @@ class RandomForest(TableClassifier):
             draws=int(min(self.min_samples_leaf, len(labels))),
             weight=float(self.min_weight_fraction_leaf * (scaled @ self._class_sizes)),
         )
-        rules = Rules(scaled, self.max_features_, least)
+        rules = Rules(self.max_features_, least)
 
         def grow(chosen: range) -> list[Trees]:
-            grower = Grower(binned, labels, rules)
+            grower = Grower(binned, labels, scaled, rules)
             return [grower.grow(self._seeds[tree]) for tree in chosen]
 
         parts = self._in_parts(grow, len(self._seeds))
@@ -195,7 +198,9 @@ class RandomForest(TableClassifier):
 
         def vote(rows: range) -> None:
             for start in range(0, len(rows), BLOCK):
-                count_votes(trees, binned, rows[start : start + BLOCK], seeds, votes)
+                block = rows[start : start + BLOCK]
+                counted = count_votes(trees, binned, block, len(self.classes_), seeds)
+                votes[block.start : block.stop] = counted.T
 
         self._in_parts(vote, len(binned))
         totals = votes.sum(axis=1, keepdims=True)
@@ -256,11 +261,9 @@ def _given_weights(given: Mapping[Any, float], classes: list[Any]) -> Floats:
     return np.array([given.get(label, 1) for label in classes], dtype=float)
 
 
-def _mean_auc(labels: Ints, probabilities: Floats) -> float:
+def _oob_auc(labels: Ints, probabilities: Floats) -> float:
     """The mean one-against-all AUC over rows that have probabilities; 0.5 if it has no meaning."""
     scored = ~np.isnan(probabilities[:, 0])
-    labels, probabilities = labels[scored], probabilities[scored]
-    present = np.unique(labels)
-    if len(present) < 2:
+    if len(np.unique(labels[scored])) < 2:
         return 0.5
-    return float(np.mean([roc_auc_score(labels == k, probabilities[:, k]) for k in present]))
+    return mean_auc(labels[scored], probabilities[scored])

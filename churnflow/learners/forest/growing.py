@@ -1,7 +1,4 @@
-"""Growing one tree, depth first, on a (rows, features) table of bytes.
-
-A row's codes lie together, so a subtree's rows stay in the cache whichever features it draws.
-"""
+"""Growing one tree, depth first."""
 
 from typing import NamedTuple
 
@@ -9,25 +6,32 @@ import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_step
-from churnflow.learners.forest.bag import class_of, draws_of, fill_bag, row_of
-from churnflow.learners.forest.binning import CODES, MISSING, Binned
-from churnflow.learners.forest.chance import below
+from churnflow.learners.forest.bag import (
+    Classes,
+    Runs,
+    count_draws,
+    fill_bag,
+    find_runs,
+    new_runs,
+    row_of,
+)
+from churnflow.learners.forest.binning import BINS, MISSING, Binned
+from churnflow.learners.forest.chance import shuffle_into
+from churnflow.learners.forest.grid import Grid, new_grid
 from churnflow.learners.forest.lanes import WIDTH
-from churnflow.learners.forest.levels import rank_levels, write_ranks
+from churnflow.learners.forest.levels import Ranker, write_ranks
+from churnflow.learners.forest.partition import PADDING, partition
 from churnflow.learners.forest.splitting import (
     Least,
-    Runs,
+    Search,
     Split,
-    Tallies,
     improve_split,
-    new_runs,
-    new_tallies,
+    new_search,
 )
-from churnflow.learners.forest.trees import DTYPES, LEAF, Trees, goes_left
+from churnflow.learners.forest.trees import DTYPES, LEAF, Trees
 
 
 class Rules(NamedTuple):
-    class_weights: Floats
     features_per_split: int
     least: Least
 
@@ -39,38 +43,42 @@ class Workspace(NamedTuple):
     """A stack of nodes to grow: position in the tree, start and stop in the bag."""
     spare: Ints
     runs: Runs
-    tallies: Tallies
+    search: Search
 
 
 class Grower:
     """Grows trees one after another in the same working space. Each thread has its own."""
 
-    def __init__(self, binned: Binned, labels: Ints, rules: Rules) -> None:
+    def __init__(self, binned: Binned, labels: Ints, weights: Floats, rules: Rules) -> None:
         rows, features = binned.shape
-        classes = len(rules.class_weights)
-        self.binned, self.labels, self.rules = binned, labels, rules
-        self.table = binned.codes.T.astype(np.uint8, order="C")
-        self.rows_by_class = np.argsort(labels, kind="stable")
-        self.draws = np.empty(rows, np.uint8)
-        self.bag = np.empty(rows + 1, np.int64)
-        self.workspace = Workspace(
-            features=np.arange(features),
-            pending=np.empty((rows + 1, 3), np.int64),
-            spare=np.empty(rows, np.int64),
-            runs=new_runs(classes),
-            tallies=new_tallies(classes),
+        self.unsorted_rows = np.argsort(labels, kind="stable").astype(np.uint32)
+        self.binned = binned.take(self.unsorted_rows)
+        self.grid = new_grid(self.binned)
+        self.classes = Classes(
+            labels[self.unsorted_rows].astype(np.uint32), np.cumsum(np.bincount(labels)), weights
         )
-        self.room = Trees(*(np.zeros(2 * rows, dtype) for dtype in DTYPES))
+        self.rules = rules
+        self.ranker = Ranker(self.binned, self.classes.labels)
+        self.draws = np.empty(rows, np.uint8)
+        self.bag = np.zeros(rows + PADDING, np.uint32)
+        self.workspace = Workspace(
+            features=np.arange(features, dtype=np.uint32),
+            pending=np.empty((rows + 1, 3), np.int64),
+            spare=np.zeros(rows + PADDING, np.uint32),
+            runs=new_runs(len(weights)),
+            search=new_search(rows, len(weights), rules.least),
+        )
+        self.room = Trees(*(np.zeros(2 * rows, dtype) for dtype in DTYPES.values()))
 
     def grow(self, seed: int) -> Trees:
         """The tree of this seed."""
         codes, bins, room = self.binned.codes, self.binned.bins, self.room
         stream = np.array([seed], np.uint64)
-        bag = self.bag[: fill_bag(stream, self.labels, self.rows_by_class, self.draws, self.bag)]
-        ranks = rank_levels(stream, bag, codes, bins.level_starts)
-        write_ranks(codes, bins.level_starts, ranks, self.table)
+        size = fill_bag(stream, self.unsorted_rows, self.draws, self.bag)
+        ranks = self.ranker.rank(stream, self.bag[:size])
+        write_ranks(codes, bins.level_starts, ranks, self.grid)
         nodes, ballots = _grow(
-            stream, self.table, bins.highest_codes, bag, self.rules, self.workspace, room
+            stream, self.grid, self.bag, size, self.classes, self.rules, self.workspace, room
         )
         votes = room.ballot_starts[ballots]
         return Trees(
@@ -89,9 +97,10 @@ class Grower:
 @lean_kernel
 def _grow(
     stream: Array,
-    table: Ints,
-    highest_codes: Ints,
+    grid: Grid,
     bag: Ints,
+    size: int,
+    classes: Classes,
     rules: Rules,
     workspace: Workspace,
     tree: Trees,
@@ -100,24 +109,29 @@ def _grow(
     pending, runs = workspace.pending, workspace.runs
     for feature in range(len(workspace.features)):
         workspace.features[feature] = feature
-    waiting, nodes, ballots = _push(pending, 0, 0, 0, len(bag)), 1, 0
+    waiting, nodes, ballots = _push(pending, 0, 0, 0, size), 1, 0
     while waiting:
         waiting -= 1
         position, start, stop = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
         node = bag[start:stop]
-        if class_of(node[0]) == class_of(node[-1]):
-            _write_node(tree, position, LEAF, 0, False, class_of(node[0]))
+        label = classes.labels[row_of(node[0])]
+        if row_of(node[-1]) < classes.ends[label]:
+            _write_node(tree, position, LEAF, 0, False, label)
             continue
-        run_count, draws = _find_runs(node, rules.class_weights, runs)
+        run_count = find_runs(node, classes, runs)
         split = Split(np.inf, LEAF, 0, False)
-        if draws >= 2 * rules.least.draws:
-            split = _choose_split(stream, table, highest_codes, node, run_count, rules, workspace)
+        if len(node) >= 2 * rules.least.draws or count_draws(node) >= 2 * rules.least.draws:
+            split = _choose_split(stream, grid, node, run_count, rules, workspace)
         if split.feature == LEAF:
-            _write_node(tree, position, LEAF, 0, False, len(rules.class_weights) + ballots)
-            _write_ballot(tree, ballots, runs, run_count)
+            _write_node(tree, position, LEAF, 0, False, len(classes.ends) + ballots)
+            _write_ballot(tree, ballots, node, runs, run_count)
             ballots += 1
             continue
-        left_size, cut, missing_left = _partition(table, node, split, workspace.spare)
+        codes = workspace.search.split_codes[: len(node)]
+        left_size = partition(
+            bag, start, len(node), codes, split.cut, split.missing_left, workspace.spare
+        )
+        cut, missing_left = _rule_for_new_rows(split, codes, left_size)
         _write_node(tree, position, split.feature, cut, missing_left, nodes)
         waiting = _push(pending, waiting, nodes + 1, start + left_size, stop)
         waiting = _push(pending, waiting, nodes, start, start + left_size)
@@ -132,26 +146,9 @@ def _push(pending: Ints, waiting: int, position: int, start: int, stop: int) -> 
 
 
 @lean_step
-def _find_runs(node: Ints, class_weights: Floats, runs: Runs) -> tuple[int, int]:
-    """Describe the node's classes in `runs`. Return their number, and the node's draws."""
-    run = position = total = 0
-    while position < len(node):
-        label, draws = class_of(node[position]), 0
-        while position < len(node) and class_of(node[position]) == label:
-            draws += draws_of(node[position])
-            position += 1
-        runs.labels[run], runs.ends[run] = label, position
-        runs.draws[run], runs.weights[run] = draws, class_weights[label]
-        total += draws
-        run += 1
-    return run, total
-
-
-@lean_step
 def _choose_split(
     stream: Array,
-    table: Ints,
-    highest_codes: Ints,
+    grid: Grid,
     node: Ints,
     run_count: int,
     rules: Rules,
@@ -163,19 +160,15 @@ def _choose_split(
     drawn, wanted = 0, rules.features_per_split
     while drawn < wanted:
         stop = min(drawn + WIDTH, wanted)
-        for place in range(drawn, stop):
-            other = place + below(stream, len(features) - place)
-            features[place], features[other] = features[other], features[place]
+        shuffle_into(stream, features, drawn, stop)
         split = improve_split(
             split,
-            table,
-            highest_codes,
+            grid,
             features[drawn:stop],
             node,
             workspace.runs,
             run_count,
-            rules.least,
-            workspace.tallies,
+            workspace.search,
         )
         if split.impurity == 0:
             break
@@ -186,27 +179,21 @@ def _choose_split(
 
 
 @lean_step
-def _partition(table: Ints, node: Ints, split: Split, spare: Ints) -> tuple[int, int, bool]:
-    """Move the left child's entries to the front. Return their number, and the rule to keep.
+def _rule_for_new_rows(split: Split, codes: Ints, left_size: int) -> tuple[int, bool]:
+    """Settle what the node's own rows leave open.
 
-    The kept cut lies halfway across the gap between the children's codes. If the node has no
-    missing values, later ones follow the larger child.
+    The cut moves halfway across the gap between the children's codes. If the node has no missing
+    values, later ones follow the larger child.
     """
-    left = right = 0
-    gap, lowest = CODES - 1 - split.cut, CODES
-    for entry in node:
-        code = table[row_of(entry), np.uint64(split.feature)]
-        node[np.uint64(left)] = spare[np.uint64(right)] = entry
-        is_left = goes_left(code, split.cut, split.missing_left)
-        left += is_left
-        right += 1 - is_left
-        gap, lowest = min(gap, (code - split.cut - 1) & 0xFF), min(lowest, code)
-    for position in range(right):
-        node[np.uint64(left + position)] = spare[position]
     if split.cut == MISSING:
-        return left, MISSING, True
-    cut = split.cut + (gap + (len(node) & 1)) // 2
-    return left, cut, split.missing_left if lowest == MISSING else left >= right
+        return MISSING, True
+    gap, lowest = np.uint8(BINS - split.cut), np.uint8(BINS)
+    for position in range(len(codes)):
+        gap = min(gap, np.uint8(codes[position] - split.cut - 1))
+        lowest = min(lowest, codes[position])
+    round_up = len(codes) & 1
+    cut = split.cut + (gap + round_up) // 2
+    return cut, split.missing_left if lowest == MISSING else 2 * left_size >= len(codes)
 
 
 @lean_step
@@ -218,13 +205,17 @@ def _write_node(
 
 
 @lean_step
-def _write_ballot(tree: Trees, ballot: int, runs: Runs, run_count: int) -> None:
+def _write_ballot(tree: Trees, ballot: int, node: Ints, runs: Runs, run_count: int) -> None:
     """A class's vote is its weight times its draws, as a share of the leaf's."""
-    total = 0.0
-    for run in range(run_count):
-        total += runs.draws[run] * runs.weights[run]
     first = tree.ballot_starts[ballot]
+    start, total = 0, 0.0
     for run in range(run_count):
         tree.ballot_classes[first + run] = runs.labels[run]
-        tree.ballot_shares[first + run] = runs.draws[run] * runs.weights[run] / total
+        tree.ballot_shares[first + run] = (
+            count_draws(node[start : runs.ends[run]]) * runs.weights[run]
+        )
+        total += tree.ballot_shares[first + run]
+        start = runs.ends[run]
+    for vote in range(first, first + run_count):
+        tree.ballot_shares[vote] /= total
     tree.ballot_starts[ballot + 1] = first + run_count

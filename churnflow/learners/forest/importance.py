@@ -12,8 +12,10 @@ from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_step
 from churnflow.learners.forest.binning import Binned
 from churnflow.learners.forest.chance import below, draw_bootstrap
+from churnflow.learners.forest.grid import new_grid
 from churnflow.learners.forest.levels import write_ranks
-from churnflow.learners.forest.trees import LEAF, Trees, goes_left
+from churnflow.learners.forest.partition import goes_left
+from churnflow.learners.forest.trees import LEAF, Trees
 
 
 def accuracy_drops(
@@ -21,7 +23,7 @@ def accuracy_drops(
 ) -> Floats:
     """(chosen trees, features): the fall in the share of correct out-of-bag votes."""
     rows, features = binned.shape
-    table = binned.codes.T.astype(np.uint8, order="C")
+    grid = new_grid(binned)
     roots = np.cumsum(trees.tree_sizes) - trees.tree_sizes
     winners = _winners(trees, classes)
     draws, order = np.empty(rows, np.uint8), np.empty(rows, np.int64)
@@ -29,10 +31,10 @@ def accuracy_drops(
     for tree, tree_drops in zip(chosen, drops, strict=True):
         stream = seeds[tree : tree + 1].copy()
         outside = order[: _shuffle_out_of_bag(stream, draws, order)]
-        write_ranks(binned.codes, binned.bins.level_starts, trees.level_ranks[tree], table)
+        write_ranks(binned.codes, binned.bins.level_starts, trees.level_ranks[tree], grid)
         lost = np.zeros(features, np.int64)
         work = np.empty((2, features), np.int64)
-        own = table[outside]
+        own = grid.by_row[outside]
         _count_lost(stream, trees, roots[tree], winners, own, labels[outside], work, lost)
         tree_drops[:] = lost / max(len(outside), 1)
     return drops

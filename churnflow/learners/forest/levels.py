@@ -13,69 +13,90 @@ import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import kernel, lean_kernel
-from churnflow.learners.forest.bag import class_of, row_of
-from churnflow.learners.forest.binning import BINS, MISSING
+from churnflow.learners.forest.bag import row_of
+from churnflow.learners.forest.binning import BINS, MISSING, Binned
 from churnflow.learners.forest.chance import normal
+from churnflow.learners.forest.grid import Grid
 
 LEAST_SIGNAL = 1e-9
 
+ENOUGH_ROWS = 100
+"""A larger bag is thinned to about this many rows for the average level."""
 
-def rank_levels(stream: Array, bag: Ints, codes: Ints, level_starts: Ints) -> Ints:
-    """For each code of each category its rank, from 1 to BINS. Missing stays missing."""
-    if level_starts[-1] == 0:
-        return np.empty(0, dtype=np.uint8)
-    effects = _draw_effects(stream, bag, codes, level_starts)
-    sizes = np.diff(level_starts)
-    firsts, ranked = np.repeat(level_starts[:-1], sizes), np.repeat(sizes - 1, sizes)
-    places = np.empty_like(firsts)
-    places[np.lexsort((effects, firsts))] = np.arange(len(firsts)) - firsts
-    return np.ceil(places * np.minimum(ranked, BINS) / ranked).astype(np.uint8)
+
+class Ranker:
+    """Ranks the levels of a table's categories, anew for each tree."""
+
+    def __init__(self, binned: Binned, labels: Ints) -> None:
+        self.codes, self.labels, self.starts = binned.codes, labels, binned.bins.level_starts
+        sizes = np.diff(self.starts)
+        self.firsts, levels = np.repeat(self.starts[:-1], sizes), np.repeat(sizes - 1, sizes)
+        places = np.arange(len(levels)) - self.firsts
+        self.ascending = np.ceil(places * np.minimum(levels, BINS) / levels).astype(np.uint8)
+
+    def rank(self, stream: Array, bag: Ints) -> Ints:
+        """For each code of each category its rank, from 1 to BINS. Missing stays missing."""
+        ranks = np.empty_like(self.ascending)
+        if len(ranks):
+            effects = _draw_effects(stream, bag, self.labels, self.codes, self.starts)
+            ranks[np.lexsort((effects, self.firsts))] = self.ascending
+        return ranks
 
 
 @lean_kernel
-def write_ranks(codes: Ints, level_starts: Ints, ranks: Ints, table: Ints) -> None:
-    """Put one tree's ranks in the categorical columns of a (rows, features) table."""
+def write_ranks(codes: Ints, level_starts: Ints, ranks: Ints, grid: Grid) -> None:
+    """Put one tree's ranks in the grid's columns of categories."""
     for feature in range(len(codes)):
-        first = level_starts[feature]
-        if first < level_starts[feature + 1]:
-            own_ranks = ranks[first:]
-            for row in range(len(table)):
-                table[row, feature] = own_ranks[codes[feature, row]]
+        own_ranks = ranks[level_starts[feature] : level_starts[feature + 1]]
+        if len(own_ranks):
+            column, own_codes = grid.by_column[feature], codes[feature]
+            for row in range(len(column)):
+                column[row] = grid.by_row[row, feature] = own_ranks[own_codes[row]]
 
 
 @kernel
-def _draw_effects(stream: Array, bag: Ints, codes: Ints, level_starts: Ints) -> Floats:
-    outcomes = _random_contrast(stream, bag)
+def _draw_effects(
+    stream: Array, bag: Ints, labels: Ints, codes: Ints, level_starts: Ints
+) -> Floats:
+    outcomes = _random_contrast(stream, bag, labels)
+    found = np.empty(len(bag), np.uint16)
     rows, sums = np.zeros(level_starts[-1]), np.zeros(level_starts[-1])
     for feature in range(len(codes)):
         first, stop = level_starts[feature], level_starts[feature + 1]
         if first < stop:
             own_rows, own_sums = rows[first:stop], sums[first:stop]
-            for entry in bag:
-                code = codes[feature, row_of(entry)]
+            step = max(len(bag) // (ENOUGH_ROWS * len(own_rows)), 1)
+            sample, own_outcomes = bag[::step], outcomes[::step]
+            for position in range(len(sample)):
+                found[position] = codes[feature, row_of(sample[position])]
+            for position in range(len(sample)):
+                code, outcome = found[position], own_outcomes[position]
                 own_rows[code] += 1
-                own_sums[code] += outcomes[class_of(entry)]
-            _sums_to_effects(stream, own_rows, own_sums, len(bag))
+                own_sums[code] += outcome
+            _sums_to_effects(stream, own_rows, own_sums, len(sample))
     return sums
 
 
 @kernel
-def _random_contrast(stream: Array, bag: Ints) -> Floats:
-    """A random number for each class, with mean 0 and variance 1 over the bag.
+def _random_contrast(stream: Array, bag: Ints, labels: Ints) -> Floats:
+    """Each entry's outcome: a random number for its class, scaled to mean 0 and variance 1.
 
     With two classes every contrast is the same but for its sign. With more, each tree orders
     the levels by another mix of the classes.
     """
-    outcomes = np.zeros(class_of(bag[-1]) + 1)
-    for label in range(len(outcomes)):
-        outcomes[label] = normal(stream)
-    mean = square = 0.0
-    for entry in bag:
-        mean += outcomes[class_of(entry)] / len(bag)
-        square += outcomes[class_of(entry)] ** 2 / len(bag)
-    deviation = math.sqrt(max(square - mean**2, LEAST_SIGNAL))
-    for label in range(len(outcomes)):
-        outcomes[label] = (outcomes[label] - mean) / deviation
+    contrast = np.zeros(labels[-1] + 1)
+    for label in range(len(contrast)):
+        contrast[label] = normal(stream)
+    outcomes = np.zeros(len(bag))
+    total = squares = 0.0
+    for position in range(len(bag)):
+        outcomes[position] = outcome = contrast[labels[row_of(bag[position])]]
+        total += outcome
+        squares += outcome**2
+    mean = total / len(bag)
+    scale = 1 / math.sqrt(max(squares / len(bag) - mean**2, LEAST_SIGNAL))
+    for position in range(len(bag)):
+        outcomes[position] = (outcomes[position] - mean) * scale
     return outcomes
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints, Mask, State
 from churnflow.errors import InputError
-from churnflow.kernels import lean_step
 from churnflow.learners.forest.binning import BINS, Bins
 
 LEAF = -1
@@ -36,16 +35,17 @@ class Trees(NamedTuple):
     """(trees, codes of all categories), laid out by `Bins.level_starts`."""
 
 
-DTYPES = (
-    np.int64, np.int32, np.uint8, np.bool_, np.int32, np.int64, np.int32, np.float32, np.uint8,
-)  # fmt: skip
-
-
-@lean_step
-def goes_left(code: int, cut: int, missing_left: bool) -> bool:
-    """Without a branch: to send missing values right, their code 0 is wrapped round to 255."""
-    shift = 1 - missing_left
-    return (code - shift) & 0xFF <= cut - shift
+DTYPES = {
+    "tree_sizes": np.int64,
+    "node_features": np.int32,
+    "node_cuts": np.uint8,
+    "node_missing_left": np.bool_,
+    "node_links": np.int32,
+    "ballot_starts": np.int64,
+    "ballot_classes": np.int32,
+    "ballot_shares": np.float32,
+    "level_ranks": np.uint8,
+}
 
 
 def join(parts: Sequence[Trees], classes: int) -> Trees:
@@ -73,7 +73,7 @@ def restore_bins(state: State, table: State) -> Bins:
 def restore_trees(state: State, bins: Bins, classes: int) -> Trees:
     """Stored trees, checked so that no kernel can leave an array or loop for ever."""
     arrays = []
-    for name, dtype in zip(Trees._fields, DTYPES, strict=True):
+    for name, dtype in DTYPES.items():
         stored = np.asarray(state[name])
         _require(np.can_cast(stored.dtype, dtype), f"{name} holds {stored.dtype}")
         _require(stored.ndim == 1 + (name == "level_ranks"), f"{name} has shape {stored.shape}")

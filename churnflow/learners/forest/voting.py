@@ -4,121 +4,143 @@ A node then reads one column for all of its rows, with no branch that depends on
 row's votes are added in the order of the trees, so blocks and threads do not change the sum.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_step
 from churnflow.learners.forest.binning import Binned
 from churnflow.learners.forest.chance import draw_bootstrap
-from churnflow.learners.forest.trees import LEAF, Trees, goes_left
+from churnflow.learners.forest.lanes import WIDTH
+from churnflow.learners.forest.partition import PADDING, partition
+from churnflow.learners.forest.trees import LEAF, Trees
 
 BLOCK = 2**16
 
 
-def count_votes(trees: Trees, binned: Binned, block: range, seeds: Array, votes: Floats) -> None:
-    """Add to `votes[block]`. Given the trees' `seeds`, a tree skips the rows of its bag."""
-    _count_votes(
-        trees,
-        binned.codes,
-        binned.bins.level_starts,
-        block.start,
-        seeds.copy(),
-        np.zeros(len(binned) if len(seeds) else 0, np.uint8),
-        np.empty((2, len(block)), np.uint16),
-        np.empty((len(block) + 1, 4), np.int64),
-        votes[block.start : block.stop],
+class Columns(NamedTuple):
+    """A block's codes, as (features, rows)."""
+
+    codes: Ints
+    bins: Ints
+    """The same as bytes, which is right for all but categories and takes half of the cache."""
+    level_starts: Ints
+
+
+class Workspace(NamedTuple):
+    rows: Ints
+    """The block's rows. A node is a stretch of them."""
+    codes: Ints
+    """Each of a node's rows' code in the feature that it splits."""
+    spare: Ints
+    pending: Ints
+    """A stack of nodes to visit, with their start and stop in `rows`."""
+    draws: Ints
+
+
+def count_votes(trees: Trees, binned: Binned, block: range, classes: int, seeds: Array) -> Floats:
+    """(classes, rows of the block). Given the trees' `seeds`, each skips the rows of its bag."""
+    workspace = Workspace(
+        rows=np.zeros(len(block) + PADDING, np.uint32),
+        codes=np.zeros(len(block) + PADDING, np.uint8),
+        spare=np.zeros(len(block) + PADDING, np.uint32),
+        pending=np.empty((len(block) + 1, 3), np.int64),
+        draws=np.empty(len(binned) if len(seeds) else 0, np.uint8),
     )
+    votes = np.zeros((classes, len(block)))
+    codes = binned.codes[:, block.start : block.stop].copy()
+    columns = Columns(codes, codes.astype(np.uint8), binned.bins.level_starts)
+    _count_votes(trees, columns, block.start, seeds.copy(), workspace, votes)
+    return votes
 
 
 @lean_kernel
 def _count_votes(
     trees: Trees,
-    codes: Ints,
-    level_starts: Ints,
+    columns: Columns,
     first_row: int,
     streams: Array,
-    draws: Ints,
-    rows: Ints,
-    pending: Ints,
+    workspace: Workspace,
     votes: Floats,
 ) -> None:
+    rows, pending = workspace.rows, workspace.pending
     root = 0
     for tree in range(len(trees.tree_sizes)):
-        if len(streams):
-            draw_bootstrap(streams[tree:], draws)
-        size = 0
-        for row in range(len(votes)):
-            rows[0, size] = row
-            size += len(streams) == 0 or draws[first_row + row] == 0
-        ranks = trees.level_ranks[tree]
-        _descend(trees, root, ranks, codes, level_starts, first_row, rows, size, pending, votes)
+        size = _choose_rows(streams[tree:], first_row, votes.shape[1], workspace)
+        waiting = _push(pending, 0, root, 0, size)
+        while waiting:
+            waiting -= 1
+            node, start, stop = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
+            feature, link = trees.node_features[node], trees.node_links[node]
+            if feature == LEAF:
+                _cast_ballot(trees, link, rows[start:stop], votes)
+                continue
+            first, last = columns.level_starts[feature], columns.level_starts[feature + 1]
+            if first < last:
+                ranks = trees.level_ranks[tree, first:]
+                _gather_ranks(columns.codes[feature], ranks, rows[start:stop], workspace.codes)
+            else:
+                _gather_bins(columns.bins[feature], rows[start:], stop - start, workspace.codes)
+            cut, missing_left = trees.node_cuts[node], trees.node_missing_left[node]
+            middle = start + partition(
+                rows, start, stop - start, workspace.codes, cut, missing_left, workspace.spare
+            )
+            waiting = _push(pending, waiting, root + link + 1, middle, stop)
+            waiting = _push(pending, waiting, root + link, start, middle)
         root += trees.tree_sizes[tree]
 
 
 @lean_step
-def _descend(
-    trees: Trees,
-    root: int,
-    ranks: Ints,
-    codes: Ints,
-    level_starts: Ints,
-    first_row: int,
-    rows: Ints,
-    size: int,
-    pending: Ints,
-    votes: Floats,
-) -> None:
-    """One tree's votes. A node's rows are a stretch of one side of `rows`, its children's the
-    same stretch of the other side."""
-    waiting = _push(pending, 0, root, 0, 0, size)
-    while waiting:
-        waiting -= 1
-        node, side = pending[waiting, 0], pending[waiting, 1]
-        start, stop = pending[waiting, 2], pending[waiting, 3]
-        feature, link = trees.node_features[node], trees.node_links[node]
-        source, target = rows[side, start:stop], rows[1 - side, start:stop]
-        if feature == LEAF:
-            _cast_ballot(trees, link, source, votes)
-            continue
-        column = codes[feature, first_row:]
-        own_ranks = ranks[level_starts[feature] : level_starts[feature + 1]]
-        cut, missing_left = trees.node_cuts[node], trees.node_missing_left[node]
-        middle = start + _divide(source, target, column, own_ranks, cut, missing_left)
-        waiting = _push(pending, waiting, root + link + 1, 1 - side, middle, stop)
-        waiting = _push(pending, waiting, root + link, 1 - side, start, middle)
+def _choose_rows(stream: Array, first_row: int, count: int, workspace: Workspace) -> int:
+    """List the rows that a tree votes on: all, or given its stream those outside its bag."""
+    if len(stream) == 0:
+        for row in range(count):
+            workspace.rows[row] = row
+        return count
+    draw_bootstrap(stream, workspace.draws)
+    draws, size = workspace.draws[first_row:], 0
+    for row in range(count):
+        outside = draws[row] == 0
+        workspace.rows[np.uint64(size)] = row
+        size += outside
+    return size
 
 
 @lean_step
-def _push(pending: Ints, waiting: int, node: int, side: int, start: int, stop: int) -> int:
+def _push(pending: Ints, waiting: int, node: int, start: int, stop: int) -> int:
     """Put a node on the stack, unless no row has reached it."""
-    pending[waiting, 0], pending[waiting, 1] = node, side
-    pending[waiting, 2], pending[waiting, 3] = start, stop
+    pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = node, start, stop
     return waiting + (start < stop)
 
 
 @lean_step
-def _divide(
-    source: Ints, target: Ints, column: Ints, ranks: Ints, cut: int, missing_left: bool
-) -> int:
-    """Fill `target` with left rows from the front and right rows from the back."""
-    left, right = 0, len(source) - 1
-    for row in source:
-        code = ranks[column[row]] if len(ranks) else column[row]
-        target[np.uint64(left)] = target[np.uint64(right)] = row
-        is_left = goes_left(code, cut, missing_left)
-        left += is_left
-        right += is_left - 1
-    return left
+def _gather_bins(column: Ints, rows: Ints, size: int, found: Ints) -> None:
+    """In whole eights, so that small nodes all take the same branches."""
+    done = 0
+    while done < size:
+        for lane in range(WIDTH):
+            found[np.uint64(done + lane)] = column[rows[np.uint64(done + lane)]]
+        done += WIDTH
+
+
+@lean_step
+def _gather_ranks(column: Ints, ranks: Ints, rows: Ints, found: Ints) -> None:
+    for position in range(len(rows)):
+        found[position] = ranks[column[rows[position]]]
 
 
 @lean_step
 def _cast_ballot(trees: Trees, ballot: int, rows: Ints, votes: Floats) -> None:
-    mixed = ballot - votes.shape[1]
+    mixed = ballot - len(votes)
     if mixed < 0:
-        for row in rows:
-            votes[row, ballot] += 1
+        _add(votes[ballot], rows, 1.0)
         return
     for vote in range(trees.ballot_starts[mixed], trees.ballot_starts[mixed + 1]):
-        label, share = trees.ballot_classes[vote], trees.ballot_shares[vote]
-        for row in rows:
-            votes[row, label] += share
+        _add(votes[trees.ballot_classes[vote]], rows, float(trees.ballot_shares[vote]))
+
+
+@lean_step
+def _add(votes: Floats, rows: Ints, share: float) -> None:
+    for position in range(len(rows)):
+        votes[rows[position]] += share

@@ -1,0 +1,96 @@
+"""The table that trees are grown on: one byte a cell, held both by row and by column.
+
+A node with many of the table's rows finds its codes close together in a column. For a smaller
+one each code would be in a cache line of its own, so it reads by row, and its descendants then
+find those rows in the cache whichever features they draw. A narrow table is always read by row,
+with one instruction to pick the codes from each piece of the row.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from churnflow.arrays import Ints
+from churnflow.kernels import lean_loop, lean_step
+from churnflow.learners.forest.bag import row_of
+from churnflow.learners.forest.binning import Binned
+from churnflow.learners.forest.lanes import WIDTH
+from churnflow.learners.forest.shuffles import PIECE, pick_bytes, prefetch
+
+DENSE = 24
+"""A node is read by column if it has more than one in this many of the rows."""
+
+AHEAD = 16
+"""Reading by row fetches this many entries ahead, in nodes too large to be in the cache yet."""
+
+
+class Grid(NamedTuple):
+    """The columns of categories hold nothing until a tree writes its ranks there."""
+
+    by_row: Ints
+    """Its memory goes on for two pieces after the last row."""
+    by_column: Ints
+    highest_codes: Ints
+    places: Ints
+    """Working space for reading a narrow table."""
+
+
+def new_grid(binned: Binned) -> Grid:
+    by_column = binned.codes.astype(np.uint8)
+    cells = np.zeros(by_column.size + 2 * PIECE, np.uint8)
+    by_row = cells[: by_column.size].reshape(binned.shape)
+    by_row[:] = by_column.T
+    return Grid(by_row, by_column, binned.bins.highest_codes, np.zeros(PIECE, np.uint8))
+
+
+@lean_step
+def gather(grid: Grid, features: Ints, node: Ints, gathered: Ints) -> None:
+    """Copy WIDTH codes for each of the node's entries. The last feature fills any spare lanes."""
+    rows, width = grid.by_row.shape
+    if width <= 2 * PIECE:
+        for lane in range(WIDTH):
+            grid.places[lane] = features[min(lane, len(features) - 1)]
+        _gather_narrow(grid.by_row, grid.places, node, gathered)
+    elif len(node) * DENSE > rows:
+        _gather_cells(grid.by_column, 1, _eight_offsets(features, rows), node, 0, gathered)
+    else:
+        fetched = len(node) - AHEAD if len(node) > 4 * AHEAD else 0
+        _gather_cells(grid.by_row, width, _eight_offsets(features, 1), node, fetched, gathered)
+
+
+@lean_loop
+def _gather_cells(
+    table: Ints, step: int, offsets: tuple[np.uint64, ...], node: Ints, fetched: int, gathered: Ints
+) -> None:
+    cells = table.flat
+    for position in range(len(node)):
+        if position < fetched:
+            later = np.uint64(row_of(node[position + AHEAD]) * step)
+            for lane in range(WIDTH):
+                prefetch(table, later + offsets[lane])
+        first = np.uint64(row_of(node[position]) * step)
+        for lane in range(WIDTH):
+            gathered[np.uint64(position * WIDTH + lane)] = cells[first + offsets[lane]]
+
+
+@lean_loop
+def _gather_narrow(by_row: Ints, places: Ints, node: Ints, gathered: Ints) -> None:
+    for position in range(len(node)):
+        first = row_of(node[position]) * by_row.shape[1]
+        pick_bytes(by_row, first, places, gathered, position * WIDTH)
+
+
+@lean_step
+def _eight_offsets(features: Ints, step: int) -> tuple[np.uint64, ...]:
+    """As a tuple, which stays in registers."""
+    last = len(features) - 1
+    return (
+        np.uint64(features[0] * step),
+        np.uint64(features[min(1, last)] * step),
+        np.uint64(features[min(2, last)] * step),
+        np.uint64(features[min(3, last)] * step),
+        np.uint64(features[min(4, last)] * step),
+        np.uint64(features[min(5, last)] * step),
+        np.uint64(features[min(6, last)] * step),
+        np.uint64(features[last] * step),
+    )

@@ -1,0 +1,50 @@
+"""Dividing a node's rows between its children, eight at a time and without a branch."""
+
+import numpy as np
+
+from churnflow.arrays import Ints
+from churnflow.kernels import lean_step
+from churnflow.learners.forest.lanes import WIDTH
+from churnflow.learners.forest.shuffles import bits_up_to, copy_in_order
+
+PADDING = 2 * WIDTH
+"""The room that `partition` needs after the last of a node's rows, and after their codes."""
+
+ALL = 2**WIDTH - 1
+_BITS = np.arange(ALL + 1)[:, np.newaxis] >> np.arange(WIDTH) & 1
+_SET_FIRST = np.argsort(-_BITS, axis=1, kind="stable").astype(np.uint8)
+_SET_COUNT = _BITS.sum(axis=1).astype(np.uint8)
+
+
+@lean_step
+def goes_left(code: int, cut: int, missing_left: bool) -> bool:
+    """To send missing values right, their code 0 is wrapped round to 255."""
+    shift = 1 - missing_left
+    return (code - shift) & 0xFF <= cut - shift
+
+
+@lean_step
+def partition(
+    rows: Ints, start: int, size: int, codes: Ints, cut: int, missing_left: bool, spare: Ints
+) -> int:
+    """Move the rows whose `codes` go left to the front, keeping order. Return their number.
+
+    The last eight may overhang the node. Those rows count as going right, which puts them back
+    where they were.
+    """
+    shift = 1 - missing_left
+    left = right = done = 0
+    while done < size:
+        inside = ALL >> max(done + WIDTH - size, 0)
+        lefts = bits_up_to(codes, done, shift, cut - shift) & inside
+        copy_in_order(rows, start + done, _SET_FIRST, lefts ^ ALL, spare, right)
+        copy_in_order(rows, start + done, _SET_FIRST, lefts, rows, start + left)
+        done += WIDTH
+        left += _SET_COUNT[lefts]
+        right = done - left
+    copy_in_order(rows, start + done, _SET_FIRST, ALL, spare, right)
+    back = 0
+    while back < right:
+        copy_in_order(spare, back, _SET_FIRST, ALL, rows, start + left + back)
+        back += WIDTH
+    return left

@@ -1,0 +1,209 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
+
+from churnflow.errors import InputError
+from churnflow.learners.forest import Binner, RandomForest
+
+
+def customers(rows=1200, seed=0):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(rows, 5))).add_prefix("x")
+    X["plan"] = random.choice(list("abcde"), rows)
+    X["paperless"] = random.choice(["no", "yes"], rows)
+    risk = 1.5 * X["x0"] + 2 * X["plan"].isin(["b", "d"]) - 2.5
+    y = (risk + random.logistic(size=rows) > 0).to_numpy(int)
+    X.loc[random.random(rows) < 0.1, ["x1", "plan"]] = np.nan
+    return X, y
+
+
+def auc_of(forest, X, y):
+    return roc_auc_score(y, forest.predict_proba(X)[:, 1])
+
+
+def test_is_as_accurate_as_scikit_learn():
+    (X, y), (X_new, y_new) = customers(), customers(4000, seed=1)
+    ours = auc_of(RandomForest(100).fit(X, y), X_new, y_new)
+    peer = RandomForestClassifier(100, max_features=4, random_state=0).fit(pd.get_dummies(X), y)
+    assert ours > auc_of(peer, pd.get_dummies(X_new), y_new) - 0.01
+
+
+def test_threads_and_batches_do_not_change_the_results():
+    X, y = customers()
+    one, three = (
+        RandomForest(20, min_samples_leaf=3, n_jobs=jobs, oob_score=True).fit(X, y)
+        for jobs in (1, 3)
+    )
+    expected = one.predict_proba(X)
+    np.testing.assert_array_equal(three.predict_proba(X), expected)
+    np.testing.assert_array_equal(three.oob_decision_function_, one.oob_decision_function_)
+    np.testing.assert_array_equal(three.permutation_drops(X, y), one.permutation_drops(X, y))
+    np.testing.assert_array_equal(one.predict_proba(X[7:8]), expected[7:8])
+    many = np.arange(70_000) % len(X)
+    np.testing.assert_array_equal(one.predict_proba(X.take(many)), expected[many])
+
+
+def test_a_binned_table_gives_the_same_forest():
+    X, y = customers()
+    binned = Binner().fit_transform(X)
+    expected = RandomForest(10).fit(X, y).predict_proba(X)
+    forest = pickle.loads(pickle.dumps(RandomForest(10).fit(binned, y)))
+    assert binned.shape == X.shape
+    np.testing.assert_array_equal(forest.predict_proba(X), expected)
+    np.testing.assert_array_equal(forest.predict_proba(binned.take([5, 2])), expected[[5, 2]])
+    with pytest.raises(InputError, match="same fitted Binner"):
+        forest.predict_proba(Binner().fit_transform(X[:100]))
+
+
+def test_a_frequent_value_leaves_the_bins_to_the_others():
+    amounts = np.concatenate([np.zeros(90_000), np.arange(1, 10_001)])[:, np.newaxis]
+    sizes = np.bincount(Binner().fit_transform(amounts).codes[0])
+    assert len(sizes) == 256
+    assert sizes[1] == 90_000
+    assert set(sizes[2:]) <= {39, 40}
+
+
+def test_bins_keep_neighbouring_and_extreme_values_apart():
+    values = np.array([-1e308, 0, 1, np.nextafter(1, 2), np.nextafter(1, 2) + 2e-16, 1e308])
+    assert Binner().fit_transform(values[:, np.newaxis]).codes.tolist() == [[1, 2, 3, 4, 5, 6]]
+
+
+def test_learns_that_missing_is_informative():
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=400)
+    X = np.where(y, np.nan, random.normal(size=400))[:, np.newaxis]
+    forest = RandomForest(5).fit(X, y)
+    assert forest.predict_proba([[np.nan], [-9.0], [9.0]])[:, 1].tolist() == [1, 0, 0]
+
+
+def test_many_levels_are_learned_but_not_overfitted():
+    random = np.random.default_rng(0)
+    signal, area = random.normal(size=8000), random.integers(400, size=8000)
+    noise, effects = random.integers(3000, size=8000), 1.5 * random.normal(size=400)
+    y = signal + effects[area] + random.logistic(size=8000) > 0
+    X = pd.DataFrame(random.normal(size=(8000, 4))).add_prefix("x")
+    X = X.assign(signal=signal, area=area.astype(str), noise=noise.astype(str))
+
+    def aucs(table):
+        forest = RandomForest(60, oob_score=True).fit(table[:4000], y[:4000])
+        out_of_bag = roc_auc_score(y[:4000], forest.oob_decision_function_[:, 1])
+        return auc_of(forest, table[4000:], y[4000:]), out_of_bag
+
+    tested, out_of_bag = aucs(X)
+    assert tested > aucs(X.drop(columns="noise"))[0] - 0.01
+    assert tested > aucs(X.drop(columns="area"))[0] + 0.08
+    assert out_of_bag == pytest.approx(tested, abs=0.025)
+
+
+def test_unseen_levels_give_probabilities():
+    X, y = customers()
+    new = X[:9].assign(plan="z", paperless="maybe", x0=np.nan)
+    np.testing.assert_allclose(RandomForest(10).fit(X, y).predict_proba(new).sum(axis=1), 1)
+
+
+def test_a_hundred_classes_keep_their_columns():
+    y = np.append(np.arange(1000) % 99, 99)
+    X = y[:, np.newaxis] + np.random.default_rng(0).random((len(y), 1)) / 2
+    probabilities = RandomForest(30).fit(X, y).predict_proba(X)
+    assert probabilities.shape == (1001, 100)
+    assert np.mean(probabilities.argmax(axis=1) == y) > 0.99
+
+
+@pytest.mark.parametrize(("weights", "share"), [(None, 0.1), ("balanced", 0.5), ({1: 3}, 0.25)])
+def test_weights_count_in_the_votes(weights, share):
+    X, y = np.zeros((2000, 1)), np.arange(2000) % 10 == 0
+    forest = RandomForest(50, class_weight=weights).fit(X, y)
+    assert forest.predict_proba(X[:1])[0, 1] == pytest.approx(share, abs=0.01)
+
+
+def test_oob_weights_are_the_best_of_their_grid():
+    X, y = customers(500)
+
+    def out_of_bag_auc(weights):
+        forest = RandomForest(40, class_weight=weights, oob_score=True).fit(X, y)
+        return roc_auc_score(y, forest.oob_decision_function_[:, 1])
+
+    assert out_of_bag_auc("oob") >= max(out_of_bag_auc(None), out_of_bag_auc("balanced"))
+
+
+def test_a_row_in_every_bag_has_no_out_of_bag_vote():
+    forest = RandomForest(1, oob_score=True).fit(*customers())
+    assert np.isnan(forest.oob_decision_function_[:, 0]).mean() == pytest.approx(0.632, abs=0.03)
+
+
+def test_importance_finds_the_planted_features():
+    X, y = customers()
+    X["constant"] = 1.0
+    forest = RandomForest(60).fit(X, y)
+    drops = pd.DataFrame(forest.permutation_drops(X, y), columns=X.columns)
+    assert len(drops) == 60
+    assert drops.mean().nlargest(2).index.tolist() == ["x0", "plan"]
+    assert (drops["constant"] == 0).all()
+    with pytest.raises(InputError, match="1,200 rows"):
+        forest.permutation_drops(X[:50], y[:50])
+
+
+def test_permuting_the_only_feature_drops_to_chance():
+    y = np.arange(2000) % 4
+    X = y[:, np.newaxis]
+    drops = RandomForest(30).fit(X, y).permutation_drops(X, y)
+    assert drops.mean() == pytest.approx(0.75, abs=0.01)
+
+
+@pytest.mark.parametrize(("setting", "count"), [(None, 8), ("sqrt", 8), (0.5, 37), (74, 74)])
+def test_max_features(setting, count):
+    forest = RandomForest(1, setting).fit(np.eye(4, 74), [0, 1, 0, 1])
+    assert forest.max_features_ == count
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("n_estimators", 0),
+        ("max_features", 8),
+        ("max_features", 1.5),
+        ("max_features", "log"),
+        ("min_samples_leaf", 0.5),
+        ("min_weight_fraction_leaf", 0.6),
+        ("class_weight", "even"),
+        ("class_weight", {1: -1}),
+        ("class_weight", {"yes": 2}),
+    ],
+)
+def test_a_bad_setting_is_named(name, value):
+    with pytest.raises(InputError, match=name):
+        RandomForest(**{name: value}).fit(*customers(50))
+
+
+def test_a_stored_forest_predicts_the_same():
+    X, y = customers()
+    forest = RandomForest(10, class_weight="balanced", min_samples_leaf=4).fit(X, y)
+    restored = RandomForest.from_state(forest.to_state())
+    np.testing.assert_array_equal(restored.predict_proba(X), forest.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("key", "damage"),
+    [
+        ("node_links", np.zeros_like),
+        ("node_links", lambda links: links + 10_000),
+        ("node_links", lambda links: links.astype(float)),
+        ("node_features", lambda features: np.where(features < 0, features, features + 7)),
+        ("node_cuts", lambda cuts: cuts[1:]),
+        ("tree_sizes", lambda sizes: sizes + 1),
+        ("ballot_starts", np.flip),
+        ("ballot_classes", lambda classes: classes + 1),
+        ("ballot_shares", lambda shares: shares * np.nan),
+        ("level_ranks", lambda ranks: ranks[:, 1:]),
+        ("bin_edges", lambda edges: edges[1:]),
+        ("bin_edges", np.zeros_like),
+    ],
+)
+def test_a_damaged_forest_is_refused(key, damage):
+    state = RandomForest(3, min_samples_leaf=4).fit(*customers(200)).to_state()
+    with pytest.raises(InputError, match="damaged"):
+        RandomForest.from_state(state | {key: damage(state[key])})

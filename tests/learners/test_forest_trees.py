@@ -1,0 +1,99 @@
+"""The kernels against plain NumPy, which reads the trees in their stored format."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from churnflow.learners.forest import Binner, RandomForest
+from churnflow.learners.forest.bag import DRAW_BITS, MOST_DRAWS, fill_bag
+
+
+def random_table(seed):
+    random = np.random.default_rng(seed)
+    rows, features = random.choice([30, 150, 500]), [1, 7, 20, 35][seed % 4]
+    X = pd.DataFrame(random.integers(random.choice([2, 9, 900], features), size=(rows, features)))
+    X = X.add_prefix("x").mask(random.random(X.shape) < random.choice([0, 0.3], features))
+    if seed % 3 == 0:
+        X["x0"] = X["x0"].astype("category")
+    return X, random.permutation(rows) % random.choice([2, 2, 3, 9])
+
+
+def bootstrap(forest, rows):
+    draws, bag = np.empty(rows, np.uint8), np.empty(rows, np.uint32)
+    bag = bag[: fill_bag(forest._seeds[:1].copy(), np.arange(rows, dtype=np.uint32), draws, bag)]
+    return np.bincount(bag >> DRAW_BITS, bag & MOST_DRAWS, rows)
+
+
+def first_trees_codes(state, X):
+    binned = Binner().fit_transform(X)
+    codes, starts = binned.codes.astype(int), binned.bins.level_starts
+    for feature in np.flatnonzero(np.diff(starts)):
+        codes[feature] = state["level_ranks"][0, starts[feature] + codes[feature]]
+    return codes
+
+
+def impurity(lefts, draws, weights, least):
+    """Of each split, given as a row of `lefts`. `draws` is (rows, classes)."""
+    total = 0
+    for side in lefts @ draws, ~lefts @ draws:
+        weight = np.maximum(side @ weights, 1e-9)
+        gini = weight - ((side * weights) ** 2).sum(axis=-1) / weight
+        total += np.where(side.sum(axis=-1) >= least, gini, np.inf)
+    return total
+
+
+def all_splits(codes):
+    lefts = np.vstack([column <= np.unique(column)[:, np.newaxis] for column in codes])
+    present = np.vstack([np.tile(column > 0, (len(np.unique(column)), 1)) for column in codes])
+    return np.vstack([lefts, lefts & present])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_every_split_is_the_best_and_every_vote_is_its_leafs(seed):
+    X, y = random_table(seed)
+    least, weights = [1, 1, 4, 1, 9][seed % 5], np.random.default_rng(seed).uniform(1, 9, 9)
+    forest = RandomForest(1, 1.0, dict(enumerate(weights)), least, random_state=seed).fit(X, y)
+    state, weights, predicted = forest.to_state(), forest.class_weight_, forest.predict_proba(X)
+    codes = first_trees_codes(state, X)
+    draws = np.eye(len(weights))[y] * bootstrap(forest, len(y))[:, np.newaxis]
+    assert draws.sum() == len(y)
+
+    pending = [(0, np.arange(len(y)))]
+    while pending:
+        node, rows = pending.pop()
+        feature, child = state["node_features"][node], state["node_links"][node]
+        best = impurity(all_splits(codes[:, rows]), draws[rows], weights, least).min()
+        if feature < 0:
+            votes = draws[rows].sum(axis=0) * weights
+            assert np.count_nonzero(votes) == 1 or best == np.inf
+            assert np.allclose(predicted[rows], votes / votes.sum())
+            continue
+        column = codes[feature, rows]
+        left = np.where(
+            column, column <= state["node_cuts"][node], state["node_missing_left"][node]
+        )
+        assert best < np.inf
+        assert impurity(left, draws[rows], weights, least) == pytest.approx(best, 1e-5, 1e-5)
+        pending += [(child, rows[left]), (child + 1, rows[~left])]
+
+
+def test_a_stored_forest_of_the_first_format_still_opens():
+    edges = np.full((2, 255), np.inf)
+    edges[0, :2] = 10, 20
+    state = {
+        "names": ["age", "plan"],
+        "levels": [None, ["a", "b", "c"]],
+        "classes": [0, 1],
+        "bin_edges": edges,
+        "tree_sizes": np.array([5], np.int64),
+        "node_features": np.array([0, -1, 1, -1, -1], np.int32),
+        "node_cuts": np.array([1, 0, 2, 0, 0], np.uint8),
+        "node_missing_left": np.array([False, False, True, False, False]),
+        "node_links": np.array([1, 0, 3, 1, 2], np.int32),
+        "ballot_starts": np.array([0, 2], np.int64),
+        "ballot_classes": np.array([0, 1], np.int32),
+        "ballot_shares": np.array([0.75, 0.25], np.float32),
+        "level_ranks": np.array([[0, 3, 4, 1, 2]], np.uint8),
+    }
+    X = pd.DataFrame({"age": [10, 11, 11, None, 30], "plan": ["a", "a", "c", None, "new"]})
+    assert RandomForest.from_state(state).predict_proba(X)[:, 1].tolist() == [0, 0.25, 1, 1, 0.25]
