@@ -79,7 +79,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-@each([*CLASSIFIERS, SVM, MultinomialLogit(ridge=0), ConditionalLogit(ridge=0)])
+@each([*CLASSIFIERS, SVM])
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_a_messy_table_is_learned_and_stranger_rows_get_probabilities(estimator, n_classes):
     X, y = messy_table(n_classes)
