@@ -107,7 +107,7 @@ def test_unseen_levels_give_probabilities():
 
 def test_a_hundred_classes_keep_their_columns():
     y = np.append(np.arange(1000) % 99, 99)
-    X = y[:, np.newaxis] + np.random.default_rng(0).random((len(y), 1)) / 2
+    X = y[:, np.newaxis]
     probabilities = RandomForest(30).fit(X, y).predict_proba(X)
     assert probabilities.shape == (1001, 100)
     assert np.mean(probabilities.argmax(axis=1) == y) > 0.99

@@ -13,7 +13,7 @@ from churnflow.kernels import lean_kernel, lean_loop, lean_step
 from churnflow.learners.forest.chance import draw_bootstrap
 
 DRAW_BITS = 4
-MOST_DRAWS = 2**DRAW_BITS - 1
+MOST_DRAWS: int = 2**DRAW_BITS - 1
 """A row is drawn more often than this about once in 10**14 times."""
 MOST_ROWS = 2 ** (32 - DRAW_BITS)
 
@@ -37,17 +37,19 @@ class Runs(NamedTuple):
 
 
 def new_runs(classes: int) -> Runs:
-    return Runs(*(np.zeros(classes, dtype) for dtype in (np.int64, np.int64, np.float32)))
+    return Runs(
+        np.zeros(classes, np.int64), np.zeros(classes, np.int64), np.zeros(classes, np.float32)
+    )
 
 
 @lean_step
 def row_of(entry: int) -> int:
-    return np.int64(entry) >> DRAW_BITS
+    return int(np.int64(entry)) >> DRAW_BITS
 
 
 @lean_step
 def draws_of(entry: int) -> int:
-    return np.int64(entry) & MOST_DRAWS
+    return int(np.int64(entry)) & MOST_DRAWS
 
 
 @lean_kernel

@@ -50,7 +50,7 @@ class Bins:
         """The highest bin, or rank of a level, in each column."""
         sizes = np.diff(self.level_starts)
         bins = np.isfinite(self.edges).sum(axis=1) + 1
-        return np.where(sizes > 0, np.minimum(sizes - 1, BINS), bins)
+        return np.asarray(np.where(sizes > 0, np.minimum(sizes - 1, BINS), bins))
 
     def encode(self, matrix: Floats) -> "Binned":
         """Code a matrix that a TableEstimator has read."""
@@ -87,7 +87,7 @@ class Binned:
         return Binned(self.bins, self.codes.take(rows, axis=1))
 
 
-class Binner(TransformerMixin, TableEstimator, auto_wrap_output_keys=None):
+class Binner(TransformerMixin, TableEstimator):
     """Bins a table once, for any number of forests on any of its rows. It never sees labels.
 
     >>> Binner().fit_transform([[0.5], [np.nan], [7.0], [0.5]]).codes.tolist()

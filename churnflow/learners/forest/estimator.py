@@ -108,7 +108,7 @@ class RandomForest(TableClassifier):
                 forests,
                 key=lambda forest: _oob_auc(labels, self._vote(forest[1], binned, self._seeds)),
             )
-        vars(self).pop("oob_decision_function_", None)
+        self.__dict__.pop("oob_decision_function_", None)
         if self.oob_score:
             self.oob_decision_function_ = self._vote(self._trees, binned, self._seeds)
         return self
@@ -142,7 +142,7 @@ class RandomForest(TableClassifier):
 
     def _learn_bins(self, X: Any) -> Binned:
         if isinstance(X, Binned):
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             self._restore_table(X.bins.table)
             self._bins = X.bins
             return X

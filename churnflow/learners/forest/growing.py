@@ -192,7 +192,7 @@ def _rule_for_new_rows(split: Split, codes: Ints, left_size: int) -> tuple[int, 
         gap = min(gap, np.uint8(codes[position] - split.cut - 1))
         lowest = min(lowest, codes[position])
     round_up = len(codes) & 1
-    cut = split.cut + (gap + round_up) // 2
+    cut = split.cut + int(gap + round_up) // 2
     return cut, split.missing_left if lowest == MISSING else 2 * left_size >= len(codes)
 
 

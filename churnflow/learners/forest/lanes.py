@@ -52,7 +52,7 @@ def operation(definition: Operation) -> Operation:
 
 
 def address(
-    context: Any, builder: Any, kind: Any, array: Any, first: Any, count: int = WIDTH
+    context: Any, builder: Any, kind: Any, array: Any, first: Any, *, count: int = WIDTH
 ) -> Any:
     """A pointer to `count` items of a C-ordered array, from its `first` item on."""
     data = context.make_array(kind)(context, builder, array).data
@@ -60,9 +60,13 @@ def address(
     return builder.bitcast(builder.gep(data, [first]), items.as_pointer())
 
 
-def row_address(context: Any, builder: Any, kind: Any, array: Any, row: Any, rows: int = 1) -> Any:
+def row_address(
+    context: Any, builder: Any, kind: Any, array: Any, row: Any, *, rows: int = 1
+) -> Any:
     """A pointer to rows of an array that is WIDTH wide."""
-    return address(context, builder, kind, array, builder.mul(row, row.type(WIDTH)), rows * WIDTH)
+    return address(
+        context, builder, kind, array, builder.mul(row, row.type(WIDTH)), count=rows * WIDTH
+    )
 
 
 def repeated(builder: Any, value: Any, count: int = WIDTH) -> Any:

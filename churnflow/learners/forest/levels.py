@@ -36,7 +36,7 @@ class Ranker:
 
     def rank(self, stream: Array, bag: Ints) -> Ints:
         """For each code of each category its rank, from 1 to BINS. Missing stays missing."""
-        ranks = np.empty_like(self.ascending)
+        ranks = np.empty(len(self.ascending), np.uint8)
         if len(ranks):
             effects = _draw_effects(stream, bag, self.labels, self.codes, self.starts)
             ranks[np.lexsort((effects, self.firsts))] = self.ascending

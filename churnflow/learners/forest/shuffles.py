@@ -81,15 +81,17 @@ def pick_bytes(_: Any, cells: Any, first: Any, places: Any, target: Any, to: Any
     """`target[to : to + PIECE] = cells[first + places]`, for uint8 places under two PIECEs."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        start = address(context, builder, cells, *values[:2], PIECE)
-        picks = builder.load(address(context, builder, places, values[2], INDEX(0), PIECE), align=1)
+        start = address(context, builder, cells, *values[:2], count=PIECE)
+        picks = builder.load(
+            address(context, builder, places, values[2], INDEX(0), count=PIECE), align=1
+        )
         within = builder.and_(picks, picks.type(PIECE - 1))
         one, two = (
             _pick(builder, builder.load(builder.gep(start, [INDEX(piece)]), align=1), within)
             for piece in range(2)
         )
         picked = builder.select(builder.icmp_unsigned("==", picks, within), one, two)
-        builder.store(picked, address(context, builder, target, *values[3:], PIECE), align=1)
+        builder.store(picked, address(context, builder, target, *values[3:], count=PIECE), align=1)
 
     return types.none(cells, types.intp, places, target, types.intp), emit
 
@@ -99,7 +101,7 @@ def prefetch(_: Any, cells: Any, position: Any) -> Any:
     """Start loading `cells[position]` into the cache."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        cell = address(context, builder, cells, *values, 1)
+        cell = address(context, builder, cells, *values, count=1)
         signature = ir.FunctionType(ir.VoidType(), [cell.type, INDEX, INDEX, INDEX])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
         for_reading, keep_close, as_data = INDEX(0), INDEX(3), INDEX(1)
@@ -116,13 +118,13 @@ def sum_up_to(_: Any, codes: Any, first: Any, draws: Any, start: Any, stop: Any)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         cuts = builder.load(
-            row_address(context, builder, codes, *values[:2], ROWS_AT_ONCE), align=1
+            row_address(context, builder, codes, *values[:2], rows=ROWS_AT_ONCE), align=1
         )
         sums = cgutils.alloca_once_value(builder, cuts.type(None))
         with cgutils.for_range_slice(builder, *values[3:], values[3].type(1)) as (position, _):
             row = builder.load(row_address(context, builder, codes, values[0], position), align=1)
             rows = _fill(builder, row, cuts.type)
-            drawn = builder.load(address(context, builder, draws, values[2], position, 1))
+            drawn = builder.load(address(context, builder, draws, values[2], position, count=1))
             added = _fill(builder, drawn, cuts.type)
             added = builder.select(builder.icmp_unsigned("<=", rows, cuts), added, cuts.type(None))
             builder.store(builder.add(builder.load(sums), added), sums)

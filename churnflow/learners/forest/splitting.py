@@ -88,7 +88,7 @@ def improve_split(
         search.split_codes[position] = tallies.words[position] >> 8 * winner
     missing_right, candidate = divmod(np.int64(lane_of(choices, winner)), CODES)
     cut = np.int64(search.split_codes[candidate]) if small else candidate
-    return Split(impurity, np.int64(features[winner]), cut, missing_right == 0)
+    return Split(impurity, int(np.int64(features[winner])), int(cut), missing_right == 0)
 
 
 @lean_loop
