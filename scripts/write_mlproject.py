@@ -18,13 +18,15 @@ entry_points:"""
 def entry_point(command):
     others = [name for name in command.options.model_fields if name not in command.arguments]
     options = [*others, "config", "json"]
-    defaults = {name: '""' for name in [*command.arguments, *options]}
     words = [f"{{{name}}}" for name in command.arguments]
     words += [f"{flag(name)}={{{name}}}" for name in ["directory", *options]]
     return [
         f"  {'main' if command.name == 'run' else command.name}:",
         "    parameters:",
-        *(f"      {name}: {{type: string, default: {value}}}" for name, value in defaults.items()),
+        *(
+            f'      {name}: {{type: string, default: ""}}'
+            for name in [*command.arguments, *options]
+        ),
         "      directory: {type: path, default: .}",
         "    command: >-",
         f"      python -m churnflow {command.name}",

@@ -1,10 +1,14 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DO_NOT_TRACK"] = "true"
+os.environ["MLFLOW_DISABLE_AGENT_HINT"] = "1"
+for inherited in ("TRACKING_URI", "REGISTRY_URI", "RUN_ID", "EXPERIMENT_ID", "EXPERIMENT_NAME"):
+    os.environ.pop(f"MLFLOW_{inherited}", None)
 
 TESTS = Path(__file__).parent
 SHARED_DATA = TESTS.parent.parent / "shared" / "data"
@@ -16,3 +20,38 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Making a new store takes seconds, and copying one takes none."""
+    from mlflow import MlflowClient
+
+    folder = tmp_path_factory.mktemp("empty_store")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        MlflowClient(f"sqlite:///{folder}/mlflow.db").search_experiments()
+    return folder / "mlflow.db"
+
+
+def _work_in(folder, empty_store):
+    from tests.workspace import Workspace
+
+    shutil.copy(empty_store, folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("CHURNFLOW_CACHE", str(folder / "cache"))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        yield Workspace(folder)
+
+
+@pytest.fixture
+def workspace(tmp_path, empty_store):
+    """A working directory with a store and a cache of its own."""
+    yield from _work_in(tmp_path, empty_store)
+
+
+@pytest.fixture(scope="module")
+def shared_workspace(tmp_path_factory, empty_store):
+    """The same, for the tests of one module that build on one slow command."""
+    yield from _work_in(tmp_path_factory.mktemp("workspace"), empty_store)

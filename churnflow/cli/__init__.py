@@ -6,14 +6,20 @@ import sys
 from types import FrameType
 from typing import NoReturn
 
-from churnflow.cli.app import build_app
+from churnflow.cli.app import FAILED, INTERRUPTED, build_app
 from churnflow.cli.arguments import plain_flags
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, _interrupt)
     os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
-    build_app()(plain_flags(sys.argv[1:]), prog_name="churnflow")
+    try:
+        build_app()(plain_flags(sys.argv[1:]), prog_name="churnflow")
+    except SystemExit as leaving:
+        if leaving.code in (FAILED, INTERRUPTED):
+            # Worker threads may be deep in a kernel, which a normal exit would have to wait for.
+            os._exit(leaving.code)
+        raise
 
 
 def _interrupt(number: int, frame: FrameType | None) -> NoReturn:

@@ -1,7 +1,6 @@
 """Typer commands made from the option models. Typer only collects text; the models check it."""
 
 import os
-import sys
 from collections.abc import Callable
 from importlib import import_module
 from inspect import Parameter, Signature
@@ -69,10 +68,10 @@ def _callback(command: Command) -> Callable[..., None]:
             _execute(command, given, config, directory, json)
         except ChurnflowError as error:
             terminal.show_error(str(error))
-            _leave(BAD_INPUT if isinstance(error, InputError) else FAILED)
+            raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
         except KeyboardInterrupt:
             terminal.show_error("Interrupted. The same command resumes from the finished folds.")
-            _leave(INTERRUPTED)
+            raise typer.Exit(INTERRUPTED) from None
 
     fields = command.options.model_fields
     names = [*command.arguments, *(name for name in fields if name not in command.arguments)]
@@ -105,12 +104,6 @@ def _execute(
     if answer.then:
         answer.then()
     raise typer.Exit(REFUSED if answer.refused else 0)
-
-
-def _leave(status: int) -> None:
-    """Exit at once. Worker threads may be deep in a kernel, and nothing can stop those."""
-    sys.stdout.flush()
-    os._exit(status)
 
 
 def _parameter(command: Command, name: str, field: FieldInfo) -> Parameter:

@@ -1,4 +1,4 @@
-"""Answers go to stdout. Progress, warnings and errors go to stderr. A user's text is never markup."""
+"""Answers go to stdout, and all else to stderr. A user's text is never taken for markup."""
 
 import json
 import math
@@ -30,6 +30,9 @@ stderr = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_w
 
 class Bar(Progress):
     """Time left comes from the pace of the steps that were computed, not those from the cache."""
+
+    started: float
+    logged: float
 
     def __init__(self, display: progress.Progress) -> None:
         self.display, self.task = display, display.add_task("Starting", total=None, left="")

@@ -139,7 +139,7 @@ def dataset_from(
         table.customers.ids,
         table.times,
         label_ends(table.export, table.times, options.horizon, options),
-        _carried(table.export, table.X, carry, options),
+        carried_columns(table.export, table.X, carry, options),
     )
 
 
@@ -186,7 +186,7 @@ def dataset_like(
         customers.ids,
         times,
         label_ends(export, times, None, options),
-        _carried(export, X, carry, options),
+        carried_columns(export, X, carry, options),
     )
 
 
@@ -211,7 +211,7 @@ def _named(options: TableOptions) -> list[str]:
     return [*roles, *options.drop, *options.categorical, *options.keep]
 
 
-def _carried(
+def carried_columns(
     export: Export, X: pd.DataFrame, carry: Collection[str], options: FileOptions
 ) -> dict[str, Floats]:
     """A feature's values where it is one, since only those know its words for "missing"."""

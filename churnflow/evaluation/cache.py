@@ -1,4 +1,4 @@
-"""Finished folds on local disk. This is all there is to resuming, and to sharing between studies."""
+"""Finished folds on local disk. Resuming, and sharing between studies, need nothing more."""
 
 import os
 from contextlib import suppress
@@ -61,7 +61,7 @@ class PredictionCache:
                 self._written += file.tell()
         except (OSError, StorageError) as error:
             raise StorageError(
-                f"Cannot write to the prediction cache in {self.folder}: {error.__cause__ or error}."
+                f"Cannot write to the cache in {self.folder}: {error.__cause__ or error}."
                 " Free some space or set CHURNFLOW_CACHE, then run the same command to resume."
             ) from error
         if self._written > self.capacity / 20:

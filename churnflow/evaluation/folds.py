@@ -71,7 +71,7 @@ def holdout(dataset: Dataset, tested: Mask, description: str) -> Folds:
 
 
 def deal(strata: Ints, groups: Ints | None, hands: int, random: np.random.Generator) -> Ints:
-    """Shuffle each stratum and deal it out like cards. A group is one card, of its rarest stratum."""
+    """Shuffle each stratum and deal it like cards. A group is one card, of its rarest stratum."""
     cards = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
     rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
     suits = np.zeros(cards.max() + 1, dtype=int)

@@ -1,5 +1,6 @@
 """The one place where out-of-fold predictions are made."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -80,16 +81,23 @@ class Runner:
     def _computed(self, tasks: list[Task]) -> Iterator[Result]:
         spare_threads = max(1, self.threads // len(tasks))
         parallel = Parallel(return_as="generator_unordered", batch_size=1)
-        for number, results in parallel(
+        finished = parallel(
             delayed(_numbered)(number, self.rows, task, spare_threads)
             for number, task in enumerate(tasks)
-        ):
-            fold = tasks[number].fold
-            for candidate, result in zip(tasks[number].candidates, results, strict=True):
-                if self.cache and isinstance(result, Outcome):
-                    self.cache.put(self._key(candidate, fold), result)
-                self.progress.advance(1)
-                yield candidate, fold, result
+        )
+        try:
+            for number, results in finished:
+                yield from self._kept(tasks[number], results)
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib's, of tasks left undone
+                finished.close()
+
+    def _kept(self, task: Task, results: list[Outcome | Failure]) -> Iterator[Result]:
+        for candidate, result in zip(task.candidates, results, strict=True):
+            if self.cache and isinstance(result, Outcome):
+                self.cache.put(self._key(candidate, task.fold), result)
+            self.progress.advance(1)
+            yield candidate, task.fold, result
 
     def _key(self, candidate: Candidate, fold: Fold) -> str:
         split = (fold.digest, fold.repeat, fold.number)

@@ -45,7 +45,7 @@ def run_task(rows: Rows, task: Task, threads: int) -> list[Outcome | Failure]:
 
 
 class _Bench:
-    """One fold's rows, and the latest preparation and fit, in case the next candidate shares them."""
+    """One fold's rows, and the latest preparation and fit, which the next candidate may share."""
 
     def __init__(self, rows: Rows, task: Task, threads: int) -> None:
         self.rows, self.tested, self.threads = rows, task.fold.tested, threads

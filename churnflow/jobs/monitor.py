@@ -1,5 +1,6 @@
 """`monitor`: join a past list with what happened, and hold the model to its promise."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,7 +67,11 @@ def monitor_job(options: MonitorOptions, progress: Progress) -> Answer:
         report, path = write_report("monitor", options, found.findings)
         log_options(run, options)
         log_findings(run, found.findings, report, {})
-        groups = {"promised": found.promised, "realised": found.realised, "ids": counts}
+        groups: dict[str, Mapping[str, float]] = {
+            "promised": found.promised,
+            "realised": found.realised,
+            "ids": counts,
+        }
         metrics = {
             f"{group}/{key}": value for group, each in groups.items() for key, value in each.items()
         }
@@ -128,7 +133,8 @@ def _scores(listed: Export, model: Model) -> Floats:
     )
     if (wrong := ~((scores >= 0) & (scores <= 1)).all(axis=1)).any():
         raise InputError(
-            f"{listed.name}, {listed.place(int(wrong.argmax()))}: a probability is blank or not from 0 to 1."
+            f"{listed.name}, {listed.place(int(wrong.argmax()))}: a probability is blank, or is"
+            " not from 0 to 1. Give the list as `score` wrote it."
         )
     return scores[:, 0] if model.churn else scores
 

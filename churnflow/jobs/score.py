@@ -12,7 +12,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats
 from churnflow.data.columns import ids_of
-from churnflow.data.dataset import _carried as carried_columns
+from churnflow.data.dataset import carried_columns
 from churnflow.data.reading import Export, read_chunks
 from churnflow.data.writing import check_output, write_table
 from churnflow.errors import InputError
@@ -42,8 +42,8 @@ def score_job(options: ScoreOptions, progress: Progress) -> Answer:
         model = replace(model, policy=replace(model.policy, budget=options.budget))
 
     progress.begin(f"Scoring {options.data.name}")
-    watch, warnings = DriftWatch(model.profiles), []
-    parts = []
+    watch, parts = DriftWatch(model.profiles), []
+    warnings: list[str] = []
     for chunk, X in _chunks(model, options):
         watch.see(X)
         warnings += chunk.notes
@@ -120,8 +120,9 @@ def _answer(
     summary = f"Scored {rows:,} customers, and listed {len(listed):,}."
     if model.policy:
         called = listed[listed["call"]]
-        fields |= {"calls": len(called), "expected_profit": float(called["expected_profit"].sum())}
-        summary += f" Call {len(called):,} of them, for an expected profit of {fields['expected_profit']:,.0f}."
+        profit = float(called["expected_profit"].sum())
+        fields |= {"calls": len(called), "expected_profit": profit}
+        summary += f" Call {len(called):,} of them, for an expected profit of {profit:,.0f}."
         warnings = [*warnings, *placeholder_warnings(model.policy)]
     if options.reasons:
         summary += f" {CAUTION}"

@@ -81,4 +81,4 @@ def cross_fitted(scores: Sequence[Floats], y: Ints, tested: Mask) -> Floats:
 
 def _evidence(scores: Sequence[Floats]) -> Floats:
     """(members, rows, classes)."""
-    return np.log(np.stack([as_probabilities(member) for member in scores]) + FLOOR)
+    return np.stack([np.log(as_probabilities(member) + FLOOR) for member in scores])

@@ -21,6 +21,8 @@ LEAST_RISE = 0.02
 LEAST_SHIFT = 0.1
 """Likewise for the largest gap between the two cumulative distributions."""
 
+RARE = 20
+
 LEVELS_NAMED = 3
 
 
@@ -67,7 +69,7 @@ class DriftWatch:
             else:
                 named = ", ".join(repr(level) for level, _ in new.most_common(LEVELS_NAMED))
                 yield f"has levels that training did not, in {affected(tally[NOVEL])}: {named}"
-        elif shift := self._shift(tally[KNOWN], then[KNOWN]):
+        elif shift := self._shift(_comparable(profile, tally), _comparable(profile, then)):
             moved = affected(shift * tally[KNOWN].sum())
             yield f"is distributed otherwise than in training: at least {moved} have moved"
 
@@ -82,9 +84,21 @@ class DriftWatch:
         )
 
     def _shift(self, now: Ints, then: Ints) -> float:
-        """Kolmogorov and Smirnov's distance over the bins if it is significant and large, else 0."""
+        """The Kolmogorov-Smirnov distance over the bins if significant and large, else 0."""
         if not now.any() or not then.any():
             return 0.0
         distance = float(np.abs(now.cumsum() / now.sum() - then.cumsum() / then.sum()).max())
         critical = np.sqrt(np.log(2 / self.level) / 2 * (1 / now.sum() + 1 / then.sum()))
         return distance if distance > max(critical, LEAST_SHIFT) else 0.0
+
+
+def _comparable(profile: ColumnProfile, tally: Ints) -> Ints:
+    """The counts whose shares a fresh sample should repeat.
+
+    Rare levels are known only because training happened to draw them, so it overstates their share.
+    Together with the levels that it missed, it does not.
+    """
+    if profile.levels is None:
+        return tally[KNOWN]
+    rare = profile.counts[KNOWN] < RARE
+    return np.append(tally[KNOWN][~rare], tally[KNOWN][rare].sum() + tally[NOVEL])

@@ -27,12 +27,6 @@ class Decision:
     figures: dict[str, float] = field(default_factory=dict)
 
 
-def needed_columns(schema: Schema) -> list[str]:
-    """What a labelled file must have: the features, and whatever says which rows are fresh."""
-    roles = schema.target, schema.id, schema.group, schema.time
-    return [*schema.features, *filter(None, roles)]
-
-
 def judge(
     challenger: Model,
     champion: Model | None,
@@ -41,6 +35,9 @@ def judge(
     gate: GateOptions,
 ) -> Decision:
     models = [challenger, champion] if champion else [challenger]
+    for role, model in zip(("It", "The champion"), models, strict=False):
+        if missing := _missing_column(model.schema, export):
+            return Decision(False, f"{role} cannot be tested: {export.name} lacks {missing!r}.")
     if champion and (problem := _incomparable(challenger, champion, export)):
         return Decision(False, problem)
     datasets = [dataset_like(export, model.schema, reading) for model in models]
@@ -103,11 +100,14 @@ def _wpcc_of_guessing(y: Ints, scores: Floats) -> float:
     return float(((1 - bought) * named)[present].sum() / (present.sum() - 1))
 
 
+def _missing_column(schema: Schema, export: Export) -> str | None:
+    """Without the id or the period, rows that the model was trained on would pass for fresh."""
+    needed = [*schema.features, schema.target, schema.id, schema.time]
+    return next((name for name in needed if name and not export.find(name)), None)
+
+
 def _incomparable(challenger: Model, champion: Model, export: Export) -> str | None:
     new, old = challenger.schema, champion.schema
-    missing = [name for name in needed_columns(old) if not export.find(name)]
-    if missing:
-        return f"The champion cannot be tested, as {export.name} lacks its column {missing[0]!r}."
     try:
         same = np.array_equal(new.labels_of(export), old.labels_of(export))
     except InputError:

@@ -55,16 +55,13 @@ def reasons(
 ) -> pd.DataFrame:
     """The `count` strongest effects of each row in words. Blank where fewer raise the risk."""
     strongest = np.argsort(-found, axis=1, kind="stable")[:, :count]
-    words = [
-        [
-            f"{X.columns[column]} = {spell(X.columns[column], values[column])}"
-            for column in columns
-            if effect[column] >= LEAST_EFFECT
-        ]
-        for values, effect, columns in zip(X.itertuples(index=False), found, strongest, strict=True)
-    ]
-    table = pd.DataFrame(words, index=X.index).reindex(columns=range(count)).fillna("")
-    return table.astype(str).rename(columns=lambda number: f"reason_{number + 1}")
+    words = np.full((len(X), count), "", dtype=object)
+    for row, values in enumerate(X.itertuples(index=False, name=None)):
+        for place, column in enumerate(strongest[row]):
+            if found[row, column] >= LEAST_EFFECT:
+                name = X.columns[column]
+                words[row, place] = f"{name} = {spell(name, values[column])}"
+    return pd.DataFrame(words, X.index, [f"reason_{n + 1}" for n in range(count)], dtype="str")
 
 
 def drivers(predict: Predict, X: pd.DataFrame, seed: int) -> pd.Series:

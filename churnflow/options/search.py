@@ -35,7 +35,7 @@ class MoneyOptions(Options):
 
 
 class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
-    trees: int = Field(200, ge=1, le=100_000)
+    trees: int = Field(100, ge=1, le=100_000)
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Metric = "auc"
     """What the search maximises. Lift and EMPC need two classes."""

@@ -74,6 +74,7 @@ def _candidate(name: str, estimator: Any) -> Candidate:
         handle_unknown="infrequent_if_exist", max_categories=MOST_LEVELS, sparse_output=False
     )
     encoder = ColumnTransformer(
-        [("categories", categories, make_column_selector(dtype_include="category"))], numbers
+        [("categories", categories, make_column_selector(dtype_include="category"))],
+        remainder=numbers,
     )
     return Candidate(name, estimator, prepare=[encoder])

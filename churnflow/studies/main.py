@@ -69,7 +69,7 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
     sections = [_test_section(split, winner.name, exam, baseline_exam)]
     if policy:
         earnings = measure_earnings(policy, split, exam.scores, options)
-        verdict.append(earnings.sentence)
+        verdict.insert(1, earnings.sentence)
         headlines = [*earnings.headlines, *headlines]
         figures |= earnings.figures
         warnings += placeholder_warnings(policy)
@@ -100,29 +100,30 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
 
 
 def _verdict(name: str, exam: Examination, gains: dict[str, Difference]) -> list[str]:
+    """What a manager wants first, and then what an analyst does."""
     metric, gain = next(iter(gains.items()))
     low, high = exam.intervals[metric]
-    subject = {BLEND: "A blend of models", BASELINE: "Logistic regression"}.get(
-        name, f"The model “{name}”"
-    )
     figure = (
         f"{TITLES[metric]} {exam.metrics[metric]:.3f} (95% interval {low:.3f} to {high:.3f}) on"
         f" {len(exam.y):,} untouched rows"
     )
     if not against_chance(exam.y, exam.scores, exam.groups).passed:
-        return [
-            f"Do not rely on this model: with {figure}, it is not clearly better than guessing."
-        ]
-    verdict = [f"{subject} reaches {figure}."]
+        return [f"Do not rely on this model: with {figure}, it is not clearly above guessing."]
+
+    if exam.scores.ndim == 1:
+        times = exam.metrics["top_decile_lift"]
+        opening = f"The model's riskiest tenth churn {times:.1f} times as often as the average."
+    else:
+        opening = f"The model names the next product of {exam.metrics['pcc']:.0%} of customers."
     size = f"({gain.difference:+.3f}, {p_is(gain.pvalue)})"
     if name == BASELINE:
-        verdict.append("Nothing beats it here.")
-    elif gain.pvalue >= ALPHA:
-        verdict.append(f"Plain logistic regression cannot be told from it there {size}.")
+        return [opening, f"Nothing beats logistic regression here, which has {figure}."]
+    if gain.pvalue >= ALPHA:
+        rival = "which cannot be told from"
     else:
-        side = "better" if gain.difference > 0 else "worse"
-        verdict.append(f"That is significantly {side} than plain logistic regression {size}.")
-    return verdict
+        rival = f"significantly {'better' if gain.difference > 0 else 'worse'} than"
+    subject = "A blend of models" if name == BLEND else f"The chosen model, {name},"
+    return [opening, f"{subject} has {figure}, {rival} plain logistic regression {size}."]
 
 
 def _headlines(exam: Examination) -> list[Headline]:
@@ -140,7 +141,7 @@ def _headlines(exam: Examination) -> list[Headline]:
 
 
 def _gain_figures(gains: dict[str, Difference], baseline: Examination) -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     for name, gain in gains.items():
         figures |= {f"lr_{name}": baseline.metrics[name], f"{name}_p_against_lr": gain.pvalue}
     return figures

@@ -69,7 +69,7 @@ class Earnings:
         figures = self.figures
         share = f"{figures['calls'] / self.customers:.0%} of {self.customers:,} customers"
         interval = f"95% interval {figures['profit_low']:,.0f} to {figures['profit_high']:,.0f}"
-        label = "Expected profit" + (", on placeholders" if self.policy.placeholders else "")
+        label = "Profit, on placeholders" if self.policy.placeholders else "Expected profit"
         return [
             Headline("Customers to call", f"{figures['calls']:,.0f}", share),
             Headline(label, f"{figures['profit']:,.0f}", interval),

@@ -12,7 +12,7 @@ from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.scoring import TITLES
 from churnflow.metrics.multiclass import proportional_chance
 from churnflow.stats.paired import holdout_influence, paired_test
-from churnflow.studies.exhibits import BarChart, Line, LineChart, Mark, Section, Table
+from churnflow.studies.exhibits import BarChart, Chart, Line, LineChart, Mark, Section, Table
 from churnflow.studies.m_search import MSearch
 from churnflow.studies.sections import confusion_chart, paper_table
 from churnflow.studies.wording import listed, p_is
@@ -32,7 +32,7 @@ def test_section(comparison: Comparison) -> Section:
         paper_table(comparison, "table_4", "Test performance (table 4)", {n: n for n in names}),
         *_class_tables(comparison),
     ]
-    charts = [
+    charts: list[Chart] = [
         BarChart("figure_1", "Test performance (figure 1)", "Share correct", shown),
         confusion_chart(best, y, scores, comparison.dataset.schema.classes),
     ]
@@ -81,24 +81,27 @@ def _class_tables(comparison: Comparison) -> list[Table]:
 def estimation_section(searches: Sequence[MSearch], comparison: Comparison) -> Section:
     tables, lines = [], []
     for number, search in enumerate(searches, start=1):
-        columns, marks = {}, {}
+        columns: dict[str, pd.Series] = {}
+        chosen = {}
         for variant in search.family.variants:
             estimates = pd.DataFrame(search.estimates(variant), index=list(ESTIMATES)).T
             columns |= {f"{variant} {TITLES[metric]}": estimates[metric] for metric in ESTIMATES}
-            marks[search.best_m(variant), f"{variant} wPCC"] = "best"
+            chosen[f"{variant} wPCC"] = search.best_m(variant)
             lines.append(
                 Line(variant, estimates.index.to_numpy(), estimates["wpcc"].to_numpy(), "points")
             )
         frame = pd.DataFrame(columns).rename_axis("m")
         best: dict[tuple[int, str], Mark] = {
-            (frame.index.get_loc(m), column): "best" for m, column in marks if m in frame.index
+            (frame.index.get_loc(m), column): "best"
+            for column, m in chosen.items()
+            if m in frame.index
         }
         title = f"{search.family.name} against m (table {number})"
         tables.append(Table(f"table_{number}", title, frame.reset_index(), marks=best))
 
     text = (
         "Out-of-bag figures, from which each variant's m is chosen. Those of the _10 variants"
-        " flatter, as their members were picked on the same rows: compare them only with each other."
+        " flatter, as their members were picked on the same rows: compare them only across m."
     )
     findings = {
         name: comparison.predictions[name].outcomes[0].findings for name in comparison.cards

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ def _stacked(split: Split) -> Dataset:
     """The training rows and then the test rows, as one table for the runner."""
     train, test = split.train, split.test
     categories = dict.fromkeys(train.X.select_dtypes("category"), "category")
-    arrays = dict.fromkeys(ROW_ARRAYS) | {"y": np.concatenate([train.y, test.y])}
+    arrays: dict[str, Any] = dict.fromkeys(ROW_ARRAYS) | {"y": np.concatenate([train.y, test.y])}
     if test.groups is not None:
         arrays["groups"] = np.concatenate([-1 - np.arange(len(train)), test.groups])
     return replace(

@@ -107,16 +107,20 @@ def _boosting(rates: CategoricalDistribution) -> Family:
         "extra_trees": CategoricalDistribution([False, True]),
         "rate": rates,
     }
-    usual = {"min_child_samples": 20, "colsample": 0.5, "reg_lambda": 5.0, "extra_trees": False}
-    usual |= {"rate": None}
+
+    def start(*values: Any) -> Settings:
+        return dict(zip(space, (*values, None), strict=True))
+
+    # From noisy and nearly additive to sharp and full of interactions.
     starts = {
-        "GBM, 4 leaves": usual | {"num_leaves": 4},
-        "GBM, 24 leaves": usual | {"num_leaves": 24},
-        "GBM, extra trees": usual | {"num_leaves": 12, "extra_trees": True},
+        "GBM, 4 leaves": start(4, 20, 0.5, 5.0, False),
+        "GBM, extra trees": start(16, 10, 0.8, 1.0, True),
+        "GBM, 24 leaves": start(24, 5, 0.5, 0.1, False),
     }
 
-    def build(**settings: Any) -> Any:
-        return Boosting(random_state=None, **settings)
+    def build(num_leaves: int, **settings: Any) -> Any:
+        rate = max(0.05, 0.2 / num_leaves**0.5)  # small trees bear longer steps
+        return Boosting(num_leaves=num_leaves, learning_rate=rate, random_state=None, **settings)
 
     return Family("boosting", build, space, starts)
 
@@ -131,7 +135,12 @@ def _forest(
         "rate": rates,
     }
     mtry = min((features - 1).bit_length() + 1, features)
-    paper = {"max_features": mtry, "min_samples_leaf": 1, "class_weight": None, "rate": None}
+    paper: Settings = {
+        "max_features": mtry,
+        "min_samples_leaf": 1,
+        "class_weight": None,
+        "rate": None,
+    }
     starts = {
         "RF": paper,
         "wRF": paper | {"class_weight": "balanced"},

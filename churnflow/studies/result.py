@@ -16,7 +16,7 @@ from churnflow.studies.wording import listed, p_is
 
 @dataclass(frozen=True, eq=False)
 class StudyResult:
-    """The public attributes are `verdict`, `leaderboard`, `folds`, `tests`, `failed`, `warnings`."""
+    """Public are `verdict`, `leaderboard`, `folds`, `tests`, `failed` and `warnings`."""
 
     findings: Findings
     comparison: Comparison

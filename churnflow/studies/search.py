@@ -109,7 +109,7 @@ class Search:
     def _try_next(self, family: Family) -> None:
         study, leader = self.studies[family], self.leaders()[family]
         asked = study.ask(family.space)
-        candidate = family.candidate(f"{family.name} #{len(self.trials)}", asked.params)
+        candidate = family.candidate(f"{family.name} trial {len(self.trials)}", asked.params)
 
         first, rest = self.folds[:FIRST_FOLDS], self.folds[FIRST_FOLDS:]
         (predictions,) = self.runner.predict([candidate], first, findings=False)

@@ -33,7 +33,7 @@ class Finalist:
 
 
 def calibrated_finalists(search: Search) -> list[Finalist]:
-    """Logistic regression, each family's best, and their blend with the portfolio. Simplest first."""
+    """Logistic regression, each family's best, and a blend of those and the portfolio."""
     singles = finalists(search)
     starts = [trial for trial in search.trials if trial.is_start and trial.state == "complete"]
     pool = list(dict.fromkeys([*starts, *singles]))

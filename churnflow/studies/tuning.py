@@ -142,7 +142,7 @@ def _trial_folds(search: Search, options: TuneOptions) -> pd.DataFrame:
 
 
 def _importance_chart(search: Search) -> list[Chart]:
-    shares = {}
+    shares: dict[str, float] = {}
     for family, study in search.studies.items():
         values = {trial.value for trial in study.trials} - {None}
         if len(family.space) > 1 and len(values) >= FEWEST_FOR_IMPORTANCE:

@@ -20,7 +20,7 @@ class ChurnflowEvaluator(ModelEvaluator):
         asker = frame.f_back.f_code.co_name if frame and frame.f_back else None
         return model_type in ("classifier", None) and asker != DISCOVERY
 
-    def evaluate(self, **request: Any) -> EvaluationResult:  # type: ignore[override]
+    def evaluate(self, **request: Any) -> EvaluationResult:
         from churnflow.tracking.evaluation import evaluate_classifier
 
         return evaluate_classifier(**request)

@@ -1,6 +1,7 @@
 """A model as an MLflow pyfunc, and back."""
 
 import tempfile
+import warnings
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -35,7 +36,7 @@ class LoggedModel:
 
 
 def log_model(run: Run, model: Model) -> str:
-    """Returns the logged model's id. It gets no input example, which would be a customer's row."""
+    """Returns the logged model's id."""
     logged = run.client.create_logged_model(run.experiment_id, "model", run.id)
     with tempfile.TemporaryDirectory() as temporary:
         described = MlflowModel(run_id=run.id, model_id=logged.model_id)
@@ -47,7 +48,8 @@ def log_model(run: Run, model: Model) -> str:
 
 
 def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None) -> None:
-    with tempfile.TemporaryDirectory() as temporary:
+    with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*input example")  # it would be a customer's row
         model.save(Path(temporary) / ARTIFACT)
         mlflow.pyfunc.save_model(
             folder,

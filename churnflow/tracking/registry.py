@@ -60,7 +60,7 @@ class Registry:
     def settle(
         self, version: int, champion: int | None, decision: Decision, outcome: str, policy: str
     ) -> bool:
-        """Record a decision and act on it. False, with nothing done, if `champion` is no longer so."""
+        """Record a decision and act on it, unless `champion` has been replaced meanwhile."""
         with self._locked():
             if self.alias(CHAMPION) != champion:
                 return False
@@ -81,7 +81,8 @@ class Registry:
         """Undo the promotion of the present champion. Returns its version and the restored one."""
         self._registered()
         with self._locked():
-            champion, standing = self.alias(CHAMPION), []
+            champion = self.alias(CHAMPION)
+            standing: list[dict[str, Any]] = []
             for event in self.history():
                 if event["action"] == "rollback":
                     standing.pop()
@@ -133,7 +134,7 @@ class Registry:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """Only one client can create a given name, on any store, so a spare name serves as a lock."""
+        """Only one client can create a given name, on any store, so a spare name is a lock."""
         lock = f"{self.name}.churnflow-lock"
         holder, since = None, time.monotonic()
         while not self._created(lock):

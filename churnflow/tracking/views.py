@@ -49,7 +49,7 @@ def has_own_ui() -> bool:
 
 
 def become_ui(port: int) -> None:
-    """Replace this process with MLflow's UI: one worker and no job runners, a sixth of the memory."""
+    """Replace this process with MLflow's UI. One worker and no job runners keep it light."""
     command = [sys.executable, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--port", str(port)]
     command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
     settings = {

@@ -1,0 +1,63 @@
+"""Store small models in today's format, with their predictions, for the compatibility tests.
+
+Run it once for each new format, from the project's folder: python -m scripts.write_model_fixture
+"""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import clone
+
+from churnflow.evaluation.runner import Resources
+from churnflow.learners import ConditionalLogit, MultinomialLogit, RandomForest, RandomMNL, RandomNB
+from churnflow.learners.boosting import Boosting
+from churnflow.model.blend import Blend
+from churnflow.model.deployable import FORMAT_VERSION
+from churnflow.model.ensemble import Ensemble, Member
+from churnflow.options.search import RunOptions
+from churnflow.studies import main
+from churnflow.studies.aside import set_aside
+from churnflow.tracking.models import save_pyfunc
+from tests.tables import churners, dataset, shoppers
+
+LEARNERS = [
+    MultinomialLogit(ranks=True),
+    RandomForest(3, class_weight="balanced", min_samples_leaf=3),
+    Boosting(n_estimators=4, early_stopping=False),
+    RandomMNL(3),
+    RandomNB(3),
+]
+PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
+
+
+def model_of_every_kind(frame, learners):
+    """What `run` makes, but with one member of each kind that can be stored."""
+    split = set_aside(dataset(frame), None, seed=0)
+    _, model = main.study(split, RunOptions(data="table", trees=5, trials=0), Resources())
+    X, y = split.train.X, split.train.y
+    members = [Member(type(each).__name__, [clone(each).fit(X, y)]) for each in learners]
+    blend = Blend.fit([member.scores(X) for member in members], y, least=0.1)
+    return replace(model, ensemble=Ensemble(members, blend))
+
+
+def write(folder, frame, learners):
+    frame.insert(1, "joined", np.datetime64("2020-01-01") + np.arange(len(frame)) % 90)
+    frame.iloc[::9, 2] = np.nan
+    model = model_of_every_kind(frame, learners)
+    save_pyfunc(model, folder / "model")
+    rows = frame[:30].replace({"yearly": "unseen", "south": "unseen"})
+    rows.to_csv(folder / "rows.csv", index=False)
+    model.predict(rows).to_csv(folder / "predictions.csv", index=False)
+
+
+if __name__ == "__main__":
+    archive = Path(f"tests/model/stored/format_{FORMAT_VERSION}")
+    if archive.with_suffix(".zip").exists():
+        raise SystemExit(f"{archive}.zip exists, and stands for models that users have stored.")
+    with tempfile.TemporaryDirectory() as temporary:
+        write(Path(temporary, "churn"), churners(300).astype({"tenure": float}), LEARNERS)
+        write(Path(temporary, "next_product"), shoppers(300), [*LEARNERS, PRICES])
+        shutil.make_archive(archive, "zip", temporary)

@@ -1,0 +1,52 @@
+import json
+import signal
+
+import pytest
+
+from tests.services import wait_until
+from tests.tables import churners
+
+STUDY = "learners data.csv --target churn --id id --learners RF,wRF --trees 300 --json"
+
+
+def finished_folds(cache):
+    return {path.name: path.stat().st_ino for path in cache.glob("*.outcome")}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(shared_workspace):
+    shared_workspace.write("data.csv", churners(2000))
+    return shared_workspace.json(STUDY)["leaderboard"]
+
+
+@pytest.mark.parametrize(
+    ("interruption", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+)
+def test_the_same_command_resumes(undisturbed, workspace, interruption, status):
+    workspace.write("data.csv", churners(2000))
+    cache = workspace.folder / "cache"
+    # A shell starts background jobs deaf to SIGINT, and children would inherit that.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = workspace.start(STUDY)
+    signal.signal(signal.SIGINT, previous)
+    wait_until(lambda: len(finished_folds(cache)) >= 3, "three folds")
+    process.send_signal(interruption)
+    _, errors = process.communicate()
+    assert process.returncode == status
+    assert "Traceback" not in errors
+    before = finished_folds(cache)
+    assert len(before) < 30
+
+    assert workspace.json(STUDY)["leaderboard"] == undisturbed
+    assert before.items() <= finished_folds(cache).items()  # a new fit would be a new file
+    studies = workspace.runs("tags.level = 'study'")
+    assert [run.info.status for run in studies] == ["FINISHED", "KILLED"]
+
+
+def test_two_studies_start_at_once_on_a_new_store(workspace):
+    (workspace.folder / "mlflow.db").unlink()
+    workspace.write("data.csv", churners(300))
+    processes = [workspace.start(f"{STUDY} --trees 10") for _ in range(2)]
+    answers = [json.loads(process.communicate()[0]) for process in processes]
+    assert answers[0]["leaderboard"] == answers[1]["leaderboard"]
+    assert [run.info.status for run in workspace.runs()] == ["FINISHED"] * 8

@@ -1,0 +1,86 @@
+"""Models that an earlier release stored must open whole, and predict as they did."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+
+from churnflow.errors import InputError
+from churnflow.model.deployable import FORMAT_VERSION, Model
+from churnflow.model.ensemble import KINDS
+from tests.tables import churners, dataset
+
+PREDICT_WITH_THE_BUNDLED_CODE = """
+import sys, mlflow, pandas
+model = mlflow.pyfunc.load_model("model")
+assert "/model/code/" in sys.modules["churnflow"].__file__
+model.predict(pandas.read_csv("rows.csv", dtype=str, keep_default_na=False)).to_csv("out.csv", index=False)
+"""
+
+
+@pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1))
+def stored(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    shutil.unpack_archive(Path(__file__).parent / "stored" / f"format_{request.param}.zip", folder)
+    return folder
+
+
+def read(path):
+    return pd.read_csv(path, dtype={"id": str}, keep_default_na=False, na_values="")
+
+
+def assert_as_it_was(predicted, folder):
+    pd.testing.assert_frame_equal(
+        predicted, read(folder / "predictions.csv"), rtol=1e-5, check_dtype=False
+    )
+
+
+@pytest.mark.parametrize("task", ["churn", "next_product"])
+def test_the_installed_code_predicts_as_the_model_did(stored, workspace, task):
+    folder = stored / task
+    model = Model.load(folder / "model" / "artifacts" / "model")
+    assert_as_it_was(model.predict(read(folder / "rows.csv")), folder)
+    answer = workspace.json(
+        f"score {folder}/rows.csv --model {folder}/model --output l.csv --reasons 1"
+    )
+    assert answer["rows"] == 30
+
+
+def test_the_bundled_code_predicts_as_the_model_did(stored):
+    folder = stored / "churn"
+    subprocess.run([sys.executable, "-c", PREDICT_WITH_THE_BUNDLED_CODE], cwd=folder, check=True)
+    assert_as_it_was(read(folder / "out.csv"), folder)
+
+
+def test_the_stored_script_works_with_the_installed_code(stored, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # MLflow puts the bundled code on it
+    folder = stored / "churn"
+    assert_as_it_was(
+        mlflow.pyfunc.load_model(folder / "model").predict(read(folder / "rows.csv")), folder
+    )
+
+
+def test_it_still_knows_its_training_customers(stored):
+    model = Model.load(stored / "churn" / "model" / "artifacts" / "model")
+    assert 0.7 < model.has_seen(dataset(churners(300))).mean() < 0.9
+    assert not model.has_seen(dataset(churners(300, first_id=300))).any()
+
+
+def test_the_fixture_has_every_kind_of_member_and_no_pickle(stored):
+    files = stored / "next_product" / "model" / "artifacts" / "model"
+    members = json.loads((files / "model.json").read_text())["ensemble"]["members"]
+    assert {member["folds"][0]["kind"] for member in members} == set(KINDS)
+    assert not list(stored.rglob("*.pkl"))
+
+
+def test_a_newer_format_asks_for_an_upgrade(stored, tmp_path):
+    files = shutil.copytree(stored / "churn" / "model" / "artifacts" / "model", tmp_path / "m")
+    state = json.loads((files / "model.json").read_text()) | {"format_version": 99}
+    (files / "model.json").write_text(json.dumps(state))
+    with pytest.raises(InputError, match="Upgrade churnflow"):
+        Model.load(files)

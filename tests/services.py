@@ -1,0 +1,95 @@
+"""Real servers on loopback, for as long as a test needs them."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from tests.workspace import activated
+
+
+def installed(what, path):
+    """Skip where a program is missing, unless CI has said that it must be there."""
+    if path is None:
+        missing = pytest.fail if os.environ.get("CHURNFLOW_TEST_SERVICES") else pytest.skip
+        missing(f"{what} is not installed")
+    return path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+
+
+def answers(url):
+    with suppress(OSError), urlopen(url, timeout=5):
+        return True
+    return False
+
+
+def stop(process):
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@contextmanager
+def running(command, ready=None, **environment):
+    """A process, with all that it starts. It is ready once the URL `ready` answers."""
+    process = subprocess.Popen(command, env=activated(**environment), start_new_session=True)
+    try:
+        if ready:
+            wait_until(lambda: process.poll() is not None or answers(ready), ready)
+            assert process.poll() is None, f"{command} ended"
+        yield process
+    finally:
+        stop(process)
+
+
+@contextmanager
+def postgres():
+    """A new database's URI. PostgreSQL refuses to run as root, so there it runs as its own user."""
+    debian = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    programs = Path(installed("PostgreSQL", debian or shutil.which("initdb"))).parent
+    user, port = "postgres" if os.geteuid() == 0 else None, free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def call(program, *arguments):
+            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        call("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        settings = f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off"
+        call("pg_ctl", "-o", settings, "-l", f"{folder}/log", "--wait", "start")
+        try:
+            yield f"postgresql+psycopg2://test@127.0.0.1:{port}/postgres"
+        finally:
+            call("pg_ctl", "--mode=immediate", "stop")
+
+
+@contextmanager
+def mlflow_server(store, artifacts, port):
+    """A tracking server that proxies artifacts. Yields its process."""
+    command = ["mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += ["--uvicorn-opts", "--log-level warning"]
+    command += ["--backend-store-uri", store, "--artifacts-destination", str(artifacts)]
+    ready = f"http://127.0.0.1:{port}/health"
+    with running(command, ready, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as process:
+        yield process

@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from churnflow.errors import InputError
+from churnflow.studies.aside import set_aside
+from tests.tables import churners, dataset
+
+
+def months(*firsts):
+    parts = [churners(200, seed).assign(month=first) for seed, first in enumerate(firsts)]
+    return pd.concat(parts, ignore_index=True)
+
+
+def test_the_same_customers_stay_aside_whatever_the_month_the_order_and_the_seed():
+    january = set_aside(dataset(churners(1000)), None, seed=0)
+    february = set_aside(dataset(churners(1500, seed=1).iloc[::-1]), None, seed=7)
+    assert 160 < len(january.test) < 240
+    assert np.isin(january.test.fingerprints, february.test.fingerprints).all()
+    assert not np.isin(january.test.fingerprints, february.fingerprints).any()
+
+
+def test_without_an_id_it_is_a_stratified_fifth():
+    data = dataset(churners(1000).drop(columns="id"))
+    split = set_aside(data, None, seed=0)
+    assert len(split.test) == 200
+    assert abs(split.test.y.sum() - data.y.sum() / 5) <= 1
+
+
+def test_labels_that_reach_into_the_test_period_neither_train_nor_count_as_fresh():
+    frame = months("2025-01-01", "2025-02-01", "2025-03-01")
+    data = dataset(frame, target="churn", time="month", horizon=45)
+    split = set_aside(data, None, seed=0)
+    assert split.description == "the latest period, 2025-03-01"
+    assert set(split.train.times) == {data.times.min()}
+    assert len(split.fingerprints) == 400
+    assert "200 training rows were dropped" in split.warnings[0]
+
+
+def test_it_is_an_error_if_that_leaves_nothing():
+    data = dataset(months("2025-01-01", "2025-02-01"), target="churn", time="month", horizon=45)
+    with pytest.raises(InputError, match="no row is left to train on"):
+        set_aside(data, None, seed=0)
+
+
+def test_a_test_file_that_repeats_training_customers_gets_a_warning():
+    split = set_aside(dataset(churners(300)), dataset(churners(200, first_id=250)), seed=0)
+    assert "50 of the 200 rows" in split.warnings[-1]

@@ -1,0 +1,51 @@
+"""Small seeded tables whose truth is known."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from churnflow.data.dataset import dataset_from
+from churnflow.data.reading import Export
+from churnflow.options.files import TableOptions
+
+
+def churners(rows=900, seed=0, strength=1.0, first_id=0):
+    """Risk rises with `complaints` and a monthly `contract`, and falls with `tenure`."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "id": [f"{number:06d}" for number in range(first_id, first_id + rows)],
+            "tenure": random.integers(1, 60, rows),
+            "complaints": random.poisson(1.0, rows),
+            "contract": random.choice(["monthly", "yearly", "None"], rows),
+            "spend": random.lognormal(4, 0.5, rows).round(2),
+            "noise": random.normal(size=rows).round(3),
+        }
+    )
+    risk = 0.8 * (frame.complaints - 1) - 0.04 * (frame.tenure - 30)
+    risk += 1.2 * ((frame.contract == "monthly") - 1 / 3)
+    frame["churn"] = np.where(random.random(rows) < expit(strength * risk - 1.7), "Yes", "No")
+    return frame
+
+
+def shoppers(rows=600, seed=0):
+    """Three products, chosen by `age`, `region` and each one's price."""
+    random = np.random.default_rng(seed)
+    products = ["fridge", "oven", "tv"]
+    prices = random.normal(5, 1, (rows, 3)).round(2)
+    frame = pd.DataFrame(prices, columns=[f"price.{product}" for product in products])
+    frame.insert(0, "id", [f"c{number}" for number in range(rows)])
+    frame["age"] = random.normal(size=rows).round(2)
+    frame["region"] = random.choice(["north", "south"], rows)
+    frame[["noise1", "noise2", "noise3"]] = random.normal(size=(rows, 3)).round(2)
+    utility = (
+        np.outer(frame.age, [2, 0, -2]) + np.outer(frame.region == "north", [0, 1, 0]) - prices
+    )
+    draws = (softmax(utility, axis=1).cumsum(axis=1) < random.random((rows, 1))).sum(axis=1)
+    frame["bought"] = np.array(products)[draws]
+    return frame
+
+
+def dataset(frame, carry=(), **options):
+    roles = {"target": frame.columns[-1], "id": "id" if "id" in frame else None} | options
+    return dataset_from(Export.from_frame(frame), TableOptions(**roles), carry)

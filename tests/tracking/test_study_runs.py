@@ -1,0 +1,110 @@
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from churnflow.evaluation.candidates import Candidate
+from churnflow.evaluation.progress import SILENT
+from churnflow.jobs.study import StudyJob
+from churnflow.learners import MultinomialLogit
+from churnflow.options.studies import LearnersOptions
+from churnflow.studies.learners import conclude_ranking
+from churnflow.studies.plan import plan_study
+from churnflow.tracking.runs import tracked_run
+from churnflow.tracking.views import newest_leaderboard
+from tests.services import free_port, installed, running
+from tests.tables import churners
+
+STUDY = "undersampling data.csv --target churn --id id --trees 10 --rates 0.5,0.9"
+
+
+@pytest.fixture(scope="module")
+def answer(shared_workspace):
+    frame = churners(400)
+    shared_workspace.write("data.csv", frame.assign(id="secret-" + frame["id"]))
+    return shared_workspace.json(f"{STUDY} --fold-runs --experiment retention")
+
+
+def test_the_parent_holds_the_verdict_the_evidence_and_the_lineage(shared_workspace, answer):
+    run = shared_workspace.client.get_run(answer["run_id"])
+    assert run.data.tags["mlflow.note.content"].startswith("Under-sampling does not help.")
+    assert run.data.params["resolved.rates"] == "0.5,0.9"
+    assert [each.dataset.name for each in run.inputs.dataset_inputs] == ["data.csv"]
+    assert shared_workspace.client.get_experiment(run.info.experiment_id).name == "retention"
+    for table, rows in {"folds": 60, "significance": 15, "delong_folds": 150}.items():
+        assert (
+            len(pd.read_csv(shared_workspace.artifact(run.info.run_id, f"tables/{table}.csv")))
+            == rows
+        )
+    for path in ("report.html", "figures/auc_by_rate.png", "options.json"):
+        assert shared_workspace.artifact(run.info.run_id, path).stat().st_size
+
+
+def test_each_candidate_is_a_child_with_its_folds_as_steps_and_as_runs(shared_workspace, answer):
+    children = shared_workspace.children(answer["run_id"])
+    assert set(children) == {row["name"] for row in answer["leaderboard"]}
+    for row in answer["leaderboard"]:
+        child = children[row["name"]]
+        assert child.data.metrics["auc_mean"] == row["auc"]
+        assert child.data.metrics["as_good_as_best"] == row["as_good_as_best"]
+        for metric in ("auc", "lift", "error"):
+            steps = shared_workspace.client.get_metric_history(child.info.run_id, f"fold/{metric}")
+            assert sum(step.value for step in steps) / 10 == pytest.approx(row[metric])
+        assert len(shared_workspace.children(child.info.run_id)) == 10
+    assert children["RF 50%"].data.params["rate"] == "0.5"
+
+
+def test_no_customer_id_reaches_the_store(shared_workspace, answer):
+    stored = [
+        *(shared_workspace.folder / "mlruns").rglob("*.*"),
+        shared_workspace.folder / "mlflow.db",
+    ]
+    assert len(stored) > 10
+    assert not [path for path in stored if b"secret-" in path.read_bytes()]
+
+
+def test_the_ui_opens_on_the_sorted_leaderboard(shared_workspace, answer):
+    chromium, port = installed("Chromium", shutil.which("chromium")), free_port()
+    ui = [sys.executable, "-m", "churnflow", "ui", "--port", str(port)]
+    link = newest_leaderboard(shared_workspace.client, port)
+    assert link == answer["link"].replace(":5000", f":{port}")
+    with running(ui, f"http://127.0.0.1:{port}/health"), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1800, "height": 900})
+        page.route(lambda url: "127.0.0.1" not in url, lambda route: route.abort())
+        page.goto(link)
+        expect(page.locator(".ag-header-cell", has_text="auc_mean")).to_be_visible(timeout=120_000)
+        for place, row in enumerate(answer["leaderboard"]):
+            cells = page.locator(f'.ag-row[row-index="{place}"]')
+            expect(cells.get_by_text(row["name"], exact=True).first).to_be_visible(timeout=30_000)
+
+
+def test_a_candidate_that_fails_is_a_failed_run_with_a_reason_and_no_score(
+    shared_workspace, answer
+):
+    options = LearnersOptions(data="data.csv", target="churn")
+    job = StudyJob.read("learners", options, SILENT)
+    candidates = [Candidate("LR", MultinomialLogit()), Candidate("bad", MultinomialLogit(-1))]
+    with job.tracked() as run:
+        job.publish(
+            run,
+            conclude_ranking(plan_study(job.dataset, options, job.resources).compare(candidates)),
+        )
+    failed = shared_workspace.children(run.id)["bad"]
+    assert (failed.info.status, failed.data.metrics) == ("FAILED", {})
+    assert "ridge" in failed.data.tags["failure"]
+
+
+def test_an_error_ends_the_run_and_its_children_but_no_one_elses(shared_workspace):
+    def fail():
+        with tracked_run("learners", "doomed", "errors") as doomed:
+            doomed.child("half logged", {})
+            raise RuntimeError
+
+    with tracked_run("learners", "alive", "errors") as alive:
+        with pytest.raises(RuntimeError):
+            fail()
+        runs = shared_workspace.client.search_runs([alive.experiment_id])
+    assert [run.info.status for run in runs] == ["FAILED", "FAILED", "RUNNING"]
