@@ -39,7 +39,7 @@ class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Metric = "auc"
     """What the search maximises. Lift and EMPC need two classes."""
-    trials: int = Field(15, ge=0)
+    trials: int = Field(12, ge=0)
     """Optuna trials after the starting portfolio."""
     timeout: float | None = Field(None, gt=0)
     """Seconds after which no new trial starts. Results then depend on the machine."""

@@ -1,5 +1,6 @@
 """A model as an MLflow pyfunc, and back."""
 
+import shutil
 import tempfile
 import warnings
 from dataclasses import dataclass
@@ -53,7 +54,8 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
         model.save(Path(temporary) / ARTIFACT)
         mlflow.pyfunc.save_model(
             folder,
-            python_model=str(Path(__file__).with_name("served.py")),
+            # MLflow records where the script was, and a copy keeps the install's path out of that.
+            python_model=str(shutil.copy(Path(__file__).with_name("served.py"), temporary)),
             artifacts={ARTIFACT: str(Path(temporary) / ARTIFACT)},
             code_paths=[str(Path(churnflow.__file__).parent)],
             pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],

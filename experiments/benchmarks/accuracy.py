@@ -9,14 +9,12 @@ benchmark takes over an hour, so each result is appended to --results and is not
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import churnflow, measured
 
 # file: separator, target, and the column that is no feature with the flag that says so
 FILES = {
@@ -27,9 +25,7 @@ FILES = {
     "bank_additional_full.csv.gz": (";", "y", ["--drop", "duration"]),
     "ta_feng_next_category.csv.gz": (",", "next_category", ["--id", "customer"]),
 }
-OURS = {"churnflow": [], "churnflow-trials-0": ["--trials", "0"]}
 PEERS = ["autogluon", "flaml"]
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
 def write_split(file, seed, folder):
@@ -39,24 +35,22 @@ def write_split(file, seed, folder):
     table[tested].to_csv(folder / "test.csv", index=False)
 
 
-def last_json_line(command, folder):
-    environment = os.environ | ONE_THREAD | {"CHURNFLOW_CACHE": str(folder / "cache")}
-    output = subprocess.check_output(command, cwd=folder, env=environment, text=True)
-    return json.loads(output.splitlines()[-1])
-
-
 def measure(contestant, file, folder, peers_python):
+    """Yields one result for a peer, and two for churnflow."""
     _, target, roles = FILES[file.name]
     if contestant in PEERS:
         script = Path(__file__).resolve().with_name("accuracy_peer.py")
-        arguments = [contestant, "train.csv", "test.csv", target, *roles[1:]]
-        return last_json_line([peers_python, script, *arguments], folder)
-    arguments = ["train.csv", "--test", "test.csv", "--target", target, *roles, *OURS[contestant]]
-    before = sum(os.times()[2:4])
-    answer = last_json_line(
-        [sys.executable, "-m", "churnflow", "run", *arguments, "--jobs", "1", "--json"], folder
-    )
-    return {"auc": answer["test"]["auc"], "seconds": sum(os.times()[2:4]) - before}
+        command = [peers_python, script, contestant, "train.csv", "test.csv", target, *roles[1:]]
+        yield {"contestant": contestant} | measured(command, folder).answer
+        return
+    # The default search starts with the portfolio, so it resumes from the first run's cache, and is
+    # charged for both runs. That counts reading, blending, testing and logging twice.
+    command = ["run", "train.csv", "--test", "test.csv", "--target", target, *roles, "--jobs", "1"]
+    seconds = 0
+    for name, trials in ("churnflow --trials 0", ["--trials", "0"]), ("churnflow", []):
+        cost = churnflow([*command, *trials], folder)
+        seconds += cost.cpu
+        yield {"contestant": name, "auc": cost.answer["test"]["auc"], "seconds": seconds}
 
 
 def print_table(results):
@@ -77,7 +71,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--peers", type=lambda path: Path(path).absolute(), required=True)
     parser.add_argument("--results", type=Path, default=Path("accuracy.jsonl"))
-    parser.add_argument("--only", nargs="+", default=[*OURS, *PEERS])
+    parser.add_argument("--only", nargs="+", default=["churnflow", *PEERS])
     arguments = parser.parse_args()
 
     arguments.results.touch()
@@ -91,9 +85,12 @@ def main():
                 with tempfile.TemporaryDirectory() as folder:
                     file = arguments.data / name
                     write_split(file, seed, Path(folder))
-                    results.append(key | measure(contestant, file, Path(folder), arguments.peers))
+                    new = [
+                        key | r for r in measure(contestant, file, Path(folder), arguments.peers)
+                    ]
+                results += new
                 with arguments.results.open("a") as log:
-                    print(json.dumps(results[-1]), file=log)
+                    log.writelines(json.dumps(result) + "\n" for result in new)
     print_table(pd.DataFrame(results))
 
 

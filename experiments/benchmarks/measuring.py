@@ -1,0 +1,49 @@
+"""What a whole process costs, for the benchmarks that run commands as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+ONE_NATIVE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+
+@dataclass
+class Cost:
+    cpu: float
+    wall: float
+    gigabytes: float
+    answer: dict
+    """The JSON on the last line that the process printed."""
+
+
+def measured(command, folder):
+    """Run `command` in `folder`, which holds its store and its cache."""
+    own = {"CHURNFLOW_CACHE": f"{folder}/cache", "MLFLOW_TRACKING_URI": ""}
+    environment = os.environ | ONE_NATIVE_THREAD | own
+    started = time.monotonic()
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    cpu, wall = usage.ru_utime + usage.ru_stime, time.monotonic() - started
+    return Cost(cpu, wall, usage.ru_maxrss * 1024 / 1e9, json.loads(output.splitlines()[-1]))
+
+
+def churnflow(arguments, folder):
+    return measured([sys.executable, "-m", "churnflow", *arguments, "--json"], folder)
+
+
+def generate(table, path):
+    """Write `table`, a call to churnflow.data.synthetic, as CSV.
+
+    It has a process of its own, as a child would be charged with its parent's peak memory.
+    """
+    script = (
+        "import sys, pyarrow as pa, pyarrow.csv; from churnflow.data import synthetic;"
+        f"pa.csv.write_csv(pa.Table.from_pandas(synthetic.{table}), sys.argv[1])"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True)
