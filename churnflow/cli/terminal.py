@@ -86,7 +86,9 @@ def show_answer(answer: "Answer", *, as_json: bool) -> None:
         return
     if answer.table is not None:
         stdout.print(_table(answer.table))
-    stdout.print(_printable(answer.summary), style="bold", soft_wrap=not stdout.is_terminal)
+    for number, line in enumerate(answer.summary.splitlines()):
+        style = None if number else "bold"
+        stdout.print(_printable(line), style=style, soft_wrap=not stdout.is_terminal)
     for label, pointer in answer.pointers.items():
         stdout.print(f"{label}: {pointer}", soft_wrap=True)
 

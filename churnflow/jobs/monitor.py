@@ -83,7 +83,7 @@ def monitor_job(options: MonitorOptions, progress: Progress) -> Answer:
 
     fields = {"run_id": run.id, "verdict": verdict, "report": str(path)} | groups
     table = found.findings.sections[0].tables[0].frame
-    return Answer(fields, " ".join(found.findings.verdict), warnings, table, {"Report": str(path)})
+    return Answer(fields, "\n".join(found.findings.verdict), warnings, table, {"Report": str(path)})
 
 
 def _join(model: Model, options: MonitorOptions) -> Joined:

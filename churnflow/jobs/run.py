@@ -49,13 +49,10 @@ def run_job(options: RunOptions, progress: Progress, command: str = "run") -> An
 
 def demo_job(options: DemoOptions, progress: Progress) -> Answer:
     customers = demo_customers(seed=options.seed)
-    if options.data.exists() and list(read_file(options.data, options, []).cells) != list(
-        customers
-    ):
-        raise InputError(
-            f"{options.data} holds other data. Name another file for the demo to write."
-        )
-    write_table([customers], options.data)
+    if not options.data.exists():
+        write_table([customers], options.data)
+    elif list(read_file(options.data, options, []).cells) != list(customers):
+        raise InputError(f"{options.data} holds other data. Name another file for the demo.")
     roles = {"target": options.target or "churn", "id": options.id or "customer_id"}
     answer = run_job(options.model_copy(update=roles), progress, "demo")
     return replace(answer, pointers={"Customers": str(options.data.absolute())} | answer.pointers)

@@ -38,6 +38,7 @@ def score_job(options: ScoreOptions, progress: Progress) -> Answer:
     progress.begin("Loading the model")
     with open_store() as client:
         model = load_model(client, options.model).model
+    options = options.model_copy(update={"id": options.id or model.schema.id})
     if model.policy and options.budget is not None:
         model = replace(model, policy=replace(model.policy, budget=options.budget))
 
@@ -55,6 +56,8 @@ def score_job(options: ScoreOptions, progress: Progress) -> Answer:
         )
 
     everyone = _ranked(pd.concat(parts, ignore_index=True), model.policy)
+    if not options.id:
+        everyone.insert(0, ROW, everyone.index + 1)
     listed = everyone.iloc[: options.top]
     if options.reasons:
         progress.begin("Finding reasons")
@@ -65,7 +68,7 @@ def score_job(options: ScoreOptions, progress: Progress) -> Answer:
 
 def _chunks(model: Model, options: ScoreOptions) -> Iterator[tuple[Export, pd.DataFrame]]:
     value = model.policy.value_columns if model.policy else ()
-    wanted = [*model.schema.features, *value, *filter(None, [options.id or model.schema.id])]
+    wanted = [*model.schema.features, *value, *filter(None, [options.id])]
     for chunk in read_chunks(options.data, options, wanted):
         yield chunk, model.schema.features_of(chunk, options)
 
@@ -78,8 +81,10 @@ def _scored(model: Model, chunk: Export, X: pd.DataFrame, options: ScoreOptions)
         table["expected_profit"] = model.policy.expected_profit(scores, values)
     else:
         _add_runners_up(table, scores, model.schema.classes)
-    if id := options.id or model.schema.id:
-        table.insert(0, id, pd.array(ids_of(chunk, id), dtype="str"))
+    if options.id in (*table, "call"):
+        raise InputError(f"The list has a column {options.id!r} of its own. Rename the id column.")
+    if options.id:
+        table.insert(0, options.id, pd.array(ids_of(chunk, options.id), dtype="str"))
     return table
 
 
@@ -93,8 +98,6 @@ def _add_runners_up(table: pd.DataFrame, scores: Floats, classes: tuple[str, ...
 
 def _ranked(table: pd.DataFrame, policy: CallPolicy | None) -> pd.DataFrame:
     """Most probable first. The index keeps each row's place in the file."""
-    if table.columns[0] in ("probability", "prediction"):
-        table.insert(0, ROW, table.index + 1)
     table = table.sort_values("probability", ascending=False, kind="stable")
     table["rank"] = np.arange(1, len(table) + 1)
     if policy:

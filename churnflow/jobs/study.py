@@ -81,7 +81,11 @@ class StudyJob:
         table = result.leaderboard[["name", *metrics[:3], "p_value", "as_good_as_best"]]
         label = "Leaderboard" if has_own_ui() else "Leaderboard, once `churnflow ui` runs"
         return Answer(
-            fields, result.verdict, result.warnings, table, {"Report": str(path), label: link}
+            fields,
+            "\n".join(result.findings.verdict),
+            result.warnings,
+            table,
+            {"Report": str(path), label: link},
         )
 
 

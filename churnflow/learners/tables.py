@@ -144,11 +144,12 @@ def _levels_of(column: pd.Series) -> list[str] | None:
         return None
     if column.dtype.kind in "mM":
         raise InputError(f"Column {column.name!r} holds dates or durations: make them numbers.")
-    return sorted({str(level) for level in column.dropna().unique()})
+    return sorted({str(level) for level in column.unique().tolist() if not pd.isna(level)})
 
 
 def _codes(column: pd.Series, levels: list[str]) -> Floats:
-    cells = column.astype("category").cat
-    known = pd.Index(levels).get_indexer([str(level) for level in cells.categories])
+    cells = column.array if column.dtype == "category" else pd.Categorical(column)
+    positions = {level: position for position, level in enumerate(levels)}
+    known = [positions.get(str(level), UNSEEN) for level in cells.categories.tolist()]
     # pandas gives a missing cell the code -1, which picks the NaN appended here.
-    return np.append(known, np.nan)[cells.codes.to_numpy()]  # type: ignore[no-any-return]
+    return np.asarray(np.array([*known, np.nan])[cells.codes])

@@ -54,4 +54,4 @@ class RunOptions(GateOptions, TuneOptions):
 
 class DemoOptions(RunOptions):
     data: Path = Path("demo_customers.csv")
-    """Where to write the generated customers."""
+    """Where to write the generated customers. If they are there already, they are used."""

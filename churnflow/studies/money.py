@@ -60,7 +60,7 @@ class Earnings:
             return "At these costs no call is expected to pay, so call nobody."
         doubt = ", so it may also lose money" if low < 0 else ""
         return (
-            f"Call the top {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
+            f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
             f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{doubt})."
         )
 

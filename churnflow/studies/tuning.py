@@ -109,7 +109,13 @@ def search_section(search: Search, options: TuneOptions) -> Section:
         for trial in search.trials
     )
     tables = [
-        Table("trials", "Every trial", trials, "A pruned trial has two folds only.", folded=True),
+        Table(
+            "trials",
+            "Every trial",
+            trials.convert_dtypes(),
+            "A pruned trial has two folds only.",
+            folded=True,
+        ),
         Table("trial_folds", "Every trial's folds", _trial_folds(search, options), folded=True),
     ]
     complete = trials[trials["state"] == "complete"]

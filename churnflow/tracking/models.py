@@ -1,5 +1,6 @@
 """A model as an MLflow pyfunc, and back."""
 
+import re
 import shutil
 import tempfile
 import warnings
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import mlflow
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
@@ -66,25 +68,30 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
 
 
 def load_model(client: MlflowClient, uri: str) -> LoggedModel:
-    """Read a stored model's data with the installed code. None of the bundled code runs."""
+    """Read a stored model's data with the installed code. The bundled code is not even fetched."""
     with tempfile.TemporaryDirectory() as temporary:
-        try:
-            folder = Path(
-                mlflow.artifacts.download_artifacts(
-                    uri, dst_path=temporary, tracking_uri=client.tracking_uri
-                )
-            )
-        except MlflowException as error:
-            if not is_missing(error):
-                raise
-            raise InputError(
-                f"There is no model at {uri} ({error.message.rstrip('.')}). Give the URI that `run`"
-                " printed, or models:/NAME@champion."
-            ) from error
-        described = MlflowModel.load(folder) if (folder / "MLmodel").exists() else MlflowModel()
+        described = MlflowModel.load(_download(client, uri, "MLmodel", temporary))
         if "churnflow_format" not in (described.metadata or {}):
             raise InputError(f"{uri} is not a model that churnflow made.")
-        return LoggedModel(Model.load(folder / "artifacts" / ARTIFACT), described.model_id)
+        model = Model.load(_download(client, uri, f"artifacts/{ARTIFACT}", temporary))
+    return LoggedModel(model, described.model_id)
+
+
+def _download(client: MlflowClient, uri: str, part: str, folder: str) -> Path:
+    try:
+        # MLflow would take a path after a model's id for a version of a registered model.
+        by_id = re.fullmatch(r"models:/(m-\w+)/?", uri)
+        root = client.get_logged_model(by_id[1]).artifact_location if by_id else uri.rstrip("/")
+        source = f"{root}/{part}"
+        return Path(download_artifacts(source, dst_path=folder, tracking_uri=client.tracking_uri))
+    except MlflowException as error:
+        if not is_missing(error):
+            raise
+        raise InputError(
+            f"There is no model at {uri} ({error.message.splitlines()[-1].rstrip('.')}). Give the URI that `run`"
+            " printed or models:/NAME@champion, with the same working directory or"
+            " MLFLOW_TRACKING_URI as then."
+        ) from error
 
 
 def _signature(model: Model) -> ModelSignature:

@@ -91,6 +91,10 @@ def _log_candidate(run: Run, comparison: Comparison, row: dict[str, Any], fold_r
     metrics |= {
         key: row[key] for key in ("auc_std", "auc_low", "auc_high", "p_value", "as_good_as_best")
     }
+    best = comparison.leaderboard["name"].iloc[0]
+    metrics["error_p_value"] = comparison.error_pvalue(best, name)
+    if comparison.churn:
+        metrics["as_good_by_paper_rule"] = comparison.paper_rule(best, name) <= 0
     metrics["fit_seconds"] = sum(outcome.seconds for outcome in predictions.outcomes)
 
     child = run.child(name, {"level": "config"})
