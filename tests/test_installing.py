@@ -1,7 +1,6 @@
 """The main job outside the checkout, from the committed code. These need a package index."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -53,7 +52,7 @@ def test_an_installed_copy_works_and_needs_no_write_access(clone, workspace, sou
     for init in package.rglob("__init__.py"):
         init.with_name("__pycache__").touch()
     call("chmod", "-R", "a-w", package)
-    answer_of(call("venv/bin/churnflow", *MAIN, XDG_CACHE_HOME=os.path.abspath("home")))
+    answer_of(call("venv/bin/churnflow", *MAIN, XDG_CACHE_HOME=str(workspace.folder / "home")))
 
 
 @pytest.mark.parametrize("manager", ["local", "uv", "conda"])

@@ -118,6 +118,11 @@ class Comparison:
         board["p_value"], board["as_good_as_best"] = pvalues, pvalues >= ALPHA
         return board.rename_axis("name").reset_index()
 
+    @property
+    def beats_guessing(self) -> bool:
+        """Whether the highest AUC's interval is clear of 0.5."""
+        return bool(self.leaderboard.nlargest(1, "auc")["auc_low"].item() > 0.5)
+
     @cached_property
     def fold_table(self) -> pd.DataFrame:
         places = pd.DataFrame({"repeat": fold.repeat, "fold": fold.number} for fold in self.folds)

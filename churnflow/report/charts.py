@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter, ScalarFormatter
+from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from churnflow.studies.exhibits import BarChart, Chart, Heatmap, LineChart
 
@@ -69,7 +69,7 @@ def _lines(axes: Axes, chart: LineChart) -> None:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     elif chart.x_scale == "log":
         axes.set_xscale("log", base=2)
-        axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+        axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
 
 
 def _bars(axes: Axes, chart: BarChart) -> None:

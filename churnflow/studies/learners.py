@@ -25,6 +25,7 @@ def conclude_ranking(comparison: Comparison, legend: str = "") -> StudyResult:
         sections.append(curves_section(comparison, list(columns)))
 
     verdict = ranking_verdict(comparison)
-    if "LR" in comparison.leaderboard.query("as_good_as_best")["name"].tolist():
+    as_good = comparison.leaderboard.query("as_good_as_best")["name"].tolist()
+    if "LR" in as_good and comparison.beats_guessing:
         verdict.append("Nothing beats logistic regression here.")
     return conclude("Which learner is best?", verdict, sections, comparison)

@@ -100,7 +100,8 @@ class MSearch:
 
     def best_m(self, variant: str) -> int:
         estimates = self.estimates(variant)
-        return max(estimates, key=lambda m: estimates[m]["wpcc"], default=min(self.tried))
+        merits = {m: (figures["wpcc"], figures["auc"]) for m, figures in estimates.items()}
+        return max(merits, key=merits.__getitem__, default=min(self.tried))
 
     def best(self, variant: str) -> Predictions:
         return self.tried[self.best_m(variant)][variant]

@@ -54,7 +54,8 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
         exhibits.importance_section(ranking),
     ]
     verdict = [*ranking_verdict(comparison), *exhibits.randomness_verdict(comparison)]
-    verdict += exhibits.importance_verdict(ranking)
+    if comparison.beats_guessing:
+        verdict += exhibits.importance_verdict(ranking)
     svm = comparison.predictions["SVM"]
     notes = svm.outcomes[0].findings["notes"] if svm.outcomes else []
     notes += [

@@ -143,7 +143,7 @@ def importance_table(importances: Sequence[Predictions], comparison: Comparison)
     table = pd.DataFrame({"Feature": comparison.dataset.schema.features})
     for name in [name for name in comparison.leaderboard["name"] if name in found]:
         z = pd.Series(found[name]["z"])
-        ranks = z.rank(ascending=False, method="min").astype(int)
+        ranks = z.rank(ascending=False, method="max").astype(int)
         table[f"{name} rank"], table[f"{name} z"], table[f"{name} raw"] = (
             ranks,
             z,

@@ -100,7 +100,7 @@ def ranking_verdict(comparison: Comparison) -> list[str]:
     board, metric = comparison.leaderboard, comparison.metric
     best, others = board.iloc[0], board.iloc[1:]
     figure = f"{TITLES[metric]} {best[metric]:.3f}"
-    if comparison.cards[best["name"]].influences["auc"].interval()[0] <= 0.5:
+    if not comparison.beats_guessing:
         return [
             f"No candidate is clearly better than guessing: the best, {best['name']}, has {figure}."
         ]

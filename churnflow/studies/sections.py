@@ -61,7 +61,7 @@ def _paper_caption(comparison: Comparison) -> str:
     test, level = comparison.error_test
     tested = " and ".join(TITLES[metric] for metric in comparison.tested_metrics)
     caption = (
-        f"Means over {comparison.folds.description}. Bold is the best of its row, and shaded is not"
+        f"From {comparison.folds.description}. Bold is the best of its row, and shaded is not"
         f" significantly worse: for {tested} by our paired test at 5% with Holm's correction over"
         f" this table's pairs, for {'error' if comparison.churn else 'PCC'} by the {test} test at"
         f" {level:.0%}."

@@ -45,7 +45,8 @@ def study(plan: Plan, options: UndersamplingOptions) -> StudyResult:
         Section("Sampling rates", text, tables, charts),
         curves_section(comparison, leaders),
     ]
-    return conclude("Does under-sampling help?", _verdict(remedies), sections, comparison)
+    verdict = [*_verdict(remedies), *_standings(comparison, learners)]
+    return conclude("Does under-sampling help?", verdict, sections, comparison)
 
 
 def _name(learner: str, rate: float) -> str:
@@ -75,7 +76,8 @@ def _verdict(remedies: pd.DataFrame) -> list[str]:
         if len(gains):
             best = gains.loc[gains["auc_gain"].idxmax()]
             helped.append(f"{FULL_NAMES[name]} (most at {percent(best['rate'])} churners)")
-            detail = f"{name} gains {best['auc_gain']:.4f} AUC there ({p_is(best['p_holm'])})"
+            gain = f"{best['auc_gain']:.4f} AUC at {percent(best['rate'])}"
+            detail = f"{name} gains {gain} ({p_is(best['p_holm'])})"
         else:
             detail = f"{name} gains nothing significant at any rate"
         if len(losses):
@@ -85,6 +87,15 @@ def _verdict(remedies: pd.DataFrame) -> list[str]:
         f"Under-sampling helps {listed(helped)}." if helped else "Under-sampling does not help."
     )
     return [opening, *details]
+
+
+def _standings(comparison: Comparison, learners: list[str]) -> list[str]:
+    """A remedy can help a learner that is still not the one to use."""
+    aucs, best = comparison.means["auc"], comparison.leaderboard["name"].iloc[0]
+    plain = (
+        listed(f"{name} has {aucs[name]:.3f}" for name in learners) if learners else "all failed"
+    )
+    return [f"The highest AUC is {aucs[best]:.3f}, by {best}; with no sampling, {plain}."]
 
 
 def _rate_table(comparison: Comparison, name: str, rates: list[float]) -> Table:

@@ -87,10 +87,10 @@ def _download(client: MlflowClient, uri: str, part: str, folder: str) -> Path:
     except MlflowException as error:
         if not is_missing(error):
             raise
+        cause = error.message.splitlines()[-1].rstrip(".")
         raise InputError(
-            f"There is no model at {uri} ({error.message.splitlines()[-1].rstrip('.')}). Give the URI that `run`"
-            " printed or models:/NAME@champion, with the same working directory or"
-            " MLFLOW_TRACKING_URI as then."
+            f"There is no model at {uri} ({cause}). Give the URI that `run` printed or"
+            " models:/NAME@champion, with the same working directory or MLFLOW_TRACKING_URI."
         ) from error
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from measuring import churnflow, generate, measured
 
-TREES = 40
+TREES = 30
 RATES = [None, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
 STUDY = ["undersampling", "bank.csv", "--target", "churn", "--id", "customer"]
 

@@ -13,15 +13,21 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text(), re.DOTALL)
 
 
-def test_the_tutorial_goes_from_logs_to_lists(workspace, shared_data):
-    for log in ("online_retail.csv.gz", "ta_feng.csv.gz"):
-        (workspace.folder / log).symlink_to(shared_data / log)
+@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_tutorial_goes_from_logs_to_lists(workspace, shared_data, whole):
+    """Unless `whole`, with a fifth of Ta-Feng's customers, few trees and no further trials."""
+    (workspace.folder / "online_retail.csv.gz").symlink_to(shared_data / "online_retail.csv.gz")
+    log = pd.read_csv(shared_data / "ta_feng.csv.gz", dtype=str)
+    log = log if whole else log[log["CUSTOMER_ID"].str.endswith(("0", "1"))]
+    log.to_csv("ta_feng.csv.gz", index=False, compression={"method": "gzip", "compresslevel": 1})
+
     for line in "".join(blocks("tutorial.md", "sh")).replace("\\\n", "").splitlines():
         command = line.removeprefix("churnflow ")
-        answer = workspace.json(f"{command} {QUICK}" if command.startswith("run") else command)
-        if command.startswith("run"):
+        trains = command.startswith("run")
+        answer = workspace.json(f"{command} {QUICK}" if trains and not whole else command)
+        if trains:
             assert answer["promoted"]
-            assert 0.6 < answer["test"]["auc"] < 0.85
+            assert 0.57 < answer["test"]["auc"] < 0.85
 
     calls = pd.read_excel("calls.xlsx", engine="calamine")
     assert 0 < calls["call"].sum() <= 10_000 / 17

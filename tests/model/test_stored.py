@@ -19,7 +19,8 @@ PREDICT_WITH_THE_BUNDLED_CODE = """
 import sys, mlflow, pandas
 model = mlflow.pyfunc.load_model("model")
 assert "/model/code/" in sys.modules["churnflow"].__file__
-model.predict(pandas.read_csv("rows.csv", dtype=str, keep_default_na=False)).to_csv("out.csv", index=False)
+rows = pandas.read_csv("rows.csv", dtype=str, keep_default_na=False)
+model.predict(rows).to_csv("out.csv", index=False)
 """
 
 
