@@ -2,6 +2,10 @@
 
 Half of each table trains and half tests. Our clock includes reading the DataFrame and binning it.
 The peers get a float32 matrix, with categories as whole numbers, off the clock.
+
+On a small table the forest's seed moves the AUC by about 0.002, so its figures are means over
+several seeds. On the large synthetic tables scikit-learn grows fewer trees: its time is scaled up
+in proportion, and both AUCs are those of the smaller forests.
 """
 
 import argparse
@@ -17,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from churnflow.data.dataset import load_dataset
 from churnflow.data.synthetic import customers, next_product
-from churnflow.learners.forest import RandomForest
+from churnflow.learners import RandomForest
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.options.files import TableOptions
 
@@ -40,6 +44,8 @@ FILES = {
     "cell2cell_train.csv.gz": TableOptions(target="Churn", id="CustomerID"),
     "ta_feng_next_category.csv.gz": TableOptions(target="next_category", id="customer"),
 }
+SMALL_TABLE = 8_000
+SEEDS_ON_A_SMALL_TABLE = 5
 
 
 class Measurement(NamedTuple):
@@ -48,16 +54,19 @@ class Measurement(NamedTuple):
     auc: float
 
 
-def measure(forest, X, y):
+def measure(forest, X, y, seeds):
     X_train, X_test, y_train, y_test = train_test_split(
         X, y, test_size=0.5, stratify=y, random_state=0
     )
-    start = time.process_time()
-    forest.fit(X_train, y_train)
-    fitted = time.process_time()
-    probabilities = forest.predict_proba(X_test)
-    done = time.process_time()
-    return Measurement(fitted - start, done - fitted, mean_auc(y_test, probabilities))
+    runs = []
+    for seed in range(seeds):
+        start = time.process_time()
+        forest.set_params(random_state=seed).fit(X_train, y_train)
+        fitted = time.process_time()
+        probabilities = forest.predict_proba(X_test)
+        done = time.process_time()
+        runs.append((fitted - start, done - fitted, mean_auc(y_test, probabilities)))
+    return Measurement(*np.mean(runs, axis=0))
 
 
 def as_matrix(X):
@@ -67,20 +76,21 @@ def as_matrix(X):
 
 
 def compare(name, X, y, trees, peers):
+    """`peers` are (name, class, the number of trees that it grows)."""
+    seeds = SEEDS_ON_A_SMALL_TABLE if len(X) < SMALL_TABLE else 1
     forest = RandomForest(trees)
-    ours = measure(forest, X, y)
-    for peer_name, peer in peers.items():
+    ours = measure(forest, X, y, seeds)
+    for peer_name, peer, grown in peers:
         theirs = measure(
-            peer(trees, max_features=forest.max_features_, n_jobs=1, random_state=0),
-            as_matrix(X),
-            y,
+            peer(grown, max_features=forest.max_features_, n_jobs=1), as_matrix(X), y, seeds
         )
+        fit, predict = theirs.fit * trees / grown, theirs.predict * trees / grown
+        our_auc = ours.auc if grown == trees else measure(RandomForest(grown), X, y, seeds).auc
         print(
             f"| {name}, {len(X) // 2:,} x {X.shape[1]} | {trees} | {peer_name} "
-            f"| {ours.fit:.2f} + {ours.predict:.2f} | {theirs.fit:.1f} + {theirs.predict:.1f} "
-            f"| {theirs.fit / ours.fit:.1f}x "
-            f"| {(theirs.fit + theirs.predict) / (ours.fit + ours.predict):.1f}x "
-            f"| {ours.auc:.4f} | {theirs.auc:.4f} |",
+            f"| {ours.fit:.2f} + {ours.predict:.2f} | {fit:.1f} + {predict:.1f} "
+            f"| {fit / ours.fit:.1f}x | {(fit + predict) / (ours.fit + ours.predict):.1f}x "
+            f"| {our_auc:.4f} | {theirs.auc:.4f} | {seeds} x {grown} |",
             flush=True,
         )
 
@@ -98,30 +108,37 @@ def compile_kernels():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of public files")
-    parser.add_argument("--trees", type=int, default=500, help="trees on the public files")
-    parser.add_argument("--synthetic-trees", type=int, default=500, help="0 skips these tables")
+    parser.add_argument("--trees", type=int, default=500)
+    parser.add_argument(
+        "--synthetic-trees",
+        type=int,
+        default=25,
+        help="scikit-learn's trees on the synthetic tables; 0 skips those tables",
+    )
     options = parser.parse_args()
-    scikit_learn = {"scikit-learn": RandomForestClassifier}
-    all_peers = dict(scikit_learn)
+    in_full = [("scikit-learn", RandomForestClassifier, options.trees)]
+    reduced = [("scikit-learn", RandomForestClassifier, options.synthetic_trees)]
+    intelex = []
     if find_spec("sklearnex"):
         from sklearnex.ensemble import RandomForestClassifier as IntelForest
 
-        all_peers["intelex"] = IntelForest
+        intelex = [("intelex", IntelForest, options.trees)]
 
     compile_kernels()
     print(
         "| Table, training shape | Trees | Peer | Our fit + predict, CPU s | Peer's "
-        "| Fit | Fit + predict | Our AUC | Peer's AUC |\n" + "|---" * 9 + "|"
+        "| Fit | Fit + predict | Our AUC | Peer's AUC | AUCs' seeds x trees |"
     )
+    print("|---" * 10 + "|")
     if options.synthetic_trees:
         churn = split_target(customers(117_808, 74, 0.063), "churn")
-        compare("Synthetic churn", *churn, options.synthetic_trees, all_peers)
+        compare("Synthetic churn", *churn, options.trees, reduced + intelex)
         products = split_target(next_product(74_552, 89), "next_product")
-        compare("Synthetic, 9 classes", *products, options.synthetic_trees, scikit_learn)
+        compare("Synthetic, 9 classes", *products, options.trees, reduced)
     if options.data:
         for file, table_options in FILES.items():
             dataset = load_dataset(options.data / file, table_options)
-            compare(file.split(".")[0], dataset.X, dataset.y, options.trees, scikit_learn)
+            compare(file.split(".")[0], dataset.X, dataset.y, options.trees, in_full)
 
 
 if __name__ == "__main__":

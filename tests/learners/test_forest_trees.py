@@ -15,7 +15,10 @@ def random_table(seed):
     X = X.add_prefix("x").mask(random.random(X.shape) < random.choice([0, 0.3], features))
     if seed % 3 == 0:
         X["x0"] = X["x0"].astype("category")
-    return X, random.permutation(rows) % random.choice([2, 2, 3, 9])
+    classes = random.choice([2, 2, 3, 9])
+    y = np.arange(rows) % classes
+    y[random.choice([rows, rows // 3]) :] = random.integers(classes)
+    return X, random.permutation(y)
 
 
 def bootstrap(forest, rows):
@@ -48,7 +51,7 @@ def all_splits(codes):
     return np.vstack([lefts, lefts & present])
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(40))
 def test_every_split_is_the_best_and_every_vote_is_its_leafs(seed):
     X, y = random_table(seed)
     least, weights = [1, 1, 4, 1, 9][seed % 5], np.random.default_rng(seed).uniform(1, 9, 9)
@@ -75,6 +78,17 @@ def test_every_split_is_the_best_and_every_vote_is_its_leafs(seed):
         assert best < np.inf
         assert impurity(left, draws[rows], weights, least) == pytest.approx(best, 1e-5, 1e-5)
         pending += [(child, rows[left]), (child + 1, rows[~left])]
+
+
+def test_constant_features_count_as_drawn():
+    y = np.arange(60) % 2
+    X = np.zeros((60, 30))
+    X[:, 0], X[:, 1] = y, np.arange(60)
+    state = RandomForest(1000, max_features=9).fit(X, y).to_state()
+    roots = state["node_features"][np.cumsum(state["tree_sizes"]) - state["tree_sizes"]]
+    # The weaker feature wins only if it comes in an earlier draw, of 9, 8, 8 and then 5.
+    together = sum(size * (size - 1) for size in (9, 8, 8, 5)) / (30 * 29)
+    assert np.mean(roots == 1) == pytest.approx((1 - together) / 2, abs=0.04)
 
 
 def test_a_stored_forest_of_the_first_format_still_opens():

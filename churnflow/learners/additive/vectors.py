@@ -1,56 +1,30 @@
-"""Short vectors of floats for kernels, held in SIMD registers.
+"""Operations on short vectors of floats, for the additive learners' kernels.
 
 A matrix product with only a few classes is too thin for BLAS, and numba does not keep several
-running sums in registers by itself. These few operations let a kernel say so. They are LLVM's
-portable vectors, which compile on any processor. Arithmetic mixes vectors with scalars, and
-float32 with float64, as NumPy does.
+running sums in registers by itself. These few operations let a kernel say so.
 """
 
 import math
-import operator
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+
+from churnflow.kernels import FUSED, Vector, converted, fetch_ahead, lane_by_lane, operation
 
 CACHE_LINE = 64
-FUSED = ("contract",)  # lets a product and a sum become one instruction
 
 
-class Vector(types.Type):
-    """The numba type of `lanes` floats."""
-
-    def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(name=f"Vector({dtype}, {lanes})")
-
-
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
-
-
-register_model(Vector)(_VectorModel)
-
-
-def _operation(typing: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a function for kernels from one that returns its signature and its code generator."""
-    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(typing))
-
-
-@_operation
+@operation
 def zeros(_: Any, like: Any, lanes: Any) -> Any:
     """A vector of zeros, as precise as the array `like`."""
     vector = Vector(like.dtype, lanes.literal_value)
     return vector(like, lanes), lambda context, *_: context.get_constant_null(vector)
 
 
-@_operation
+@operation
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     """The `lanes` neighbours in memory that start at `array[index]`."""
     vector = Vector(array.dtype, lanes.literal_value)
@@ -61,35 +35,32 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return vector(array, index, lanes), generate
 
 
-@_operation
+@operation
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write `vector` from `array[index]` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         stored = Vector(array.dtype, vector.lanes)
-        value = _converted(context, builder, values[2], vector, stored)
+        value = converted(context, builder, values[2], vector, stored)
         builder.store(value, _address(context, builder, signature, values, stored), align=4)
 
     return types.void(array, index, vector), generate
 
 
-@_operation
+@operation
 def prefetch(_: Any, array: Any, index: Any, count: Any) -> Any:
     """Ask memory for `count` cells from `array[index]` on, ahead of use. Any index is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values, Vector(array.dtype, 1))
         start = builder.bitcast(address, cgutils.voidptr_t)
-        flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # to read, into level 2, as data
-        kind = ir.FunctionType(ir.VoidType(), [start.type, *(flag.type for flag in flags)])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for offset in range(0, count.literal_value * array.dtype.bitwidth // 8, CACHE_LINE):
-            builder.call(function, [builder.gep(start, [cgutils.intp_t(offset)]), *flags])
+            fetch_ahead(builder, builder.gep(start, [cgutils.intp_t(offset)]), cache_level=2)
 
     return types.void(array, index, count), generate
 
 
-@_operation
+@operation
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes, added by halves."""
 
@@ -104,7 +75,7 @@ def total(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), generate
 
 
-@_operation
+@operation
 def exp(_: Any, vector: Any) -> Any:
     """e to the power of each lane, for lanes of at most zero.
 
@@ -131,7 +102,7 @@ def exp(_: Any, vector: Any) -> Any:
     return vector(vector), generate
 
 
-@_operation
+@operation
 def log(_: Any, vector: Any) -> Any:
     """The logarithm of each lane, for lanes of at least one.
 
@@ -178,49 +149,8 @@ def _shuffled(builder: Any, value: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
 
 
-def _converted(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    """`value` as a `vector`: a scalar is copied to every lane, a vector changes precision."""
-    target = context.get_value_type(vector)
-    if not isinstance(kind, Vector):
-        scalar = context.cast(builder, value, kind, vector.dtype)
-        first = builder.insert_element(target(None), scalar, ir.IntType(32)(0))
-        return _shuffled(builder, first, [0] * vector.lanes)
-    if kind.dtype.bitwidth < vector.dtype.bitwidth:
-        return builder.fpext(value, target)
-    return builder.fptrunc(value, target)
-
-
 def _larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _lane_by_lane(instruction: Callable[..., Any], *operators: Any) -> Callable[..., Any]:
-    """An operation on a vector and a vector or scalar, which `operators` then stand for too."""
-
-    @_operation
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        dtypes = left.dtype, getattr(right, "dtype", right)
-        result = Vector(max(dtypes, key=operator.attrgetter("bitwidth")), left.lanes)
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            pairs = zip(values, signature.args, strict=True)
-            return instruction(builder, *(_converted(context, builder, *p, result) for p in pairs))
-
-        return result(left, right), generate
-
-    def for_vectors(left: Any, right: Any) -> Any:
-        def implementation(left: Any, right: Any) -> Any:
-            return apply(left, right)
-
-        return implementation if isinstance(left, Vector) else None
-
-    for symbol in operators:
-        overload(symbol)(for_vectors)
-    return apply
-
-
-maximum = _lane_by_lane(_larger)
-_lane_by_lane(lambda builder, a, b: builder.fadd(a, b, flags=FUSED), operator.add, operator.iadd)
-_lane_by_lane(lambda builder, a, b: builder.fsub(a, b, flags=FUSED), operator.sub)
-_lane_by_lane(lambda builder, a, b: builder.fmul(a, b, flags=FUSED), operator.mul)
-_lane_by_lane(lambda builder, a, b: builder.fdiv(a, b), operator.truediv)
+maximum = lane_by_lane(_larger)

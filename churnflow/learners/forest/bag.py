@@ -17,6 +17,9 @@ MOST_DRAWS: int = 2**DRAW_BITS - 1
 """A row is drawn more often than this about once in 10**14 times."""
 MOST_ROWS = 2 ** (32 - DRAW_BITS)
 
+SHORT_NODE = 16
+"""Up to this many entries, reading them all finds the runs sooner than bisection does."""
+
 
 class Classes(NamedTuple):
     """The classes of the sorted rows."""
@@ -76,7 +79,20 @@ def count_draws(entries: Ints) -> int:
 
 @lean_step
 def find_runs(node: Ints, classes: Classes, runs: Runs) -> int:
-    """Describe the node's classes in `runs`, by bisection, and return their number."""
+    """Describe the node's classes in `runs`, and return their number."""
+    if len(node) > SHORT_NODE:
+        return _bisect_runs(node, classes, runs)
+    run = previous = -1
+    for position in range(len(node)):
+        label = classes.labels[np.uint64(row_of(node[position]))]
+        run += label != previous
+        _write_run(runs, run, label, position + 1, classes)
+        previous = label
+    return run + 1
+
+
+@lean_step
+def _bisect_runs(node: Ints, classes: Classes, runs: Runs) -> int:
     run = last = 0
     while last < len(node):
         label = classes.labels[row_of(node[np.uint64(last)])]
@@ -86,6 +102,12 @@ def find_runs(node: Ints, classes: Classes, runs: Runs) -> int:
             last += half * (row_of(node[np.uint64(last + half)]) < classes.ends[label])
             span -= half
         last += 1
-        runs.labels[run], runs.ends[run], runs.weights[run] = label, last, classes.weights[label]
+        _write_run(runs, run, label, last, classes)
         run += 1
     return run
+
+
+@lean_step
+def _write_run(runs: Runs, run: int, label: int, end: int, classes: Classes) -> None:
+    place = np.uint64(run)
+    runs.labels[place], runs.ends[place], runs.weights[place] = label, end, classes.weights[label]

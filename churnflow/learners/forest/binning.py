@@ -45,13 +45,6 @@ class Bins:
         sizes = np.where(counts > 2, np.minimum(counts, MOST_LEVELS) + 2, 0)
         return np.concatenate([[0], np.cumsum(sizes)])
 
-    @cached_property
-    def highest_codes(self) -> Ints:
-        """The highest bin, or rank of a level, in each column."""
-        sizes = np.diff(self.level_starts)
-        bins = np.isfinite(self.edges).sum(axis=1) + 1
-        return np.asarray(np.where(sizes > 0, np.minimum(sizes - 1, BINS), bins))
-
     def encode(self, matrix: Floats) -> "Binned":
         """Code a matrix that a TableEstimator has read."""
         codes = np.empty(matrix.shape[::-1], dtype=np.uint16)

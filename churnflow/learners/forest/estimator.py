@@ -188,10 +188,10 @@ class RandomForest(TableClassifier):
 
         def grow(chosen: range) -> list[Trees]:
             grower = Grower(binned, labels, scaled, rules)
-            return [grower.grow(self._seeds[tree]) for tree in chosen]
+            return grower.grow(self._seeds[chosen])
 
         parts = self._in_parts(grow, len(self._seeds))
-        return join([tree for part in parts for tree in part], len(weights))
+        return join([batch for part in parts for batch in part], len(weights))
 
     def _vote(self, trees: Trees, binned: Binned, seeds: Array) -> Floats:
         votes = np.zeros((len(binned), len(self.classes_)))

@@ -14,7 +14,7 @@ from churnflow.arrays import Ints
 from churnflow.kernels import lean_loop, lean_step
 from churnflow.learners.forest.bag import row_of
 from churnflow.learners.forest.binning import Binned
-from churnflow.learners.forest.lanes import WIDTH
+from churnflow.learners.forest.lanes import WIDTH, aligned_zeros
 from churnflow.learners.forest.shuffles import PIECE, pick_bytes, prefetch
 
 DENSE = 24
@@ -30,22 +30,21 @@ class Grid(NamedTuple):
     by_row: Ints
     """Its memory goes on for two pieces after the last row."""
     by_column: Ints
-    highest_codes: Ints
     places: Ints
     """Working space for reading a narrow table."""
 
 
 def new_grid(binned: Binned) -> Grid:
     by_column = binned.codes.astype(np.uint8)
-    cells = np.zeros(by_column.size + 2 * PIECE, np.uint8)
+    cells = aligned_zeros((by_column.size + 2 * PIECE) // WIDTH + 1, np.uint8)
     by_row = cells[: by_column.size].reshape(binned.shape)
     by_row[:] = by_column.T
-    return Grid(by_row, by_column, binned.bins.highest_codes, np.zeros(PIECE, np.uint8))
+    return Grid(by_row, by_column, np.zeros(PIECE, np.uint8))
 
 
 @lean_step
 def gather(grid: Grid, features: Ints, node: Ints, gathered: Ints) -> None:
-    """Copy WIDTH codes for each of the node's entries. The last feature fills any spare lanes."""
+    """Copy WIDTH codes into each entry's word. The last feature fills any spare lanes."""
     rows, width = grid.by_row.shape
     if width <= 2 * PIECE:
         for lane in range(WIDTH):
@@ -58,11 +57,21 @@ def gather(grid: Grid, features: Ints, node: Ints, gathered: Ints) -> None:
         _gather_cells(grid.by_row, width, _eight_offsets(features, 1), node, fetched, gathered)
 
 
+@lean_step
+def is_constant(grid: Grid, feature: int, node: Ints) -> bool:
+    by_column = len(node) * DENSE > len(grid.by_row)
+    column = grid.by_column[feature] if by_column else grid.by_row[:, feature]
+    first, position = column[np.uint64(row_of(node[0]))], 1
+    while position < len(node) and column[np.uint64(row_of(node[np.uint64(position)]))] == first:
+        position += 1
+    return position == len(node)
+
+
 @lean_loop
 def _gather_cells(
     table: Ints, step: int, offsets: tuple[np.uint64, ...], node: Ints, fetched: int, gathered: Ints
 ) -> None:
-    cells = table.flat
+    cells, codes = table.flat, gathered.view(np.uint8)
     for position in range(len(node)):
         if position < fetched:
             later = np.uint64(row_of(node[position + AHEAD]) * step)
@@ -70,14 +79,22 @@ def _gather_cells(
                 prefetch(table, later + offsets[lane])
         first = np.uint64(row_of(node[position]) * step)
         for lane in range(WIDTH):
-            gathered[np.uint64(position * WIDTH + lane)] = cells[first + offsets[lane]]
+            codes[np.uint64(position * WIDTH + lane)] = cells[first + offsets[lane]]
 
 
 @lean_loop
 def _gather_narrow(by_row: Ints, places: Ints, node: Ints, gathered: Ints) -> None:
-    for position in range(len(node)):
-        first = row_of(node[position]) * by_row.shape[1]
-        pick_bytes(by_row, first, places, gathered, position * WIDTH)
+    """Four entries at a time. Those that overhang the node are other entries of the bag."""
+    width, done = by_row.shape[1], 0
+    while done < len(node):
+        firsts = (
+            row_of(node[np.uint64(done)]) * width,
+            row_of(node[np.uint64(done + 1)]) * width,
+            row_of(node[np.uint64(done + 2)]) * width,
+            row_of(node[np.uint64(done + 3)]) * width,
+        )
+        pick_bytes(by_row, firsts, places, gathered, done)
+        done += len(firsts)
 
 
 @lean_step

@@ -1,43 +1,26 @@
 """Eight floats that a kernel handles as one value, so that it scores eight features at once.
 
-This is LLVM's portable vector type: one register with AVX2, two with SSE or NEON. Arithmetic
-works lane by lane, and each lane's result is exactly what scalar code would give.
+They take one register with AVX2, and two with SSE or NEON. Arithmetic works lane by lane.
 """
 
-import operator
-from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core import cgutils
 
 from churnflow.arrays import Array
+from churnflow.kernels import INDEX, Vector, operation, repeated
 
 WIDTH = 8
 CACHE_LINE = 64
 
 Lanes: TypeAlias = Any
-Operation: TypeAlias = Callable[..., Any]
 
+LANES = Vector(types.float32, WIDTH)
 VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
-INDEX = ir.IntType(32)
 INDICES = ir.VectorType(INDEX, WIDTH)
-
-
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
-
-
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, VECTOR)
-
-
-register_model(_LanesType)(_LanesModel)
-LANES = _LanesType()
 
 
 def aligned_zeros(rows: int, dtype: type[np.generic]) -> Array:
@@ -45,10 +28,6 @@ def aligned_zeros(rows: int, dtype: type[np.generic]) -> Array:
     size = rows * WIDTH * np.dtype(dtype).itemsize
     memory = np.zeros(size + CACHE_LINE, np.uint8)
     return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype)
-
-
-def operation(definition: Operation) -> Operation:
-    return cast(Operation, intrinsic(definition))
 
 
 def address(
@@ -67,11 +46,6 @@ def row_address(
     return address(
         context, builder, kind, array, builder.mul(row, row.type(WIDTH)), count=rows * WIDTH
     )
-
-
-def repeated(builder: Any, value: Any, count: int = WIDTH) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, INDEX(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(INDEX, count)(None))
 
 
 @operation
@@ -101,7 +75,7 @@ def spread(_: Any, number: Any) -> Any:
     """`number` in every lane."""
 
     def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return repeated(builder, values[0])
+        return repeated(builder, values[0], WIDTH)
 
     return LANES(types.float32), emit
 
@@ -117,14 +91,16 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 @operation
-def any_less(_: Any, left: Any, right: Any) -> Any:
-    """Whether `left < right` in some lane."""
+def largest(_: Any, lanes: Any) -> Any:
+    """The highest of lanes that hold whole numbers."""
 
     def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<", *values), ir.IntType(WIDTH))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        signature = ir.FunctionType(INDEX, [INDICES])
+        name = f"llvm.vector.reduce.smax.v{WIDTH}i32"
+        function = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.call(function, [builder.fptosi(values[0], INDICES)])
 
-    return types.boolean(LANES, LANES), emit
+    return types.int32(LANES), emit
 
 
 @operation
@@ -133,27 +109,3 @@ def lane_of(_: Any, lanes: Any, lane: Any) -> Any:
         return builder.extract_element(*values)
 
     return types.float32(LANES, types.intp), emit
-
-
-def _define_arithmetic(instruction: str, *symbols: Operation) -> None:
-    @operation
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def emit(_context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return getattr(builder, instruction)(*values)
-
-        return LANES(LANES, LANES), emit
-
-    def choose(left: Any, right: Any) -> Operation | None:
-        def on_lanes(left: Any, right: Any) -> Any:
-            return apply(left, right)
-
-        return on_lanes if left == right == LANES else None
-
-    for symbol in symbols:
-        overload(symbol)(choose)
-
-
-_define_arithmetic("fadd", operator.add, operator.iadd)
-_define_arithmetic("fsub", operator.sub)
-_define_arithmetic("fmul", operator.mul)
-_define_arithmetic("fdiv", operator.truediv)

@@ -8,6 +8,7 @@ observed order, and a rare or unseen level lands anywhere.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,35 +24,52 @@ LEAST_SIGNAL = 1e-9
 ENOUGH_ROWS = 100
 """A larger bag is thinned to about this many rows for the average level."""
 
+CACHED_ROWS = 256
+"""Ranks are written to this many rows at a time, which stay in the cache for all categories."""
 
-class Ranker:
-    """Ranks the levels of a table's categories, anew for each tree."""
 
-    def __init__(self, binned: Binned, labels: Ints) -> None:
-        self.codes, self.labels, self.starts = binned.codes, labels, binned.bins.level_starts
-        sizes = np.diff(self.starts)
-        self.firsts, levels = np.repeat(self.starts[:-1], sizes), np.repeat(sizes - 1, sizes)
-        places = np.arange(len(levels)) - self.firsts
-        self.ascending = np.ceil(places * np.minimum(levels, BINS) / levels).astype(np.uint8)
+class Levels(NamedTuple):
+    """A table's categories. Lists of their codes are laid out by `starts`."""
 
-    def rank(self, stream: Array, bag: Ints) -> Ints:
-        """For each code of each category its rank, from 1 to BINS. Missing stays missing."""
-        ranks = np.empty(len(self.ascending), np.uint8)
-        if len(ranks):
-            effects = _draw_effects(stream, bag, self.labels, self.codes, self.starts)
-            ranks[np.lexsort((effects, self.firsts))] = self.ascending
-        return ranks
+    codes: Ints
+    """(features, rows)."""
+    starts: Ints
+    ascending: Ints
+    """The ranks to hand out: MISSING, and then from 1 to at most BINS."""
+
+
+def new_levels(binned: Binned) -> Levels:
+    starts = binned.bins.level_starts
+    sizes = np.diff(starts)
+    firsts, levels = np.repeat(starts[:-1], sizes), np.repeat(sizes - 1, sizes)
+    places = np.arange(len(levels)) - firsts
+    ascending = np.ceil(places * np.minimum(levels, BINS) / levels).astype(np.uint8)
+    return Levels(binned.codes, starts, ascending)
+
+
+@kernel
+def rank_levels(stream: Array, bag: Ints, labels: Ints, levels: Levels, ranks: Ints) -> None:
+    """Give each code of each category its rank in one tree. Missing stays missing."""
+    effects = _draw_effects(stream, bag, labels, levels.codes, levels.starts)
+    for feature in range(len(levels.codes)):
+        first, stop = levels.starts[feature], levels.starts[feature + 1]
+        if first < stop:
+            for place, code in enumerate(np.argsort(effects[first:stop], kind="mergesort")):
+                ranks[first + code] = levels.ascending[first + place]
 
 
 @lean_kernel
 def write_ranks(codes: Ints, level_starts: Ints, ranks: Ints, grid: Grid) -> None:
     """Put one tree's ranks in the grid's columns of categories."""
-    for feature in range(len(codes)):
-        own_ranks = ranks[level_starts[feature] : level_starts[feature + 1]]
-        if len(own_ranks):
-            column, own_codes = grid.by_column[feature], codes[feature]
-            for row in range(len(column)):
-                column[row] = grid.by_row[row, feature] = own_ranks[own_codes[row]]
+    for start in range(0, codes.shape[1], CACHED_ROWS):
+        stop = start + CACHED_ROWS
+        for feature in range(len(codes)):
+            own_ranks = ranks[level_starts[feature] : level_starts[feature + 1]]
+            if len(own_ranks):
+                column, rows = grid.by_column[feature, start:stop], grid.by_row[start:stop]
+                own_codes = codes[feature, start:stop]
+                for row in range(len(column)):
+                    column[row] = rows[row, feature] = own_ranks[own_codes[row]]
 
 
 @kernel

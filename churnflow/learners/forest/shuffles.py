@@ -1,28 +1,29 @@
-"""Vector operations on codes and row numbers, in portable LLVM. None of them checks bounds."""
+"""Vector operations on codes and row numbers, in portable LLVM. None of them checks bounds.
 
+A row of WIDTH codes is held as one int64 word.
+"""
+
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from churnflow.learners.forest.lanes import (
-    INDEX,
-    INDICES,
-    LANES,
-    VECTOR,
-    WIDTH,
-    address,
-    operation,
-    repeated,
-    row_address,
-)
+from churnflow.kernels import INDEX, fetch_ahead, operation, repeated
+from churnflow.learners.forest.lanes import INDICES, LANES, VECTOR, WIDTH, address, row_address
 
 ROWS_AT_ONCE = 4
 """Rows of WIDTH bytes that fill a register."""
 
 PIECE = 16
 """The bytes that one instruction can pick from."""
+
+
+def _word_address(context: Any, builder: Any, kind: Any, words: Any, first: Any, count: int) -> Any:
+    """A pointer to the bytes of `count` words."""
+    pointer = address(context, builder, kind, words, first, count=count)
+    return builder.bitcast(pointer, ir.VectorType(ir.IntType(8), count * WIDTH).as_pointer())
 
 
 def _pick(builder: Any, items: Any, places: Any) -> Any:
@@ -42,10 +43,14 @@ def _fill(builder: Any, word: Any, register: Any) -> Any:
     return builder.bitcast(words, register)
 
 
-def _stretch(builder: Any, items: Any, first: int, count: int) -> Any:
-    """`items[first : first + count]`."""
-    places = ir.VectorType(INDEX, count)(list(range(first, first + count)))
-    return builder.shuffle_vector(items, items, places)
+def _rows(builder: Any, register: Any) -> list[Any]:
+    """The ROWS_AT_ONCE rows of WIDTH bytes."""
+    places = (INDICES([*range(row * WIDTH, (row + 1) * WIDTH)]) for row in range(ROWS_AT_ONCE))
+    return [builder.shuffle_vector(register, register, row) for row in places]
+
+
+def _extreme(builder: Any, comparison: str, one: Any, two: Any) -> Any:
+    return builder.select(builder.icmp_unsigned(comparison, one, two), one, two)
 
 
 @operation
@@ -54,7 +59,7 @@ def bits_up_to(_: Any, codes: Any, first: Any, shift: Any, limit: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         loaded = builder.load(address(context, builder, codes, *values[:2]), align=1)
-        shifts, limits = (repeated(builder, value) for value in values[2:])
+        shifts, limits = (repeated(builder, value, WIDTH) for value in values[2:])
         passed = builder.icmp_unsigned("<=", builder.sub(loaded, shifts), limits)
         return builder.zext(builder.bitcast(passed, ir.IntType(WIDTH)), ir.IntType(64))
 
@@ -77,23 +82,29 @@ def copy_in_order(
 
 
 @operation
-def pick_bytes(_: Any, cells: Any, first: Any, places: Any, target: Any, to: Any) -> Any:
-    """`target[to : to + PIECE] = cells[first + places]`, for uint8 places under two PIECEs."""
+def pick_bytes(_: Any, cells: Any, firsts: Any, places: Any, target: Any, to: Any) -> Any:
+    """Rows `to`, `to + 1` ... of `target` become `cells[first + places]` for each of `firsts`.
+
+    The places are uint8, and under two PIECEs. The row after the last is overwritten too.
+    """
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        start = address(context, builder, cells, *values[:2], count=PIECE)
         picks = builder.load(
             address(context, builder, places, values[2], INDEX(0), count=PIECE), align=1
         )
         within = builder.and_(picks, picks.type(PIECE - 1))
-        one, two = (
-            _pick(builder, builder.load(builder.gep(start, [INDEX(piece)]), align=1), within)
-            for piece in range(2)
-        )
-        picked = builder.select(builder.icmp_unsigned("==", picks, within), one, two)
-        builder.store(picked, address(context, builder, target, *values[3:], count=PIECE), align=1)
+        in_first_piece = builder.icmp_unsigned("==", picks, within)
+        for offset, first in enumerate(cgutils.unpack_tuple(builder, values[1])):
+            start = address(context, builder, cells, values[0], first, count=PIECE)
+            one, two = (
+                _pick(builder, builder.load(builder.gep(start, [INDEX(piece)]), align=1), within)
+                for piece in range(2)
+            )
+            row = builder.add(values[4], values[4].type(offset))
+            end = _word_address(context, builder, target, values[3], row, PIECE // WIDTH)
+            builder.store(builder.select(in_first_piece, one, two), end, align=1)
 
-    return types.none(cells, types.intp, places, target, types.intp), emit
+    return types.none(cells, firsts, places, target, types.intp), emit
 
 
 @operation
@@ -101,37 +112,52 @@ def prefetch(_: Any, cells: Any, position: Any) -> Any:
     """Start loading `cells[position]` into the cache."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        cell = address(context, builder, cells, *values, count=1)
-        signature = ir.FunctionType(ir.VoidType(), [cell.type, INDEX, INDEX, INDEX])
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        for_reading, keep_close, as_data = INDEX(0), INDEX(3), INDEX(1)
-        builder.call(function, [cell, for_reading, keep_close, as_data])
+        fetch_ahead(builder, address(context, builder, cells, *values, count=1), cache_level=1)
 
     return types.none(cells, types.intp), emit
 
 
 @operation
-def sum_up_to(_: Any, codes: Any, first: Any, draws: Any, start: Any, stop: Any) -> Any:
-    """For each of ROWS_AT_ONCE rows of `codes` from `first` on, lane by lane, the sum of the
+def code_range(_: Any, codes: Any, blocks: Any) -> Any:
+    """Each lane's lowest and highest code, in `blocks` times ROWS_AT_ONCE rows."""
+    result = types.UniTuple(LANES, 2)
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        start = _word_address(context, builder, codes, values[0], INDEX(0), ROWS_AT_ONCE)
+        ends = {
+            sign: cgutils.alloca_once_value(builder, builder.load(start, align=1)) for sign in "<>"
+        }
+        with cgutils.for_range(builder, values[1]) as loop:
+            block = builder.load(builder.gep(start, [loop.index]), align=1)
+            for sign, end in ends.items():
+                builder.store(_extreme(builder, sign, builder.load(end), block), end)
+        folded = [
+            reduce(partial(_extreme, builder, sign), _rows(builder, builder.load(end)))
+            for sign, end in ends.items()
+        ]
+        return context.make_tuple(builder, result, [builder.uitofp(row, VECTOR) for row in folded])
+
+    return result(codes, types.intp), emit
+
+
+@operation
+def sum_up_to(_: Any, cuts: Any, first: Any, codes: Any, draws: Any, start: Any, stop: Any) -> Any:
+    """For each of ROWS_AT_ONCE rows of `cuts` from `first` on, lane by lane, the sum of the
     `draws` of those rows from `start` to `stop` whose code is no higher. Sums are bytes."""
     result = types.UniTuple(LANES, ROWS_AT_ONCE)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        cuts = builder.load(
-            row_address(context, builder, codes, *values[:2], rows=ROWS_AT_ONCE), align=1
+        limits = builder.load(
+            _word_address(context, builder, cuts, values[0], values[1], ROWS_AT_ONCE), align=1
         )
-        sums = cgutils.alloca_once_value(builder, cuts.type(None))
-        with cgutils.for_range_slice(builder, *values[3:], values[3].type(1)) as (position, _):
-            row = builder.load(row_address(context, builder, codes, values[0], position), align=1)
-            rows = _fill(builder, row, cuts.type)
-            drawn = builder.load(address(context, builder, draws, values[2], position, count=1))
-            added = _fill(builder, drawn, cuts.type)
-            added = builder.select(builder.icmp_unsigned("<=", rows, cuts), added, cuts.type(None))
+        sums = cgutils.alloca_once_value(builder, limits.type(None))
+        with cgutils.for_range_slice(builder, *values[4:], values[4].type(1)) as (position, _):
+            row = builder.load(address(context, builder, codes, values[2], position, count=1))
+            passed = builder.icmp_unsigned("<=", _fill(builder, row, limits.type), limits)
+            drawn = builder.load(address(context, builder, draws, values[3], position, count=1))
+            added = builder.select(passed, _fill(builder, drawn, limits.type), limits.type(None))
             builder.store(builder.add(builder.load(sums), added), sums)
-        parts = [
-            builder.uitofp(_stretch(builder, builder.load(sums), row * WIDTH, WIDTH), VECTOR)
-            for row in range(ROWS_AT_ONCE)
-        ]
-        return context.make_tuple(builder, result, parts)
+        rows = [builder.uitofp(row, VECTOR) for row in _rows(builder, builder.load(sums))]
+        return context.make_tuple(builder, result, rows)
 
-    return result(codes, types.intp, draws, types.intp, types.intp), emit
+    return result(cuts, types.intp, codes, draws, types.intp, types.intp), emit

@@ -7,23 +7,26 @@ import numpy as np
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import lean_loop, lean_step
 from churnflow.learners.forest.bag import Runs
-from churnflow.learners.forest.binning import CODES
+from churnflow.learners.forest.binning import CODES, MISSING
 from churnflow.learners.forest.grid import Grid, gather
 from churnflow.learners.forest.lanes import (
     WIDTH,
     Lanes,
     aligned_zeros,
-    any_less,
     if_less,
     lane_of,
+    largest,
     load,
     spread,
     store,
 )
 from churnflow.learners.forest.tallies import (
     Tallies,
-    is_small,
+    code_in,
+    even,
+    list_cuts,
     new_tallies,
+    range_of,
     tally_by_comparing,
     tally_by_counting,
 )
@@ -64,19 +67,26 @@ def improve_split(
     split: Split, grid: Grid, features: Ints, node: Ints, runs: Runs, run_count: int, search: Search
 ) -> Split:
     """The best of `split` and all splits on up to WIDTH `features`."""
-    tallies, highest = search.tallies, 0
-    for lane in range(len(features)):
-        highest = max(highest, grid.highest_codes[features[lane]])
+    tallies = search.tallies
     gather(grid, features, node, tallies.codes)
-    small = is_small(node, highest, tallies)
-    candidates = len(node) if small else highest + 1
-    if small:
+    lowest, highest = range_of(tallies.codes, len(node))
+    if largest(highest - lowest) == 0:
+        return split
+    top = largest(highest)
+    top_with_missing = largest(if_less(lowest, spread(MISSING + 1), highest, spread(0)))
+
+    listed = list_cuts(node, _majority(runs, run_count, search.least), top, tallies)
+    if listed:
+        candidates = again = listed
         tally_by_comparing(candidates, runs, run_count, tallies)
     else:
+        candidates, again = even(top + 1), even(top_with_missing)
         tally_by_counting(node, len(features), candidates, runs, run_count, tallies)
+    if top_with_missing <= 1:  # No feature with missing values has a cut between two others.
+        again = 0
 
     impurities, choices = _best_cuts(
-        tallies.left, candidates, runs, run_count, search.least, search.penalties
+        tallies.left, candidates, again, runs.weights, run_count, search.least, search.penalties
     )
     impurity, winner = split.impurity, -1
     for lane in range(len(features)):
@@ -85,54 +95,85 @@ def improve_split(
     if winner < 0:
         return split
     for position in range(len(node)):
-        search.split_codes[position] = tallies.words[position] >> 8 * winner
+        search.split_codes[position] = code_in(tallies.codes[position], winner)
     missing_right, candidate = divmod(np.int64(lane_of(choices, winner)), CODES)
-    cut = np.int64(search.split_codes[candidate]) if small else candidate
+    cut = code_in(tallies.cuts[candidate], winner) if listed else candidate
     return Split(impurity, int(np.int64(features[winner])), int(cut), missing_right == 0)
+
+
+@lean_step
+def _majority(runs: Runs, run_count: int, least: Least) -> tuple[int, int]:
+    """The start and stop of a run with over half of the entries, inside which no cut is best.
+
+    It is empty if there is none, or if a least size of leaf could force a cut into it.
+    """
+    start = found_start = found_stop = 0
+    for run in range(run_count):
+        stop = runs.ends[run]
+        if 2 * (stop - start) > runs.ends[run_count - 1]:
+            found_start, found_stop = start, stop
+        start = stop
+    return (0, 0) if binds(least) else (found_start, found_stop)
+
+
+@lean_step
+def binds(least: Least) -> bool:
+    """Whether a leaf could be too small."""
+    return least.draws > 1 or least.weight > 0
 
 
 @lean_loop
 def _best_cuts(
-    left: Floats, candidates: int, runs: Runs, run_count: int, least: Least, penalties: Floats
+    left: Floats,
+    candidates: int,
+    again: int,
+    weights: Floats,
+    run_count: int,
+    least: Least,
+    penalties: Floats,
 ) -> tuple[Lanes, Lanes]:
-    """Each lane's lowest impurity, and its candidate, plus CODES if missing values go right."""
+    """Each lane's lowest impurity, and its candidate, plus CODES if missing values go right.
+
+    All candidates are scored with missing values on the left, and the first `again` without.
+    """
     height = candidates + 2
-    missing = spread(0)
-    for run in range(run_count):
-        missing += load(left, run * height + candidates)
     best, choice = spread(np.inf), spread(0)
-    for missing_right in range(1 + any_less(spread(0), missing)):
+    for missing_right in range(1 + (again > 0)):
         if missing_right:
-            _take_out_missing(left, candidates, run_count)
-        if least.draws > 1 or least.weight > 0:
-            _penalise_small_sides(left, candidates, runs, run_count, least, penalties)
+            candidates = again
+            _take_out_missing(left, height, candidates, run_count)
+        if binds(least):
+            _penalise_small_sides(left, height, candidates, weights, run_count, least, penalties)
         number = spread(missing_right * CODES)
-        if run_count == 2:  # Given as a constant, the loop over runs is unrolled.
-            best, choice = _scan(left, candidates, 2, penalties, number, best, choice)
-        else:
-            best, choice = _scan(left, candidates, run_count, penalties, number, best, choice)
+        best, choice = _scan(left, height, candidates, run_count, penalties, number, best, choice)
     return best, choice
 
 
 @lean_step
-def _take_out_missing(left: Floats, candidates: int, run_count: int) -> None:
+def _take_out_missing(left: Floats, height: int, candidates: int, run_count: int) -> None:
     """Missing values have the lowest code, so until now they were left of every cut."""
     for run in range(run_count):
-        first = run * (candidates + 2)
-        missing = load(left, first + candidates)
+        first = run * height
+        missing = load(left, first + height - 2)
         for row in range(first, first + candidates):
             store(left, row, load(left, row) - missing)
 
 
 @lean_loop
 def _penalise_small_sides(
-    left: Floats, candidates: int, runs: Runs, run_count: int, least: Least, penalties: Floats
+    left: Floats,
+    height: int,
+    candidates: int,
+    weights: Floats,
+    run_count: int,
+    least: Least,
+    penalties: Floats,
 ) -> None:
-    height, barred = candidates + 2, spread(np.inf)
+    barred = spread(np.inf)
     fewest, lightest = spread(least.draws - 0.5), spread(least.weight)
-    all_draws, all_weight = _draws_and_weight(left, height - 1, height, runs, run_count)
+    all_draws, all_weight = _draws_and_weight(left, height - 1, height, weights, run_count)
     for candidate in range(candidates):
-        draws, weight = _draws_and_weight(left, candidate, height, runs, run_count)
+        draws, weight = _draws_and_weight(left, candidate, height, weights, run_count)
         penalty = if_less(draws, fewest, barred, spread(0))
         penalty = if_less(all_draws - draws, fewest, barred, penalty)
         penalty = if_less(weight, lightest, barred, penalty)
@@ -142,18 +183,19 @@ def _penalise_small_sides(
 
 @lean_step
 def _draws_and_weight(
-    left: Floats, row: int, height: int, runs: Runs, run_count: int
+    left: Floats, row: int, height: int, weights: Floats, run_count: int
 ) -> tuple[Lanes, Lanes]:
     draws = weight = spread(0)
     for run in range(run_count):
         weight += load(left, run * height + row)
-        draws += load(left, run * height + row) / spread(runs.weights[run])
+        draws += load(left, run * height + row) / spread(weights[run])
     return draws, weight
 
 
 @lean_step
 def _scan(
     left: Floats,
+    height: int,
     candidates: int,
     run_count: int,
     penalties: Floats,
@@ -161,21 +203,20 @@ def _scan(
     best: Lanes,
     choice: Lanes,
 ) -> tuple[Lanes, Lanes]:
-    """Two candidates at a time. A last odd one is scored twice, and cannot beat itself."""
-    height, one = candidates + 2, 0
-    while one < candidates:
-        two = min(one + 1, candidates - 1)
-        total = load(left, height - 1)
-        first, second = _sides(load(left, one), total), _sides(load(left, two), total)
-        for run in range(1, run_count):
-            total = load(left, (run + 1) * height - 1)
-            first = _with_class(first, load(left, run * height + one), total)
-            second = _with_class(second, load(left, run * height + two), total)
+    """Two candidates at a time, which share the loads of the runs' totals."""
+    for one in range(0, candidates, 2):
+        two = one + 1
+        first, second = _first_two_runs(left, height, one), _first_two_runs(left, height, two)
+        row = 2 * height
+        while row < run_count * height:
+            total = load(left, row + height - 1)
+            first = _with_class(first, load(left, row + one), total)
+            second = _with_class(second, load(left, row + two), total)
+            row += height
         best, choice = _better(_impurity(first) + load(penalties, one), number, best, choice)
         number += spread(1)
         best, choice = _better(_impurity(second) + load(penalties, two), number, best, choice)
         number += spread(1)
-        one += 2
     return best, choice
 
 
@@ -189,8 +230,10 @@ class Sides(NamedTuple):
 
 
 @lean_step
-def _sides(on_left: Lanes, total: Lanes) -> Sides:
-    return Sides(on_left, total - on_left, spread(0), spread(0))
+def _first_two_runs(left: Floats, height: int, candidate: int) -> Sides:
+    one, two = load(left, candidate), load(left, height + candidate)
+    one_right, two_right = load(left, height - 1) - one, load(left, 2 * height - 1) - two
+    return Sides(one + two, one_right + two_right, one * two, one_right * two_right)
 
 
 @lean_step

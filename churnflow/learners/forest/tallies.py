@@ -1,8 +1,8 @@
 """Each class's weight on the left of each candidate cut, for eight features at a time.
 
 A large node gets these from a histogram, and every code is a candidate. In a small node the
-candidates are its entries' own codes, and comparing every entry with every other is quicker than
-a pass over all bins. Neither way sorts, or branches on the codes.
+candidates come from its entries' own codes, and comparing every entry with every candidate is
+quicker than a pass over all bins. Neither way sorts, or branches on the codes.
 """
 
 from typing import NamedTuple
@@ -12,67 +12,116 @@ import numpy as np
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import lean_loop, lean_step
 from churnflow.learners.forest.bag import Runs, draws_of
-from churnflow.learners.forest.binning import BINS, CODES, MISSING
-from churnflow.learners.forest.lanes import WIDTH, aligned_zeros, load, spread, store
-from churnflow.learners.forest.shuffles import ROWS_AT_ONCE, sum_up_to
+from churnflow.learners.forest.binning import CODES, MISSING
+from churnflow.learners.forest.lanes import WIDTH, Lanes, aligned_zeros, load, spread, store
+from churnflow.learners.forest.shuffles import ROWS_AT_ONCE, code_range, sum_up_to
 
-SMALL_NODE = 128
 BYTE = 255
 IN_EVERY_BYTE = 0x0101010101010101
+LOW_BITS = 0x7F * IN_EVERY_BYTE
+
+MOST_COMPARISONS = 128**2
+"""Entries times candidates. Beyond this, counting is quicker."""
 
 
 class Tallies(NamedTuple):
-    """Working space. But for `words` and `draws`, the arrays are flat rows of WIDTH lanes."""
+    """Working space. A word is an int64 with a byte for each lane."""
 
     codes: Ints
-    """The drawn features' codes, a row for each of the node's entries."""
-    words: Ints
-    """The same memory, as one int64 an entry."""
+    """The drawn features' codes, a word for each of the node's entries."""
+    cuts: Ints
+    """A small node's candidates, a word each."""
     draws: Ints
-    """A small node's draws, each repeated in all bytes of an int64."""
+    """A small node's draws, each repeated in all bytes of a word."""
     histogram: Ints
-    """A row for each code. It is all zero between uses."""
+    """A row of WIDTH lanes for each code. It is all zero between uses."""
     left: Floats
     """Row `run * (candidates + 2) + candidate`. After a run's candidates come its weight with
     missing values, and its whole weight."""
 
 
 def new_tallies(rows: int, classes: int) -> Tallies:
-    codes = aligned_zeros(rows + 2 + ROWS_AT_ONCE, np.uint8)
     return Tallies(
-        codes=codes,
-        words=codes.view(np.int64),
-        draws=np.zeros(SMALL_NODE, np.int64),
+        codes=aligned_zeros(rows + ROWS_AT_ONCE, np.uint8).view(np.int64),
+        cuts=aligned_zeros(CODES + ROWS_AT_ONCE, np.uint8).view(np.int64),
+        draws=np.zeros(BYTE, np.int64),
         histogram=aligned_zeros(CODES, np.int32),
         left=aligned_zeros(classes * (CODES + 2), np.float32),
     )
 
 
 @lean_step
-def is_small(node: Ints, highest_code: int, tallies: Tallies) -> bool:
-    """Whether to compare rather than count. Comparing adds up draws in bytes."""
-    if len(node) > min(SMALL_NODE, highest_code):
-        return False
+def range_of(codes: Ints, size: int) -> tuple[Lanes, Lanes]:
+    """Each lane's lowest and highest code in a node."""
+    first = codes[0]
+    for spare in range(ROWS_AT_ONCE - 1):
+        codes[np.uint64(size + spare)] = first
+    lowest, highest = code_range(codes, (size + ROWS_AT_ONCE - 1) // ROWS_AT_ONCE)
+    return lowest, highest
+
+
+@lean_step
+def list_cuts(node: Ints, majority: tuple[int, int], highest: int, tallies: Tallies) -> int:
+    """List the candidates of a small node and return their number, or 0 if counting is quicker.
+
+    Gini impurity is concave along a stretch of one class, so the best cut is next to an entry
+    outside the `majority` run: at its code, or just below. Without such a run, any code may be.
+    """
+    start, stop = majority
+    others = len(node) - (stop - start)
+    count = 2 * others if start < stop else others
+    if len(node) > BYTE or count > highest or count * len(node) > MOST_COMPARISONS:
+        return 0
+    if _spread_draws(node, tallies.draws) > BYTE:
+        return 0
+    for other in range(others):
+        codes = tallies.codes[np.uint64(other if other < start else other + stop - start)]
+        tallies.cuts[other] = codes
+        if start < stop:
+            tallies.cuts[np.uint64(others + other)] = _one_lower(codes)
+    tallies.cuts[np.uint64(count)] = MISSING
+    return even(count)
+
+
+@lean_step
+def even(candidates: int) -> int:
+    """Candidates are scored in twos. One more does no harm, as any code is a valid cut."""
+    return candidates + (candidates & 1)
+
+
+@lean_step
+def _spread_draws(node: Ints, draws: Ints) -> int:
+    """Return their sum, which comparing must be able to hold in a byte."""
     total = 0
     for position in range(len(node)):
-        tallies.draws[position] = draws_of(node[position]) * IN_EVERY_BYTE
+        draws[position] = draws_of(node[position]) * IN_EVERY_BYTE
         total += draws_of(node[position])
-    return total <= BYTE
+    return total
+
+
+@lean_step
+def _one_lower(word: int) -> int:
+    """Take 1 from each byte that is not 0."""
+    return word - ((((word & LOW_BITS) + LOW_BITS) | word) >> 7 & IN_EVERY_BYTE)
+
+
+@lean_step
+def code_in(word: int, lane: int) -> int:
+    return (word >> 8 * lane) & BYTE
 
 
 @lean_loop
-def tally_by_comparing(size: int, runs: Runs, run_count: int, tallies: Tallies) -> None:
+def tally_by_comparing(candidates: int, runs: Runs, run_count: int, tallies: Tallies) -> None:
     """Rows past a run's last spill into those of the next run, which is tallied later."""
-    for lane in range(WIDTH):
-        tallies.codes[np.uint64(size * WIDTH + lane)] = MISSING
-        tallies.codes[np.uint64((size + 1) * WIDTH + lane)] = BINS
-    start = 0
+    tallies.cuts[np.uint64(candidates)] = MISSING
+    tallies.cuts[np.uint64(candidates + 1)] = ~0
+    start, height = 0, candidates + 2
     for run in range(run_count):
         stop, weight, first = runs.ends[run], spread(runs.weights[run]), 0
-        while first < size + 2:
-            sums = sum_up_to(tallies.codes, first, tallies.draws, start, stop)
+        while first < height:
+            sums = sum_up_to(tallies.cuts, first, tallies.codes, tallies.draws, start, stop)
             for offset in range(ROWS_AT_ONCE):
-                store(tallies.left, run * (size + 2) + first + offset, sums[offset] * weight)
+                store(tallies.left, run * height + first + offset, sums[offset] * weight)
             first += ROWS_AT_ONCE
         start = stop
 
@@ -83,7 +132,7 @@ def tally_by_counting(
 ) -> None:
     start = 0
     for run in range(run_count):
-        _count(node[start : runs.ends[run]], tallies.words[start:], lanes, tallies.histogram)
+        _count(node[start : runs.ends[run]], tallies.codes[start:], lanes, tallies.histogram)
         start = runs.ends[run]
         first, weight = run * (candidates + 2), spread(runs.weights[run])
         store(tallies.left, first + candidates, load(tallies.histogram, MISSING) * weight)
@@ -96,9 +145,9 @@ def tally_by_counting(
 
 
 @lean_step
-def _count(entries: Ints, words: Ints, lanes: int, histogram: Ints) -> None:
+def _count(entries: Ints, codes: Ints, lanes: int, histogram: Ints) -> None:
     for position in range(len(entries)):
-        word, draws = words[position], draws_of(entries[position])
+        word, draws = codes[position], draws_of(entries[position])
         for lane in range(WIDTH):
             if lane < lanes:
-                histogram[((word >> 8 * lane) & BYTE) * WIDTH + lane] += draws
+                histogram[code_in(word, lane) * WIDTH + lane] += draws
