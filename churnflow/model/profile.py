@@ -58,7 +58,7 @@ class ColumnProfile:
         else:
             values = np.r_[np.nan, np.nan, self.edges]
         places = (np.arange(count) + 0.5) / count * self.counts.sum()
-        return np.take(values, np.searchsorted(self.counts.cumsum(), places))
+        return np.asarray(values[np.searchsorted(self.counts.cumsum(), places)])
 
     def to_state(self) -> State:
         return dict(vars(self))
