@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +27,15 @@ RARE = 20
 
 LEVELS_NAMED = 3
 
+TOLD_IN_FULL = 8
+"""Of the findings that affect most rows. One more warning lists the rest."""
+
+
+class Finding(NamedTuple):
+    column: str
+    rows: int
+    text: str
+
 
 class DriftWatch:
     """Tallies a file chunk by chunk, and then says what has moved."""
@@ -44,34 +55,36 @@ class DriftWatch:
                 new.update(unseen[unseen > 0].head(LEVELS_NAMED).to_dict())
 
     def warnings(self) -> list[str]:
-        return [
-            f"Column {profile.name!r} {finding}."
-            for profile, tally, new in zip(
-                self.profiles, self.tallies, self.new_levels, strict=True
-            )
-            for finding in self._findings(profile, tally, new)
-        ]
+        """Those that affect most rows come first."""
+        found = chain(*map(self._findings, self.profiles, self.tallies, self.new_levels))
+        findings = sorted(found, key=lambda finding: -finding.rows)
+        told = [f"Column {each.column!r} {each.text}." for each in findings[:TOLD_IN_FULL]]
+        rest = ", ".join(f"{each.column!r} ({each.rows:,})" for each in findings[TOLD_IN_FULL:])
+        return [*told, f"More has drifted, in this many rows: {rest}."] if rest else told
 
-    def _findings(self, profile: ColumnProfile, tally: Ints, new: Counter[str]) -> Iterator[str]:
+    def _findings(
+        self, profile: ColumnProfile, tally: Ints, new: Counter[str]
+    ) -> Iterator[Finding]:
         then, rows = profile.counts, int(tally.sum())
 
-        def affected(count: float) -> str:
-            return f"{count:,.0f} of {rows:,} rows ({count / rows:.1%})"
+        def finding(count: int, what: str, detail: str = "") -> Finding:
+            affected = f"{count:,} of {rows:,} rows ({count / rows:.1%})"
+            return Finding(profile.name, count, f"{what} {affected}{detail}")
 
         if self._risen(tally[BLANK], rows, then[BLANK], then.sum(), LEAST_RISE):
             was = then[BLANK] / then.sum()
-            yield f"is blank in {affected(tally[BLANK])}, against {was:.1%} in training"
+            yield finding(tally[BLANK], "is blank in", f", against {was:.1%} in training")
 
         least = LEAST_RISE if profile.levels is None else 0
         if self._risen(tally[NOVEL], rows, profile.expected_novelties, then.sum(), least):
             if profile.levels is None:
-                yield f"is outside its training range in {affected(tally[NOVEL])}: a new unit?"
+                yield finding(tally[NOVEL], "is outside its training range in")
             else:
                 named = ", ".join(repr(level) for level, _ in new.most_common(LEVELS_NAMED))
-                yield f"has levels that training did not, in {affected(tally[NOVEL])}: {named}"
+                yield finding(tally[NOVEL], "has levels that training did not, in", f": {named}")
         elif shift := self._shift(_comparable(profile, tally), _comparable(profile, then)):
-            moved = affected(shift * tally[KNOWN].sum())
-            yield f"is distributed otherwise than in training: at least {moved} have moved"
+            moved = round(shift * tally[KNOWN].sum())
+            yield finding(moved, "is distributed otherwise than in training, by at least")
 
     def _risen(self, count: int, rows: int, count_then: int, rows_then: int, least: float) -> bool:
         """Is `count` improbably high, given that the training rate is itself only an estimate?"""

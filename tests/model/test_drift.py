@@ -51,3 +51,13 @@ def test_a_change_is_named_with_its_column_and_rows(column, change, message):
     (warning,) = warnings(train, later[:400], later[400:])
     assert warning.startswith(f"Column {column!r}")
     assert message in warning
+
+
+def test_when_everything_moves_the_worst_come_first_and_no_column_is_left_out():
+    train = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 12))).add_prefix("x")
+    later = train.mask(np.arange(1000)[:, None] < 50 * np.arange(1, 13))
+    found = warnings(train, later)
+    assert found[0].startswith("Column 'x11' is blank in 600 of 1,000 rows")
+    assert found[8:] == [
+        "More has drifted, in this many rows: 'x3' (200), 'x2' (150), 'x1' (100), 'x0' (50)."
+    ]
