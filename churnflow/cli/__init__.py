@@ -1,5 +1,6 @@
 """The command line: parsing, progress and exit codes."""
 
+import io
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ from churnflow.cli.arguments import plain_flags
 def main() -> None:
     signal.signal(signal.SIGTERM, _interrupt)
     os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a letter
     try:
         build_app()(plain_flags(sys.argv[1:]), prog_name="churnflow")
     except SystemExit as leaving:

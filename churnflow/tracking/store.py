@@ -44,9 +44,8 @@ def open_store() -> Iterator[MlflowClient]:
     """A client. Whatever goes wrong with the store inside the block becomes a StorageError."""
     for name, value in QUIETER_DEFAULTS.items():
         os.environ.setdefault(name, value)
-    for library in ("mlflow", "alembic"):
-        logging.getLogger(library).setLevel(logging.ERROR)
-    logging.getLogger("urllib3").setLevel(logging.ERROR)
+    for library in ("mlflow", "alembic", "urllib3"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)  # their errors are raised as well
     uri = tracking_uri()
     try:
         # Two processes that create a SQLite store at once would both fail.
@@ -59,10 +58,10 @@ def open_store() -> Iterator[MlflowClient]:
             client = MlflowClient()
         yield client
     except STORE_ERRORS as error:
-        cause = _without_password(str(error).strip().partition("\n")[0])
+        cause = _without_password(str(_root_of(error)).strip().partition("\n")[0])
         raise StorageError(
             f"Could not use the MLflow store at {_without_password(uri)}: {cause[:400]}\n"
-            "Finished folds are in the cache, so the same command resumes once the store is back."
+            "No finished work is lost: run the same command once the store is back."
         ) from error
 
 
@@ -96,6 +95,11 @@ def unless_it_exists() -> Iterator[None]:
 def is_missing(error: MlflowException) -> bool:
     """MLflow reports an unknown alias as an invalid parameter."""
     return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+
+
+def _root_of(error: BaseException) -> BaseException:
+    """MLflow wraps SQLAlchemy, which wraps the driver's "disk is full"."""
+    return _root_of(error.__cause__) if error.__cause__ else error
 
 
 def _without_password(text: str) -> str:

@@ -20,6 +20,12 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"mlflow", "numba", "pandas", "sklearn"}
 
 
+def test_a_pipe_that_lacks_a_letter_gets_its_escape(workspace):
+    workspace.write("data.csv", churners(300).rename(columns={"spend": "区"}))
+    process = workspace.start("audit data.csv --target churn", PYTHONIOENCODING="cp1252")
+    assert r"\u533a" in process.communicate()[0]
+
+
 def test_the_mlproject_file_is_up_to_date():
     script = runpy.run_path(PROJECT / "scripts" / "write_mlproject.py")
     assert (PROJECT / "MLproject").read_text() == script["mlproject"](), "run `make MLproject`"

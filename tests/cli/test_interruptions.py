@@ -1,7 +1,9 @@
 import json
 import signal
+from contextlib import contextmanager
 
 import pytest
+from sqlalchemy import Pool, event
 
 from tests.services import wait_until
 from tests.tables import churners
@@ -50,3 +52,30 @@ def test_two_studies_start_at_once_on_a_new_store(workspace):
     answers = [json.loads(process.communicate()[0]) for process in processes]
     assert answers[0]["leaderboard"] == answers[1]["leaderboard"]
     assert [run.info.status for run in workspace.runs()] == ["FINISHED"] * 8
+
+
+def test_a_full_store_is_named_as_such_and_the_command_works_once_there_is_room(workspace):
+    def stop_growth(connection, *pool):
+        connection.execute("PRAGMA max_page_count = 1")  # SQLite raises it to the present size
+
+    def allow_growth(connection, *pool):
+        connection.execute("PRAGMA max_page_count = 1000000")
+
+    workspace.write("data.csv", churners(300))
+    study = "learners data.csv --target churn --learners RNB"
+    with listening(stop_growth):
+        errors = workspace.invoke(study, status=1).stderr
+    assert "mlflow.db: database or disk is full" in errors
+    assert "SQL" not in errors
+    with listening(allow_growth):
+        assert workspace.json(study)["failed"] == {}
+        assert workspace.runs("attributes.status = 'RUNNING'") == []
+
+
+@contextmanager
+def listening(on_checkout):
+    event.listen(Pool, "checkout", on_checkout)
+    try:
+        yield
+    finally:
+        event.remove(Pool, "checkout", on_checkout)
