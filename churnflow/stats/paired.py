@@ -215,13 +215,19 @@ def _error(deviations: Floats, fewest: int, repeat_values: Floats) -> tuple[floa
 
     Each unit's square counts as a variance of its own, with one degree of freedom. The test is thus
     cautious when a handful of churners decide it, and a z test when many do.
+
+    The spread between repeats has two sources. The luck of a seed or a sampler averages out over
+    them. What each half does to the other's model does not, but it can at most double the units'
+    variance. So the spread counts whole, unless it is too large to come from the second source.
     """
     squares = np.square(deviations)
     of_units = float(squares.sum())
-    of_repeats = float(repeat_values.var(ddof=1)) if len(repeat_values) > 1 else 0.0
+    repeats = len(repeat_values)
+    spread = float(repeat_values.var(ddof=1)) if repeats > 1 else 0.0
+    of_repeats = min(spread, spread / repeats + of_units)
     least_freedom = max(min(LEAST_FREEDOM, fewest - 1), 1)
     doubt = min(float(np.square(squares).sum()), of_units**2 / least_freedom)
-    doubt += of_repeats**2 / max(len(repeat_values) - 1, 1)
+    doubt += of_repeats * spread / max(repeats * (repeats - 1), 1)
     variance = of_units + of_repeats
     return math.sqrt(variance), variance**2 / doubt if doubt else max(fewest - 1, 1)
 

@@ -45,9 +45,11 @@ def logit(X: Floats, y: Mask, training: Mask, seed: int) -> Floats:
     products = (design[:, :, None] * design[:, None, :]).reshape(len(X), -1)
     ridge = np.diag(np.r_[0, np.ones(size - 1)])
     # Linear discriminant analysis is the start: for these features it is near the optimum.
-    rate = y.mean()
-    slopes = (training * (y - rate)) @ X / (training.sum(axis=1, keepdims=True) * rate * (1 - rate))
-    weights = np.column_stack([np.log(rate / (1 - rate)) - (slopes**2).sum(axis=1) / 2, slopes])
+    rows = training.sum(axis=1, keepdims=True)
+    rate = (training & y).sum(axis=1, keepdims=True) / rows
+    slopes = (training * (y - rate)) @ X / (rows * rate * (1 - rate))
+    offsets = np.log(rate / (1 - rate)) - (slopes**2).sum(axis=1, keepdims=True) / 2
+    weights = np.column_stack([offsets, slopes])
     for _ in range(4):
         risk = expit(weights @ design.T)
         gradient = (training * (y - risk)) @ design - weights @ ridge
@@ -78,6 +80,8 @@ class Cell:
     """The correlation between two candidates' measurements of a feature."""
     copies: int = 1
     """Rows for each customer, kept together as a group."""
+    stayers: int | None = None
+    """How many each training set keeps, if it is under-sampled."""
     repeats: int = 5
     folds: int = 2
 
@@ -86,6 +90,7 @@ class Cell:
         return f"{name} | {self.rows:,} | {self.rate:.0%}"
 
 
+STARVED = Cell(logit, 3000, 0.1, "20 stayers kept", overlap=0.98, stayers=20)
 PAIRS = [
     *(Cell(logit, rows, rate) for rows in (1000, 3000) for rate in (0.02, 0.1, 0.3)),
     Cell(logit, 10_000, 0.02),
@@ -97,8 +102,12 @@ PAIRS = [
     Cell(logit, 1500, 0.1, "groups of 3", copies=3),
     Cell(logit, 1000, 0.1, "1x5 folds", repeats=1, folds=5),
     Cell(logit, 1000, 0.1, "1x5 folds, no signal", signal=0, repeats=1, folds=5),
+    STARVED,
+    Cell(logit, 1000, 0.1, "20 stayers kept, no signal", signal=0, stayers=20),
+    Cell(logit, 3000, 0.02, "30 stayers kept", stayers=30),
+    Cell(forest, 1000, 0.1, "20 stayers kept", overlap=0.98, stayers=20),
 ]
-VERDICTS = [Cell(logit, 1000, 0.02), Cell(logit, 1500, 0.3)]
+VERDICTS = [Cell(logit, 1000, 0.02), Cell(logit, 1500, 0.3), STARVED]
 
 
 class Trial:
@@ -122,15 +131,21 @@ class Trial:
         X[self.y] += cell.signal * strength * SHIFTS
         tested = self.folds[:, None] == np.arange(cell.folds)[:, None]
         seed = int(self.rng.integers(2**31))
-        scores = cell.learner(X, self.y, ~tested.reshape(-1, len(X)), seed)
+        scores = cell.learner(X, self.y, self._sampled(~tested.reshape(-1, len(X))), seed)
         out_of_fold = (scores.reshape(tested.shape) * tested).sum(axis=1)
         groups = self.customer if cell.copies > 1 else None
         return influence("auc", self.y, out_of_fold, self.folds, groups)
 
+    def _sampled(self, training: Mask) -> Mask:
+        for rows in training if self.cell.stayers else ():
+            stayers = self.rng.permutation(np.flatnonzero(rows & ~self.y))
+            rows[stayers[self.cell.stayers :]] = False
+        return training
+
     def weaker_candidate(self) -> Influence:
         """The gap shrinks with the sampling error, so that no cell is trivially easy."""
         gap = 4 * np.sqrt((1 - self.cell.overlap) / self.churners)
-        return self.candidate(1 - gap)
+        return self.candidate(1 - gap - (3 / self.cell.stayers if self.cell.stayers else 0))
 
 
 def rejections(a: Influence, b: Influence) -> list[float]:

@@ -190,3 +190,18 @@ def test_bad_input_is_refused(change, message):
     good = {"metric": "auc", "y": [0, 1, 0, 1], "scores": [[1, 2, 3, 4]], "folds": [[0, 0, 1, 1]]}
     with pytest.raises(InputError, match=message):
         influence(**good | change)
+
+
+def test_a_samplers_luck_averages_out_over_the_repeats():
+    """Model b leans on a useless column by a random amount in each fold, as if starved of rows."""
+    rng = np.random.default_rng(0)
+    y = np.arange(20_000) < 4000
+    signal, useless = rng.normal(size=(2, len(y)))
+    folds = rng.integers(2, size=(5, len(y)))
+    leaning = np.take_along_axis(rng.uniform(0, 1, (5, 2)), folds, axis=1)
+    a = np.tile(signal + y, (5, 1))
+    first, second = (influence("auc", y, each, folds) for each in (a, a + leaning * useless))
+    spread = np.std(first.repeat_values - second.repeat_values, ddof=1)
+    test = paired_test(first, second)
+    assert spread / 5**0.5 < test.standard_error < 0.6 * spread
+    assert test.pvalue < 0.05
