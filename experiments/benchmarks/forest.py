@@ -4,12 +4,12 @@ Half of each table trains and half tests. Our clock includes reading the DataFra
 The peers get a float32 matrix, with categories as whole numbers, off the clock.
 
 On a small table the forest's seed moves the AUC by about 0.002, so its figures are means over
-several seeds. On the large synthetic tables scikit-learn grows fewer trees: its time is scaled up
-in proportion, and both AUCs are those of the smaller forests.
+several seeds.
 """
 
 import argparse
 import time
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -76,21 +76,17 @@ def as_matrix(X):
 
 
 def compare(name, X, y, trees, peers):
-    """`peers` are (name, class, the number of trees that it grows)."""
     seeds = SEEDS_ON_A_SMALL_TABLE if len(X) < SMALL_TABLE else 1
     forest = RandomForest(trees)
     ours = measure(forest, X, y, seeds)
-    for peer_name, peer, grown in peers:
-        theirs = measure(
-            peer(grown, max_features=forest.max_features_, n_jobs=1), as_matrix(X), y, seeds
-        )
-        fit, predict = theirs.fit * trees / grown, theirs.predict * trees / grown
-        our_auc = ours.auc if grown == trees else measure(RandomForest(grown), X, y, seeds).auc
+    for peer_name, peer in peers.items():
+        rival = peer(trees, max_features=forest.max_features_, n_jobs=1)
+        theirs = measure(rival, as_matrix(X), y, seeds)
+        both = (theirs.fit + theirs.predict) / (ours.fit + ours.predict)
         print(
-            f"| {name}, {len(X) // 2:,} x {X.shape[1]} | {trees} | {peer_name} "
-            f"| {ours.fit:.2f} + {ours.predict:.2f} | {fit:.1f} + {predict:.1f} "
-            f"| {fit / ours.fit:.1f}x | {(fit + predict) / (ours.fit + ours.predict):.1f}x "
-            f"| {our_auc:.4f} | {theirs.auc:.4f} | {seeds} x {grown} |",
+            f"| {name}, {len(X) // 2:,} x {X.shape[1]} | {peer_name} "
+            f"| {ours.fit:.2f} + {ours.predict:.2f} | {theirs.fit:.1f} + {theirs.predict:.1f} "
+            f"| {theirs.fit / ours.fit:.1f}x | {both:.1f}x | {ours.auc:.4f} | {theirs.auc:.4f} |",
             flush=True,
         )
 
@@ -109,36 +105,24 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of public files")
     parser.add_argument("--trees", type=int, default=500)
-    parser.add_argument(
-        "--synthetic-trees",
-        type=int,
-        default=25,
-        help="scikit-learn's trees on the synthetic tables; 0 skips those tables",
-    )
     options = parser.parse_args()
-    in_full = [("scikit-learn", RandomForestClassifier, options.trees)]
-    reduced = [("scikit-learn", RandomForestClassifier, options.synthetic_trees)]
-    intelex = []
+    peers, intelex = {"scikit-learn": RandomForestClassifier}, {}
     if find_spec("sklearnex"):
-        from sklearnex.ensemble import RandomForestClassifier as IntelForest
-
-        intelex = [("intelex", IntelForest, options.trees)]
+        intelex["intelex"] = import_module("sklearnex.ensemble").RandomForestClassifier
 
     compile_kernels()
     print(
-        "| Table, training shape | Trees | Peer | Our fit + predict, CPU s | Peer's "
-        "| Fit | Fit + predict | Our AUC | Peer's AUC | AUCs' seeds x trees |"
+        "| Table, training shape | Peer | Our fit + predict, CPU s | Peer's "
+        "| Fit | Fit + predict | Our AUC | Peer's AUC |"
     )
-    print("|---" * 10 + "|")
-    if options.synthetic_trees:
-        churn = split_target(customers(117_808, 74, 0.063), "churn")
-        compare("Synthetic churn", *churn, options.trees, reduced + intelex)
-        products = split_target(next_product(74_552, 89), "next_product")
-        compare("Synthetic, 9 classes", *products, options.trees, reduced)
-    if options.data:
-        for file, table_options in FILES.items():
-            dataset = load_dataset(options.data / file, table_options)
-            compare(file.split(".")[0], dataset.X, dataset.y, options.trees, in_full)
+    print("|---" * 8 + "|")
+    churn = split_target(customers(117_808, 74, 0.063), "churn")
+    compare("Synthetic churn", *churn, options.trees, peers | intelex)
+    products = split_target(next_product(74_552, 89), "next_product")
+    compare("Synthetic, 9 classes", *products, options.trees, peers)
+    for file, table_options in FILES.items() if options.data else ():
+        dataset = load_dataset(options.data / file, table_options)
+        compare(file.split(".")[0], dataset.X, dataset.y, options.trees, peers)
 
 
 if __name__ == "__main__":
