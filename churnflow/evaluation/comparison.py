@@ -14,7 +14,7 @@ from churnflow.evaluation.folds import Folds
 from churnflow.evaluation.scoring import score_predictions
 from churnflow.stats.classical import combined_f_test, holm, mcnemar_test
 from churnflow.stats.delong import seven_of_ten
-from churnflow.stats.paired import Difference, fold_delong_tests, paired_test
+from churnflow.stats.paired import Difference, chance_test, fold_delong_tests, paired_test
 
 ALPHA = 0.05
 
@@ -120,8 +120,9 @@ class Comparison:
 
     @property
     def beats_guessing(self) -> bool:
-        """Whether the highest AUC's interval is clear of 0.5."""
-        return bool(self.leaderboard.nlargest(1, "auc")["auc_low"].item() > 0.5)
+        """Whether any AUC is significantly above 0.5, allowing for the number of tries."""
+        tests = [chance_test(card.influences["auc"], 0.5) for card in self.cards.values()]
+        return bool(holm([test.pvalue_above() for test in tests]).min() < ALPHA)
 
     @cached_property
     def fold_table(self) -> pd.DataFrame:
