@@ -1,8 +1,9 @@
 """`churnflow run` beside AutoGluon and FLAML: test AUC and CPU time on six public files.
 
-    python experiments/benchmarks/accuracy.py --data FOLDER --peers PEERS_ENV/bin/python
+    python experiments/benchmarks/accuracy.py --data FOLDER --autogluon PYTHON --flaml PYTHON
 
-PEERS_ENV holds `autogluon.tabular[lightgbm,catboost,xgboost]==1.6.3` and `flaml[automl]==2.8.*`.
+The peers need conflicting versions of XGBoost, so each has the Python of its own environment:
+`autogluon.tabular[lightgbm,catboost,xgboost]==1.6.3`, and `flaml[automl,catboost]==2.8.*`.
 Every contestant gets one thread and a process of its own, whose whole CPU time is counted. The
 benchmark takes over an hour, so each result is appended to --results and is not measured again.
 """
@@ -35,12 +36,12 @@ def write_split(file, seed, folder):
     table[tested].to_csv(folder / "test.csv", index=False)
 
 
-def measure(contestant, file, folder, peers_python):
+def measure(contestant, file, folder, python):
     """Yields one result for a peer, and two for churnflow."""
     _, target, roles = FILES[file.name]
     if contestant in PEERS:
         script = Path(__file__).resolve().with_name("accuracy_peer.py")
-        command = [peers_python, script, contestant, "train.csv", "test.csv", target, *roles[1:]]
+        command = [python, script, contestant, "train.csv", "test.csv", target, *roles[1:]]
         yield {"contestant": contestant} | measured(command, folder).answer
         return
     # The default search starts with the portfolio, so it resumes from the first run's cache, and is
@@ -69,25 +70,24 @@ def print_table(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--peers", type=lambda path: Path(path).absolute(), required=True)
+    for peer in PEERS:
+        parser.add_argument(f"--{peer}", type=lambda path: Path(path).absolute(), required=True)
     parser.add_argument("--results", type=Path, default=Path("accuracy.jsonl"))
-    parser.add_argument("--only", nargs="+", default=["churnflow", *PEERS])
     arguments = parser.parse_args()
 
     arguments.results.touch()
     results = [json.loads(line) for line in arguments.results.read_text().splitlines()]
     for seed in range(3):
         for name in FILES:
-            for contestant in arguments.only:
+            for contestant in ("churnflow", *PEERS):
                 key = {"file": name, "seed": seed, "contestant": contestant}
                 if any(key.items() <= result.items() for result in results):
                     continue
                 with tempfile.TemporaryDirectory() as folder:
                     file = arguments.data / name
                     write_split(file, seed, Path(folder))
-                    new = [
-                        key | r for r in measure(contestant, file, Path(folder), arguments.peers)
-                    ]
+                    python = vars(arguments).get(contestant)
+                    new = [key | each for each in measure(contestant, file, Path(folder), python)]
                 results += new
                 with arguments.results.open("a") as log:
                     log.writelines(json.dumps(result) + "\n" for result in new)

@@ -1,6 +1,6 @@
 """Fit one peer on one split, on one thread, and print its test AUC and CPU time as JSON.
 
-The peers pin libraries that conflict with ours, so accuracy.py runs this in their environment:
+The peers pin libraries that conflict with ours, so accuracy.py runs this in each one's environment:
 
     python accuracy_peer.py autogluon|flaml TRAIN.csv TEST.csv TARGET [COLUMN_TO_DROP]
 """
@@ -24,7 +24,7 @@ def autogluon(train, test, target):
         metric = "roc_auc" if train[target].nunique() == 2 else "log_loss"
         predictor = TabularPredictor(target, eval_metric=metric, path=folder, verbosity=0)
         trees = {name: defaults[name] for name in ("GBM", "CAT", "XGB", "RF", "XT")}
-        predictor.fit(train, hyperparameters=trees, num_cpus=1)
+        predictor.fit(train, hyperparameters=trees, num_cpus=1, raise_on_model_failure=True)
         return predictor.predict_proba(test).sort_index(axis=1).to_numpy()
 
 
