@@ -1,6 +1,7 @@
 """The errors that churnflow raises on purpose. The command line shows them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -14,6 +15,24 @@ class InputError(ChurnflowError, ValueError):
 
 class StorageError(ChurnflowError):
     """The disk, the tracking store or the cluster failed. Finished work is still in the cache."""
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Keeps Ctrl-C an interruption, though a library that it stops halfway fails to clean up."""
+    try:
+        yield
+    except Exception as error:
+        if _follows_interruption(error):
+            raise KeyboardInterrupt from error
+        raise
+
+
+def _follows_interruption(error: BaseException) -> bool:
+    earlier = error.__context__
+    if earlier is None:
+        return False
+    return isinstance(earlier, KeyboardInterrupt) or _follows_interruption(earlier)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from churnflow import __version__
 from churnflow.cli import terminal
-from churnflow.errors import ChurnflowError, InputError
+from churnflow.errors import ChurnflowError, InputError, interruptible
 from churnflow.options.commands import COMMANDS, Command
 from churnflow.options.config import flag, resolve
 from churnflow.options.files import FileOptions, TableOptions
@@ -65,7 +65,8 @@ def _churnflow(
 def _callback(command: Command) -> Callable[..., None]:
     def callback(config: Path | None, directory: Path | None, json: bool, **given: Any) -> None:
         try:
-            _execute(command, given, config, directory, json)
+            with interruptible():
+                _execute(command, given, config, directory, json)
         except ChurnflowError as error:
             terminal.show_error(str(error))
             raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
 from churnflow.arrays import Floats, Ints
+from churnflow.errors import interruptible
 from churnflow.evaluation.candidates import Candidate, Failure, Outcome, as_scores, describe
 from churnflow.evaluation.folds import Fold
 
@@ -57,7 +58,8 @@ class _Bench:
 
     def attempt(self, candidate: Candidate) -> Outcome | Failure:
         try:
-            return self._evaluate(candidate)
+            with interruptible():
+                return self._evaluate(candidate)
         except Exception as error:  # noqa: BLE001 - any estimator may fail, and the study goes on
             return Failure(f"{type(error).__name__}: {error}")
 

@@ -19,7 +19,7 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from churnflow import __version__
-from churnflow.errors import InputError
+from churnflow.errors import InputError, interruptible
 from churnflow.tracking.store import STORE_ERRORS, experiment_id, open_store
 
 OWNER = "churnflow.owner"
@@ -81,7 +81,8 @@ def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[
         try:
             run.log(tags={"level": "study", "study": command, "churnflow.version": __version__})
             _end_abandoned(run)
-            yield run
+            with interruptible():
+                yield run
         except BaseException as error:
             # If the store is what failed, the next command finds these runs abandoned.
             with suppress(*STORE_ERRORS):

@@ -34,7 +34,7 @@ def test_the_same_command_resumes(undisturbed, workspace, interruption, status):
     wait_until(lambda: len(finished_folds(cache)) >= 3, "three folds")
     process.send_signal(interruption)
     _, errors = process.communicate()
-    assert process.returncode == status
+    assert process.returncode == status, errors
     assert "Traceback" not in errors
     before = finished_folds(cache)
     assert len(before) < 30
@@ -43,6 +43,23 @@ def test_the_same_command_resumes(undisturbed, workspace, interruption, status):
     assert before.items() <= finished_folds(cache).items()  # a new fit would be a new file
     studies = workspace.runs("tags.level = 'study'")
     assert [run.info.status for run in studies] == ["FINISHED", "KILLED"]
+
+
+@pytest.mark.parametrize("step", ["numpy.savez", "churnflow.learners.RandomNB.fit"])
+def test_an_interruption_that_a_library_turns_into_an_error_is_still_one(
+    workspace, monkeypatch, step
+):
+    def stopped_halfway(*arguments, **keywords):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            raise ValueError("Can't close the ZIP file while there is an open writing handle on it")
+
+    monkeypatch.setattr(step, stopped_halfway)
+    workspace.write("data.csv", churners(300))
+    result = workspace.invoke("learners data.csv --target churn --learners RNB", status=130)
+    assert "Interrupted" in result.stderr
+    assert [run.info.status for run in workspace.runs()] == ["KILLED"]
 
 
 def test_two_studies_start_at_once_on_a_new_store(workspace):
