@@ -34,12 +34,15 @@ PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
 
 
 def model_of_every_kind(frame, learners):
-    """What `run` makes, but with one member of each kind that can be stored."""
+    """What `run` makes, but with two folds, and one member of each kind that can be stored."""
     split = set_aside(dataset(frame), None, seed=0)
     _, model = main.study(split, RunOptions(data="table", trees=5, trials=0), Resources())
     X, y = split.train.X, split.train.y
-    members = [Member(type(each).__name__, [clone(each).fit(X, y)]) for each in learners]
-    blend = Blend.fit([member.scores(X) for member in members], y, least=0.1)
+    members = [
+        Member(type(each).__name__, [clone(each).fit(X[half::2], y[half::2]) for half in (0, 1)])
+        for each in learners
+    ]
+    blend = Blend.fit([member.learners[0].predict_proba(X) for member in members], y, least=0.1)
     return replace(model, ensemble=Ensemble(members, blend))
 
 

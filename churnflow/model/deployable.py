@@ -18,7 +18,7 @@ from churnflow.model.calling import CallPolicy
 from churnflow.model.ensemble import Ensemble
 from churnflow.model.profile import ColumnProfile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
 

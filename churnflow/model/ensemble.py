@@ -1,4 +1,8 @@
-"""The predicting part of a model: members that each average their fold models, and a blend."""
+"""The predicting part of a model: each fold's learners are blended, and the folds are averaged.
+
+The order matters. The blend is calibrated on single fold models, and their average is smoother than
+any of them, so blending the average would predict too few churners where churn is rare.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,9 +47,7 @@ def stored(fitted: Any, X: Any = None, y: Ints | None = None) -> State:
 class Member:
     name: str
     learners: Sequence[TableClassifier]
-
-    def scores(self, X: pd.DataFrame) -> Floats:
-        return as_scores(np.mean([learner.predict_proba(X) for learner in self.learners], axis=0))
+    """One a fold."""
 
     def to_state(self) -> State:
         return {"name": self.name, "folds": [stored(learner) for learner in self.learners]}
@@ -62,15 +64,30 @@ class Ensemble:
 
     members: Sequence[Member]
     blend: Blend
+    averages_first: bool = False
+    """True of models in format 1, which go on predicting as they were tested."""
 
     def scores(self, X: pd.DataFrame) -> Floats:
-        return self.blend.apply([member.scores(X) for member in self.members])
+        by_member = [member.learners for member in self.members]
+        if self.averages_first:
+            return self.blend.apply([np.mean(_scores(each, X), axis=0) for each in by_member])
+        by_fold = zip(*by_member, strict=True)
+        return np.asarray(np.mean([self.blend.apply(_scores(each, X)) for each in by_fold], axis=0))
 
     def to_state(self) -> State:
-        members = [member.to_state() for member in self.members]
-        return {"members": members, "weights": self.blend.weights, "offsets": self.blend.offsets}
+        return {
+            "members": [member.to_state() for member in self.members],
+            "weights": self.blend.weights,
+            "offsets": self.blend.offsets,
+            "averages_first": self.averages_first,
+        }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         members = [Member.from_state(member) for member in state["members"]]
-        return cls(members, Blend(state["weights"], state["offsets"]))
+        blend = Blend(state["weights"], state["offsets"])
+        return cls(members, blend, state.get("averages_first", True))
+
+
+def _scores(learners: Sequence[TableClassifier], X: pd.DataFrame) -> list[Floats]:
+    return [as_scores(learner.predict_proba(X)) for learner in learners]

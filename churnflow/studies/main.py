@@ -185,7 +185,7 @@ def _choice_section(
             "members",
             "What the model is made of",
             members,
-            "Each member averages its five fold models.",
+            "The members are blended in each of five folds, and the folds are averaged.",
         ),
     ]
     return Section("How it was chosen", text, tables)

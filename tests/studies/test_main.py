@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from churnflow.errors import InputError
@@ -101,15 +102,22 @@ def test_the_search_maximises_the_metric_asked_for(resources, metric, low, high)
     assert low < max(trial.value for trial in found.trials) < high
 
 
-def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources):
-    data, fresh = dataset(churners(2500)), dataset(churners(20_000, seed=1))
+def churning_at(rate, rows, seed):
+    pool = churners(2 * rows, seed, strength=2)
+    churned, wanted = pool["churn"] == "Yes", round(rate * rows)
+    return dataset(pd.concat([pool[churned][:wanted], pool[~churned][: rows - wanted]]))
+
+
+@pytest.mark.parametrize("rate", [0.2, 0.03])
+def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources, rate):
+    data, fresh = churning_at(rate, 3000, seed=0), churning_at(rate, 20_000, seed=1)
     found = search(data, resources(), trees=60)
     halved = next(trial for trial in found.trials if trial.settings.get("rate") == 0.5)
-    assert halved.predictions.by_row().mean() > 1.5 * data.y.mean()
+    assert halved.predictions.by_row().mean() > 1.5 * rate
     found.trials = [found.trials[0], halved]
     ensemble, _ = assemble(calibrated_finalists(found)[1], found, base_rate=None)
     assert [member.name for member in ensemble.members] == ["RF 50%"]
-    assert ensemble.scores(fresh.X).mean() == pytest.approx(fresh.y.mean(), rel=0.1)
+    assert ensemble.scores(fresh.X).mean() == pytest.approx(rate, rel=0.1)
 
 
 def test_the_base_rate_undoes_an_over_sampled_export(run):
