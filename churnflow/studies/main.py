@@ -185,7 +185,7 @@ def _choice_section(
             "members",
             "What the model is made of",
             members,
-            "The members are blended in each of five folds, and the folds are averaged.",
+            "The model averages five folds, and each fold has every member.",
         ),
     ]
     return Section("How it was chosen", text, tables)
