@@ -20,7 +20,7 @@ from churnflow.model.ensemble import Ensemble, Member
 from churnflow.options.search import RunOptions
 from churnflow.studies import main
 from churnflow.studies.aside import set_aside
-from churnflow.tracking.models import save_pyfunc
+from churnflow.tracking.pyfunc import save_pyfunc
 from tests.tables import churners, dataset, shoppers
 
 LEARNERS = [

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churnflow.arrays import Array, Floats
+from churnflow.arrays import Array, Floats, State
 from churnflow.data.cells import Cells, matches, text_of
 from churnflow.data.dates import read_compact_dates
 from churnflow.data.export import Export
@@ -61,6 +62,29 @@ class Column:
         if self.percent == "sign":
             return NUMBER.spell(100 * number) + "%"
         return NOTATIONS[self.kind].spell(number)
+
+    def to_state(self) -> State:
+        """The column as plain JSON values. Stored models depend on this layout."""
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "levels": list(self.levels),
+            "missing_words": list(self.missing_words),
+            "habits": dict(self.habits),
+            "percent": self.percent,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The column that gave `state`."""
+        return cls(
+            state["name"],
+            state["kind"],
+            tuple(state["levels"]),
+            tuple(state["missing_words"]),
+            dict(state["habits"]),
+            state["percent"],
+        )
 
     @cached_property
     def _levels(self) -> Levels:

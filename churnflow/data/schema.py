@@ -1,6 +1,6 @@
 """What training decided about a table, stored with the model and applied to every later file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -69,38 +69,22 @@ class Schema:
     def to_state(self) -> State:
         """The schema as plain JSON values. Stored models depend on this layout."""
         return {
-            "columns": [_column_state(column) for column in self.columns],
+            "columns": [column.to_state() for column in self.columns],
             "target": self.target,
             "classes": list(self.classes),
             "id": self.id,
             "group": self.group,
-            "period": _column_state(self.period) if self.period else None,
+            "period": self.period.to_state() if self.period else None,
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The schema that gave `state`."""
         return cls(
-            tuple(_column_from(column) for column in state["columns"]),
+            tuple(Column.from_state(column) for column in state["columns"]),
             state["target"],
             tuple(state["classes"]),
             state["id"],
             state["group"],
-            _column_from(state["period"]) if state["period"] else None,
+            Column.from_state(state["period"]) if state["period"] else None,
         )
-
-
-def _column_state(column: Column) -> State:
-    fields = asdict(column).items()
-    return {key: list(value) if isinstance(value, tuple) else value for key, value in fields}
-
-
-def _column_from(state: State) -> Column:
-    return Column(
-        state["name"],
-        state["kind"],
-        tuple(state["levels"]),
-        tuple(state["missing_words"]),
-        dict(state["habits"]),
-        state["percent"],
-    )

@@ -1,0 +1,54 @@
+"""A model as an MLflow pyfunc: its folder, its requirements and its signature."""
+
+import shutil
+import tempfile
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import mlflow
+from mlflow.models import Model as MlflowModel
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, DataType, Schema
+from mlflow.types.schema import AnyType
+
+import churnflow
+from churnflow.model.deployable import FORMAT_VERSION, Model
+
+ARTIFACT = "model"
+
+REQUIREMENTS = (
+    *("mlflow", "babel", "charset-normalizer", "clevercsv", "joblib", "lightgbm", "numba", "numpy"),
+    *("pandas", "pyarrow", "pydantic", "python-calamine", "scikit-learn", "scipy", "xlsxwriter"),
+)
+"""What the bundled code imports in order to predict."""
+
+
+def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None) -> None:
+    with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*input example")  # it would be a customer's row
+        model.save(Path(temporary) / ARTIFACT)
+        mlflow.pyfunc.save_model(
+            folder,
+            # MLflow records where the script was, and a copy keeps the install's path out of that.
+            python_model=str(shutil.copy(Path(__file__).with_name("served.py"), temporary)),
+            artifacts={ARTIFACT: str(Path(temporary) / ARTIFACT)},
+            code_paths=[str(Path(churnflow.__file__).parent)],
+            pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
+            signature=_signature(model),
+            metadata={"churnflow_format": FORMAT_VERSION},
+            mlflow_model=described,
+        )
+
+
+def _signature(model: Model) -> ModelSignature:
+    """Any type is let in, since MLflow's own types refuse blanks in whole numbers, and more."""
+    inputs = [ColSpec(AnyType(), name) for name in model.schema.features]
+    outputs = [ColSpec(DataType.double, name) for name in model.probability_columns]
+    outputs += [
+        ColSpec(DataType.long, "rank") if model.churn else ColSpec(DataType.string, "prediction")
+    ]
+    if model.schema.id:
+        inputs.append(ColSpec(AnyType(), model.schema.id, required=False))
+        outputs.insert(0, inputs[-1])
+    return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))
