@@ -58,9 +58,9 @@ def open_store() -> Iterator[MlflowClient]:
             client = MlflowClient()
         yield client
     except STORE_ERRORS as error:
-        cause = _without_password(str(_root_of(error)).strip().partition("\n")[0])
+        cause = without_secrets(str(_root_of(error)).strip().partition("\n")[0])
         raise StorageError(
-            f"Could not use the MLflow store at {_without_password(uri)}: {cause[:400]}\n"
+            f"Could not use the MLflow store at {without_secrets(uri)}: {cause[:400]}\n"
             "No finished work is lost: run the same command once the store is back."
         ) from error
 
@@ -102,5 +102,5 @@ def _root_of(error: BaseException) -> BaseException:
     return _root_of(error.__cause__) if error.__cause__ else error
 
 
-def _without_password(text: str) -> str:
+def without_secrets(text: str) -> str:
     return re.sub(r"://[^/\s]*@", "://", text)
