@@ -1,9 +1,11 @@
 """One column reduced to its distinct values, so that each is looked at once."""
 
+import re
 from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,8 @@ NO_VALUE = (
     r"|#[a-z/0]+[!?]?|0000-00-00( 00:00:00)?)$"
 )
 """What programs write for a missing number or date. Among categories these are levels."""
+
+NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffd]")
 
 
 def matches(texts: pa.Array, pattern: str) -> Mask:
@@ -38,7 +42,15 @@ def text_of(value: Any) -> str:
         return ""
     if isinstance(value, float | np.floating) and value.is_integer() and -1e18 < value < 1e18:
         return str(int(value))
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return _text_of_bytes(value) if isinstance(value, bytes) else str(value)
+
+
+def _text_of_bytes(value: bytes) -> str:
+    """Bytes that are not text are spelled as a UUID if there are 16, and else in hexadecimal."""
+    text = value.decode(errors="replace")
+    if not NOT_TEXT.search(text):
+        return text
+    return str(UUID(bytes=value)) if len(value) == 16 else f"0x{value.hex()}"
 
 
 class Cells:

@@ -29,12 +29,12 @@ def level_spelling(text: str) -> str:
 
 
 def learn_levels(cells: Cells) -> tuple[str, ...]:
-    """The column's levels, sorted, each in its most frequent spelling."""
+    """The column's levels, sorted by key, each in its most frequent spelling."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in zip(cells.texts.to_pylist(), cells.counts.tolist(), strict=True):
         spellings[level_key(text)][level_spelling(text)] += count
     spellings.pop("", None)
-    return tuple(sorted(max(sorted(seen), key=seen.__getitem__) for seen in spellings.values()))
+    return tuple(max(sorted(seen), key=seen.__getitem__) for _, seen in sorted(spellings.items()))
 
 
 class Levels:

@@ -1,15 +1,18 @@
 import json
 from datetime import date
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from churnflow.data.cells import Cells
 from churnflow.data.dataset import dataset_from
 from churnflow.data.inference import examine
-from churnflow.data.reading import Export
+from churnflow.data.reading import Export, read_file
 from churnflow.data.schema import Schema, id_keys, ids_of, numbers_of
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions, TableOptions
@@ -245,3 +248,23 @@ def test_ids_come_back_as_they_came():
     assert ids_of(export_of(x=[1e15, 7.0, np.nan]), "x").tolist() == ["1" + "0" * 15, "7", ""]
     assert ids_of(export_of(x=pd.array([2**62 + 1, None])), "x")[0] == str(2**62 + 1)
     assert id_keys(["17850.0", " 17850", 17850.0, "017850"]).tolist() == [*["17850"] * 3, "017850"]
+
+
+def test_levels_and_classes_have_one_order_in_any_case():
+    for spellings in (["basic", "Plus", "pro"], ["BASIC", "plus", "Pro"]):
+        assert examined(spellings[::-1] * 9).column.levels == tuple(spellings)
+        table = export_of(x=[1, 2] * 15, bought=spellings * 10)
+        assert dataset_from(table, TableOptions(target="bought")).schema.classes == tuple(spellings)
+
+
+def test_binary_ids_become_distinct_readable_text(tmp_path):
+    uuids = [UUID(int=number * 2**120 + 255) for number in (200, 201)]
+    raw = pa.array([each.bytes for each in uuids], pa.binary(16))
+    columns = {"raw": raw, "typed": raw.cast(pa.uuid()), "short": [b"\xfe\x01", b"\xff\x01"]}
+    pq.write_table(pa.table(columns | {"text": ["Zoë".encode(), None]}), tmp_path / "ids.parquet")
+    export = read_file(tmp_path / "ids.parquet", PLAIN, [])
+    assert [ids_of(export, name).tolist() for name in export.cells] == [
+        *[[str(each) for each in uuids]] * 2,
+        ["0xfe01", "0xff01"],
+        ["Zoë", ""],
+    ]
