@@ -24,8 +24,7 @@ from sklearn.utils.validation import (
 
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
-
-UNSEEN = -1
+from churnflow.learners.levels import level_codes, levels_of
 
 NUMERIC_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
@@ -36,9 +35,13 @@ class TableEstimator(BaseEstimator):
     levels_: list[list[str] | None]
     """For each column its sorted levels, or None if it holds numbers."""
 
+    _literal_levels = False
+    """True of models in formats 1 and 2, which go on matching levels by `str` alone."""
+
     def _learn_table(self, X: Any) -> Floats:
         """Remember the training table's columns, and return it as a matrix."""
         matrix = self._validated(X, reset=True)
+        self._literal_levels = False
         if matrix is not None:
             self.levels_ = [None] * matrix.shape[1]
             return matrix
@@ -80,9 +83,9 @@ class TableEstimator(BaseEstimator):
         matrix = np.empty(X.shape, order="F")
         for position, ((_, column), levels) in enumerate(zip(X.items(), self.levels_, strict=True)):
             matrix[:, position] = (
-                column.to_numpy(float, na_value=np.nan)
+                _numbers(column)
                 if levels is None
-                else _codes(column, levels)
+                else level_codes(column, levels, literal=self._literal_levels)
             )
         check_array(matrix, ensure_all_finite="allow-nan", estimator=self, input_name="X")
         return matrix
@@ -94,10 +97,15 @@ class TableEstimator(BaseEstimator):
 
     def _table_state(self) -> State:
         names = getattr(self, "feature_names_in_", None)
-        return {"names": None if names is None else names.tolist(), "levels": self.levels_}
+        return {
+            "names": None if names is None else names.tolist(),
+            "levels": self.levels_,
+            "literal_levels": self._literal_levels,
+        }
 
     def _restore_table(self, state: State) -> None:
         self.levels_ = state["levels"]
+        self._literal_levels = state.get("literal_levels", True)
         self.n_features_in_ = len(self.levels_)
         if state["names"] is not None:
             self.feature_names_in_ = np.array(state["names"], dtype=object)
@@ -144,12 +152,14 @@ def _levels_of(column: pd.Series) -> list[str] | None:
         return None
     if column.dtype.kind in "mM":
         raise InputError(f"Column {column.name!r} holds dates or durations: make them numbers.")
-    return sorted({str(level) for level in column.unique().tolist() if not pd.isna(level)})
+    return levels_of(column)
 
 
-def _codes(column: pd.Series, levels: list[str]) -> Floats:
-    cells = column.array if column.dtype == "category" else pd.Categorical(column)
-    positions = {level: position for position, level in enumerate(levels)}
-    known = [positions.get(str(level), UNSEEN) for level in cells.categories.tolist()]
-    # pandas gives a missing cell the code -1, which picks the NaN appended here.
-    return np.asarray(np.array([*known, np.nan])[cells.codes])
+def _numbers(column: pd.Series) -> Floats:
+    try:
+        return np.asarray(column.to_numpy(float, na_value=np.nan))
+    except ValueError as error:
+        raise InputError(
+            f"Column {column.name!r} held numbers in training, and now holds text ({error}). "
+            "Make it numbers, or missing."
+        ) from error

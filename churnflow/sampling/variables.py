@@ -37,7 +37,8 @@ def balancing_variables(table: pd.DataFrame) -> list[Floats]:
     """Numbers as they are and levels as indicators, then an indicator for each pattern of gaps."""
     variables: list[Floats] = []
     gaps: dict[bytes, Floats] = {}
-    for name, column in table.infer_objects().items():
+    for name, cells in table.items():
+        column = cells.convert_dtypes() if cells.dtype == object else cells
         if column.dtype.kind in "mM":
             raise InputError(f"Column {name!r} holds dates or durations: make them numbers.")
         if not is_numeric_dtype(column):

@@ -1,0 +1,56 @@
+"""An estimator's levels, which do not depend on the type or the case that a table gives them."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats
+from churnflow.data.levels import Levels, level_key
+
+UNSEEN = -1
+
+
+def levels_of(column: pd.Series) -> list[str]:
+    """The column's levels, in an order that ignores case: seeded learners draw by position.
+
+    >>> levels_of(pd.Series(["Gold", "basic", 1, 1.0, True, None]))
+    ['1', 'basic', 'Gold']
+    """
+    texts = {_text(level) for level in column.unique().tolist() if not pd.isna(level)}
+    return sorted(texts, key=lambda text: (level_key(text), text))
+
+
+def level_codes(column: pd.Series, levels: Sequence[str], *, literal: bool) -> Floats:
+    """Each cell's position in `levels`, or UNSEEN, or NaN if it is missing.
+
+    A cell that is not among them as it is written is looked up as a later file's would be. With
+    `literal`, only its `str` counts.
+    """
+    cells = column.array if column.dtype == "category" else pd.Categorical(column)
+    positions = {level: position for position, level in enumerate(levels)}
+    texts = list(map(str if literal else _text, cells.categories.tolist()))
+    if not literal and (others := set(texts) - positions.keys()):
+        known = _known(tuple(levels))
+        positions |= {text: at for text in others if (at := known.position(text)) is not None}
+    codes = [positions.get(text, UNSEEN) for text in texts]
+    # pandas gives a missing cell the code -1, which picks the NaN appended here.
+    return np.asarray(np.array([*codes, np.nan])[cells.codes])
+
+
+def _text(level: Any) -> str:
+    """Equal numbers have one text, since a single blank turns a column's integers into floats."""
+    if isinstance(level, str):
+        return str(level)
+    if isinstance(level, float | np.floating | Decimal):
+        return str(int(level) if float(level).is_integer() else float(level))
+    return str(int(level) if isinstance(level, bool | np.bool_) else level)
+
+
+@lru_cache
+def _known(levels: tuple[str, ...]) -> Levels:
+    """Explaining a prediction reads the same columns hundreds of times."""
+    return Levels(levels)
