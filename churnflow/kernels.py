@@ -5,20 +5,31 @@ compile on any processor. Arithmetic mixes vectors with scalars, and float32 wit
 NumPy does.
 """
 
+import ast
+import inspect
 import operator
+import re
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from hashlib import blake2b
+from importlib.util import resolve_name
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, models, overload, register_model
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INDEX = ir.IntType(32)
 FUSED = ("contract",)  # lets a product and a sum become one instruction
+
+_IMPORTS_A_COMPILER = re.compile(r"^(from|import) .*\b(kernels|numba|llvmlite)\b", re.MULTILINE)
 
 _INSIDE_LEAN_KERNEL: dict[str, Any] = {
     "error_model": "numpy",
@@ -33,8 +44,7 @@ def kernel(function: Function) -> Function:
 
     It may create arrays, even when a lean kernel calls it.
     """
-    compiler = numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=True)
-    return cast(Function, compiler(function))
+    return _cached(function, _nrt=True)
 
 
 def inlined(function: Function) -> Function:
@@ -48,8 +58,7 @@ def lean_kernel(function: Function) -> Function:
     Counting takes an atomic instruction for each array that a step is given, which outweighs
     the work of a small step.
     """
-    compiler = numba.njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
-    return cast(Function, compiler(function))
+    return _cached(function, _nrt=False)
 
 
 def lean_step(function: Function) -> Function:
@@ -60,6 +69,45 @@ def lean_step(function: Function) -> Function:
 def lean_loop(function: Function) -> Function:
     """Compile a hot loop of a lean kernel as a function of its own, with all the registers."""
     return cast(Function, numba.njit(forceinline=False, **_INSIDE_LEAN_KERNEL)(function))
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    """As `njit(cache=True)`, which would notice changes in the function's own file only."""
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled._cache = FunctionCache(function)
+        index = compiled._cache._cache_file
+        index._source_stamp = index._source_stamp, _source_digest(function.__module__)
+    return cast(Function, compiled)
+
+
+@cache
+def _source_digest(name: str) -> bytes:
+    """Of all that a module's machine code is made from.
+
+    That is its source and the digests of the kernel modules that it imports from. Of our other
+    modules only the imported constants and tuple layouts count, so editing them compiles nothing.
+    """
+    module = sys.modules[name]
+    source = inspect.getsource(module)
+    digest = blake2b(source.encode())
+    for statement in ast.parse(source).body:
+        if not isinstance(statement, ast.ImportFrom):
+            continue
+        origin = resolve_name("." * statement.level + (statement.module or ""), module.__package__)
+        if origin.partition(".")[0] == __package__:
+            for alias in statement.names:
+                digest.update(_import_digest(origin, alias.name))
+    return digest.digest()
+
+
+def _import_digest(origin: str, name: str) -> bytes:
+    value = getattr(sys.modules[origin], name)
+    if inspect.ismodule(value):
+        return _source_digest(value.__name__)
+    if _IMPORTS_A_COMPILER.search(inspect.getsource(sys.modules[origin])):
+        return _source_digest(origin)
+    return repr(getattr(value, "_fields", None) if callable(value) else value).encode()
 
 
 class Vector(types.Type):
