@@ -14,6 +14,7 @@ from churnflow.learners.additive.lbfgs import minimise
 from churnflow.learners.additive.likelihood import EXACT, LEAST_RIDGE, Ridge, preconditioner
 from churnflow.learners.additive.products import class_scores, project
 from churnflow.learners.checks import check_ridge, column_positions, stored_floats, stored_positions
+from churnflow.learners.convergence import warn_unless
 from churnflow.learners.tables import TableClassifier
 
 Columns = Sequence[str | int]
@@ -219,7 +220,9 @@ def _fit_choices(
         return np.append(for_beta @ beta, for_free(free))
 
     start = np.zeros(n_attributes + design.n_terms * (n_classes - 1))
-    beta, free = parts(minimise(objective, start, precondition, EXACT * n_rows)[0])
+    found = minimise(objective, start, precondition, EXACT * n_rows)
+    warn_unless(found.converged)
+    beta, free = parts(found.point)
     return beta / scales, basis @ free
 
 

@@ -11,6 +11,7 @@ from churnflow.learners.additive.encoding import LogitEncoding
 from churnflow.learners.additive.likelihood import EXACT, fit_logit
 from churnflow.learners.additive.products import probabilities
 from churnflow.learners.checks import check_ridge, stored_floats
+from churnflow.learners.convergence import warn_unless
 from churnflow.learners.tables import TableClassifier
 
 
@@ -62,6 +63,7 @@ class MultinomialLogit(TableClassifier):
             gram=design.gram(weights),
             tolerance=EXACT * weights.sum(),
         )
+        warn_unless(fitted.converged)
         self._adopt(fitted.coefficients)
         return self
 

@@ -5,6 +5,7 @@ SciPy's takes no preconditioner, and a good one is what makes a logit converge i
 
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,15 +16,26 @@ Preconditioner = Callable[[Floats], Floats]
 History = deque[tuple[Floats, Floats, float]]
 
 MEMORY = 30
-MAX_STEPS = 500
 MAX_BACKTRACKS = 30
 ROUNDING = 1e-13
+
+MAX_STEPS = 5000
+USUAL_STEPS = 500
+NEGLIGIBLE = 1e-9
+"""After the usual steps, so small a promise ends the search too: where columns are collinear or
+separate the classes, rounding can keep it above the tolerance for ever."""
+
+
+class Minimum(NamedTuple):
+    point: Floats
+    loss: float
+    converged: bool
 
 
 def minimise(
     objective: Objective, start: Floats, precondition: Preconditioner, tolerance: float
-) -> tuple[Floats, float]:
-    """The minimum and its loss. The last step, which promises less than `tolerance`, is untested.
+) -> Minimum:
+    """The last step, which promises less than `tolerance`, is untested.
 
     `objective` gives the loss and its gradient; `precondition` multiplies by a guess at the inverse
     Hessian. Every other step lowers the loss, so the result is finite even where no minimum exists.
@@ -31,11 +43,12 @@ def minimise(
     point = start
     loss, gradient = objective(point)
     history: History = deque(maxlen=MEMORY)
-    for _ in range(MAX_STEPS):
+    for steps in range(MAX_STEPS):
         step = -_inverse_hessian_times(gradient, history, precondition)
         promise = -float(np.vdot(gradient, step)) / 2
-        if promise < tolerance:
-            return point + step, loss - promise
+        negligible = promise < max(NEGLIGIBLE, ROUNDING * loss)
+        if promise < tolerance or (negligible and steps >= USUAL_STEPS):
+            return Minimum(point + step, loss - promise, converged=True)
         found = _line_search(objective, point, loss, gradient, step)
         if found is None:
             break
@@ -44,7 +57,7 @@ def minimise(
         if (curvature := float(np.vdot(step, change))) > 0:
             history.append((step, change, curvature))
         point, gradient = point + step, new_gradient
-    return point, loss
+    return Minimum(point, loss, converged=negligible)
 
 
 def _inverse_hessian_times(

@@ -24,6 +24,7 @@ LEAST_RIDGE = 1e-8
 class LogitFit(NamedTuple):
     coefficients: Floats  # (terms, classes but the first)
     loss: float  # the negative log-likelihood plus the penalty
+    converged: bool
 
 
 class Ridge:
@@ -68,7 +69,7 @@ def fit_logit(
         start = np.zeros((design.n_terms, len(shares) - 1))
         start[0] = np.log(shares[1:] / shares[0])
     if len(shares) == 1:
-        return LogitFit(with_absent_classes(start, present), 0.0)
+        return LogitFit(with_absent_classes(start, present), 0.0, converged=True)
 
     penalty = Ridge(ridge, len(shares))
     label_tiles = tiled(np.maximum(present.cumsum() - 1, 0)[labels], np.uint32)
@@ -81,8 +82,8 @@ def fit_logit(
         pull = penalty.gradient(coefficients)
         return loss + float(np.vdot(pull, coefficients)) / 2, gradient[:, : len(shares) - 1] + pull
 
-    found, loss = minimise(objective, start, preconditioner(gram, shares, penalty), tolerance)
-    return LogitFit(with_absent_classes(found, present), loss)
+    found = minimise(objective, start, preconditioner(gram, shares, penalty), tolerance)
+    return LogitFit(with_absent_classes(found.point, present), found.loss, found.converged)
 
 
 def class_covariance(shares: Floats) -> Floats:

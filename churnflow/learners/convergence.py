@@ -1,0 +1,36 @@
+"""Telling the user that a fit did not converge."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from sklearn.exceptions import ConvergenceWarning
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+def warn_unless(converged: bool) -> None:
+    """Give a `ConvergenceWarning`, unless this thread is collecting them."""
+    if converged:
+        return
+    message = (
+        "The logit did not converge, so its coefficients are approximate. Some columns probably "
+        "separate the classes: look for a leak, or use a larger ridge."
+    )
+    collected = _collected.get()
+    if collected is None:
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """This thread's messages. `warnings.catch_warnings` would mix those of parallel fits."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
