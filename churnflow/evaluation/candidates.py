@@ -45,6 +45,7 @@ class Outcome:
     """For each test row the churn probability or, with more classes, one probability a class."""
     seconds: float = 0.0
     findings: State = field(default_factory=dict)
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,12 @@ class Predictions:
     folds: Sequence[Fold]
     outcomes: Sequence[Outcome]
     failure: str | None = None
+
+    @property
+    def warnings(self) -> list[str]:
+        """What its fits warned of, each once."""
+        messages = (message for outcome in self.outcomes for message in outcome.warnings)
+        return [f"{self.name}: {message}" for message in dict.fromkeys(messages)]
 
     def by_row(self) -> Floats:
         """Scores as (repeats, rows) or (repeats, rows, classes); NaN where a row was not tested."""

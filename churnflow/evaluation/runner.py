@@ -51,7 +51,7 @@ class Runner:
     def __init__(self, dataset: Dataset, seed: int, resources: Resources) -> None:
         self.dataset, self.seed, self.threads = dataset, seed, resources.threads
         self.cache, self.progress = resources.cache, resources.progress
-        self.rows = Rows(dataset.X, dataset.y)
+        self.rows = Rows(dataset.X, dataset.y, dataset.groups)
 
     def predict(
         self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, findings: bool = True

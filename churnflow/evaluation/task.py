@@ -15,6 +15,8 @@ from churnflow.arrays import Floats, Ints
 from churnflow.errors import interruptible
 from churnflow.evaluation.candidates import Candidate, Failure, Outcome, as_scores, describe
 from churnflow.evaluation.folds import Fold
+from churnflow.learners.convergence import collected_warnings
+from churnflow.learners.folds import fit_in_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Rows:
 
     X: pd.DataFrame
     y: Ints
+    groups: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +54,11 @@ class _Bench:
     def __init__(self, rows: Rows, task: Task, threads: int) -> None:
         self.rows, self.tested, self.threads = rows, task.fold.tested, threads
         self.y = rows.y[~self.tested]
+        self.groups = None if rows.groups is None else rows.groups[~self.tested]
         entropy = [task.seed, task.fold.repeat, task.fold.number]
         self.seed = int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
         self.prepared: dict[str, tuple[Any, Any]] = {}
-        self.fitted: dict[str, Any] = {}
+        self.fitted: dict[str, tuple[Any, list[str]]] = {}
 
     def attempt(self, candidate: Candidate) -> Outcome | Failure:
         try:
@@ -66,12 +70,12 @@ class _Bench:
     def _evaluate(self, candidate: Candidate) -> Outcome:
         started = perf_counter()
         train, test = self._prepare(candidate.prepare)
-        fitted = self._fit(candidate, train)
+        fitted, warnings = self._fit(candidate, train)
         if candidate.refine:
             fitted = candidate.refine(fitted, train, self.y)
         scores = _scores(fitted, test)
         findings = candidate.inspect(fitted, train, self.y) if candidate.inspect else {}
-        return Outcome(scores, perf_counter() - started, findings)
+        return Outcome(scores, perf_counter() - started, findings, warnings)
 
     def _prepare(self, steps: Sequence[Any]) -> tuple[Any, Any]:
         key = describe(steps)
@@ -83,11 +87,14 @@ class _Bench:
             self.prepared = {key: (train, test)}
         return self.prepared[key]
 
-    def _fit(self, candidate: Candidate, train: Any) -> Any:
+    def _fit(self, candidate: Candidate, train: Any) -> tuple[Any, list[str]]:
+        """The fitted estimator, and what it warned of."""
         key = describe([candidate.prepare, candidate.estimator])
         if key not in self.fitted:
             self.fitted.clear()
-            self.fitted[key] = self._configured(candidate.estimator).fit(train, self.y)
+            estimator = self._configured(candidate.estimator)
+            with collected_warnings() as warnings:
+                self.fitted[key] = fit_in_groups(estimator, train, self.y, self.groups), warnings
         return self.fitted[key]
 
     def _configured(self, estimator: Any) -> Any:

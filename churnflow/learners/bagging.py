@@ -26,6 +26,7 @@ from churnflow.learners.additive.likelihood import fit_logit
 from churnflow.learners.additive.permutation import votes_lost
 from churnflow.learners.additive.products import add_probabilities, probabilities
 from churnflow.learners.checks import check_count, check_stored, stored_floats, stored_positions
+from churnflow.learners.folds import group_codes
 from churnflow.learners.tables import TableClassifier
 from churnflow.metrics import wpcc
 
@@ -72,11 +73,13 @@ class Bagging(TableClassifier):
         """Set `_encoding`, and do once the work that all members share."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit the members. With `groups`, a label for each row, bags are made of whole groups."""
         check_count("n_estimators", self.n_estimators)
         _check_keep(self.keep)
         table = self._learn_table(X)
         labels = self._learn_classes(y, table)
+        self._groups = group_codes(groups, len(labels))
         self.max_features_ = self._features_per_member()
         design, fit_member = self._prepare(table, labels)
         del table
@@ -86,7 +89,7 @@ class Bagging(TableClassifier):
             features = np.sort(
                 random.choice(self.n_features_in_, self.max_features_, replace=False)
             )
-            coefficients = fit_member(features, _bag(seed, len(labels)))
+            coefficients = fit_member(features, self._bag(seed, len(labels)))
             return Member(features, coefficients.astype(np.float32), seed)
 
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
@@ -127,7 +130,7 @@ class Bagging(TableClassifier):
         design, labels = self._training_rows(X, y)
 
         def drops(member: Member) -> Floats:
-            rows, own = _out_of_bag(member, len(labels)), design.select(member.features)
+            rows, own = self._out_of_bag(member, len(labels)), design.select(member.features)
             shuffled = own.take(np.random.default_rng([member.seed, 2]).permutation(rows))
             lost = votes_lost(
                 own.take(rows), shuffled, member.coefficients, labels[rows], self.n_features_in_
@@ -151,7 +154,7 @@ class Bagging(TableClassifier):
         """Choose the members that vote, and if asked, let them vote on the rows they never saw."""
 
         def out_of_bag_votes(member: Member) -> tuple[Ints, Floats]:
-            rows = _out_of_bag(member, len(labels))
+            rows = self._out_of_bag(member, len(labels))
             return rows, probabilities(
                 design.select(member.features).take(rows), member.coefficients
             )
@@ -169,6 +172,17 @@ class Bagging(TableClassifier):
                 sums[rows] += shares.T
             voters = sums.sum(axis=1, keepdims=True)
             self.oob_decision_function_ = sums / np.where(voters > 0, voters, np.nan)
+
+    def _bag(self, seed: int, n_rows: int) -> Ints:
+        """How often a bootstrap sample draws each row, alone or with its group."""
+        units = n_rows if self._groups is None else int(self._groups.max()) + 1
+        draws = np.bincount(
+            np.random.default_rng(seed).integers(units, size=units), minlength=units
+        )
+        return draws if self._groups is None else draws[self._groups]
+
+    def _out_of_bag(self, member: Member, n_rows: int) -> Ints:
+        return np.flatnonzero(self._bag(member.seed, n_rows) == 0)
 
     def _training_rows(self, X: Any, y: Any) -> tuple[Design, Ints]:
         table = self._read_table(X)
@@ -263,15 +277,6 @@ class RandomNB(Bagging):
 def _check_keep(keep: Any) -> None:
     if not (isinstance(keep, Real) and 0 < float(keep) <= 1):
         raise InputError(f"keep is {keep!r}; give a share above 0 and at most 1, such as 0.1.")
-
-
-def _bag(seed: int, n_rows: int) -> Ints:
-    """How often a bootstrap sample draws each row."""
-    return np.bincount(np.random.default_rng(seed).integers(n_rows, size=n_rows), minlength=n_rows)
-
-
-def _out_of_bag(member: Member, n_rows: int) -> Ints:
-    return np.flatnonzero(_bag(member.seed, n_rows) == 0)
 
 
 def _member_score(labels: Ints, shares: Floats) -> float:

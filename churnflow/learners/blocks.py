@@ -12,7 +12,8 @@ from churnflow.learners.additive.encoding import LogitEncoding
 from churnflow.learners.additive.likelihood import fit_logit
 from churnflow.learners.additive.products import probabilities
 from churnflow.learners.checks import column_positions
-from churnflow.learners.folds import held_out_rows
+from churnflow.learners.convergence import warn_unless
+from churnflow.learners.folds import group_codes, held_out_rows
 from churnflow.learners.stepwise import select_forward
 from churnflow.learners.tables import TableClassifier
 from churnflow.metrics import wpcc
@@ -46,11 +47,13 @@ class BlockLogit(TableClassifier):
     def __init__(self, blocks: dict[str, list[str]]) -> None:
         self.blocks = blocks
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Choose and fit. With `groups`, a label for each row, the folds keep each group whole."""
         table = self._learn_table(X)
         labels = self._learn_classes(y, table)
         blocks = self._block_positions()
-        folds = held_out_rows(labels, self.classes_, np.random.default_rng(0))
+        groups = group_codes(groups, len(labels))
+        folds = held_out_rows(labels, self.classes_, groups, np.random.default_rng(0))
         self._encoding = LogitEncoding.learn(table, self.levels_)
         design = self._encoding.design(table)
         del table
@@ -104,7 +107,7 @@ class BlockLogit(TableClassifier):
 
     def _fitted(self, design: Design, labels: Ints) -> Floats:
         weights = np.ones(len(labels))
-        return fit_logit(
+        fitted = fit_logit(
             design,
             labels,
             weights,
@@ -112,7 +115,9 @@ class BlockLogit(TableClassifier):
             ridge=RIDGE,
             gram=design.gram(weights),
             tolerance=TOLERANCE * len(labels),
-        ).coefficients
+        )
+        warn_unless(fitted.converged)
+        return fitted.coefficients
 
 
 def _combinations(selected: dict[str, list[int]]) -> dict[str, Ints]:

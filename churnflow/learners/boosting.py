@@ -6,9 +6,10 @@ import lightgbm
 import numpy as np
 
 from churnflow.arrays import Floats, Ints, Mask, State
+from churnflow.learners.folds import N_FOLDS, group_codes, grouped_folds
 from churnflow.learners.tables import TableClassifier
 
-WATCH_EVERY = 5
+WATCH_EVERY = N_FOLDS
 """One training row in this many is watched to decide when to stop."""
 
 PATIENCE = 1.5
@@ -47,7 +48,8 @@ class Boosting(TableClassifier):
         self.early_stopping = early_stopping
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Boost. With `groups`, a label for each row, early stopping watches whole groups."""
         matrix = self._learn_table(X)
         codes = self._learn_classes(y, matrix)
         settings = self._settings()
@@ -55,7 +57,8 @@ class Boosting(TableClassifier):
         # A bare matrix keeps users' column names, which LightGBM may refuse, away from it.
         rows = lightgbm.Dataset(matrix, codes, categorical_feature=categories, params=settings)
 
-        watched = _watched_rows(codes, np.random.default_rng(self.random_state))
+        groups = group_codes(groups, len(codes))
+        watched = _watched_rows(codes, groups, np.random.default_rng(self.random_state))
         rounds = self.n_estimators
         if self.early_stopping and watched.any():
             rounds = self._best_rounds(settings, rows, watched)
@@ -111,8 +114,12 @@ class Boosting(TableClassifier):
         self.booster_ = lightgbm.Booster(model_str=state["lightgbm_text"])
 
 
-def _watched_rows(codes: Ints, random: np.random.Generator) -> Mask:
+def _watched_rows(codes: Ints, groups: Ints | None, random: np.random.Generator) -> Mask:
     """A stratified share of the rows. A class too small to spare one is not watched."""
+    if groups is not None:
+        folds, sizes = grouped_folds(codes, groups, random), np.bincount(codes)[codes]
+        # With few groups, not every fold has the rarest class.
+        return np.asarray((folds == folds[sizes.argmin()]) & (sizes >= WATCH_EVERY))
     watched = np.zeros(len(codes), dtype=bool)
     for code in np.unique(codes):
         rows = random.permutation(np.flatnonzero(codes == code))

@@ -1,6 +1,14 @@
-"""Stratified folds for the estimators that choose something inside `fit`."""
+"""The splits that estimators make inside `fit`. Each keeps a group's rows on one side.
+
+A model that is tested on one row of a household after training on its others is optimistic, and
+whatever is chosen on such a test overfits.
+"""
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.utils.validation import has_fit_parameter
 
 from churnflow.arrays import Array, Ints, Mask
 from churnflow.errors import InputError
@@ -8,14 +16,68 @@ from churnflow.errors import InputError
 N_FOLDS = 5
 
 
-def held_out_rows(labels: Ints, classes: Array, random: np.random.Generator) -> list[Mask]:
-    """Each fold's test rows, dealt class by class so that every training part has every class."""
+def group_codes(groups: Any, n_rows: int) -> Ints | None:
+    """Number the groups from 0, as they first appear. A row without a group is one of its own.
+
+    None if every row is alone, or if all are in one group, which could not be held out.
+
+    >>> group_codes(["b", None, "b", None, "a"], 5)
+    array([0, 1, 0, 2, 3])
+    """
+    if groups is None:
+        return None
+    if np.shape(groups) != (n_rows,):
+        raise InputError(
+            f"groups has shape {np.shape(groups)}; give one label for each of {n_rows} rows."
+        )
+    codes = pd.factorize(pd.Series(groups))[0]
+    codes, distinct = pd.factorize(np.where(codes < 0, -1 - np.arange(n_rows), codes))
+    return np.asarray(codes) if 1 < len(distinct) < n_rows else None
+
+
+def fit_in_groups(estimator: Any, X: Any, y: Any, groups: Any) -> Any:
+    """Fit `estimator`, and tell it the groups if it takes them."""
+    if groups is not None and has_fit_parameter(estimator, "groups"):
+        return estimator.fit(X, y, groups=groups)
+    return estimator.fit(X, y)
+
+
+def held_out_rows(
+    labels: Ints, classes: Array, groups: Ints | None, random: np.random.Generator
+) -> list[Mask]:
+    """Each fold's test rows. Every training part has every class."""
     sizes = np.bincount(labels, minlength=len(classes))
     if sizes.min() < 2:
         raise InputError(
             f"Class {classes.tolist()[sizes.argmin()]!r} has only one row, and cross-validation "
             "needs at least two. Merge it with another class, or leave it out."
         )
-    folds = np.empty(len(labels), np.intp)
-    folds[np.lexsort([random.random(len(labels)), labels])] = np.arange(len(labels)) % N_FOLDS
-    return [folds == fold for fold in range(min(N_FOLDS, len(labels)))]
+    if groups is None:
+        folds: Ints = np.empty(len(labels), np.intp)
+        folds[np.lexsort([random.random(len(labels)), labels])] = np.arange(len(labels)) % N_FOLDS
+    else:
+        folds = grouped_folds(labels, groups, random)
+    return [folds == fold for fold in np.unique(folds)]
+
+
+def grouped_folds(labels: Ints, groups: Ints, random: np.random.Generator) -> Ints:
+    """Each row's fold. A class that would lie in one fold is split by row, so that all learn it."""
+    folds = deal(labels, groups, N_FOLDS, random)
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        if np.ptp(folds[rows]) == 0:
+            folds[rows] = random.permutation(len(rows)) % N_FOLDS
+    return folds
+
+
+def deal(strata: Ints, groups: Ints | None, hands: int, random: np.random.Generator) -> Ints:
+    """Shuffle each stratum and deal it like cards. A group is one card, of its rarest stratum."""
+    cards = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
+    suits = np.zeros(cards.max() + 1, dtype=int)
+    np.maximum.at(suits, cards, rarity[strata])
+
+    deck = np.lexsort((random.random(len(suits)), suits))
+    hand = np.empty(len(deck), dtype=np.int8)
+    hand[deck] = np.arange(len(deck)) % hands
+    return hand[cards]

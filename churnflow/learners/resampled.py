@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from churnflow.arrays import Floats
+from churnflow.learners.folds import fit_in_groups
 
 
 class Resampled(ClassifierMixin, BaseEstimator):
@@ -18,9 +19,14 @@ class Resampled(ClassifierMixin, BaseEstimator):
         self.sampler = sampler
         self.estimator = estimator
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         rows = self.sampler.choose(X, y)
-        self.estimator_ = clone(self.estimator).fit(X.take(rows, axis=0), np.asarray(y)[rows])
+        self.estimator_ = fit_in_groups(
+            clone(self.estimator),
+            X.take(rows, axis=0),
+            np.asarray(y)[rows],
+            None if groups is None else np.asarray(groups)[rows],
+        )
         self.classes_ = self.estimator_.classes_
         return self
 

@@ -13,7 +13,7 @@ from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.learners.additive.encoding import LevelTerms
 from churnflow.learners.checks import check_count
-from churnflow.learners.folds import N_FOLDS, held_out_rows
+from churnflow.learners.folds import N_FOLDS, group_codes, held_out_rows
 from churnflow.learners.logit import MultinomialLogit
 from churnflow.learners.tables import TableClassifier, columns_of
 from churnflow.metrics import wpcc
@@ -64,11 +64,13 @@ class RadialSVM(TableClassifier):
         self.random_state = random_state
         self.grid = grid
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Tune and fit. With `groups`, a label for each row, the folds keep each group whole."""
         if self.grid not in GRIDS:
             raise InputError(f"grid is {self.grid!r}; give one of {list(GRIDS)}.")
         table = self._learn_table(X)
         labels = self._learn_classes(y, table)
+        groups = group_codes(groups, len(labels))
         check_count("max_rows", self.max_rows, least=N_FOLDS * len(self.classes_))
         self._scalers = [
             _Range.learn(column) if names is None else LevelTerms.learn(column, None, len(names))
@@ -78,7 +80,9 @@ class RadialSVM(TableClassifier):
         rows = self._choose_rows(table, labels, random)
         self._rows, labels = self._scaled(table[rows]), labels[rows]
         distances = euclidean_distances(self._rows, squared=True)
-        folds = held_out_rows(labels, self.classes_, random)
+        folds = held_out_rows(
+            labels, self.classes_, None if groups is None else groups[rows], random
+        )
         best = _search(distances, labels, folds, GRIDS[self.grid])
         self.C_, self.gamma_ = best.cost, best.gamma
         self._machine = _machine(best.cost).fit(np.exp(-best.gamma * distances), labels)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -10,6 +12,7 @@ from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.progress import Progress
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import MultinomialLogit, RandomForest
+from churnflow.learners.additive import lbfgs
 from churnflow.learners.boosting import Boosting
 from tests.tables import churners, dataset
 
@@ -105,3 +108,26 @@ def test_a_cache_that_cannot_be_written_says_what_to_do(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StorageError, match="set CHURNFLOW_CACHE"):
         fits_needed(PredictionCache(tmp_path / "file" / "cache", 1e9))
+
+
+def test_a_fit_is_told_its_own_rows_groups():
+    class GroupSpy(Spy):
+        def fit(self, X, y, groups=None):
+            np.testing.assert_array_equal(groups, X.index // 4)
+            return super().fit(X, y)
+
+    panel = replace(DATA, groups=np.arange(len(DATA)) // 4)
+    (predictions,) = predict([Candidate("spy", GroupSpy())], panel)
+    assert predictions.failure is None
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_a_fit_that_does_not_converge_says_so_once_and_again_from_the_cache(tmp_path, monkeypatch):
+    resources = {"cache": PredictionCache(tmp_path, 1e9), "jobs": 2}
+    with monkeypatch.context() as patch:
+        patch.setattr(lbfgs, "MAX_STEPS", 1)
+        logit, forest = predict([LR, RF], **resources)
+    (warning,) = logit.warnings
+    assert warning.startswith("LR: The logit did not converge")
+    assert forest.warnings == []
+    assert predict([LR], **resources)[0].warnings == [warning]

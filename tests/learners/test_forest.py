@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from churnflow.errors import InputError
 from churnflow.learners.forest import Binner, RandomForest
+from churnflow.metrics import wpcc
 
 
 def customers(rows=1200, seed=0):
@@ -120,6 +121,41 @@ def test_weights_count_in_the_votes(weights, share):
     assert forest.predict_proba(X[:1])[0, 1] == pytest.approx(share, abs=0.01)
 
 
+def test_a_tree_counts_by_the_mean_weight_in_its_leaf():
+    X, y = customers(300)
+    weights = np.array([1, 4])
+    forest = RandomForest(1, class_weight={1: 4}, min_samples_leaf=5)
+    forest.set_params(random_state=np.random.RandomState(0))
+    votes = np.zeros((300, 2))
+    for _ in range(9):
+        weighted_shares = forest.fit(X, y).predict_proba(X)
+        mean_weight = 1 / (weighted_shares / weights).sum(axis=1, keepdims=True)
+        votes += weighted_shares * mean_weight
+    whole = forest.set_params(n_estimators=9, random_state=0).fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(whole, votes / votes.sum(axis=1, keepdims=True))
+
+
+def test_weights_help_the_rare_classes_though_leaves_are_pure():
+    random = np.random.default_rng(0)
+    y = random.choice(5, 3000, p=[0.5, 0.25, 0.12, 0.08, 0.05])
+    X = random.normal(size=(3000, 5)) + 0.8 * np.eye(5)[y]
+
+    def tested_and_out_of_bag(weights):
+        forest = RandomForest(60, class_weight=weights, oob_score=True).fit(X[:1500], y[:1500])
+        out_of_bag = forest.oob_decision_function_.argmax(axis=1)
+        return np.array([wpcc(y[1500:], forest.predict(X[1500:])), wpcc(y[:1500], out_of_bag)])
+
+    assert (tested_and_out_of_bag("balanced") > tested_and_out_of_bag(None) + 0.05).all()
+
+
+def test_a_forest_of_an_older_format_gives_each_tree_an_equal_vote():
+    X, y = customers(300)
+    state = RandomForest(8, class_weight="balanced").fit(X, y).to_state()
+    del state["vote_weights"]
+    trees_for_churn = 8 * RandomForest.from_state(state).predict_proba(X)[:, 1]
+    assert set(trees_for_churn) == set(range(9))
+
+
 def test_oob_weights_are_the_best_of_their_grid():
     X, y = customers(500)
 
@@ -201,6 +237,8 @@ def test_a_stored_forest_predicts_the_same():
         ("level_ranks", lambda ranks: ranks[:, 1:]),
         ("bin_edges", lambda edges: edges[1:]),
         ("bin_edges", np.zeros_like),
+        ("vote_weights", np.zeros_like),
+        ("vote_weights", lambda weights: weights[1:]),
     ],
 )
 def test_a_damaged_forest_is_refused(key, damage):

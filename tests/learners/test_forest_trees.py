@@ -23,7 +23,8 @@ def random_table(seed):
 
 def bootstrap(forest, rows):
     draws, bag = np.empty(rows, np.uint8), np.empty(rows, np.uint32)
-    bag = bag[: fill_bag(forest._seeds[:1].copy(), np.arange(rows, dtype=np.uint32), draws, bag)]
+    seeds, groups = forest._bags
+    bag = bag[: fill_bag(seeds[:1].copy(), groups, np.arange(rows, dtype=np.uint32), draws, bag)]
     return np.bincount(bag >> DRAW_BITS, bag & MOST_DRAWS, rows)
 
 

@@ -56,9 +56,9 @@ def draws_of(entry: int) -> int:
 
 
 @lean_kernel
-def fill_bag(stream: Array, unsorted_rows: Ints, draws: Ints, bag: Ints) -> int:
+def fill_bag(stream: Array, groups: Ints, unsorted_rows: Ints, draws: Ints, bag: Ints) -> int:
     """Draw a bootstrap sample into `bag`, and return its number of entries."""
-    draw_bootstrap(stream, draws)
+    draw_bootstrap(stream, groups, draws)
     for row in range(len(draws)):
         bag[row] = row << DRAW_BITS | min(draws[unsorted_rows[row]], MOST_DRAWS)
     size = 0

@@ -4,6 +4,7 @@ A stream is an array of one uint64, the state of Steele, Lea and Flood's SplitMi
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,14 @@ from churnflow.arrays import Array, Ints
 from churnflow.kernels import lean_step
 
 STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Bags(NamedTuple):
+    """All that decides the trees' bootstrap samples."""
+
+    seeds: Array
+    groups: Ints
+    """Of each training row, or empty if rows are drawn one by one."""
 
 
 @lean_step
@@ -41,15 +50,24 @@ def normal(stream: Array) -> float:
 
 
 @lean_step
-def draw_bootstrap(stream: Array, draws: Ints) -> None:
-    """Count how often each row is drawn. This is the first use of every tree's stream."""
-    for row in range(len(draws)):
-        draws[row] = 0
+def draw_bootstrap(stream: Array, groups: Ints, draws: Ints) -> None:
+    """Count how often each row is drawn. This is the first use of every tree's stream.
+
+    Unless `groups` is empty, whole groups are drawn. They are numbered as they first appear, so
+    going backwards, a row finds its group's count before another row overwrites it.
+    """
+    units = 0 if len(groups) else len(draws)
+    for row in range(len(groups)):
+        units = max(units, groups[row] + 1)
+    for unit in range(units):
+        draws[unit] = 0
     state = stream[0]
-    for _ in range(len(draws)):
+    for _ in range(units):
         state += STEP
-        draws[np.uint64((_bits_of(state) * len(draws)) >> 32)] += 1
+        draws[np.uint64((_bits_of(state) * units) >> 32)] += 1
     stream[0] = state
+    for row in range(len(groups) - 1, -1, -1):
+        draws[row] = draws[groups[row]]
 
 
 @lean_step

@@ -10,10 +10,13 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.validation import check_is_fitted, check_random_state, column_or_1d
 
-from churnflow.arrays import Array, Floats, Ints, State
+from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
+from churnflow.learners.checks import check_stored, stored_floats
+from churnflow.learners.folds import group_codes
 from churnflow.learners.forest.bag import MOST_ROWS
 from churnflow.learners.forest.binning import Binned, learn_bins
+from churnflow.learners.forest.chance import Bags
 from churnflow.learners.forest.growing import Grower, Rules
 from churnflow.learners.forest.importance import accuracy_drops
 from churnflow.learners.forest.splitting import Least
@@ -30,7 +33,7 @@ OOB_POWERS = (0.0, 0.5, 1.0, 1.5)
 LIGHTEST_WEIGHT = 1e-12
 """As a share of the heaviest. Products of lighter weights would vanish in float32."""
 
-NO_SEEDS = np.empty(0, np.uint64)
+NO_BAGS = Bags(np.empty(0, np.uint64), np.empty(0, np.int64))
 
 
 class RandomForest(TableClassifier):
@@ -43,7 +46,7 @@ class RandomForest(TableClassifier):
     n_estimators : the number of trees.
     max_features : how many of the M features each split draws: a count, a share, "sqrt", or
         None for ceil(log2 M + 1).
-    class_weight : weights in the Gini criterion and the leaves' votes; the bootstrap stays plain.
+    class_weight : weights in the Gini criterion and in the trees' votes; the bootstrap stays plain.
         None, "balanced", a dict from class to weight, or "oob" to pick them on out-of-bag AUC.
     min_samples_leaf : the fewest bootstrap draws that a leaf may hold.
     n_jobs : threads, or -1 for all cores. Results do not depend on it.
@@ -86,7 +89,8 @@ class RandomForest(TableClassifier):
         self.oob_score = oob_score
         self.min_weight_fraction_leaf = min_weight_fraction_leaf
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Grow the trees. With `groups`, a label for each row, bags are made of whole groups."""
         _check_count("n_estimators", self.n_estimators)
         _check_count("min_samples_leaf", self.min_samples_leaf)
         _check_fraction("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
@@ -96,33 +100,38 @@ class RandomForest(TableClassifier):
         labels = self._learn_classes(y, binned)
         self.max_features_ = _features_per_split(self.max_features, self.n_features_in_)
         random = check_random_state(self.random_state)
-        self._seeds = random.randint(2**64, size=self.n_estimators, dtype=np.uint64)
+        seeds = random.randint(2**64, size=self.n_estimators, dtype=np.uint64)
+        codes = group_codes(groups, len(labels))
+        self._bags = Bags(seeds, NO_BAGS.groups if codes is None else codes.astype(np.int64))
         self._class_sizes = np.bincount(labels)
+
+        def out_of_bag_auc(forest: tuple[Floats, Trees]) -> float:
+            return _oob_auc(labels, self._vote(*forest, binned, self._bags))
 
         choices = self._weight_choices()
         forests = ((weights, self._grow(binned, labels, weights)) for weights in choices)
         if len(choices) == 1:
             self.class_weight_, self._trees = next(forests)
         else:
-            self.class_weight_, self._trees = max(
-                forests,
-                key=lambda forest: _oob_auc(labels, self._vote(forest[1], binned, self._seeds)),
-            )
+            self.class_weight_, self._trees = max(forests, key=out_of_bag_auc)
+        self._vote_weights = self.class_weight_
         self.__dict__.pop("oob_decision_function_", None)
         if self.oob_score:
-            self.oob_decision_function_ = self._vote(self._trees, binned, self._seeds)
+            self.oob_decision_function_ = self._vote(
+                self._vote_weights, self._trees, binned, self._bags
+            )
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """The mean of the trees' votes, with a column for each of `classes_`."""
+        """Each class's share of the trees' weighted votes, in the order of `classes_`."""
         binned = self._read_bins(X)
-        return self._vote(self._trees, binned, NO_SEEDS)
+        return self._vote(self._vote_weights, self._trees, binned, NO_BAGS)
 
     def permutation_drops(self, X: Any, y: Any) -> Floats:
         """(trees, features): how far a tree's share of correct out-of-bag votes falls when the
         feature is permuted among those rows. `X` and `y` are the training rows, in their order."""
         binned = self._read_bins(X)
-        if not hasattr(self, "_seeds"):
+        if not hasattr(self, "_bags"):
             raise InputError("A stored forest does not know its bags: fit it again for importance.")
         names, labels = np.unique(column_or_1d(y), return_inverse=True)
         if not (
@@ -136,9 +145,11 @@ class RandomForest(TableClassifier):
             )
 
         def drops(chosen: range) -> Floats:
-            return accuracy_drops(self._trees, self._seeds, binned, labels, len(names), chosen)
+            return accuracy_drops(
+                self._trees, self._bags, binned, labels, self._vote_weights, chosen
+            )
 
-        return np.concatenate(self._in_parts(drops, len(self._seeds)))
+        return np.concatenate(self._in_parts(drops, len(self._bags.seeds)))
 
     def _learn_bins(self, X: Any) -> Binned:
         if isinstance(X, Binned):
@@ -179,7 +190,7 @@ class RandomForest(TableClassifier):
         )
 
     def _grow(self, binned: Binned, labels: Ints, weights: Floats) -> Trees:
-        scaled = np.maximum(weights / weights.max(), LIGHTEST_WEIGHT).astype(np.float32)
+        scaled = _scaled(weights).astype(np.float32)
         least = Least(
             draws=int(min(self.min_samples_leaf, len(labels))),
             weight=float(self.min_weight_fraction_leaf * (scaled @ self._class_sizes)),
@@ -187,22 +198,27 @@ class RandomForest(TableClassifier):
         rules = Rules(self.max_features_, least)
 
         def grow(chosen: range) -> list[Trees]:
-            grower = Grower(binned, labels, scaled, rules)
-            return grower.grow(self._seeds[chosen])
+            grower = Grower(binned, labels, self._bags.groups, scaled, rules)
+            return grower.grow(self._bags.seeds[chosen])
 
-        parts = self._in_parts(grow, len(self._seeds))
+        parts = self._in_parts(grow, len(self._bags.seeds))
         return join([batch for part in parts for batch in part], len(weights))
 
-    def _vote(self, trees: Trees, binned: Binned, seeds: Array) -> Floats:
+    def _vote(self, weights: Floats, trees: Trees, binned: Binned, bags: Bags) -> Floats:
+        """Chen's vote: a leaf's weighted shares, times the mean weight of its draws.
+
+        That product is a class's weight times its plain share, so the weights can come last.
+        """
         votes = np.zeros((len(binned), len(self.classes_)))
 
         def vote(rows: range) -> None:
             for start in range(0, len(rows), BLOCK):
                 block = rows[start : start + BLOCK]
-                counted = count_votes(trees, binned, block, len(self.classes_), seeds)
+                counted = count_votes(trees, binned, block, len(self.classes_), bags)
                 votes[block.start : block.stop] = counted.T
 
         self._in_parts(vote, len(binned))
+        votes *= _scaled(weights)
         totals = votes.sum(axis=1, keepdims=True)
         votes /= np.where(totals > 0, totals, np.nan)
         return votes
@@ -217,12 +233,21 @@ class RandomForest(TableClassifier):
             return list(pool.map(work, parts))
 
     def _fitted_state(self) -> State:
-        return {"bin_edges": self._bins.edges} | self._trees._asdict()
+        state = {"bin_edges": self._bins.edges, "vote_weights": self._vote_weights}
+        return state | self._trees._asdict()
 
     def _restore_fitted(self, state: State) -> None:
         self._bins = restore_bins(state, self._table_state())
         self._trees = restore_trees(state, self._bins, len(self.classes_))
         self.n_estimators = len(self._trees.tree_sizes)
+        # Formats 1 and 2 weighted the shares within each leaf, and gave every tree an equal vote.
+        equal = np.ones(len(self.classes_))
+        self._vote_weights = stored_floats(state.get("vote_weights", equal), equal.shape)
+        check_stored(bool(self._vote_weights.min() > 0), "a class's votes have no weight")
+
+
+def _scaled(weights: Floats) -> Floats:
+    return np.asarray(np.maximum(weights / weights.max(), LIGHTEST_WEIGHT))
 
 
 def _check_count(name: str, value: Any) -> None:

@@ -38,6 +38,8 @@ class Table(NamedTuple):
     """The training rows, sorted by class."""
 
     unsorted_rows: Ints
+    groups: Ints
+    """Of the unsorted rows, as in `Bags`."""
     classes: Classes
     levels: Levels
     grid: Grid
@@ -58,12 +60,14 @@ class Workspace(NamedTuple):
 class Grower:
     """Grows trees one after another in the same working space. Each thread has its own."""
 
-    def __init__(self, binned: Binned, labels: Ints, weights: Floats, rules: Rules) -> None:
+    def __init__(
+        self, binned: Binned, labels: Ints, groups: Ints, weights: Floats, rules: Rules
+    ) -> None:
         rows, features = binned.shape
         order = np.argsort(labels, kind="stable").astype(np.uint32)
         binned = binned.take(order)
         classes = Classes(labels[order].astype(np.uint32), np.cumsum(np.bincount(labels)), weights)
-        self.table = Table(order, classes, new_levels(binned), new_grid(binned))
+        self.table = Table(order, groups, classes, new_levels(binned), new_grid(binned))
         self.rules = rules
         self.workspace = Workspace(
             draws=np.empty(rows, np.uint8),
@@ -108,7 +112,7 @@ def _grow_trees(
     root = ballots = 0
     for tree in range(len(streams)):
         stream, ranks = streams[tree:], trees.level_ranks[tree]
-        size = fill_bag(stream, table.unsorted_rows, workspace.draws, workspace.bag)
+        size = fill_bag(stream, table.groups, table.unsorted_rows, workspace.draws, workspace.bag)
         if len(ranks):
             rank_levels(stream, workspace.bag[:size], table.classes.labels, table.levels, ranks)
             write_ranks(table.levels.codes, table.levels.starts, ranks, table.grid)
@@ -202,14 +206,12 @@ def _write_node(
 
 @lean_step
 def _write_ballot(trees: Trees, ballot: int, node: Ints, runs: Runs, run_count: int) -> None:
-    """A class's vote is its weight times its draws, as a share of the leaf's."""
+    """Each class's share of the leaf's draws. The forest applies the class weights to the sum."""
     first = trees.ballot_starts[ballot]
     start, total = 0, 0.0
     for run in range(run_count):
         trees.ballot_classes[first + run] = runs.labels[run]
-        trees.ballot_shares[first + run] = (
-            count_draws(node[start : runs.ends[run]]) * runs.weights[run]
-        )
+        trees.ballot_shares[first + run] = count_draws(node[start : runs.ends[run]])
         total += trees.ballot_shares[first + run]
         start = runs.ends[run]
     for vote in range(first, first + run_count):

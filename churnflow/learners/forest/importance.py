@@ -11,7 +11,7 @@ import numpy as np
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_step
 from churnflow.learners.forest.binning import Binned
-from churnflow.learners.forest.chance import below, draw_bootstrap
+from churnflow.learners.forest.chance import Bags, below, draw_bootstrap
 from churnflow.learners.forest.grid import new_grid
 from churnflow.learners.forest.levels import write_ranks
 from churnflow.learners.forest.partition import goes_left
@@ -19,18 +19,18 @@ from churnflow.learners.forest.trees import LEAF, Trees
 
 
 def accuracy_drops(
-    trees: Trees, seeds: Array, binned: Binned, labels: Ints, classes: int, chosen: range
+    trees: Trees, bags: Bags, binned: Binned, labels: Ints, weights: Floats, chosen: range
 ) -> Floats:
     """(chosen trees, features): the fall in the share of correct out-of-bag votes."""
     rows, features = binned.shape
     grid = new_grid(binned)
     roots = np.cumsum(trees.tree_sizes) - trees.tree_sizes
-    winners = _winners(trees, classes)
+    winners = _winners(trees, weights)
     draws, order = np.empty(rows, np.uint8), np.empty(rows, np.int64)
     drops = np.zeros((len(chosen), features))
     for tree, tree_drops in zip(chosen, drops, strict=True):
-        stream = seeds[tree : tree + 1].copy()
-        outside = order[: _shuffle_out_of_bag(stream, draws, order)]
+        stream = bags.seeds[tree : tree + 1].copy()
+        outside = order[: _shuffle_out_of_bag(stream, bags.groups, draws, order)]
         write_ranks(binned.codes, binned.bins.level_starts, trees.level_ranks[tree], grid)
         lost = np.zeros(features, np.int64)
         work = np.empty((2, features), np.int64)
@@ -40,17 +40,17 @@ def accuracy_drops(
     return drops
 
 
-def _winners(trees: Trees, classes: int) -> Ints:
-    """The class with the largest share of each ballot; of equals, the first."""
+def _winners(trees: Trees, weights: Floats) -> Ints:
+    """The class with the largest weighted share of each ballot; of equals, the first."""
     starts = trees.ballot_starts
     ballots = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    order = np.lexsort((-trees.ballot_shares, ballots))
-    return np.concatenate([np.arange(classes), trees.ballot_classes[order[starts[:-1]]]])
+    order = np.lexsort((-trees.ballot_shares * weights[trees.ballot_classes], ballots))
+    return np.concatenate([np.arange(len(weights)), trees.ballot_classes[order[starts[:-1]]]])
 
 
 @lean_kernel
-def _shuffle_out_of_bag(stream: Array, draws: Ints, order: Ints) -> int:
-    draw_bootstrap(stream, draws)
+def _shuffle_out_of_bag(stream: Array, groups: Ints, draws: Ints, order: Ints) -> int:
+    draw_bootstrap(stream, groups, draws)
     size = 0
     for row in range(len(draws)):
         if draws[row] == 0:

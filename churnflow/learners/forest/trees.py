@@ -17,7 +17,7 @@ class Trees(NamedTuple):
 
     A row goes left if its bin, or its level's rank in that tree, is at most the node's cut.
     A leaf casts a ballot. A pure leaf's ballot is the number of its class; ballot `classes + i`
-    is the i-th mixed one, a list of classes with their shares of the vote.
+    is the i-th mixed one, a list of classes with their shares of the leaf's draws.
     """
 
     tree_sizes: Ints

@@ -11,7 +11,7 @@ import numpy as np
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_step
 from churnflow.learners.forest.binning import Binned
-from churnflow.learners.forest.chance import draw_bootstrap
+from churnflow.learners.forest.chance import Bags, draw_bootstrap
 from churnflow.learners.forest.lanes import WIDTH
 from churnflow.learners.forest.partition import PADDING, partition
 from churnflow.learners.forest.trees import LEAF, Trees
@@ -39,19 +39,19 @@ class Workspace(NamedTuple):
     draws: Ints
 
 
-def count_votes(trees: Trees, binned: Binned, block: range, classes: int, seeds: Array) -> Floats:
-    """(classes, rows of the block). Given the trees' `seeds`, each skips the rows of its bag."""
+def count_votes(trees: Trees, binned: Binned, block: range, classes: int, bags: Bags) -> Floats:
+    """(classes, rows of the block). Given the trees' `bags`, each skips the rows of its own."""
     workspace = Workspace(
         rows=np.zeros(len(block) + PADDING, np.uint32),
         codes=np.zeros(len(block) + PADDING, np.uint8),
         spare=np.zeros(len(block) + PADDING, np.uint32),
         pending=np.empty((len(block) + 1, 3), np.int64),
-        draws=np.empty(len(binned) if len(seeds) else 0, np.uint8),
+        draws=np.empty(len(binned) if len(bags.seeds) else 0, np.uint8),
     )
     votes = np.zeros((classes, len(block)))
     codes = binned.codes[:, block.start : block.stop].copy()
     columns = Columns(codes, codes.astype(np.uint8), binned.bins.level_starts)
-    _count_votes(trees, columns, block.start, seeds.copy(), workspace, votes)
+    _count_votes(trees, columns, block.start, bags.seeds.copy(), bags.groups, workspace, votes)
     return votes
 
 
@@ -61,13 +61,14 @@ def _count_votes(
     columns: Columns,
     first_row: int,
     streams: Array,
+    groups: Ints,
     workspace: Workspace,
     votes: Floats,
 ) -> None:
     rows, pending = workspace.rows, workspace.pending
     root = 0
     for tree in range(len(trees.tree_sizes)):
-        size = _choose_rows(streams[tree:], first_row, votes.shape[1], workspace)
+        size = _choose_rows(streams[tree:], groups, first_row, votes.shape[1], workspace)
         waiting = _push(pending, 0, root, 0, size)
         while waiting:
             waiting -= 1
@@ -92,13 +93,15 @@ def _count_votes(
 
 
 @lean_step
-def _choose_rows(stream: Array, first_row: int, count: int, workspace: Workspace) -> int:
+def _choose_rows(
+    stream: Array, groups: Ints, first_row: int, count: int, workspace: Workspace
+) -> int:
     """List the rows that a tree votes on: all, or given its stream those outside its bag."""
     if len(stream) == 0:
         for row in range(count):
             workspace.rows[row] = row
         return count
-    draw_bootstrap(stream, workspace.draws)
+    draw_bootstrap(stream, groups, workspace.draws)
     draws, size = workspace.draws[first_row:], 0
     for row in range(count):
         outside = draws[row] == 0
