@@ -49,3 +49,19 @@ def shoppers(rows=600, seed=0):
 def dataset(frame, carry=(), **options):
     roles = {"target": frame.columns[-1], "id": "id" if "id" in frame else None} | options
     return dataset_from(Export.from_frame(frame), TableOptions(**roles), carry)
+
+
+def logins(day, rows=600, seed=0):
+    """An export made on `day`. Risk rises with the days since `last_login`."""
+    random, day = np.random.default_rng(seed), pd.Timestamp(day)
+    ago = random.exponential(30, rows).astype(int)
+    return pd.DataFrame(
+        {
+            "id": [f"{number:06d}" for number in range(rows)],
+            "joined": day - pd.to_timedelta(ago + random.integers(1, 2000, rows), "D"),
+            "contract_end": day + pd.to_timedelta(random.integers(1, 365, rows), "D"),
+            "last_login": day - pd.to_timedelta(ago, "D"),
+            "plan": random.choice(["basic", "Gold", "plus"], rows),
+            "churn": np.where(random.random(rows) < expit(0.04 * ago - 2.6), "Yes", "No"),
+        }
+    )

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from datetime import date
 from importlib import import_module
 from inspect import Parameter, Signature
 from pathlib import Path
@@ -134,7 +135,7 @@ def _metavar(annotation: Any) -> str:
         return "LIST"
     if inner := [each for each in get_args(annotation) if each is not NoneType]:
         return _metavar(inner[0])
-    return {int: "N", float: "X", Path: "FILE"}.get(annotation, "TEXT")
+    return {int: "N", float: "X", Path: "FILE", date: "DAY"}.get(annotation, "TEXT")
 
 
 def _help(field: FieldInfo) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -15,7 +16,7 @@ import pyarrow as pa
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.data.audit import Audit, ColumnAudit, count_positives, unlabelled_warnings
 from churnflow.data.cells import Cells
-from churnflow.data.columns import numbers_of
+from churnflow.data.columns import numbers_of, times_of
 from churnflow.data.export import Export
 from churnflow.data.hashing import Hashes, column_bits, combine, float_bits, hash_rows
 from churnflow.data.headers import listing
@@ -23,11 +24,15 @@ from churnflow.data.identity import identify, label_ends, periods
 from churnflow.data.intake import resolve, take_in
 from churnflow.data.labels import check_class_sizes, class_codes, learn_classes
 from churnflow.data.reading import read_file
+from churnflow.data.reference_day import STAMP, ReferenceDays, RelativeDates
 from churnflow.data.schema import Schema
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions, TableOptions
 
-ROW_ARRAYS = ("y", "groups", "customer_hashes", "id_hashes", "times", "label_ends")
+ROW_ARRAYS = (
+    *("y", "groups", "customer_hashes", "id_hashes", "times", "label_ends"),
+    *("row_hashes", "prefix_hashes"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,25 +59,39 @@ class Dataset:
     """The time before which each label's outcome happened."""
     carried: dict[str, Floats]
     """Columns of numbers that were asked for, whether or not they are features."""
+    row_hashes: Hashes
+    """Recognises a row in another file: by its id, else by its features as they were written."""
+    prefix_hashes: Hashes | None
+    """Without an id: of the row and all above it, which tells equal rows of one file apart."""
 
     def __len__(self) -> int:
         return len(self.y)
 
     @cached_property
     def digest(self) -> str:
-        """Identifies the typed rows, labels, groups and times, however the file was saved."""
+        """Identifies the typed rows, labels, groups and times, however the file was saved.
+
+        The levels' spellings count, since a model that is cached under it knows them by those.
+        """
         digest = hashlib.sha256(json.dumps([self.schema.kinds, self.schema.classes]).encode())
         for _, column in self.X.items():
             digest.update(column_bits(column).astype("<u8").tobytes())
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                digest.update(json.dumps(column.cat.categories.tolist()).encode())
         for values in (self.y, self.groups, self.times, self.label_ends):
             digest.update(b"none" if values is None else values.astype("<f8").tobytes())
         return digest.hexdigest()[:32]
 
-    @cached_property
+    @property
     def fingerprints(self) -> Hashes:
-        """Recognises a row in another file: by its id, else its features, and by its period."""
-        hashes = hash_rows(self.X) if self.id_hashes is None else self.id_hashes
+        """Of each row and its period, as models in formats 1 and 2 stored them."""
+        hashes = self.row_hashes
         return hashes if self.times is None else combine(hashes, float_bits(self.times))
+
+    @property
+    def customers(self) -> int:
+        """How many different customers the rows are about."""
+        return len(self) if self.id_hashes is None else len(np.unique(self.id_hashes))
 
     def take(self, rows: Array) -> Self:
         """Some of the rows, by position or by mask."""
@@ -127,32 +146,67 @@ def dataset_from(
             f"{export.name} has no column to learn from: all but the target are ids, constant, "
             "empty or dropped. `churnflow audit` shows how each was read."
         )
+    schema = Schema(table.columns, labels.name, classes, options.id, options.group, table.period)
+    schema, reference = _with_relative_dates(schema, table.export, options)
     return Dataset(
-        table.X,
+        schema.count_dates(table.X, reference.days),
         table.y,
-        Schema(table.columns, labels.name, classes, options.id, options.group, table.period),
+        schema,
         export.name,
         export.source,
-        table.audit,
+        replace(table.audit, warnings=[*table.audit.warnings, *reference.warnings]),
         table.customers.groups,
         table.customers.hashes,
         table.customers.ids,
         table.times,
         label_ends(table.export, table.times, options.horizon, options),
         carried_columns(table.export, table.X, carry, options),
+        *_row_hashes(table.X, table.customers.ids),
     )
+
+
+def _with_relative_dates(
+    schema: Schema, export: Export, options: TableOptions
+) -> tuple[Schema, ReferenceDays]:
+    features = [name for name, kind in schema.kinds.items() if kind == "date"]
+    if not features:
+        return schema, schema.reference_days(schema.dates_of(export), None)
+    stamps = (name for name in export.cells if STAMP.fullmatch(name) and name != schema.time)
+    stamp = next((name for name in stamps if _holds_dates(export, name, options)), None)
+    untrained = RelativeDates(dict.fromkeys(features, 0.0), stamp)
+    dates = replace(schema, relative_dates=untrained).dates_of(export, options)
+    learned, reference = untrained.learn(dates, schema.period, options.as_of)
+    return replace(schema, relative_dates=learned), reference
+
+
+def _holds_dates(export: Export, name: str, options: FileOptions) -> bool:
+    try:
+        return times_of(export, name, options)[0].kind == "date"
+    except InputError:
+        return False
+
+
+def _row_hashes(X: pd.DataFrame, ids: Hashes | None) -> tuple[Hashes, Hashes | None]:
+    if ids is not None:
+        return ids, None
+    hashes = hash_rows(X)
+    return hashes, np.cumsum(combine(hashes, np.arange(len(X), dtype=np.uint64)))
 
 
 def load_like(
     path: str | Path, schema: Schema, options: FileOptions, carry: Collection[str] = ()
 ) -> Dataset:
-    """Read a labelled file for a model that exists. See `dataset_like`."""
+    """Read a test file, whose reference day is its own. See `dataset_like`."""
     export = read_file(path, options, [schema.target, *schema.features, *carry])
     return dataset_like(export, schema, options, carry)
 
 
 def dataset_like(
-    export: Export, schema: Schema, options: FileOptions, carry: Collection[str] = ()
+    export: Export,
+    schema: Schema,
+    options: FileOptions,
+    carry: Collection[str] = (),
+    as_of: date | None = None,
 ) -> Dataset:
     """Type a labelled table as training typed its own. Leaks and small classes are let through."""
     y = schema.labels_of(export)
@@ -163,6 +217,8 @@ def dataset_like(
     if unlabelled:
         export, y = export.take(y >= 0), y[y >= 0]
     X = schema.features_of(export, options)
+    reference = schema.reference_days(schema.dates_of(export, options), as_of)
+    warnings += [f"{export.name}: {warning}" for warning in reference.warnings]
     roles = (schema.id, schema.group, schema.time)
     id, group, time = (name and export.find(name) for name in roles)
     if absent := [name for name in (schema.id, schema.time) if name and not export.find(name)]:
@@ -175,7 +231,7 @@ def dataset_like(
     columns = [ColumnAudit(n, kind, int(X[n].isna().sum()), "") for n, kind in schema.kinds.items()]
     columns.append(ColumnAudit(schema.target, "target", unlabelled, ""))
     return Dataset(
-        X,
+        schema.count_dates(X, reference.days),
         y,
         schema,
         export.name,
@@ -187,6 +243,7 @@ def dataset_like(
         times,
         label_ends(export, times, None, options),
         carried_columns(export, X, carry, options),
+        *_row_hashes(X, customers.ids),
     )
 
 

@@ -1,16 +1,19 @@
 """What training decided about a table, stored with the model and applied to every later file."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Ints, State
+from churnflow.arrays import Floats, Ints, State
 from churnflow.data.cells import Cells
-from churnflow.data.columns import Column, id_keys, ids_of, numbers_of
+from churnflow.data.columns import Column, id_keys, ids_of, numbers_of, times_of
 from churnflow.data.export import Export
 from churnflow.data.labels import class_codes
+from churnflow.data.reference_day import ReferenceDays, RelativeDates, spell_days
 from churnflow.options.files import FileOptions
 
 __all__ = ["Schema", "id_keys", "ids_of", "numbers_of"]
@@ -29,6 +32,8 @@ class Schema:
     id: str | None = None
     group: str | None = None
     period: Column | None = None
+    relative_dates: RelativeDates | None = None
+    """None if there is no date feature, and in formats 1 and 2, whose dates are absolute."""
 
     @property
     def features(self) -> list[str]:
@@ -49,10 +54,36 @@ class Schema:
         """The features: floats for numbers and dates (days since 1970), and categories of text.
 
         A category has the training levels first, and then any that training did not see.
+        `count_dates` then makes them what a model takes.
         """
         export.require(self.features)
         values = {c.name: c.read(Cells(export, c.name), options) for c in self.columns}
         return pd.DataFrame(values, copy=False)
+
+    @property
+    def day_columns(self) -> list[str]:
+        """The columns that may state a row's reference day, though a table need not have them."""
+        stamp = self.relative_dates.stamp if self.relative_dates else None
+        return [name for name in (self.time, stamp) if name]
+
+    def dates_of(self, export: Export, options: FileOptions = NO_OPTIONS) -> pd.DataFrame:
+        """All that `reference_days` needs of a table. Those of a file's chunks can be joined."""
+        if self.relative_dates is None:
+            return pd.DataFrame(index=pd.RangeIndex(len(export)))
+        known = self._by_name
+        dates = {n: known[n].read(Cells(export, n), options) for n in self.relative_dates.lags}
+        for name in filter(export.find, self.day_columns):
+            dates[name] = times_of(export, name, options, known.get(name))[1]
+        return pd.DataFrame(dates)
+
+    def reference_days(self, dates: pd.DataFrame, as_of: date | None) -> ReferenceDays:
+        if self.relative_dates is None:
+            return ReferenceDays(np.zeros(len(dates)), "nothing, as dates are absolute")
+        return self.relative_dates.reference(dates, self.period, as_of)
+
+    def count_dates(self, X: pd.DataFrame, reference_days: Floats) -> pd.DataFrame:
+        """The features with each date as the days from it to its row's reference day."""
+        return self.relative_dates.apply(X, reference_days) if self.relative_dates else X
 
     def labels_of(self, export: Export) -> Ints:
         """Each row's position in `classes`, or -1 if it has no label."""
@@ -60,6 +91,8 @@ class Schema:
 
     def spell(self, name: str, value: object) -> str:
         """A typed value of a feature, or of the period, as the user would write it."""
+        if self.relative_dates and name in self.relative_dates.lags and not pd.isna(value):
+            return spell_days(float(str(value)))
         return self._by_name[name].spell(value)
 
     @cached_property
@@ -75,11 +108,13 @@ class Schema:
             "id": self.id,
             "group": self.group,
             "period": self.period.to_state() if self.period else None,
+            "relative_dates": self.relative_dates.to_state() if self.relative_dates else None,
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The schema that gave `state`."""
+        relative = state.get("relative_dates")
         return cls(
             tuple(Column.from_state(column) for column in state["columns"]),
             state["target"],
@@ -87,4 +122,5 @@ class Schema:
             state["id"],
             state["group"],
             Column.from_state(state["period"]) if state["period"] else None,
+            RelativeDates.from_state(relative) if relative else None,
         )

@@ -83,22 +83,23 @@ def deal(strata: Ints, groups: Ints | None, hands: int, random: np.random.Genera
     return hand[cards]
 
 
-def require_every_class(dataset: Dataset, rows: Mask, where: str) -> None:
+def require_every_class(dataset: Dataset, rows: Mask, where: str, least: int = 2) -> None:
     """Two rows are the fewest that give a class a variance."""
     classes = dataset.schema.classes
-    counts = np.bincount(dataset.y[rows], minlength=len(classes))
-    if counts.min() < 2:
-        scarce = int(counts.argmin())
+    counts, totals = (np.bincount(y, minlength=len(classes)) for y in (dataset.y[rows], dataset.y))
+    if len(scarce := np.flatnonzero(counts < least)):
+        named = ", ".join(f"{classes[c]!r} ({counts[c]} of its {totals[c]} rows)" for c in scarce)
         raise InputError(
-            f"{dataset.name}: class {classes[scarce]!r} of {dataset.schema.target!r} is too small"
-            f" to split: {counts[scarce]} of its {(dataset.y == scarce).sum()} rows would be in"
-            f" {where}, and at least 2 are needed. Add rows (of more customers or groups), or"
-            " merge the class with another."
+            f"{dataset.name}: a class of {dataset.schema.target!r} is too small to split. Each"
+            f" needs at least {least} in {where}, which would hold too few of {named}. Add rows"
+            " (of more customers or groups), or merge the class with another."
         )
 
 
 def _checked(folds: Folds, dataset: Dataset) -> Folds:
+    """Where a repeat has many folds, one test row in each is enough."""
     for fold in folds:
-        require_every_class(dataset, fold.tested, "a test fold")
+        least = 1 if folds.numbers.max() > 1 else 2
+        require_every_class(dataset, fold.tested, "a test fold", least)
         require_every_class(dataset, ~fold.tested, "a training fold")
     return folds

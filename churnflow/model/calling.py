@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.metrics.profit import Campaign, row_profits
 from churnflow.options.search import MoneyOptions
+
+TERMS = (*MoneyOptions.model_fields, "budget")
+
+BREAK_EVEN = 1e-9
+"""Just above nothing: a call that is free and gains nothing is not made."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,19 @@ class CallPolicy:
     @property
     def value_columns(self) -> tuple[str, ...]:
         return (self.value,) if isinstance(self.value, str) else ()
+
+    @property
+    def terms(self) -> dict[str, float | str | None]:
+        """What the user says of a campaign, by the options' names."""
+        return {name: getattr(self, name) for name in TERMS}
+
+    def with_terms(self, given: Mapping[str, Any]) -> Self:
+        """The cut was chosen for the old costs. With others, every call that pays is made."""
+        given = {name: given[name] for name in TERMS if given.get(name) is not None}
+        placeholders = [name for name in self.placeholders if name not in given]
+        changed = replace(self, placeholders=placeholders, **given)
+        same_costs = replace(changed, budget=self.budget).terms == self.terms
+        return changed if same_costs else replace(changed, cut=BREAK_EVEN)
 
     def campaign(self, columns: Mapping[str, Floats]) -> Campaign:
         """The campaign for the rows of `columns`. A customer whose value is blank counts as 0."""

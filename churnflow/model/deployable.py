@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from churnflow.arrays import Array, Floats, Mask
 from churnflow.data.dataset import Dataset
+from churnflow.data.fingerprints import Fingerprints
 from churnflow.data.reading import Export
 from churnflow.data.schema import Schema
 from churnflow.errors import InputError
@@ -17,30 +19,41 @@ from churnflow.evaluation.states import join_state, split_state
 from churnflow.model.calling import CallPolicy
 from churnflow.model.ensemble import Ensemble
 from churnflow.model.profile import ColumnProfile
+from churnflow.options.files import AsOfOptions
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 DESCRIPTION, ARRAYS = "model.json", "arrays.npz"
+
+EXACT_FLOATS = 2**53
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     schema: Schema
     ensemble: Ensemble
-    fingerprints: Array
-    """Of the rows that may never test this model."""
+    fingerprints: Fingerprints
     profiles: Sequence[ColumnProfile]
     policy: CallPolicy | None
     """None with more than two classes."""
     promise: Mapping[str, float]
     """Its figures on the untouched rows."""
+    doubts: Sequence[str] = ()
+    """Reasons not to trust it that its test found. Whoever uses the model is told them again."""
 
-    def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Predictions for a raw table, in its row order and beside its id column."""
-        export = Export.from_frame(frame)
-        table = self.tabulate(self.ensemble.scores(self.schema.features_of(export)))
-        if self.schema.id and (id := export.find(self.schema.id)):
-            table.insert(0, self.schema.id, export.cells[id].array, allow_duplicates=True)
+    def predict(self, frame: pd.DataFrame, as_of: date | str | None = None) -> pd.DataFrame:
+        """Predictions for a raw table, in its row order and beside its id column.
+
+        Dates are counted from a row's period, else from `as_of`, which is today by default.
+        """
+        export, schema = Export.from_frame(frame), self.schema
+        X = schema.features_of(export)
+        if relative := schema.relative_dates:
+            dates = schema.dates_of(export)
+            X = relative.apply(X, relative.on_day(dates, schema.period, _day(as_of)))
+        table = self.tabulate(self.ensemble.scores(X))
+        if schema.id and (id := export.find(schema.id)):
+            table.insert(0, schema.id, _returned_ids(export.cells[id]), allow_duplicates=True)
         return table.set_axis(frame.index)
 
     def tabulate(self, scores: Floats) -> pd.DataFrame:
@@ -59,7 +72,7 @@ class Model:
         return ["probability"] if self.churn else [f"probability_{c}" for c in self.schema.classes]
 
     def has_seen(self, dataset: Dataset) -> Mask:
-        return np.isin(dataset.fingerprints, self.fingerprints)
+        return self.fingerprints.recognise(dataset)
 
     def save(self, folder: Path) -> None:
         text, arrays = split_state(
@@ -69,7 +82,8 @@ class Model:
                 "promise": dict(self.promise),
                 "policy": self.policy and asdict(self.policy),
                 "profiles": [profile.to_state() for profile in self.profiles],
-                "fingerprints": self.fingerprints,
+                "doubts": list(self.doubts),
+                "fingerprints": self.fingerprints.to_state(),
                 "ensemble": self.ensemble.to_state(),
             }
         )
@@ -90,11 +104,32 @@ class Model:
         return cls(
             Schema.from_state(state["schema"]),
             Ensemble.from_state(state["ensemble"]),
-            state["fingerprints"],
+            Fingerprints.from_state(state["fingerprints"]),
             [ColumnProfile(**profile) for profile in state["profiles"]],
             state["policy"] and CallPolicy(**state["policy"]),
             state["promise"],
+            state.get("doubts", ()),
         )
+
+
+def _day(as_of: date | str | None) -> date:
+    try:
+        return AsOfOptions.model_validate({"as_of": as_of or None}).as_of or date.today()
+    except ValueError:
+        raise InputError(f"as_of cannot be {as_of!r}: write a day as 2024-01-31.") from None
+
+
+def _returned_ids(ids: pd.Series) -> pd.Series:
+    """One null among a request's whole numbers makes floats of them all, before they get here."""
+    if ids.dtype.kind == "f":
+        if (ids.abs() >= EXACT_FLOATS).any():
+            raise InputError(
+                f"The ids in {ids.name!r} arrived as floating-point numbers, which cannot hold so"
+                " many digits. A null among whole numbers has that effect. Send the ids as text."
+            )
+        if ids.hasnans and (ids.dropna() % 1 == 0).all():
+            ids = ids.astype("Int64")
+    return ids.astype(object).where(ids.notna(), None) if ids.hasnans else ids
 
 
 def ranks(scores: Floats) -> Array:

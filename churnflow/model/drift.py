@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import betabinom
 
-from churnflow.arrays import Ints
+from churnflow.arrays import Array, Ints
 from churnflow.model.profile import BLANK, KNOWN, NOVEL, ColumnProfile
 
 FALSE_ALARMS = 0.02
@@ -42,9 +42,10 @@ class DriftWatch:
 
     def __init__(self, profiles: Sequence[ColumnProfile]) -> None:
         self.profiles = profiles
-        self.tallies = [np.zeros_like(profile.counts) for profile in profiles]
+        self.tallies = [np.zeros(len(profile.counts), int) for profile in profiles]
         self.new_levels: list[Counter[str]] = [Counter() for _ in profiles]
         self.level = FALSE_ALARMS / (CHECKS_A_COLUMN * len(profiles))
+        self.rows_a_customer = 1.0
 
     def see(self, X: pd.DataFrame) -> None:
         for profile, tally, new in zip(self.profiles, self.tallies, self.new_levels, strict=True):
@@ -54,8 +55,9 @@ class DriftWatch:
                 unseen = cells[~cells.isin(profile.levels)].value_counts()
                 new.update(unseen[unseen > 0].head(LEVELS_NAMED).to_dict())
 
-    def warnings(self) -> list[str]:
-        """Those that affect most rows come first."""
+    def warnings(self, rows_a_customer: float = 1.0) -> list[str]:
+        """Those that affect most rows come first. A customer's rows are evidence only once."""
+        self.rows_a_customer = rows_a_customer
         found = chain(*map(self._findings, self.profiles, self.tallies, self.new_levels))
         findings = sorted(found, key=lambda finding: -finding.rows)
         told = [f"Column {each.column!r} {each.text}." for each in findings[:TOLD_IN_FULL]]
@@ -86,26 +88,30 @@ class DriftWatch:
             moved = round(shift * tally[KNOWN].sum())
             yield finding(moved, "is distributed otherwise than in training, by at least")
 
-    def _risen(self, count: int, rows: int, count_then: int, rows_then: int, least: float) -> bool:
+    def _risen(
+        self, count: int, rows: int, count_then: float, rows_then: float, least: float
+    ) -> bool:
         """Is `count` improbably high, given that the training rate is itself only an estimate?"""
         if not rows or count / rows - count_then / rows_then <= least:
             return False
+        count, rows = int(count / self.rows_a_customer), round(rows / self.rows_a_customer)
         others = max(rows_then - count_then, 1)
         return bool(
             betabinom.pmf(np.arange(count, rows + 1), rows, count_then + 1, others).sum()
             < self.level
         )
 
-    def _shift(self, now: Ints, then: Ints) -> float:
+    def _shift(self, now: Array, then: Array) -> float:
         """The Kolmogorov-Smirnov distance over the bins if significant and large, else 0."""
         if not now.any() or not then.any():
             return 0.0
         distance = float(np.abs(now.cumsum() / now.sum() - then.cumsum() / then.sum()).max())
-        critical = np.sqrt(np.log(2 / self.level) / 2 * (1 / now.sum() + 1 / then.sum()))
+        spread = self.rows_a_customer / now.sum() + 1 / then.sum()
+        critical = np.sqrt(np.log(2 / self.level) / 2 * spread)
         return distance if distance > max(critical, LEAST_SHIFT) else 0.0
 
 
-def _comparable(profile: ColumnProfile, tally: Ints) -> Ints:
+def _comparable(profile: ColumnProfile, tally: Array) -> Array:
     """The counts whose shares a fresh sample should repeat.
 
     Rare levels are known only because training happened to draw them, so it overstates their share.

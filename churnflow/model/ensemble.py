@@ -68,6 +68,8 @@ class Ensemble:
     """True of models in format 1, which go on predicting as they were tested."""
 
     def scores(self, X: pd.DataFrame) -> Floats:
+        if not len(X):
+            return as_scores(np.empty((0, len(self.blend.offsets))))
         by_member = [member.learners for member in self.members]
         if self.averages_first:
             return self.blend.apply([np.mean(_scores(each, X), axis=0) for each in by_member])

@@ -1,18 +1,22 @@
-"""The promotion gate: a one-sided paired test on rows that neither model was trained on."""
+"""The promotion gate: a one-sided paired test on rows whose outcome neither model has seen."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset, dataset_like
+from churnflow.data.parsing import spell_number
 from churnflow.data.reading import Export
 from churnflow.data.schema import Schema
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.evaluation.scoring import TITLES, tested_metrics
+from churnflow.model.calling import CallPolicy
 from churnflow.model.deployable import Model
-from churnflow.options.files import FileOptions
+from churnflow.options.config import flag
+from churnflow.options.files import AsOfOptions
 from churnflow.options.registry import GateOptions
 from churnflow.stats.paired import chance_test, holdout_influence, paired_test
 
@@ -25,13 +29,14 @@ class Decision:
     passed: bool
     reason: str
     figures: dict[str, float] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
 
 
 def judge(
     challenger: Model,
     champion: Model | None,
     export: Export,
-    reading: FileOptions,
+    reading: AsOfOptions,
     gate: GateOptions,
 ) -> Decision:
     models = [challenger, champion] if champion else [challenger]
@@ -40,16 +45,47 @@ def judge(
             return Decision(False, f"{role} cannot be tested: {export.name} lacks {missing!r}.")
     if champion and (problem := _incomparable(challenger, champion, export)):
         return Decision(False, problem)
-    datasets = [dataset_like(export, model.schema, reading) for model in models]
+    datasets = [dataset_like(export, each.schema, reading, as_of=reading.as_of) for each in models]
     seen = [model.has_seen(dataset) for model, dataset in zip(models, datasets, strict=True)]
     rows = np.flatnonzero(~np.any(seen, axis=0))
     fresh = [dataset.take(rows) for dataset in datasets]
-    if problem := _too_few(fresh[0], len(datasets[0]), len(models)):
-        return Decision(False, problem, {"rows": len(rows)})
-    scores = [model.ensemble.scores(each.X) for model, each in zip(models, fresh, strict=True)]
+    if problem := _too_few(fresh[0], datasets[0], models):
+        decision = Decision(False, problem, {"rows": len(rows)})
+    else:
+        decision = _tested(challenger, champion, fresh, gate)
+    warnings = dict.fromkeys(warning for each in datasets for warning in each.audit.warnings)
+    return replace(decision, warnings=[*warnings, *challenger.doubts])
+
+
+def _tested(
+    challenger: Model, champion: Model | None, fresh: list[Dataset], gate: GateOptions
+) -> Decision:
+    y, scores = fresh[0].y, challenger.ensemble.scores(fresh[0].X)
+    groups = fresh[-1].groups if fresh[0].groups is None else fresh[0].groups
     if champion is None:
-        return against_chance(fresh[0].y, scores[0], fresh[0].groups)
-    return against_champion(fresh[0].y, scores[0], scores[1], gate, fresh[0].groups)
+        return against_chance(y, scores, groups)
+    rival = champion.ensemble.scores(fresh[1].X)
+    decision = against_champion(y, scores, rival, gate, groups)
+    terms = _new_terms(challenger.policy, champion.policy)
+    if decision.passed or not terms:
+        return decision
+    if np.array_equal(scores, rival):
+        reason = f"It predicts exactly as the champion does, and brings new terms: {terms}."
+        return replace(decision, passed=True, reason=reason)
+    advice = f"The champion keeps its own costs; `score` takes the new ones: {terms}."
+    return replace(decision, reason=f"{decision.reason} {advice}")
+
+
+def _new_terms(new: CallPolicy | None, old: CallPolicy | None) -> str:
+    """What the challenger changes, as options. A placeholder never replaces a real figure."""
+    if new is None or old is None or set(new.placeholders) - set(old.placeholders):
+        return ""
+    confirmed = set(old.placeholders) - set(new.placeholders)
+    return ", ".join(
+        f"{flag(name)} {value if isinstance(value, str) else spell_number(value)}"
+        for name, value in new.terms.items()
+        if value is not None and (value != old.terms[name] or name in confirmed)
+    )
 
 
 def against_chance(y: Ints, scores: Floats, groups: Ints | None = None) -> Decision:
@@ -120,14 +156,33 @@ def _incomparable(challenger: Model, champion: Model, export: Export) -> str | N
     )
 
 
-def _too_few(fresh: Dataset, rows: int, models: int) -> str | None:
+def _too_few(fresh: Dataset, whole: Dataset, models: list[Model]) -> str | None:
     counts = np.bincount(fresh.y, minlength=len(fresh.schema.classes))
     second = int(np.argsort(-counts, kind="stable")[1])
     if counts[second] >= FEWEST_ROWS:
         return None
     return (
-        f"Too few fresh rows: {len(fresh):,} of the {rows:,} were not used to train"
-        f" {'it' if models == 1 else 'either model'}, {counts[second]} of them of class"
-        f" {fresh.schema.classes[second]!r}, and the test needs {FEWEST_ROWS}. Give it a later or"
-        " larger file; where the same customers recur each period, train with --time."
+        f"Too few fresh rows: {len(fresh):,} of the {len(whole):,} have an outcome that"
+        f" {'it cannot' if len(models) == 1 else 'neither model can'} have seen, {counts[second]}"
+        f" of them of class {fresh.schema.classes[second]!r}, and the test needs {FEWEST_ROWS}."
+        f" {_where_to_find_more(whole, models)}"
+    )
+
+
+def _where_to_find_more(whole: Dataset, models: list[Model]) -> str:
+    schemas = [model.schema for model in models]
+    ends = [model.fingerprints.labels_end for model in models]
+    if all(schema.time for schema in schemas):
+        known = max((end for end in ends if end is not None), default=None)
+        period = whole.schema.period
+        since = f", from {period.spell(known)} on" if period and known is not None else ""
+        return f"Give `promote` a file with more customers or more periods{since}."
+    if all(schema.id for schema in schemas):
+        return (
+            "Give `promote` a file of other customers. Where the same customers recur each period,"
+            " train with --time, so that their later outcomes count."
+        )
+    return (
+        "Give `promote` a file of other customers. Without an id, rows that equal a training row"
+        " do not count, so train with --id if there is one."
     )

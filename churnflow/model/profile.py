@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats, Ints, State
+from churnflow.data.dataset import Dataset
+from churnflow.metrics.weights import class_weights
 
 QUANTILES = 20
 
@@ -21,12 +23,15 @@ class ColumnProfile:
     name: str
     edges: Floats | None
     levels: list[str] | None
-    counts: Ints
-    """The tally of the training rows."""
+    counts: Floats | Ints
+    """The tally of the training rows, each counted by its weight."""
+    novelties: float | None = None
+    """The weight of the rows that would have been novel, had each come last (Good and Turing)."""
 
     @classmethod
-    def of(cls, cells: pd.Series) -> Self:
+    def of(cls, cells: pd.Series, weights: Floats | None = None) -> Self:
         name, present = str(cells.name), cells.dropna()
+        weights = np.ones(len(cells)) if weights is None else weights
         edges, levels = None, None
         if isinstance(cells.dtype, pd.CategoricalDtype):
             levels = [str(level) for level, count in present.value_counts().items() if count]
@@ -34,21 +39,25 @@ class ColumnProfile:
             shares = np.linspace(0, 1, QUANTILES + 1)
             edges = np.unique(np.quantile(present if len(present) else [0], shares, method="lower"))
         uncounted = cls(name, edges, levels, np.zeros(0, int))
-        return cls(name, edges, levels, uncounted.tally(cells))
+        counts = uncounted.tally(cells, weights)
+        alone = uncounted.tally(cells)[KNOWN] == 1
+        novelties = counts[KNOWN][alone].sum() if edges is None else 2 * max(weights.max(), 1)
+        return cls(name, edges, levels, counts, float(novelties))
 
-    def tally(self, cells: pd.Series) -> Ints:
-        present = cells.dropna()
+    def tally(self, cells: pd.Series, weights: Floats | None = None) -> Array:
         if self.edges is None:
-            bins, size = pd.Index(self.levels).get_indexer(present), len(self.levels or ())
+            bins, size = pd.Index(self.levels).get_indexer(cells), len(self.levels or ())
         else:
-            values, size = present.to_numpy(), len(self.edges)
+            values, size = cells.to_numpy(), len(self.edges)
             inside = (values >= self.edges[0]) & (values <= self.edges[-1])
             bins = np.where(inside, np.searchsorted(self.edges, values), -1)
-        return np.append(len(cells) - len(present), np.bincount(bins + 1, minlength=size + 1))
+        return np.bincount(np.where(cells.isna(), BLANK, bins + 2), weights, minlength=size + 2)
 
     @property
-    def expected_novelties(self) -> int:
-        """How many training rows would have been novel, had each come last (Good and Turing)."""
+    def expected_novelties(self) -> float:
+        """Formats 1 and 2 did not store them, and weighted no row."""
+        if self.novelties is not None:
+            return self.novelties
         return int((self.counts[KNOWN] == 1).sum()) if self.edges is None else 2
 
     def typical(self, count: int) -> Array:
@@ -62,3 +71,11 @@ class ColumnProfile:
 
     def to_state(self) -> State:
         return dict(vars(self))
+
+
+def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfile]:
+    """Weighted to the real churn rate. The weights add up to the number of independent rows."""
+    weights = class_weights(train.y, base_rate) if base_rate else np.ones(len(train))
+    units = np.arange(len(train)) if train.groups is None else pd.factorize(train.groups)[0]
+    weights *= weights.sum() / np.square(np.bincount(units, weights)).sum()
+    return [ColumnProfile.of(cells, weights) for _, cells in train.X.items()]

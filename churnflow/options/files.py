@@ -1,8 +1,9 @@
 """How a file is read, and what its columns mean."""
 
-from typing import Literal
+from datetime import date
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from churnflow.options.base import Names, Options
 
@@ -22,7 +23,20 @@ class FileOptions(Options):
     """Day or month first, where 01/02/2024 could be read both ways."""
 
 
-class TableOptions(FileOptions):
+def iso_day(day: object) -> object:
+    """Text is read as ISO 8601 alone. Pydantic would take 20240131 for a number of seconds."""
+    try:
+        return date.fromisoformat(day.strip()) if isinstance(day, str) else day
+    except ValueError:
+        raise ValueError("write a day as 2024-01-31") from None
+
+
+class AsOfOptions(FileOptions):
+    as_of: Annotated[date, BeforeValidator(iso_day)] | None = None
+    """Day whose state DATA shows, as 2024-01-31. Dates are counted from it. Default: inferred."""
+
+
+class TableOptions(AsOfOptions):
     """The roles of a customer table's columns."""
 
     target: str | None = None

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from churnflow.options.base import Options
-from churnflow.options.files import FileOptions
-from churnflow.options.studies import TrackingOptions
+from churnflow.options.files import AsOfOptions, FileOptions
+from churnflow.options.studies import Share, TrackingOptions
 
 
 def _registrable(name: str) -> str:
@@ -33,14 +33,14 @@ class RollbackOptions(Options):
     """Registered model."""
 
 
-class PromoteOptions(GateOptions, FileOptions, RollbackOptions):
+class PromoteOptions(GateOptions, AsOfOptions, RollbackOptions):
     version: int = Field(ge=1)
     """Version to put to the gate."""
     data: Path | None = None
     """Labelled file to test on. Only --force does without."""
 
 
-class ScoreOptions(FileOptions):
+class ScoreOptions(AsOfOptions):
     data: Path
     """Customers to score: CSV, gzip, xlsx or Parquet."""
     model: str
@@ -50,9 +50,17 @@ class ScoreOptions(FileOptions):
     id: str | None = None
     """Id column, if it is not the one that the model was trained with."""
     top: int | None = Field(None, ge=1)
-    """List only this many customers."""
+    """List only this many customers: those whose calls are worth most."""
     reasons: int = Field(0, ge=0, le=20)
     """For each listed customer, name this many columns that raise the risk most."""
+    value: float | str | None = Field(None, union_mode="left_to_right")
+    """What a retained customer is worth (a figure or a column), in place of training's."""
+    offer_cost: float | None = Field(None, ge=0)
+    """Cost of an offer that is taken, in place of training's."""
+    contact_cost: float | None = Field(None, ge=0)
+    """Cost of one call, in place of training's."""
+    acceptance: Share | None = None
+    """Share of called churners who take the offer and stay, in place of training's."""
     budget: float | None = Field(None, ge=0)
     """This campaign's budget, in place of the one given at training."""
     strict: bool = False
@@ -64,8 +72,8 @@ class MonitorOptions(TrackingOptions, FileOptions):
     """A list that `score` wrote."""
     outcomes: Path
     """What those customers did."""
-    model: str
-    """URI of the model that wrote the list."""
+    model: str | None = None
+    """URI of the model that wrote the list, if the list does not say or it has moved."""
     id: str | None = None
     """Id column of both files, if it is not the one that the model was trained with."""
     target: str | None = None

@@ -4,12 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from churnflow.arrays import Array, Mask
+from churnflow.arrays import Ints, Mask
 from churnflow.data.dataset import Dataset
+from churnflow.data.fingerprints import Fingerprints
 from churnflow.errors import InputError
 from churnflow.evaluation.folds import deal, require_every_class
 
 ONE_IN = 5
+
+FEWEST_TO_TRAIN = 5
+"""Rows of each class: one for each fold of the search."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +21,8 @@ class Split:
     train: Dataset
     test: Dataset
     description: str
-    fingerprints: Array
-    """Of the training rows, and of any dropped for being too close to the test period."""
+    fingerprints: Fingerprints
+    """Of the training rows."""
     customers: int
     """How many customers one campaign is about."""
     warnings: list[str] = field(default_factory=list)
@@ -32,23 +36,40 @@ def set_aside(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
     if schema.time and times is not None and times.min() < times.max():
         latest = times == times.max()
         description = f"the latest period, {schema.spell(schema.time, times.max())}"
-        return _split(dataset.take(~latest), dataset.take(latest), description, latest.sum())
+        return _split(dataset.take(~latest), dataset.take(latest), description)
 
+    tested, description = _fifth(dataset, seed)
+    _require_testable(dataset, tested, "the test set")
+    train, test = dataset.take(~tested), dataset.take(tested)
+    return Split(train, test, description, Fingerprints.of(train), dataset.customers)
+
+
+def _fifth(dataset: Dataset, seed: int) -> tuple[Mask, str]:
+    """A hash holds out the same customers every month, but may split a tiny class too unevenly."""
     if dataset.customer_hashes is not None:
         tested: Mask = dataset.customer_hashes % ONE_IN == 0
-        description = f"a fifth of the customers, picked by a hash of {schema.group or schema.id}"
-    else:
-        tested = deal(dataset.y, None, ONE_IN, np.random.default_rng(seed)) == 0
-        description = "a stratified fifth of the rows"
-    require_every_class(dataset, tested, "the test set")
-    train, test = dataset.take(~tested), dataset.take(tested)
-    return Split(train, test, description, np.unique(train.fingerprints), len(dataset))
+        left = np.bincount(dataset.y[~tested], minlength=len(dataset.schema.classes))
+        if _testable(dataset.y[tested]) and left.min() >= FEWEST_TO_TRAIN:
+            key = dataset.schema.group or dataset.schema.id
+            return tested, f"a fifth of the customers, picked by a hash of {key}"
+    tested = deal(dataset.y, dataset.groups, ONE_IN, np.random.default_rng(seed)) == 0
+    return tested, f"a stratified fifth of the {'rows' if dataset.groups is None else 'customers'}"
+
+
+def _testable(y: Ints) -> bool:
+    """Of many classes some may be absent: the metrics leave those out."""
+    return bool((np.bincount(y) >= 2).sum() >= 2)
+
+
+def _require_testable(dataset: Dataset, tested: Mask, where: str) -> None:
+    if not _testable(dataset.y[tested]):
+        require_every_class(dataset, tested, where)
 
 
 def against_file(dataset: Dataset, test: Dataset) -> Split:
-    split = _split(dataset, test, f"the file {test.name}", len(test))
+    split = _split(dataset, test, f"the file {test.name}")
     split.warnings.extend(test.audit.warnings)
-    if shared := int(np.isin(test.fingerprints, split.fingerprints).sum()):
+    if shared := int(split.fingerprints.recognise(test).sum()):
         split.warnings.append(
             f"{shared:,} of the {len(test):,} rows of {test.name} are also in {dataset.name}, by"
             f" {'id' if dataset.schema.id else 'their values'}. Unless the file is of a later"
@@ -57,9 +78,9 @@ def against_file(dataset: Dataset, test: Dataset) -> Split:
     return split
 
 
-def _split(earlier: Dataset, test: Dataset, description: str, customers: int) -> Split:
+def _split(earlier: Dataset, test: Dataset, description: str) -> Split:
     """Split by time or by file. No training label may be observed within the test period."""
-    require_every_class(test, np.ones(len(test), bool), description)
+    _require_testable(test, np.ones(len(test), bool), description)
     train, warnings = earlier, []
     if earlier.label_ends is not None and test.times is not None:
         overlapping = earlier.label_ends > test.times.min()
@@ -78,5 +99,5 @@ def _split(earlier: Dataset, test: Dataset, description: str, customers: int) ->
         warnings.append(
             "Without --horizon, the training labels are taken to end before the test period starts."
         )
-    fingerprints = np.unique(earlier.fingerprints)
-    return Split(train, test, description, fingerprints, int(customers), warnings)
+    fingerprints = Fingerprints.of(train, None if test.times is None else float(test.times.min()))
+    return Split(train, test, description, fingerprints, test.customers, warnings)

@@ -3,20 +3,25 @@
 import pandas as pd
 
 from churnflow.data.dataset import Dataset
+from churnflow.metrics.weights import class_weights
 from churnflow.model.deployable import Model
-from churnflow.model.reasons import dependence, drivers
+from churnflow.model.reasons import DRIVER_ROWS, dependence, drivers
 from churnflow.studies.exhibits import Table
 
 SHOWN = 6
 
 
-def drivers_table(model: Model, train: Dataset, seed: int) -> Table:
+def drivers_table(model: Model, train: Dataset, base_rate: float | None, seed: int) -> Table:
+    X = train.X
+    if base_rate:
+        weights = class_weights(train.y, base_rate)
+        X = X.sample(DRIVER_ROWS, replace=True, weights=weights, random_state=seed)
     profiles = {profile.name: profile for profile in model.profiles}
     rows = []
-    for name, move in drivers(model.ensemble.scores, train.X, seed).head(SHOWN).items():
+    for name, move in drivers(model.ensemble.scores, X, seed).head(SHOWN).items():
         row = {"Column": name, "Weight": f"{100 * move:.1f}"}
         if model.churn:
-            risks = dependence(model.ensemble.scores, train.X, profiles[name], seed)
+            risks = dependence(model.ensemble.scores, X, profiles[name], seed)
             for heading, place in ("Riskiest", risks.argmax()), ("Safest", risks.argmin()):
                 value = model.schema.spell(name, risks.index[place])
                 row[heading] = f"{value} ({risks.iloc[place]:.0%})"

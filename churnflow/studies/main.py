@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import pandas as pd
 
+from churnflow.arrays import Floats
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.runner import Resources
 from churnflow.evaluation.scoring import TITLES
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import Ensemble
 from churnflow.model.gate import against_chance
-from churnflow.model.profile import ColumnProfile
+from churnflow.model.profile import profile_columns
 from churnflow.options.search import RunOptions
 from churnflow.stats.paired import Difference, paired_test
 from churnflow.studies.aside import Split
@@ -19,6 +20,7 @@ from churnflow.studies.examination import Examination
 from churnflow.studies.exhibits import Chart, Headline, Section, Table
 from churnflow.studies.money import choose_policy, measure_earnings, placeholder_warnings
 from churnflow.studies.portfolio import BASELINE
+from churnflow.studies.promise import promise_of
 from churnflow.studies.result import StudyResult, conclude
 from churnflow.studies.sections import confusion_chart, curve_charts, paper_table
 from churnflow.studies.selection import (
@@ -29,6 +31,7 @@ from churnflow.studies.selection import (
     calibrated_finalists,
     simplest_of_the_best,
 )
+from churnflow.studies.suspicion import doubt, too_good_in_either
 from churnflow.studies.tuning import (
     FLATTERING,
     failures,
@@ -55,10 +58,13 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
             Examination(test.y, each.scores(test.X), train.y.mean(), test.groups, options.base_rate)
             for each in (ensemble, baseline)
         )
-        profiles = [ColumnProfile.of(cells) for _, cells in train.X.items()]
+        profiles = profile_columns(train, options.base_rate)
         policy = choose_policy(train, out_of_fold, options) if exam.scores.ndim == 1 else None
-        model = Model(train.schema, ensemble, split.fingerprints, profiles, policy, exam.figures)
-        drivers = drivers_table(model, train, options.seed)
+        doubts = _doubts(ensemble, split, exam, out_of_fold, options.seed)
+        model = Model(
+            train.schema, ensemble, split.fingerprints, profiles, policy, promise_of(exam), doubts
+        )
+        drivers = drivers_table(model, train, options.base_rate, options.seed)
 
     gains = {
         key: paired_test(own, baseline_exam.influences[key]) for key, own in exam.influences.items()
@@ -69,14 +75,16 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
     sections = [_test_section(split, winner.name, exam, baseline_exam)]
     if policy:
         earnings = measure_earnings(policy, split, exam.scores, options)
-        verdict.insert(1, earnings.sentence)
-        headlines = [*earnings.headlines, *headlines]
+        if not _unreliable(exam):
+            verdict.insert(1, earnings.sentence)
+            headlines = [*earnings.headlines, *headlines]
         figures |= earnings.figures
         warnings += placeholder_warnings(policy)
         sections.insert(0, earnings.section)
         picture: Chart = earnings.chart
     else:
         picture = confusion_chart(winner.name, test.y, exam.scores, train.schema.classes)
+    verdict = list(dict.fromkeys([*doubts, *verdict]))
 
     comparison = Comparison(
         train, folds, [each.predictions for each in finalists], options.base_rate
@@ -99,17 +107,37 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
     ), model
 
 
-def _verdict(name: str, exam: Examination, gains: dict[str, Difference]) -> list[str]:
-    """What a manager wants first, and then what an analyst does."""
-    metric, gain = next(iter(gains.items()))
+def _doubts(
+    ensemble: Ensemble, split: Split, exam: Examination, out_of_fold: Floats, seed: int
+) -> list[str]:
+    """Whether the model is too poor to use, or too good to believe."""
+    if sentence := _unreliable(exam):
+        return [sentence]
+    if reason := too_good_in_either(exam.y, exam.scores, split.train.y, out_of_fold):
+        return [doubt(reason, ensemble.scores, split.test.X, split.test.y, seed)]
+    return []
+
+
+def _unreliable(exam: Examination) -> str | None:
+    if against_chance(exam.y, exam.scores, exam.groups).passed:
+        return None
+    return f"Do not rely on this model: with {_figure(exam)}, it is not clearly above guessing."
+
+
+def _figure(exam: Examination) -> str:
+    metric = next(iter(exam.influences))
     low, high = exam.intervals[metric]
-    figure = (
+    return (
         f"{TITLES[metric]} {exam.metrics[metric]:.3f} (95% interval {low:.3f} to {high:.3f}) on"
         f" {len(exam.y):,} untouched rows"
     )
-    if not against_chance(exam.y, exam.scores, exam.groups).passed:
-        return [f"Do not rely on this model: with {figure}, it is not clearly above guessing."]
 
+
+def _verdict(name: str, exam: Examination, gains: dict[str, Difference]) -> list[str]:
+    """What a manager wants first, and then what an analyst does."""
+    if sentence := _unreliable(exam):
+        return [sentence]
+    figure, gain = _figure(exam), next(iter(gains.values()))
     if exam.scores.ndim == 1:
         times = exam.metrics["top_decile_lift"]
         opening = f"The model's riskiest tenth churn {times:.1f} times as often as the average."

@@ -9,7 +9,7 @@ from pathlib import Path
 import mlflow
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, DataType, Schema
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 import churnflow
@@ -51,4 +51,7 @@ def _signature(model: Model) -> ModelSignature:
     if model.schema.id:
         inputs.append(ColSpec(AnyType(), model.schema.id, required=False))
         outputs.insert(0, inputs[-1])
-    return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))
+    if model.schema.relative_dates and model.schema.time:
+        inputs.append(ColSpec(AnyType(), model.schema.time, required=False))
+    today = ParamSpec("as_of", DataType.string, "")
+    return ModelSignature(Schema(list(inputs)), Schema(list(outputs)), ParamSchema([today]))

@@ -18,7 +18,7 @@ class Served(PythonModel):
         self.model = Model.load(Path(context.artifacts["model"]))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        return self.model.predict(model_input)
+        return self.model.predict(model_input, (params or {}).get("as_of"))
 
 
 set_model(Served())

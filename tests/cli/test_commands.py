@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 from churnflow.options.commands import COMMANDS
+from churnflow.options.config import flag
 from tests.tables import churners
 from tests.workspace import PROJECT, QUICK, activated
 
@@ -35,7 +37,7 @@ def test_the_mlproject_file_is_up_to_date():
 def test_the_manual_has_every_option(command):
     manual = (PROJECT / "docs" / "commands.md").read_text()
     options = set(command.options.model_fields) - set(command.arguments)
-    assert [name for name in options if f"--{name.replace('_', '-')}" not in manual] == []
+    assert {flag(name) for name in options} - set(re.findall(r"--[a-z-]+", manual)) == set()
 
 
 def test_mlflow_run_keeps_a_configs_values_and_the_callers_paths(workspace):
@@ -88,6 +90,7 @@ def test_audit_prints_one_json_object(workspace):
         ("run data.csv --target churn --jobs 0", "--jobs cannot be '0'"),
         ("run data.csv --target churn --report data.csv", "--report must be an .html file"),
         ("run data.csv --target churn --force", "needs --name"),
+        ("run data.csv --target churn --as-of 01/02/2024", "write a day as 2024-01-31"),
         ("run leaky.csv --target churn", "'left' gives the target away"),
         ("run few.csv --target churn", "too few rows have the label 'Yes'"),
         ("demo data.csv", "holds other data"),

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from churnflow.data.cells import Cells
-from churnflow.data.dataset import dataset_from
+from churnflow.data.dataset import dataset_from, dataset_like
 from churnflow.data.inference import examine
 from churnflow.data.reading import Export, read_file
 from churnflow.data.schema import Schema, id_keys, ids_of, numbers_of
@@ -209,7 +209,7 @@ def test_a_frame_of_any_types_order_and_padding(table):
     data = dataset_from(Export.from_frame(table), TableOptions(target="churn", id="customer"))
     frame = table.astype({"visits": float, "plan": "category", "city": object, "signup": str})
     frame = frame.rename(columns=lambda name: f" {name.upper()}").iloc[::-1, ::-1].assign(extra=1)
-    features = data.schema.features_of(Export.from_frame(frame))
+    features = dataset_like(Export.from_frame(frame), data.schema, TableOptions()).X
     pd.testing.assert_frame_equal(features, data.X[::-1].reset_index(drop=True))
     nothing = pd.DataFrame([dict.fromkeys(table)])
     assert data.schema.features_of(Export.from_frame(nothing)).isna().all(axis=None)
@@ -222,7 +222,7 @@ def test_values_are_spelled_in_the_users_terms():
     assert trained_on([1, 2]).spell("x", np.float64(12.0)) == "12"
     assert trained_on([1, 2]).spell("x", np.nan) == "blank"
     assert trained_on(["5%", "7%"]).spell("x", 0.07) == "7%"
-    assert trained_on(["2024-01-01", "2024-01-02"]).spell("x", 19753.0) == "2024-01-31"
+    assert trained_on(["2024-01-01", "2024-01-02"]).spell("x", 45.0) == "45 days ago"
 
 
 def test_a_stored_schema_keeps_its_meaning():
@@ -237,7 +237,7 @@ def test_a_stored_schema_keeps_its_meaning():
     }
     schema = Schema.from_state(state)
     np.testing.assert_array_equal(scored(schema, ["1.234", "Unknown", "5%"]), [1234, np.nan, 5])
-    assert schema.to_state() == state
+    assert Schema.from_state(schema.to_state()) == schema
     assert schema.labels_of(export_of(churn=["yes", "0", "", "NA"])).tolist() == [1, 0, -1, -1]
     with pytest.raises(InputError, match=r"row 1.*'Maybe'"):
         schema.labels_of(export_of(churn=["Maybe"]))

@@ -1,3 +1,4 @@
+import re
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,8 @@ import pytest
 from churnflow.errors import InputError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.runner import Resources
-from churnflow.metrics import auc
+from churnflow.metrics import auc, empc, lift, wpcc
+from churnflow.model.drift import DriftWatch
 from churnflow.options.config import resolve
 from churnflow.options.search import RunOptions
 from churnflow.studies import main, tuning
@@ -66,6 +68,7 @@ def test_of_near_equals_the_simplest_wins(values, winner):
 def test_where_a_logit_is_the_truth_nothing_is_called_better_and_the_drivers_are_right(run):
     result, _, _ = run(churners(2500))
     assert "significantly better" not in result.verdict
+    assert "too good" not in result.verdict
     drivers = result.findings.opening.tables[0].frame.set_index("Column")
     assert set(drivers.index[:3]) == {"tenure", "complaints", "contract"}
     assert drivers.loc["contract", "Riskiest"].startswith("monthly")
@@ -73,10 +76,12 @@ def test_where_a_logit_is_the_truth_nothing_is_called_better_and_the_drivers_are
 
 def test_on_noise_the_search_flatters_and_the_test_does_not(run):
     untouched = dataset(churners(8000, seed=1, strength=0, first_id=1000))
-    result, _, _ = run(churners(400, strength=0), untouched, trials=25)
+    result, model, _ = run(churners(400, strength=0), untouched, trials=25)
     assert result.figures["search/best"][-1] > 0.54
     assert result.test["auc"] == pytest.approx(0.5, abs=0.02)
     assert result.verdict.startswith("Do not rely on this model")
+    assert "Call " not in result.verdict
+    assert list(model.doubts) == [result.verdict]
 
 
 def test_the_search_keeps_to_its_trials_and_prunes_no_starting_point(resources):
@@ -95,11 +100,21 @@ def test_the_search_keeps_to_its_trials_and_prunes_no_starting_point(resources):
 
 
 @pytest.mark.parametrize(
-    ("metric", "low", "high"), [("lift", 1.5, 5), ("empc", 3, 12), ("wpcc", 0.2, 1)]
+    ("metric", "measure"),
+    [
+        ("auc", lambda y, scores, rate: auc(y, scores)),
+        ("lift", lift),
+        ("empc", lambda y, scores, rate: empc(y, scores).profit),
+        ("wpcc", lambda y, scores, rate: wpcc(y, (scores > 0.5).astype(int))),
+    ],
 )
-def test_the_search_maximises_the_metric_asked_for(resources, metric, low, high):
-    found = search(dataset(churners(700)), resources(), metric=metric)
-    assert low < max(trial.value for trial in found.trials) < high
+def test_the_search_maximises_the_metric_asked_for(resources, metric, measure):
+    data = dataset(churners(700))
+    found = search(data, resources(), metric=metric)
+    for trial in found.trials:
+        fold, scores = found.folds[0], trial.predictions.outcomes[0].scores
+        expected = measure(data.y[fold.tested], scores, data.y[~fold.tested].mean())
+        assert trial.values[0] == pytest.approx(expected)
 
 
 def churning_at(rate, rows, seed):
@@ -121,12 +136,20 @@ def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources, rate):
 
 
 def test_the_base_rate_undoes_an_over_sampled_export(run):
-    everyone = churners(6000)
+    everyone = churners(6000, strength=2)
     churned = everyone["churn"] == "Yes"
     export = everyone[churned | (np.arange(6000) % 4 == 0)]
     result, model, _ = run(export, base_rate=churned.mean())
     assert model.predict(everyone)["probability"].mean() == pytest.approx(churned.mean(), rel=0.1)
     assert result.test["top_decile_lift"] > 2.3  # the export itself cannot show more than 2
+
+    def drift(frame):
+        watch = DriftWatch(model.profiles)
+        watch.see(dataset(frame).X)
+        return watch.warnings()
+
+    assert drift(churners(6000, seed=1, strength=2)) == []
+    assert drift(pd.concat([everyone[churned], export[::10]])) != []
 
 
 def test_the_promised_profit_holds_on_new_customers(run):
@@ -160,3 +183,17 @@ def test_next_product_goes_the_same_way(run):
     np.testing.assert_allclose(predicted.filter(like="probability").sum(axis=1), 1)
     with pytest.raises(InputError, match="--metric lift needs two classes"):
         run(shoppers(300), metric="lift")
+
+
+@pytest.mark.parametrize("share", [1, 0.6])
+def test_a_leak_that_takes_two_columns_is_doubted_and_named(run, share):
+    """Billing stopped early for this `share` of the churners, and for no stayer."""
+    frame, random = churners(1500), np.random.default_rng(0)
+    stopped = (frame["churn"] == "Yes") & (random.random(1500) < share)
+    frame.insert(1, "months", random.integers(20, 120, 1500))
+    frame.insert(1, "billed", frame["months"] - stopped * random.integers(8, 16, 1500))
+    result, model, _ = run(frame)
+    assert result.verdict.startswith("This may be too good to be true")
+    assert list(model.doubts) == result.findings.verdict[:1]
+    assert {"billed", "months"} <= set(re.findall(r"'(\w+)'", model.doubts[0]))
+    assert "'noise'" not in model.doubts[0]

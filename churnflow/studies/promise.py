@@ -1,0 +1,132 @@
+"""What a model promised for some particular customers, and whether their outcomes bear it out.
+
+The test AUC was measured on the whole population. The top of a list, or those left uncalled, are
+more alike and harder to rank, and their own probabilities say by how much.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+from scipy.stats import binom, norm
+from sklearn.metrics import roc_auc_score
+
+from churnflow.arrays import Floats
+from churnflow.evaluation.candidates import as_probabilities
+from churnflow.metrics.weights import class_weights
+from churnflow.studies.examination import Examination
+
+ALPHA = 0.025
+"""For the one-sided test of AUC, and for each side of the test of the churn rate."""
+
+LEAST_FALL = 0.01
+
+LEAST_RATE_GAP = 0.1
+"""The predicted and the real churn rate must be this share of the real one apart."""
+
+QUANTILES = (np.arange(200) + 0.5) / 200
+
+LEAST_EDGE = 0.02
+"""An AUC's distance from chance is divided by, so it is taken to be at least this."""
+
+
+def promise_of(exam: Examination) -> dict[str, float]:
+    """What a model stores of its test."""
+    weights = class_weights(exam.y, exam.base_rate) if exam.base_rate else None
+    promise = exam.figures | {"implied_auc": implied_auc(exam.scores, weights)}
+    return promise | ({"churners": float(exam.y.sum())} if exam.scores.ndim == 1 else {})
+
+
+def implied_auc(scores: Floats, weights: Floats | None = None) -> float:
+    """The AUC to expect if the probabilities are right: each row is part churner, part stayer."""
+    weights = np.ones(len(scores)) if weights is None else weights
+    sides = np.repeat([1, 0], len(scores))
+    aucs = [
+        roc_auc_score(sides, np.tile(p, 2), sample_weight=np.r_[weights * p, weights * (1 - p)])
+        for p in (as_probabilities(scores).T if scores.ndim > 1 else [scores])
+        if 0 < p.mean() < 1
+    ]
+    return float(np.mean(aucs)) if aucs else 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class PromiseCheck:
+    """Both tests count the error of the promise, which a holdout of limited size measured."""
+
+    promise: Mapping[str, float]
+    exam: Examination
+
+    @cached_property
+    def spread(self) -> float:
+        """How far apart these customers' risks lie, as a share of the holdout's."""
+        tested = self.promise.get("implied_auc", self.promise["auc"])
+        return (implied_auc(self.exam.scores) - 0.5) / max(tested - 0.5, LEAST_EDGE)
+
+    @property
+    def auc(self) -> float:
+        """The test AUC, lowered if these customers are more alike than the holdout's."""
+        return 0.5 + (self.promise["auc"] - 0.5) * min(self.spread, 1)
+
+    @property
+    def like_the_holdout(self) -> bool:
+        """Formats 1 and 2 stored no implied AUC, and their test AUC is a noisier stand-in."""
+        errors = 1 if "implied_auc" in self.promise else 2
+        return self.promise["auc"] - self.auc <= LEAST_FALL + errors * self.promise["auc_se"]
+
+    @property
+    def auc_error(self) -> float:
+        of_promise = self.promise["auc_se"] * min(self.spread, 1)
+        return float(np.hypot(self.exam.influences["auc"].standard_error, of_promise))
+
+    @property
+    def pvalue(self) -> float:
+        """One-sided: small if the AUC has fallen."""
+        fall = self.auc - self.exam.metrics["auc"]
+        return float(norm.sf(fall / self.auc_error)) if self.auc_error else float(fall <= 0)
+
+    @property
+    def ranking_fell(self) -> bool:
+        return self.pvalue < ALPHA and self.auc - self.exam.metrics["auc"] > LEAST_FALL
+
+    @property
+    def could_see_a_fall(self) -> bool:
+        """Whether losing half of the lead over guessing would be significant."""
+        return bool(norm.isf(ALPHA) * self.auc_error < (self.auc - 0.5) / 2)
+
+    @cached_property
+    def rate_shift(self) -> int:
+        """1 if clearly more churned than predicted, -1 if clearly fewer, else 0."""
+        y, scores = self.exam.y, self.exam.scores
+        if scores.ndim > 1 or abs(y.mean() - scores.mean()) <= LEAST_RATE_GAP * y.mean():
+            return 0
+        rates = expit(logit(scores.mean()) + self._log_odds_error * norm.ppf(QUANTILES))
+        rows = round(len(y) / self._design_effect)
+        churners = round(y.mean() * rows)
+        if binom.sf(churners - 1, rows, rates).mean() < ALPHA:
+            return 1
+        return -1 if binom.cdf(churners, rows, rates).mean() < ALPHA else 0
+
+    @property
+    def _log_odds_error(self) -> float:
+        """Of the predicted rate: the calibration's level, and its slope away from the mean."""
+        promise = self.promise
+        churners = max(promise.get("churners", promise["rows"] * promise["churn_rate"]), 1)
+        level = np.sqrt(1 / churners + 1 / max(promise["rows"] - churners, 1))
+        slope = min(promise["auc_se"] / max(promise["auc"] - 0.5, LEAST_EDGE), 1)
+        distance = logit(
+            np.clip([self.exam.scores.mean(), promise["predicted_rate"]], 1e-6, 1 - 1e-6)
+        )
+        return float(np.hypot(level, slope * np.diff(distance)[0]))
+
+    @property
+    def _design_effect(self) -> float:
+        """How many rows of a group tell as much as one independent row."""
+        if self.exam.groups is None:
+            return 1.0
+        misses = self.exam.y - self.exam.scores
+        misses = misses - misses.mean()
+        by_group = np.bincount(pd.factorize(self.exam.groups)[0], misses)
+        return max(1.0, float(np.square(by_group).sum() / np.square(misses).sum()))

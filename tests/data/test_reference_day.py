@@ -1,0 +1,60 @@
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from churnflow.data.dataset import dataset_like
+from churnflow.data.reading import Export
+from churnflow.options.files import FileOptions
+from tests.tables import dataset, logins
+
+MARCH = logins("2025-03-31")
+AGO = (pd.Timestamp("2025-03-31") - MARCH["last_login"]).dt.days
+
+
+def later(trained, frame, as_of=None):
+    return dataset_like(Export.from_frame(frame), trained.schema, FileOptions(), as_of=as_of)
+
+
+def test_the_day_is_read_off_recent_activity_and_not_off_a_typing_error_or_a_contract():
+    frame = MARCH.copy()
+    frame.loc[7, "last_login"] = pd.Timestamp("2025-11-30")
+    data = dataset(frame)
+    assert data.X["last_login"].drop(7).tolist() == AGO.drop(7).tolist()
+    assert data.X["contract_end"].max() < 0
+
+
+def test_a_stated_day_goes_before_an_inferred_one():
+    stamped = MARCH.assign(export_date="2025-04-10")
+    assert (dataset(stamped, target="churn").X["last_login"] == AGO + 10).all()
+    given = dataset(stamped, target="churn", as_of="2025-04-20")
+    assert (given.X["last_login"] == AGO + 20).all()
+    assert not any("inferred" in warning for warning in given.audit.warnings)
+
+
+def test_a_later_file_is_inferred_with_the_lag_that_training_had():
+    only_ends = MARCH.drop(columns=["last_login", "joined"])
+    trained = dataset(only_ends, as_of="2025-03-31")
+    shifted = only_ends.assign(contract_end=only_ends["contract_end"] + pd.Timedelta(days=61))
+    found = later(trained, shifted)
+    pd.testing.assert_frame_equal(found.X, trained.X)
+    assert "counted from 2025-05-31" in found.audit.warnings[0]
+
+
+def test_a_model_whose_day_was_no_real_one_is_not_thrown_by_a_real_one():
+    today = pd.Timestamp.today().normalize()
+    only_ends = logins(today).drop(columns=["last_login", "joined"])
+    trained = dataset(only_ends)
+    assert "unlikely to be the real day" in trained.audit.warnings[-1]
+    pd.testing.assert_frame_equal(later(trained, only_ends, today.date()).X, trained.X)
+    relative = trained.schema.relative_dates
+    served = relative.on_day(pd.DataFrame(index=[0]), None, today.date())
+    assert served[0] == (only_ends["contract_end"].max() - pd.Timestamp(0)).days
+
+
+@pytest.mark.parametrize("as_of", [None, date(2025, 3, 31)])
+def test_numbered_periods_each_have_a_day_of_their_own(as_of):
+    panel = pd.concat([logins("2025-01-31").assign(period=1), MARCH.assign(period=2)])
+    data = dataset(panel, target="churn", time="period", as_of=as_of)
+    assert data.X["last_login"].tolist() == np.tile(AGO, 2).tolist()
