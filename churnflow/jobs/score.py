@@ -1,34 +1,75 @@
 """`score`: a ranked list from a raw file.
 
-Features are held one chunk at a time. The file is read once for the scores, and once more for the
-reasons, since who is listed is known only at the end.
+Features are held one chunk at a time, so the file is read up to four times: for the reference day
+of its dates, for the scores, for the periods of repeated customers, and for the reasons.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats
-from churnflow.data.columns import ids_of
+from churnflow.arrays import Array, Floats
+from churnflow.data.columns import id_keys, ids_of, times_of
 from churnflow.data.dataset import carried_columns
 from churnflow.data.reading import Export, read_chunks
+from churnflow.data.reference_day import ReferenceDays
 from churnflow.data.writing import check_output, write_table
 from churnflow.errors import InputError
 from churnflow.evaluation.progress import Progress
 from churnflow.jobs.answer import Answer
-from churnflow.model.calling import CallPolicy
+from churnflow.model.calling import TERMS
 from churnflow.model.deployable import Model
 from churnflow.model.drift import DriftWatch
+from churnflow.model.listing import CALL, MODEL, ROW, SCORED_ON, list_rows, ranked
 from churnflow.model.reasons import CAUTION, effects, reasons
+from churnflow.options.config import flag
 from churnflow.options.registry import ScoreOptions
 from churnflow.studies.money import placeholder_warnings
-from churnflow.tracking.models import load_model
-from churnflow.tracking.store import open_store
+from churnflow.tracking.models import open_model
 
-ROW = "row"
-"""Stands in for the id where there is none: the row's number among the file's rows, from 1."""
+
+@dataclass(frozen=True, eq=False)
+class ScoredFile:
+    """The file to score, as one model reads it."""
+
+    model: Model
+    options: ScoreOptions
+
+    @cached_property
+    def reference(self) -> ReferenceDays | None:
+        schema = self.model.schema
+        if schema.relative_dates is None:
+            return None
+        dates = [schema.dates_of(chunk, self.options) for chunk in self._chunks()]
+        return schema.reference_days(pd.concat(dates, ignore_index=True), self.options.as_of)
+
+    def features(self) -> Iterator[tuple[Export, pd.DataFrame]]:
+        """Each chunk and its features, indexed by their places in the file."""
+        schema, reference, first = self.model.schema, self.reference, 0
+        for chunk in self._chunks():
+            X = schema.features_of(chunk, self.options)
+            X.index += first
+            first += len(X)
+            yield chunk, schema.count_dates(X, reference.days[X.index]) if reference else X
+
+    def periods(self) -> Floats | None:
+        period, parts = self.model.schema.period, []
+        for chunk in self._chunks():
+            if period is None or not chunk.find(period.name):
+                return None
+            parts.append(times_of(chunk, period.name, self.options, period)[1])
+        return np.concatenate(parts)
+
+    def _chunks(self) -> Iterator[Export]:
+        schema, policy, options = self.model.schema, self.model.policy, self.options
+        value = policy.value_columns if policy else ()
+        wanted = [*schema.features, *value, *filter(None, [options.id])]
+        return read_chunks(options.data, options, wanted, schema.day_columns)
 
 
 def score_job(options: ScoreOptions, progress: Progress) -> Answer:
@@ -36,97 +77,119 @@ def score_job(options: ScoreOptions, progress: Progress) -> Answer:
     if options.output.resolve() == options.data.resolve():
         raise InputError(f"--output would overwrite {options.data}. Name another file.")
     progress.begin("Loading the model")
-    with open_store() as client:
-        model = load_model(client, options.model).model
+    logged = open_model(options.model)
+    model = _with_terms(logged.model, options)
     options = options.model_copy(update={"id": options.id or model.schema.id})
-    if model.policy and options.budget is not None:
-        model = replace(model, policy=replace(model.policy, budget=options.budget))
 
     progress.begin(f"Scoring {options.data.name}")
-    watch, parts = DriftWatch(model.profiles), []
-    warnings: list[str] = []
-    for chunk, X in _chunks(model, options):
-        watch.see(X)
-        warnings += chunk.notes
-        parts.append(_scored(model, chunk, X, options))
-    drift = watch.warnings()
-    if drift and options.strict:
-        raise InputError(
-            "\n".join([f"{options.data.name} has drifted, so no list was written:", *drift])
-        )
-
-    everyone = _ranked(pd.concat(parts, ignore_index=True), model.policy)
-    if not options.id:
-        everyone.insert(0, ROW, everyone.index + 1)
+    file = ScoredFile(model, options)
+    rows, everyone, warnings = _score_everyone(file)
     listed = everyone.iloc[: options.top]
     if options.reasons:
         progress.begin("Finding reasons")
-        listed = listed.join(_reasons(model, listed.index, options))
-    write_table([listed], options.output)
-    return _answer(model, len(everyone), listed, [*warnings, *drift], options)
+        listed = listed.join(_reasons(file, listed.index))
+    origin = {MODEL: logged.uri, SCORED_ON: date.today().isoformat()}
+    write_table([listed.assign(**origin)], options.output)
+
+    fields: dict[str, Any] = {"rows": rows, "customers": len(everyone), "listed": len(listed)}
+    fields |= {"output": str(options.output.absolute())} | origin
+    summary = f"Scored {len(everyone):,} customers, and listed {len(listed):,}."
+    if model.policy:
+        figures, sentence = _calls(everyone, len(listed))
+        fields, summary = fields | figures, f"{summary} {sentence}"
+        warnings += placeholder_warnings(model.policy)
+    if reference := file.reference:
+        fields["as_of"] = reference.latest
+        summary += f" Dates are counted from {reference.latest}, by {reference.source}."
+    if options.reasons:
+        summary += f" {CAUTION}"
+    return Answer(fields, summary, [*model.doubts, *warnings], pointers={"List": fields["output"]})
 
 
-def _chunks(model: Model, options: ScoreOptions) -> Iterator[tuple[Export, pd.DataFrame]]:
-    value = model.policy.value_columns if model.policy else ()
-    wanted = [*model.schema.features, *value, *filter(None, [options.id])]
-    for chunk in read_chunks(options.data, options, wanted):
-        yield chunk, model.schema.features_of(chunk, options)
+def _with_terms(model: Model, options: ScoreOptions) -> Model:
+    if model.policy:
+        return replace(model, policy=model.policy.with_terms(options.model_dump()))
+    if given := [name for name in TERMS if name != "budget" and getattr(options, name) is not None]:
+        raise InputError(f"{flag(given[0])} prices a call, and this model predicts a next product.")
+    return model
+
+
+def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
+    """The number of rows, the whole ranked list, and the warnings."""
+    model, options = file.model, file.options
+    watch, parts = DriftWatch(model.profiles), []
+    warnings: list[str] = []
+    for chunk, X in file.features():
+        watch.see(X)
+        warnings += chunk.notes
+        parts.append(_scored(model, chunk, X, options))
+    table = pd.concat(parts, ignore_index=True)
+    keys = id_keys(table[options.id].tolist()) if options.id else None
+    periods = file.periods() if keys is not None and not pd.Index(keys).is_unique else None
+    everyone = ranked(table, keys, periods, model.policy)
+    if keys is None:
+        everyone.insert(0, ROW, everyone.index + 1)
+    else:
+        warnings += _id_warnings(keys, len(everyone), periods is not None)
+
+    drift = watch.warnings(len(table) / len(everyone))
+    warnings += _day_warnings(file)
+    if drift and options.strict:
+        heading = f"{options.data.name} has drifted, so no list was written:"
+        raise InputError("\n".join([heading, *drift, *_day_warnings(file)]))
+    return len(table), everyone, [*warnings, *drift]
 
 
 def _scored(model: Model, chunk: Export, X: pd.DataFrame, options: ScoreOptions) -> pd.DataFrame:
-    scores = model.ensemble.scores(X)
-    table = model.tabulate(scores)
-    if model.policy:
-        values = carried_columns(chunk, X, model.policy.value_columns, options)
-        table["expected_profit"] = model.policy.expected_profit(scores, values)
-    else:
-        _add_runners_up(table, scores, model.schema.classes)
-    if options.id in (*table, "call"):
+    value_columns = model.policy.value_columns if model.policy else ()
+    values = carried_columns(chunk, X, value_columns, options)
+    table = list_rows(model, model.ensemble.scores(X), values)
+    if options.id in (*table, CALL, MODEL, SCORED_ON):
         raise InputError(f"The list has a column {options.id!r} of its own. Rename the id column.")
     if options.id:
         table.insert(0, options.id, pd.array(ids_of(chunk, options.id), dtype="str"))
     return table
 
 
-def _add_runners_up(table: pd.DataFrame, scores: Floats, classes: tuple[str, ...]) -> None:
-    order = np.argsort(-scores, axis=1, kind="stable")
-    for place, name in enumerate(["second", "third"], start=1):
-        table.insert(place, name, np.array(classes)[order[:, place]])
-    table.insert(3, "probability", scores.max(axis=1))
-    table.insert(4, "rank", 0)
+def _id_warnings(keys: Array, customers: int, by_period: bool) -> list[str]:
+    warnings = []
+    if repeats := len(keys) - customers:
+        which = "their latest period" if by_period else "the row that is worth most"
+        warnings.append(f"{repeats:,} rows repeat an id. Each customer is listed once, by {which}.")
+    if blanks := int((keys == "").sum()):
+        warnings.append(f"{blanks:,} rows have no id. Each is listed as a customer of its own.")
+    return warnings
 
 
-def _ranked(table: pd.DataFrame, policy: CallPolicy | None) -> pd.DataFrame:
-    """Most probable first. The index keeps each row's place in the file."""
-    table = table.sort_values("probability", ascending=False, kind="stable")
-    table["rank"] = np.arange(1, len(table) + 1)
-    if policy:
-        table["call"] = policy.calls(table["expected_profit"].to_numpy())
-    return table
+def _day_warnings(file: ScoredFile) -> list[str]:
+    if file.reference:
+        return list(file.reference.warnings)
+    if dates := [name for name, kind in file.model.schema.kinds.items() if kind == "date"]:
+        return [
+            f"This model takes {dates[0]!r} as an absolute date, so it decays as time passes, and"
+            " --as-of has no effect. Train it again to count dates from the day of scoring."
+        ]
+    return []
 
 
-def _reasons(model: Model, listed: pd.Index, options: ScoreOptions) -> pd.DataFrame:
-    parts, first = [], 0
-    for _, X in _chunks(model, options):
-        X.index += first
-        first += len(X)
+def _reasons(file: ScoredFile, listed: pd.Index) -> pd.DataFrame:
+    model, parts = file.model, []
+    for _, X in file.features():
         if len(wanted := X[X.index.isin(listed)]):
             found = effects(model.ensemble.scores, wanted, model.profiles)
-            parts.append(reasons(found, wanted, model.schema.spell, options.reasons))
+            parts.append(reasons(found, wanted, model.schema.spell, file.options.reasons))
     return pd.concat(parts)
 
 
-def _answer(
-    model: Model, rows: int, listed: pd.DataFrame, warnings: list[str], options: ScoreOptions
-) -> Answer:
-    fields = {"rows": rows, "listed": len(listed), "output": str(options.output.absolute())}
-    summary = f"Scored {rows:,} customers, and listed {len(listed):,}."
-    if model.policy:
-        called = listed[listed["call"]]
-        profit = float(called["expected_profit"].sum())
-        fields |= {"calls": len(called), "expected_profit": profit}
-        summary += f" Call {len(called):,} of them, for an expected profit of {profit:,.0f}."
-        warnings = [*warnings, *placeholder_warnings(model.policy)]
-    if options.reasons:
-        summary += f" {CAUTION}"
-    return Answer(fields, summary, warnings, pointers={"List": str(fields["output"])})
+def _calls(everyone: pd.DataFrame, listed: int) -> tuple[dict[str, float], str]:
+    called, beyond = (
+        part["expected_profit"][part[CALL]]
+        for part in (everyone.iloc[:listed], everyone.iloc[listed:])
+    )
+    sentence = f"Call {len(called):,} of them, for an expected profit of {called.sum():,.0f}."
+    if len(beyond):
+        sentence += (
+            f" Below --top, {len(beyond):,} more are worth calling, for {beyond.sum():,.0f}."
+        )
+    figures = {"calls": len(called), "expected_profit": float(called.sum())}
+    return figures | {"calls_beyond_top": len(beyond)}, sentence

@@ -1,57 +1,51 @@
 """Promised against realised, for a past list whose outcomes are now known."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
-from sklearn.metrics import roc_auc_score
 
-from churnflow.arrays import Floats, Ints
-from churnflow.evaluation.candidates import as_probabilities
+from churnflow.arrays import Mask
 from churnflow.evaluation.scoring import TITLES
 from churnflow.model.deployable import Model
 from churnflow.studies.examination import Examination
 from churnflow.studies.exhibits import Findings, Headline, Section, Table
+from churnflow.studies.outcomes import Outcomes, enough_to_judge
+from churnflow.studies.promise import LEAST_RATE_GAP, PromiseCheck
 from churnflow.studies.sections import confusion_chart, curve_charts
 from churnflow.studies.wording import p_is
 
-ALPHA = 0.025
-"""For the one-sided test of AUC. Calibration is the verdict's other check."""
+NEARLY_ALL, MOST = 0.95, 0.5
 
-LEAST_FALL = 0.01
+CANNOT_TELL = "Cannot tell whether the model held."
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    check: PromiseCheck
+    retrain: bool
+    conclusive: bool
+    """False if the model is kept for want of evidence, and not on evidence."""
+    sentences: list[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Monitoring:
     findings: Findings
-    retrain: bool
+    verdict: Verdict
     promised: dict[str, float]
     realised: dict[str, float]
 
 
-def monitor(
-    model: Model, y: Ints, scores: Floats, *, whole: bool, subject: str, warnings: list[str]
-) -> Monitoring:
-    """`whole`: the rows are everyone who was scored, and not only the top or the uncalled."""
-    exam = Examination(y, scores, float(scores.mean()))
-    promised = _promise(model, scores, whole)
-    fall = promised["auc"] - exam.metrics["auc"]
-    error = np.hypot(exam.influences["auc"].standard_error, model.promise["auc_se"])
-    pvalue = float(norm.sf(fall / error)) if error else float(fall <= 0)
-
-    ranking = f"AUC is {exam.metrics['auc']:.3f} against a promised {promised['auc']:.3f}"
-    faults = [f"Its {ranking} (one-sided {p_is(pvalue)})."] * (pvalue < ALPHA and fall > LEAST_FALL)
-    faults += filter(None, [exam.miscalibration])
-    if faults:
-        verdict = ["Retrain the model.", *faults]
-    else:
-        verdict = [f"Keep the model: its {ranking}, which is no clear fall."]
-
+def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str]) -> Monitoring:
+    verdict = judge_list(model.promise, outcomes)
+    check, y, scores = verdict.check, outcomes.y, outcomes.scores
+    promised, exam = _promised(check, outcomes), check.exam
     text = "The promise is what the model reached on its untouched rows."
-    if not whole:
+    if not _is_whole(check, outcomes):
         text = (
-            "These customers are a selected part of those scored, among whom ranking is harder. So"
-            " the promise is what their own probabilities imply, and not the model's test figure."
+            "These customers are not the whole population that the model was tested on. Those who"
+            " are more alike are harder to rank, so the promise is what their probabilities imply."
         )
     table = Table("monitoring", "Realised against promised", exam.table({"Promised": promised}))
     if model.churn:
@@ -61,29 +55,112 @@ def monitor(
     findings = Findings(
         "Did the model keep its promise?",
         subject,
-        verdict,
+        verdict.sentences,
         [Section("Since the list was made", text, [table], charts)],
         warnings,
         _headlines(exam, promised),
     )
-    return Monitoring(findings, bool(faults), promised, exam.figures | {"p_value": pvalue})
+    return Monitoring(findings, verdict, promised, exam.figures | {"p_value": check.pvalue})
 
 
-def _promise(model: Model, scores: Floats, whole: bool) -> dict[str, float]:
-    if whole:
+def judge_list(promise: Mapping[str, float], outcomes: Outcomes) -> Verdict:
+    """Retrain on a fault that nothing else explains. Keep only on rows that could show one."""
+    check = _check(promise, outcomes, np.ones(len(outcomes.y), bool))
+    promised = _promised(check, outcomes)["auc"]
+    ranking = f"Its AUC is {check.exam.metrics['auc']:.3f} against a promised {promised:.3f}"
+    faults = [f"{ranking} (one-sided {p_is(check.pvalue)})."] if check.ranking_fell else []
+    if check.rate_shift:
+        predicted, churned = outcomes.scores.mean(), outcomes.y.mean()
+        faults.append(
+            f"It predicted {predicted:.1%} churn on these rows, and {churned:.1%} churned."
+        )
+
+    if faults:
+        if excuse := _campaign(promise, outcomes) or _missing_outcomes(check, outcomes):
+            return Verdict(check, False, False, [CANNOT_TELL, *faults, excuse])
+        return Verdict(check, True, True, ["Retrain the model.", *faults])
+    no_fall = f"{ranking}, which is no clear fall."
+    if limit := _limit(check, outcomes):
+        return Verdict(check, False, False, [CANNOT_TELL, no_fall, limit])
+    partial = [] if outcomes.share >= NEARLY_ALL else [_coverage(outcomes)]
+    return Verdict(check, False, True, ["Keep the model.", no_fall, *partial])
+
+
+def _check(promise: Mapping[str, float], outcomes: Outcomes, rows: Mask) -> PromiseCheck:
+    scores, groups = outcomes.scores[rows], outcomes.groups
+    groups = None if groups is None else groups[rows]
+    return PromiseCheck(promise, Examination(outcomes.y[rows], scores, scores.mean(), groups))
+
+
+def _campaign(promise: Mapping[str, float], outcomes: Outcomes) -> str | None:
+    """Offers that work lower the churn of the called, and leave the others as predicted."""
+    called = outcomes.maybe_offered
+    if not called.any():
+        return None
+    predicted, churned = outcomes.scores[called].mean(), outcomes.y[called].mean()
+    if churned >= predicted:
+        return None
+    if enough_to_judge(outcomes.y[~called]):
+        others = _check(promise, outcomes, ~called)
+        if others.ranking_fell or others.rate_shift:
+            return None
+    return (
+        f"But a campaign that worked looks the same: of the {called.sum():,} whom the list said to"
+        f" call, {churned:.1%} churned where {predicted:.1%} were expected to. If they got an"
+        " offer, run this again with --offered call. If nobody did, retrain."
+    )
+
+
+def _missing_outcomes(check: PromiseCheck, outcomes: Outcomes) -> str | None:
+    """Exports often drop the customers who left, or keep only a sample of those who stayed."""
+    gaps, churned = outcomes.gaps, outcomes.y.sum()
+    if check.ranking_fell or len(gaps) < (1 - NEARLY_ALL) * churned:
+        return None
+    needed = outcomes.scores.sum() + gaps.sum() - churned
+    if not -LEAST_RATE_GAP * churned <= needed <= len(gaps) + LEAST_RATE_GAP * churned:
+        return None
+    return (
+        f"But {len(gaps):,} customers of the list have no outcome, and would explain that if most"
+        f" of them {'stayed' if check.rate_shift > 0 else 'left'}. Add their outcomes."
+    )
+
+
+def _limit(check: PromiseCheck, outcomes: Outcomes) -> str | None:
+    if outcomes.share < MOST:
+        return f"{_coverage(outcomes)} Among the others, a fall would go unseen."
+    if outcomes.share >= NEARLY_ALL and not check.like_the_holdout:
+        return (
+            f"But its test AUC was {check.promise['auc']:.3f}, and it tells these customers apart"
+            " much less. That is to be expected of one segment, or of a list cut by --top. If they"
+            " are all your customers, their columns have changed: see `score`'s warnings, and"
+            " retrain."
+        )
+    if not check.could_see_a_fall:
+        return (
+            "But with so few rows, here or in its test, it could have lost half of its lead over"
+            " guessing unseen."
+        )
+    return None
+
+
+def _coverage(outcomes: Outcomes) -> str:
+    customers = sum(outcomes.counts.values())
+    return f"That rests on {len(outcomes.y):,} of {customers:,} customers ({outcomes.share:.0%})."
+
+
+def _is_whole(check: PromiseCheck, outcomes: Outcomes) -> bool:
+    return outcomes.share >= NEARLY_ALL and check.like_the_holdout
+
+
+def _promised(check: PromiseCheck, outcomes: Outcomes) -> dict[str, float]:
+    if _is_whole(check, outcomes):
         kept = ("auc", "top_decile_lift", "wpcc", "pcc", "top3")
-        return {name: model.promise[name] for name in kept if name in model.promise}
-    promise = {"auc": float(np.mean([_implied_auc(each) for each in as_probabilities(scores).T]))}
-    if model.churn:
+        return {name: check.promise[name] for name in kept if name in check.promise}
+    promised, scores = {"auc": check.auc}, outcomes.scores
+    if scores.ndim == 1:
         top = np.sort(scores)[-max(1, len(scores) // 10) :]
-        promise["top_decile_lift"] = float(top.mean() / scores.mean())
-    return promise
-
-
-def _implied_auc(probability: Floats) -> float:
-    """The AUC to expect if the probabilities are right: each row is part churner, part stayer."""
-    sides, weights = np.repeat([1, 0], len(probability)), np.r_[probability, 1 - probability]
-    return float(roc_auc_score(sides, np.tile(probability, 2), sample_weight=weights))
+        promised["top_decile_lift"] = float(top.mean() / scores.mean())
+    return promised
 
 
 def _headlines(exam: Examination, promised: dict[str, float]) -> list[Headline]:

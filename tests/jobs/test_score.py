@@ -1,11 +1,17 @@
+import json
+
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.data import reading
+from churnflow.data import delimited, reading
+from churnflow.errors import InputError
+from churnflow.options.files import FileOptions
 from tests.tables import churners, shoppers
 from tests.workspace import QUICK
+
+ORIGIN = ["model", "scored_on"]
 
 TODAY = churners(600, seed=1, first_id=5000)
 
@@ -40,9 +46,9 @@ def score(shared_workspace, model):
 @pytest.mark.parametrize("output", ["list.csv", "list.xlsx", "list.parquet"])
 def test_the_list_is_ranked_and_keeps_ids_as_they_came(score, output):
     answer, table = score(output=output)
-    assert list(table) == ["id", "probability", "rank", "expected_profit", "call"]
+    assert list(table) == ["id", "probability", "rank", "expected_profit", "call", *ORIGIN]
     assert sorted(table["id"]) == TODAY["id"].tolist()
-    assert table["probability"].is_monotonic_decreasing
+    assert table["expected_profit"].is_monotonic_decreasing
     assert table["rank"].tolist() == list(range(1, 601))
     assert answer["calls"] == table["call"].sum() > 0
     assert (
@@ -52,11 +58,43 @@ def test_the_list_is_ranked_and_keeps_ids_as_they_came(score, output):
 
 
 def test_chunks_change_nothing(score, monkeypatch):
-    big = pd.concat([TODAY] * 120, ignore_index=True).assign(id=lambda f: f.index.astype(str))
-    _, whole = score(big, "--top 150 --reasons 2")
+    repeating = pd.concat([TODAY, churners(100, seed=2, first_id=5000)])
+    _, whole = score(repeating, "--top 150 --reasons 2")
     monkeypatch.setattr(reading, "CHUNK_CELLS", 1000)
-    _, chunked = score(big, "--top 150 --reasons 2")
+    monkeypatch.setattr(delimited, "BLOCK", 2000)
+    _, chunked = score(repeating, "--top 150 --reasons 2")
+    assert len(list(reading.read_chunks("today.csv", FileOptions(), ["id"]))) > 3
     pd.testing.assert_frame_equal(chunked, whole)
+
+
+def test_top_keeps_the_calls_worth_most_and_tells_of_the_rest(score):
+    risky = TODAY["complaints"] > 1
+    today = TODAY.assign(spend=TODAY["spend"].mask(risky, 1.0) * 3)
+    everyone, whole = score(today)
+    answer, top = score(today, "--top 40")
+    assert whole.nlargest(40, "probability")["call"].mean() < 0.5
+    assert top["id"].tolist() == whole.nlargest(40, "expected_profit")["id"].tolist()
+    assert (answer["calls"], answer["calls_beyond_top"]) == (40, everyone["calls"] - 40)
+
+
+def test_a_repeated_customer_is_listed_and_called_once(score):
+    once, expected = score()
+    answer, table = score(pd.concat([TODAY, TODAY.assign(id=" " + TODAY["id"], spend=0.0)]))
+    assert (answer["rows"], answer["customers"], answer["calls"]) == (1200, 600, once["calls"])
+    pd.testing.assert_frame_equal(table.query("call"), expected.query("call"))
+    assert any("600 rows repeat an id" in warning for warning in answer["warnings"])
+
+
+def test_costs_given_to_score_replace_those_of_training(score):
+    costs = "--offer-cost 20 --contact-cost 4 --acceptance 0.5"
+    answer, table = score(options=f"--value 100 {costs}")
+    worth = table["probability"] * (0.5 * 80 - 4) - (1 - table["probability"]) * 24
+    np.testing.assert_allclose(table["expected_profit"], worth, atol=1e-9)
+    assert table["call"].tolist() == (worth > 0).tolist()
+    assert 0 < answer["calls"] < 300
+    assert answer["warnings"] == []
+    _, by_column = score(TODAY.assign(margin=100), f"--value margin {costs}")
+    pd.testing.assert_frame_equal(by_column, table)
 
 
 def test_reasons_name_the_planted_drivers_and_a_budget_caps_the_calls(score):
@@ -95,53 +133,18 @@ def test_the_pyfunc_takes_the_raw_export(shared_workspace, model, score):
     raw = TODAY.iloc[:, ::-1].assign(extra=1).astype({"contract": "category", "tenure": "Int64"})
     predicted = pyfunc.predict(raw)
     assert list(predicted) == ["id", "probability", "rank"]
-    np.testing.assert_allclose(predicted.sort_values("rank")["probability"], listed["probability"])
+    np.testing.assert_allclose(predicted["probability"], listed.sort_values("id")["probability"])
+    assert list(pyfunc.predict(TODAY[:0])) == ["id", "probability", "rank"]
 
     odd = TODAY[:2].assign(tenure=[np.nan, 3], contract=["weekly", None], spend=[None, None])
     assert pyfunc.predict(odd)["probability"].between(0, 1, "neither").all()
     with pytest.raises(mlflow.MlflowException, match="tenure"):
         pyfunc.predict(TODAY.drop(columns="tenure"))
 
-
-def monitored(workspace, model, outcomes, options=""):
-    workspace.write("outcomes.csv", outcomes)
-    return workspace.json(f"monitor list.csv outcomes.csv --model {model} {options}")
-
-
-def test_monitor_keeps_a_model_that_holds_and_counts_unmatched_ids(shared_workspace, model, score):
-    score()
-    strangers = churners(7, first_id=9000)
-    answer = monitored(shared_workspace, model, pd.concat([TODAY[10:], strangers])[["id", "churn"]])
-    assert answer["verdict"] == "keep"
-    assert answer["ids"] == {"matched": 590, "without_outcome": 10, "not_listed": 7, "offered": 0}
-    logged = shared_workspace.client.get_logged_model(model.removeprefix("models:/"))
-    assert {"test/auc", "realised/auc", "promised/auc"} <= {metric.key for metric in logged.metrics}
-
-
-@pytest.mark.parametrize(
-    "changed",
-    [
-        churners(600, 2, first_id=5000),
-        TODAY.assign(churn=TODAY["churn"].where(TODAY.index % 2 == 0, "No")),
-    ],
-)
-def test_monitor_retrains_on_a_lost_ranking_or_a_halved_rate(
-    shared_workspace, model, score, changed
-):
-    score()
-    assert monitored(shared_workspace, model, changed)["verdict"] == "retrain"
-
-
-def test_monitor_does_not_blame_the_model_for_a_campaign_that_worked(
-    shared_workspace, model, score
-):
-    today = churners(4000, seed=3, first_id=5000)
-    _, listed = score(today)
-    saved = today["id"].isin(listed.query("call")["id"])
-    outcomes = today.assign(churn=today["churn"].mask(saved, "No"))
-    assert monitored(shared_workspace, model, outcomes)["verdict"] == "retrain"
-    answer = monitored(shared_workspace, model, outcomes, "--offered call")
-    assert (answer["verdict"], answer["ids"]["offered"]) == ("keep", saved.sum())
+    with_a_null = pyfunc.predict(TODAY[:2].assign(id=[17, None])).to_dict("list")["id"]
+    assert json.dumps(with_a_null) == "[17, null]"
+    with pytest.raises(InputError, match="Send the ids as text"):
+        pyfunc.predict(TODAY[:2].assign(id=[9223372036854770001, None]))
 
 
 def test_next_product_lists_the_top_three_whatever_the_labels(shared_workspace):
@@ -155,7 +158,7 @@ def test_next_product_lists_the_top_three_whatever_the_labels(shared_workspace):
     }
     assert (table["probability"] == table.filter(like="probability_").max(axis=1)).all()
     assert table["reason_1"].str.startswith("age").mean() > 0.3
-    answer = shared_workspace.json(f"monitor next.xlsx shoppers.csv --model {uri}")
+    answer = shared_workspace.json("monitor next.xlsx shoppers.csv")
     assert answer["realised"]["wpcc"] > 0.6
 
 

@@ -1,0 +1,143 @@
+"""A past list, joined with what its customers did."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.data.cells import Cells
+from churnflow.data.columns import id_keys, ids_of, numbers_of
+from churnflow.data.labels import class_codes
+from churnflow.data.reading import Export
+from churnflow.errors import InputError
+from churnflow.model.deployable import Model
+from churnflow.model.listing import CALL
+from churnflow.options.files import FileOptions
+
+FEWEST_ROWS = 5
+"""Of each of two classes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The arrays are of the listed customers who have an outcome and are not marked as offered."""
+
+    y: Ints
+    scores: Floats
+    counts: dict[str, int]
+    maybe_offered: Mask
+    """Those whom the list said to call, where nobody has said who really got an offer."""
+    gaps: Floats
+    """The scores of customers with no outcome who are ranked among those who have one."""
+    groups: Ints | None = None
+
+    @property
+    def share(self) -> float:
+        """Of all the customers in either file."""
+        return len(self.y) / sum(self.counts.values())
+
+
+def join_outcomes(
+    model: Model, listed: Export, outcomes: Export, id: str, target: str, offered: str | None
+) -> Outcomes:
+    labels = class_codes(Cells(outcomes, target), model.schema.classes)
+    rows = _one_row_a_customer(outcomes, id, labels)
+    outcomes, labels = outcomes.take(rows), labels[rows]
+    listed = listed.take(_one_row_a_customer(listed, id, np.zeros(len(listed), int)))
+
+    found = _keys(outcomes, id).get_indexer(_keys(listed, id))
+    matched = found >= 0
+    left_out = _offered(listed, outcomes, found, offered) & matched
+    used = matched & ~left_out
+    counts = {
+        "matched": int(used.sum()),
+        "without_outcome": int((~matched).sum()),
+        "not_listed": len(outcomes) - int(matched.sum()),
+        "offered": int(left_out.sum()),
+    }
+    y, scores = labels[found[used]], _scores(listed, model)
+    if not enough_to_judge(y):
+        cause = _cause(counts, y, labels, model.schema.classes, id)
+        raise InputError(f"{outcomes.name} cannot show whether {listed.name} held. {cause}")
+
+    called = _called(listed) if listed.find(CALL) and not offered else np.zeros_like(used)
+    amid = (matched.cumsum() > 0) & (matched[::-1].cumsum()[::-1] > 0)
+    groups = None
+    if model.schema.group and outcomes.find(model.schema.group):
+        keys = _keys(outcomes, model.schema.group)[found[used]]
+        groups = np.where(keys == "", -1 - np.arange(len(y)), pd.factorize(keys)[0])
+    return Outcomes(y, scores[used], counts, called[used], scores[amid & ~matched], groups)
+
+
+def enough_to_judge(y: Ints) -> bool:
+    return bool(np.sort(np.bincount(y, minlength=2))[-2] >= FEWEST_ROWS)
+
+
+def _cause(counts: dict[str, int], y: Ints, labels: Ints, classes: tuple[str, ...], id: str) -> str:
+    if not len(labels):
+        return "It has no row with both an id and an outcome."
+    if labels.min() == labels.max():
+        return (
+            f"Every outcome in it is {classes[labels[0]]!r}. Add the customers who did otherwise:"
+            " a customer who is absent is not taken to have any outcome."
+        )
+    if not counts["matched"] + counts["offered"]:
+        return f"They share no id. Check that both write {id!r} alike, leading zeros included."
+    offered = f", once the {counts['offered']:,} who got an offer are left out"
+    return (
+        f"Only {len(y):,} listed customers have an outcome{offered if counts['offered'] else ''},"
+        f" and fewer than {FEWEST_ROWS} of them are in a second class. Score and follow more"
+        " customers, such as the whole list without --top."
+    )
+
+
+def _keys(export: Export, id: str) -> pd.Index:
+    return pd.Index(id_keys(ids_of(export, id)))
+
+
+def _one_row_a_customer(export: Export, id: str, labels: Ints) -> Ints:
+    """Each customer's first row with a label. Rows of one customer must agree on it."""
+    rows = pd.DataFrame({"key": _keys(export, id), "label": labels})
+    rows = rows[(rows["key"] != "") & (labels >= 0)].drop_duplicates()
+    if (conflicts := rows["key"].duplicated()).any():
+        raise InputError(
+            f"{export.name}, {export.place(conflicts.idxmax())}: this {id!r} has another outcome in"
+            " an earlier row. Keep one row a customer: that of the period after the list was made."
+        )
+    return np.asarray(rows.index)
+
+
+def _scores(listed: Export, model: Model) -> Floats:
+    as_written = FileOptions()
+    scores = np.column_stack(
+        [numbers_of(listed, name, as_written) for name in model.probability_columns]
+    )
+    if (wrong := ~((scores >= 0) & (scores <= 1)).all(axis=1)).any():
+        raise InputError(
+            f"{listed.name}, {listed.place(int(wrong.argmax()))}: a probability is blank, or is"
+            " not from 0 to 1. Give the list as `score` wrote it."
+        )
+    return scores[:, 0] if model.churn else scores
+
+
+def _offered(listed: Export, outcomes: Export, found: Ints, column: str | None) -> Mask:
+    """For each listed customer. The outcomes' column goes before the list's."""
+    if column is None:
+        return np.zeros(len(listed), bool)
+    if listed.find(column) and not outcomes.find(column):
+        return _flags(listed, column)
+    return np.asarray(np.append(_flags(outcomes, column), False)[found])
+
+
+def _called(listed: Export) -> Mask:
+    """If agents have written over the column, anyone may have been called."""
+    try:
+        return _flags(listed, CALL)
+    except InputError:
+        return np.ones(len(listed), bool)
+
+
+def _flags(export: Export, column: str) -> Mask:
+    """A yes/no column, in which a blank is no."""
+    return np.asarray(class_codes(Cells(export, column), ("no", "yes")) == 1)
