@@ -42,5 +42,5 @@ def test_the_one_shot_split_balances_predicted_risk_better_than_chance():
 def test_a_class_that_sits_in_one_group_is_named():
     frame = churners(300)
     frame.insert(0, "home", np.where(frame.churn == "Yes", "one", frame.id))
-    with pytest.raises(InputError, match="too small to split.* too few of 'Yes'"):
+    with pytest.raises(InputError, match=r"too small to split.* too few of 'Yes'"):
         cross_validation(dataset(frame, group="home"), 5, 2, seed=0)
