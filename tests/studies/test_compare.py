@@ -3,14 +3,18 @@ import sys
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import churnflow
 from churnflow.errors import InputError
+from churnflow.learners import ConditionalLogit, MultinomialLogit
 from tests.tables import churners, shoppers
 
 
@@ -33,6 +37,38 @@ def test_any_classifier_is_compared_on_a_raw_frame():
     assert any(warning.startswith("broken failed") for warning in result.warnings)
     again = churnflow.compare(frame, target="churn", candidates=candidates, id="id", jobs=1)
     assert again.leaderboard.equals(result.leaderboard)
+
+
+def test_a_candidate_named_as_the_baseline_is_listed_beside_it():
+    frame, stump = churners(400), DecisionTreeClassifier(max_depth=1)
+    result = churnflow.compare(frame, "churn", {"LR": stump}, id="id")
+    expected = churnflow.compare(frame, "churn", {"LR (yours)": stump}, id="id")
+    assert result.leaderboard["name"].tolist() == ["LR", "LR (yours)"]
+    assert result.leaderboard.equals(expected.leaderboard)
+    assert "The name 'LR' is taken, so your candidate is listed as 'LR (yours)'." in result.warnings
+
+
+def test_a_wrapper_gets_the_table_that_its_model_needs():
+    prices = {"price": ["price.fridge", "price.oven", "price.tv"]}
+    by_name = make_pipeline(make_column_transformer(("passthrough", ["age"])), LogisticRegression())
+    candidates = {
+        "search": GridSearchCV(by_name, {"logisticregression__C": [1]}, cv=2),
+        "nested": CalibratedClassifierCV(GridSearchCV(ConditionalLogit(prices), {}, cv=2), cv=2),
+        "mixed": VotingClassifier(
+            [("ours", MultinomialLogit()), ("theirs", LogisticRegression())], voting="soft"
+        ),
+    }
+    result = churnflow.compare(shoppers(300), "bought", candidates, id="id", jobs=1)
+    assert result.failed == {}
+    encoded = [warning.split()[0] for warning in result.warnings if "encoded numbers" in warning]
+    assert encoded == ["mixed"]
+
+
+def test_the_case_of_the_levels_does_not_change_a_seeded_candidate():
+    frame, tree = churners(400), {"tree": DecisionTreeClassifier(max_features=1, max_depth=4)}
+    upper = frame.assign(contract=frame["contract"].replace("yearly", "YEARLY"))
+    first, second = (churnflow.compare(each, "churn", tree, id="id") for each in (frame, upper))
+    assert first.leaderboard.equals(second.leaderboard)
 
 
 def test_many_classes_are_ranked_on_wpcc():
