@@ -1,10 +1,11 @@
 """One column reduced to its distinct values, so that each is looked at once."""
 
 import re
+from copy import copy
 from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 import numpy as np
@@ -18,9 +19,15 @@ from churnflow.data.export import Export
 
 NO_VALUE = (
     r"(?i)^(|n\.?/?a\.?|<na>|na[nt]|null|none|nil|\\n|[\p{Pd}.]+|[-+]?(inf|infinity|∞)"
-    r"|#[a-z/0]+[!?]?|0000-00-00( 00:00:00)?)$"
+    r"|#[a-z/0]+[!?]?|(0000-00-00|00[./]00[./]0000|00?/0?[01]/1900|0?1/00?/1900)( 00?:00:00)?)$"
 )
 """What programs write for a missing number or date. Among categories these are levels."""
+
+UNKNOWN = frozenset(
+    {"unknown", "unk", "missing", "not known", "not available", "undefined", "unspecified"}
+    | {"pending", "tbd", "(blank)", "(null)"}
+)
+"""What people write for a value that they do not have, folded."""
 
 NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffd]")
 
@@ -106,6 +113,12 @@ class Cells:
     def counts(self) -> Ints:
         """How many rows hold each value."""
         return np.bincount(self.codes, minlength=len(self._values))
+
+    def respelled(self, texts: pa.Array) -> Self:
+        """The same column with another text for each value."""
+        cells = copy(self)
+        cells.texts = texts
+        return cells
 
     def rows_with(self, values: Mask) -> int:
         """How many rows hold one of some values."""

@@ -15,10 +15,18 @@ from churnflow.data.cells import Cells, matches, text_of
 from churnflow.data.dates import read_compact_dates
 from churnflow.data.export import Export
 from churnflow.data.headers import tidy
-from churnflow.data.levels import Levels
+from churnflow.data.levels import PSEUDONYM, Levels, pseudonym
 from churnflow.data.parsing import DATE, NOTATIONS, NUMBER, Parsed
+from churnflow.data.rounding import refuse_rounded_ids
+from churnflow.data.units import without_unit
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions
+
+NO_ID = (
+    r"^(NA|na|NaN|nan|NAN|NaT|None|none|NONE|\\N|[-.?]|--+"
+    r"|(?i:null|\(null\)|\(blank\)|<na>|#?n/a|n\.a\.|undefined|unknown))$"
+)
+"""What programs write for a missing id. Nan and Na may be names."""
 
 
 @dataclass(frozen=True)
@@ -29,19 +37,25 @@ class Column:
     kind: str
     levels: tuple[str, ...] = ()
     missing_words: tuple[str, ...] = ()
-    """Folded words, such as "unknown", that stood for a missing number or date."""
+    """Words that stood for a missing number or date: pseudonyms, or before format 3 folded text."""
     habits: dict[str, str] = field(default_factory=dict)
     """The reading that went with each symbol, such as {"/": "dmy"}."""
     percent: str = "fraction"
     """How training wrote an eighth: "sign" (12.5%), "fraction" (0.125) or "points" (12.5)."""
+    unit: str = ""
+    """What stood before or after every number, such as "gb"."""
+    placeholders: tuple[float, ...] = ()
+    """Days that stand for no date."""
 
     def read(self, cells: Cells, options: FileOptions) -> Floats | pd.Categorical:
         """One typed value a row."""
         if self.kind == "category":
             return self._levels.categorical(cells)
-        parsed = Parsed(cells, NOTATIONS[self.kind])
+        parsed = Parsed(without_unit(cells, self.unit), NOTATIONS[self.kind])
         unknown = parsed.odd.copy()
-        unknown[parsed.odd] = [word not in self.missing_words for word in parsed.odd_words()]
+        unknown[parsed.odd] = [
+            {word, pseudonym(word)}.isdisjoint(self.missing_words) for word in parsed.odd_words()
+        ]
         if unknown.any():
             raise InputError(
                 f"{cells.cite(unknown)} is not a {self.kind}. Correct the cell, or leave it blank."
@@ -50,6 +64,7 @@ class Column:
         if self.percent == "points" and not cells.numeric:
             signed = matches(cells.texts, "%")
             values[signed] = (100 * values[signed]).round(10)
+        values[np.isin(np.floor(values), self.placeholders)] = np.nan
         return values[cells.codes]
 
     def spell(self, value: object) -> str:
@@ -57,7 +72,7 @@ class Column:
         if pd.isna(value):
             return "blank"
         if self.kind == "category":
-            return str(value)
+            return "a rare value" if PSEUDONYM.fullmatch(str(value)) else str(value)
         number = float(str(value))
         if self.percent == "sign":
             return NUMBER.spell(100 * number) + "%"
@@ -72,6 +87,8 @@ class Column:
             "missing_words": list(self.missing_words),
             "habits": dict(self.habits),
             "percent": self.percent,
+            "unit": self.unit,
+            "placeholders": list(self.placeholders),
         }
 
     @classmethod
@@ -84,6 +101,8 @@ class Column:
             tuple(state["missing_words"]),
             dict(state["habits"]),
             state["percent"],
+            state.get("unit", ""),
+            tuple(state.get("placeholders", ())),
         )
 
     @cached_property
@@ -114,22 +133,23 @@ def times_of(
 
 
 def ids_of(export: Export, name: str) -> Array:
-    """Ids as text, exactly as they came. A missing one is the empty text."""
+    """Ids as text, exactly as they came, unless rounded. A missing one is the empty text."""
     cells = Cells(export, name)
+    refuse_rounded_ids(cells)
     return np.asarray(cells.written.to_numpy(zero_copy_only=False)[cells.codes])
 
 
 def id_keys(ids: Iterable[object]) -> Array:
     """The form in which ids are joined and hashed. Case and leading zeros count.
 
-    >>> id_keys([" 17850.0", 17850, "007", "'=1", "?"]).tolist()
-    ['17850', '17850', '007', '=1', '']
+    >>> id_keys([" 17850.0", 17850, "007", "'=1", "?", "null"]).tolist()
+    ['17850', '17850', '007', '=1', '', '']
     """
     texts = pa.array([tidy(text_of(value)) for value in ids], pa.string())
     for pattern, replacement in (
         (r"^'+\s*([-=+@])", r"\1"),
         (r"^(-?\d+)\.0$", r"\1"),
-        (r"^\?$", ""),
+        (NO_ID, ""),
     ):
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     return np.asarray(texts.to_numpy(zero_copy_only=False))

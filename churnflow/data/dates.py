@@ -22,6 +22,10 @@ ORDERS = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2"}
 # Each step brings some spellings nearer to ISO 8601. A month's name has become <3> by then.
 REWRITES = (
     (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", r"\1-\2-\3"),
+    (r"^(\d{4})\. ?(\d\d?)\. ?(\d\d?)\.", r"\1-\2-\3"),
+    (r"^(19\d\d|2\d{3}|9999)(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3"),
+    (r"(>\d{4}):", r"\1 "),
     (r"(\d)(st|nd|rd|th)\b", r"\1"),
     (r"(?i) ?([ap]m|utc|gmt)$", ""),
     (r",? +(\d\d?:\d\d)", r" \1"),
@@ -47,6 +51,7 @@ def read_dates(texts: pa.Array) -> dict[str, Floats]:
     others = np.isnan(days) & matches(texts, COULD_BE_DATE)
     if others.any():
         spelled = pc.utf8_normalize(texts.filter(others), "NFKC")
+        spelled = pc.replace_substring_regex(spelled, r"(?i)([ap])\. ?m\.$", r"\1m")
         afternoon = matches(spelled, r"(?i) (0?[1-9]|1[01]):[\d:.]+ ?pm$")
         after_midnight = matches(spelled, r"(?i) 12:[\d:.]+ ?am$")
         hours = 12 * (afternoon.astype(int) - after_midnight)

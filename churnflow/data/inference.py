@@ -1,20 +1,23 @@
 """Deciding, from the training file, what kind of column each one is."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from churnflow.arrays import Floats
-from churnflow.data.cells import Cells, matches
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.data import personal
+from churnflow.data.cells import UNKNOWN, Cells, matches
 from churnflow.data.columns import Column
-from churnflow.data.headers import UNNAMED, listing
-from churnflow.data.levels import learn_levels
+from churnflow.data.headers import fold, listing
+from churnflow.data.levels import PSEUDONYM, learn_levels, pseudonym
 from churnflow.data.limits import MAX_LEVELS
-from churnflow.data.numbers import currency
+from churnflow.data.numbers import signs_among
 from churnflow.data.parsing import DATE, NUMBER, Parsed
+from churnflow.data.placeholders import placeholder_days, placeholder_numbers
+from churnflow.data.units import common_unit, unread_figures, without_unit
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions
 
@@ -22,10 +25,8 @@ FEWEST_VALUES = 5
 """With fewer distinct numbers than this beside a word, all of them are levels."""
 MOST_WORDS = 3
 MOST_TYPOS = 20
-FEWEST_IDS = 20
-ID_NAME = re.compile(
-    rf"(?i:(^|[\W_])(id|key|rownames|index)$)|[a-z]I[dD]$|^{UNNAMED}|^Unnamed: |^__index"
-)
+FEWEST_TO_DOUBT = 20
+COMPACT_DATE = r"^((19|20)\d\d|2999|9999)(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
 READINGS = {"comma": "decimal comma", "dmy": "day first", "mdy": "month first"}
 
 
@@ -41,20 +42,57 @@ class Finding:
     values: Floats | pd.Categorical | None = None
 
 
-def examine(cells: Cells, options: FileOptions, *, categorical: bool, keep: bool) -> Finding:
-    """Type a column. `categorical` forces a category; `keep` overrules the test for ids."""
+def examine(
+    cells: Cells,
+    options: FileOptions,
+    *,
+    categorical: bool,
+    keep: bool,
+    customers: Ints | None = None,
+) -> Finding:
+    """Type a column. `categorical` forces a category; `keep` overrules the tests for personal data.
+
+    `customers` has a code a row where a customer has several rows.
+    """
     blanks = cells.rows_with(cells.blank)
     if cells.blank.all():
         return Finding("ignored", blanks, "empty")
     doubts: tuple[str, ...] = ()
     if not categorical and not _has_leading_zeros(cells):
-        for notation in (NUMBER, DATE):
-            parsed = Parsed(cells, notation)
-            if _fits_well_enough(parsed):
-                return _unless_constant(_measured(parsed, options, keep=keep))
-            doubts += _doubts(parsed)
-    finding = _category(cells, options, keep=keep or categorical)
-    return _unless_constant(replace(finding, warnings=doubts + finding.warnings))
+        for parsed, unit in _attempts(cells):
+            if not _fits_well_enough(parsed):
+                doubts = doubts or _doubts(parsed)
+                continue
+            finding = _measured(parsed, options, unit)
+            if finding.kind == NUMBER.kind and not keep:
+                values = parsed.values(parsed.choose(options, {}))
+                if reason := personal.id_like_numbers(cells, values, customers):
+                    return Finding("id", finding.missing, reason)
+            return _unless_constant(finding)
+        doubts = doubts or _unknown_spelling(cells)
+    if not (keep or categorical) and (reason := personal.id_like_text(cells, customers)):
+        return Finding("id", blanks, reason, doubts)
+    finding = _category(cells, options, customers, keep=keep)
+    return _unless_constant(replace(finding, warnings=doubts))
+
+
+def _attempts(cells: Cells) -> Iterator[tuple[Parsed, str]]:
+    """The ways to read a column as measurements, each with the unit that it takes off."""
+    numbers = Parsed(cells, NUMBER)
+    if _are_compact_dates(numbers):
+        yield Parsed(cells, DATE), ""
+    yield numbers, ""
+    yield Parsed(cells, DATE), ""
+    if unit := common_unit(cells):
+        yield Parsed(without_unit(cells, unit), NUMBER), unit
+
+
+def _are_compact_dates(numbers: Parsed) -> bool:
+    """Whether every number is one such as 20240131."""
+    values = numbers.readings["point"][numbers.fits]
+    if len(values) < FEWEST_VALUES or values.min() < 19_000_000:
+        return False
+    return bool(matches(numbers.cells.texts.filter(numbers.fits), COMPACT_DATE).all())
 
 
 def _has_leading_zeros(cells: Cells) -> bool:
@@ -80,7 +118,7 @@ def _fits_well_enough(parsed: Parsed) -> bool:
 
 
 def _doubts(parsed: Parsed) -> tuple[str, ...]:
-    if parsed.fits.sum() < max(FEWEST_IDS, 2 * parsed.odd.sum()):
+    if parsed.fits.sum() < max(FEWEST_TO_DOUBT, 2 * parsed.odd.sum()):
         return ()
     place, _ = parsed.cells.first(parsed.odd)
     return (
@@ -89,49 +127,62 @@ def _doubts(parsed: Parsed) -> tuple[str, ...]:
     )
 
 
-def _measured(parsed: Parsed, options: FileOptions, *, keep: bool) -> Finding:
+def _unknown_spelling(cells: Cells) -> tuple[str, ...]:
+    named = personal.ID_NAME.search(cells.name) or personal.PHONE_NAME.search(cells.name)
+    if named or (figures := unread_figures(cells)) is None:
+        return ()
+    return (
+        f"Column {cells.name!r} looks like dates or amounts in a spelling that is not understood "
+        f"(see {cells.first(figures)[0]}), and was read as text. If it is, write it as 2024-01-31 "
+        "or 1234.5. If it holds codes, name it in --categorical or --drop.",
+    )
+
+
+def _measured(parsed: Parsed, options: FileOptions, unit: str) -> Finding:
     cells, kind = parsed.cells, parsed.notation.kind
     choice = parsed.choose(options, {})
-    values = parsed.values(choice)
-    missing = cells.rows_with(np.isnan(values))
-    if kind == NUMBER.kind and not keep and _is_serial(cells, values):
-        return Finding("id", missing, "a different whole number in every row")
-    habits = parsed.habits(choice)
+    values, habits = parsed.values(choice), parsed.habits(choice)
+    words = tuple(sorted(set(map(pseudonym, parsed.odd_words()))))
+    column = Column(cells.name, kind, missing_words=words, habits=habits, unit=unit)
     notes = [READINGS[choice]] if habits and choice in READINGS else []
     warnings = _unreadable(parsed)
-    percent = "fraction"
-    if kind == NUMBER.kind:
-        signs = _signs(parsed)
-        percent = "sign" if "%" in signs else "points" if (values > 2).any() else percent
-        if signs or (~parsed.fits & ~cells.blank).any():
-            notes.insert(0, " ".join(["numbers stored as text", *signs]))
+    if kind == DATE.kind:
+        column = replace(column, placeholders=placeholder_days(values, cells.counts))
+        placeholders = np.isin(np.floor(values), column.placeholders)
+        warnings += _placeholders(parsed, values, placeholders, "They were read as missing.")
+        values[placeholders] = np.nan
+    else:
+        signs = [] if cells.numeric else signs_among(cells.texts.filter(parsed.fits))
+        percent = "sign" if "%" in signs else "points" if (values > 2).any() else "fraction"
+        column = replace(column, percent=percent)
+        if unit or signs or (~parsed.fits & ~cells.blank).any():
+            notes.insert(0, " ".join(["numbers stored as text", *signs, unit]).strip())
         if len(signs) > 1:
             warnings.append(f"Column {cells.name!r} mixes {listing(signs)}; none was converted.")
-    words = tuple(sorted(set(parsed.odd_words())))
-    column = Column(cells.name, kind, missing_words=words, habits=habits, percent=percent)
+        placeholders = np.isin(values, placeholder_numbers(values))
+        remedy = "They were read as numbers. If they mean that there is no value, blank them."
+        warnings += _placeholders(parsed, values, placeholders, remedy)
+    missing = cells.rows_with(np.isnan(values))
     return Finding(kind, missing, ", ".join(notes), tuple(warnings), column, values[cells.codes])
 
 
-def _signs(parsed: Parsed) -> list[str]:
-    """The currency and percent signs among a column's numbers."""
-    if parsed.cells.numeric:
+def _placeholders(parsed: Parsed, values: Floats, found: Mask, remedy: str) -> list[str]:
+    if not found.any():
         return []
-    texts = parsed.cells.texts.filter(parsed.fits)
-    dressed = texts.filter(matches(texts, r"[^\d.,eE+-]"))
-    if not len(dressed):
-        return []
-    found = pc.extract_regex(dressed, f"(?P<sign>%|{currency()})").drop_null()
-    return sorted(found.field("sign").unique().to_pylist())
+    cells, spelled = parsed.cells, map(parsed.notation.spell, np.unique(np.floor(values[found])))
+    return [
+        f"Column {cells.name!r} has what looks like a placeholder, {listing(spelled)}, in "
+        f"{cells.rows_with(found):,} of its cells, the first on {cells.first(found)[0]}. {remedy}"
+    ]
 
 
 def _unreadable(parsed: Parsed) -> list[str]:
-    """Warn of cells that became blanks. Only words are quoted: a figure may be someone's data."""
+    """Warn of cells that became blanks. Any but a stock word may be personal, and is not quoted."""
     cells, kind = parsed.cells, parsed.notation.kind
     lost = parsed.odd | np.isinf(next(iter(parsed.readings.values())))
     if not lost.any():
         return []
-    common = parsed.odd & (cells.counts > 1)
-    words = [text for text in cells.texts.filter(common).to_pylist() if not re.search(r"\d", text)]
+    words = [text for text in cells.texts.filter(lost).to_pylist() if fold(text) in UNKNOWN]
     return [
         f"Column {cells.name!r} holds {kind}s stored as text. What is no {kind}"
         f"{f' ({listing(words)})' if words else ''} was read as missing: {cells.rows_with(lost):,} "
@@ -139,29 +190,22 @@ def _unreadable(parsed: Parsed) -> list[str]:
     ]
 
 
-def _is_serial(cells: Cells, values: Floats) -> bool:
-    """Distinct whole numbers are ids if named so, close to consecutive, or long and alike."""
-    rows = len(cells.codes)
-    if rows < FEWEST_IDS or len(values) < 0.95 * rows or not (values % 1 == 0).all():
-        return False
-    low, high = values.min(), values.max()
-    alike = low >= 1e6 and int(np.log10(low)) == int(np.log10(high))
-    return bool(ID_NAME.search(cells.name) or high - low < 2 * rows or alike)
-
-
-def _category(cells: Cells, options: FileOptions, *, keep: bool) -> Finding:
-    blanks, distinct = cells.rows_with(cells.blank), int((~cells.blank).sum())
-    if not keep and distinct >= max(FEWEST_IDS, 0.9 * (len(cells.codes) - blanks)):
-        return Finding("id", blanks, "a different text in nearly every row")
-    if distinct > MAX_LEVELS:
+def _category(cells: Cells, options: FileOptions, customers: Ints | None, *, keep: bool) -> Finding:
+    if (distinct := int((~cells.blank).sum())) > MAX_LEVELS:
         raise InputError(
             f"{cells.export.name}: column {cells.name!r} has {distinct:,} levels, and the limit "
             f"is {MAX_LEVELS:,}. Name it in --drop, or in --id if it is the customer."
         )
-    column = Column(cells.name, "category", learn_levels(cells))
-    note = f"{len(column.levels):,} levels"
-    if len(column.levels) < len(pc.unique(cells.texts.filter(~cells.blank))):
+    levels = learn_levels(cells)
+    note = f"{len(levels):,} levels"
+    if len(levels) < len(pc.unique(cells.texts.filter(~cells.blank))):
         note += ", after joining spellings that differ only in case or spacing"
+    if not keep:
+        levels = personal.conceal(levels, cells, customers)
+    if concealed := sum(bool(PSEUDONYM.fullmatch(level)) for level in levels):
+        note += f"; {concealed:,} rare, stored under pseudonyms"
+    column = Column(cells.name, "category", levels)
+    blanks = cells.rows_with(cells.blank)
     return Finding("category", blanks, note, (), column, column.read(cells, options))
 
 

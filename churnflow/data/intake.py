@@ -7,14 +7,16 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Ints
 from churnflow.data import audit
-from churnflow.data.cells import Cells
-from churnflow.data.columns import Column
+from churnflow.data.cells import Cells, matches
+from churnflow.data.columns import NO_ID, Column
 from churnflow.data.export import Export
 from churnflow.data.identity import CUTOFF, LABEL_END, Customers, identify, periods
 from churnflow.data.inference import Finding, examine
 from churnflow.data.labels import class_codes
 from churnflow.data.leaks import giveaways
 from churnflow.data.limits import MIN_CLASS_ROWS, check_size
+from churnflow.data.panels import customer_codes
+from churnflow.data.rounding import refuse_rounded_ids
 from churnflow.errors import InputError
 from churnflow.options.files import TableOptions
 
@@ -75,12 +77,14 @@ def take_in(export: Export, options: TableOptions, classes: tuple[str, ...]) -> 
         period, times = periods(export, options.time, options)
         roles[options.time] = Finding(period.kind, 0, "the period; not a feature")
     roles = _set_aside(export, options) | roles
+    owners = customer_codes(export, options)
     findings = {
         name: examine(
             Cells(export, name),
             options,
             categorical=name in options.categorical or name in SNAPSHOT_CATEGORIES,
             keep=name in options.keep,
+            customers=owners,
         )
         for name in export.cells
         if name not in roles
@@ -134,7 +138,11 @@ def _set_aside(export: Export, options: TableOptions) -> dict[str, Finding]:
     findings = {}
     for name, (kind, note) in roles.items():
         cells = Cells(export, name)
-        findings[name] = Finding(kind, cells.rows_with(cells.blank), note)
+        blank = cells.blank
+        if kind == "id":
+            refuse_rounded_ids(cells)
+            blank = matches(cells.texts, NO_ID) | blank
+        findings[name] = Finding(kind, cells.rows_with(blank), note)
     return findings
 
 

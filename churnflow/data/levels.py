@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from churnflow.data.headers import fold, tidy
 
 POINT_ZERO = re.compile(r"^(-?\d+)[.,]0{1,2}$")
 MIDNIGHT = re.compile(r"^(\d{4}-\d\d-\d\d)[ t]00:00:00(\.0+)?$")
+PSEUDONYM = re.compile(r"\(rare [0-9a-f]{10}\)")
 
 
 def level_key(text: str) -> str:
@@ -28,6 +30,16 @@ def level_spelling(text: str) -> str:
     return POINT_ZERO.sub(r"\1", tidy(text))
 
 
+def pseudonym(text: str) -> str:
+    """What a model stores in place of text that may be personal. Stored models depend on it.
+
+    >>> pseudonym("Ask for Ann"), pseudonym("007") == pseudonym("7")
+    ('(rare ab61b35938)', True)
+    """
+    digest = blake2b(str(_retyped(level_key(text))).encode(), digest_size=5)
+    return f"(rare {digest.hexdigest()})"
+
+
 def learn_levels(cells: Cells) -> tuple[str, ...]:
     """The column's levels, sorted by key, each in its most frequent spelling."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
@@ -38,7 +50,7 @@ def learn_levels(cells: Cells) -> tuple[str, ...]:
 
 
 class Levels:
-    """Finds a known level however a later file spells it."""
+    """Finds a known level however a later file spells it, and also by its pseudonym."""
 
     def __init__(self, known: Sequence[str]) -> None:
         self.known = list(known)
@@ -53,7 +65,9 @@ class Levels:
     def position(self, text: str) -> int | None:
         """Where a level is among the known ones."""
         key = level_key(text)
-        return self._by_key[key] if key in self._by_key else self._by_value.get(_retyped(key))
+        if key in self._by_key:
+            return self._by_key[key]
+        return self._by_key.get(pseudonym(key), self._by_value.get(_retyped(key)))
 
     def categorical(self, cells: Cells) -> pd.Categorical:
         """The column over the known levels, followed by any new ones."""

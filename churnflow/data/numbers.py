@@ -29,6 +29,19 @@ def currency() -> str:
     return rf"[A-Z]{{0,2}}\$|\p{{Sc}}|\b(?:{codes}|kr|Fr|Rs)\b\.?|zł|Kč"
 
 
+def signs_among(numbers: pa.Array) -> list[str]:
+    """The currency and percent signs that some numbers carry.
+
+    >>> signs_among(pa.array(["$5", "7 EUR", "1.5", "$6"]))
+    ['$', 'EUR']
+    """
+    dressed = numbers.filter(matches(numbers, r"[^\d.,eE+-]"))
+    if not len(dressed):
+        return []
+    found = pc.extract_regex(dressed, f"(?P<sign>%|{currency()})").drop_null()
+    return sorted(found.field("sign").unique().to_pylist())
+
+
 def read_numbers(texts: pa.Array) -> dict[str, Floats]:
     """Each text's value under either decimal mark, or NaN where it does not fit.
 

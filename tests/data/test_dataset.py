@@ -112,7 +112,7 @@ def test_many_levels_and_repeated_customers_are_no_leak():
     people = pd.DataFrame({"customer": range(200), "churn": random.integers(2, size=200)})
     people["street"] = [f"s{number}" for number in range(200)]
     assert loaded(people, keep="street").audit.warnings[-1].startswith("Left out as id-like")
-    assert loaded(pd.concat([people] * 6), id="customer").schema.features == ["street"]
+    assert loaded(pd.concat([people] * 6), id="customer", keep="street").audit.leaks == ()
 
 
 def test_the_audit_describes_every_column(table, save):

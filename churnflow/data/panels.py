@@ -1,0 +1,73 @@
+"""Which rows are one customer's, for the audit, also where no --id says so."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Ints
+from churnflow.data.cells import Cells, matches
+from churnflow.data.columns import id_keys
+from churnflow.data.export import Export
+from churnflow.data.personal import FEWEST_IDS, PERSON_NAME
+from churnflow.options.files import TableOptions
+
+SAMPLE_ROWS = 20_000
+PERIOD_NAME = re.compile(r"month|period|week|quarter|year|cutoff|snapshot|wave|date", re.IGNORECASE)
+MOST_PERIOD_COLUMNS = 5
+FEWEST_CLASHES = 20
+
+
+def customer_codes(export: Export, options: TableOptions) -> Ints | None:
+    """A code a customer in every row, or None if each row is a customer of its own."""
+    name = options.id or _apparent_id(export, options) or options.group
+    if name is None:
+        return None
+    cells = Cells(export, name)
+    keys = id_keys(cells.written.to_pylist())
+    if name != options.id and len(keys) < FEWEST_IDS:
+        return None
+    codes = np.where(
+        (keys == "")[cells.codes], -1 - np.arange(len(export)), pd.factorize(keys)[0][cells.codes]
+    )
+    codes, distinct = pd.factorize(codes)
+    return None if len(distinct) == len(export) else codes.astype(np.int64)
+
+
+def _apparent_id(export: Export, options: TableOptions) -> str | None:
+    """The fullest column that is named as a customer, or whose values recur once a period."""
+    sample = export.take(np.random.default_rng(0).permutation(len(export))[:SAMPLE_ROWS])
+    periods = [Cells(sample, options.time)] if options.time else _apparent_periods(sample)
+    candidates = {}
+    for name in sample.cells:
+        named = PERSON_NAME.fullmatch(name)
+        cells = Cells(sample, name)
+        filled = ~cells.blank
+        if filled.sum() >= FEWEST_IDS and (named or any(_once_in(p, cells) for p in periods)):
+            candidates[name] = (cells.rows_with(filled), filled.sum())
+    return max(candidates, key=candidates.__getitem__, default=None)
+
+
+def _apparent_periods(sample: Export) -> list[Cells]:
+    first_row = sample.take(np.arange(1))
+    columns = [
+        Cells(sample, name)
+        for name in sample.cells
+        if PERIOD_NAME.search(name) or matches(Cells(first_row, name).texts, r"^\d{4}-\d\d").any()
+    ]
+    varying = [cells for cells in columns if len(cells.counts) > 1 and not cells.blank.any()]
+    return sorted(varying, key=lambda cells: len(cells.counts))[:MOST_PERIOD_COLUMNS]
+
+
+def _once_in(period: Cells, cells: Cells) -> bool:
+    """Whether rows with one value hardly ever share a period, though by chance many would."""
+    filled = ~cells.blank[cells.codes]
+    both = cells.codes[filled].astype(np.int64) * len(period.counts) + period.codes[filled]
+    clashes = _pairs(np.unique(both, return_counts=True)[1])
+    periods = np.bincount(period.codes[filled])
+    by_chance = _pairs(cells.counts[~cells.blank]) * _pairs(periods) / _pairs(periods.sum())
+    return by_chance >= FEWEST_CLASHES and clashes <= by_chance / 20
+
+
+def _pairs(counts: Ints) -> float:
+    return float(np.sum(counts * (counts - 1.0)) / 2)
