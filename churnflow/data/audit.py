@@ -9,7 +9,7 @@ from churnflow.arrays import Ints
 from churnflow.data.hashing import hash_rows
 from churnflow.data.headers import listing
 from churnflow.data.inference import Finding
-from churnflow.data.leaks import Giveaway
+from churnflow.data.leaks import LEAK_AUC, Giveaway
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,18 @@ def duplicate_warnings(X: pd.DataFrame, y: Ints | None) -> list[str]:
     ]
 
 
-def leak_warnings(giveaways: Mapping[str, Giveaway], kept: list[str]) -> list[str]:
+def leak_warnings(
+    giveaways: Mapping[str, Giveaway], kept: list[str], classes: tuple[str, ...]
+) -> list[str]:
     """One sentence for each column that predicts too well."""
     warnings = []
     for name, giveaway in giveaways.items():
         evidence = f"AUC {giveaway.auc:.3f} alone"
+        if (part := giveaway.partial) and giveaway.auc < LEAK_AUC:
+            evidence += (
+                f"; where it {part.where}, {part.purity:.1%} are {classes[part.label]!r}, "
+                f"which is {part.coverage:.0%} of that class"
+            )
         if giveaway.leaks:
             remedy = "It is used because of --keep." if name in kept else "Name it in --drop."
             warnings.append(f"Leak: column {name!r} gives the target away ({evidence}). {remedy}")

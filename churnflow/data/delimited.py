@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import gzip
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -22,6 +21,7 @@ from churnflow.arrays import Ints
 from churnflow.data import headers
 from churnflow.data.aligned import aligned_records
 from churnflow.data.export import Export
+from churnflow.data.formats import open_bytes
 from churnflow.data.totals import is_totals
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions
@@ -57,10 +57,6 @@ def read_delimited(path: Path, options: FileOptions, wanted: Collection[str]) ->
         ) from error
 
 
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
 def _open_text(path: Path, encoding: str, errors: str = "strict") -> IO[str]:
     """A stream in which every kind of line end reads as a line feed."""
     try:
@@ -69,12 +65,12 @@ def _open_text(path: Path, encoding: str, errors: str = "strict") -> IO[str]:
         raise InputError(f"--encoding {encoding} is unknown. Try utf-8 or cp1250.") from error
     if codecs.lookup(encoding).name == "utf-8":
         encoding = "utf-8-sig"
-    return io.TextIOWrapper(_open(path), encoding, errors)
+    return io.TextIOWrapper(open_bytes(path), encoding, errors)
 
 
 def _encoding_of(path: Path) -> str:
     """Judge by the first stretch that is not ASCII, however late in the file it comes."""
-    with _open(path) as stream:
+    with open_bytes(path) as stream:
         while (sample := stream.read(SAMPLE)).isascii():
             if not sample:
                 return ENCODINGS[0]

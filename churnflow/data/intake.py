@@ -12,9 +12,9 @@ from churnflow.data.columns import NO_ID, Column
 from churnflow.data.export import Export
 from churnflow.data.identity import CUTOFF, LABEL_END, Customers, identify, periods
 from churnflow.data.inference import Finding, examine
-from churnflow.data.labels import class_codes
+from churnflow.data.labels import class_codes, small_classes
 from churnflow.data.leaks import giveaways
-from churnflow.data.limits import MIN_CLASS_ROWS, check_size
+from churnflow.data.limits import check_size
 from churnflow.data.panels import customer_codes
 from churnflow.data.rounding import refuse_rounded_ids
 from churnflow.errors import InputError
@@ -22,6 +22,7 @@ from churnflow.options.files import TableOptions
 
 SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}
 """A snapshot's columns of product codes, which may look like numbers."""
+SNAPSHOT_PREFIXES = ("general_", "order_", "duration_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,14 +98,13 @@ def take_in(export: Export, options: TableOptions, classes: tuple[str, ...]) -> 
     )
     warnings += _customer_warnings(export, options, customers, roles)
     leaks: tuple[str, ...] = ()
-    if classes and np.bincount(y).min() < MIN_CLASS_ROWS:
-        warnings.append(
-            f"Too few rows have the label {classes[np.bincount(y).argmin()]!r}: a study needs "
-            f"{MIN_CLASS_ROWS} of each class."
-        )
+    if classes and (small := small_classes(export, y, classes)):
+        warnings.append(f"Too {small}.")
     elif classes:
-        found = giveaways(X, y, customers.groups)
-        warnings += audit.leak_warnings(found, list(options.keep))
+        found = giveaways(X, y, customers.groups, owners)
+        if export.find(LABEL_END):
+            found |= {n: found[n].predating() for n in found if n.startswith(SNAPSHOT_PREFIXES)}
+        warnings += audit.leak_warnings(found, list(options.keep), classes)
         leaks = tuple(name for name in found if found[name].leaks and name not in options.keep)
     described = audit.describe({name: roles.get(name) or findings[name] for name in export.cells})
     positives = audit.count_positives(y, classes)

@@ -1,9 +1,12 @@
 """The target column: its classes, which of two is the churner, and each row's class."""
 
+import re
+
 import numpy as np
 
 from churnflow.arrays import Ints
-from churnflow.data.cells import Cells
+from churnflow.data.cells import UNKNOWN, Cells
+from churnflow.data.export import Export
 from churnflow.data.headers import listing
 from churnflow.data.levels import Levels, learn_levels, level_key
 from churnflow.data.limits import MAX_CLASSES, MIN_CLASS_ROWS
@@ -13,7 +16,10 @@ CHURNS = dict.fromkeys(("yes", "y", "true", "t", "1"), True) | dict.fromkeys(
     ("no", "n", "false", "f", "0", "-1"), False
 )
 """Labels that say for themselves whether the customer left."""
-NO_LABEL = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "-"}
+NO_LABEL = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "-"} | UNKNOWN
+PAIRS = ({"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}, {"1", "0"}, {"1", "-1"})
+ANOTHER_CLASS = re.compile(r"(?!-?9{2,}$)[-<>]?\d")
+"""Beside 0 and 1, a 2 or a 3+ is a class. 99 is not."""
 
 
 def learn_classes(cells: Cells, positive: str | None, *, any_positive: bool) -> tuple[str, ...]:
@@ -30,6 +36,8 @@ def learn_classes(cells: Cells, positive: str | None, *, any_positive: bool) -> 
     if len(labels) < 2:
         found = f"only the label {labels[0]!r}" if labels else "no labels"
         raise InputError(f"{where} has {found}. A model needs examples of at least two classes.")
+    if positive is not None or not any_positive:
+        _refuse_stray_labels(cells, labels)
     if positive is not None:
         return _churner_last(labels, positive, where)
     if len(labels) == 2 and {CHURNS.get(level_key(label)) for label in labels} == {False, True}:
@@ -56,20 +64,47 @@ def class_codes(cells: Cells, classes: tuple[str, ...]) -> Ints:
 
 
 def check_class_sizes(cells: Cells, classes: tuple[str, ...], codes: Ints) -> None:
-    """Refuse a class too small to appear in every fold."""
-    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
-    if counts.min() < MIN_CLASS_ROWS:
-        rarest = int(counts.argmin())
+    """Refuse classes too small to appear in every fold."""
+    if small := small_classes(cells.export, codes, classes):
         raise InputError(
-            f"{cells.export.name}: too few rows have the label {classes[rarest]!r} in the target "
-            f"{cells.name!r}: {counts[rarest]}, the first on "
-            f"{cells.export.place(int((codes == rarest).argmax()))}, where each class needs at "
-            f"least {MIN_CLASS_ROWS}. Export more customers, or correct or blank that label."
+            f"{cells.export.name}: in the target {cells.name!r}, too {small}. Export more "
+            "customers, or correct, merge or blank such labels."
+        )
+
+
+def small_classes(export: Export, codes: Ints, classes: tuple[str, ...]) -> str:
+    """Every class that is too small, as the end of a sentence that starts with "Too"."""
+    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    small = [
+        f"{classes[code][:60]!r}: {counts[code]}, the first on "
+        f"{export.place(int((codes == code).argmax()))}"
+        for code in np.flatnonzero(counts < MIN_CLASS_ROWS)
+    ]
+    if not small:
+        return ""
+    return f"few rows have the label {'; or '.join(small)}. Each class needs {MIN_CLASS_ROWS}"
+
+
+def _refuse_stray_labels(cells: Cells, labels: tuple[str, ...]) -> None:
+    """Yes and No beside some other word are a churn label with a flaw, not three products."""
+    keys = np.array([level_key(text) for text in cells.texts.to_pylist()])
+    others = [key for key in map(level_key, labels) if key not in CHURNS]
+    answers = np.isin(keys, list(CHURNS))
+    paired = any(pair <= set(keys) for pair in PAIRS)
+    if not paired or not others or any(ANOTHER_CLASS.match(key) for key in others):
+        return
+    strays = np.isin(keys, others)
+    if len(others) <= 2 or cells.rows_with(answers) > cells.rows_with(strays):
+        raise InputError(
+            f"{cells.cite(strays)} is neither yes nor no, as the target's other labels are. "
+            f"Correct such labels ({cells.rows_with(strays):,} in all), or blank them to skip "
+            "their rows. If they are outcomes of their own, give every class a name, such as "
+            "Left, Stayed and Paused."
         )
 
 
 def _without_synonyms(labels: tuple[str, ...]) -> tuple[str, ...]:
-    """Beside two real labels NA is no label, and Yes, Y and 1 are one. -1, 0 and 1 are three."""
+    """Beside two real labels NA or Unknown is none; Yes, Y and 1 are one; -1, 0 and 1 three."""
     real = tuple(label for label in labels if level_key(label) not in NO_LABEL)
     keys = {level_key(label) for label in real}
     if keys <= CHURNS.keys() - {"t", "f"} and not {"0", "-1"} <= keys:

@@ -5,12 +5,14 @@ the class shares among the other folds' rows. Scoring a row by its own label wou
 column of many levels look perfect.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats, Ints
+from churnflow.data.partial_leaks import PartialLeak, Sample, eventual_leaks, partial_leak
 
 FOLDS = 5
 BINS = 64
@@ -31,19 +33,27 @@ class Giveaway:
     best_class_auc: float
     certainty: float
     """The share of the rarest class in bins where hardly any other class occurs."""
+    partial: PartialLeak | None
 
     @property
     def leaks(self) -> bool:
         """Whether no honest predictor is this good."""
-        return self.auc >= LEAK_AUC or self.best_class_auc >= LEAK_CLASS_AUC
+        whole = self.auc >= LEAK_AUC or self.best_class_auc >= LEAK_CLASS_AUC
+        return whole or bool(self.partial and self.partial.certain)
 
     @property
     def suspect(self) -> bool:
         """Whether the column deserves a second look."""
-        return self.auc >= SUSPECT_AUC or self.certainty >= SUSPECT_CERTAINTY
+        return self.auc >= SUSPECT_AUC or self.certainty >= SUSPECT_CERTAINTY or bool(self.partial)
+
+    def predating(self) -> Self:
+        """For a column known to predate the outcome, where certainty in some rows is no leak."""
+        return replace(self, partial=None)
 
 
-def giveaways(X: pd.DataFrame, y: Ints, groups: Ints | None) -> dict[str, Giveaway]:
+def giveaways(
+    X: pd.DataFrame, y: Ints, groups: Ints | None, customers: Ints | None
+) -> dict[str, Giveaway]:
     """Try each column alone. Rows of one group share a fold, or they would vouch for each other."""
     random = np.random.default_rng(0)
     classes = int(y.max()) + 1
@@ -52,11 +62,19 @@ def giveaways(X: pd.DataFrame, y: Ints, groups: Ints | None) -> dict[str, Giveaw
     folds = np.arange(len(rows)) % FOLDS
     if groups is not None and groups.max() >= FOLDS:
         folds = random.permutation(int(groups.max()) + 1)[groups[rows]] % FOLDS
-    return {name: _giveaway(column.iloc[rows], y[rows], folds) for name, column in X.items()}
+    owners = pd.Series(rows if customers is None else customers[rows])
+    witnesses = owners.groupby(y[rows]).nunique().to_numpy(np.float64)
+    sample = Sample(y[rows], folds, np.bincount(y) / len(y), witnesses)
+    found = {name: _giveaway(column.iloc[rows], sample) for name, column in X.items()}
+    if customers is not None and classes == 2:
+        for name, leak in eventual_leaks(X, y, customers).items():
+            if not found[name].leaks:
+                found[name] = replace(found[name], partial=leak)
+    return found
 
 
-def _giveaway(column: pd.Series, y: Ints, folds: Ints) -> Giveaway:
-    classes = int(y.max()) + 1
+def _giveaway(column: pd.Series, sample: Sample) -> Giveaway:
+    y, folds, classes = sample.y, sample.folds, len(sample.shares)
     ordered = not isinstance(column.dtype, pd.CategoricalDtype)
     bins = _bins(column.to_numpy()) if ordered else pd.factorize(column, use_na_sentinel=False)[0]
     shape = (FOLDS, int(bins.max()) + 1, classes)
@@ -70,7 +88,8 @@ def _giveaway(column: pd.Series, y: Ints, folds: Ints) -> Giveaway:
         aucs = np.maximum(aucs, _threshold_aucs(column.to_numpy(), y, classes))
     rarest = int(np.bincount(y).argmin())
     certain = held_out[..., rarest][shares[..., rarest] > 0.98].sum() / (y == rarest).sum()
-    return Giveaway(float(aucs.mean()), float(aucs.max()), float(certain))
+    partial = partial_leak(column, bins, sample)
+    return Giveaway(float(aucs.mean()), float(aucs.max()), float(certain), partial)
 
 
 def _bins(values: Floats) -> Ints:

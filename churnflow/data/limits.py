@@ -22,3 +22,11 @@ def check_size(name: str, rows: int, columns: int) -> None:
             f"{name} has at least {rows:,} rows of {columns:,} columns, and the limits are "
             f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Train on a sample of the customers."
         )
+
+
+def check_log_size(name: str, lines: int, columns: int) -> None:
+    """Refuse a transaction log, of which only a few columns are held."""
+    if lines > MAX_LOG_LINES:
+        raise InputError(
+            f"{name} has more than the limit of {MAX_LOG_LINES:,} lines. Split it by customer."
+        )

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from babel.numbers import list_currencies
+from babel.numbers import get_currency_symbol, list_currencies
 
 from churnflow.arrays import Floats
 from churnflow.data.cells import matches
@@ -40,6 +40,16 @@ def signs_among(numbers: pa.Array) -> list[str]:
         return []
     found = pc.extract_regex(dressed, f"(?P<sign>%|{currency()})").drop_null()
     return sorted(found.field("sign").unique().to_pylist())
+
+
+def currencies_among(numbers: pa.Array) -> list[str]:
+    """The currencies that some numbers name, taking a code and its sign for one.
+
+    >>> currencies_among(pa.array(["€5", "7 EUR", "US$6", "$2", "3"]))
+    ['$', '€']
+    """
+    signs = (sign.replace("US$", "$").rstrip(".") for sign in signs_among(numbers) if sign != "%")
+    return sorted({get_currency_symbol(sign, "en_US") for sign in signs})
 
 
 def read_numbers(texts: pa.Array) -> dict[str, Floats]:

@@ -1,40 +1,40 @@
 """From a path to an `Export`, whole or in chunks. No cell is given a type here."""
 
+import lzma
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 from python_calamine import CalamineError
 
-from churnflow.data import headers, workbooks
+from churnflow.data import headers, typed_files, workbooks
 from churnflow.data.cells import Cells, text_of
 from churnflow.data.delimited import read_delimited
 from churnflow.data.export import Export
-from churnflow.data.limits import MAX_LOG_LINES, check_size
+from churnflow.data.formats import TEXT, format_of
+from churnflow.data.limits import check_log_size, check_size
 from churnflow.data.totals import is_totals
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions
 
 __all__ = ["Export", "read_chunks", "read_columns", "read_file"]
 
-PARQUET_SUFFIXES = {".parquet", ".pq"}
 CHUNK_CELLS = 4_000_000
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, CalamineError, pa.ArrowInvalid)
+
+SizeCheck: TypeAlias = Callable[[str, int, int], None]
 
 
 def read_file(path: str | Path, options: FileOptions, wanted: Collection[str]) -> Export:
     """All of a file's table. `wanted` names columns that it must have, and so locates it."""
-    blocks, rows = [], 0
-    for block in _blocks(Path(path), options, wanted):
-        blocks.append(block)
-        rows += len(block)
-        check_size(block.name, rows, block.cells.shape[1])
-    export = _joined(blocks)
+    export = _joined(list(_blocks(Path(path), options, wanted, check_size)))
     unnamed = [name for name in export.cells if name.startswith(headers.UNNAMED)]
     spare = [name for name in unnamed if Cells(export, name).blank.all()]
     return replace(export, cells=export.cells.drop(columns=spare))
@@ -51,25 +51,25 @@ def read_chunks(
     surveys: dict[str, dict[str, set[str]]] = {}
     said: set[str] = set()
     for blocks in _batched(reread()):
-        chunk = _joined(blocks)
-        names = chunk.require(wanted) + [name for name in map(chunk.find, optional) if name]
+        chunk = _narrowed(_joined(blocks), wanted, optional)
         notes = tuple(note for note in chunk.notes if note not in said)
         said.update(notes)
-        cells = chunk.cells[list(dict.fromkeys(names))]
-        yield replace(chunk, cells=cells, notes=notes, reread=reread, surveys=surveys)
+        yield replace(chunk, notes=notes, reread=reread, surveys=surveys)
 
 
-def read_columns(path: str | Path, options: FileOptions, wanted: Collection[str]) -> Export:
-    """Only the wanted columns of a long file, such as a transaction log."""
-    chunks = []
-    for chunk in read_chunks(path, options, wanted):
-        chunks.append(chunk)
-        if sum(map(len, chunks)) > MAX_LOG_LINES:
-            raise InputError(
-                f"{chunk.name} has more than the limit of {MAX_LOG_LINES:,} lines. "
-                "Split it by customer."
-            )
-    return replace(_joined(chunks), notes=tuple(note for part in chunks for note in part.notes))
+def read_columns(
+    path: str | Path, options: FileOptions, wanted: Collection[str], optional: Collection[str] = ()
+) -> Export:
+    """Only some columns of a long file, such as a transaction log."""
+    blocks = _blocks(Path(path), options, wanted, check_log_size)
+    parts = [_narrowed(block, wanted, optional) for block in blocks]
+    reread = partial(_blocks, Path(path), options, wanted)
+    return replace(_joined(parts), reread=reread, surveys={})
+
+
+def _narrowed(block: Export, wanted: Collection[str], optional: Collection[str]) -> Export:
+    names = block.require(wanted) + [name for name in map(block.find, optional) if name]
+    return replace(block, cells=block.cells[list(dict.fromkeys(names))])
 
 
 def _batched(blocks: Iterator[Export]) -> Iterator[list[Export]]:
@@ -87,41 +87,42 @@ def _joined(blocks: list[Export]) -> Export:
     return replace(blocks[-1], cells=cells, lines=np.concatenate([b.lines for b in blocks]))
 
 
-def _blocks(path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[Export]:
-    """The table's rows, of which there is at least one."""
+def _blocks(
+    path: Path, options: FileOptions, wanted: Collection[str], check: SizeCheck | None = None
+) -> Iterator[Export]:
+    """The table's rows, of which there is at least one. `check` is told its size as it shows."""
     if not path.is_file():
         problem = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{path.absolute()} {problem}. Give a CSV, xlsx or Parquet file.")
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        blocks = _read_parquet(path, wanted)
-    elif path.suffix.lower() in workbooks.SUFFIXES:
-        blocks = _data_rows(workbooks.read_workbook(path, options, wanted))
-    else:
-        blocks = _data_rows(read_delimited(path, options, wanted))
     rows = 0
     try:
-        for block in blocks:
+        kind = format_of(path)
+        if check and kind == "Parquet":
+            check(path.name, *typed_files.parquet_shape(path))
+        for block in _read(kind, path, options, wanted):
             rows += len(block)
+            if check:
+                check(block.name, rows, block.cells.shape[1])
             yield replace(block, source=str(path.resolve()))
-    except (OSError, EOFError, zlib.error, CalamineError, pa.ArrowInvalid) as error:
+    except DAMAGE as error:
         raise InputError(
             f"{path.name} cannot be read ({error}). Check that it is complete, readable, and "
-            "of the kind that its suffix says."
+            "holds a table."
         ) from error
     if not rows:
         raise InputError(f"{path.name} has a header but no rows. Export it again.")
 
 
-def _read_parquet(path: Path, wanted: Collection[str]) -> Iterator[Export]:
-    with pa.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16) as file:
-        names = headers.column_names(file.schema_arrow.names, path.name)
-        headers.require(wanted, names, path.name)
-        first = 1
-        for batch in file.iter_batches(CHUNK_CELLS // max(len(names), 1), use_threads=False):
-            table = batch.rename_columns(names)
-            cells = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-            yield Export(cells, path.name, np.arange(first, first + len(cells)))
-            first += len(cells)
+def _read(kind: str, path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[Export]:
+    if kind == TEXT:
+        return _data_rows(read_delimited(path, options, wanted))
+    if kind == "workbook":
+        return _data_rows(workbooks.read_workbook(path, options, wanted))
+    if kind == "Parquet":
+        return typed_files.read_parquet(path, wanted)
+    if kind == "Feather":
+        return typed_files.read_feather(path, wanted)
+    return typed_files.read_whole(kind, path, options, wanted)
 
 
 def _data_rows(blocks: Iterator[Export]) -> Iterator[Export]:

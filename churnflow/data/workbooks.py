@@ -13,10 +13,10 @@ from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 from churnflow.data import headers
 from churnflow.data.cells import text_of
 from churnflow.data.export import Export
+from churnflow.data.formats import open_bytes
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions
 
-SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 BLOCK_CELLS = 2_000_000
 
 
@@ -29,7 +29,7 @@ class _Table:
 
 def read_workbook(path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[Export]:
     """The rows below the header, in blocks, of the sheet that holds the wanted columns."""
-    with CalamineWorkbook.from_path(path) as workbook:
+    with open_bytes(path) as stream, CalamineWorkbook.from_filelike(stream) as workbook:
         sheets = [workbook.get_sheet_by_name(name) for name in _sheets(workbook, path, options)]
     tables = [table for sheet in sheets if (table := _table_in(sheet, wanted))]
     if not tables:

@@ -19,4 +19,6 @@ def snapshot_job(options: SnapshotJobOptions, progress: Progress) -> Answer:
     output = str(options.output.absolute())
     fields = {"rows": rows, "counts": snapshot.counts, "output": output}
     summary = f"Made {rows:,} rows of {columns} columns from {snapshot.counts['lines']:,} lines."
+    if (churners := snapshot.counts.get("churners")) is not None:
+        summary += f" The churn rate is {churners / rows:.1%}."
     return Answer(fields, summary, snapshot.warnings, pointers={"Table": output})

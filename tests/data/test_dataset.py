@@ -28,6 +28,8 @@ def relabelled(table, labels):
         ([1.0, 0.0, np.nan], ("0", "1")),
         (["1", "-1"], ("-1", "1")),
         (["Yes", "No", "Y", "NA", "yes", "Yes"], ("No", "Yes")),
+        (["Yes", "No", "Unknown"], ("No", "Yes")),
+        ([0, 1, "2+"], ("0", "1", "2+")),
         (["1", "0", "-1"], ("-1", "0", "1")),
         (["TV", "Phone", "None"], ("None", "Phone", "TV")),
     ],
@@ -36,6 +38,12 @@ def test_labels_that_need_no_option(labels, classes, table):
     data = loaded(relabelled(table, labels))
     assert data.schema.classes == classes
     assert data.audit.positives == (data.y.sum() if len(classes) == 2 else None)
+
+
+def test_an_unknown_outcome_is_no_label(table):
+    data = loaded(relabelled(table, ["Left", "Stayed", "unknown"]), positive="Left")
+    assert len(data) == 87
+    assert data.audit.warnings[0].startswith("43 rows have no label")
 
 
 def test_other_labels_need_positive(table):
@@ -51,6 +59,10 @@ def test_other_labels_need_positive(table):
     [
         (["a", "b", "c"], {"positive": "a"}, "3 labels"),
         (["Left", "Stayed"], {"positive": "Lefft"}, "Did you mean 'Left'"),
+        (["Yes", "No", "Maybe"], {}, r"row 3.*'Maybe' is neither yes nor no.*43 in all"),
+        (["Y", "N", "U", "U", "U"], {"positive": "Y"}, "'U' is neither yes nor no"),
+        ([1, 0, 99], {}, "'99' is neither yes nor no"),
+        (["a", "b"] * 20 + ["c", "d"], {}, "'c': 3, the first on row 41; or 'd': 3,"),
         (["No"], {}, "only the label 'No'"),
         ([None], {}, "no labels"),
         (["No"] * 30 + ["Yes"], {}, "too few rows have the label 'Yes'.*: 4,"),
@@ -101,10 +113,49 @@ def test_a_column_that_reveals_one_of_many_classes_is_a_leak():
         loaded(table, target="next_product")
 
 
-def test_a_partial_leak_is_a_warning():
-    table = customers(2000, 3, 0.2)
-    table["notice"] = table["churn"] * (np.arange(2000) % 3 > 0)
-    assert any("'notice' predicts suspiciously" in text for text in loaded(table).audit.warnings)
+PARTIAL_LEAKS = {
+    "date": lambda some, random: np.where(some, "2024-02-16", ""),
+    "refund": lambda some, random: some * random.gamma(2, 20, len(some)).round(2),
+    "reason": lambda some, random: np.where(some, random.choice(list("abcdef"), len(some)), "none"),
+    "status": lambda some, random: random.integers(3, size=len(some)) + 3 * some,
+    "wiped": lambda some, random: np.where(some, np.nan, random.random(len(some))),
+}
+
+
+@pytest.mark.parametrize("leak", PARTIAL_LEAKS)
+@pytest.mark.parametrize(("label", "share"), [(1, 0.75), (1, 0.33), (0, 0.6)])
+def test_a_value_that_only_part_of_one_class_has_is_a_leak(leak, label, share):
+    table, random = customers(2500, 3, 0.25), np.random.default_rng(0)
+    some = (table["churn"] == label) & (random.random(len(table)) < share)
+    table["tell"] = PARTIAL_LEAKS[leak](some.to_numpy(), random)
+    with pytest.raises(InputError, match="Alone, 'tell' gives"):
+        loaded(table)
+
+
+def test_weaker_evidence_of_a_partial_leak_is_a_warning():
+    table = customers(300, 3, 0.3)
+    table["notice"] = table["churn"] * (table["churn"].cumsum() <= 30)
+    for rows in (table, pd.concat([table.assign(id=range(300))] * 9)):
+        [warning] = [text for text in loaded(rows).audit.warnings if "'notice'" in text]
+        assert "suspiciously" in warning
+        assert "100.0% are '1'" in warning
+
+
+def test_a_cancellation_date_joined_onto_every_month_is_a_leak():
+    person, month = np.divmod(np.arange(2400), 6)
+    table = pd.DataFrame({"who": person, "month": month, "x": np.sin(np.arange(2400))})
+    table["churn"] = (person % 4 == 0) & (month == 5)
+    table["cancelled"] = np.where(person % 4 == 0, "2024-07-01", "")
+    with pytest.raises(InputError, match="Alone, 'cancelled' gives"):
+        loaded(table, id="who", time="month")
+
+
+def test_a_strong_honest_flag_and_a_snapshots_own_columns_are_no_leak():
+    table, random = customers(5000, 3, 0.2), np.random.default_rng(0)
+    table["complained"] = random.random(5000) < np.where(table["churn"], 0.4, 0.02)
+    table["general_visits"] = np.where(table["churn"] & (table.index % 3 == 0), 0, 1)
+    audit = loaded(table.assign(label_end="2024-01-01")).audit
+    assert not [text for text in audit.warnings if "AUC" in text]
 
 
 def test_many_levels_and_repeated_customers_are_no_leak():

@@ -209,8 +209,8 @@ def test_line_numbers_count_blank_lines_and_breaks_in_cells(block, save, monkeyp
         ("a,churn\n1,2\n".encode("utf-16-le"), "a.csv", "--encoding utf-16-le"),
         (b"a,churn\n1,2\n\x81\x8d\xff,3\n", "a.csv", "line 3.*--encoding"),
         (gzip.compress(b"a,churn\n1,2\n")[:-6], "a.csv.gz", "cannot be read"),
-        ("a,churn\n1,2\n", "a.xlsx", "cannot be read"),
-        ("a,churn\n1,2\n", "a.parquet", "cannot be read"),
+        (b"PK\x03\x04 cut short", "a.xlsx", "cannot be read"),
+        (b"PAR1\x15 cut short", "a.parquet", "cannot be read"),
     ],
 )
 def test_an_unusable_file_says_why(content, name, message, save):

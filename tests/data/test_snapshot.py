@@ -5,6 +5,7 @@ import pytest
 from churnflow.data.dataset import load_dataset
 from churnflow.data.reading import read_file
 from churnflow.data.snapshot import take_snapshot
+from churnflow.data.snapshot.span import span_of
 from churnflow.data.writing import write_table
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions, TableOptions
@@ -125,10 +126,64 @@ def test_refusals(options, message, snapshot):
         snapshot(**options)
 
 
-def test_a_stray_late_date_is_pointed_out(snapshot):
+@pytest.mark.parametrize("late", [[215], [228, 260, 300], [6500], [80_000]])
+@pytest.mark.parametrize("label", ["churn", "none"])
+def test_stray_late_lines_are_not_the_end_of_the_log(late, label, snapshot):
     log = random_log(0)
-    log.loc[0, "when"] = pd.Timestamp("2042-01-01")
-    assert "stray dates" in snapshot(log).warnings[-1]
+    strays = log[: len(late)].assign(when=START + pd.to_timedelta(late, "D"))
+    taken = snapshot(pd.concat([log, strays]), label=label)
+    pd.testing.assert_frame_equal(taken.table, snapshot(log, label=label).table)
+    assert "line 1502" in taken.warnings[0]
+
+
+def test_early_strays_and_placeholders_are_pointed_out(snapshot):
+    log = random_log(0)
+    log.loc[:1, "when"] = pd.to_datetime(["1900-01-01", "2014-03-01"])
+    taken = snapshot(log)
+    assert taken.counts["no_date"] == 1
+    assert "1900-01-01 on line 2" in taken.warnings[0]
+    assert "start on 2024-01-01" in taken.warnings[1]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_sound_log_has_no_strays(seed):
+    random = np.random.default_rng(seed)
+    for days in (
+        random.integers(365, size=40),
+        random.integers(365, size=3000),
+        30 * random.integers(24, size=3000),
+        (365 * random.power(2, 3000)).round(),
+    ):
+        assert span_of(days.astype(float))[1] == days.max()
+
+
+def test_damaged_ids_and_mixed_currencies(snapshot):
+    log = random_log(0).astype({"who": str})
+    with pytest.raises(InputError, match=r"line 2.*rounded"):
+        snapshot(log.assign(who="4.00020E+12"))
+    euros = [f"€{price}" if price > 30 else f"{price} EUR" for price in log["price"]]
+    lira = [f"{price} TL" for price in log["price"]]
+    for prices in (euros, lira):
+        pd.testing.assert_frame_equal(snapshot(log.assign(price=prices)).table, snapshot(log).table)
+    with pytest.raises(InputError, match="mixes '¥', '€'"):
+        snapshot(log.assign(price=["¥500", *euros[1:]]))
+    assert "'EUR', 'JPY'" in snapshot(log.assign(Currency=["EUR", "JPY"] * 750)).warnings[0]
+    log.loc[:3, "who"] = ["null", "N/A", "\\N", "None"]
+    assert snapshot(log).counts["no_customer"] == 4
+    log.loc[:400, "who"] = "guest"
+    assert "One id in 'who' has 27%" in " ".join(snapshot(log).warnings)
+
+
+def test_a_horizon_shorter_than_the_usual_gap_is_doubted(workspace):
+    days = pd.to_timedelta([3 * who + 365 * year for who in range(120) for year in range(3)], "D")
+    log = pd.DataFrame({"who": np.arange(360) // 3, "when": START + days, "price": 99})
+    workspace.write("log.csv", log)
+    command = "snapshot log.csv --id who --date when --amount price --output table.csv --horizon"
+    assert "churn rate is 91.7%" in " ".join(workspace.invoke(f"{command} 30").output.split())
+    short, implausible = workspace.json(f"{command} 30")["warnings"]
+    assert "every 365 days" in short
+    assert "91.7% at the cutoff" in implausible
+    assert "Nobody churns" in workspace.json(f"{command} 400")["warnings"][0]
 
 
 @pytest.mark.parametrize("seed", range(3))

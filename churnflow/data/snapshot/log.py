@@ -8,14 +8,22 @@ import pandas as pd
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.data.cells import Cells
-from churnflow.data.columns import id_keys, numbers_of, times_of
+from churnflow.data.columns import Column, id_keys, numbers_of, times_of
+from churnflow.data.dates import spell_date
 from churnflow.data.export import Export
-from churnflow.data.levels import level_key, level_spelling
+from churnflow.data.headers import listing
+from churnflow.data.levels import learn_levels, level_key, level_spelling
+from churnflow.data.numbers import currencies_among
+from churnflow.data.placeholders import placeholder_days
 from churnflow.data.reading import read_columns
+from churnflow.data.rounding import refuse_rounded_ids
+from churnflow.data.snapshot.span import span_of
+from churnflow.data.units import common_unit
 from churnflow.errors import InputError
 from churnflow.options.snapshot import SnapshotOptions
 
 NO_CATEGORY = -1
+CURRENCY_COLUMNS = ("currency", "currency_code", "currency code", "currencycode", "ccy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +39,9 @@ class Log:
     returns: pd.DataFrame
     ids: Array
     categories: list[str] | None
+    first_day: int
     last_day: int
+    """Of regular trade. Stray lines may lie outside the two."""
     counts: dict[str, int]
     notes: tuple[str, ...]
 
@@ -39,8 +49,9 @@ class Log:
 def read_log(path: str | Path, options: SnapshotOptions) -> Log:
     """Read a log. Each line is counted once, under the first heading that fits it."""
     names = (options.id, options.date, options.amount, options.quantity, options.category)
-    export = read_columns(path, options, [name for name in names if name])
-    times, amounts = _times(export, options), _amounts(export, options)
+    export = read_columns(path, options, [name for name in names if name], CURRENCY_COLUMNS)
+    times, notes = _times(export, options)
+    amounts = _amounts(export, options)
     customers, ids = _customers(export, options.id)
     headings = {
         "no_customer": customers < 0,
@@ -73,22 +84,61 @@ def read_log(path: str | Path, options: SnapshotOptions) -> Log:
         }
         return pd.DataFrame(columns, copy=False)
 
-    last_day = int(np.floor(np.nanmax(times)))
+    span = span_of(times)
+    notes += _stray_notes(export, times, *span) + _currency_notes(export)
     purchases, returns = lines("purchases"), lines("returns")
-    return Log(export.name, purchases, returns, ids, categories, last_day, counts, export.notes)
+    return Log(
+        export.name, purchases, returns, ids, categories, *span, counts, (*export.notes, *notes)
+    )
 
 
-def _times(export: Export, options: SnapshotOptions) -> Floats:
+def _times(export: Export, options: SnapshotOptions) -> tuple[Floats, list[str]]:
+    """Each line's time, which is blank for a placeholder, and a warning of those."""
     column, times = times_of(export, options.date, options)
     if column.kind != "date" and not np.isnan(times).all():
         cells = Cells(export, options.date)
         raise InputError(f"{cells.cite(~cells.blank)} is not a date. Set --date to a date column.")
-    return times
+    days = pd.Series(np.floor(times)).value_counts()
+    blanked = np.isin(np.floor(times), placeholder_days(days.index.to_numpy(), days.to_numpy()))
+    if not blanked.any():
+        return times, []
+    return np.where(blanked, np.nan, times), [
+        f"Lines dated with a placeholder, such as {spell_date(times[blanked][0])} on "
+        f"{export.place(int(blanked.argmax()))}, count as having no date: {blanked.sum():,}."
+    ]
+
+
+def _stray_notes(export: Export, times: Floats, first_day: int, last_day: int) -> list[str]:
+    return [
+        f"The log is taken to {end} on {spell_date(day)}. Lines with stray dates {side} that: "
+        f"{stray.sum():,}, the first on {export.place(int(stray.argmax()))}. Check their dates."
+        for end, day, side, stray in (
+            ("start", first_day, "before", times < first_day),
+            ("end", last_day, "after", times >= last_day + 1),
+        )
+        if stray.any()
+    ]
+
+
+def _currency_notes(export: Export) -> list[str]:
+    """Amounts beside a column of several currencies may or may not have been converted."""
+    return [
+        f"Column {name!r} holds {listing(found)}, and amounts were added up as they stand. "
+        "Convert them to one currency, if they are not yet."
+        for name in filter(None, map(export.find, CURRENCY_COLUMNS))
+        if len(found := learn_levels(Cells(export, name))) > 1
+    ]
 
 
 def _amounts(export: Export, options: SnapshotOptions) -> Floats:
     """A negative quantity or a negative price marks a return, and so do both together."""
-    amounts = numbers_of(export, options.amount, options)
+    cells = Cells(export, options.amount)
+    if not cells.numeric and len(currencies := currencies_among(cells.texts)) > 1:
+        raise InputError(
+            f"{export.name}: column {cells.name!r} mixes {listing(currencies)}, which cannot be "
+            "added up. Convert the amounts to one currency, or split the log."
+        )
+    amounts = np.asarray(Column(cells.name, "number", unit=common_unit(cells)).read(cells, options))
     if options.quantity is None:
         return amounts
     quantities = numbers_of(export, options.quantity, options)
@@ -97,8 +147,9 @@ def _amounts(export: Export, options: SnapshotOptions) -> Floats:
 
 def _customers(export: Export, name: str) -> tuple[Ints, Array]:
     cells = Cells(export, name)
+    refuse_rounded_ids(cells)
     keys = pd.Series(id_keys(cells.written.to_pylist()), dtype="str")
-    codes, ids = pd.factorize(keys.mask(keys.isin(["", "NULL", "NA", "NaN", "nan"])), sort=True)
+    codes, ids = pd.factorize(keys.mask(keys == ""), sort=True)
     return codes.astype(np.int32)[cells.codes], ids.to_numpy()
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from churnflow.data.dates import read_compact_dates, read_dates, spell_date
 from churnflow.data.identity import CUTOFF, LABEL_END
 from churnflow.data.limits import check_size
+from churnflow.data.snapshot.doubts import label_doubts, log_doubts
 from churnflow.data.snapshot.features import features_at, tracked_categories
 from churnflow.data.snapshot.log import Log, read_log
 from churnflow.data.snapshot.outcomes import CHURN, NEXT_CATEGORY, most_frequent, outcomes_at
@@ -24,7 +25,6 @@ LEFT_OUT = {
     "no_next_purchase": "Rows left out because the customer bought nothing within the horizon",
     "rare_next_category": "Rows left out because their next category is beyond --classes",
 }
-LONG_SILENCE = 31
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +62,12 @@ def take_snapshot(path: str | Path, options: SnapshotOptions) -> Snapshot:
             "--horizon."
         )
     counts |= {"rows": len(table), "customers": int(table[options.id].nunique())}
+    doubts = log_doubts(log, cutoffs, options)
     if options.label in ("churn", "partial"):
         counts["churners"] = int(table[CHURN].sum())
+        doubts += label_doubts(log, table, options.horizon)
     warnings = [f"{what}: {counts[key]:,}." for key, what in LEFT_OUT.items() if counts.get(key)]
-    return Snapshot(table, counts, [*log.notes, *warnings, *_doubts(log, cutoffs, options)])
+    return Snapshot(table, counts, [*log.notes, *warnings, *doubts])
 
 
 def _rows_at(log: Log, cutoff: int, tracked: list[int], options: SnapshotOptions) -> pd.DataFrame:
@@ -86,8 +88,10 @@ def _cutoffs(log: Log, options: SnapshotOptions) -> list[int]:
     """The cutoffs in order. Each has purchases before it, and its whole window inside the log."""
     labelled = options.label != "none"
     latest = log.last_day + 1 - (options.horizon if labelled else 0)
-    first_day = int(log.purchases["day"].min())
+    first_day = max(log.first_day, int(log.purchases["day"].min()))
     span = f"{log.name} runs from {spell_date(first_day)} to {spell_date(log.last_day)}"
+    if log.purchases["day"].max() > log.last_day:
+        span += ", stray lines aside"
     if latest <= first_day:
         raise InputError(
             f"{span}, which leaves no history before a window of {options.horizon} days. "
@@ -118,21 +122,3 @@ def _day(text: str, options: SnapshotOptions) -> int:
     if len(days) != 1 or days[0] % 1:
         raise InputError(f"--cutoffs: {text!r} does not name one day. Write it as 2024-01-31.")
     return int(days[0])
-
-
-def _doubts(log: Log, cutoffs: list[int], options: SnapshotOptions) -> list[str]:
-    """A stray late date, or a stale log, makes every customer look lapsed."""
-    days = np.union1d(log.purchases["day"].unique(), [log.last_day])
-    gaps, doubts = np.diff(days), []
-    if len(gaps) and gaps.max() > max(LONG_SILENCE, 5 * np.median(gaps)):
-        start, end = days[gaps.argmax() :][:2]
-        doubts.append(
-            f"Nobody bought between {spell_date(start)} and {spell_date(end)}. "
-            f"Check {options.date!r} for stray dates, and the log for a missing stretch."
-        )
-    if cutoffs[-1] > log.last_day + 1:
-        doubts.append(
-            f"The log ends on {spell_date(log.last_day)}, so everyone looks inactive from then "
-            f"to the cutoff {spell_date(cutoffs[-1])}."
-        )
-    return doubts

@@ -1,0 +1,152 @@
+"""Finding columns that give the target away for some of the rows.
+
+A cancellation date that a third of churners have leaves the column's AUC modest. What betrays it
+is that no stayer has one. So a few sets of rows that the column marks out are each tested: is one
+class more dominant in it than even a very strong honest predictor would make it?
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import betainc
+
+from churnflow.arrays import Floats, Ints, Mask
+
+HONEST_LIFT = 10
+HONEST_ODDS = 1
+"""An honest value may multiply a class's odds by the one, or raise them to the other."""
+
+FEW_VALUES = 20
+ONE_SIDED = 20
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What a set of rows must reach."""
+
+    coverage: tuple[float, float]
+    """Its share of the stayers, or of the churners. Honest contracts do keep some from leaving."""
+    purity: float
+    ratio: float
+    """Of its share of the class to its share of the other rows."""
+    p_value: float
+
+
+STOP = Bar(coverage=(0.5, 0.15), purity=0.97, ratio=100, p_value=1e-4)
+WARN = Bar(coverage=(0.2, 0.1), purity=0.9, ratio=50, p_value=1e-2)
+
+
+@dataclass(frozen=True)
+class PartialLeak:
+    """Rows that one column marks out, and that nearly all have one label."""
+
+    where: str
+    label: int
+    coverage: float
+    purity: float
+    certain: bool
+    """Whether the evidence is strong enough to stop a study."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that are tested, and the table that they stand for."""
+
+    y: Ints
+    folds: Ints
+    shares: Floats
+    """Each class's share of the whole table."""
+    customers: Floats
+    """How many different customers each class has among the rows."""
+
+
+def partial_leak(column: pd.Series, bins: Ints, sample: Sample) -> PartialLeak | None:
+    """The strongest finding in a column, given its rows' levels or quantile bins."""
+    found = [
+        leak
+        for where, rows, may_stop in _marked_rows(column, bins, sample)
+        if (leak := _judge(where, rows, sample, may_stop=may_stop))
+    ]
+    return max(found, key=lambda leak: (leak.certain, leak.coverage), default=None)
+
+
+def eventual_leaks(X: pd.DataFrame, y: Ints, customers: Ints) -> dict[str, PartialLeak]:
+    """In a panel, columns that are filled in all rows of just those who churn in one of them."""
+    ever = (np.bincount(customers, y) > 0).astype(np.int64)
+    sizes = np.bincount(ever, minlength=2).astype(np.float64)
+    if not sizes.all():
+        return {}
+    sample = Sample(ever, np.zeros_like(ever), sizes / len(ever), sizes)
+    where = "is filled in throughout, and going by each customer's final outcome"
+    found = {
+        name: _judge(where, np.bincount(customers, column.isna()) == 0, sample, may_stop=True)
+        for name, column in X.items()
+        if column.hasnans
+    }
+    return {name: leak for name, leak in found.items() if leak and leak.label}
+
+
+def _marked_rows(column: pd.Series, bins: Ints, sample: Sample) -> Iterator[tuple[str, Mask, bool]]:
+    """Sets of rows to test, and whether each may stop a study.
+
+    The far end of an honest measurement can be all but certain, so it only warns. Among many
+    classes an honest value often rules some out, so only being filled in counts there.
+    """
+    filled = column.notna().to_numpy()
+    yield "is filled in", filled, True
+    if len(sample.shares) > 2:
+        return
+    yield "is blank", ~filled, True
+    values = pd.factorize(column, use_na_sentinel=False)[0]
+    counts = np.bincount(values)
+    yield "differs from its usual value", filled & (values != counts.argmax()), True
+    for value in np.argsort(-counts)[:FEW_VALUES]:
+        yield "has one of its values", values == value, True
+    if len(counts) <= FEW_VALUES or isinstance(column.dtype, pd.CategoricalDtype):
+        for label in (0, 1):
+            yield "has some of its values", _one_sided(values, label, sample), True
+    else:
+        yield "is in some of its range", _one_sided(bins, 1, sample), False
+
+
+def _one_sided(bins: Ints, label: int, sample: Sample) -> Mask:
+    """The rows whose bin, in the other folds, has one label far more often than is usual."""
+    shape = (int(sample.folds.max()) + 1, int(bins.max()) + 1, 2)
+    cells = np.ravel_multi_index((sample.folds, bins, sample.y), shape)
+    held_out = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    counts, sizes = held_out.sum(axis=0) - held_out, held_out.sum(axis=(0, 1))
+    odds = ONE_SIDED * max(1, sizes[label] / sizes[1 - label])
+    # The fraction of a row keeps a bin of one or two rows from passing.
+    return np.asarray(counts[..., label] >= odds * (counts[..., 1 - label] + 0.15))[
+        sample.folds, bins
+    ]
+
+
+def _judge(where: str, rows: Mask, sample: Sample, *, may_stop: bool) -> PartialLeak | None:
+    coverages = np.bincount(sample.y[rows], minlength=len(sample.shares)) / np.bincount(sample.y)
+    label = int(coverages.argmax())
+    coverage, share = coverages[label], sample.shares[label]
+    if not coverage:
+        return None
+    others = np.arange(len(coverages)) != label
+    elsewhere = np.average(coverages[others], weights=sample.shares[others])
+    purity = share * coverage / (coverages @ sample.shares)
+
+    # A binomial test on customers, whose rows would otherwise count as so many witnesses.
+    own, rest = sample.customers[label], sample.customers[others].sum()
+    odds = max(HONEST_LIFT, HONEST_ODDS * (1 - share) / share) * own / rest
+    p_value = betainc(coverage * own, elsewhere * rest + 1, odds / (1 + odds))
+
+    def reaches(bar: Bar) -> bool:
+        return bool(
+            coverage >= bar.coverage[label > 0 or len(coverages) > 2]
+            and purity >= bar.purity
+            and coverage >= bar.ratio * elsewhere
+            and p_value <= bar.p_value
+        )
+
+    if not reaches(WARN):
+        return None
+    return PartialLeak(where, label, float(coverage), float(purity), may_stop and reaches(STOP))
