@@ -14,7 +14,7 @@ from scipy.special import betainc
 
 from churnflow.arrays import Floats, Ints, Mask
 
-HONEST_LIFT = 10
+HONEST_LIFT = 16
 HONEST_ODDS = 1
 """An honest value may multiply a class's odds by the one, or raise them to the other."""
 

@@ -51,7 +51,7 @@ def _far(days: Floats) -> Floats:
     if len(days) < FEWEST_OTHERS + MOST_FAR_DAYS:
         return days[:0]
     core = days[MOST_FAR_DAYS:-MOST_FAR_DAYS]
-    stretches = np.cumsum(np.r_[0, np.diff(days) > max(FAR, np.ptp(core))])
+    stretches = np.cumsum(np.r_[0, np.diff(days) > max(FAR, float(np.ptp(core)))])
     return np.asarray(days[stretches != stretches[len(days) // 2]])
 
 
@@ -62,4 +62,5 @@ def placeholder_numbers(values: Floats) -> Floats:
     if not nines.any() or len(others) < FEWEST_OTHERS:
         return values[:0]
     found, low, high = np.unique(values[nines]), others.min(), others.max()
-    return found[(found > 2 * high - low) | (found < 2 * low - high) | ((found < 0) & (low >= 0))]
+    outside = (found > 2 * high - low) | (found < 2 * low - high) | ((found < 0) & (low >= 0))
+    return np.asarray(found[outside])

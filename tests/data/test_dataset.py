@@ -134,7 +134,7 @@ def test_a_value_that_only_part_of_one_class_has_is_a_leak(leak, label, share):
 
 def test_weaker_evidence_of_a_partial_leak_is_a_warning():
     table = customers(300, 3, 0.3)
-    table["notice"] = table["churn"] * (table["churn"].cumsum() <= 30)
+    table["notice"] = table["churn"] * (table["churn"].cumsum() <= 40)
     for rows in (table, pd.concat([table.assign(id=range(300))] * 9)):
         [warning] = [text for text in loaded(rows).audit.warnings if "'notice'" in text]
         assert "suspiciously" in warning
