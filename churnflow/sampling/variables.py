@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from churnflow.arrays import Floats
 from churnflow.errors import InputError, did_you_mean
@@ -38,7 +38,7 @@ def balancing_variables(table: pd.DataFrame) -> list[Floats]:
     variables: list[Floats] = []
     gaps: dict[bytes, Floats] = {}
     for name, cells in table.items():
-        column = cells.convert_dtypes() if cells.dtype == object else cells
+        column = _typed(cells) if cells.dtype == object else cells
         if column.dtype.kind in "mM":
             raise InputError(f"Column {name!r} holds dates or durations: make them numbers.")
         if not is_numeric_dtype(column):
@@ -55,6 +55,11 @@ def balancing_variables(table: pd.DataFrame) -> list[Floats]:
             numbers = np.where(missing, numbers[~missing].mean(), numbers)
         variables.append(numbers)
     return variables + list(gaps.values())
+
+
+def _typed(objects: pd.Series) -> pd.Series:
+    """Numbers held as objects are numbers, whatever marks their gaps."""
+    return pd.to_numeric(objects) if infer_dtype(objects) == "decimal" else objects.convert_dtypes()
 
 
 def _level_indicators(column: pd.Series) -> list[Floats]:

@@ -1,5 +1,7 @@
 """A level is the same level whatever its type or its case."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,8 +14,8 @@ from churnflow.learners.boosting import Boosting
 from churnflow.sampling import CubeSampler
 
 RANDOM = np.random.default_rng(0)
-REGION = RANDOM.integers(8, size=400)
-Y = RANDOM.random(400) < np.where(REGION % 2, 0.6, 0.1)
+REGION = RANDOM.integers(8, size=1200)
+Y = RANDOM.random(1200) < np.where(REGION % 2, 0.6, 0.1)
 PLANS = np.array(["basic", "Gold", "family", "Plus", "été", "Zero", "max", "Duo"])
 
 every_learner = pytest.mark.parametrize(
@@ -38,7 +40,7 @@ def table(values, dtype="category"):
 def test_a_level_is_known_in_any_type(estimator):
     model = clone(estimator).fit(table(REGION), Y)
     expected = model.predict_proba(table(REGION))[1:]
-    one_blank = pd.Series(REGION).mask(np.arange(400) == 0)
+    one_blank = pd.Series(REGION).mask(np.arange(1200) == 0)
     for dtype in ("category", float, object, "Int64", "str"):
         assert_array_equal(model.predict_proba(table(one_blank, dtype))[1:], expected)
     from_floats = clone(estimator).fit(table(REGION.astype(float)), Y)
@@ -83,8 +85,9 @@ def test_text_in_a_column_of_numbers_is_named():
         model.predict_proba(table(["north"], "str"))
 
 
-def test_a_blank_among_objects_leaves_the_cube_balancing_numbers():
-    spend = [None, *np.random.default_rng(1).normal(size=399).tolist()]
-    as_objects = pd.DataFrame({"spend": spend}, dtype=object)
-    sampler = CubeSampler()
-    assert_array_equal(sampler.choose(as_objects, Y), sampler.choose(as_objects.astype(float), Y))
+@pytest.mark.parametrize(("number", "blank"), [(float, pd.NA), (Decimal, None)])
+def test_the_cube_balances_numbers_held_as_objects_as_numbers(number, blank):
+    spend = np.random.default_rng(1).integers(1000, size=1199).tolist()
+    as_objects = pd.DataFrame({"spend": [blank, *map(number, spend)]}, dtype=object)
+    as_floats = pd.DataFrame({"spend": [np.nan, *spend]})
+    assert_array_equal(CubeSampler().choose(as_objects, Y), CubeSampler().choose(as_floats, Y))
