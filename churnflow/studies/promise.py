@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import binom, norm
-from sklearn.metrics import roc_auc_score
 
 from churnflow.arrays import Floats
-from churnflow.evaluation.candidates import as_probabilities
+from churnflow.metrics.ranking import Ranking
 from churnflow.metrics.weights import class_weights
 from churnflow.studies.examination import Examination
 
@@ -43,12 +42,12 @@ def promise_of(exam: Examination) -> dict[str, float]:
 def implied_auc(scores: Floats, weights: Floats | None = None) -> float:
     """The AUC to expect if the probabilities are right: each row is part churner, part stayer."""
     weights = np.ones(len(scores)) if weights is None else weights
-    sides = np.repeat([1, 0], len(scores))
-    aucs = [
-        roc_auc_score(sides, np.tile(p, 2), sample_weight=np.r_[weights * p, weights * (1 - p)])
-        for p in (as_probabilities(scores).T if scores.ndim > 1 else [scores])
-        if 0 < p.mean() < 1
-    ]
+    aucs = []
+    for risk in scores.T if scores.ndim > 1 else [scores]:
+        ranking = Ranking(risk, len(risk))
+        churners, stayers = (ranking.totals(weights * part) for part in (risk, 1 - risk))
+        if churners[-1] and stayers[-1]:
+            aucs.append(np.trapezoid(churners / churners[-1], stayers / stayers[-1]))
     return float(np.mean(aucs)) if aucs else 0.5
 
 
@@ -81,7 +80,7 @@ class PromiseCheck:
         of_promise = self.promise["auc_se"] * min(self.spread, 1)
         return float(np.hypot(self.exam.influences["auc"].standard_error, of_promise))
 
-    @property
+    @cached_property
     def pvalue(self) -> float:
         """One-sided: small if the AUC has fallen."""
         fall = self.auc - self.exam.metrics["auc"]
