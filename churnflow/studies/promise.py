@@ -77,7 +77,9 @@ class PromiseCheck:
 
     @property
     def auc_error(self) -> float:
-        of_promise = self.promise["auc_se"] * min(self.spread, 1)
+        """The promise's error is read off its interval, which allows for a lucky small holdout."""
+        of_promise = (self.promise["auc"] - self.promise["auc_low"]) / norm.isf(0.025)
+        of_promise *= min(self.spread, 1)
         return float(np.hypot(self.exam.influences["auc"].standard_error, of_promise))
 
     @cached_property

@@ -19,9 +19,9 @@ SUSPECT_AUC = 0.95
 SUSPECT_CERTAINTY = 0.4
 """The share of a class that may be singled out. An honest AUC of 0.9 singles out about a tenth."""
 
-FEWEST_CERTAIN = 20
+FEWEST_CERTAIN, FEWEST_OTHERS = 20, 500
 
-LARGE_HOLDOUT = 50
+LARGE_HOLDOUT = 100
 """Rows of the second most frequent class."""
 
 ORDINARY_AUC = 0.85
@@ -41,7 +41,7 @@ def too_good(y: Ints, scores: Floats) -> str | None:
     if (auc := mean_auc(y, table)) >= SUSPECT_AUC:
         return f"an AUC of {auc:.2f} is rare"
     sizes = np.bincount(y, minlength=table.shape[1])
-    for label in np.flatnonzero((sizes > 0) & (sizes <= len(y) / 2)):
+    for label in np.flatnonzero((sizes > 0) & (len(y) - sizes >= np.maximum(sizes, FEWEST_OTHERS))):
         own, others = table[y == label, label], table[y != label, label]
         certain = own > np.quantile(others, 0.999, method="higher")
         if certain.mean() >= SUSPECT_CERTAINTY and certain.sum() >= FEWEST_CERTAIN:
