@@ -5,10 +5,13 @@ READY := $(VENV)/.ready
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: test test-all lint demo MLproject
+.PHONY: test test-services test-all lint demo MLproject
 
 test: $(READY)
-	$(VENV)/bin/pytest -n 2 --dist loadfile -m "not slow"
+	$(VENV)/bin/pytest -n 2 --dist loadfile -m "not slow and not services"
+
+test-services: $(READY)
+	$(VENV)/bin/pytest -n 2 --dist loadfile -m "services and not slow"
 
 test-all: $(READY)
 	$(VENV)/bin/pytest

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
+import requests
 
 from tests.workspace import activated
 
@@ -85,11 +86,56 @@ def postgres():
 
 
 @contextmanager
-def mlflow_server(store, artifacts, port):
+def mlflow_server(store, artifacts, port, *arguments, **environment):
     """A tracking server that proxies artifacts. Yields its process."""
     command = ["mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += ["--uvicorn-opts", "--log-level warning"]
+    command += ["--uvicorn-opts", "--log-level warning", *arguments]
     command += ["--backend-store-uri", store, "--artifacts-destination", str(artifacts)]
-    ready = f"http://127.0.0.1:{port}/health"
-    with running(command, ready, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as process:
+    environment["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    with running(command, f"http://127.0.0.1:{port}/health", **environment) as process:
         yield process
+
+
+@contextmanager
+def mlflow_server_with_users(store, folder, passwords):
+    """Yields the address of a server whose users are those in `passwords`, "admin" among them."""
+    settings = {
+        "default_permission": "READ",
+        "database_uri": f"sqlite:///{folder}/users.db",
+        "admin_username": "admin",
+        "admin_password": passwords["admin"],
+        "auth_cache_ttl_seconds": 600,  # or it hashes the password for every request
+    }
+    lines = ["[mlflow]", *(f"{key} = {value}" for key, value in settings.items())]
+    (folder / "auth.ini").write_text("\n".join(lines))
+    environment = {
+        "MLFLOW_AUTH_CONFIG_PATH": str(folder / "auth.ini"),
+        "MLFLOW_FLASK_SERVER_SECRET_KEY": "for tests only",
+    }
+    port = free_port()
+    with mlflow_server(store, folder / "proxied", port, "--app-name", "basic-auth", **environment):
+        address = f"http://127.0.0.1:{port}"
+        for user in passwords.keys() - {"admin"}:
+            requests.post(
+                f"{address}/api/2.0/mlflow/users/create",
+                json={"username": user, "password": passwords[user]},
+                auth=("admin", passwords["admin"]),
+            ).raise_for_status()
+        yield address
+
+
+@contextmanager
+def s3_server():
+    """Yields the environment in which boto3 speaks to this server, and to no other."""
+    port = free_port()
+    address = f"http://127.0.0.1:{port}"
+    environment = {
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_ENDPOINT_URL": address,
+        "MLFLOW_S3_ENDPOINT_URL": address,
+    }
+    with running(["moto_server", "-H", "127.0.0.1", "-p", str(port)], address, **environment):
+        yield environment

@@ -1,24 +1,25 @@
 """`promote` and `rollback`: the champion changes on evidence, and can be changed back."""
 
 from churnflow.data.reading import Export, read_file
-from churnflow.errors import InputError
+from churnflow.errors import InputError, StorageError
 from churnflow.evaluation.progress import Progress
 from churnflow.jobs.answer import Answer
 from churnflow.model.deployable import Model
 from churnflow.model.gate import Decision, judge
 from churnflow.options.registry import PromoteOptions, RollbackOptions
 from churnflow.options.search import RunOptions
-from churnflow.tracking.registry import CHAMPION, Registry
-from churnflow.tracking.store import open_store
+from churnflow.tracking.registry import CHAMPION, Registry, open_registry
+
+MOST_JUDGEMENTS = 5
 
 
 def promote_job(options: PromoteOptions, progress: Progress) -> Answer:
     if options.data is None and not options.force:
         raise InputError("The gate needs a labelled file: give --data, or do without by --force.")
     progress.begin("Applying the gate")
-    with open_store() as client:
-        registry = Registry(client, options.name)
+    with open_registry(options.name) as registry:
         registry.require(options.version)
+        registry.recover()
         model = registry.load(options.version)
         export = read_file(options.data, options, [model.schema.target]) if options.data else None
         return put_to_gate(registry, options.version, model, export, options)
@@ -32,18 +33,20 @@ def put_to_gate(
     options: PromoteOptions | RunOptions,
 ) -> Answer:
     """If another promotion lands meanwhile, the version is judged again, against that champion."""
-    while True:
+    for _ in range(MOST_JUDGEMENTS):
         champion = registry.alias(CHAMPION)
         if champion == version:
             decision, outcome = Decision(False, "It is the champion already."), "refused"
             break
-        decision = Decision(False, "No file was given to test it on.")
-        if export is not None:
-            rival = registry.load(champion) if champion else None
-            decision = judge(model, rival, export, options, options)
+        decision = _decision(registry, champion, model, export, options)
         outcome = "forced" if options.force else "promoted" if decision.passed else "refused"
         if registry.settle(version, champion, decision, outcome, options.policy):
             break
+    else:
+        raise StorageError(
+            f"The champion of {registry.name!r} changed {MOST_JUDGEMENTS} times while version"
+            f" {version} was being judged, and it was not promoted. Give `promote` again later."
+        )
 
     promoted = outcome != "refused"
     done = {"promoted": "is the new champion", "forced": "was forced in as champion"}
@@ -51,11 +54,40 @@ def put_to_gate(
     gate = {"decision": outcome, "reason": decision.reason} | decision.figures
     fields = {"name": registry.name, "version": version, "promoted": promoted, "gate": gate}
     fields["champion"] = version if promoted else champion
-    return Answer(fields, f"{summary} {decision.reason}", refused=not promoted)
+    return Answer(fields, f"{summary} {decision.reason}", decision.warnings, refused=not promoted)
+
+
+def champion_of(registry: Registry, version: int | None) -> Model | None:
+    try:
+        return registry.load(version) if version else None
+    except InputError as error:
+        raise InputError(
+            f"The champion of {registry.name!r} cannot be read, so only --force can replace it."
+            f" {error}"
+        ) from error
+
+
+def _decision(
+    registry: Registry,
+    champion: int | None,
+    model: Model,
+    export: Export | None,
+    options: PromoteOptions | RunOptions,
+) -> Decision:
+    if export is None:
+        return Decision(False, "No file was given to test it on.")
+    try:
+        rival = champion_of(registry, champion)
+    except InputError:
+        if not options.force:
+            raise
+        return Decision(False, "The champion could not be read.")
+    return judge(model, rival, export, options, options)
 
 
 def rollback_job(options: RollbackOptions, progress: Progress) -> Answer:
-    with open_store() as client:
-        removed, restored = Registry(client, options.name).rollback()
-    summary = f"Version {restored} of {options.name} is the champion again, in place of {removed}."
+    with open_registry(options.name) as registry:
+        removed, restored = registry.rollback()
+    summary = f"Version {restored} of {options.name} is the champion again"
+    summary += f", in place of {removed}." if removed else "."
     return Answer({"name": options.name, "champion": restored, "removed": removed}, summary)

@@ -9,13 +9,13 @@ from churnflow.data.writing import write_table
 from churnflow.errors import InputError
 from churnflow.evaluation.progress import Progress
 from churnflow.jobs.answer import Answer
-from churnflow.jobs.promote import put_to_gate
+from churnflow.jobs.promote import champion_of, put_to_gate
 from churnflow.jobs.study import StudyJob
 from churnflow.options.search import DemoOptions, RunOptions
 from churnflow.studies import main
 from churnflow.studies.aside import set_aside
 from churnflow.tracking.models import log_model
-from churnflow.tracking.registry import Registry
+from churnflow.tracking.registry import CHAMPION, Registry, refuse_unity_catalog, telling_of_changes
 
 SYNTHETIC = "These customers are synthetic: the figures show how churnflow works, and nothing else."
 
@@ -23,9 +23,17 @@ SYNTHETIC = "These customers are synthetic: the figures show how churnflow works
 def run_job(options: RunOptions, progress: Progress, command: str = "run") -> Answer:
     if options.force and not options.name:
         raise InputError("--force promotes a registered model, so it needs --name.")
+    if options.name:
+        refuse_unity_catalog()
     job = StudyJob.read(command, options, progress, options.value_columns)
     split = set_aside(job.dataset, job.test, options.seed)
-    with job.tracked() as run:
+    with telling_of_changes() as watched, job.tracked() as run:
+        registry = Registry(run.client, options.name) if options.name else None
+        if registry:
+            watched.append(registry)
+            registry.check(run.id)
+            if not options.force:
+                champion_of(registry, registry.alias(CHAMPION))
         result, model = main.study(split, options, job.resources)
         if command == "demo":
             result = result.adding(SYNTHETIC)
@@ -35,15 +43,17 @@ def run_job(options: RunOptions, progress: Progress, command: str = "run") -> An
         run.log(figures, tags={"winner": result.winner}, model_id=model_id)
         uri = f"models:/{model_id}"
         fields: dict[str, Any] = {"winner": result.winner, "test": result.test, "model_uri": uri}
-
-        if options.name:
-            progress.begin("Applying the gate")
-            registry = Registry(run.client, options.name)
-            version = registry.register(model_id, run.id)
-            export = read_file(options.test or options.data, options, [model.schema.target])
-            gate = put_to_gate(registry, version, model, export, options)
-            result, fields = result.adding(gate.summary), fields | gate.fields
         answer = job.publish(run, result)
+
+        if registry:
+            progress.begin("Applying the gate")
+            export = read_file(options.test or options.data, options, [model.schema.target])
+            # --as-of is the day of DATA, and a test file has a day of its own.
+            judging = options.model_copy(update={"as_of": None}) if options.test else options
+            version = registry.register(model_id, run.id)
+            gate = put_to_gate(registry, version, model, export, judging)
+            answer = job.amend(run, result.adding(gate.summary), answer)
+            fields |= gate.fields
     return replace(answer, fields=answer.fields | fields, pointers={"Model": uri} | answer.pointers)
 
 

@@ -1,14 +1,15 @@
 """The steps that every study's job takes: read, track, report."""
 
+import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from churnflow.data.dataset import Dataset, load_dataset, load_like
 from churnflow.data.writing import atomic
-from churnflow.errors import InputError
+from churnflow.errors import ChurnflowError, InputError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.progress import Progress
 from churnflow.evaluation.runner import Resources
@@ -23,8 +24,9 @@ from churnflow.report.page import Report, render
 from churnflow.studies.exhibits import Findings
 from churnflow.studies.plan import Plan, plan_study
 from churnflow.studies.result import StudyResult
+from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run, tracked_run
-from churnflow.tracking.studies import log_dataset, log_options, log_study
+from churnflow.tracking.studies import log_dataset, log_options, log_study, log_verdict
 from churnflow.tracking.views import has_own_ui, save_leaderboard
 
 Planned = TypeVar("Planned", bound=ChurnStudyOptions | MulticlassOptions)
@@ -56,13 +58,17 @@ class StudyJob:
 
     @contextmanager
     def tracked(self) -> Iterator[Run]:
+        """The options are logged first, which shows whether artifacts can be written."""
         self.resources.progress.begin("Opening the MLflow store")
         with tracked_run(self.command, self.dataset.name, self.options.experiment) as run:
             log_options(run, self.options)
             log_dataset(run, self.dataset, "training")
             if self.test is not None:
                 log_dataset(run, self.test, "testing")
-            yield run
+            try:
+                yield run
+            except ChurnflowError as error:
+                raise type(error)(without_secrets(str(error), self.options.cluster)) from error
 
     def publish(self, run: Run, result: StudyResult) -> Answer:
         self.resources.progress.begin("Writing the report and logging")
@@ -88,6 +94,13 @@ class StudyJob:
             {"Report": str(path), label: link},
         )
 
+    def amend(self, run: Run, result: StudyResult, answer: Answer) -> Answer:
+        """Bring what was published up to date, when the verdict has gained a sentence."""
+        report, _ = write_report(self.command, self.options, result.findings)
+        log_verdict(run, result.findings, report)
+        fields = answer.fields | {"verdict": result.verdict}
+        return replace(answer, fields=fields, summary="\n".join(result.findings.verdict))
+
 
 def comparison_job(
     command: str,
@@ -102,9 +115,18 @@ def comparison_job(
 
 
 def report_path(command: str, options: TrackingOptions) -> Path:
+    """Refuses a path that could not be written."""
     path = (options.report or Path(f"churnflow-{command}.html")).absolute()
-    if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
-        raise InputError(f"--report must be an .html file in a folder that exists, not {path}.")
+    try:
+        if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
+            raise InputError(f"--report must be an .html file in a folder that exists, not {path}.")
+        if path.is_dir():
+            raise InputError(f"The report cannot be {path}, a folder. Give --report a file's name.")
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(
+            f"The report cannot be written to {path} ({error.strerror}). Give another --report."
+        ) from error
     return path
 
 

@@ -2,12 +2,11 @@
 
 import re
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import mlflow
 import yaml
@@ -18,14 +17,19 @@ from mlflow.models import Model as MlflowModel
 
 from churnflow.errors import InputError
 from churnflow.model.deployable import ARRAYS, DESCRIPTION, Model
+from churnflow.tracking.failures import MISSING, explained
+from churnflow.tracking.locations import beside, local_path
 from churnflow.tracking.pyfunc import ARTIFACT, save_pyfunc
+from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run
-from churnflow.tracking.store import is_missing, open_store, without_secrets
+from churnflow.tracking.store import NoStoreError, database_file, open_store, quieten, registry_uri
 
 PINNED = re.compile(r"(.+)#([0-9a-f]{12})")
 """ROOT#DIGEST: the model at ROOT, provided that it is still the one with that digest."""
 
 DATA = f"artifacts/{ARTIFACT}"
+
+IN_THE_STORE = ("models:/", "runs:/", "mlflow-artifacts:/")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,47 +55,67 @@ def log_model(run: Run, model: Model) -> str:
 
 
 def open_model(uri: str) -> LoggedModel:
-    """The model in a folder, which needs no store, or else in the store."""
+    """The model at a URI. The store is opened only if the URI is one of its own."""
+    if uri.startswith(IN_THE_STORE):
+        try:
+            with open_store() as client:
+                return load_model(client, uri)
+        except NoStoreError as error:
+            raise InputError(f"There is no model at {uri}. {error}") from error
     root, digest = _unpinned(uri)
-    if folder := _folder(root):
-        return _checked(_read(folder, folder.as_uri()), digest)
-    with open_store() as client:
-        return load_model(client, uri)
+    quieten()
+    with explained(root):
+        return _checked(_fetch(root, root), digest)
 
 
 def load_model(client: MlflowClient, uri: str) -> LoggedModel:
     """Read a stored model's data with the installed code. The bundled code is not even fetched."""
+    if not uri.startswith(IN_THE_STORE):
+        return open_model(uri)
     root, digest = _unpinned(uri)
-    if folder := _folder(root):
-        return _checked(_read(folder, folder.as_uri()), digest)
-    with tempfile.TemporaryDirectory() as temporary:
-        fetched = Path(temporary, "fetched")
-        (fetched / DATA).parent.mkdir(parents=True)
-        _download(client, root, "MLmodel", temporary).rename(fetched / "MLmodel")
-        if _is_ours(fetched):
-            _download(client, root, DATA, temporary).rename(fetched / DATA)
-        logged = _checked(_read(fetched, without_secrets(root)), digest)
-    if logged.id and root.startswith(("models:", "runs:")) and _is_logged(client, logged.id):
+    with _found(root):
+        location = _location(client, root)
+    logged = _checked(_fetch(location, root), digest)
+    if logged.id and _is_logged(client, logged.id):
         return replace(logged, uri=f"models:/{logged.id}")
     return logged
 
 
 def _unpinned(uri: str) -> tuple[str, str | None]:
-    pinned = None if Path(uri).is_dir() else PINNED.fullmatch(uri)
-    return (pinned[1], pinned[2]) if pinned else (uri, None)
+    pinned = PINNED.fullmatch(uri)
+    return (pinned[1], pinned[2]) if pinned and not Path(uri).is_dir() else (uri, None)
 
 
-def _folder(root: str) -> Path | None:
-    """None for a URI of another scheme. A scheme of one letter would be a Windows drive."""
-    if root.startswith("file:"):
-        folder = Path(url2pathname(urlsplit(root).path))
-    elif re.match(r"[A-Za-z][\w+.-]+:/", root):
-        return None
+def _location(client: MlflowClient, uri: str) -> str:
+    """Where the model's files are. An alias is read once, since it may move between two files."""
+    if aliased := re.fullmatch(r"models:/([^/@]+)@([^/]+)/?", uri):
+        version = client.get_model_version_by_alias(*aliased.groups()).version
+        uri = f"models:/{aliased[1]}/{version}"
+    numbered = re.fullmatch(r"models:/([^/]+)/(\d+)/?", uri)
+    if by_id := re.fullmatch(r"models:/(m-\w+)/?", uri):
+        location = str(client.get_logged_model(by_id[1]).artifact_location)
+    elif numbered and database_file(registry_uri()):
+        location = client.get_model_version_download_uri(numbered[1], numbered[2])
     else:
-        folder = Path(root).expanduser()
-    if not (folder / "MLmodel").is_file():
-        raise _no_model(root, "it is not a folder with an MLmodel file")
-    return folder.resolve()
+        return uri
+    database = database_file(client.tracking_uri)
+    return str((database and beside(database, location)) or location)
+
+
+def _fetch(location: str, root: str) -> LoggedModel:
+    """The model at `location`, which the user knows as `root`."""
+    if folder := local_path(location):
+        if not (folder / "MLmodel").is_file():
+            raise _no_model(root, f"{folder} is not a folder with an MLmodel file")
+        return _read(folder, folder.resolve().as_uri())
+    with tempfile.TemporaryDirectory() as temporary, _found(root):
+        folder = Path(temporary)
+        download_artifacts(f"{location.rstrip('/')}/MLmodel", dst_path=temporary)
+        if _is_ours(folder):
+            fetched = download_artifacts(f"{location.rstrip('/')}/{DATA}", dst_path=f"{folder}/new")
+            (folder / DATA).parent.mkdir()
+            Path(fetched).rename(folder / DATA)
+        return _read(folder, without_secrets(root, root))
 
 
 def _read(folder: Path, root: str) -> LoggedModel:
@@ -131,22 +155,20 @@ def _is_logged(client: MlflowClient, model_id: str) -> bool:
     return False
 
 
-def _download(client: MlflowClient, uri: str, part: str, folder: str) -> Path:
+@contextmanager
+def _found(uri: str) -> Iterator[None]:
     try:
-        # MLflow would take a path after a model's id for a version of a registered model.
-        by_id = re.fullmatch(r"models:/(m-\w+)/?", uri)
-        root = client.get_logged_model(by_id[1]).artifact_location if by_id else uri.rstrip("/")
-        source = f"{root}/{part}"
-        return Path(download_artifacts(source, dst_path=folder, tracking_uri=client.tracking_uri))
+        yield
     except MlflowException as error:
-        if not is_missing(error):
+        cause = error.message.splitlines()[-1].rstrip(".")
+        if error.error_code not in MISSING and "(404)" not in cause:  # which is how S3 says it
             raise
-        raise _no_model(uri, error.message.splitlines()[-1].rstrip(".")) from error
+        raise _no_model(uri, cause) from error
 
 
 def _no_model(uri: str, cause: str) -> InputError:
     return InputError(
-        without_secrets(f"There is no model at {uri} ({cause}).")
+        without_secrets(f"There is no model at {uri} ({cause}).", uri)
         + " Give the URI that `run` printed or models:/NAME@champion, with the same working"
         " directory or MLFLOW_TRACKING_URI."
     )

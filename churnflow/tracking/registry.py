@@ -1,21 +1,29 @@
-"""One registered model: its champion and challenger aliases, and the history of its champions."""
+"""One registered model: its champion and challenger aliases, and the history of its champions.
+
+A change of champion is first written down as pending, then made by moving the alias, and only then
+recorded. Whoever next takes the lock records a pending change that was made, and drops one that was
+not. So a command may stop anywhere, and no record ever tells of a change that did not happen.
+"""
 
 import json
-import time
+import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from typing import Any
+from uuid import uuid4
 
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
 
-from churnflow.errors import InputError, did_you_mean
+from churnflow.errors import ChurnflowError, InputError, did_you_mean
 from churnflow.model.deployable import Model
 from churnflow.model.gate import Decision
+from churnflow.tracking.failures import DENIED, EXISTS, MISSING, ignoring
+from churnflow.tracking.history import Event, succession
+from churnflow.tracking.lock import Claim, locked
 from churnflow.tracking.models import load_model
 from churnflow.tracking.runs import LONGEST_TAG
-from churnflow.tracking.store import is_missing, unless_it_exists
+from churnflow.tracking.store import NoStoreError, is_server, open_store, registry_uri, tracking_uri
 from churnflow.tracking.studies import markdown_text
 
 CHAMPION, CHALLENGER = "champion", "challenger"
@@ -23,17 +31,36 @@ CHAMPION, CHALLENGER = "champion", "challenger"
 HISTORY = "churnflow.history."
 """Each change of champion is one more tag of the registered model, and none is ever rewritten."""
 
-LOCK_SECONDS = 60
-"""A lock covers a few writes. One that stays this long belonged to a process that died."""
+PENDING = "churnflow.pending."
+
+logger = logging.getLogger(__name__)
 
 
 class Registry:
     def __init__(self, client: MlflowClient, name: str) -> None:
         self.client, self.name = client, name
+        self.notice = ""
+        """What the user must be told if anything fails from now on."""
+
+    def check(self, run_id: str) -> None:
+        """Fail now, if a model of that run could not be registered later."""
+        if is_server(uri := registry_uri()) and uri != tracking_uri():
+            _require_run(MlflowClient(uri, uri), run_id)
+        with ignoring(MISSING):
+            self.client.get_registered_model(self.name)
+            self.recover()
+            return
+        trial = self.client.create_registered_model(f"{self.name}.check-{uuid4().hex[:8]}")
+        self.client.delete_registered_model(trial.name)
+
+    def recover(self) -> None:
+        """Finish what a command that was stopped has left. This needs the right to write."""
+        with self._locked():
+            self._resume()
 
     def register(self, model_id: str, run_id: str) -> int:
         """Add a logged model as a new version, and as the challenger."""
-        with unless_it_exists():
+        with ignoring(EXISTS):
             self.client.create_registered_model(self.name)
         with self._locked():
             source = f"models:/{model_id}"
@@ -48,62 +75,51 @@ class Registry:
     def load(self, version: int) -> Model:
         return load_model(self.client, f"models:/{self.name}/{version}").model
 
+    def exists(self, version: int) -> bool:
+        with ignoring(MISSING):
+            return bool(self.client.get_model_version(self.name, str(version)))
+        return False
+
     def require(self, version: int) -> None:
         self._registered()
-        try:
-            self.client.get_model_version(self.name, str(version))
-        except MlflowException as error:
-            if not is_missing(error):
-                raise
-            raise InputError(f"The model {self.name!r} has no version {version}.") from error
+        if not self.exists(version):
+            raise InputError(f"The model {self.name!r} has no version {version}.")
 
     def settle(
         self, version: int, champion: int | None, decision: Decision, outcome: str, policy: str
     ) -> bool:
         """Record a decision and act on it, unless `champion` has been replaced meanwhile."""
-        with self._locked():
+        record = {key: f"{value:.6g}" for key, value in decision.figures.items()}
+        record |= {"reason": decision.reason[: LONGEST_TAG // 2], "policy": policy}
+        record |= {"against": str(champion or "chance"), "decision": outcome}
+        with self._locked() as claim:
+            self._resume()
             if self.alias(CHAMPION) != champion:
                 return False
-            figures = {key: f"{value:.6g}" for key, value in decision.figures.items()}
-            record = {"decision": outcome, "reason": decision.reason, "policy": policy}
-            record["against"] = str(champion or "chance")
-            self._forget("gate.", version)
-            self.tag(version, {f"gate.{key}": value for key, value in (record | figures).items()})
-            description = markdown_text(f"{outcome.capitalize()}. {decision.reason}")
-            self.client.update_model_version(self.name, str(version), description)
-            if outcome != "refused":
-                self._crown(version, champion, outcome)
-                if self.alias(CHALLENGER) == version:
-                    self.client.delete_registered_model_alias(self.name, CHALLENGER)
+            self.require(version)
+            if outcome == "refused":
+                self._record_decision(version, record)
+                return True
+            pending = self._crown(claim, version, champion, outcome, record)
+        self.client.delete_registered_model_tag(self.name, pending)
         return True
 
-    def rollback(self) -> tuple[int, int]:
-        """Undo the promotion of the present champion. Returns its version and the restored one."""
-        self._registered()
-        with self._locked():
-            champion = self.alias(CHAMPION)
-            standing: list[dict[str, Any]] = []
-            for event in self.history():
-                if event["action"] == "rollback":
-                    standing.pop()
-                else:
-                    standing.append(event)
-            if champion is None or not standing or standing[-1]["previous"] is None:
-                raise InputError(f"The model {self.name!r} has no earlier champion to go back to.")
-            if standing[-1]["version"] != champion:
-                raise InputError(
-                    f"Version {champion} of {self.name!r} was made champion outside churnflow, so"
-                    " there is no promotion to undo. Use `promote --force` to name a champion."
-                )
-            previous = standing[-1]["previous"]
-            self.require(previous)
-            self._crown(previous, champion, "rollback")
-            self.tag(champion, {"gate.rolled_back": _now()})
-        return champion, previous
+    def rollback(self) -> tuple[int | None, int]:
+        """Undo the promotion of the present champion. Returns its version and the restored one.
 
-    def history(self) -> list[dict[str, Any]]:
-        tags = self._registered().tags
-        return [json.loads(tags[key]) for key in sorted(tags) if key.startswith(HISTORY)]
+        After a rollback that was stopped, this finishes that one and goes no further.
+        """
+        self._registered()
+        with self._locked() as claim:
+            if (resumed := self._resume()) and resumed["action"] == "rollback":
+                return resumed["previous"], resumed["version"]
+            removed, restored = self._way_back()
+            pending = self._crown(claim, restored, removed, "rollback", {})
+        self.client.delete_registered_model_tag(self.name, pending)
+        return removed, restored
+
+    def history(self) -> list[Event]:
+        return list(self._entries(HISTORY).values())
 
     def tag(self, version: int, tags: Mapping[str, Any]) -> None:
         for key, value in tags.items():
@@ -111,56 +127,150 @@ class Registry:
                 self.name, str(version), key, str(value)[:LONGEST_TAG]
             )
 
-    def _forget(self, prefix: str, version: int) -> None:
-        for key in self.client.get_model_version(self.name, str(version)).tags:
-            if key.startswith(prefix):
-                self.client.delete_model_version_tag(self.name, str(version), key)
+    def _way_back(self) -> tuple[int | None, int]:
+        """The champion, even if deleted, and the last one before it that still exists."""
+        champion, line = self.alias(CHAMPION), succession(self.history())
+        if champion is None:
+            champion = line[-1] if line and not self.exists(line[-1]) else None
+        elif line and line[-1] != champion and not self._has_replaced(champion, line[-1]):
+            if line[-2:-1] == [champion]:  # a rollback that was made, and never recorded
+                return line[-1], champion
+            raise InputError(
+                f"Version {champion} of {self.name!r} was made champion outside churnflow, so"
+                " there is no promotion to undo. Use `promote --force` to name a champion."
+            )
+        for version in reversed(line):
+            if version != champion and self.exists(version):
+                return champion, version
+        raise InputError(f"The model {self.name!r} has no earlier champion to go back to.")
 
-    def _crown(self, version: int, previous: int | None, action: str) -> None:
-        event = {"action": action, "version": version, "previous": previous, "at": _now()}
-        key = f"{HISTORY}{len(self.history()) + 1:05d}"
+    def _has_replaced(self, version: int, champion: int) -> bool:
+        """Whether the gate put it in that champion's place, though the history may not say so."""
+        tags = self._tags(version)
+        passed = tags.get("gate.decision") in ("promoted", "forced")
+        return passed and tags.get("gate.against") == str(champion)
+
+    def _crown(
+        self, claim: Claim, version: int, previous: int | None, action: str, record: dict[str, str]
+    ) -> str:
+        """Returns the key of the pending change, whose removal must be the command's last write."""
+        event = Event(action=action, version=version, previous=previous, at=_now())
+        number = f"{max(map(int, self._entries(HISTORY)), default=0) + 1:05d}"
+        change = json.dumps({"event": event, "record": record}, ensure_ascii=False)
+        self.client.set_registered_model_tag(self.name, PENDING + number, change)
+        claim.confirm()
+        self.notice = f"The champion of {self.name!r} may have changed, to version {version}."
         self.client.set_registered_model_alias(self.name, CHAMPION, str(version))
-        self.client.set_registered_model_tag(self.name, key, json.dumps(event))
+        self.notice = f"The champion of {self.name!r} has changed: it is now version {version}."
+        self._record_change(number, event, record)
+        return PENDING + number
+
+    def _resume(self) -> Event | None:
+        """Returns the pending change, if there was one and it had been made."""
+        made = None
+        for number, change in self._entries(PENDING).items():
+            if self.alias(CHAMPION) == change["event"]["version"]:
+                made = change["event"]
+                self._record_change(number, made, change["record"])
+            self.client.delete_registered_model_tag(self.name, PENDING + number)
+        return made
+
+    def _record_change(self, number: str, event: Event, record: dict[str, str]) -> None:
+        self.client.set_registered_model_tag(self.name, HISTORY + number, json.dumps(event))
+        if event["action"] != "rollback":
+            self._record_decision(event["version"], record)
+            if self.alias(CHALLENGER) == event["version"]:
+                with ignoring(DENIED):  # a server lets an editor move an alias, but not remove it
+                    self.client.delete_registered_model_alias(self.name, CHALLENGER)
+        elif event["previous"] and self.exists(event["previous"]):
+            self.tag(event["previous"], {"gate.rolled_back": event["at"]})
+
+    def _record_decision(self, version: int, record: dict[str, str]) -> None:
+        tags = {f"gate.{key}": value for key, value in record.items()}
+        for key in self._tags(version).keys() - tags.keys():
+            if key.startswith("gate."):
+                self.tag(version, {key: ""})
+                with ignoring(DENIED):  # nor may an editor remove a version's tag
+                    self.client.delete_model_version_tag(self.name, str(version), key)
+        self.tag(version, tags)
+        description = markdown_text(f"{record['decision'].capitalize()}. {record['reason']}")
+        self.client.update_model_version(self.name, str(version), description)
+
+    def _tags(self, version: int) -> dict[str, str]:
+        return dict(self.client.get_model_version(self.name, str(version)).tags)
+
+    def _entries(self, prefix: str) -> dict[str, Any]:
+        """The registered model's tags that are `prefix` and a number, in order."""
+        tags = self._registered().tags
+        keys = sorted(key for key in tags if key.startswith(prefix))
+        return {key.removeprefix(prefix): json.loads(tags[key]) for key in keys}
 
     def _registered(self) -> Any:
-        try:
+        with ignoring(MISSING):
             return self.client.get_registered_model(self.name)
-        except MlflowException as error:
-            if not is_missing(error):
-                raise
-            known = [each.name for each in self.client.search_registered_models()]
-            nearest = did_you_mean(self.name, known)
-            raise InputError(f"No model is registered as {self.name!r}.{nearest}") from error
+        known = [each.name for each in self.client.search_registered_models()]
+        nearest = did_you_mean(self.name, known)
+        raise InputError(f"No model is registered as {self.name!r}.{nearest}")
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Only one client can create a given name, on any store, so a spare name is a lock."""
-        lock = f"{self.name}.churnflow-lock"
-        holder, since = None, time.monotonic()
-        while not self._created(lock):
-            with suppress(MlflowException):  # the holder may let go at any moment
-                created = self.client.get_registered_model(lock).creation_timestamp
-                if created != holder:
-                    holder, since = created, time.monotonic()
-                elif time.monotonic() - since > LOCK_SECONDS:
-                    self.client.delete_registered_model(lock)
-            time.sleep(0.2)
-        try:
-            yield
-        finally:
-            self.client.delete_registered_model(lock)
+    def _locked(self) -> AbstractContextManager[Claim]:
+        return locked(self.client, self.name)
 
-    def _created(self, name: str) -> bool:
-        with unless_it_exists():
-            self.client.create_registered_model(name, description="A champion is being changed.")
-            return True
-        return False
+
+def refuse_unity_catalog() -> None:
+    if _is_unity_catalog():
+        raise InputError(
+            "The model registry is Unity Catalog, whose rules for tags do not allow churnflow's"
+            " record of champions. Set MLFLOW_REGISTRY_URI to another registry, or `run` without"
+            " --name and register the logged model yourself."
+        )
+
+
+@contextmanager
+def open_registry(name: str) -> Iterator[Registry]:
+    refuse_unity_catalog()
+    try:
+        with telling_of_changes() as watched, open_store() as client:
+            watched.append(Registry(client, name))
+            yield watched[0]
+    except NoStoreError as error:
+        raise InputError(f"No model is registered as {name!r}. {error}") from error
+
+
+@contextmanager
+def telling_of_changes() -> Iterator[list[Registry]]:
+    """If the block fails after a registry in the list has changed its champion, say so."""
+    watched: list[Registry] = []
+    try:
+        yield watched
+    except BaseException as error:
+        if notice := " ".join(each.notice for each in watched if each.notice):
+            if isinstance(error, ChurnflowError):
+                raise type(error)(f"{error}\n{notice}") from error
+            logger.warning(notice)
+        raise
 
 
 def tag_versions(client: MlflowClient, model_id: str, tags: Mapping[str, Any]) -> None:
-    """Tag each registered version of a logged model."""
+    """Tag each registered version of a logged model that this user may edit."""
+    if _is_unity_catalog():
+        return
     for each in client.search_model_versions(f"source_path = 'models:/{model_id}'"):
-        Registry(client, each.name).tag(int(each.version), tags)
+        with ignoring(DENIED):
+            Registry(client, each.name).tag(int(each.version), tags)
+
+
+def _is_unity_catalog() -> bool:
+    return registry_uri().partition(":")[0] in ("databricks-uc", "uc")
+
+
+def _require_run(server: MlflowClient, run_id: str) -> None:
+    with ignoring(MISSING + DENIED):  # a server with authentication denies what it does not have
+        server.get_run(run_id)
+        return
+    raise InputError(
+        "The server at MLFLOW_REGISTRY_URI can register only models that were logged to it. Set"
+        " MLFLOW_TRACKING_URI to that server too."
+    )
 
 
 def _now() -> str:

@@ -2,25 +2,21 @@
 
 import getpass
 import os
-import socket
-import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from hashlib import blake2b
-from pathlib import Path
 from typing import Any, Self
-from uuid import UUID, uuid4
 
-from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from churnflow import __version__
 from churnflow.errors import InputError, interruptible
-from churnflow.tracking.store import STORE_ERRORS, experiment_id, open_store
+from churnflow.tracking.failures import DENIED, STORE_ERRORS, ignoring
+from churnflow.tracking.processes import at_work, has_ended, place
+from churnflow.tracking.store import experiment_id, experiment_name, open_store
 
 OWNER = "churnflow.owner"
 """A tag that names the lock file which the run's process holds for as long as it lives."""
@@ -43,7 +39,22 @@ class Run:
         tags: Mapping[str, Any] | None = None,
         model_id: str | None = None,
     ) -> None:
-        """One batch. A metric that is a sequence is logged as steps."""
+        """One batch. A metric that is a sequence is logged as steps.
+
+        Metrics are linked to the model if the user may edit it, and are logged in any case.
+        """
+        if model_id:
+            with ignoring(DENIED):
+                return self._log(metrics, params, tags, model_id)
+        return self._log(metrics, params, tags, None)
+
+    def _log(
+        self,
+        metrics: Mapping[str, float | Sequence[float]] | None,
+        params: Mapping[str, Any] | None,
+        tags: Mapping[str, Any] | None,
+        model_id: str | None,
+    ) -> None:
         now = int(time.time() * 1000)
         self.client.log_batch(
             self.id,
@@ -75,9 +86,9 @@ class Run:
 @contextmanager
 def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[Run]:
     """A new run, or the one that `mlflow run` made. It ends FINISHED, FAILED or KILLED."""
-    token = uuid4()
-    with open_store() as client, _holding(token):
-        run = _start(client, f"{command}: {subject}", experiment, f"{_place()}:{token}")
+    experiment_name(experiment)
+    with open_store(create=True) as client, at_work() as owner:
+        run = _start(client, f"{command}: {subject}", experiment, owner)
         try:
             run.log(tags={"level": "study", "study": command, "churnflow.version": __version__})
             _end_abandoned(run)
@@ -111,8 +122,8 @@ def _start(client: MlflowClient, name: str, experiment: str | None, owner: str) 
 
 def _end_abandoned(run: Run) -> None:
     """A process that was killed outright could not end its runs, but it did let go of its lock."""
-    for other in _running(run, f"LIKE '{_place()}:%'"):
-        with suppress(Timeout, PermissionError), _holding(UUID(other.owner.partition(":")[2])):
+    for other in _running(run, f"LIKE '{place()}:%'"):
+        if has_ended(other.owner):
             other.end("KILLED")
 
 
@@ -120,18 +131,3 @@ def _running(run: Run, owner_is: str) -> list[Run]:
     query = f"attributes.status = 'RUNNING' AND tags.`{OWNER}` {owner_is}"
     found = run.client.search_runs([run.experiment_id], query)
     return [replace(run, id=each.info.run_id, owner=each.data.tags[OWNER]) for each in found]
-
-
-@contextmanager
-def _holding(token: UUID) -> Iterator[None]:
-    path = Path(tempfile.gettempdir()) / f"churnflow-{token}.lock"
-    with FileLock(path, blocking=False):
-        yield
-    path.unlink(missing_ok=True)
-
-
-def _place() -> str:
-    """Processes with the same place see the same lock files."""
-    return blake2b(
-        f"{socket.gethostname()} {tempfile.gettempdir()}".encode(), digest_size=6
-    ).hexdigest()

@@ -2,19 +2,25 @@
 
 import logging
 import os
-import re
-import sqlite3
+import shutil
+import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
+from threading import Timer
 
 import mlflow
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy import URL, make_url
 
+from churnflow.data.writing import atomic
 from churnflow.errors import InputError, StorageError
+from churnflow.tracking.failures import EXISTS, explained, ignoring
+from churnflow.tracking.locations import follow_move, spelled
+from churnflow.tracking.redaction import without_secrets
 
 SQLITE = "sqlite:///"
 
@@ -24,83 +30,182 @@ QUIETER_DEFAULTS = {
     # MLflow would retry a server that has gone for four minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    # It would also print to stdout, which belongs to --json.
+    # PostgreSQL's driver would wait for ever.
+    "PGCONNECT_TIMEOUT": "10",
+    # MLflow would also print to stdout, which belongs to --json.
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
 
-STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
+PATIENT_SECONDS = 10
+"""A longer wait is announced."""
+
+CREATION_SECONDS = 120
+
+logger = logging.getLogger(__name__)
+
+
+class NoStoreError(InputError):
+    """A command that creates no store has found none."""
 
 
 def tracking_uri() -> str:
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
-    return (
-        SQLITE + str(Path(uri.removeprefix(SQLITE)).absolute()) if uri.startswith(SQLITE) else uri
-    )
+    return _absolute(os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db")
+
+
+def registry_uri() -> str:
+    """As MLflow chooses it. On Databricks, that is Unity Catalog."""
+    default = tracking_uri()
+    if on_databricks():
+        default = default.replace("databricks", "databricks-uc", 1)
+    return _absolute(os.environ.get("MLFLOW_REGISTRY_URI") or default)
+
+
+def on_databricks() -> bool:
+    return tracking_uri().partition(":")[0] == "databricks"
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def database_file(uri: str) -> Path | None:
+    """The file of a SQLite store."""
+    name = make_url(uri).database if uri.startswith(SQLITE) else None
+    return Path(name).resolve() if name and not name.startswith(("file:", ":memory:")) else None
 
 
 @contextmanager
-def open_store() -> Iterator[MlflowClient]:
+def open_store(*, create: bool = False) -> Iterator[MlflowClient]:
     """A client. Whatever goes wrong with the store inside the block becomes a StorageError."""
+    quieten()
+    tracking, registry = tracking_uri(), registry_uri()
+    if not create and _is_absent(tracking):
+        tracking = registry  # which, if it is another store, knows where its models are
+    with explained(tracking, registry), _as_default(tracking):
+        for uri in dict.fromkeys([tracking, registry]):
+            _prepare(uri, create)
+        with announced(f"the MLflow store at {without_secrets(tracking, tracking)}"):
+            client = _connect(tracking, registry)
+        if (database := database_file(tracking)) and _is_writable(database):
+            follow_move(database)
+        yield client
+
+
+def quieten() -> None:
     for name, value in QUIETER_DEFAULTS.items():
         os.environ.setdefault(name, value)
     for library in ("mlflow", "alembic", "urllib3"):
         logging.getLogger(library).setLevel(logging.CRITICAL)  # their errors are raised as well
-    uri = tracking_uri()
+
+
+@contextmanager
+def announced(awaited: str) -> Iterator[None]:
+    """Say what the block is waiting for, if it takes long."""
+    timer = Timer(PATIENT_SECONDS, logger.warning, ["Waiting for %s.", awaited])
+    timer.start()
     try:
-        # Two processes that create a SQLite store at once would both fail.
-        with (
-            FileLock(f"{uri.removeprefix(SQLITE)}.lock")
-            if uri.startswith(SQLITE)
-            else nullcontext()
-        ):
-            mlflow.set_tracking_uri(uri)
-            client = MlflowClient()
-        yield client
-    except STORE_ERRORS as error:
-        cause = without_secrets(str(_root_of(error)).strip().partition("\n")[0])
-        raise StorageError(
-            f"Could not use the MLflow store at {without_secrets(uri)}: {cause[:400]}\n"
-            "No finished work is lost: run the same command once the store is back."
-        ) from error
+        yield
+    finally:
+        timer.cancel()
+
+
+def experiment_name(given: str | None) -> str | None:
+    """None where MLFLOW_EXPERIMENT_ID names the experiment."""
+    name = given or os.environ.get("MLFLOW_EXPERIMENT_NAME")
+    if not name and os.environ.get("MLFLOW_EXPERIMENT_ID"):
+        return None
+    name = name or DEFAULT_EXPERIMENT
+    if on_databricks() and not name.startswith("/"):
+        raise InputError(
+            f"On Databricks an experiment is a path: give --experiment /Shared/{name}, or the like."
+        )
+    return name
 
 
 def experiment_id(client: MlflowClient, name: str | None) -> str:
     """The experiment's id. It is created if it is new."""
-    name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME")
-    if not name and (given := os.environ.get("MLFLOW_EXPERIMENT_ID")):
-        return given
-    name = name or DEFAULT_EXPERIMENT
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None:
+    if not (name := experiment_name(name)):
+        return os.environ["MLFLOW_EXPERIMENT_ID"]
+    if (experiment := client.get_experiment_by_name(name)) is None:
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        with unless_it_exists():
-            client.create_experiment(name, tags=tags)
-        return experiment_id(client, name)
-    if experiment.lifecycle_stage != "active":
+        with ignoring(EXISTS):
+            client.create_experiment(name, _artifact_location(), tags)
+        experiment = client.get_experiment_by_name(name)
+    if experiment is None or experiment.lifecycle_stage != "active":
         raise InputError(f"The experiment {name!r} was deleted. Restore it, or give --experiment.")
     return str(experiment.experiment_id)
 
 
+def _artifact_location() -> str | None:
+    """None leaves it to the server, or to MLflow where it reads the working folder's name right."""
+    home = spelled(Path.cwd())
+    if is_server(tracking_uri()) or on_databricks() or home == str(Path.cwd()):
+        return None
+    return f"{home}/mlruns/{time.time_ns() // 1000}"
+
+
+def _absolute(uri: str) -> str:
+    database = database_file(uri)
+    return make_url(uri).set(database=database.as_posix()).render_as_string() if database else uri
+
+
+def _is_absent(uri: str) -> bool:
+    database = database_file(uri)
+    return database is not None and not (database.exists() and database.stat().st_size)
+
+
+def _is_writable(database: Path) -> bool:
+    return os.access(database, os.W_OK) and os.access(database.parent, os.W_OK)
+
+
+def _prepare(uri: str, create: bool) -> None:
+    if not (database := database_file(uri)) or not _is_absent(uri):
+        return
+    if not create:
+        raise NoStoreError(
+            f"There is no MLflow store at {database}. Work in the folder where `run` or a study"
+            " was given, or set MLFLOW_TRACKING_URI."
+        )
+    database.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{database}.lock", timeout=CREATION_SECONDS)
+    try:
+        with announced(f"a new store at {database}"), lock:
+            if _is_absent(uri):
+                _create(database)
+    except Timeout as error:
+        raise StorageError(
+            f"Another process has held {lock.lock_file} for {CREATION_SECONDS} seconds without"
+            " creating the store. Stop it, and run the same command."
+        ) from error
+
+
+def _create(database: Path) -> None:
+    """It appears whole, so neither a reader nor an interruption can meet half of its tables."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        built = Path(folder, database.name)
+        MlflowClient(URL.create("sqlite", database=built.as_posix()).render_as_string())
+        with atomic(database) as draft:
+            shutil.copyfile(built, draft)
+
+
+def _connect(tracking: str, registry: str) -> MlflowClient:
+    try:
+        client = MlflowClient(tracking, registry)
+        client.search_experiments(max_results=1)
+    except ValueError as error:  # a URI that cannot be parsed
+        raise MlflowException(str(error)) from error
+    return client
+
+
 @contextmanager
-def unless_it_exists() -> Iterator[None]:
-    """Create something that another process may just have created."""
+def _as_default(uri: str) -> Iterator[None]:
+    """Parts of MLflow make a client of their own, for the process's default store."""
+    before = os.environ.get("MLFLOW_TRACKING_URI", "")
+    mlflow.set_tracking_uri(uri)
     try:
         yield
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-
-
-def is_missing(error: MlflowException) -> bool:
-    """MLflow reports an unknown alias as an invalid parameter."""
-    return error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
-
-
-def _root_of(error: BaseException) -> BaseException:
-    """MLflow wraps SQLAlchemy, which wraps the driver's "disk is full"."""
-    return _root_of(error.__cause__) if error.__cause__ else error
-
-
-def without_secrets(text: str) -> str:
-    return re.sub(r"://[^/\s]*@", "://", text)
+    finally:
+        mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+        if before:
+            os.environ["MLFLOW_TRACKING_URI"] = before

@@ -18,12 +18,16 @@ from churnflow.options.base import Options
 from churnflow.report.page import Report
 from churnflow.studies.exhibits import Findings
 from churnflow.studies.result import StudyResult
+from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run
 
 
 def log_options(run: Run, options: Options) -> None:
     """Under "resolved.", since `mlflow run` has taken the plain names for what was typed."""
     values = options.model_dump(mode="json", exclude_none=True)
+    for name, value in values.items():
+        if isinstance(value, str) and (name == "cluster" or "://" in value):
+            values[name] = without_secrets(value, value)
     flat = {k: ",".join(map(str, v)) if isinstance(v, list) else v for k, v in values.items()}
     run.log(params={f"resolved.{name}": value for name, value in flat.items() if value != ""})
     run.client.log_dict(run.id, values, "options.json")
@@ -49,11 +53,10 @@ def log_findings(
     run: Run, findings: Findings, report: Report, more: Mapping[str, pd.DataFrame]
 ) -> None:
     """The verdict as the description, and the report with each of its tables and charts."""
-    run.log(tags={"mlflow.note.content": markdown_text(" ".join(findings.verdict))})
+    log_verdict(run, findings, report)
     tables = {t.key: t.frame for section in findings.all_sections for t in section.tables}
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        (folder / "report.html").write_text(report.html, encoding="utf-8")
         for name in ("tables", "figures"):
             (folder / name).mkdir()
         for key, frame in (tables | dict(more)).items():
@@ -61,6 +64,11 @@ def log_findings(
         for key, image in report.images.items():
             (folder / "figures" / f"{key}.png").write_bytes(image)
         run.client.log_artifacts(run.id, temporary)
+
+
+def log_verdict(run: Run, findings: Findings, report: Report) -> None:
+    run.log(tags={"mlflow.note.content": markdown_text(" ".join(findings.verdict))})
+    run.client.log_text(run.id, report.html, "report.html")
 
 
 def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool) -> None:

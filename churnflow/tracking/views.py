@@ -11,8 +11,9 @@ import time
 
 from mlflow import MlflowClient
 
+from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run
-from churnflow.tracking.store import tracking_uri
+from churnflow.tracking.store import is_server, registry_uri, tracking_uri
 
 VIEW_TAG = "mlflow.sharedViewState."
 
@@ -45,25 +46,28 @@ def newest_leaderboard(client: MlflowClient, port: int) -> str:
 
 
 def has_own_ui() -> bool:
-    return tracking_uri().startswith(("http://", "https://"))
+    return is_server(tracking_uri())
 
 
 def become_ui(port: int) -> None:
     """Replace this process with MLflow's UI. One worker and no job runners keep it light."""
-    command = [sys.executable, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    # Windows joins the arguments with spaces, and splits them again wherever there is no quote.
+    python = f'"{sys.executable}"' if os.name == "nt" else sys.executable
+    command = [python, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--workers", "1", "--uvicorn-opts=--log-level=warning"]
     settings = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
+    if not is_server(registry_uri()):
+        settings["MLFLOW_REGISTRY_STORE_URI"] = registry_uri()
     os.execve(sys.executable, command, os.environ | settings)
 
 
 def _address(port: int) -> str:
     if not has_own_ui():
         return f"http://127.0.0.1:{port}"
-    scheme, _, rest = tracking_uri().partition("://")
-    return f"{scheme}://{rest.rpartition('@')[2].rstrip('/')}"
+    return without_secrets(tracking_uri(), tracking_uri()).rstrip("/")
 
 
 def _link(experiment_id: str, key: str, port: int) -> str:

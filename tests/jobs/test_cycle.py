@@ -96,12 +96,14 @@ def test_the_cycle_on_sqlite_ends_in_a_served_request(workspace):
     assert 0 < served[2]["probability"] < 1
 
 
+@pytest.mark.services
 def test_the_cycle_on_a_postgresql_server(workspace, server):
     whole_cycle(workspace)
     assert list((workspace.folder / "proxied").rglob("report.html"))
     assert not (workspace.folder / "mlruns").exists()
 
 
+@pytest.mark.services
 def test_a_server_that_goes_away_costs_no_finished_fold(workspace, database, server):
     workspace.write("data.csv", churners(2000))
     study = "learners data.csv --target churn --learners RF --trees 300 --experiment outage"
