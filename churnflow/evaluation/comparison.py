@@ -1,29 +1,41 @@
 """Who is best, and who is as good: a leaderboard and paired tests from out-of-fold predictions."""
 
-from collections.abc import Collection, Sequence
+import copy
+import math
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from itertools import combinations
-from typing import Any
+from itertools import combinations, takewhile
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from churnflow.data.dataset import Dataset
 from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Predictions
-from churnflow.evaluation.folds import Folds
+from churnflow.evaluation.folds import UNTESTED, Folds
 from churnflow.evaluation.scoring import score_predictions
-from churnflow.stats.classical import combined_f_test, holm, mcnemar_test
+from churnflow.stats.classical import combined_f_test, grouped_mcnemar_test, holm
 from churnflow.stats.delong import seven_of_ten
-from churnflow.stats.paired import Difference, chance_test, fold_delong_tests, paired_test
+from churnflow.stats.intervals import share_of
+from churnflow.stats.paired import (
+    Difference,
+    chance_test,
+    difference_interval,
+    fold_delong_tests,
+    paired_test,
+)
 
 ALPHA = 0.05
 
-F_TEST_ALPHA = 0.10
-"""The paper's level for the combined F test."""
+Pair = tuple[str, str]
 
 
 class Comparison:
-    """Candidates that were tested on the same folds. Those that failed are kept apart."""
+    """Candidates that were tested on the same folds. Those that failed are kept apart.
+
+    A pair has one corrected p-value for each metric, and every mark and verdict follows from those.
+    """
 
     def __init__(
         self,
@@ -47,6 +59,20 @@ class Comparison:
         self.metric = self.tested_metrics[0]
         self.churn = self.metric == "auc"
         self.means = pd.DataFrame({name: card.folds.mean() for name, card in self.cards.items()}).T
+        self.error_metric = "error" if self.churn else "pcc"
+        self.error_test = "combined F" if folds.five_by_two else "McNemar"
+        self.planned: list[Pair] = []
+        self._pvalues: dict[str, dict[Pair, float]] = {}
+        tested = folds.numbers[0] != UNTESTED
+        self._tested_groups = None if dataset.groups is None else dataset.groups[tested]
+
+    def planning(self, pairs: Iterable[Pair]) -> Self:
+        """The same comparison, in a study that set out to ask about these pairs."""
+        planned = copy.copy(self)
+        planned.planned = [pair for pair in pairs if len(self.finished(pair)) == 2]
+        planned._pvalues = {}
+        vars(planned).pop("leaderboard", None)
+        return planned
 
     def finished(self, names: Collection[str] | None = None) -> list[str]:
         return [name for name in (self.cards if names is None else names) if name in self.cards]
@@ -56,36 +82,71 @@ class Comparison:
         metric = metric or self.metric
         return paired_test(self.cards[a].influences[metric], self.cards[b].influences[metric])
 
-    def corrected(
-        self, pairs: Sequence[tuple[str, str]], metric: str | None = None
-    ) -> dict[tuple[str, str], float]:
-        """The p-values of `pairs`, with Holm's correction for asking about them all."""
-        pvalues = [self.difference(a, b, metric).pvalue for a, b in pairs]
-        return dict(zip(pairs, holm(pvalues).tolist(), strict=True)) if pairs else {}
+    def interval(self, a: str, b: str, metric: str | None = None) -> tuple[float, float]:
+        """The 95% interval of a's figure minus b's. Equal predictions leave no doubt."""
+        folds = zip(self.predictions[a].outcomes, self.predictions[b].outcomes, strict=True)
+        if all(np.array_equal(of_a.scores, of_b.scores) for of_a, of_b in folds):
+            return 0.0, 0.0
+        metric = metric or self.metric
+        return difference_interval(*(self.cards[name].influences[metric] for name in (a, b)))
 
-    def against_best(self, names: Sequence[str], metric: str | None = None) -> pd.Series:
-        """Each one's p-value against the best of them, best first.
+    def pvalue(self, a: str, b: str, metric: str | None = None) -> float:
+        """With Holm's correction over all pairs, since the best is picked by looking.
 
-        The best was picked by looking, so the correction runs over all pairs and not just its own.
+        A planned pair was not, so it need only be corrected over the planned ones.
         """
-        ranked = self.means.loc[list(names), metric or self.metric]
-        best, *others = ranked.sort_values(ascending=False, kind="stable").index
-        pvalues = self.corrected(list(combinations([best, *others], 2)), metric)
-        return pd.Series({best: 1.0} | {name: pvalues[best, name] for name in others})
+        metric = metric or self.metric
+        if metric not in self._pvalues:
+            pvalues = self._pvalues[metric] = {}
+            planned = self.planned if metric == self.metric else []
+            for family in list(combinations(self.cards, 2)), planned:
+                corrected = holm([self._raw_pvalue(*pair, metric) for pair in family])
+                for pair, pvalue in zip(family, corrected.tolist(), strict=True):
+                    pvalues[pair] = pvalues[pair[::-1]] = min(pvalue, pvalues.get(pair, 1))
+        return 1.0 if a == b else self._pvalues[metric][a, b]
 
-    def best(self, names: Sequence[str], metric: str) -> str:
-        means = self.means.loc[list(names), metric]
-        return str(means.idxmin() if metric == "error" else means.idxmax())
+    def ranked(self, metric: str | None = None) -> list[str]:
+        """The finished candidates, best first."""
+        means = self.means[metric or self.metric]
+        return list(means.sort_values(ascending=metric == "error", kind="stable").index)
 
-    def as_good_as_best(self, names: Sequence[str], metric: str) -> list[str]:
-        """Those not significantly worse than the best of them. Empty if the metric has no test."""
-        if metric in self.tested_metrics:
-            pvalues = self.against_best(names, metric)
-            return list(pvalues.index[pvalues >= ALPHA])
-        if metric in ("error", "pcc"):
-            best, (_, level) = self.best(names, metric), self.error_test
-            return [name for name in names if self.error_pvalue(best, name) >= level]
-        return []
+    def significantly_worse(self, metric: str | None = None) -> list[str]:
+        """Those that some other candidate beats significantly, best first."""
+        ranked = self.ranked(metric)
+        return [
+            name
+            for place, name in enumerate(ranked)
+            if any(self.pvalue(better, name, metric) < ALPHA for better in ranked[:place])
+        ]
+
+    def as_good_as_best(self, metric: str | None = None) -> list[str]:
+        """The ranking, down to the first that is significantly worse than another or far behind.
+
+        A noisy candidate is hard to prove worse, and gains nothing by that here. The list is empty
+        if the metric has no test.
+        """
+        metric = metric or self.metric
+        if metric not in (*self.tested_metrics, self.error_metric):
+            return []
+        ranked, worse = self.ranked(metric), self.significantly_worse(metric)
+        gaps = (self.means[metric] - self.means.loc[ranked[0], metric]).abs()
+        far = self._far_behind(ranked[0], metric)
+        return list(takewhile(lambda name: name not in worse and gaps[name] <= far, ranked))
+
+    def _far_behind(self, best: str, metric: str) -> float:
+        """The gap that is significant even unpaired, for a candidate as steady as the best."""
+        card, level = self.cards[best], 1 - ALPHA / max(math.comb(len(self.cards), 2), 1)
+        if metric == self.error_metric:
+            correct = share_of(card.correct)
+            margin = correct.value - correct.interval(self._tested_groups, level)[0]
+        else:
+            margin = card.influences[metric].estimate - card.influences[metric].interval(level)[0]
+        return math.sqrt(2) * margin
+
+    def _raw_pvalue(self, a: str, b: str, metric: str) -> float:
+        if metric == self.error_metric:
+            return self.error_pvalue(a, b)
+        return self.difference(a, b, metric).pvalue
 
     def delong_tests(self, a: str, b: str) -> list[Difference]:
         return fold_delong_tests(self.cards[a].influences["auc"], self.cards[b].influences["auc"])
@@ -94,35 +155,33 @@ class Comparison:
         """1 if DeLong's test favours a in 7 of 10 folds, -1 if it favours b, else 0."""
         return seven_of_ten(self.delong_tests(a, b))
 
-    @property
-    def error_test(self) -> tuple[str, float]:
-        """The name and the level of the test behind `error_pvalue`."""
-        return ("combined F", F_TEST_ALPHA) if self.folds.five_by_two else ("McNemar", ALPHA)
-
     def error_pvalue(self, a: str, b: str) -> float:
+        """By `error_test`, uncorrected."""
         first, second = self.cards[a], self.cards[b]
         if not self.folds.five_by_two:
-            return mcnemar_test(first.correct, second.correct).pvalue
-        differences = (first.folds - second.folds)["error" if self.churn else "pcc"]
+            return grouped_mcnemar_test(first.correct, second.correct, self._tested_groups).pvalue
+        differences = first.folds[self.error_metric] - second.folds[self.error_metric]
         return combined_f_test(differences.to_numpy().reshape(5, 2)).pvalue
 
     @cached_property
     def leaderboard(self) -> pd.DataFrame:
         """One row a finished candidate, best first."""
-        pvalues = self.against_best(self.finished())
-        board = self.means.loc[pvalues.index].copy()
-        for name in board.index:
-            card = self.cards[name]
-            board.loc[name, "auc_std"] = card.folds["auc"].std(ddof=min(1, len(self.folds) - 1))
-            board.loc[name, ["auc_low", "auc_high"]] = card.influences["auc"].interval()
-        board["p_value"], board["as_good_as_best"] = pvalues, pvalues >= ALPHA
+        board = self.means.loc[self.ranked()].copy()
+        cards, ddof = [self.cards[name] for name in board.index], min(1, len(self.folds) - 1)
+        board["auc_std"] = [card.folds["auc"].std(ddof=ddof) for card in cards]
+        board[["auc_low", "auc_high"]] = [card.influences["auc"].interval() for card in cards]
+        board["p_value"] = [self.pvalue(board.index[0], name) for name in board.index]
+        board["as_good_as_best"] = board.index.isin(self.as_good_as_best())
         return board.rename_axis("name").reset_index()
 
     @property
     def beats_guessing(self) -> bool:
-        """Whether any AUC is significantly above 0.5, allowing for the number of tries."""
+        """Whether any AUC is significantly above 0.5, allowing for the number of tries.
+
+        The test is two-sided, as the cross-validated AUC of noise has a long upper tail.
+        """
         tests = [chance_test(card.influences["auc"], 0.5) for card in self.cards.values()]
-        return bool(holm([test.pvalue_above() for test in tests]).min() < ALPHA)
+        return bool(holm([min(2 * test.pvalue_above(), 1) for test in tests]).min() < ALPHA)
 
     @cached_property
     def fold_table(self) -> pd.DataFrame:
@@ -155,10 +214,10 @@ class Comparison:
         for metric in self.tested_metrics:
             test = self.difference(a, b, metric)
             row[f"{metric}_difference"] = test.difference
-            row[f"{metric}_low"], row[f"{metric}_high"] = test.interval()
+            row[f"{metric}_low"], row[f"{metric}_high"] = self.interval(a, b, metric)
             row[f"{metric}_p"] = test.pvalue
         if self.churn:
             row["paper_rule"] = ("no difference", "a is better", "b is better")[
                 self.paper_rule(a, b)
             ]
-        return row | {"error_test": self.error_test[0], "error_p": self.error_pvalue(a, b)}
+        return row | {"error_test": self.error_test, "error_p": self.error_pvalue(a, b)}

@@ -9,7 +9,7 @@ import pandas as pd
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.candidates import Predictions
-from churnflow.evaluation.folds import Folds
+from churnflow.evaluation.folds import UNTESTED, Folds
 from churnflow.metrics.multiclass import mean_auc, pcc, top_k_hit_rate, wpcc
 from churnflow.metrics.ranking import auc, error_rate, flagged, lift
 from churnflow.stats.paired import Influence, influence
@@ -76,15 +76,15 @@ class Scorecard:
 def score_predictions(
     predictions: Predictions, dataset: Dataset, folds: Folds, base_rate: float | None
 ) -> Scorecard:
-    metrics, correct = [], []
+    metrics, correct = [], np.zeros(len(dataset), bool)
     for fold, outcome in zip(predictions.folds, predictions.outcomes, strict=True):
         y, depth = dataset.y[fold.tested], float(dataset.y[~fold.tested].mean())
         metrics.append(fold_metrics(y, outcome.scores, depth, base_rate))
         if fold.repeat == 0:
-            correct.append(correct_rows(y, outcome.scores, depth))
+            correct[fold.tested] = correct_rows(y, outcome.scores, depth)
     by_row = predictions.by_row()
     influences = {
         key: influence(name, dataset.y, by_row, folds.numbers, dataset.groups)
         for key, name in tested_metrics(by_row[0]).items()
     }
-    return Scorecard(pd.DataFrame(metrics), influences, np.concatenate(correct))
+    return Scorecard(pd.DataFrame(metrics), influences, correct[folds.numbers[0] != UNTESTED])

@@ -54,12 +54,17 @@ def mean_auc(y: ArrayLike, probabilities: ArrayLike) -> float:
 
 def top_k_hit_rate(y: ArrayLike, probabilities: ArrayLike, k: int = 3) -> float:
     """The share of rows whose class is among the `k` most probable. Ties share the last places."""
+    return float(top_k_hits(y, probabilities, k).mean())
+
+
+def top_k_hits(y: ArrayLike, probabilities: ArrayLike, k: int) -> Floats:
+    """For each row 1, 0, or for a tie its share of the last places."""
     if k < 1:
         raise InputError(f"k is {k}, but must be at least 1.")
     codes, table = _codes_and_table(y, probabilities)
     own = np.take_along_axis(table, codes[:, None], axis=1)
     places_left = k - (table > own).sum(axis=1)
-    return float(np.clip(places_left / (table == own).sum(axis=1), 0, 1).mean())
+    return np.asarray(np.clip(places_left / (table == own).sum(axis=1), 0, 1))
 
 
 def confusion(y: ArrayLike, predicted: ArrayLike, classes: int) -> Ints:

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr, chdtrc, fdtrc
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.metrics.checks import as_codes, as_finite, as_floats
 from churnflow.metrics.multiclass import confusion
+from churnflow.stats.design import read_units
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,15 @@ def mcnemar_test(
     if exact:
         return Significance(float(fewer), min(1.0, 2 * float(bdtr(fewer, fewer + more, 0.5))))
     statistic = (more - fewer - 1) ** 2 / (more + fewer) if more > fewer else 0.0
+    return Significance(statistic, float(chdtrc(1, statistic)))
+
+
+def grouped_mcnemar_test(correct_a: Mask, correct_b: Mask, groups: Ints | None) -> Significance:
+    """McNemar's chi-squared, with its variance from each group's net count of discordant rows."""
+    rows = len(correct_a)
+    leads = np.bincount(read_units(groups, rows, np.arange(rows)), 1.0 * correct_a - correct_b)
+    lead = abs(leads.sum())
+    statistic = float((lead - 1) ** 2 / np.square(leads).sum()) if lead else 0.0
     return Significance(statistic, float(chdtrc(1, statistic)))
 
 

@@ -23,7 +23,7 @@ class Design:
     tested: Ints
     """The rows that are in some fold."""
     units: Ints
-    """Each tested row's unit."""
+    """Each row's unit, or UNTESTED."""
     fewest: int
     """The number of units that hold the rarest class."""
     checksum: int
@@ -37,10 +37,11 @@ class Design:
         """
         return 2 if len(self.folds) == 1 and len(self.folds[0]) > 1 else 1
 
-    def by_unit(self, deviations: Floats) -> Floats:
-        """Add up the rows of each unit, allowing for the mean being taken from few units."""
-        sums = np.bincount(self.units, weights=deviations[self.tested])
-        return np.asarray(sums * np.sqrt((1 - 1 / len(self.tested)) / (1 - 1 / len(sums))))
+    def by_unit(self, deviations: Floats, rows: Ints) -> Floats:
+        """Add up the deviations of `rows` by unit, allowing for a mean taken from few units."""
+        units = self.units[rows]
+        sums = np.bincount(units, weights=deviations)[np.bincount(units) > 0]
+        return np.asarray(sums * np.sqrt((1 - 1 / len(rows)) / (1 - 1 / max(len(sums), 2))))
 
 
 def read_design(codes: Ints, folds: ArrayLike, groups: ArrayLike | None) -> Design:
@@ -50,10 +51,12 @@ def read_design(codes: Ints, folds: ArrayLike, groups: ArrayLike | None) -> Desi
     if units.max() == 0:
         raise InputError("The tested rows are a single row or group. A test needs at least two.")
     class_sizes = np.bincount(codes[tested])[codes[tested]]
+    unit_of_row = np.full(len(codes), UNTESTED)
+    unit_of_row[tested] = units
     return Design(
         folds=[_test_rows(repeat) for repeat in numbers],
         tested=tested,
-        units=units,
+        units=unit_of_row,
         fewest=int(np.count_nonzero(np.bincount(units[class_sizes == class_sizes.min()]))),
         checksum=zlib.crc32(np.concatenate([codes, numbers.ravel(), units]).data),
     )

@@ -51,10 +51,17 @@ DEVIATIONS: dict[str, Callable[[Ints, Floats], tuple[float, Floats]]] = {
 }
 
 
-def pooled_auc_error(codes: Ints, deviations: Floats) -> float:
-    """The AUC's standard error if churners vary as stayers do, which they must without a signal."""
+def pooled_auc_error(codes: Ints, deviations: Floats, units: Ints) -> float:
+    """The AUC's standard error if churners vary as stayers do, which they must without a signal.
+
+    That goes for how alike the rows of a unit are too, as far as churners share units.
+    """
     sizes = np.bincount(codes)
-    return float(np.sqrt(np.square(deviations * sizes[codes]).mean() * (1 / sizes).sum()))
+    values, rare = deviations * sizes[codes], codes == sizes.argmin()
+    alike = np.square(np.bincount(units, values)).sum()
+    most = np.square(values).sum() * np.bincount(units[rare])[units[rare]].mean()
+    squares = np.clip(alike, np.square(values).sum(), most)
+    return float(np.sqrt(squares / len(codes) * (1 / sizes).sum()))
 
 
 def _from_class_means(values: Floats, codes: Ints) -> Floats:

@@ -26,12 +26,19 @@ from churnflow.metrics.checks import (
 )
 from churnflow.stats.design import read_design
 from churnflow.stats.deviations import DEVIATIONS, pooled_auc_error
+from churnflow.stats.intervals import Estimate
 
 ROUNDING = 1e-12
 """Metrics lie between 0 and 1, so a gap below this is the arithmetic's and not the models'."""
 
 LEAST_FREEDOM = 4
 """One odd customer may carry all the variance, but the many plain ones are evidence too."""
+
+AUC_SURPRISE = 1 / 3
+"""An AUC's limits allow for this part of one more churner at either end of the ranking.
+
+A whole one would be too much, as churners' places spread between the ends.
+"""
 
 
 @dataclass(frozen=True)
@@ -82,10 +89,12 @@ class Influence:
     """Each row's or group's part in the error of `estimate`."""
     fewest: int = field(repr=False)
     """The number of rows or groups that hold the rarest class."""
+    curves: int = field(repr=False)
+    """The number of AUCs that a fold's value is the mean of, or 0 for another metric."""
     least_chance_error: float = field(repr=False)
     """A floor for the test against chance: a few churners may all get one score by luck."""
     fold_deviations: list[Floats] = field(repr=False)
-    """For "auc", each row's part in the error of its own fold's value."""
+    """For "auc", each row's or group's part in the error of its own fold's value."""
     checksum: int = field(repr=False)
     """Of the labels, folds and groups."""
 
@@ -94,13 +103,18 @@ class Influence:
         return _error(self.unit_deviations, self.fewest, self.repeat_values)[0]
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """Wilson's interval, for the number of coin tosses that would be as precise.
+        """A test set's AUC is an `Estimate`. Else it is Wilson's, for equally precise coin tosses.
 
-        A perfect score shows no spread, so it is given one toss for each of the rarest class.
+        A perfect or constant score shows no spread, so it gets a toss for each of the rarest class.
         """
+        if self.curves and len(self.fold_values) == 1:
+            weight = AUC_SURPRISE / (self.fewest + 1) / self.curves
+            steps = -weight * self.estimate, weight * (1 - self.estimate)
+            estimate = Estimate(self.estimate, self.unit_deviations, steps, (0.0, 1.0))
+            return estimate.interval(level=as_share(level, "level"))
         error, freedom = _error(self.unit_deviations, self.fewest, self.repeat_values)
         spread = self.estimate * (1 - self.estimate)
-        per_toss = error**2 / spread if spread > ROUNDING else 1 / self.fewest
+        per_toss = error**2 / spread if min(spread, error) > ROUNDING else 1 / self.fewest
         pull = _critical_value(level, freedom) ** 2 * per_toss
         centre = (self.estimate + pull / 2) / (1 + pull)
         margin = math.sqrt(pull * (spread + pull / 4)) / (1 + pull)
@@ -130,18 +144,21 @@ def influence(
             values[repeat].append(value)
             totals[rows] += deviations
             if metric == "auc":
-                fold_deviations.append(deviations.astype(np.float32))
-    fold_values = np.concatenate(values)
+                fold_deviations.append(design.by_unit(deviations, rows).astype(np.float32))
+    fold_values, tested = np.concatenate(values), design.tested
     totals *= np.sqrt(design.variance_factor) / len(fold_values)
     return Influence(
         metric=metric,
         estimate=float(fold_values.mean()),
         fold_values=fold_values,
         repeat_values=np.array([np.mean(repeat) for repeat in values]),
-        unit_deviations=design.by_unit(totals),
+        unit_deviations=design.by_unit(totals[tested], tested),
         fewest=design.fewest,
+        curves={"auc": 1, "mean_auc": len(np.unique(codes[tested]))}.get(metric, 0),
         least_chance_error=(
-            pooled_auc_error(codes[design.tested], totals[design.tested]) if metric == "auc" else 0
+            pooled_auc_error(codes[tested], totals[tested], design.units[tested])
+            if metric == "auc"
+            else 0
         ),
         fold_deviations=fold_deviations,
         checksum=design.checksum,
@@ -165,6 +182,21 @@ def paired_test(a: Influence, b: Influence) -> Difference:
     return Difference(a.estimate - b.estimate, error, freedom)
 
 
+def difference_interval(a: Influence, b: Influence) -> tuple[float, float]:
+    """The 95% interval of a's metric minus b's.
+
+    If no row tells the two apart, as when both are perfect, pairing has measured nothing. Their own
+    intervals are then combined, as Newcombe does.
+    """
+    test = paired_test(a, b)
+    if test.standard_error > ROUNDING:
+        return test.interval()
+    (a_down, a_up), (b_down, b_up) = (
+        np.subtract(each.interval(), each.estimate) for each in (a, b)
+    )
+    return test.difference - math.hypot(a_down, b_up), test.difference + math.hypot(a_up, b_down)
+
+
 def chance_test(a: Influence, chance: float) -> Difference:
     """Test a's metric minus the figure that guessing would reach."""
     error, freedom = _error(a.unit_deviations, a.fewest, a.repeat_values)
@@ -173,7 +205,7 @@ def chance_test(a: Influence, chance: float) -> Difference:
 
 
 def fold_delong_tests(a: Influence, b: Influence) -> list[Difference]:
-    """DeLong's test of a's AUC minus b's in each fold, repeat after repeat. It ignores groups."""
+    """DeLong's test of a's AUC minus b's in each fold, repeat after repeat."""
     _check_paired(a, b)
     if a.metric != "auc":
         raise InputError(f"DeLong's test compares the metric 'auc', not {a.metric!r}.")

@@ -28,7 +28,8 @@ def study(plan: Plan, options: CubeOptions) -> StudyResult:
             for method, sampler in samplers.items()
         ]
         candidates.append(plain)
-    comparison = plan.compare(candidates)
+    pairs = [(f"{name} CUBE", f"{name} random") for name in learners]
+    comparison = plan.compare(candidates).planning(pairs)
 
     tables = [
         paper_table(
@@ -48,8 +49,7 @@ def study(plan: Plan, options: CubeOptions) -> StudyResult:
         Section("CUBE against random sampling", text, tables),
         curves_section(comparison, list(comparison.predictions)),
     ]
-    verdict = _verdict(comparison, list(learners))
-    return conclude("Does CUBE beat random sampling?", verdict, sections, comparison)
+    return conclude("Does CUBE beat random sampling?", _verdict(comparison), sections, comparison)
 
 
 def _check(plan: Plan, options: CubeOptions) -> None:
@@ -63,17 +63,19 @@ def _check(plan: Plan, options: CubeOptions) -> None:
             raise InputError(f"--balance: {name!r} is not a feature.{did_you_mean(name, features)}")
 
 
-def _verdict(comparison: Comparison, learners: list[str]) -> list[str]:
-    pairs = {(f"{name} CUBE", f"{name} random"): name for name in learners}
-    pvalues = comparison.corrected([pair for pair in pairs if len(comparison.finished(pair)) == 2])
-    if not pvalues:
+def _verdict(comparison: Comparison) -> list[str]:
+    if not comparison.planned:
         return ["CUBE could not be compared with random sampling: see the warnings."]
     helped, details = [], []
-    for pair, pvalue in pvalues.items():
-        gain = comparison.difference(*pair).difference
+    for pair in comparison.planned:
+        name, pvalue = pair[0].removesuffix(" CUBE"), comparison.pvalue(*pair)
+        gain, (low, high) = comparison.difference(*pair).difference, comparison.interval(*pair)
         if gain > 0 and pvalue < ALPHA:
-            helped.append(FULL_NAMES[pairs[pair]])
-        details.append(f"It changes the AUC of {pairs[pair]} by {gain:+.4f} ({p_is(pvalue)}).")
+            helped.append(FULL_NAMES[name])
+        details.append(
+            f"It changes the AUC of {name} by {gain:+.4f} (95% interval {low:+.4f} to {high:+.4f};"
+            f" corrected {p_is(pvalue)})."
+        )
     if helped:
         return [f"CUBE beats random under-sampling for {listed(helped)}.", *details]
-    return ["CUBE does not beat random under-sampling.", *details]
+    return ["CUBE is not shown to beat random under-sampling.", *details]

@@ -1,17 +1,18 @@
 """A model's figures on rows that it has never seen, with intervals, and its calibration there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
 
 from churnflow.arrays import Floats, Ints
 from churnflow.evaluation.scoring import TITLES, fold_metrics, tested_metrics
+from churnflow.metrics.multiclass import top_k_hits
 from churnflow.metrics.weights import class_weights
-from churnflow.stats.bootstrap import bootstrap_interval
+from churnflow.stats.estimates import error_estimate, lift_estimate, wpcc_estimate
+from churnflow.stats.intervals import Estimate, mean_of, share_of
 from churnflow.stats.paired import Influence, holdout_influence
 from churnflow.studies.exhibits import Line, LineChart
 
@@ -19,8 +20,6 @@ CALIBRATION_BINS = 10
 
 MISCALIBRATED = 0.1
 """Predicted and real churn rates must be this share apart, and significantly, to be called off."""
-
-DRAWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +44,25 @@ class Examination:
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
-        """From each row's influence where the metric has one, else by bootstrap."""
-        return {
-            name: self.influences[name].interval()
-            if name in self.influences
-            else bootstrap_interval(partial(self._measured, name), self.y, self.groups, draws=DRAWS)
-            for name in self.metrics
-        }
+        """The 95% interval of each metric."""
+        intervals = {name: each.interval(self.groups) for name, each in self._estimates().items()}
+        intervals["auc"] = self.influences["auc"].interval()
+        return {name: _holding(intervals[name], value) for name, value in self.metrics.items()}
 
-    def _measured(self, name: str, rows: Ints) -> float:
-        return fold_metrics(self.y[rows], self.scores[rows], self.depth, self.base_rate, [name])[
-            name
-        ]
+    def _estimates(self) -> dict[str, Estimate]:
+        y, scores, real_rate = self.y, self.scores, self.base_rate
+        if scores.ndim == 1:
+            return {
+                "lift": lift_estimate(y, scores, real_rate or self.depth, real_rate),
+                "error": error_estimate(y, scores, self.depth),
+                "top_decile_lift": lift_estimate(y, scores, 0.1, real_rate),
+            }
+        top3 = share_of(top_k_hits(y, scores, 3))
+        return {
+            "wpcc": wpcc_estimate(y, scores),
+            "pcc": share_of(scores.argmax(axis=1) == y),
+            "top3": top3 if scores.shape[1] > 3 else replace(top3, steps=(0, 0)),
+        }
 
     @property
     def figures(self) -> dict[str, float]:
@@ -78,17 +84,14 @@ class Examination:
 
     @cached_property
     def calibration(self) -> dict[str, float]:
-        """The mean probability, and the churn rate with its 95% interval."""
-        weights = class_weights(self.y, self.base_rate)
-        misses = weights * (self.y - self.scores) / len(self.y)
-        units = np.arange(len(misses)) if self.groups is None else pd.factorize(self.groups)[0]
-        margin = norm.ppf(0.975) * np.linalg.norm(np.bincount(units, misses - misses.mean()))
-        rate = float(np.mean(weights * self.y))
+        """The mean probability, and the churn rate with its 95% interval. A base rate is exact."""
+        rate = self.base_rate or float(self.y.mean())
+        low, high = (rate, rate) if self.base_rate else share_of(self.y).interval(self.groups)
         return {
-            "predicted_rate": float(np.mean(weights * self.scores)),
+            "predicted_rate": float(np.mean(class_weights(self.y, self.base_rate) * self.scores)),
             "churn_rate": rate,
-            "churn_rate_low": max(0.0, float(rate - margin)),
-            "churn_rate_high": min(1.0, float(rate + margin)),
+            "churn_rate_low": low,
+            "churn_rate_high": high,
         }
 
     @property
@@ -96,10 +99,14 @@ class Examination:
         """A sentence, if the probabilities are clearly too high or too low."""
         if self.scores.ndim > 1:
             return None
-        predicted, rate, low, high = self.calibration.values()
-        if low <= predicted <= high or abs(predicted - rate) <= MISCALIBRATED * rate:
+        predicted, rate, _, _ = self.calibration.values()
+        risks = np.array([self.scores.min(), self.scores.max()])
+        misses = mean_of(self.y - self.scores, [-risks, 1 - risks], self.y, self.base_rate)
+        low, high = misses.interval(self.groups)
+        if low <= 0 <= high or abs(predicted - rate) <= MISCALIBRATED * rate:
             return None
-        return f"The model predicts {predicted:.1%} churn on these rows, and {rate:.1%} churned."
+        found = f"--base-rate is {rate:.1%}" if self.base_rate else f"{rate:.1%} churned"
+        return f"The model predicts {predicted:.1%} churn on these rows, and {found}."
 
     def calibration_chart(self) -> LineChart:
         weights = class_weights(self.y, self.base_rate)
@@ -114,3 +121,8 @@ class Examination:
             Line("ideal", ideal, ideal, "guide"),
         ]
         return LineChart("calibration", "Calibration", "Predicted", "Churned", lines, "percent")
+
+
+def _holding(interval: tuple[float, float], value: float) -> tuple[float, float]:
+    """Rounding must not leave a figure at its bound outside its own interval."""
+    return min(interval[0], value), max(interval[1], value)

@@ -25,7 +25,6 @@ def conclude_ranking(comparison: Comparison, legend: str = "") -> StudyResult:
         sections.append(curves_section(comparison, list(columns)))
 
     verdict = ranking_verdict(comparison)
-    as_good = comparison.leaderboard.query("as_good_as_best")["name"].tolist()
-    if "LR" in as_good and comparison.beats_guessing:
-        verdict.append("Nothing beats logistic regression here.")
+    if "LR" in comparison.as_good_as_best() and comparison.beats_guessing:
+        verdict.append("Nothing is shown to beat logistic regression here.")
     return conclude("Which learner is best?", verdict, sections, comparison)

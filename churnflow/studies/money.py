@@ -1,6 +1,6 @@
 """What a campaign earns. The cut is chosen on out-of-fold rows, and measured on untouched ones."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from churnflow.metrics.weights import class_weights
 from churnflow.model.calling import CallPolicy
 from churnflow.options.config import flag
 from churnflow.options.search import RunOptions, TuneOptions
-from churnflow.stats.bootstrap import bootstrap_interval
+from churnflow.stats.estimates import top_share
+from churnflow.stats.intervals import mean_of
 from churnflow.studies.aside import Split
 from churnflow.studies.exhibits import Headline, Line, LineChart, Section
 from churnflow.studies.wording import listed
@@ -56,8 +57,10 @@ class Earnings:
         calls, profit, low, high = (
             self.figures[key] for key in ("calls", "profit", "profit_low", "profit_high")
         )
-        if not calls:
+        if self.policy.cut is None:
             return "At these costs no call is expected to pay, so call nobody."
+        if _affordable_calls(self.policy) < 1:
+            return "The budget does not cover one call and its offer, so call nobody."
         doubt = ", so it may also lose money" if low < 0 else ""
         return (
             f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
@@ -95,8 +98,10 @@ class Earnings:
             f" {policy.contact_cost:g}. Every called stayer takes the offer, and"
             f" {policy.acceptance:.0%} of called churners.{budget} Customers are called in order of"
             " expected profit. The cut was chosen on out-of-fold rows, and its profit measured on"
-            f" the untouched ones and scaled to {self.customers:,} customers. With the best cut in"
-            f" hindsight, the profit a customer is {self.figures['mpc']:.2f} (MPC), or"
+            f" the untouched ones and scaled to {self.customers:,} customers. The interval is of"
+            " the profit to expect from this cut: one campaign's own luck comes on top, and so does"
+            " any error in the costs or the acceptance rate. With the best cut in hindsight, the"
+            f" profit a customer is {self.figures['mpc']:.2f} (MPC), or"
             f" {self.figures['empc']:.2f} averaged over an uncertain acceptance rate (EMPC).",
         )
 
@@ -109,12 +114,6 @@ def measure_earnings(
     stands_for = class_weights(test.y, real_rate) * scale
     earned = row_profits(test.y, campaign, base_rate=real_rate) * scale
     expected = policy.expected_profit(scores, test.carried)
-    called = policy.calls(expected, stands_for)
-
-    gains = earned * called
-    low, high = bootstrap_interval(
-        lambda rows: gains[rows].mean() * len(gains), test.y, test.groups, seed=options.seed
-    )
     best = mpc(
         test.y,
         scores,
@@ -124,14 +123,58 @@ def measure_earnings(
         acceptance=campaign.acceptance,
         base_rate=real_rate,
     )
-    figures = {"calls": float(stands_for[called].sum().round()), "profit": float(gains.sum())}
-    figures |= {"profit_low": low, "profit_high": high, "mpc": best.profit}
+    figures = _campaign_figures(policy, split, scores, real_rate) | {"mpc": best.profit}
     figures["empc"] = expected_maximum_profit(test, scores, options)
 
     order, depths = np.argsort(-expected, kind="stable"), np.linspace(0, 1, CURVE_POINTS)
     reached = np.r_[0, stands_for[order].cumsum()] / split.customers
     curve = Line("profit", depths, np.interp(depths, reached, np.r_[0, earned[order].cumsum()]))
     return Earnings(policy, split.customers, figures, curve)
+
+
+def _campaign_figures(
+    policy: CallPolicy, split: Split, scores: Floats, real_rate: float | None
+) -> dict[str, float]:
+    """The calls and the profit to expect of `policy` among `split.customers` such customers."""
+    test, affordable = split.test, _affordable_calls(policy) / split.customers
+    if policy.cut is None or not affordable:
+        return dict.fromkeys(("calls", "profit", "profit_low", "profit_high"), 0.0)
+    campaign, weights = policy.campaign(test.carried), class_weights(test.y, real_rate)
+    earned, expected = row_profits(test.y, campaign), policy.expected_profit(scores, test.carried)
+    of_stayer = -campaign.offer_cost - campaign.contact_cost
+    called, displaced, freed = (expected >= policy.cut).astype(float), 0.0, 0.0
+    if np.average(called, weights=weights) > affordable:
+        # The budget fixes the number of calls. One more row among them displaces one at the cut,
+        # and one stayer fewer frees a place, which counts where each stands for many customers.
+        called, displaced = top_share(expected, weights, affordable, earned)
+        freed = displaced - of_stayer
+
+    of_churner = _churner_profit(row_profits(np.ones_like(test.y), campaign), scores * called)
+    extremes = [[of_stayer - displaced, freed], [0, of_churner - displaced]]
+    estimate = mean_of((earned - displaced) * called, extremes, test.y, real_rate)
+    profit = float(np.average(earned * called, weights=weights))
+    low, high = replace(estimate, value=profit).interval(test.groups)
+    return {
+        "calls": float(round(np.average(called, weights=weights) * split.customers)),
+        "profit": profit * split.customers,
+        "profit_low": low * split.customers,
+        "profit_high": high * split.customers,
+    }
+
+
+def _affordable_calls(policy: CallPolicy) -> float:
+    cost = policy.offer_cost + policy.contact_cost
+    return float(np.floor(policy.budget / cost)) if cost and policy.budget is not None else np.inf
+
+
+def _churner_profit(profits: Floats, chances: Floats) -> float:
+    """What one more called churner might bring, if the rows have these `chances` of being one.
+
+    The few who are worth most decide a campaign, and may all have stayed by luck. So each row
+    counts by its part in the variance of the profit.
+    """
+    parts = chances * np.square(profits)
+    return float(np.average(profits, weights=parts) if parts.any() else profits.max())
 
 
 def placeholder_warnings(policy: CallPolicy) -> list[str]:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats, Ints
+from churnflow.data.dataset import Dataset
 from churnflow.evaluation.candidates import Predictions
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.scoring import TITLES
 from churnflow.metrics.multiclass import proportional_chance
+from churnflow.stats.association import association_pvalue
+from churnflow.stats.classical import holm
 from churnflow.stats.paired import holdout_influence, paired_test
 from churnflow.studies.exhibits import BarChart, Chart, Line, LineChart, Mark, Section, Table
 from churnflow.studies.m_search import MSearch
@@ -21,6 +23,7 @@ PAPER_ORDER = ("RF", "MNL", "RMNL_100", "RMNL_10", "NB", "RNB_100", "RNB_10", "S
 ESTIMATES = ("wpcc", "pcc", "auc")
 TOP_FEATURES = 10
 CLEAR_Z = 3
+RANDOMNESS_PAIRS = [(f"R{base}_{size}", base) for base in ("MNL", "NB") for size in (100, 10)]
 
 
 def test_section(comparison: Comparison) -> Section:
@@ -53,14 +56,18 @@ def _first_test(comparison: Comparison, name: str) -> tuple[Ints, Floats]:
     return comparison.dataset.y[predictions.folds[0].tested], predictions.outcomes[0].scores
 
 
+def _first_test_rows(comparison: Comparison) -> Dataset:
+    return comparison.dataset.take(next(iter(comparison.folds)).tested)
+
+
 def _class_tables(comparison: Comparison) -> list[Table]:
     names, classes = comparison.leaderboard["name"].tolist(), comparison.dataset.schema.classes
-    aucs, tests = [], []
+    aucs, tests, groups = [], [], _first_test_rows(comparison).groups
     for code, label in enumerate(classes):
         measured = {}
         for name in names:
             y, scores = _first_test(comparison, name)
-            measured[name] = holdout_influence("auc", y == code, scores[:, code])
+            measured[name] = holdout_influence("auc", y == code, scores[:, code], groups)
         aucs.append({"Class": label} | {name: each.estimate for name, each in measured.items()})
         for a, b in combinations(names, 2):
             test = paired_test(measured[a], measured[b])
@@ -69,12 +76,14 @@ def _class_tables(comparison: Comparison) -> list[Table]:
     marks: dict[tuple[int, str], Mark] = {
         (row, max(names, key=aucs[row].__getitem__)): "best" for row in range(len(classes))
     }
-    first = "On the first test half." if len(comparison.folds) > 1 else ""
+    pairs = pd.DataFrame(tests, columns=["class", "a", "b", "auc_difference", "z", "p"])
+    pairs["p_holm"] = holm(pairs["p"])
+    first = "On the first test half. " if len(comparison.folds) > 1 else ""
+    highest = f"{first}Bold leads its row, which is no test."
+    corrected = f"{first}p_holm is corrected over the rows of this table."
     return [
-        Table("class_auc", "AUC of each class", pd.DataFrame(aucs), first, marks),
-        Table(
-            "class_delong", "DeLong's test in each class", pd.DataFrame(tests), first, folded=True
-        ),
+        Table("class_auc", "AUC of each class", pd.DataFrame(aucs), highest, marks),
+        Table("class_delong", "DeLong's test in each class", pairs, corrected, folded=True),
     ]
 
 
@@ -123,8 +132,8 @@ def estimation_section(searches: Sequence[MSearch], comparison: Comparison) -> S
 
 def randomness_verdict(comparison: Comparison) -> list[str]:
     """The paper's question: do bagging and random features improve the MNL and naive Bayes?"""
-    pairs = [(f"R{base}_{size}", base) for base in ("MNL", "NB") for size in (100, 10)]
-    pvalues = comparison.corrected([pair for pair in pairs if len(comparison.finished(pair)) == 2])
+    pairs = [pair for pair in RANDOMNESS_PAIRS if len(comparison.finished(pair)) == 2]
+    pvalues = {pair: comparison.pvalue(*pair) for pair in pairs}
     gains = [
         f"{a} beats {b} ({comparison.difference(a, b).difference:+.3f} wPCC, {p_is(pvalue)})"
         for (a, b), pvalue in pvalues.items()
@@ -132,13 +141,15 @@ def randomness_verdict(comparison: Comparison) -> list[str]:
     ]
     if gains:
         return [f"Randomness helps: {listed(gains)}."]
-    return (
-        ["Neither Random MNL nor Random NB significantly beats its plain model."] if pvalues else []
-    )
+    return ["Neither Random MNL nor Random NB is shown to beat its plain model."] if pvalues else []
 
 
 def importance_table(importances: Sequence[Predictions], comparison: Comparison) -> pd.DataFrame:
-    """One row a feature, in the order of the ensemble that tested best."""
+    """One row a feature, in the order of the ensemble that tested best.
+
+    z says that the members agree, as they also do on a fluke of the estimation rows that they
+    share. So the leading features are checked on the test rows.
+    """
     found = {each.name: each.outcomes[0].findings for each in importances if not each.failure}
     table = pd.DataFrame({"Feature": comparison.dataset.schema.features})
     for name in [name for name in comparison.leaderboard["name"] if name in found]:
@@ -149,13 +160,21 @@ def importance_table(importances: Sequence[Predictions], comparison: Comparison)
             z,
             found[name]["raw"],
         )
-    return table.sort_values(list(table.columns[1:2]), kind="stable", ignore_index=True)
+    table = table.sort_values(list(table.columns[1:2]), kind="stable", ignore_index=True)
+    if found:
+        test, top = _first_test_rows(comparison), table["Feature"].head(TOP_FEATURES)
+        pvalues = [association_pvalue(test.X[name], test.y, test.groups) for name in top]
+        table["p_holm"] = pd.Series(holm(pvalues))
+    return table
 
 
 def importance_section(ranking: pd.DataFrame) -> Section:
     text = (
         "The raw score is the fall in a member's share of correct out-of-bag votes when the feature"
-        " is shuffled, averaged over the members, and z is that over its standard error."
+        " is shuffled, averaged over the members, and z is that over its standard error. The"
+        " order is that of the first ensemble shown, which tested best; the others may disagree. A"
+        " high z can be a fluke of the estimation rows, so p_holm tests whether each leading"
+        " feature, taken alone, is related to the class on the test rows."
     )
     top = ranking.loc[: TOP_FEATURES - 1, ~ranking.columns.str.endswith(" raw")]
     tables = [
@@ -166,6 +185,8 @@ def importance_section(ranking: pd.DataFrame) -> Section:
 
 
 def importance_verdict(ranking: pd.DataFrame) -> list[str]:
-    z = ranking.filter(like=" z").to_numpy()
-    clear = ranking["Feature"][np.any(z[:, :1] >= CLEAR_Z, axis=1)].head(3)
-    return [f"What matters most: {listed(clear)}."] if len(clear) else []
+    if "p_holm" not in ranking:
+        return []
+    ensemble, top = ranking.columns[1].removesuffix(" rank"), ranking.head(3)
+    clear = top["Feature"][(top[f"{ensemble} z"] >= CLEAR_Z) & (top["p_holm"] < ALPHA)]
+    return [f"What matters most, as {ensemble} ranks it: {listed(clear)}."] if len(clear) else []

@@ -7,7 +7,7 @@ from typing import Self
 import pandas as pd
 
 from churnflow.data.dataset import Dataset
-from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.scoring import TITLES
 from churnflow.studies.exhibits import Findings, Section
 from churnflow.studies.sections import audit_section, evidence_section
@@ -107,15 +107,27 @@ def ranking_verdict(comparison: Comparison) -> list[str]:
     if others.empty:
         return [f"{best['name']} has {figure}."]
 
-    ties = others[others["as_good_as_best"]]["name"].tolist()
-    if not ties:
+    if (others["p_value"] < ALPHA).all():
         second = others.iloc[0]
         return [
             f"{best['name']} is best, with {figure}, and significantly so.",
             f"Next comes {second['name']} with {second[metric]:.3f} ({p_is(second['p_value'])}).",
         ]
-    worse = others[~others["as_good_as_best"]]["name"].tolist()
-    verdict = [f"{best['name']} leads with {figure}, but {listed(ties)} cannot be told from it."]
+    ties, worse = comparison.as_good_as_best()[1:], comparison.significantly_worse()
+    unproven = [name for name in others["name"] if name not in (*ties, *worse)]
+    verdict = [f"{best['name']} leads with {figure}."]
+    if ties:
+        most = max(comparison.interval(best["name"], name)[1] for name in ties)
+        verdict = [
+            f"{best['name']} leads with {figure}, but {listed(ties)} cannot be told from it on"
+            f" these rows, and may be up to {most:.3f} behind."
+        ]
     if worse:
-        verdict.append(f"{listed(worse)} {'is' if len(worse) == 1 else 'are'} significantly worse.")
+        verdict.append(f"{_are(worse)} significantly worse in {TITLES[metric]}.")
+    if unproven:
+        verdict.append(f"{_are(unproven)} behind, but too erratic for the test to confirm it.")
     return verdict
+
+
+def _are(names: Sequence[str]) -> str:
+    return f"{listed(names)} {'is' if len(names) == 1 else 'are'}"

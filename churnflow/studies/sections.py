@@ -8,7 +8,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Ints
 from churnflow.data.audit import Audit
-from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.scoring import TITLES
 from churnflow.metrics.multiclass import confusion
 from churnflow.metrics.ranking import curves
@@ -33,16 +33,15 @@ def paper_table(comparison: Comparison, key: str, title: str, columns: Mapping[s
         return Table(key, title, pd.DataFrame(), "Every one of these candidates failed.")
     means = comparison.means.loc[names]
     rows: dict[str, Any] = {TITLES[metric]: means[metric] for metric in means}
-    leader = comparison.best(names, comparison.metric)
+    leaders = {metric: min(names, key=comparison.ranked(metric).index) for metric in means}
+    leader = leaders[comparison.metric]
+    pvalues = {name: comparison.pvalue(leader, name) for name in names}
     rows[f"p, {TITLES[comparison.metric]}"] = {
-        name: "best" if name == leader else "< 0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
-        for name, pvalue in comparison.against_best(names).items()
+        name: "highest" if name == leader else "< 0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
+        for name, pvalue in pvalues.items()
     }
     if comparison.churn:
-        rows["Paper's AUC rule"] = {
-            name: "worse" if comparison.paper_rule(leader, name) > 0 else "as good"
-            for name in names
-        }
+        rows["Paper's AUC rule"] = {name: _folds_lost(comparison, name, leader) for name in names}
     frame = pd.DataFrame(
         {"Metric": label} | {columns[name]: cells.get(name, "failed") for name in columns}
         for label, cells in rows.items()
@@ -50,23 +49,31 @@ def paper_table(comparison: Comparison, key: str, title: str, columns: Mapping[s
 
     marks: dict[tuple[int, str], Mark] = {}
     for row, metric in enumerate(means):
-        marks |= {
-            (row, columns[name]): "good" for name in comparison.as_good_as_best(names, metric)
-        }
-        marks[row, columns[comparison.best(names, metric)]] = "best"
+        marks[row, columns[leaders[metric]]] = "best"
+        rivals = comparison.as_good_as_best(metric)[1:]
+        marks |= {(row, columns[name]): "good" for name in rivals if name in columns}
     return Table(key, title, frame, _paper_caption(comparison), marks)
 
 
+def _folds_lost(comparison: Comparison, name: str, leader: str) -> str:
+    tests = comparison.delong_tests(leader, name)
+    lost = sum(test.difference > 0 and test.pvalue < ALPHA for test in tests)
+    return "" if name == leader else f"{lost} of {len(tests)}"
+
+
 def _paper_caption(comparison: Comparison) -> str:
-    test, level = comparison.error_test
     tested = " and ".join(TITLES[metric] for metric in comparison.tested_metrics)
     caption = (
-        f"From {comparison.folds.description}. Bold is the best of its row, and shaded is not"
-        f" significantly worse: for {tested} by our paired test at 5% with Holm's correction over"
-        f" this table's pairs, for {'error' if comparison.churn else 'PCC'} by the {test} test at"
-        f" {level:.0%}."
+        f"From {comparison.folds.description}. Bold leads its row, which is no test. Shaded could"
+        " not be told from the whole study's best in that metric, and may still be worse:"
+        f" {tested} by our paired test and {TITLES[comparison.error_metric]} by the"
+        f" {comparison.error_test} test, at 5% with Holm's correction. Other rows are not tested."
+        " p is against this table's highest."
     )
-    rule = " The paper's rule asks DeLong's test to be significant in 7 of 10 folds."
+    rule = (
+        " The paper's rule counts the folds lost to it by DeLong's test, and asks for 7 in 10. It"
+        " is uncorrected, and decides nothing here."
+    )
     return caption + rule if comparison.churn else caption
 
 
@@ -119,9 +126,14 @@ def confusion_chart(name: str, y: Ints, scores: Floats, classes: Sequence[str]) 
 def evidence_section(comparison: Comparison) -> Section:
     caption = (
         "Differences are a minus b, with 95% intervals. p_holm is corrected over all these pairs."
+        " The other columns are not, so among many pairs some will look different by luck."
+    )
+    standing = (
+        "p_value is against the first row. as_good_as_best means not shown to be behind: it ends at"
+        " the first candidate that is significantly worse than any other, or far behind the best."
     )
     tables = [
-        Table("leaderboard", "Leaderboard", comparison.leaderboard, folded=True),
+        Table("leaderboard", "Leaderboard", comparison.leaderboard, standing, folded=True),
         Table("significance", "Tests of every pair", comparison.tests, caption, folded=True),
         Table("folds", "Every fold", comparison.fold_table, folded=True),
     ]

@@ -31,10 +31,13 @@ def study(plan: Plan, options: UndersamplingOptions) -> StudyResult:
         for rate in rates:
             sampler = UnderSampler(rate, random_state=None)
             candidates.append(sampled(plain, sampler, "random", _name(name, rate)))
-    comparison = plan.compare(candidates)
+    pairs = [
+        (_name(name, rate), name) for name in dict.fromkeys(options.learners) for rate in rates
+    ]
+    comparison = plan.compare(candidates).planning(pairs)
 
     learners = comparison.finished(dict.fromkeys(options.learners))
-    remedies = _against_no_remedy(comparison, learners, rates)
+    remedies = _against_no_remedy(comparison, rates)
     tables = [_rate_table(comparison, name, rates) for name in learners]
     caption = "Each rate against no sampling. p_holm is corrected over the rows of this table."
     tables.append(Table("remedies", "Does the remedy help?", remedies, caption, folded=True))
@@ -53,16 +56,17 @@ def _name(learner: str, rate: float) -> str:
     return f"{learner} {percent(rate)}"
 
 
-def _against_no_remedy(
-    comparison: Comparison, learners: list[str], rates: list[float]
-) -> pd.DataFrame:
-    tried = [(name, rate) for name in learners for rate in rates]
-    pairs = {(_name(name, rate), name): rate for name, rate in tried}
-    pvalues = comparison.corrected([pair for pair in pairs if pair[0] in comparison.cards])
+def _against_no_remedy(comparison: Comparison, rates: list[float]) -> pd.DataFrame:
+    pairs = {(_name(name, rate), name): rate for name in comparison.cards for rate in rates}
     return pd.DataFrame(
         [
-            (name, pairs[remedy, name], comparison.difference(remedy, name).difference, pvalue)
-            for (remedy, name), pvalue in pvalues.items()
+            (
+                pair[1],
+                pairs[pair],
+                comparison.difference(*pair).difference,
+                comparison.pvalue(*pair),
+            )
+            for pair in comparison.planned
         ],
         columns=["learner", "rate", "auc_gain", "p_holm"],
     )
@@ -81,12 +85,12 @@ def _verdict(remedies: pd.DataFrame) -> list[str]:
         else:
             detail = f"{name} gains nothing significant at any rate"
         if len(losses):
-            detail += f", and is significantly worse at {listed(map(percent, losses['rate']))}"
+            detail += (
+                f", and its AUC is significantly worse at {listed(map(percent, losses['rate']))}"
+            )
         details.append(f"{detail}.")
-    opening = (
-        f"Under-sampling helps {listed(helped)}." if helped else "Under-sampling does not help."
-    )
-    return [opening, *details]
+    opening = f"helps {listed(helped)}" if helped else "is not shown to help"
+    return [f"Under-sampling {opening}.", *details]
 
 
 def _standings(comparison: Comparison, learners: list[str]) -> list[str]:
@@ -110,13 +114,12 @@ def _rate_table(comparison: Comparison, name: str, rates: list[float]) -> Table:
 def _rate_chart(
     comparison: Comparison, metric: str, learners: list[str], rates: list[float]
 ) -> LineChart:
-    lines = []
+    lines, as_good = [], comparison.as_good_as_best(metric)
     for name in learners:
         shares = {name: comparison.dataset.y.mean()} | {_name(name, rate): rate for rate in rates}
         names = comparison.finished(shares)
-        as_good = comparison.as_good_as_best(names, metric)
         x, y = np.array([shares[each] for each in names]), comparison.means.loc[names, metric]
         lines.append(Line(name, x, y.to_numpy(), "points", np.isin(names, as_good)))
-    x_label = "Churners in the training set (large points are as good as the best)"
+    x_label = "Churners in the training set (large points cannot be told from the best)"
     title = f"{TITLES[metric]} against sampling rate"
     return LineChart(f"{metric}_by_rate", title, x_label, TITLES[metric], lines, "percent")

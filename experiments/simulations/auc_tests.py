@@ -1,6 +1,6 @@
-"""False positives and power of the tests for cross-validated AUC, and of the promotion gate.
+"""False positives and power of the tests for cross-validated AUC.
 
-    python experiments/simulations/auc_tests.py [--trials 1000] [--only pairs|verdicts|gates]
+    python experiments/simulations/auc_tests.py [--trials 1000] [--only pairs|verdicts]
 
 Every trial draws new customers. Candidates see different noisy measurements of the same traits, so
 they are equally good by symmetry, unless one's signal is weakened on purpose.
@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import expit
 from scipy.stats import ttest_1samp
 from threadpoolctl import threadpool_limits
 
@@ -22,11 +22,8 @@ from churnflow.learners.forest import Binner, RandomForest
 from churnflow.stats import combined_f_test, holm
 from churnflow.stats.delong import seven_of_ten
 from churnflow.stats.paired import (
-    Difference,
     Influence,
-    chance_test,
     fold_delong_tests,
-    holdout_influence,
     influence,
     paired_test,
 )
@@ -195,55 +192,6 @@ def verdicts(trials: int) -> Iterator[str]:
         yield f"| {cell} | {percentages(calls)} |"
 
 
-@dataclass(frozen=True)
-class Holdout:
-    """Normal scores of a champion and a challenger, correlated 0.7, with known true AUCs."""
-
-    churners: int
-    rows: int
-    auc: float
-    spread: float
-    """Of the challenger's scores for churners. Above 1, it has rare, large misses."""
-
-    def gate(self, gap: float, rng: np.random.Generator) -> tuple[Difference, Influence]:
-        y = np.arange(self.rows) < self.churners
-        old, new = np.sqrt(0.7) * rng.normal(size=len(y)) + rng.normal(0, np.sqrt(0.3), (2, len(y)))
-        old[y] += ndtri(self.auc - gap) * np.sqrt(2)
-        new[y] = new[y] * self.spread + ndtri(self.auc) * np.hypot(1, self.spread)
-        challenger = holdout_influence("auc", y, new)
-        return paired_test(challenger, holdout_influence("auc", y, old)), challenger
-
-    def three_errors(self, rng: np.random.Generator) -> float:
-        """The gap that is three times the standard error of its own estimate."""
-        gap = 0.0
-        for _ in range(3):
-            gap = 3 * float(np.std([self.gate(gap, rng)[0].difference for _ in range(200)]))
-        return gap
-
-    def first_model(self, rng: np.random.Generator) -> list[bool]:
-        """Whether noise beats chance: as a fine score, and as a flag that nine in ten rows get."""
-        y, noise = np.arange(self.rows) < self.churners, rng.random(self.rows)
-        models = (holdout_influence("auc", y, score) for score in (noise, noise < 0.9))
-        return [chance_test(model, 0.5).pvalue_above() < ALPHA for model in models]
-
-
-def gates(trials: int) -> Iterator[str]:
-    yield from heading(
-        "Churners | Rows | AUC | Spread | Noise passes | Flag passes | Equal passes | "
-        "Better passes | Interval covers"
-    )
-    shapes, models = [(20, 1000), (30, 150), (100, 1000)], [(0.7, 1), (0.9, 1), (0.8, 2)]
-    for number, (shape, model) in enumerate(itertools.product(shapes, models)):
-        holdout, rng = Holdout(*shape, *model), np.random.default_rng([2, number])
-        gap, outcomes = holdout.three_errors(rng), []
-        for _ in range(trials):
-            (equal, challenger), (better, _) = holdout.gate(0, rng), holdout.gate(gap, rng)
-            low, high = challenger.interval()
-            passes = [test.pvalue_above() < ALPHA for test in (equal, better)]
-            outcomes.append([*holdout.first_model(rng), *passes, low <= holdout.auc <= high])
-        yield f"| {' | '.join(f'{x:,}' for x in (*shape, *model))} | {percentages(outcomes)} |"
-
-
 def heading(columns: str) -> list[str]:
     return [f"\n| {columns} |", "|---" * (columns.count("|") + 1) + "|"]
 
@@ -254,7 +202,7 @@ def percentages(outcomes: Iterable[Iterable[float]]) -> str:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (pairs, verdicts, gates)}
+    tables = {table.__name__: table for table in (pairs, verdicts)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--only", choices=tables)

@@ -156,7 +156,7 @@ def test_only_a_signal_beats_chance():
 def test_a_perfect_score_on_few_churners_is_not_certain():
     y = np.arange(1000) < 20
     low, high = holdout_influence("auc", y, y).interval()
-    assert 0.75 < low < 0.9
+    assert 0.75 < low < 0.95
     assert high == 1
 
 

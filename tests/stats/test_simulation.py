@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
+from experiments.simulations import comparisons, holdout, profit, settings
+from experiments.simulations.table import Interval, cell, coverage, repeat
+
 SCRIPT = Path(__file__).parents[2] / "experiments" / "simulations" / "auc_tests.py"
 
 
@@ -33,3 +36,27 @@ def test_ours_keeps_the_level_that_a_t_test_loses_and_outdoes_the_vote(simulatio
     assert ours <= 0.1 < 0.3 < t_test
     _, vote, _, ours = np.mean(gaps, axis=0)
     assert ours > vote + 0.1
+
+
+@pytest.mark.parametrize("trial", [holdout.churn_figures, profit.profit])
+def test_intervals_hold_the_truth_with_repeated_ids(trial, monkeypatch):
+    monkeypatch.setattr(settings, "POPULATION", 150_000)
+    setting = settings.Setting("small", 600, 0.25, copies=3)
+    for name, intervals in repeat(trial, setting, 100).items():
+        covered, width = coverage(intervals)
+        assert covered >= 0.89, name
+        assert 0.8 < width < 1.5, name
+
+
+@pytest.mark.parametrize("trial", [*holdout.TRIALS[2:], *comparisons.TRIALS])
+def test_false_verdicts_are_rare(trial):
+    setting = next(each for each in settings.SETTINGS if each.name == "200, 30%")
+    claims = [claim for row in repeat(trial, setting, 4).values() for claim in row]
+    assert np.mean([claim for claim in claims if not isinstance(claim, Interval)]) <= 0.25
+
+
+def test_a_miss_is_shown_in_bold():
+    assert cell([True] + [False] * 9) == "**10.0**"
+    assert (
+        cell([Interval(x, x - 1, x + 1, 0) for x in np.linspace(-2, 2, 100)]) == "**50.0** (0.53)"
+    )

@@ -60,11 +60,26 @@ def test_the_significance_tables_hold_the_public_tests(sampled):
 
 
 def test_starving_a_model_of_stayers_is_marked_and_called_worse(sampled):
-    assert sampled.verdict.startswith("Under-sampling does not help.")
+    assert sampled.verdict.startswith("Under-sampling is not shown to help.")
     assert "significantly worse at 95%" in sampled.verdict
     marks = table(sampled, "table_5").marks
-    assert "best" in (marks[0, "Original"], marks[0, "50%"])
+    assert "best" in (marks.get((0, "Original")), marks.get((0, "50%")))
     assert (0, "95%") not in marks
+
+
+def test_every_exhibit_gives_a_candidate_the_leaderboards_answer(sampled):
+    board = sampled.leaderboard.set_index("name")["as_good_as_best"]
+    assert board.is_monotonic_decreasing
+    harmed = table(sampled, "remedies").frame.query("p_holm < 0.05 and auc_gain < 0")
+    assert not board[[f"{row.learner} {row.rate:.0%}" for row in harmed.itertuples()]].any()
+    lines = sampled.findings.sections[0].charts[0].lines
+    for line, key in zip(lines, ("table_4", "table_5"), strict=True):
+        as_good = board[[line.name, f"{line.name} 50%", f"{line.name} 95%"]]
+        marks = table(sampled, key).marks
+        shaded = [marks.get((0, column)) == "good" for column in ("Original", "50%", "95%")]
+        assert line.stressed.tolist() == as_good.tolist()
+        assert shaded == (as_good & (as_good.index != board.index[0])).tolist()
+        assert {mark for (row, _), mark in marks.items() if row in (1, 3)} == {"best"}  # lifts
 
 
 def test_a_remedy_that_helps_is_named_with_its_rate():
@@ -86,7 +101,7 @@ def test_with_shuffled_labels_every_learner_is_at_chance_even_with_selection():
 def test_logistic_regression_is_always_in_and_wins_where_it_is_the_truth():
     result = run(learners, churners(1500), learners="RF", validation="one-shot")
     assert result.leaderboard["name"].tolist() == ["LR", "RF"]
-    assert result.verdict.endswith("Nothing beats logistic regression here.")
+    assert result.verdict.endswith("Nothing is shown to beat logistic regression here.")
     assert result.tests["error_test"].tolist() == ["McNemar"]
 
 
@@ -101,7 +116,7 @@ def test_a_test_file_is_scored_once_and_whole():
 def test_cube_stands_beside_random_sampling_and_no_remedy():
     result = run(cube, churners(), balance="tenure,contract")
     assert list(table(result, "table_6_RF").frame)[1:] == ["CUBE, 50%", "Random, 50%", "Original"]
-    assert result.verdict.startswith("CUBE does not beat random under-sampling.")
+    assert result.verdict.startswith("CUBE is not shown to beat random under-sampling.")
     assert not result.failed
 
 

@@ -8,6 +8,7 @@ from churnflow.options.studies import MulticlassOptions
 from churnflow.report.page import render
 from churnflow.studies import multiclass
 from churnflow.studies.m_search import m_grid
+from churnflow.studies.multiclass_exhibits import importance_verdict
 from churnflow.studies.plan import plan_study
 from tests.tables import churners, dataset, shoppers
 from tests.workspace import PROJECT
@@ -49,6 +50,14 @@ def test_importance_finds_the_planted_features(studied):
     ranking = studied[1]["importance"].set_index("Feature")
     assert (ranking.filter(like="rank").loc["age"] == 1).all()
     assert ranking["RF z"]["age"] > 5 > ranking["RF z"].filter(like="noise").max()
+
+
+def test_the_verdict_names_whose_ranking_it_is_and_no_fluke(studied):
+    ranking = studied[1]["importance"]
+    ensemble = ranking.columns[1].removesuffix(" rank")
+    assert f"What matters most, as {ensemble} ranks it: age" in studied[0].verdict
+    noise = ranking[ranking["Feature"].str.startswith("noise")].assign(**{f"{ensemble} z": 9})
+    assert importance_verdict(noise) == []
 
 
 def test_the_report_has_the_papers_exhibits(studied):

@@ -1,0 +1,38 @@
+"""Whether a column has anything to do with the class."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import random_table
+
+from churnflow.arrays import Ints
+
+BINS = 5
+MOST_LEVELS = 15
+DRAWS = 999
+
+
+def association_pvalue(column: pd.Series, y: Ints, groups: Ints | None = None) -> float:
+    """Pearson's chi-squared, judged by random tables with the same totals, as cells may be small.
+
+    Only the first row of each group is used, since the others are no new evidence.
+    """
+    rows = np.arange(len(y)) if groups is None else np.unique(groups, return_index=True)[1]
+    bins, classes = _bins(column.iloc[rows]), pd.factorize(y[rows])[0]
+    counts = np.zeros((bins.max() + 1, classes.max() + 1), int)
+    np.add.at(counts, (bins, classes), 1)
+    if min(counts.shape) < 2:
+        return 1.0
+    tables = random_table(counts.sum(axis=1), counts.sum(axis=0), seed=0)
+    misfits = np.square(np.concatenate([[counts], tables.rvs(DRAWS)]) - tables.mean())
+    statistics = (misfits / tables.mean()).sum(axis=(1, 2))
+    return float(np.mean(statistics >= statistics[0] - 1e-9))
+
+
+def _bins(column: pd.Series) -> Ints:
+    """Fifths of a number or a category's commonest levels, and one more bin for the rest."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        kept = column.where(column.isin(column.value_counts().index[:MOST_LEVELS]))
+    else:
+        ranks = column.rank(pct=True, method="average" if column.nunique() > BINS else "dense")
+        kept = np.ceil(ranks * BINS)
+    return np.asarray(pd.factorize(kept, use_na_sentinel=False)[0])

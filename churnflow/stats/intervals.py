@@ -1,0 +1,87 @@
+"""An interval for a figure that is a mean over rows, or behaves as one, however skewed it is.
+
+A figure that rests on a few churners is skewed, and rows that show no surprise do not prove that
+there is none. So each limit is found as if one more row had been seen, of the kind that would move
+the figure furthest that way. For a share this is close to Clopper and Pearson's interval, and for
+a sum of rare amounts to Fay and Feuer's.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from churnflow.arrays import Array, Floats, Ints
+from churnflow.metrics.weights import class_weights
+from churnflow.stats.design import read_units
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    value: float
+    deviations: Floats
+    """Each row's part in the error of `value`."""
+    steps: tuple[float, float]
+    """How far one more row could move `value`, down and up."""
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+
+    def interval(self, groups: Ints | None = None, level: float = 0.95) -> tuple[float, float]:
+        """Rows of one group may be dependent."""
+        rows = len(self.deviations)
+        by_unit = np.bincount(read_units(groups, rows, np.arange(rows)), self.deviations)
+        # One more group counts for as many rows as act together, which is the design effect.
+        of_rows, of_units = np.square(self.deviations).sum(), np.square(by_unit).sum()
+        together = max(1, of_units / of_rows if of_rows else rows / len(by_unit))
+        critical = stdtrit(max(len(by_unit) - 1, 1), (1 + level) / 2)
+        low, high = (
+            self.value + step + _quantile(np.append(by_unit, step), side * critical)
+            for side, step in zip((-1, 1), together * np.array(self.steps), strict=True)
+        )
+        return max(float(low), self.bounds[0]), min(float(high), self.bounds[1])
+
+
+def mean_of(
+    values: Array, extremes: ArrayLike, y: Ints, base_rate: float | None = None
+) -> Estimate:
+    """The mean of `values`. `extremes` has two ends of their range for stayers, then for churners.
+
+    `base_rate` weights the classes to a churn rate that is given, so that the number of churners
+    among the rows adds nothing to the error.
+    """
+    weights = class_weights(y, base_rate) / len(y)
+    mean = float(weights @ values)
+    if base_rate is None:
+        centres, class_weight = np.full(2, mean), weights[[0, 0]]
+    else:
+        centres, class_weight = (
+            np.bincount(y, each) / np.bincount(y) for each in (values, weights)
+        )
+    steps = (np.asarray(extremes) - centres[:, None]) * class_weight[:, None]
+    deviations = weights * (values - centres[y])
+    return Estimate(mean, deviations, (min(steps.min(), 0), max(steps.max(), 0)))
+
+
+def share_of(hits: Array) -> Estimate:
+    """The mean of values between 0 and 1.
+
+    >>> [round(limit, 3) for limit in share_of(np.zeros(100)).interval()]
+    [0.0, 0.037]
+    """
+    share, rows = float(hits.mean()), len(hits)
+    return Estimate(share, (hits - share) / rows, (-share / rows, (1 - share) / rows), (0.0, 1.0))
+
+
+def _quantile(deviations: Floats, normal: float) -> float:
+    """The error's quantile that matches a normal one, by Wilson and Hilferty's cube for a gamma.
+
+    Variance and skew are those that a Bayesian bootstrap of the deviations would find.
+    """
+    error = math.sqrt(np.square(deviations).sum())
+    if error == 0:
+        return 0.0
+    scaled = deviations / error
+    skew = 2 * float(np.square(scaled) @ scaled)
+    root = normal / 6 - skew / 36
+    return error * 2 * root * (3 + 3 * skew * root + (skew * root) ** 2)
