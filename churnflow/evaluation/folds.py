@@ -11,6 +11,7 @@ import pandas as pd
 from churnflow.arrays import Ints, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.errors import InputError
+from churnflow.learners.folds import deal
 from churnflow.learners.logit import MultinomialLogit
 
 UNTESTED = -1
@@ -68,19 +69,6 @@ def one_shot(dataset: Dataset, seed: int) -> Folds:
 
 def holdout(dataset: Dataset, tested: Mask, description: str) -> Folds:
     return _checked(Folds(np.where(tested, 0, UNTESTED)[np.newaxis], description), dataset)
-
-
-def deal(strata: Ints, groups: Ints | None, hands: int, random: np.random.Generator) -> Ints:
-    """Shuffle each stratum and deal it like cards. A group is one card, of its rarest stratum."""
-    cards = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
-    suits = np.zeros(cards.max() + 1, dtype=int)
-    np.maximum.at(suits, cards, rarity[strata])
-
-    deck = np.lexsort((random.random(len(suits)), suits))
-    hand = np.empty(len(deck), dtype=np.int8)
-    hand[deck] = np.arange(len(deck)) % hands
-    return hand[cards]
 
 
 def require_every_class(dataset: Dataset, rows: Mask, where: str, least: int = 2) -> None:

@@ -8,7 +8,8 @@ from churnflow.arrays import Ints, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import deal, require_every_class
+from churnflow.evaluation.folds import require_every_class
+from churnflow.learners.folds import deal
 
 ONE_IN = 5
 

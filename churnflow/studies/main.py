@@ -84,7 +84,6 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
         picture: Chart = earnings.chart
     else:
         picture = confusion_chart(winner.name, test.y, exam.scores, train.schema.classes)
-    verdict = list(dict.fromkeys([*doubts, *verdict]))
 
     comparison = Comparison(
         train, folds, [each.predictions for each in finalists], options.base_rate
@@ -93,9 +92,8 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
         _choice_section(comparison, finalists, winner, ensemble, options),
         search_section(search, options),
     ]
-    result = conclude(
-        "Whom to call" if policy else "What to offer next", verdict, sections, comparison, warnings
-    )
+    title = "Whom to call" if policy else "What to offer next"
+    result = conclude(title, verdict, sections, comparison, warnings, doubts)
     findings = replace(
         result.findings,
         subject=f"{result.findings.subject} Tested on {len(test):,} more: {split.description}.",

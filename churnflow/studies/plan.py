@@ -63,8 +63,9 @@ def _stacked(split: Split) -> Dataset:
     train, test = split.train, split.test
     categories = dict.fromkeys(train.X.select_dtypes("category"), "category")
     arrays: dict[str, Any] = dict.fromkeys(ROW_ARRAYS) | {"y": np.concatenate([train.y, test.y])}
-    if test.groups is not None:
-        arrays["groups"] = np.concatenate([-1 - np.arange(len(train)), test.groups])
+    if train.groups is not None or test.groups is not None:
+        own, others = (np.arange(len(d)) if d.groups is None else d.groups for d in (train, test))
+        arrays["groups"] = np.concatenate([-1 - own, others])
     return replace(
         train,
         X=pd.concat([train.X, test.X], ignore_index=True).astype(categories),

@@ -11,6 +11,7 @@ from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.scoring import TITLES
 from churnflow.studies.exhibits import Findings, Section
 from churnflow.studies.sections import audit_section, evidence_section
+from churnflow.studies.suspicion import doubts_of_leader
 from churnflow.studies.wording import listed, p_is
 
 
@@ -72,16 +73,22 @@ def conclude(
     sections: Sequence[Section],
     comparison: Comparison,
     warnings: Sequence[str] = (),
+    doubts: Sequence[str] | None = None,
 ) -> StudyResult:
-    """Add to a study's own findings what every study reports."""
+    """Add to a study's own findings what every study reports. A model brings its own `doubts`."""
+    if doubts is None:
+        verdict = [*verdict, *doubts_of_leader(comparison)]
+    else:
+        verdict = list(dict.fromkeys([*doubts, *verdict]))
     dataset = comparison.dataset
     failures = [f"{name} failed: {reason}" for name, reason in comparison.failures.items()]
+    fits = [warning for each in comparison.predictions.values() for warning in each.warnings]
     findings = Findings(
         title=title,
         subject=describe_data(dataset, comparison.base_rate),
         verdict=verdict,
         sections=[*sections, evidence_section(comparison), audit_section(dataset.audit)],
-        warnings=[*dataset.audit.warnings, *failures, *warnings],
+        warnings=list(dict.fromkeys([*dataset.audit.warnings, *failures, *fits, *warnings])),
     )
     return StudyResult(findings, comparison)
 

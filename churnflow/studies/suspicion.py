@@ -7,9 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from churnflow.arrays import Floats, Ints
-from churnflow.evaluation.candidates import as_probabilities
+from churnflow.evaluation.candidates import as_probabilities, as_scores
+from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.folds import UNTESTED
+from churnflow.learners import RandomForest
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.model.reasons import Predict, drivers
 from churnflow.studies.wording import listed
@@ -30,6 +34,8 @@ MOST_NAMED = 5
 
 NAMED_SHARE = 0.4
 """A column is named in any case if it moves the predictions this much as far as the first does."""
+
+STAND_IN_TREES = 50
 
 SHUFFLED_ROWS = 2000
 """Of each class."""
@@ -59,6 +65,20 @@ def too_good_in_either(y: Ints, scores: Floats, train_y: Ints, out_of_fold: Floa
     together = too_good(np.concatenate([train_y, y]), np.concatenate([out_of_fold, scores]))
     large = np.sort(np.bincount(y))[-2] >= LARGE_HOLDOUT
     return (alone or together) if together or large else None
+
+
+def doubts_of_leader(comparison: Comparison) -> list[str]:
+    """A study keeps no fitted model, so a forest stands in to find the columns."""
+    dataset, leader = comparison.dataset, comparison.predictions[comparison.leaderboard["name"][0]]
+    tested = comparison.folds.numbers[0] != UNTESTED
+    scores = leader.by_row()[0][tested]
+    if not (scores.min() >= 0 and scores.max() <= 1):
+        scores = expit(scores)  # a margin, from a classifier without probabilities
+    if not (reason := too_good(dataset.y[tested], scores)):
+        return []
+    train, test = (dataset.take(rows) for rows in (~leader.folds[0].tested, leader.folds[0].tested))
+    forest = RandomForest(STAND_IN_TREES, max_features=0.5).fit(train.X, train.y)
+    return [doubt(reason, lambda X: as_scores(forest.predict_proba(X)), test.X, test.y, seed=0)]
 
 
 def doubt(reason: str, predict: Predict, X: pd.DataFrame, y: Ints, seed: int) -> str:

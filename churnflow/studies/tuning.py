@@ -76,7 +76,8 @@ def finalists(search: Search) -> list[Trial]:
 
 def failures(search: Search) -> list[str]:
     failed = [trial.predictions for trial in search.trials if trial.state == "failed"]
-    return [f"{each.name} failed: {each.failure}" for each in failed]
+    unconverged = [warning for trial in search.trials for warning in trial.predictions.warnings]
+    return [*(f"{each.name} failed: {each.failure}" for each in failed), *unconverged]
 
 
 def _objective(dataset: Dataset, options: TuneOptions) -> Objective:

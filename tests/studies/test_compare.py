@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 import churnflow
 from churnflow.errors import InputError
 from churnflow.learners import ConditionalLogit, MultinomialLogit
+from churnflow.learners.additive import lbfgs
 from tests.tables import churners, shoppers
 
 
@@ -69,6 +70,22 @@ def test_the_case_of_the_levels_does_not_change_a_seeded_candidate():
     upper = frame.assign(contract=frame["contract"].replace("yearly", "YEARLY"))
     first, second = (churnflow.compare(each, "churn", tree, id="id") for each in (frame, upper))
     assert first.leaderboard.equals(second.leaderboard)
+
+
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+def test_a_logit_that_does_not_converge_is_one_of_the_warnings(monkeypatch):
+    monkeypatch.setattr(lbfgs, "MAX_STEPS", 1)
+    result = churnflow.compare(churners(300), "churn", {}, id="id")
+    assert sum(text.startswith("LR: The logit did not converge") for text in result.warnings) == 1
+
+
+def test_a_result_that_is_too_good_is_doubted_with_its_columns():
+    frame = churners(800).assign(months=np.arange(800) % 97)
+    frame["billed"] = frame["months"] - 12 * (frame["churn"] == "Yes")
+    verdict = churnflow.compare(frame, "churn", {}, id="id").verdict
+    assert "too good to be true" in verdict
+    assert "'billed'" in verdict
+    assert "'months'" in verdict
 
 
 def test_many_classes_are_ranked_on_wpcc():
