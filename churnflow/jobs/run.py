@@ -15,7 +15,7 @@ from churnflow.options.search import DemoOptions, RunOptions
 from churnflow.studies import main
 from churnflow.studies.aside import set_aside
 from churnflow.tracking.models import log_model
-from churnflow.tracking.registry import CHAMPION, Registry, refuse_unity_catalog, telling_of_changes
+from churnflow.tracking.registry import Registry, refuse_unity_catalog, telling_of_changes
 
 SYNTHETIC = "These customers are synthetic: the figures show how churnflow works, and nothing else."
 
@@ -31,9 +31,9 @@ def run_job(options: RunOptions, progress: Progress, command: str = "run") -> An
         registry = Registry(run.client, options.name) if options.name else None
         if registry:
             watched.append(registry)
-            registry.check(run.id)
+            champion = registry.check(run.id)
             if not options.force:
-                champion_of(registry, registry.alias(CHAMPION))
+                champion_of(registry, champion)
         result, model = main.study(split, options, job.resources)
         if command == "demo":
             result = result.adding(SYNTHETIC)

@@ -16,7 +16,7 @@ from churnflow.evaluation.scoring import TITLES, tested_metrics
 from churnflow.model.calling import CallPolicy
 from churnflow.model.deployable import Model
 from churnflow.options.config import flag
-from churnflow.options.files import AsOfOptions
+from churnflow.options.files import AsOfOptions, FileOptions
 from churnflow.options.registry import GateOptions
 from churnflow.stats.paired import chance_test, holdout_influence, paired_test
 
@@ -36,7 +36,7 @@ def judge(
     challenger: Model,
     champion: Model | None,
     export: Export,
-    reading: AsOfOptions,
+    reading: FileOptions,
     gate: GateOptions,
 ) -> Decision:
     models = [challenger, champion] if champion else [challenger]
@@ -45,7 +45,8 @@ def judge(
             return Decision(False, f"{role} cannot be tested: {export.name} lacks {missing!r}.")
     if champion and (problem := _incomparable(challenger, champion, export)):
         return Decision(False, problem)
-    datasets = [dataset_like(export, each.schema, reading, as_of=reading.as_of) for each in models]
+    as_of = reading.as_of if isinstance(reading, AsOfOptions) else None
+    datasets = [dataset_like(export, each.schema, reading, as_of=as_of) for each in models]
     seen = [model.has_seen(dataset) for model, dataset in zip(models, datasets, strict=True)]
     rows = np.flatnonzero(~np.any(seen, axis=0))
     fresh = [dataset.take(rows) for dataset in datasets]

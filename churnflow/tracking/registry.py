@@ -42,16 +42,17 @@ class Registry:
         self.notice = ""
         """What the user must be told if anything fails from now on."""
 
-    def check(self, run_id: str) -> None:
-        """Fail now, if a model of that run could not be registered later."""
+    def check(self, run_id: str) -> int | None:
+        """Fail now, if a model of that run could not be registered later. Returns the champion."""
         if is_server(uri := registry_uri()) and uri != tracking_uri():
             _require_run(MlflowClient(uri, uri), run_id)
         with ignoring(MISSING):
             self.client.get_registered_model(self.name)
             self.recover()
-            return
+            return self.alias(CHAMPION)
         trial = self.client.create_registered_model(f"{self.name}.check-{uuid4().hex[:8]}")
         self.client.delete_registered_model(trial.name)
+        return None
 
     def recover(self) -> None:
         """Finish what a command that was stopped has left. This needs the right to write."""

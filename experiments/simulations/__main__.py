@@ -11,11 +11,12 @@ import time
 
 from threadpoolctl import threadpool_limits
 
-from experiments.simulations import comparisons, holdout, profit
+from experiments.simulations import comparisons, deployed, holdout, profit
 from experiments.simulations.settings import SETTINGS
 from experiments.simulations.table import table
 
-TRIALS = {each.__name__: each for each in (*holdout.TRIALS, *profit.TRIALS, *comparisons.TRIALS)}
+MODULES = (holdout, profit, comparisons, deployed)
+TRIALS = {trial.__name__: trial for module in MODULES for trial in module.TRIALS}
 
 
 def main() -> None:

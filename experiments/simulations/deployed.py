@@ -1,0 +1,121 @@
+"""What is said of a sound model once it is in use: by `monitor`, by `score` and by the gate."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from scipy.special import expit, logit
+
+from churnflow.arrays import Floats, Mask
+from churnflow.data.fingerprints import Fingerprints
+from churnflow.model.drift import DriftWatch
+from churnflow.model.gate import FEWEST_ROWS, against_champion
+from churnflow.model.profile import profile_columns
+from churnflow.options.registry import GateOptions
+from churnflow.studies.examination import Examination
+from churnflow.studies.monitoring import judge_list
+from churnflow.studies.outcomes import Outcomes, enough_to_judge
+from churnflow.studies.promise import promise_of
+from churnflow.studies.suspicion import too_good_in_either
+from experiments.simulations.settings import Sample, Setting
+from experiments.simulations.table import Claims
+
+LIST_ROWS = 3000
+CALLED, SAVED = 0.25, 0.4
+HORIZON = 90
+
+
+def monitor(setting: Setting, rng: Generator) -> Claims:
+    """The holdout is the setting's. The list has other customers, at the real churn rate."""
+    setting = replace(setting, earlier_rate=None)
+    holdout = Sample.of(setting, rng)
+    listed = Sample.of(replace(setting, rows=LIST_ROWS, rate=setting.real_rate, copies=1), rng)
+    tested, scores = _calibrated_on_training(holdout, listed)
+    exam = Examination(holdout.y, tested, setting.rate, holdout.groups, setting.base_rate)
+    promise, everyone = promise_of(exam), np.ones(LIST_ROWS, bool)
+    called = scores > np.quantile(scores, 1 - CALLED)
+    after_campaign = listed.y * ~(called & (rng.random(LIST_ROWS) < SAVED))
+
+    def verdict(y: Floats, rows: Mask) -> tuple[bool, bool]:
+        if not enough_to_judge(y[rows]):
+            return False, False
+        counts = {"matched": rows.sum(), "without_outcome": (~rows).sum()}
+        found = judge_list(promise, Outcomes(y[rows], scores[rows], counts, called[rows], y[:0]))
+        return found.retrain, found.conclusive
+
+    cases = {
+        "the whole list": (listed.y, everyone),
+        "the called alone": (listed.y, called),
+        "the uncalled alone": (listed.y, ~called),
+        "a campaign that worked": (after_campaign, everyone),
+    }
+    claims = {f'"Retrain" on {name}': verdict(*case)[0] for name, case in cases.items()}
+    lost = verdict(rng.permutation(listed.y), everyone) == (False, True)
+    return claims | {'"Keep" though the ranking is lost': lost}
+
+
+def _calibrated_on_training(holdout: Sample, listed: Sample) -> list[Floats]:
+    """The log-odds' level and slope are off by what four times the holdout's rows leave open."""
+    setting, rng = holdout.setting, holdout.rng
+    error = 1 / np.sqrt(4 * setting.rows / setting.copies * setting.rate * (1 - setting.rate))
+    level, slope = rng.normal(0, error), 1 + rng.normal(0, error / setting.separation)
+    centre = logit(setting.real_rate)
+    return [
+        expit(centre + level + slope * (logit(each.risks(each.noise())) - centre))
+        for each in (holdout, listed)
+    ]
+
+
+def drift(setting: Setting, rng: Generator) -> Claims:
+    train = Sample.of(replace(setting, rows=4 * setting.rows), rng)
+    today = Sample.of(replace(setting, rows=LIST_ROWS, rate=setting.real_rate), rng)
+    watch = DriftWatch(profile_columns(train.dataset(X=_features(train)), setting.base_rate))
+    watch.see(_features(today))
+    return {"An unchanged population has drifted": bool(watch.warnings(setting.copies))}
+
+
+def _features(sample: Sample) -> pd.DataFrame:
+    """Each goes with churn: a skewed amount with blanks, a count, a plan, and a long tail."""
+    amount, blank, count, plan, town = (sample.noise(5) + 0.8 * sample.y[:, None]).T
+    return pd.DataFrame(
+        {
+            "amount": np.where(blank > 1.3, np.nan, np.exp(amount)),
+            "count": np.exp(count / 2).round(),
+            "plan": pd.Categorical.from_codes(np.digitize(plan, [-0.5, 1]), ["a", "b", "c"]),
+            "town": pd.Categorical(np.exp(2 + 1.5 * town).astype(int).astype(str)),
+        }
+    )
+
+
+def doubt(setting: Setting, rng: Generator) -> Claims:
+    honest = replace(setting, auc=0.9)
+    test, train = (Sample.of(replace(honest, rows=k * setting.rows), rng) for k in (1, 4))
+    scores = [each.risks(each.noise()) for each in (test, train)]
+    reason = too_good_in_either(test.y, scores[0], train.y, scores[1])
+    return {"An honest AUC of 0.9 is too good to be true": reason is not None}
+
+
+def overlap(setting: Setting, rng: Generator) -> Claims:
+    """An equal challenger has memorised its training customers, who recur a week later."""
+    if setting.earlier_rate is None:
+        return {}
+    sample = Sample.of(setting, rng)
+    y, ids, trained = sample.y, sample.customer.astype(np.uint64), sample.customer % 2 == 0
+
+    def snapshot(day: float):
+        days = np.full(len(y), day)
+        keys = {"id_hashes": ids, "row_hashes": ids, "prefix_hashes": None}
+        X = pd.DataFrame(index=range(len(y)))
+        return sample.dataset(X=X, times=days, label_ends=days + HORIZON, **keys)
+
+    fresh = ~Fingerprints.of(snapshot(0).take(trained)).recognise(snapshot(7))
+    own, other = (noise + setting.separation * y for noise in sample.rival_noises(2))
+    own = own + 3 * trained * (y - 0.5)
+    passed = y[fresh].sum() >= FEWEST_ROWS and (
+        against_champion(y[fresh], own[fresh], other[fresh], GateOptions()).passed
+    )
+    return {"Gate: an equal passes on overlapping labels": bool(passed)}
+
+
+TRIALS = [monitor, drift, doubt, overlap]
