@@ -50,7 +50,7 @@ UNREADABLE = {
     "a MATLAB file": rb"MATLAB \d\.\d MAT",
     "an HDF5 file": rb"\x89HDF",
     "an Avro file": rb"Obj\x01",
-    "an ORC file": rb"ORC[^\t\r -~]",
+    "an ORC file": rb"ORC[\0-\x08\n\x0e-\x1f]",
     "an Arrow stream or a version 1 Feather file": rb"\xff{4}|FEA1.?\0",
     "a dBase file": rb"[\x03\x30\x83].[\x01-\x0c][\x01-\x1f]...\0",
     "a PDF document": rb"%PDF-",

@@ -1,5 +1,6 @@
 """Deciding, from the training file, what kind of column each one is."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -26,6 +27,7 @@ FEWEST_VALUES = 5
 MOST_WORDS = 3
 MOST_TYPOS = 20
 FEWEST_TO_DOUBT = 20
+DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|dob|birth|signup|joined)|_(at|on|dt)$)|[a-z]Date")
 COMPACT_DATE = r"^((19|20)\d\d|2999|9999)(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
 READINGS = {"comma": "decimal comma", "dmy": "day first", "mdy": "month first"}
 
@@ -159,11 +161,22 @@ def _measured(parsed: Parsed, options: FileOptions, unit: str) -> Finding:
             notes.insert(0, " ".join(["numbers stored as text", *signs, unit]).strip())
         if len(signs) > 1:
             warnings.append(f"Column {cells.name!r} mixes {listing(signs)}; none was converted.")
+        warnings += _serials(cells.name, values)
         placeholders = np.isin(values, placeholder_numbers(values))
         remedy = "They were read as numbers. If they mean that there is no value, blank them."
         warnings += _placeholders(parsed, values, placeholders, remedy)
     missing = cells.rows_with(np.isnan(values))
     return Finding(kind, missing, ", ".join(notes), tuple(warnings), column, values[cells.codes])
+
+
+def _serials(name: str, values: Floats) -> list[str]:
+    """A spreadsheet counts days from 1900, which puts 1927 at 10,000 and 2064 at 60,000."""
+    if not DATE_NAME.search(name) or (values < 10_000).any() or (values > 60_000).any():
+        return []
+    return [
+        f"Column {name!r} looks like a spreadsheet's date serials, and was read as numbers. "
+        "If it is, format it as dates and export it again."
+    ]
 
 
 def _placeholders(parsed: Parsed, values: Floats, found: Mask, remedy: str) -> list[str]:

@@ -7,12 +7,13 @@ class more dominant in it than even a very strong honest predictor would make it
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.special import betainc
 
-from churnflow.arrays import Floats, Ints, Mask
+from churnflow.arrays import Floats, Ints
 
 HONEST_LIFT = 16
 HONEST_ODDS = 1
@@ -61,13 +62,18 @@ class Sample:
     customers: Floats
     """How many different customers each class has among the rows."""
 
+    @cached_property
+    def sizes(self) -> Ints:
+        """How many of the rows each class has."""
+        return np.bincount(self.y)
+
 
 def partial_leak(column: pd.Series, bins: Ints, sample: Sample) -> PartialLeak | None:
     """The strongest finding in a column, given its rows' levels or quantile bins."""
     found = [
         leak
-        for where, rows, may_stop in _marked_rows(column, bins, sample)
-        if (leak := _judge(where, rows, sample, may_stop=may_stop))
+        for where, counts, may_stop in _marked_rows(column, bins, sample)
+        if (leak := _judge(where, counts, sample, may_stop=may_stop))
     ]
     return max(found, key=lambda leak: (leak.certain, leak.coverage), default=None)
 
@@ -80,30 +86,31 @@ def eventual_leaks(X: pd.DataFrame, y: Ints, customers: Ints) -> dict[str, Parti
         return {}
     sample = Sample(ever, np.zeros_like(ever), sizes / len(ever), sizes)
     where = "is filled in throughout, and going by each customer's final outcome"
-    found = {
-        name: _judge(where, np.bincount(customers, column.isna()) == 0, sample, may_stop=True)
-        for name, column in X.items()
-        if column.hasnans
-    }
-    return {name: leak for name, leak in found.items() if leak and leak.label}
+    found = {}
+    for name in X.columns[X.isna().any()]:
+        counts = np.bincount(ever[np.bincount(customers, X[name].isna()) == 0], minlength=2)
+        if (leak := _judge(where, counts, sample, may_stop=True)) and leak.label:
+            found[name] = leak
+    return found
 
 
-def _marked_rows(column: pd.Series, bins: Ints, sample: Sample) -> Iterator[tuple[str, Mask, bool]]:
-    """Sets of rows to test, and whether each may stop a study.
+def _marked_rows(column: pd.Series, bins: Ints, sample: Sample) -> Iterator[tuple[str, Ints, bool]]:
+    """Sets of rows to test: in words, as a count for each class, and whether it may stop a study.
 
     The far end of an honest measurement can be all but certain, so it only warns. Among many
     classes an honest value often rules some out, so only being filled in counts there.
     """
-    filled = column.notna().to_numpy()
-    yield "is filled in", filled, True
-    if len(sample.shares) > 2:
+    classes = len(sample.shares)
+    yield "is filled in", np.bincount(sample.y[column.notna()], minlength=classes), True
+    if classes > 2:
         return
-    yield "is blank", ~filled, True
-    values = pd.factorize(column, use_na_sentinel=False)[0]
-    counts = np.bincount(values)
-    yield "differs from its usual value", filled & (values != counts.argmax()), True
-    for value in np.argsort(-counts)[:FEW_VALUES]:
-        yield "has one of its values", values == value, True
+    values = pd.factorize(column)[0] + 1
+    counts = np.bincount(2 * values + sample.y, minlength=2 * values.max() + 2).reshape(-1, 2)
+    yield "is blank", counts[0], True
+    usual = counts.sum(axis=1).argmax()
+    yield "differs from its usual value", np.delete(counts, [0, usual], axis=0).sum(axis=0), True
+    for count in counts[(counts >= min(WARN.coverage) * sample.sizes).any(axis=1)]:
+        yield "has one of its values", count, True
     if len(counts) <= FEW_VALUES or isinstance(column.dtype, pd.CategoricalDtype):
         for label in (0, 1):
             yield "has some of its values", _one_sided(values, label, sample), True
@@ -111,21 +118,20 @@ def _marked_rows(column: pd.Series, bins: Ints, sample: Sample) -> Iterator[tupl
         yield "is in some of its range", _one_sided(bins, 1, sample), False
 
 
-def _one_sided(bins: Ints, label: int, sample: Sample) -> Mask:
+def _one_sided(bins: Ints, label: int, sample: Sample) -> Ints:
     """The rows whose bin, in the other folds, has one label far more often than is usual."""
     shape = (int(sample.folds.max()) + 1, int(bins.max()) + 1, 2)
     cells = np.ravel_multi_index((sample.folds, bins, sample.y), shape)
     held_out = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
-    counts, sizes = held_out.sum(axis=0) - held_out, held_out.sum(axis=(0, 1))
-    odds = ONE_SIDED * max(1, sizes[label] / sizes[1 - label])
+    counts = held_out.sum(axis=0) - held_out
+    odds = ONE_SIDED * max(1, sample.sizes[label] / sample.sizes[1 - label])
     # The fraction of a row keeps a bin of one or two rows from passing.
-    return np.asarray(counts[..., label] >= odds * (counts[..., 1 - label] + 0.15))[
-        sample.folds, bins
-    ]
+    chosen = counts[..., label] >= odds * (counts[..., 1 - label] + 0.15)
+    return np.asarray(held_out[chosen].sum(axis=0))
 
 
-def _judge(where: str, rows: Mask, sample: Sample, *, may_stop: bool) -> PartialLeak | None:
-    coverages = np.bincount(sample.y[rows], minlength=len(sample.shares)) / np.bincount(sample.y)
+def _judge(where: str, counts: Ints, sample: Sample, *, may_stop: bool) -> PartialLeak | None:
+    coverages = counts / sample.sizes
     label = int(coverages.argmax())
     coverage, share = coverages[label], sample.shares[label]
     if not coverage:

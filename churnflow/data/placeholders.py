@@ -41,7 +41,7 @@ def placeholder_days(values: Floats, counts: Ints) -> tuple[float, ...]:
     piled = days[usual & (rows >= PILE * rows[~usual].max())]
     far = _far(days[~usual])
     real = np.setdiff1d(days[~usual], far)
-    margin = max(YEAR, 10 * np.ptp(real) / len(real))
+    margin = np.clip(10 * np.ptp(real) / len(real), YEAR, FAR)
     outside = (real[0] - margin > ENDS_OF_TIME) | (real[-1] + margin < ENDS_OF_TIME)
     return tuple(np.unique(np.r_[piled, far, ENDS_OF_TIME[outside]]).tolist())
 

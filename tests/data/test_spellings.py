@@ -49,6 +49,12 @@ def test_an_unknown_spelling_is_pointed_out(cells, repeats):
     assert "looks like dates or amounts" in examined(list(cells) * repeats).warnings[0]
 
 
+def test_date_serials_are_pointed_out(save):
+    table = pd.DataFrame({"start_date": 44_000 + AMOUNTS, "income": 44_000 + AMOUNTS})
+    [warning] = audit_file(save(table), TableOptions()).warnings
+    assert "'start_date' looks like a spreadsheet's date serials" in warning
+
+
 def test_a_scale_on_some_numbers_only_is_no_unit():
     assert examined([*(f"{n}K" for n in range(1, 30)), "500"] * 5).kind == "category"
 
