@@ -12,6 +12,7 @@ from churnflow.data.cells import Cells
 from churnflow.data.columns import Column, id_keys, times_of
 from churnflow.data.export import Export
 from churnflow.data.hashing import Hashes, hash_rows, hash_texts
+from churnflow.data.rounding import refuse_rounded_ids
 from churnflow.errors import InputError
 from churnflow.options.files import FileOptions
 
@@ -67,6 +68,7 @@ def label_ends(
 def _hashed(export: Export, name: str, X: pd.DataFrame, stand_ins: Hashes | None) -> Hashes:
     """Rows with a blank key are not one customer: each goes by its stand-in, or its features."""
     cells = Cells(export, name)
+    refuse_rounded_ids(cells)
     keys = id_keys(cells.written.to_pylist())
     hashes, blank = hash_texts(keys)[cells.codes], (keys == "")[cells.codes]
     if blank.any():
