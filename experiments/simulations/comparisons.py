@@ -15,7 +15,8 @@ from scipy.special import ndtr
 from churnflow.arrays import Floats, Ints
 from churnflow.evaluation.candidates import Outcome, Predictions
 from churnflow.evaluation.comparison import ALPHA, Comparison
-from churnflow.evaluation.folds import Folds, cross_validation, deal, holdout
+from churnflow.evaluation.folds import Folds, cross_validation, holdout
+from churnflow.learners.folds import deal
 from churnflow.studies import cube, multiclass_exhibits, undersampling
 from churnflow.studies.result import ranking_verdict
 from experiments.simulations.settings import PRODUCTS, Sample, Setting

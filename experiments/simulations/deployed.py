@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.special import expit, logit
 
 from churnflow.arrays import Floats, Mask
+from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
 from churnflow.model.drift import DriftWatch
 from churnflow.model.gate import FEWEST_ROWS, against_champion
@@ -101,13 +102,11 @@ def overlap(setting: Setting, rng: Generator) -> Claims:
     if setting.earlier_rate is None:
         return {}
     sample = Sample.of(setting, rng)
-    y, ids, trained = sample.y, sample.customer.astype(np.uint64), sample.customer % 2 == 0
+    y, trained = sample.y, sample.customer % 2 == 0
 
-    def snapshot(day: float):
-        days = np.full(len(y), day)
-        keys = {"id_hashes": ids, "row_hashes": ids, "prefix_hashes": None}
-        X = pd.DataFrame(index=range(len(y)))
-        return sample.dataset(X=X, times=days, label_ends=days + HORIZON, **keys)
+    def snapshot(day: float) -> Dataset:
+        days, X = np.full(len(y), day), pd.DataFrame(index=range(len(y)))
+        return sample.dataset(X=X, times=days, label_ends=days + HORIZON)
 
     fresh = ~Fingerprints.of(snapshot(0).take(trained)).recognise(snapshot(7))
     own, other = (noise + setting.separation * y for noise in sample.rival_noises(2))

@@ -120,7 +120,9 @@ class Sample:
     def dataset(self, **changes: Any) -> Dataset:
         """The labels and groups as the product holds them. Features are added only if needed."""
         classes = int(self.y.max()) + 1
-        return replace(_template(classes), y=self.y, groups=self.groups, **changes)
+        ids = self.customer.astype(np.uint64)
+        rows = {"y": self.y, "groups": self.groups, "id_hashes": ids, "row_hashes": ids}
+        return replace(_template(classes), prefix_hashes=None, **rows, **changes)
 
 
 @cache
