@@ -47,5 +47,5 @@ def _secrets(address: str, login: str) -> set[str]:
     found = {login.split(":", 1)[-1], *(value for _, value in SECRET_FIELD.findall(address))}
     found |= set(map(unquote, found))
     # A parser that trips on an unescaped character quotes the password up to it, or from it.
-    pieces = {piece for each in found for piece in re.split(r"[/?#@:;=]", each) if len(piece) > 3}
+    pieces = {piece for each in found for piece in re.split(r"[/?#@:;=]", each)}
     return (found | pieces) - {""}

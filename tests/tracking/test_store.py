@@ -113,6 +113,10 @@ def test_a_secret_is_hidden_and_the_host_is_not(address):
     assert "host" in told
 
 
+def test_the_part_of_a_password_that_a_parser_quotes_is_hidden():
+    assert without_secrets("'ann:ab' is no host", "http://ann:ab#cd@host") == "'ann:***' is no host"
+
+
 def test_a_clusters_password_reaches_neither_the_message_nor_the_store(workspace, monkeypatch):
     workspace.write("data.csv", churners(200))
     error = workspace.error("learners data.csv --target churn --cluster no://ann:hunter2@127.0.0.1")
