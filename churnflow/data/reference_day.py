@@ -20,11 +20,16 @@ FAR_FROM_TODAY = re.compile(
 )
 """In the name of a column whose latest date is unlikely to be near the day of the export."""
 
-LATEST = "the latest date in"
+LATEST, AS_OF = "the latest date in", "--as-of"
 
 RECENT_DAYS = 30
 
 FEWEST_DATES = 30
+
+GENERATION_DAYS = 25 * 365
+"""Dates that spread further than this are births, whatever their column is called."""
+
+SURPRISING_DAYS = 90
 
 SECONDS_A_DAY = 86_400
 
@@ -66,7 +71,9 @@ class RelativeDates:
         reference = replace(self, lags=dict.fromkeys(ranked, 0.0)).reference(dates, period, as_of)
         lags = {name: 0.0 - _latest(dates[name] - np.floor(reference.days)) for name in ranked}
         learned = replace(self, lags=lags)
-        if reference.source.startswith(LATEST) and FAR_FROM_TODAY.search(ranked[0]):
+        if reference.source == AS_OF:
+            return learned, replace(reference, warnings=())
+        if reference.source.startswith(LATEST) and _is_no_real_day(dates[ranked[0]]):
             learned = replace(
                 learned, offset=float(reference.days.max()) - day_number(date.today())
             )
@@ -108,12 +115,17 @@ class RelativeDates:
         days, source, doubt = self._inferred(dates, numbered_periods)
         if as_of is not None and self.offset is None:
             earlier = np.zeros(len(days)) if numbered_periods is None else days - days.max()
-            return ReferenceDays(day_number(as_of) + earlier, "--as-of")
+            gap = abs(day_number(as_of) - days.max())
+            surprise = (
+                f"--as-of is {gap:,.0f} days from {source}. In training that date was the reference"
+                " day. If it was not the real day then, train again with --as-of."
+            )
+            surprised = gap > SURPRISING_DAYS and source.startswith(LATEST) and not doubt
+            surprised &= not next(iter(self.lags.values()))
+            return ReferenceDays(day_number(as_of) + earlier, AS_OF, (surprise,) * bool(surprised))
         advice = "If the table shows another day's state, give that day in --as-of."
         if self.offset is not None:
             advice = "That is how the model was trained, so --as-of applies once it is retrained."
-        elif days.max() > day_number(date.today()) + 1:
-            doubt += " That day has not come yet."
         day = spell_date(np.floor(days.max()))
         warning = f"Dates are counted from {day}, inferred from {source}.{doubt} {advice}"
         return ReferenceDays(days, source, (warning,))
@@ -132,7 +144,7 @@ class RelativeDates:
         source, doubt = f"{LATEST} {name!r}", ""
         if lag := self.lags[name]:
             source += f", which in training was {spell_days(lag)}"
-        elif FAR_FROM_TODAY.search(name):
+        elif _is_no_real_day(cells):
             doubt = " That is unlikely to be the real day."
         if cells.count() < FEWEST_DATES:
             doubt += f" Only {cells.count()} rows have that date, which is too few to go by."
@@ -174,4 +186,13 @@ def _latest(dates: pd.Series) -> float:
 def _unfitness(dates: pd.Series) -> tuple[bool, int]:
     """Dates of recent activity crowd up to the day of the export, and so show it best."""
     recent = dates >= _latest(dates) - RECENT_DAYS
-    return bool(FAR_FROM_TODAY.search(str(dates.name))), -int(recent.sum())
+    return _are_births_or_ends(dates), -int(recent.sum())
+
+
+def _are_births_or_ends(dates: pd.Series) -> bool:
+    spread = dates.quantile(0.9) - dates.quantile(0.1)
+    return bool(FAR_FROM_TODAY.search(str(dates.name)) or spread > GENERATION_DAYS)
+
+
+def _is_no_real_day(dates: pd.Series) -> bool:
+    return _are_births_or_ends(dates) or _latest(dates) > day_number(date.today()) + 1

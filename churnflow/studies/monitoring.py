@@ -128,7 +128,7 @@ def _missing_outcomes(check: PromiseCheck, outcomes: Outcomes) -> str | None:
 def _limit(check: PromiseCheck, outcomes: Outcomes) -> str | None:
     if outcomes.share < MOST:
         return f"{_coverage(outcomes)} Among the others, a fall would go unseen."
-    if outcomes.share >= NEARLY_ALL and not check.like_the_holdout:
+    if not check.like_the_holdout(outcomes.population):
         return (
             f"But its test AUC was {check.promise['auc']:.3f}, and it tells these customers apart"
             " much less. That is to be expected of one segment, or of a list cut by --top. If they"
@@ -149,7 +149,7 @@ def _coverage(outcomes: Outcomes) -> str:
 
 
 def _is_whole(check: PromiseCheck, outcomes: Outcomes) -> bool:
-    return outcomes.share >= NEARLY_ALL and check.like_the_holdout
+    return outcomes.share >= NEARLY_ALL and check.like_the_holdout(outcomes.scores)
 
 
 def _promised(check: PromiseCheck, outcomes: Outcomes) -> dict[str, float]:

@@ -30,6 +30,8 @@ class Outcomes:
     """Those whom the list said to call, where nobody has said who really got an offer."""
     gaps: Floats
     """The scores of customers with no outcome who are ranked among those who have one."""
+    population: Floats
+    """The scores of the whole list. Customers whom --top may have cut from it count as no risk."""
     groups: Ints | None = None
 
     @property
@@ -67,7 +69,9 @@ def join_outcomes(
     if model.schema.group and outcomes.find(model.schema.group):
         keys = _keys(outcomes, model.schema.group)[found[used]]
         groups = np.where(keys == "", -1 - np.arange(len(y)), pd.factorize(keys)[0])
-    return Outcomes(y, scores[used], counts, called[used], scores[amid & ~matched], groups)
+    population = np.pad(scores, (0, counts["not_listed"])) if model.churn else scores
+    gaps = scores[amid & ~matched]
+    return Outcomes(y, scores[used], counts, called[used], gaps, population, groups)
 
 
 def enough_to_judge(y: Ints) -> bool:

@@ -58,28 +58,31 @@ class PromiseCheck:
     promise: Mapping[str, float]
     exam: Examination
 
+    def spread_of(self, scores: Floats) -> float:
+        """How far apart some customers' risks lie, as a share of the holdout's. At most 1."""
+        tested = self.promise.get("implied_auc", self.promise["auc"])
+        return min((implied_auc(scores) - 0.5) / max(tested - 0.5, LEAST_EDGE), 1)
+
     @cached_property
     def spread(self) -> float:
-        """How far apart these customers' risks lie, as a share of the holdout's."""
-        tested = self.promise.get("implied_auc", self.promise["auc"])
-        return (implied_auc(self.exam.scores) - 0.5) / max(tested - 0.5, LEAST_EDGE)
+        return self.spread_of(self.exam.scores)
 
     @property
     def auc(self) -> float:
         """The test AUC, lowered if these customers are more alike than the holdout's."""
-        return 0.5 + (self.promise["auc"] - 0.5) * min(self.spread, 1)
+        return 0.5 + (self.promise["auc"] - 0.5) * self.spread
 
-    @property
-    def like_the_holdout(self) -> bool:
+    def like_the_holdout(self, scores: Floats) -> bool:
         """Formats 1 and 2 stored no implied AUC, and their test AUC is a noisier stand-in."""
         errors = 1 if "implied_auc" in self.promise else 2
-        return self.promise["auc"] - self.auc <= LEAST_FALL + errors * self.promise["auc_se"]
+        fall = (self.promise["auc"] - 0.5) * (1 - self.spread_of(scores))
+        return fall <= LEAST_FALL + errors * self.promise["auc_se"]
 
     @property
     def auc_error(self) -> float:
         """The promise's error is read off its interval, which allows for a lucky small holdout."""
         of_promise = (self.promise["auc"] - self.promise["auc_low"]) / norm.isf(0.025)
-        of_promise *= min(self.spread, 1)
+        of_promise *= self.spread
         return float(np.hypot(self.exam.influences["auc"].standard_error, of_promise))
 
     @cached_property

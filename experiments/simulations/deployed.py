@@ -42,7 +42,8 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
         if not enough_to_judge(y[rows]):
             return False, False
         counts = {"matched": rows.sum(), "without_outcome": (~rows).sum()}
-        found = judge_list(promise, Outcomes(y[rows], scores[rows], counts, called[rows], y[:0]))
+        outcomes = Outcomes(y[rows], scores[rows], counts, called[rows], y[:0], scores)
+        found = judge_list(promise, outcomes)
         return found.retrain, found.conclusive
 
     cases = {

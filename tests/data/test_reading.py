@@ -89,9 +89,11 @@ def clean(clean_table):
 
 
 def test_the_clean_file_has_the_right_values(table, save):
-    data = load_dataset(save(table), TableOptions(**ROLES))
+    data = load_dataset(save(table), TableOptions(**ROLES, as_of="2022-01-01"))
     assert data.X["plan"].tolist() == table["plan"].tolist()
-    assert data.X["signup"].tolist() == (table["signup"] - pd.Timestamp(0)).dt.days.tolist()
+    assert (
+        data.X["signup"].tolist() == (pd.Timestamp("2022-01-01") - table["signup"]).dt.days.tolist()
+    )
     for name in ("charge", "visits", "balance", "share"):
         np.testing.assert_array_equal(data.X[name], table[name])
     assert data.y.tolist() == (table["churn"] == "Yes").tolist()
@@ -285,7 +287,7 @@ def test_chunks_give_the_values_of_a_whole_read(table, save, clean, monkeypatch)
     joined = pd.concat([schema.features_of(chunk) for chunk in chunks], ignore_index=True)
     pd.testing.assert_frame_equal(joined, schema.features_of(read_file(path, PLAIN, [])))
     assert (joined["visits"] == 1234).all()
-    assert schema.spell("signup", joined["signup"][0]) == "2020-02-01"
+    assert joined["signup"][0] == (pd.Timestamp("2020-02-01") - pd.Timestamp(0)).days
 
 
 def test_oversized_tables_are_refused(table, save, monkeypatch):

@@ -42,15 +42,28 @@ def test_a_later_file_is_inferred_with_the_lag_that_training_had():
     assert "counted from 2025-05-31" in found.audit.warnings[0]
 
 
-def test_a_model_whose_day_was_no_real_one_is_not_thrown_by_a_real_one():
+@pytest.mark.parametrize(
+    ("name", "first", "last"),
+    [("contract_end", 1, 365), ("vertragsende", 1, 365), ("geburtsdatum", -30_000, -6500)],
+)
+def test_a_model_whose_day_was_no_real_one_is_not_thrown_by_a_real_one(name, first, last):
     today = pd.Timestamp.today().normalize()
-    only_ends = logins(today).drop(columns=["last_login", "joined"])
+    only_ends = logins(today)[["id", "plan", "churn"]]
+    days = np.random.default_rng(0).integers(first, last, len(only_ends))
+    only_ends.insert(1, name, today + pd.to_timedelta(days, "D"))
     trained = dataset(only_ends)
     assert "unlikely to be the real day" in trained.audit.warnings[-1]
     pd.testing.assert_frame_equal(later(trained, only_ends, today.date()).X, trained.X)
     relative = trained.schema.relative_dates
     served = relative.on_day(pd.DataFrame(index=[0]), None, today.date())
-    assert served[0] == (only_ends["contract_end"].max() - pd.Timestamp(0)).days
+    assert served[0] == (only_ends[name].max() - pd.Timestamp(0)).days
+
+
+def test_a_stated_day_far_from_the_one_that_training_would_have_inferred_is_pointed_out():
+    only_ends = MARCH.drop(columns=["last_login", "joined"]).rename(columns={"contract_end": "fin"})
+    found = later(dataset(only_ends), only_ends, date(2025, 3, 31))
+    assert "--as-of is 364 days from the latest date in 'fin'" in found.audit.warnings[0]
+    assert not later(dataset(MARCH), MARCH, date(2025, 4, 30)).audit.warnings
 
 
 @pytest.mark.parametrize("as_of", [None, date(2025, 3, 31)])

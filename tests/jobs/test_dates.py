@@ -14,7 +14,9 @@ from tests.workspace import QUICK
 def model(shared_workspace):
     shared_workspace.write("january.csv", logins("2025-01-31", 1500))
     answer = shared_workspace.json(f"run january.csv --target churn --id id {QUICK}")
-    assert "2025-01-31, inferred from the latest date in 'last_login'" in answer["warnings"][0]
+    assert "2025-01-31, inferred from the latest date in 'last_login'" in " ".join(
+        answer["warnings"]
+    )
     return answer["model_uri"]
 
 

@@ -84,6 +84,16 @@ def test_a_part_of_the_list_is_judged_as_a_part(monitor, listed, called):
     assert f"rests on {(~called).sum():,} of 4,000 customers" in uncalled["reason"]
 
 
+@pytest.mark.parametrize("gone", [slice(0), slice(280)])
+def test_a_model_gone_half_blind_is_not_excused_by_a_few_unmatched_customers(monitor, listed, gone):
+    by_contract = (TODAY["churn"] == "Yes").groupby(TODAY["contract"]).transform("mean")
+    blind = listed.assign(id=TODAY["id"], probability=by_contract, call=False)
+    outcomes = pd.concat([TODAY.drop(TODAY.index[gone]), churners(250, first_id=90_000)])
+    answer = monitor(outcomes, table=blind)
+    assert verdict(answer) == "keep?"
+    assert "tells these customers apart much less" in answer["reason"]
+
+
 def test_a_campaign_that_worked_is_not_blamed_on_the_model(monitor, called):
     outcomes = TODAY.assign(churn=TODAY["churn"].mask(called & (TODAY.index % 2 == 0), "No"))
     forgotten, told = monitor(outcomes), monitor(outcomes, "--offered call")

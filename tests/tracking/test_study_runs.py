@@ -29,7 +29,7 @@ def answer(shared_workspace):
 
 def test_the_parent_holds_the_verdict_the_evidence_and_the_lineage(shared_workspace, answer):
     run = shared_workspace.client.get_run(answer["run_id"])
-    assert run.data.tags["mlflow.note.content"].startswith("Under-sampling does not help.")
+    assert run.data.tags["mlflow.note.content"].startswith("Under-sampling is not shown to help.")
     assert run.data.params["resolved.rates"] == "0.5,0.9"
     assert [each.dataset.name for each in run.inputs.dataset_inputs] == ["data.csv"]
     assert shared_workspace.client.get_experiment(run.info.experiment_id).name == "retention"
