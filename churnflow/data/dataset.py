@@ -31,7 +31,7 @@ from churnflow.options.files import FileOptions, TableOptions
 
 ROW_ARRAYS = (
     *("y", "groups", "customer_hashes", "id_hashes", "times", "label_ends"),
-    *("row_hashes", "prefix_hashes"),
+    *("value_hashes", "prefix_hashes"),
 )
 
 
@@ -59,8 +59,8 @@ class Dataset:
     """The time before which each label's outcome happened."""
     carried: dict[str, Floats]
     """Columns of numbers that were asked for, whether or not they are features."""
-    row_hashes: Hashes
-    """Recognises a row in another file: by its id, else by its features as they were written."""
+    value_hashes: Hashes
+    """Of each row's features as they were written."""
     prefix_hashes: Hashes | None
     """Without an id: of the row and all above it, which tells equal rows of one file apart."""
 
@@ -81,6 +81,11 @@ class Dataset:
         for values in (self.y, self.groups, self.times, self.label_ends):
             digest.update(b"none" if values is None else values.astype("<f8").tobytes())
         return digest.hexdigest()[:32]
+
+    @property
+    def row_hashes(self) -> Hashes:
+        """Recognises a row in another file: by its id, else by its values."""
+        return self.value_hashes if self.id_hashes is None else self.id_hashes
 
     @property
     def fingerprints(self) -> Hashes:
@@ -187,9 +192,9 @@ def _holds_dates(export: Export, name: str, options: FileOptions) -> bool:
 
 
 def _row_hashes(X: pd.DataFrame, ids: Hashes | None) -> tuple[Hashes, Hashes | None]:
-    if ids is not None:
-        return ids, None
     hashes = hash_rows(X)
+    if ids is not None:
+        return hashes, None
     return hashes, np.cumsum(combine(hashes, np.arange(len(X), dtype=np.uint64)))
 
 
@@ -207,8 +212,12 @@ def dataset_like(
     options: FileOptions,
     carry: Collection[str] = (),
     as_of: date | None = None,
+    row_periods: Floats | None = None,
 ) -> Dataset:
-    """Type a labelled table as training typed its own. Leaks and small classes are let through."""
+    """Type a labelled table as training typed its own. Leaks and small classes are let through.
+
+    `row_periods` has the period of each labelled row, where another model knows them.
+    """
     y = schema.labels_of(export)
     unlabelled = int((y < 0).sum())
     if unlabelled == len(y):
@@ -217,7 +226,7 @@ def dataset_like(
     if unlabelled:
         export, y = export.take(y >= 0), y[y >= 0]
     X = schema.features_of(export, options)
-    reference = schema.reference_days(schema.dates_of(export, options), as_of)
+    reference = schema.reference_days(schema.dates_of(export, options), as_of, row_periods)
     warnings += [f"{export.name}: {warning}" for warning in reference.warnings]
     roles = (schema.id, schema.group, schema.time)
     id, group, time = (name and export.find(name) for name in roles)

@@ -12,6 +12,9 @@ from churnflow.data.hashing import Hashes, combine, float_bits
 COMMON = 5
 """Values that this many rows share describe a kind of customer, and identify nobody."""
 
+DISTINCT = 0.9
+"""If this share of rows have values of their own, other customers seldom match one by chance."""
+
 SHORTEST_MONTH = 28
 
 PROBED_ROWS, PROBED_DAYS = 200, 3660
@@ -20,7 +23,10 @@ PROBED_ROWS, PROBED_DAYS = 200, 3660
 @dataclass(frozen=True, eq=False)
 class Fingerprints:
     rows: Hashes
-    """Of each row's id. Without one, of its values, and if those are common of its place too."""
+    """Of each row's id. Without one, of its values, and if those are common of its place too.
+
+    Values that tell rows apart are kept beside the ids, which another file may write differently.
+    """
     groups: Hashes
     last_period: float | None = None
     labels_end: float | None = None
@@ -35,6 +41,8 @@ class Fingerprints:
         if train.prefix_hashes is not None:
             _, value, counts = np.unique(rows, return_inverse=True, return_counts=True)
             rows = np.where(counts[value] < COMMON, rows, train.prefix_hashes)
+        elif len(values := np.unique(train.value_hashes)) >= DISTINCT * len(train):
+            rows = np.r_[rows, values]
         groups = train.customer_hashes if train.schema.group else None
         hashes = np.unique(rows), np.unique(rows[:0] if groups is None else groups)
         if train.times is None:
@@ -50,7 +58,7 @@ class Fingerprints:
         """The rows whose outcome training could have seen, wholly or in part."""
         if self.include_periods and dataset.times is not None:
             return self._with_periods_found(dataset, dataset.times).recognise(dataset)
-        known = np.isin(dataset.row_hashes, self.rows)
+        known = np.isin(dataset.row_hashes, self.rows) | np.isin(dataset.value_hashes, self.rows)
         if dataset.prefix_hashes is not None:
             known |= np.isin(dataset.prefix_hashes, self.rows)
         if dataset.customer_hashes is not None:

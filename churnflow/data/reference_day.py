@@ -29,7 +29,7 @@ FEWEST_DATES = 30
 GENERATION_DAYS = 25 * 365
 """Dates that spread further than this are births, whatever their column is called."""
 
-SURPRISING_DAYS = 90
+SURPRISING_DAYS, WEEK = 90, 7
 
 SECONDS_A_DAY = 86_400
 
@@ -85,12 +85,14 @@ class RelativeDates:
         """A row's period if that is a date, else `as_of`, else what the table shows."""
         periods = dates[period.name].to_numpy() if period and period.name in dates else None
         if period is None or periods is None:
-            return self._of_table(dates, None, as_of)
+            return self.of_table(dates, None, as_of)
         if period.kind != "date":
-            return self._of_table(dates, periods, as_of)
+            return self.of_table(dates, periods, as_of)
         if not np.isnan(periods).any():
-            return ReferenceDays(periods, f"the column {period.name!r}")
-        other = self._of_table(dates, None, as_of)
+            unused = as_of is not None and day_number(as_of) != np.floor(periods.max())
+            warning = f"--as-of is not used: each row's dates are counted from its {period.name!r}."
+            return ReferenceDays(periods, f"the column {period.name!r}", (warning,) * bool(unused))
+        other = self.of_table(dates, None, as_of)
         days = np.where(np.isnan(periods), other.days, periods)
         return ReferenceDays(days, other.source, other.warnings)
 
@@ -108,27 +110,38 @@ class RelativeDates:
             X[name] = ((days - X[name]) * SECONDS_A_DAY).round() / SECONDS_A_DAY
         return X
 
-    def _of_table(
+    def of_table(
         self, dates: pd.DataFrame, numbered_periods: Floats | None, as_of: date | None
     ) -> ReferenceDays:
         """Numbered periods each get a day of their own, and `as_of` is then the last one's."""
         days, source, doubt = self._inferred(dates, numbered_periods)
         if as_of is not None and self.offset is None:
             earlier = np.zeros(len(days)) if numbered_periods is None else days - days.max()
-            gap = abs(day_number(as_of) - days.max())
-            surprise = (
-                f"--as-of is {gap:,.0f} days from {source}. In training that date was the reference"
-                " day. If it was not the real day then, train again with --as-of."
-            )
-            surprised = gap > SURPRISING_DAYS and source.startswith(LATEST) and not doubt
-            surprised &= not next(iter(self.lags.values()))
-            return ReferenceDays(day_number(as_of) + earlier, AS_OF, (surprise,) * bool(surprised))
+            checkable = source.startswith(LATEST) and not doubt
+            surprises = self._surprises(day_number(as_of) - days.max(), source) if checkable else ()
+            return ReferenceDays(day_number(as_of) + earlier, AS_OF, surprises)
         advice = "If the table shows another day's state, give that day in --as-of."
         if self.offset is not None:
             advice = "That is how the model was trained, so --as-of applies once it is retrained."
         day = spell_date(np.floor(days.max()))
         warning = f"Dates are counted from {day}, inferred from {source}.{doubt} {advice}"
         return ReferenceDays(days, source, (warning,))
+
+    def _surprises(self, gap: float, source: str) -> tuple[str, ...]:
+        """Signs that training did not count from the real day. --as-of is `gap` days later."""
+        name, lag = next(iter(self.lags.items()))
+        if not lag and abs(gap) > SURPRISING_DAYS:
+            return (
+                f"--as-of is {abs(gap):,.0f} days from {source}. In training that date was the"
+                " reference day. If it was not the real day then, train again with --as-of.",
+            )
+        if lag < -WEEK and gap > -lag / 2 and not FAR_FROM_TODAY.search(name):
+            return (
+                f"In training, {name!r} ran to {-lag:,.0f} days after the reference day, as it does"
+                " when a month's export is marked with the month alone. With this --as-of, dates"
+                f" look {gap:,.0f} days older than they did then. Give the period's first day.",
+            )
+        return ()
 
     def _inferred(self, dates: pd.DataFrame, periods: Floats | None) -> tuple[Floats, str, str]:
         """The days, their source, and any reason to doubt them."""

@@ -76,9 +76,14 @@ class Schema:
             dates[name] = times_of(export, name, options, known.get(name))[1]
         return pd.DataFrame(dates)
 
-    def reference_days(self, dates: pd.DataFrame, as_of: date | None) -> ReferenceDays:
+    def reference_days(
+        self, dates: pd.DataFrame, as_of: date | None, periods: Floats | None = None
+    ) -> ReferenceDays:
+        """`periods` gives each part of a panel its own day, for a model that knows no periods."""
         if self.relative_dates is None:
             return ReferenceDays(np.zeros(len(dates)), "nothing, as dates are absolute")
+        if periods is not None and self.period is None:
+            return self.relative_dates.of_table(dates, periods, as_of)
         return self.relative_dates.reference(dates, self.period, as_of)
 
     def count_dates(self, X: pd.DataFrame, reference_days: Floats) -> pd.DataFrame:

@@ -117,15 +117,19 @@ def _with_terms(model: Model, options: ScoreOptions) -> Model:
 def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
     """The number of rows, the whole ranked list, and the warnings."""
     model, options = file.model, file.options
-    watch, parts = DriftWatch(model.profiles), []
+    watch, parts, values = DriftWatch(model.profiles), [], []
+    value_columns = model.policy.value_columns if model.policy else ()
     warnings: list[str] = []
     for chunk, X in file.features():
         watch.see(X)
         warnings += chunk.notes
-        parts.append(_scored(model, chunk, X, options))
+        values.append(carried_columns(chunk, X, value_columns, options))
+        parts.append(_scored(model, chunk, X, values[-1], options))
+    if model.policy:
+        warnings += model.policy.blank_warnings(*values)
     table = pd.concat(parts, ignore_index=True)
     keys = id_keys(table[options.id].tolist()) if options.id else None
-    periods = file.periods() if keys is not None and not pd.Index(keys).is_unique else None
+    periods = file.periods() if keys is not None and _repeats(keys) else None
     everyone = ranked(table, keys, periods, model.policy)
     if keys is None:
         everyone.insert(0, ROW, everyone.index + 1)
@@ -140,9 +144,9 @@ def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
     return len(table), everyone, [*warnings, *drift]
 
 
-def _scored(model: Model, chunk: Export, X: pd.DataFrame, options: ScoreOptions) -> pd.DataFrame:
-    value_columns = model.policy.value_columns if model.policy else ()
-    values = carried_columns(chunk, X, value_columns, options)
+def _scored(
+    model: Model, chunk: Export, X: pd.DataFrame, values: dict[str, Floats], options: ScoreOptions
+) -> pd.DataFrame:
     table = list_rows(model, model.ensemble.scores(X), values)
     if options.id in (*table, CALL, MODEL, SCORED_ON):
         raise InputError(f"The list has a column {options.id!r} of its own. Rename the id column.")
@@ -151,11 +155,20 @@ def _scored(model: Model, chunk: Export, X: pd.DataFrame, options: ScoreOptions)
     return table
 
 
-def _id_warnings(keys: Array, customers: int, by_period: bool) -> list[str]:
+def _repeats(keys: Array) -> int:
+    return int(pd.Index(keys[keys != ""]).duplicated().sum())
+
+
+def _id_warnings(keys: Array, listed: int, by_period: bool) -> list[str]:
     warnings = []
-    if repeats := len(keys) - customers:
+    if repeats := _repeats(keys):
         which = "their latest period" if by_period else "the row that is worth most"
         warnings.append(f"{repeats:,} rows repeat an id. Each customer is listed once, by {which}.")
+    if gone := len(keys) - repeats - listed:
+        warnings.append(
+            f"{gone:,} customers have no row in the latest period, and are left off the list. To"
+            " list them, score the rows of their own period."
+        )
     if blanks := int((keys == "").sum()):
         warnings.append(f"{blanks:,} rows have no id. Each is listed as a customer of its own.")
     return warnings

@@ -56,16 +56,25 @@ class CallPolicy:
         value = np.nan_to_num(columns[self.value]) if isinstance(self.value, str) else self.value
         return Campaign(value, self.offer_cost, self.contact_cost, self.acceptance)
 
+    def blank_warnings(self, *parts: Mapping[str, Floats]) -> list[str]:
+        """Of the rows in these parts of a table."""
+        return [
+            f"{blanks:,} rows have no {name!r}. That counts as 0, so they are not called."
+            for name in self.value_columns
+            if (blanks := sum(int(np.isnan(part[name]).sum()) for part in parts))
+        ]
+
     def expected_profit(self, probability: Floats, columns: Mapping[str, Floats]) -> Floats:
         campaign, everyone = self.campaign(columns), np.ones(len(probability), int)
         churner, stayer = row_profits(everyone, campaign), row_profits(0 * everyone, campaign)
         return probability * churner + (1 - probability) * stayer
 
     def with_best_cut(self, expected: Floats, earned: Floats) -> Self:
-        """Put the cut where calling everyone above it would have `earned` most."""
-        cuts, tie = np.unique(-expected, return_inverse=True)
-        totals = np.bincount(tie, earned).cumsum()
-        return replace(self, cut=float(-cuts[totals.argmax()]) if totals.max() > 0 else None)
+        """Put the cut where calling everyone above it `earned` most, among the calls that pay."""
+        pays = expected >= BREAK_EVEN
+        cuts, tie = np.unique(-expected[pays], return_inverse=True)
+        totals = np.bincount(tie, earned[pays]).cumsum()
+        return replace(self, cut=float(-cuts[totals.argmax()]) if (totals > 0).any() else None)
 
     def calls(self, expected: Floats, customers: Floats | Ints | None = None) -> Mask:
         """Mark whom to call. `customers` is how many each row stands for, by default one."""

@@ -45,8 +45,7 @@ def judge(
             return Decision(False, f"{role} cannot be tested: {export.name} lacks {missing!r}.")
     if champion and (problem := _incomparable(challenger, champion, export)):
         return Decision(False, problem)
-    as_of = reading.as_of if isinstance(reading, AsOfOptions) else None
-    datasets = [dataset_like(export, each.schema, reading, as_of=as_of) for each in models]
+    datasets = _as_read_by(models, export, reading)
     seen = [model.has_seen(dataset) for model, dataset in zip(models, datasets, strict=True)]
     rows = np.flatnonzero(~np.any(seen, axis=0))
     fresh = [dataset.take(rows) for dataset in datasets]
@@ -56,6 +55,16 @@ def judge(
         decision = _tested(challenger, champion, fresh, gate)
     warnings = dict.fromkeys(warning for each in datasets for warning in each.audit.warnings)
     return replace(decision, warnings=[*warnings, *challenger.doubts])
+
+
+def _as_read_by(models: list[Model], export: Export, reading: FileOptions) -> list[Dataset]:
+    """A model without periods borrows its rival's, or it would count all dates from the last."""
+    as_of = reading.as_of if isinstance(reading, AsOfOptions) else None
+    datasets, times = {}, None
+    for model in sorted(models, key=lambda each: each.schema.period is None):
+        datasets[model] = dataset_like(export, model.schema, reading, (), as_of, times)
+        times = datasets[model].times
+    return [datasets[model] for model in models]
 
 
 def _tested(

@@ -33,9 +33,12 @@ def ranked(
 ) -> pd.DataFrame:
     """In order of worth, with ranks and calls. The index keeps each row's place in the file.
 
-    A customer's row is the one of the latest period and, of those, the one worth most.
+    Of a panel only the latest period counts, since the others' customers have left or are in it
+    too. Of a customer's rows, the one that is worth most does.
     """
     worth = ["expected_profit", "probability"] if policy else ["probability"]
+    if periods is not None:
+        table = table[~(periods < pd.Series(periods).max())]
     table = table.sort_values(worth, ascending=False, kind="stable")
     if keys is not None:
         latest = None if periods is None else periods[table.index]

@@ -106,7 +106,7 @@ class Examination:
         if low <= 0 <= high or abs(predicted - rate) <= MISCALIBRATED * rate:
             return None
         found = f"--base-rate is {rate:.1%}" if self.base_rate else f"{rate:.1%} churned"
-        return f"The model predicts {predicted:.1%} churn on these rows, and {found}."
+        return f"The model predicts {predicted:.1%} churn on its test rows, and {found}."
 
     def calibration_chart(self) -> LineChart:
         weights = class_weights(self.y, self.base_rate)

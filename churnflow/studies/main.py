@@ -61,8 +61,15 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
         profiles = profile_columns(train, options.base_rate)
         policy = choose_policy(train, out_of_fold, options) if exam.scores.ndim == 1 else None
         doubts = _doubts(ensemble, split, exam, out_of_fold, options.seed)
+        bias = _bias(exam)
         model = Model(
-            train.schema, ensemble, split.fingerprints, profiles, policy, promise_of(exam), doubts
+            train.schema,
+            ensemble,
+            split.fingerprints,
+            profiles,
+            policy,
+            promise_of(exam),
+            doubts + bias,
         )
         drivers = drivers_table(model, train, options.base_rate, options.seed)
 
@@ -71,7 +78,7 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
     }
     verdict, headlines = _verdict(winner.name, exam, gains), _headlines(exam)
     figures = exam.figures | _gain_figures(gains, baseline_exam)
-    warnings = [*split.warnings, *failures(search), *filter(None, [exam.miscalibration])]
+    warnings = [*split.warnings, *failures(search), *bias]
     sections = [_test_section(split, winner.name, exam, baseline_exam)]
     if policy:
         earnings = measure_earnings(policy, split, exam.scores, options)
@@ -79,7 +86,9 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
             verdict.insert(1, earnings.sentence)
             headlines = [*earnings.headlines, *headlines]
         figures |= earnings.figures
-        warnings += placeholder_warnings(policy)
+        warnings += placeholder_warnings(policy) + policy.blank_warnings(
+            train.carried, test.carried
+        )
         sections.insert(0, earnings.section)
         picture: Chart = earnings.chart
     else:
@@ -114,6 +123,14 @@ def _doubts(
     if reason := too_good_in_either(exam.y, exam.scores, split.train.y, out_of_fold):
         return [doubt(reason, ensemble.scores, split.test.X, split.test.y, seed)]
     return []
+
+
+def _bias(exam: Examination) -> list[str]:
+    """The latest period is only tested on, so a churn rate that moved in it is not learned."""
+    if not exam.miscalibration:
+        return []
+    remedy = f" If that rate has come to stay, train again with --base-rate {exam.y.mean():.3g}."
+    return [exam.miscalibration + ("" if exam.base_rate else remedy)]
 
 
 def _unreliable(exam: Examination) -> str | None:

@@ -44,13 +44,16 @@ def join_outcomes(
     model: Model, listed: Export, outcomes: Export, id: str, target: str, offered: str | None
 ) -> Outcomes:
     labels = class_codes(Cells(outcomes, target), model.schema.classes)
+    got_offer = _offered(listed, outcomes, id, offered) if offered else []
+    told_to_call = _called(listed, id) if listed.find(CALL) and not offered else []
     rows = _one_row_a_customer(outcomes, id, labels)
     outcomes, labels = outcomes.take(rows), labels[rows]
     listed = listed.take(_one_row_a_customer(listed, id, np.zeros(len(listed), int)))
 
-    found = _keys(outcomes, id).get_indexer(_keys(listed, id))
+    customers = _keys(listed, id)
+    found = _keys(outcomes, id).get_indexer(customers)
     matched = found >= 0
-    left_out = _offered(listed, outcomes, found, offered) & matched
+    left_out = customers.isin(got_offer) & matched
     used = matched & ~left_out
     counts = {
         "matched": int(used.sum()),
@@ -63,7 +66,7 @@ def join_outcomes(
         cause = _cause(counts, y, labels, model.schema.classes, id)
         raise InputError(f"{outcomes.name} cannot show whether {listed.name} held. {cause}")
 
-    called = _called(listed) if listed.find(CALL) and not offered else np.zeros_like(used)
+    called = customers.isin(told_to_call)
     amid = (matched.cumsum() > 0) & (matched[::-1].cumsum()[::-1] > 0)
     groups = None
     if model.schema.group and outcomes.find(model.schema.group):
@@ -125,23 +128,20 @@ def _scores(listed: Export, model: Model) -> Floats:
     return scores[:, 0] if model.churn else scores
 
 
-def _offered(listed: Export, outcomes: Export, found: Ints, column: str | None) -> Mask:
-    """For each listed customer. The outcomes' column goes before the list's."""
-    if column is None:
-        return np.zeros(len(listed), bool)
-    if listed.find(column) and not outcomes.find(column):
-        return _flags(listed, column)
-    return np.asarray(np.append(_flags(outcomes, column), False)[found])
+def _offered(listed: Export, outcomes: Export, id: str, column: str) -> pd.Index:
+    """The outcomes' column goes before the list's."""
+    in_list = listed.find(column) and not outcomes.find(column)
+    return _marked(listed if in_list else outcomes, id, column)
 
 
-def _called(listed: Export) -> Mask:
+def _called(listed: Export, id: str) -> pd.Index:
     """If agents have written over the column, anyone may have been called."""
     try:
-        return _flags(listed, CALL)
+        return _marked(listed, id, CALL)
     except InputError:
-        return np.ones(len(listed), bool)
+        return _keys(listed, id)
 
 
-def _flags(export: Export, column: str) -> Mask:
-    """A yes/no column, in which a blank is no."""
-    return np.asarray(class_codes(Cells(export, column), ("no", "yes")) == 1)
+def _marked(export: Export, id: str, column: str) -> pd.Index:
+    """The customers with a yes in any of their rows. A blank is no."""
+    return _keys(export, id)[class_codes(Cells(export, column), ("no", "yes")) == 1]

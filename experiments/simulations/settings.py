@@ -121,7 +121,7 @@ class Sample:
         """The labels and groups as the product holds them. Features are added only if needed."""
         classes = int(self.y.max()) + 1
         ids = self.customer.astype(np.uint64)
-        rows = {"y": self.y, "groups": self.groups, "id_hashes": ids, "row_hashes": ids}
+        rows = {"y": self.y, "groups": self.groups, "id_hashes": ids, "value_hashes": ids}
         return replace(_template(classes), prefix_hashes=None, **rows, **changes)
 
 

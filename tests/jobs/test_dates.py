@@ -5,6 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churnflow.data.export import Export
+from churnflow.model.gate import judge
+from churnflow.options.files import FileOptions
+from churnflow.options.registry import GateOptions
 from churnflow.tracking.models import open_model
 from tests.tables import logins
 from tests.workspace import QUICK
@@ -69,3 +73,46 @@ def test_under_time_each_row_counts_from_its_period(shared_workspace):
     assert (scored["as_of"], scored["listed"]) == ("2025-07-01", 500)
     latest = open_model(answer["model_uri"]).model.predict(panel[-500:])
     np.testing.assert_allclose(listed["probability"], latest["probability"])
+
+
+def months(*periods, rows=500):
+    """Month-end states of new customers, marked with the month alone."""
+    return pd.concat(
+        logins(pd.Period(month).end_time.normalize(), rows, seed).assign(
+            month=month, id=lambda frame, month=month: f"{month}/" + frame["id"]
+        )
+        for seed, month in enumerate(periods)
+    )
+
+
+@pytest.fixture(scope="module")
+def monthly(shared_workspace):
+    shared_workspace.write("months.csv", months("2025-01", "2025-02", "2025-03"))
+    run = f"run months.csv --target churn --id id --time month {QUICK}"
+    return shared_workspace.json(run)["model_uri"]
+
+
+def test_a_day_that_is_not_counted_as_in_training_or_not_used_is_told(shared_workspace, monthly):
+    def told(frame, day):
+        answer, _ = score(shared_workspace, monthly, frame, f"--as-of {day}")
+        return " ".join(warning for warning in answer["warnings"] if "--as-of" in warning)
+
+    june = months("2025-06")
+    assert "ran to 30 days after" in told(june.drop(columns="month"), "2025-06-30")
+    assert "--as-of is not used" in told(june, "2025-06-30")
+    assert told(june.drop(columns="month"), "2025-06-01") == told(june, "2025-06-01") == ""
+
+
+def test_a_champion_without_periods_counts_each_month_from_its_own_day(model, monthly):
+    later = Export.from_frame(months("2025-05", "2025-08", "2025-11", rows=1000))
+    champion, challenger = (open_model(uri).model for uri in (model, monthly))
+    figures = judge(challenger, champion, later, FileOptions(), GateOptions()).figures
+    assert figures["champion_auc"] == pytest.approx(figures["auc"], abs=0.015)
+
+
+def test_a_customer_who_is_gone_by_the_latest_period_is_not_listed(shared_workspace, monthly):
+    may, june = (logins(day, 300).assign(month=day[:7]) for day in ("2025-05-31", "2025-06-30"))
+    answer, listed = score(shared_workspace, monthly, pd.concat([may, june[:200]]))
+    assert listed["id"].tolist() == sorted(june["id"][:200])
+    assert "100 customers have no row in the latest period" in " ".join(answer["warnings"])
+    assert "200 rows repeat an id" in " ".join(answer["warnings"])

@@ -154,3 +154,11 @@ def test_a_folder_that_now_holds_another_model_is_not_taken_for_it(
 )
 def test_outcomes_that_cannot_serve_are_refused_for_their_own_cause(monitor, outcomes, message):
     assert message in monitor(outcomes, fails=True)
+
+
+def test_an_offer_in_any_of_a_customers_rows_counts(shared_workspace, listed, called):
+    contacts = pd.concat([TODAY.assign(offer="No"), TODAY[called].assign(offer="Yes")])
+    shared_workspace.write("contacts.csv", contacts)
+    shared_workspace.write("log.csv", pd.concat([listed.assign(call=False), listed]))
+    for files in ("whole.csv contacts.csv --offered offer", "log.csv today.csv --offered call"):
+        assert shared_workspace.json(f"monitor {files}")["ids"]["offered"] == called.sum()

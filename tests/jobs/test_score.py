@@ -7,6 +7,7 @@ import pytest
 
 from churnflow.data import delimited, reading
 from churnflow.errors import InputError
+from churnflow.model.calling import CallPolicy
 from churnflow.options.files import FileOptions
 from tests.tables import churners, shoppers
 from tests.workspace import QUICK
@@ -171,3 +172,15 @@ def test_tune_logs_every_trial_without_a_run_for_each(shared_workspace, model):
     assert len(shared_workspace.children(answer["run_id"])) < len(trials) / 2
     for figure in ("search_history", "parameter_importance"):
         assert shared_workspace.artifact(answer["run_id"], f"figures/{figure}.png").exists()
+
+
+def test_blank_values_are_counted(score):
+    answer, _ = score(TODAY.assign(margin=np.where(TODAY.index < 70, np.nan, 90)), "--value margin")
+    assert "70 rows have no 'margin'" in " ".join(answer["warnings"])
+
+
+def test_no_call_is_expected_to_lose_money_however_lucky_it_was_in_training():
+    expected, earned = np.array([9.0, 2.0, -1.0, -5.0]), np.array([56.0, 56.0, -11.0, 56.0])
+    policy = CallPolicy(200.0, 10.0, 1.0, 0.3, [])
+    assert policy.with_best_cut(expected, earned).calls(expected).tolist() == [1, 1, 0, 0]
+    assert policy.with_best_cut(expected - 10, earned).cut is None
