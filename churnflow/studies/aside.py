@@ -27,6 +27,8 @@ class Split:
     customers: int
     """How many customers one campaign is about."""
     warnings: list[str] = field(default_factory=list)
+    random: bool = False
+    """Whether the test rows were drawn from the same population as the training rows."""
 
 
 def set_aside(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
@@ -42,7 +44,7 @@ def set_aside(dataset: Dataset, test: Dataset | None, seed: int) -> Split:
     tested, description = _fifth(dataset, seed)
     _require_testable(dataset, tested, "the test set")
     train, test = dataset.take(~tested), dataset.take(tested)
-    return Split(train, test, description, Fingerprints.of(train), dataset.customers)
+    return Split(train, test, description, Fingerprints.of(train), dataset.customers, random=True)
 
 
 def _fifth(dataset: Dataset, seed: int) -> tuple[Mask, str]:

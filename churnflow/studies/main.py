@@ -61,15 +61,10 @@ def study(split: Split, options: RunOptions, resources: Resources) -> tuple[Stud
         profiles = profile_columns(train, options.base_rate)
         policy = choose_policy(train, out_of_fold, options) if exam.scores.ndim == 1 else None
         doubts = _doubts(ensemble, split, exam, out_of_fold, options.seed)
-        bias = _bias(exam)
+        bias = _bias(exam, split)
+        lasting = doubts if split.random else doubts + bias
         model = Model(
-            train.schema,
-            ensemble,
-            split.fingerprints,
-            profiles,
-            policy,
-            promise_of(exam),
-            doubts + bias,
+            train.schema, ensemble, split.fingerprints, profiles, policy, promise_of(exam), lasting
         )
         drivers = drivers_table(model, train, options.base_rate, options.seed)
 
@@ -125,12 +120,12 @@ def _doubts(
     return []
 
 
-def _bias(exam: Examination) -> list[str]:
+def _bias(exam: Examination, split: Split) -> list[str]:
     """The latest period is only tested on, so a churn rate that moved in it is not learned."""
     if not exam.miscalibration:
         return []
     remedy = f" If that rate has come to stay, train again with --base-rate {exam.y.mean():.3g}."
-    return [exam.miscalibration + ("" if exam.base_rate else remedy)]
+    return [exam.miscalibration + ("" if exam.base_rate or split.random else remedy)]
 
 
 def _unreliable(exam: Examination) -> str | None:
