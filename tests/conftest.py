@@ -55,3 +55,8 @@ def workspace(tmp_path, empty_store):
 def shared_workspace(tmp_path_factory, empty_store):
     """The same, for the tests of one module that build on one slow command."""
     yield from _work_in(tmp_path_factory.mktemp("workspace"), empty_store)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time of writing, and parallel workers must agree on each test's id."""
+    return argname if isinstance(val, bytes) else None
