@@ -98,7 +98,9 @@ class RelativeDates:
 
     def on_day(self, dates: pd.DataFrame, period: Column | None, day: date) -> Floats:
         """The reference days of a request, which may be too small to infer anything from."""
-        days = pd.Series(day_number(day) + (self.offset or 0), dates.index)
+        offset, ahead = self.offset or 0, (day - date.today()).days
+        on_tables_calendar = 0 < offset < 2 * ahead  # The table and `day` both lie in the future.
+        days = pd.Series(day_number(day) + (0 if on_tables_calendar else offset), dates.index)
         if period and period.kind == "date" and period.name in dates:
             days = dates[period.name].fillna(days)
         return np.asarray(days)

@@ -59,6 +59,15 @@ def test_a_model_whose_day_was_no_real_one_is_not_thrown_by_a_real_one(name, fir
     assert served[0] == (only_ends[name].max() - pd.Timestamp(0)).days
 
 
+@pytest.mark.parametrize(("asked", "counted_from"), [(0, 600), (5, 605), (600, 600), (630, 630)])
+def test_a_table_dated_in_the_future_is_served_on_either_calendar(asked, counted_from):
+    today = pd.Timestamp.today().normalize()
+    relative = dataset(logins(today + pd.Timedelta(days=600))).schema.relative_dates
+    day = (today + pd.Timedelta(days=asked)).date()
+    served = relative.on_day(pd.DataFrame(index=[0]), None, day)
+    assert served[0] == (today - pd.Timestamp(0)).days + counted_from
+
+
 def test_a_stated_day_far_from_the_one_that_training_would_have_inferred_is_pointed_out():
     only_ends = MARCH.drop(columns=["last_login", "joined"]).rename(columns={"contract_end": "fin"})
     found = later(dataset(only_ends), only_ends, date(2025, 3, 31))
