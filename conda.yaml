@@ -13,6 +13,7 @@ dependencies:
       - jinja2==3.1.6
       - joblib==1.6.0
       - lightgbm==4.7.0
+      - llvmlite==0.50.0
       - matplotlib==3.11.2
       - mlflow==3.18.2
       - numba==0.68.1

@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import clone
 
+from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import ConditionalLogit, MultinomialLogit, RandomForest, RandomMNL, RandomNB
 from churnflow.learners.boosting import Boosting
-from churnflow.model.blend import Blend
 from churnflow.model.deployable import FORMAT_VERSION
 from churnflow.model.ensemble import Ensemble, Member
 from churnflow.options.search import RunOptions
-from churnflow.studies import main
-from churnflow.studies.aside import set_aside
+from churnflow.tasks.blend import Blend
 from churnflow.tracking.pyfunc import save_pyfunc
+from churnflow.training.train import train_model
 from tests.tables import churners, dataset, shoppers
 
 LEARNERS = [
@@ -35,8 +35,8 @@ PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
 
 def model_of_every_kind(frame, learners):
     """What `run` makes, but with two folds, and one member of each kind that can be stored."""
-    split = set_aside(dataset(frame), None, seed=0)
-    _, model = main.study(split, RunOptions(data="table", trees=5, trials=0), Resources())
+    split = holdout_split(dataset(frame), None, seed=0)
+    _, model = train_model(split, RunOptions(data="table", trees=5, trials=0), Resources())
     X, y = split.train.X, split.train.y
     members = [
         Member(type(each).__name__, [clone(each).fit(X[half::2], y[half::2]) for half in (0, 1)])

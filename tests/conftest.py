@@ -10,6 +10,8 @@ os.environ["MLFLOW_DISABLE_AGENT_HINT"] = "1"
 for inherited in ("TRACKING_URI", "REGISTRY_URI", "RUN_ID", "EXPERIMENT_ID", "EXPERIMENT_NAME"):
     os.environ.pop(f"MLFLOW_{inherited}", None)
 
+pytest_plugins = ["tests.files"]
+
 TESTS = Path(__file__).parent
 SHARED_DATA = TESTS.parent.parent / "shared" / "data"
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from churnflow.data.dataset import dataset_from
-from churnflow.data.reading import Export
+from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
 
 
@@ -46,9 +46,9 @@ def shoppers(rows=600, seed=0):
     return frame
 
 
-def dataset(frame, carry=(), **options):
+def dataset(frame, extra=(), **options):
     roles = {"target": frame.columns[-1], "id": "id" if "id" in frame else None} | options
-    return dataset_from(Export.from_frame(frame), TableOptions(**roles), carry)
+    return dataset_from(RawTable.from_frame(frame), TableOptions(**roles), extra)
 
 
 def logins(day, rows=600, seed=0):

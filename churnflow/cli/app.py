@@ -100,7 +100,7 @@ def _execute(
         os.chdir(directory)
     options = resolve(command.options, {k: v for k, v in given.items() if v != ""}, config)
     with terminal.progress_bar() as progress:
-        job = getattr(import_module(f"churnflow.jobs.{command.module}"), f"{command.name}_job")
+        job = getattr(import_module(f"churnflow.commands.{command.module}"), f"{command.name}_job")
         answer = job(options, progress)
     terminal.show_answer(answer, as_json=json)
     if answer.then:

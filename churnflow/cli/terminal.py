@@ -14,12 +14,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from churnflow.evaluation.progress import Progress
+from churnflow.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from churnflow.jobs.answer import Answer
+    from churnflow.commands.result import CommandResult
+
 
 LOG_EVERY_SECONDS = 30
 """How often progress is told where stderr is not a terminal."""
@@ -78,7 +79,7 @@ def progress_bar() -> Iterator[Progress]:
         yield Bar(display)
 
 
-def show_answer(answer: "Answer", *, as_json: bool) -> None:
+def show_answer(answer: "CommandResult", *, as_json: bool) -> None:
     for warning in answer.warnings:
         stderr.print(Text.assemble(("Warning: ", "yellow"), _printable(warning)))
     if as_json:
@@ -89,7 +90,7 @@ def show_answer(answer: "Answer", *, as_json: bool) -> None:
     for number, line in enumerate(answer.summary.splitlines()):
         style = None if number else "bold"
         stdout.print(_printable(line), style=style, soft_wrap=not stdout.is_terminal)
-    for label, pointer in answer.pointers.items():
+    for label, pointer in answer.links.items():
         stdout.print(f"{label}: {pointer}", soft_wrap=True)
 
 

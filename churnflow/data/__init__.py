@@ -1,1 +1,1 @@
-"""From a customer file to a typed table."""
+"""From a raw table to an audited dataset."""

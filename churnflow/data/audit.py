@@ -7,9 +7,9 @@ import pandas as pd
 
 from churnflow.arrays import Ints
 from churnflow.data.hashing import hash_rows
-from churnflow.data.headers import listing
-from churnflow.data.inference import Finding
-from churnflow.data.leaks import LEAK_AUC, Giveaway
+from churnflow.data.leakage import LEAK_AUC, LeakScore
+from churnflow.io.headers import listing
+from churnflow.schema.infer import InferredColumn
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Audit:
     """Columns that give the target away, and were neither dropped nor kept."""
 
 
-def describe(findings: Mapping[str, Finding]) -> tuple[ColumnAudit, ...]:
+def describe(findings: Mapping[str, InferredColumn]) -> tuple[ColumnAudit, ...]:
     """The findings without their data."""
     return tuple(ColumnAudit(name, f.kind, f.missing, f.note) for name, f in findings.items())
 
@@ -46,7 +46,7 @@ def count_positives(y: Ints, classes: tuple[str, ...]) -> int | None:
     return int(y.sum()) if len(classes) == 2 else None
 
 
-def column_warnings(findings: Mapping[str, Finding]) -> list[str]:
+def column_warnings(findings: Mapping[str, InferredColumn]) -> list[str]:
     """What was doubtful in the would-be features, and which were left out."""
     warnings = [warning for finding in findings.values() for warning in finding.warnings]
     for note in ("empty", "constant"):
@@ -80,21 +80,21 @@ def duplicate_warnings(X: pd.DataFrame, y: Ints | None) -> list[str]:
 
 
 def leak_warnings(
-    giveaways: Mapping[str, Giveaway], kept: list[str], classes: tuple[str, ...]
+    leak_scores: Mapping[str, LeakScore], kept: list[str], classes: tuple[str, ...]
 ) -> list[str]:
     """One sentence for each column that predicts too well."""
     warnings = []
-    for name, giveaway in giveaways.items():
-        evidence = f"AUC {giveaway.auc:.3f} alone"
-        if (part := giveaway.partial) and giveaway.auc < LEAK_AUC:
+    for name, score in leak_scores.items():
+        evidence = f"AUC {score.auc:.3f} alone"
+        if (part := score.partial) and score.auc < LEAK_AUC:
             evidence += (
                 f"; where it {part.where}, {part.purity:.1%} are {classes[part.label]!r}, "
                 f"which is {part.coverage:.0%} of that class"
             )
-        if giveaway.leaks:
+        if score.leaks:
             remedy = "It is used because of --keep." if name in kept else "Name it in --drop."
             warnings.append(f"Leak: column {name!r} gives the target away ({evidence}). {remedy}")
-        elif giveaway.suspect:
+        elif score.suspect:
             warnings.append(
                 f"Column {name!r} predicts suspiciously well ({evidence}). If it is filled in "
                 "after the outcome, name it in --drop."

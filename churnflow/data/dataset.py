@@ -15,19 +15,19 @@ import pyarrow as pa
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.data.audit import Audit, ColumnAudit, count_positives, unlabelled_warnings
-from churnflow.data.cells import Cells
-from churnflow.data.columns import numbers_of, times_of
-from churnflow.data.export import Export
+from churnflow.data.build import build_table, resolve
 from churnflow.data.hashing import Hashes, column_bits, combine, float_bits, hash_rows
-from churnflow.data.headers import listing
-from churnflow.data.identity import identify, label_ends, periods
-from churnflow.data.intake import resolve, take_in
-from churnflow.data.labels import check_class_sizes, class_codes, learn_classes
-from churnflow.data.reading import read_file
-from churnflow.data.reference_day import STAMP, ReferenceDays, RelativeDates
-from churnflow.data.schema import Schema
+from churnflow.data.keys import identify, label_ends, periods
 from churnflow.errors import InputError
+from churnflow.io.headers import listing
+from churnflow.io.raw_column import RawColumn
+from churnflow.io.read import read_file
+from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
+from churnflow.schema.columns import numbers_of, times_of
+from churnflow.schema.labels import check_class_sizes, class_codes, learn_classes
+from churnflow.schema.reference_day import STAMP, ReferenceDays, RelativeDates
+from churnflow.schema.schema import Schema
 
 ROW_ARRAYS = (
     *("y", "groups", "customer_hashes", "id_hashes", "times", "label_ends"),
@@ -57,7 +57,7 @@ class Dataset:
     """Days since 1970, or the period's own number."""
     label_ends: Floats | None
     """The time before which each label's outcome happened."""
-    carried: dict[str, Floats]
+    extra_columns: dict[str, Floats]
     """Columns of numbers that were asked for, whether or not they are features."""
     value_hashes: Hashes
     """Of each row's features as they were written."""
@@ -104,7 +104,7 @@ class Dataset:
         return replace(
             self,
             X=self.X.iloc[rows].reset_index(drop=True),
-            carried={name: values[rows] for name, values in self.carried.items()},
+            extra_columns={name: values[rows] for name, values in self.extra_columns.items()},
             **{name: values[rows] for name, values in arrays.items() if values is not None},
         )
 
@@ -112,22 +112,22 @@ class Dataset:
 def load_dataset(
     path: str | Path,
     options: TableOptions,
-    carry: Collection[str] = (),
+    extra: Collection[str] = (),
     *,
     any_positive: bool = False,
 ) -> Dataset:
     """Read, type and audit a training file. See `dataset_from`."""
-    wanted = [_target(options), *_named(options), *carry]
-    data = dataset_from(read_file(path, options, wanted), options, carry, any_positive=any_positive)
+    wanted = [_target(options), *_named(options), *extra]
+    data = dataset_from(read_file(path, options, wanted), options, extra, any_positive=any_positive)
     # Arrow would hold on to the memory of the file's text, which is larger than the typed table.
     pa.default_memory_pool().release_unused()
     return data
 
 
 def dataset_from(
-    export: Export,
+    raw: RawTable,
     options: TableOptions,
-    carry: Collection[str] = (),
+    extra: Collection[str] = (),
     *,
     any_positive: bool = False,
 ) -> Dataset:
@@ -135,58 +135,58 @@ def dataset_from(
 
     With `any_positive`, two labels need no --positive, and are taken in sorted order.
     """
-    options = resolve(export, options)
-    labels = Cells(export, _target(options))
+    options = resolve(raw, options)
+    labels = RawColumn(raw, _target(options))
     classes = learn_classes(labels, options.positive, any_positive=any_positive)
     check_class_sizes(labels, classes, class_codes(labels, classes))
-    table = take_in(export, options, classes)
+    table = build_table(raw, options, classes)
     if leaks := table.audit.leaks:
         raise InputError(
-            f"{export.name}: leak found. Alone, {'each of ' if len(leaks) > 1 else ''}"
+            f"{raw.name}: leak found. Alone, {'each of ' if len(leaks) > 1 else ''}"
             f"{', '.join(map(repr, leaks))} gives the target away, as a column filled in after "
             "the outcome does. Name it in --drop, or in --keep if it is truly known beforehand."
         )
     if not table.columns:
         raise InputError(
-            f"{export.name} has no column to learn from: all but the target are ids, constant, "
+            f"{raw.name} has no column to learn from: all but the target are ids, constant, "
             "empty or dropped. `churnflow audit` shows how each was read."
         )
     schema = Schema(table.columns, labels.name, classes, options.id, options.group, table.period)
-    schema, reference = _with_relative_dates(schema, table.export, options)
+    schema, reference = _with_relative_dates(schema, table.raw, options)
     return Dataset(
         schema.count_dates(table.X, reference.days),
         table.y,
         schema,
-        export.name,
-        export.source,
+        raw.name,
+        raw.source,
         replace(table.audit, warnings=[*table.audit.warnings, *reference.warnings]),
         table.customers.groups,
         table.customers.hashes,
         table.customers.ids,
         table.times,
-        label_ends(table.export, table.times, options.horizon, options),
-        carried_columns(table.export, table.X, carry, options),
+        label_ends(table.raw, table.times, options.horizon, options),
+        read_extra_columns(table.raw, table.X, extra, options),
         *_row_hashes(table.X, table.customers.ids),
     )
 
 
 def _with_relative_dates(
-    schema: Schema, export: Export, options: TableOptions
+    schema: Schema, raw: RawTable, options: TableOptions
 ) -> tuple[Schema, ReferenceDays]:
     features = [name for name, kind in schema.kinds.items() if kind == "date"]
     if not features:
-        return schema, schema.reference_days(schema.dates_of(export), None)
-    stamps = (name for name in export.cells if STAMP.fullmatch(name) and name != schema.time)
-    stamp = next((name for name in stamps if _holds_dates(export, name, options)), None)
+        return schema, schema.reference_days(schema.dates_of(raw), None)
+    stamps = (name for name in raw.cells if STAMP.fullmatch(name) and name != schema.time)
+    stamp = next((name for name in stamps if _holds_dates(raw, name, options)), None)
     untrained = RelativeDates(dict.fromkeys(features, 0.0), stamp)
-    dates = replace(schema, relative_dates=untrained).dates_of(export, options)
+    dates = replace(schema, relative_dates=untrained).dates_of(raw, options)
     learned, reference = untrained.learn(dates, schema.period, options.as_of)
     return replace(schema, relative_dates=learned), reference
 
 
-def _holds_dates(export: Export, name: str, options: FileOptions) -> bool:
+def _holds_dates(raw: RawTable, name: str, options: FileOptions) -> bool:
     try:
-        return times_of(export, name, options)[0].kind == "date"
+        return times_of(raw, name, options)[0].kind == "date"
     except InputError:
         return False
 
@@ -199,18 +199,18 @@ def _row_hashes(X: pd.DataFrame, ids: Hashes | None) -> tuple[Hashes, Hashes | N
 
 
 def load_like(
-    path: str | Path, schema: Schema, options: FileOptions, carry: Collection[str] = ()
+    path: str | Path, schema: Schema, options: FileOptions, extra: Collection[str] = ()
 ) -> Dataset:
     """Read a test file, whose reference day is its own. See `dataset_like`."""
-    export = read_file(path, options, [schema.target, *schema.features, *carry])
-    return dataset_like(export, schema, options, carry)
+    raw = read_file(path, options, [schema.target, *schema.features, *extra])
+    return dataset_like(raw, schema, options, extra)
 
 
 def dataset_like(
-    export: Export,
+    raw: RawTable,
     schema: Schema,
     options: FileOptions,
-    carry: Collection[str] = (),
+    extra: Collection[str] = (),
     as_of: date | None = None,
     row_periods: Floats | None = None,
 ) -> Dataset:
@@ -218,52 +218,54 @@ def dataset_like(
 
     `row_periods` has the period of each labelled row, where another model knows them.
     """
-    y = schema.labels_of(export)
+    y = schema.labels_of(raw)
     unlabelled = int((y < 0).sum())
     if unlabelled == len(y):
-        raise InputError(f"{export.name} has no labels in {schema.target!r}. Fill in the outcomes.")
-    warnings = [*export.notes, *unlabelled_warnings(unlabelled, schema.target)]
+        raise InputError(f"{raw.name} has no labels in {schema.target!r}. Fill in the outcomes.")
+    warnings = [*raw.notes, *unlabelled_warnings(unlabelled, schema.target)]
     if unlabelled:
-        export, y = export.take(y >= 0), y[y >= 0]
-    X = schema.features_of(export, options)
-    reference = schema.reference_days(schema.dates_of(export, options), as_of, row_periods)
-    warnings += [f"{export.name}: {warning}" for warning in reference.warnings]
+        raw, y = raw.take(y >= 0), y[y >= 0]
+    X = schema.features_of(raw, options)
+    reference = schema.reference_days(schema.dates_of(raw, options), as_of, row_periods)
+    warnings += [f"{raw.name}: {warning}" for warning in reference.warnings]
     roles = (schema.id, schema.group, schema.time)
-    id, group, time = (name and export.find(name) for name in roles)
-    if absent := [name for name in (schema.id, schema.time) if name and not export.find(name)]:
+    id, group, time = (name and raw.find(name) for name in roles)
+    if absent := [name for name in (schema.id, schema.time) if name and not raw.find(name)]:
         warnings.append(
-            f"{export.name} lacks {listing(absent)}, so rows that the model was trained on "
+            f"{raw.name} lacks {listing(absent)}, so rows that the model was trained on "
             "cannot be recognised in it."
         )
-    customers = identify(export, id, group, X)
-    times = periods(export, time, options, schema.period)[1] if time else None
+    customers = identify(raw, id, group, X)
+    times = periods(raw, time, options, schema.period)[1] if time else None
     columns = [ColumnAudit(n, kind, int(X[n].isna().sum()), "") for n, kind in schema.kinds.items()]
     columns.append(ColumnAudit(schema.target, "target", unlabelled, ""))
     return Dataset(
         schema.count_dates(X, reference.days),
         y,
         schema,
-        export.name,
-        export.source,
+        raw.name,
+        raw.source,
         Audit(len(y), tuple(columns), count_positives(y, schema.classes), warnings),
         customers.groups,
         customers.hashes,
         customers.ids,
         times,
-        label_ends(export, times, None, options),
-        carried_columns(export, X, carry, options),
+        label_ends(raw, times, None, options),
+        read_extra_columns(raw, X, extra, options),
         *_row_hashes(X, customers.ids),
     )
 
 
 def audit_file(path: str | Path, options: TableOptions) -> Audit:
     """How a file would be read for training. Leaks and small classes are reported, not refused."""
-    export = read_file(path, options, _named(options))
-    options = resolve(export, options)
+    raw = read_file(path, options, _named(options))
+    options = resolve(raw, options)
     classes: tuple[str, ...] = ()
     if options.target is not None:
-        classes = learn_classes(Cells(export, options.target), options.positive, any_positive=False)
-    return take_in(export, options, classes).audit
+        classes = learn_classes(
+            RawColumn(raw, options.target), options.positive, any_positive=False
+        )
+    return build_table(raw, options, classes).audit
 
 
 def _target(options: TableOptions) -> str:
@@ -277,14 +279,14 @@ def _named(options: TableOptions) -> list[str]:
     return [*roles, *options.drop, *options.categorical, *options.keep]
 
 
-def carried_columns(
-    export: Export, X: pd.DataFrame, carry: Collection[str], options: FileOptions
+def read_extra_columns(
+    raw: RawTable, X: pd.DataFrame, extra: Collection[str], options: FileOptions
 ) -> dict[str, Floats]:
     """A feature's values where it is one, since only those know its words for "missing"."""
     numbers = X.select_dtypes(np.float64)
     return {
         name: numbers[found].to_numpy()
-        if (found := export.find(name)) in numbers
-        else numbers_of(export, name, options)
-        for name in carry
+        if (found := raw.find(name)) in numbers
+        else numbers_of(raw, name, options)
+        for name in extra
     }

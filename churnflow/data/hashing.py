@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from churnflow.arrays import Floats
-from churnflow.data.headers import fold
-from churnflow.data.levels import level_key
+from churnflow.io.headers import fold
+from churnflow.schema.levels import level_key
 
 Hashes: TypeAlias = NDArray[np.uint64]
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints
-from churnflow.data.cells import Cells, matches
-from churnflow.data.columns import id_keys
-from churnflow.data.export import Export
-from churnflow.data.personal import FEWEST_IDS, PERSON_NAME
+from churnflow.io.raw_column import RawColumn, matches
+from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
+from churnflow.schema.columns import id_keys
+from churnflow.schema.personal import FEWEST_IDS, PERSON_NAME
 
 SAMPLE_ROWS = 20_000
 PERIOD_NAME = re.compile(r"month|period|week|quarter|year|cutoff|snapshot|wave|date", re.IGNORECASE)
@@ -18,48 +18,49 @@ MOST_PERIOD_COLUMNS = 5
 FEWEST_CLASHES = 20
 
 
-def customer_codes(export: Export, options: TableOptions) -> Ints | None:
+def customer_codes(raw: RawTable, options: TableOptions) -> Ints | None:
     """A code a customer in every row, or None if each row is a customer of its own."""
-    name = options.id or _apparent_id(export, options) or options.group
+    name = options.id or _apparent_id(raw, options) or options.group
     if name is None:
         return None
-    cells = Cells(export, name)
+    cells = RawColumn(raw, name)
     keys = id_keys(cells.written.to_pylist())
     if name != options.id and len(keys) < FEWEST_IDS:
         return None
     codes = np.where(
-        (keys == "")[cells.codes], -1 - np.arange(len(export)), pd.factorize(keys)[0][cells.codes]
+        (keys == "")[cells.codes], -1 - np.arange(len(raw)), pd.factorize(keys)[0][cells.codes]
     )
     codes, distinct = pd.factorize(codes)
-    return None if len(distinct) == len(export) else codes.astype(np.int64)
+    return None if len(distinct) == len(raw) else codes.astype(np.int64)
 
 
-def _apparent_id(export: Export, options: TableOptions) -> str | None:
+def _apparent_id(raw: RawTable, options: TableOptions) -> str | None:
     """The fullest column that is named as a customer, or whose values recur once a period."""
-    sample = export.take(np.random.default_rng(0).permutation(len(export))[:SAMPLE_ROWS])
-    periods = [Cells(sample, options.time)] if options.time else _apparent_periods(sample)
+    sample = raw.take(np.random.default_rng(0).permutation(len(raw))[:SAMPLE_ROWS])
+    periods = [RawColumn(sample, options.time)] if options.time else _apparent_periods(sample)
     candidates = {}
     for name in sample.cells:
         named = PERSON_NAME.fullmatch(name)
-        cells = Cells(sample, name)
+        cells = RawColumn(sample, name)
         filled = ~cells.blank
         if filled.sum() >= FEWEST_IDS and (named or any(_once_in(p, cells) for p in periods)):
             candidates[name] = (cells.rows_with(filled), filled.sum())
     return max(candidates, key=candidates.__getitem__, default=None)
 
 
-def _apparent_periods(sample: Export) -> list[Cells]:
+def _apparent_periods(sample: RawTable) -> list[RawColumn]:
     first_row = sample.take(np.arange(1))
     columns = [
-        Cells(sample, name)
+        RawColumn(sample, name)
         for name in sample.cells
-        if PERIOD_NAME.search(name) or matches(Cells(first_row, name).texts, r"^\d{4}-\d\d").any()
+        if PERIOD_NAME.search(name)
+        or matches(RawColumn(first_row, name).texts, r"^\d{4}-\d\d").any()
     ]
     varying = [cells for cells in columns if len(cells.counts) > 1 and not cells.blank.any()]
     return sorted(varying, key=lambda cells: len(cells.counts))[:MOST_PERIOD_COLUMNS]
 
 
-def _once_in(period: Cells, cells: Cells) -> bool:
+def _once_in(period: RawColumn, cells: RawColumn) -> bool:
     """Whether rows with one value hardly ever share a period, though by chance many would."""
     filled = ~cells.blank[cells.codes]
     both = cells.codes[filled].astype(np.int64) * len(period.counts) + period.codes[filled]

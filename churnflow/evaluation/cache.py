@@ -12,10 +12,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 import churnflow
-from churnflow.data.writing import atomic
 from churnflow.errors import InputError, StorageError
-from churnflow.evaluation.candidates import Outcome
-from churnflow.evaluation.states import join_state, split_state
+from churnflow.evaluation.candidates import FoldResult
+from churnflow.io.write import atomic
+from churnflow.serialization import join_state, split_state
 
 LIBRARIES = ("lightgbm", "numba", "numpy", "pandas", "scikit-learn", "scipy")
 
@@ -40,19 +40,19 @@ class PredictionCache:
         folder = Path(os.environ.get("CHURNFLOW_CACHE") or caches / "churnflow")
         return cls(folder.expanduser().absolute(), capacity)
 
-    def get(self, key: str) -> Outcome | None:
+    def get(self, key: str) -> FoldResult | None:
         """The stored outcome, or None if there is none or it is damaged."""
         path = self._path(key)
         try:
             with path.open("rb") as file, np.load(file) as arrays:
-                outcome = Outcome(**join_state(arrays["json"].tobytes(), arrays))
+                result = FoldResult(**join_state(arrays["json"].tobytes(), arrays))
             path.touch()
         except (OSError, EOFError, BadZipFile, KeyError, ValueError):
             return None
-        return outcome
+        return result
 
-    def put(self, key: str, outcome: Outcome) -> None:
-        text, arrays = split_state(vars(outcome))
+    def put(self, key: str, result: FoldResult) -> None:
+        text, arrays = split_state(vars(result))
         contents: dict[str, Any] = arrays | {"json": np.frombuffer(text.encode(), np.uint8)}
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

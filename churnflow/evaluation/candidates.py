@@ -15,7 +15,7 @@ from churnflow.evaluation.folds import Fold
 class Candidate:
     """A name, its parameters, and an unfitted classifier.
 
-    The runner fills in each `random_state` that is None. `refine` and `inspect` are module-level
+    The runner fills in each `random_state` that is None. `postprocess` and `extract` are module-level
     functions of the fitted classifier and its training rows; the cache knows them by name.
     """
 
@@ -26,25 +26,25 @@ class Candidate:
     """Candidates of one family share a task, and with it any equal `prepare` or `estimator`."""
     prepare: Sequence[Any] = ()
     """Transformers that are fitted on the whole training fold, before any sampling."""
-    refine: Callable[[Any, Any, Ints], Any] | None = None
+    postprocess: Callable[[Any, Any, Ints], Any] | None = None
     """Derives the classifier to test from the fitted one, without fitting again."""
-    inspect: Callable[[Any, Any, Ints], State] | None = None
+    extract: Callable[[Any, Any, Ints], State] | None = None
     """Returns what else is wanted: out-of-bag scores, importances, the model itself."""
 
     @property
     def recipe(self) -> str:
         """Everything that decides this candidate's results on a given fold."""
-        return describe([self.prepare, self.estimator, self.refine, self.inspect])
+        return describe([self.prepare, self.estimator, self.postprocess, self.extract])
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class FoldResult:
     """One candidate on one fold."""
 
     scores: Floats
     """For each test row the churn probability or, with more classes, one probability a class."""
     seconds: float = 0.0
-    findings: State = field(default_factory=dict)
+    extras: State = field(default_factory=dict)
     warnings: Sequence[str] = ()
 
 
@@ -60,22 +60,22 @@ class Predictions:
     name: str
     params: Mapping[str, Any]
     folds: Sequence[Fold]
-    outcomes: Sequence[Outcome]
+    results: Sequence[FoldResult]
     failure: str | None = None
 
     @property
     def warnings(self) -> list[str]:
         """What its fits warned of, each once."""
-        messages = (message for outcome in self.outcomes for message in outcome.warnings)
+        messages = (message for result in self.results for message in result.warnings)
         return [f"{self.name}: {message}" for message in dict.fromkeys(messages)]
 
     def by_row(self) -> Floats:
         """Scores as (repeats, rows) or (repeats, rows, classes); NaN where a row was not tested."""
         last = self.folds[-1]
-        shape = (last.repeat + 1, len(last.tested), *self.outcomes[0].scores.shape[1:])
+        shape = (last.repeat + 1, len(last.tested), *self.results[0].scores.shape[1:])
         scores = np.full(shape, np.nan)
-        for fold, outcome in zip(self.folds, self.outcomes, strict=True):
-            scores[fold.repeat, fold.tested] = outcome.scores
+        for fold, result in zip(self.folds, self.results, strict=True):
+            scores[fold.repeat, fold.tested] = result.scores
         return scores
 
 

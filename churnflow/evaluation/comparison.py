@@ -47,18 +47,18 @@ class Comparison:
         self.dataset, self.folds, self.base_rate = dataset, folds, base_rate
         self.predictions = {each.name: each for each in predictions}
         self.failures = {each.name: each.failure for each in predictions if each.failure}
-        self.cards = {
+        self.scored = {
             each.name: score_predictions(each, dataset, folds, base_rate)
             for each in predictions
             if not each.failure
         }
-        if not self.cards:
+        if not self.scored:
             name, reason = next(iter(self.failures.items()))
             raise InputError(f"Every candidate failed. {name} did so with {reason}")
-        self.tested_metrics = list(next(iter(self.cards.values())).influences)
+        self.tested_metrics = list(next(iter(self.scored.values())).influences)
         self.metric = self.tested_metrics[0]
         self.churn = self.metric == "auc"
-        self.means = pd.DataFrame({name: card.folds.mean() for name, card in self.cards.items()}).T
+        self.means = pd.DataFrame({name: card.folds.mean() for name, card in self.scored.items()}).T
         self.error_metric = "error" if self.churn else "pcc"
         self.error_test = "combined F" if folds.five_by_two else "McNemar"
         self.planned: list[Pair] = []
@@ -75,20 +75,20 @@ class Comparison:
         return planned
 
     def finished(self, names: Collection[str] | None = None) -> list[str]:
-        return [name for name in (self.cards if names is None else names) if name in self.cards]
+        return [name for name in (self.scored if names is None else names) if name in self.scored]
 
     def difference(self, a: str, b: str, metric: str | None = None) -> Difference:
         """Our paired test of a's figure minus b's."""
         metric = metric or self.metric
-        return paired_test(self.cards[a].influences[metric], self.cards[b].influences[metric])
+        return paired_test(self.scored[a].influences[metric], self.scored[b].influences[metric])
 
     def interval(self, a: str, b: str, metric: str | None = None) -> tuple[float, float]:
         """The 95% interval of a's figure minus b's. Equal predictions leave no doubt."""
-        folds = zip(self.predictions[a].outcomes, self.predictions[b].outcomes, strict=True)
+        folds = zip(self.predictions[a].results, self.predictions[b].results, strict=True)
         if all(np.array_equal(of_a.scores, of_b.scores) for of_a, of_b in folds):
             return 0.0, 0.0
         metric = metric or self.metric
-        return difference_interval(*(self.cards[name].influences[metric] for name in (a, b)))
+        return difference_interval(*(self.scored[name].influences[metric] for name in (a, b)))
 
     def pvalue(self, a: str, b: str, metric: str | None = None) -> float:
         """With Holm's correction over all pairs, since the best is picked by looking.
@@ -99,7 +99,7 @@ class Comparison:
         if metric not in self._pvalues:
             pvalues = self._pvalues[metric] = {}
             planned = self.planned if metric == self.metric else []
-            for family in list(combinations(self.cards, 2)), planned:
+            for family in list(combinations(self.scored, 2)), planned:
                 corrected = holm([self._raw_pvalue(*pair, metric) for pair in family])
                 for pair, pvalue in zip(family, corrected.tolist(), strict=True):
                     pvalues[pair] = pvalues[pair[::-1]] = min(pvalue, pvalues.get(pair, 1))
@@ -135,7 +135,7 @@ class Comparison:
 
     def _far_behind(self, best: str, metric: str) -> float:
         """The gap that is significant even unpaired, for a candidate as steady as the best."""
-        card, level = self.cards[best], 1 - ALPHA / max(math.comb(len(self.cards), 2), 1)
+        card, level = self.scored[best], 1 - ALPHA / max(math.comb(len(self.scored), 2), 1)
         if metric == self.error_metric:
             correct = share_of(card.correct)
             margin = correct.value - correct.interval(self._tested_groups, level)[0]
@@ -149,7 +149,7 @@ class Comparison:
         return self.difference(a, b, metric).pvalue
 
     def delong_tests(self, a: str, b: str) -> list[Difference]:
-        return fold_delong_tests(self.cards[a].influences["auc"], self.cards[b].influences["auc"])
+        return fold_delong_tests(self.scored[a].influences["auc"], self.scored[b].influences["auc"])
 
     def paper_rule(self, a: str, b: str) -> int:
         """1 if DeLong's test favours a in 7 of 10 folds, -1 if it favours b, else 0."""
@@ -157,7 +157,7 @@ class Comparison:
 
     def error_pvalue(self, a: str, b: str) -> float:
         """By `error_test`, uncorrected."""
-        first, second = self.cards[a], self.cards[b]
+        first, second = self.scored[a], self.scored[b]
         if not self.folds.five_by_two:
             return grouped_mcnemar_test(first.correct, second.correct, self._tested_groups).pvalue
         differences = first.folds[self.error_metric] - second.folds[self.error_metric]
@@ -167,9 +167,9 @@ class Comparison:
     def leaderboard(self) -> pd.DataFrame:
         """One row a finished candidate, best first."""
         board = self.means.loc[self.ranked()].copy()
-        cards, ddof = [self.cards[name] for name in board.index], min(1, len(self.folds) - 1)
-        board["auc_std"] = [card.folds["auc"].std(ddof=ddof) for card in cards]
-        board[["auc_low", "auc_high"]] = [card.influences["auc"].interval() for card in cards]
+        scored, ddof = [self.scored[name] for name in board.index], min(1, len(self.folds) - 1)
+        board["auc_std"] = [card.folds["auc"].std(ddof=ddof) for card in scored]
+        board[["auc_low", "auc_high"]] = [card.influences["auc"].interval() for card in scored]
         board["p_value"] = [self.pvalue(board.index[0], name) for name in board.index]
         board["as_good_as_best"] = board.index.isin(self.as_good_as_best())
         return board.rename_axis("name").reset_index()
@@ -180,13 +180,13 @@ class Comparison:
 
         The test is two-sided, as the cross-validated AUC of noise has a long upper tail.
         """
-        tests = [chance_test(card.influences["auc"], 0.5) for card in self.cards.values()]
+        tests = [chance_test(card.influences["auc"], 0.5) for card in self.scored.values()]
         return bool(holm([min(2 * test.pvalue_above(), 1) for test in tests]).min() < ALPHA)
 
     @cached_property
     def fold_table(self) -> pd.DataFrame:
         places = pd.DataFrame({"repeat": fold.repeat, "fold": fold.number} for fold in self.folds)
-        tables = {name: places.join(card.folds) for name, card in self.cards.items()}
+        tables = {name: places.join(card.folds) for name, card in self.scored.items()}
         return pd.concat(tables, names=["name"]).reset_index("name").reset_index(drop=True)
 
     @cached_property

@@ -11,7 +11,7 @@ import pandas as pd
 from churnflow.arrays import Ints, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.errors import InputError
-from churnflow.learners.folds import deal
+from churnflow.learners.folds import stratified_group_folds
 from churnflow.learners.logit import MultinomialLogit
 
 UNTESTED = -1
@@ -52,7 +52,9 @@ class Folds:
 def cross_validation(dataset: Dataset, repeats: int, folds: int, seed: int) -> Folds:
     """Stratified folds that keep each group whole."""
     random = np.random.default_rng(seed)
-    numbers = np.stack([deal(dataset.y, dataset.groups, folds, random) for _ in range(repeats)])
+    numbers = np.stack(
+        [stratified_group_folds(dataset.y, dataset.groups, folds, random) for _ in range(repeats)]
+    )
     kind = f"{repeats}x{folds}" if repeats > 1 else f"{folds}-fold"
     return _checked(Folds(numbers, f"{kind} cross-validation"), dataset)
 
@@ -63,7 +65,9 @@ def one_shot(dataset: Dataset, seed: int) -> Folds:
     if len(dataset.schema.classes) == 2:
         risk = MultinomialLogit().fit(dataset.X, dataset.y).predict_proba(dataset.X)[:, 1]
         strata = strata * RISK_STRATA + pd.Series(risk).rank(pct=True) * (RISK_STRATA - 1) // 1
-    halves = deal(np.asarray(strata, int), dataset.groups, 2, np.random.default_rng(seed))
+    halves = stratified_group_folds(
+        np.asarray(strata, int), dataset.groups, 2, np.random.default_rng(seed)
+    )
     return holdout(dataset, halves == 1, "one split into halves")
 
 

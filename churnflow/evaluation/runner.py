@@ -11,14 +11,14 @@ from joblib import Parallel, cpu_count, delayed
 
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.cache import PredictionCache
-from churnflow.evaluation.candidates import Candidate, Failure, Outcome, Predictions
+from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, Predictions
+from churnflow.evaluation.fit import FoldFit, Rows, fit_fold
 from churnflow.evaluation.folds import Fold
-from churnflow.evaluation.progress import SILENT, Progress
-from churnflow.evaluation.task import Rows, Task, run_task
 from churnflow.evaluation.workers import cluster_workers, local_workers
+from churnflow.progress import SILENT, Progress
 
-Result = tuple[Candidate, Fold, Outcome | Failure]
-Results = dict[tuple[Candidate, Fold], Outcome | Failure]
+Result = tuple[Candidate, Fold, FoldResult | Failure]
+Results = dict[tuple[Candidate, Fold], FoldResult | Failure]
 
 
 @dataclass(frozen=True)
@@ -54,50 +54,50 @@ class Runner:
         self.rows = Rows(dataset.X, dataset.y, dataset.groups)
 
     def predict(
-        self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, findings: bool = True
+        self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, extras: bool = True
     ) -> list[Predictions]:
-        """Without `findings`, which may be whole models, those are left in the cache."""
+        """Without `extras`, which may be whole models, those are left in the cache."""
         folds = list(folds)
         results: Results = {}
         for candidate, fold, result in self._results(candidates, folds):
-            if isinstance(result, Outcome) and not findings:
-                result = replace(result, findings={})
+            if isinstance(result, FoldResult) and not extras:
+                result = replace(result, extras={})
             results[candidate, fold] = result
         return [_gathered(candidate, folds, results) for candidate in candidates]
 
     def _results(self, candidates: Sequence[Candidate], folds: list[Fold]) -> Iterator[Result]:
         families = defaultdict(list)
         for fold, candidate in product(folds, candidates):
-            if self.cache and (outcome := self.cache.get(self._key(candidate, fold))):
+            if self.cache and (result := self.cache.get(self._key(candidate, fold))):
                 self.progress.advance(1, reused=True)
-                yield candidate, fold, outcome
+                yield candidate, fold, result
             else:
                 families[fold, candidate.family or candidate.name].append(candidate)
         if families:
             yield from self._computed(
-                [Task(members, fold, self.seed) for (fold, _), members in families.items()]
+                [FoldFit(members, fold, self.seed) for (fold, _), members in families.items()]
             )
 
-    def _computed(self, tasks: list[Task]) -> Iterator[Result]:
-        spare_threads = max(1, self.threads // len(tasks))
+    def _computed(self, fits: list[FoldFit]) -> Iterator[Result]:
+        spare_threads = max(1, self.threads // len(fits))
         parallel = Parallel(return_as="generator_unordered", batch_size=1)
         finished = parallel(
-            delayed(_numbered)(number, self.rows, task, spare_threads)
-            for number, task in enumerate(tasks)
+            delayed(_numbered)(number, self.rows, fit, spare_threads)
+            for number, fit in enumerate(fits)
         )
         try:
             for number, results in finished:
-                yield from self._kept(tasks[number], results)
+                yield from self._kept(fits[number], results)
         finally:
             with warnings.catch_warnings(action="ignore"):  # joblib's, of tasks left undone
                 finished.close()
 
-    def _kept(self, task: Task, results: list[Outcome | Failure]) -> Iterator[Result]:
-        for candidate, result in zip(task.candidates, results, strict=True):
-            if self.cache and isinstance(result, Outcome):
-                self.cache.put(self._key(candidate, task.fold), result)
+    def _kept(self, fit: FoldFit, results: list[FoldResult | Failure]) -> Iterator[Result]:
+        for candidate, result in zip(fit.candidates, results, strict=True):
+            if self.cache and isinstance(result, FoldResult):
+                self.cache.put(self._key(candidate, fit.fold), result)
             self.progress.advance(1)
-            yield candidate, task.fold, result
+            yield candidate, fit.fold, result
 
     def _key(self, candidate: Candidate, fold: Fold) -> str:
         split = (fold.digest, fold.repeat, fold.number)
@@ -105,16 +105,16 @@ class Runner:
 
 
 def _numbered(
-    number: int, rows: Rows, task: Task, threads: int
-) -> tuple[int, list[Outcome | Failure]]:
-    return number, run_task(rows, task, threads)
+    number: int, rows: Rows, fit: FoldFit, threads: int
+) -> tuple[int, list[FoldResult | Failure]]:
+    return number, fit_fold(rows, fit, threads)
 
 
 def _gathered(candidate: Candidate, folds: list[Fold], results: Results) -> Predictions:
-    outcomes = []
+    finished = []
     for fold in folds:
         result = results[candidate, fold]
         if isinstance(result, Failure):
             return Predictions(candidate.name, candidate.params, folds, [], result.reason)
-        outcomes.append(result)
-    return Predictions(candidate.name, candidate.params, folds, outcomes)
+        finished.append(result)
+    return Predictions(candidate.name, candidate.params, folds, finished)

@@ -63,7 +63,7 @@ def correct_rows(y: Ints, scores: Floats, depth: float) -> Mask:
 
 
 @dataclass(frozen=True, eq=False)
-class Scorecard:
+class CandidateScores:
     """What is worked out once for a candidate, so that each pair of them costs little."""
 
     folds: pd.DataFrame
@@ -75,16 +75,16 @@ class Scorecard:
 
 def score_predictions(
     predictions: Predictions, dataset: Dataset, folds: Folds, base_rate: float | None
-) -> Scorecard:
+) -> CandidateScores:
     metrics, correct = [], np.zeros(len(dataset), bool)
-    for fold, outcome in zip(predictions.folds, predictions.outcomes, strict=True):
+    for fold, result in zip(predictions.folds, predictions.results, strict=True):
         y, depth = dataset.y[fold.tested], float(dataset.y[~fold.tested].mean())
-        metrics.append(fold_metrics(y, outcome.scores, depth, base_rate))
+        metrics.append(fold_metrics(y, result.scores, depth, base_rate))
         if fold.repeat == 0:
-            correct[fold.tested] = correct_rows(y, outcome.scores, depth)
+            correct[fold.tested] = correct_rows(y, result.scores, depth)
     by_row = predictions.by_row()
     influences = {
         key: influence(name, dataset.y, by_row, folds.numbers, dataset.groups)
         for key, name in tested_metrics(by_row[0]).items()
     }
-    return Scorecard(pd.DataFrame(metrics), influences, correct[folds.numbers[0] != UNTESTED])
+    return CandidateScores(pd.DataFrame(metrics), influences, correct[folds.numbers[0] != UNTESTED])

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from joblib import parallel_config
 
 from churnflow.errors import InputError, StorageError
-from churnflow.evaluation.task import Rows, native_threads
+from churnflow.evaluation.fit import Rows, native_threads
 
 CONNECT_SECONDS = 10
 

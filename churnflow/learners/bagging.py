@@ -25,9 +25,9 @@ from churnflow.learners.additive.encoding import LogitEncoding
 from churnflow.learners.additive.likelihood import fit_logit
 from churnflow.learners.additive.permutation import votes_lost
 from churnflow.learners.additive.products import add_probabilities, probabilities
+from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import check_count, check_stored, stored_floats, stored_positions
 from churnflow.learners.folds import group_codes
-from churnflow.learners.tables import TableClassifier
 from churnflow.metrics import wpcc
 
 MEMBER_RIDGE = 1.0

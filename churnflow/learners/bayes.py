@@ -7,7 +7,7 @@ import numpy as np
 from churnflow.arrays import Floats
 from churnflow.learners.additive.counts import IntervalEncoding, fit_bayes
 from churnflow.learners.additive.products import probabilities
-from churnflow.learners.tables import TableClassifier
+from churnflow.learners.base import TableClassifier
 
 
 class NaiveBayes(TableClassifier):

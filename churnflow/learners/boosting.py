@@ -6,8 +6,8 @@ import lightgbm
 import numpy as np
 
 from churnflow.arrays import Floats, Ints, Mask, State
+from churnflow.learners.base import TableClassifier
 from churnflow.learners.folds import N_FOLDS, group_codes, grouped_folds
-from churnflow.learners.tables import TableClassifier
 
 WATCH_EVERY = N_FOLDS
 """One training row in this many is watched to decide when to stop."""

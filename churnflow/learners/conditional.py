@@ -13,9 +13,9 @@ from churnflow.learners.additive.encoding import LogitEncoding
 from churnflow.learners.additive.lbfgs import minimise
 from churnflow.learners.additive.likelihood import EXACT, LEAST_RIDGE, Ridge, preconditioner
 from churnflow.learners.additive.products import class_scores, project
+from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import check_ridge, column_positions, stored_floats, stored_positions
 from churnflow.learners.convergence import warn_unless
-from churnflow.learners.tables import TableClassifier
 
 Columns = Sequence[str | int]
 

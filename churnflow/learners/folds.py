@@ -62,7 +62,7 @@ def held_out_rows(
 
 def grouped_folds(labels: Ints, groups: Ints, random: np.random.Generator) -> Ints:
     """Each row's fold. A class that would lie in one fold is split by row, so that all learn it."""
-    folds = deal(labels, groups, N_FOLDS, random)
+    folds = stratified_group_folds(labels, groups, N_FOLDS, random)
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
         if np.ptp(folds[rows]) == 0:
@@ -70,7 +70,9 @@ def grouped_folds(labels: Ints, groups: Ints, random: np.random.Generator) -> In
     return folds
 
 
-def deal(strata: Ints, groups: Ints | None, hands: int, random: np.random.Generator) -> Ints:
+def stratified_group_folds(
+    strata: Ints, groups: Ints | None, hands: int, random: np.random.Generator
+) -> Ints:
     """Shuffle each stratum and deal it like cards. A group is one card, of its rarest stratum."""
     cards = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
     rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))

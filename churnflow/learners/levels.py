@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats
-from churnflow.data.levels import Levels, level_key
+from churnflow.schema.levels import Levels, level_key
 
 UNSEEN = -1
 

@@ -10,9 +10,9 @@ from churnflow.errors import InputError
 from churnflow.learners.additive.encoding import LogitEncoding
 from churnflow.learners.additive.likelihood import EXACT, fit_logit
 from churnflow.learners.additive.products import probabilities
+from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import check_ridge, stored_floats
 from churnflow.learners.convergence import warn_unless
-from churnflow.learners.tables import TableClassifier
 
 
 class MultinomialLogit(TableClassifier):

@@ -8,8 +8,8 @@ from sklearn.utils import Tags
 
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import inlined, kernel
+from churnflow.learners.base import TableEstimator, columns_of
 from churnflow.learners.levels import UNSEEN
-from churnflow.learners.tables import TableEstimator, columns_of
 
 BIT = 2**28
 """Information is counted in whole fractions of a bit, so that running sums never drift."""

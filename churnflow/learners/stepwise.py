@@ -13,7 +13,7 @@ from churnflow.learners.additive.design import Design
 from churnflow.learners.additive.encoding import LogitEncoding
 from churnflow.learners.additive.likelihood import fit_logit
 from churnflow.learners.additive.products import probabilities, project
-from churnflow.learners.tables import TableEstimator
+from churnflow.learners.base import TableEstimator
 
 SHORTLIST = 3
 LAST_CHANCE = 10

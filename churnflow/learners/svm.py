@@ -12,10 +12,10 @@ from sklearn.svm import SVC
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.learners.additive.encoding import LevelTerms
+from churnflow.learners.base import TableClassifier, columns_of
 from churnflow.learners.checks import check_count
 from churnflow.learners.folds import N_FOLDS, group_codes, held_out_rows
 from churnflow.learners.logit import MultinomialLogit
-from churnflow.learners.tables import TableClassifier, columns_of
 from churnflow.metrics import wpcc
 
 ROWS_AT_ONCE = 2048

@@ -12,14 +12,14 @@ import pandas as pd
 from churnflow.arrays import Array, Floats, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
-from churnflow.data.reading import Export
-from churnflow.data.schema import Schema
 from churnflow.errors import InputError
-from churnflow.evaluation.states import join_state, split_state
-from churnflow.model.calling import CallPolicy
+from churnflow.io.table import RawTable
 from churnflow.model.ensemble import Ensemble
 from churnflow.model.profile import ColumnProfile
 from churnflow.options.files import AsOfOptions
+from churnflow.policy.targeting import CallPolicy
+from churnflow.schema.schema import Schema
+from churnflow.serialization import join_state, split_state
 
 FORMAT_VERSION = 3
 
@@ -46,14 +46,14 @@ class Model:
 
         Dates are counted from a row's period, else from `as_of`, which is today by default.
         """
-        export, schema = Export.from_frame(frame), self.schema
-        X = schema.features_of(export)
+        raw, schema = RawTable.from_frame(frame), self.schema
+        X = schema.features_of(raw)
         if relative := schema.relative_dates:
-            dates = schema.dates_of(export)
+            dates = schema.dates_of(raw)
             X = relative.apply(X, relative.on_day(dates, schema.period, _day(as_of)))
         table = self.tabulate(self.ensemble.scores(X))
-        if schema.id and (id := export.find(schema.id)):
-            table.insert(0, schema.id, _returned_ids(export.cells[id]), allow_duplicates=True)
+        if schema.id and (id := raw.find(schema.id)):
+            table.insert(0, schema.id, _returned_ids(raw.cells[id]), allow_duplicates=True)
         return table.set_axis(frame.index)
 
     def tabulate(self, scores: Floats) -> pd.DataFrame:

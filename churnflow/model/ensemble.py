@@ -20,10 +20,10 @@ from churnflow.learners import (
     RandomMNL,
     RandomNB,
 )
+from churnflow.learners.base import TableClassifier
 from churnflow.learners.boosting import Boosting
 from churnflow.learners.resampled import Resampled
-from churnflow.learners.tables import TableClassifier
-from churnflow.model.blend import Blend
+from churnflow.tasks.blend import Blend
 
 KINDS: dict[str, type[TableClassifier]] = {
     "logit": MultinomialLogit,

@@ -7,17 +7,17 @@ import numpy as np
 
 from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset, dataset_like
-from churnflow.data.parsing import spell_number
-from churnflow.data.reading import Export
-from churnflow.data.schema import Schema
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.evaluation.scoring import TITLES, tested_metrics
-from churnflow.model.calling import CallPolicy
+from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
 from churnflow.options.config import flag
 from churnflow.options.files import AsOfOptions, FileOptions
 from churnflow.options.registry import GateOptions
+from churnflow.policy.targeting import CallPolicy
+from churnflow.schema.parsing import spell_number
+from churnflow.schema.schema import Schema
 from churnflow.stats.paired import chance_test, holdout_influence, paired_test
 
 FEWEST_ROWS = 20
@@ -32,20 +32,20 @@ class Decision:
     warnings: Sequence[str] = ()
 
 
-def judge(
+def evaluate_gate(
     challenger: Model,
     champion: Model | None,
-    export: Export,
+    raw: RawTable,
     reading: FileOptions,
     gate: GateOptions,
 ) -> Decision:
     models = [challenger, champion] if champion else [challenger]
     for role, model in zip(("It", "The champion"), models, strict=False):
-        if missing := _missing_column(model.schema, export):
-            return Decision(False, f"{role} cannot be tested: {export.name} lacks {missing!r}.")
-    if champion and (problem := _incomparable(challenger, champion, export)):
+        if missing := _missing_column(model.schema, raw):
+            return Decision(False, f"{role} cannot be tested: {raw.name} lacks {missing!r}.")
+    if champion and (problem := _incomparable(challenger, champion, raw)):
         return Decision(False, problem)
-    datasets = _as_read_by(models, export, reading)
+    datasets = _as_read_by(models, raw, reading)
     seen = [model.has_seen(dataset) for model, dataset in zip(models, datasets, strict=True)]
     rows = np.flatnonzero(~np.any(seen, axis=0))
     fresh = [dataset.take(rows) for dataset in datasets]
@@ -57,12 +57,12 @@ def judge(
     return replace(decision, warnings=[*warnings, *challenger.doubts])
 
 
-def _as_read_by(models: list[Model], export: Export, reading: FileOptions) -> list[Dataset]:
+def _as_read_by(models: list[Model], raw: RawTable, reading: FileOptions) -> list[Dataset]:
     """A model without periods borrows its rival's, or it would count all dates from the last."""
     as_of = reading.as_of if isinstance(reading, AsOfOptions) else None
     datasets, times = {}, None
     for model in sorted(models, key=lambda each: each.schema.period is None):
-        datasets[model] = dataset_like(export, model.schema, reading, (), as_of, times)
+        datasets[model] = dataset_like(raw, model.schema, reading, (), as_of, times)
         times = datasets[model].times
     return [datasets[model] for model in models]
 
@@ -146,16 +146,16 @@ def _wpcc_of_guessing(y: Ints, scores: Floats) -> float:
     return float(((1 - bought) * named)[present].sum() / (present.sum() - 1))
 
 
-def _missing_column(schema: Schema, export: Export) -> str | None:
+def _missing_column(schema: Schema, raw: RawTable) -> str | None:
     """Without the id or the period, rows that the model was trained on would pass for fresh."""
     needed = [*schema.features, schema.target, schema.id, schema.time]
-    return next((name for name in needed if name and not export.find(name)), None)
+    return next((name for name in needed if name and not raw.find(name)), None)
 
 
-def _incomparable(challenger: Model, champion: Model, export: Export) -> str | None:
+def _incomparable(challenger: Model, champion: Model, raw: RawTable) -> str | None:
     new, old = challenger.schema, champion.schema
     try:
-        same = np.array_equal(new.labels_of(export), old.labels_of(export))
+        same = np.array_equal(new.labels_of(raw), old.labels_of(raw))
     except InputError:
         same = False
     if same and len(new.classes) == len(old.classes):

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats, Mask
-from churnflow.model.calling import CallPolicy
 from churnflow.model.deployable import Model
+from churnflow.policy.targeting import CallPolicy
 
 ROW = "row"
 """Stands in for the id where there is none: the row's number among the file's rows, from 1."""

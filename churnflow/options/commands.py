@@ -35,7 +35,7 @@ class Command:
     summary: str
     options: type[Options]
     module: str
-    """The module of `churnflow.jobs` that has NAME_job. It is imported only when it runs."""
+    """The module of `churnflow.commands` that has NAME_job. It is imported only when it runs."""
     arguments: tuple[str, ...] = ("data",)
     """The options that are given by position."""
 

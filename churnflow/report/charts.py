@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
-from churnflow.studies.exhibits import BarChart, Chart, Heatmap, LineChart
+from churnflow.report.content import BarChart, Chart, Heatmap, LineChart
 
 COLOURS = ("#0b6e99", "#e07b00", "#2e8b57", "#b23a48", "#7b5ea7", "#8c6d31", "#d670ad", "#444444")
 GREY = "#9aa3ab"

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from churnflow import __version__
 from churnflow.report.charts import draw
-from churnflow.studies.exhibits import Findings
+from churnflow.report.content import ReportContent
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Report:
     """Each chart as PNG, by its key."""
 
 
-def render(findings: Findings) -> Report:
-    images = {c.key: draw(c) for section in findings.all_sections for c in section.charts}
+def render(content: ReportContent) -> Report:
+    images = {c.key: draw(c) for section in content.all_sections for c in section.charts}
     templates = Environment(
         loader=PackageLoader("churnflow.report", "."),
         autoescape=True,
@@ -31,7 +31,7 @@ def render(findings: Findings) -> Report:
     )
     templates.filters["cell"] = format_cell
     html = templates.get_template("page.html").render(
-        findings=findings,
+        content=content,
         images={key: b64encode(image).decode() for key, image in images.items()},
         version=__version__,
     )

@@ -10,7 +10,7 @@ from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.metrics.checks import as_codes, as_finite, as_floats
 from churnflow.metrics.multiclass import confusion
-from churnflow.stats.design import read_units
+from churnflow.stats.fold_design import read_units
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from churnflow.errors import InputError
 from churnflow.metrics.checks import as_churners, as_finite
-from churnflow.stats.deviations import auc_deviations
+from churnflow.stats.influence import auc_deviations
 from churnflow.stats.paired import Difference
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.metrics.ranking import Ranking
 from churnflow.metrics.weights import class_weights
-from churnflow.stats.deviations import wpcc_deviations
+from churnflow.stats.influence import wpcc_deviations
 from churnflow.stats.intervals import Estimate, mean_of
 
 FEWEST_NEIGHBOURS = 4

@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.metrics.weights import class_weights
-from churnflow.stats.design import read_units
+from churnflow.stats.fold_design import read_units
 
 
 @dataclass(frozen=True, eq=False)

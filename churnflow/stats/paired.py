@@ -24,8 +24,8 @@ from churnflow.metrics.checks import (
     as_share,
     check_shape,
 )
-from churnflow.stats.design import read_design
-from churnflow.stats.deviations import DEVIATIONS, pooled_auc_error
+from churnflow.stats.fold_design import read_design
+from churnflow.stats.influence import DEVIATIONS, pooled_auc_error
 from churnflow.stats.intervals import Estimate
 
 ROUNDING = 1e-12

@@ -3,13 +3,13 @@
 from churnflow.errors import InputError, did_you_mean
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.options.studies import CubeOptions
+from churnflow.report.content import Section
+from churnflow.report.sections import curves_section, paper_table
+from churnflow.report.text import listed, p_is, percent
 from churnflow.sampling import CubeSampler, UnderSampler
-from churnflow.studies.catalogue import FULL_NAMES, learner, sampled
-from churnflow.studies.exhibits import Section
+from churnflow.studies.candidates import FULL_NAMES, learner, sampled
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude
-from churnflow.studies.sections import curves_section, paper_table
-from churnflow.studies.wording import listed, p_is, percent
 
 
 def study(plan: Plan, options: CubeOptions) -> StudyResult:

@@ -2,11 +2,11 @@
 
 from churnflow.evaluation.comparison import Comparison
 from churnflow.options.studies import LearnersOptions
-from churnflow.studies.catalogue import FULL_NAMES, learner
-from churnflow.studies.exhibits import Section
+from churnflow.report.content import Section
+from churnflow.report.sections import curves_section, paper_table
+from churnflow.studies.candidates import FULL_NAMES, learner
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude, ranking_verdict
-from churnflow.studies.sections import curves_section, paper_table
 
 
 def study(plan: Plan, options: LearnersOptions) -> StudyResult:

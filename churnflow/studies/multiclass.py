@@ -7,17 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from churnflow.arrays import Ints, State
-from churnflow.data.schema import Schema
 from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate, Predictions, as_probabilities
 from churnflow.evaluation.comparison import Comparison
+from churnflow.families.conditional_logit import conditional_logit
 from churnflow.learners import MultinomialLogit, NaiveBayes, RandomForest, RandomMNL, RandomNB
 from churnflow.learners.blocks import BlockLogit
 from churnflow.learners.svm import RadialSVM
 from churnflow.options.studies import MulticlassOptions
-from churnflow.studies import multiclass_exhibits as exhibits
-from churnflow.studies.alternatives import conditional_logit
-from churnflow.studies.m_search import Ensembles, MSearch, best_tenth, m_grid
+from churnflow.schema.schema import Schema
+from churnflow.studies import multiclass_report
+from churnflow.studies.max_features_search import Ensembles, MSearch, best_tenth, m_grid
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude, ranking_verdict
 
@@ -47,24 +47,24 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
 
     progress.begin("Testing the differences")
     comparison = Comparison(dataset, plan.folds, [_with_every_class(each) for each in predictions])
-    ranking = exhibits.importance_table(importances, comparison)
+    ranking = multiclass_report.importance_table(importances, comparison)
     sections = [
-        exhibits.test_section(comparison),
-        exhibits.estimation_section(first, comparison),
-        exhibits.importance_section(ranking),
+        multiclass_report.test_section(comparison),
+        multiclass_report.estimation_section(first, comparison),
+        multiclass_report.importance_section(ranking),
     ]
-    verdict = [*ranking_verdict(comparison), *exhibits.randomness_verdict(comparison)]
+    verdict = [*ranking_verdict(comparison), *multiclass_report.randomness_verdict(comparison)]
     if comparison.beats_guessing:
-        verdict += exhibits.importance_verdict(ranking)
+        verdict += multiclass_report.importance_verdict(ranking)
     svm = comparison.predictions["SVM"]
-    notes = svm.outcomes[0].findings["notes"] if svm.outcomes else []
+    notes = svm.results[0].extras["notes"] if svm.results else []
     notes += [
         f"{each.name} has no importances: {each.failure}" for each in importances if each.failure
     ]
     result = conclude(
         "Which model predicts the next product?", verdict, sections, comparison, notes
     )
-    return result.measuring(exhibits.class_figures(comparison))
+    return result.measuring(multiclass_report.class_figures(comparison))
 
 
 def _ensembles(options: MulticlassOptions) -> list[Ensembles]:
@@ -92,15 +92,15 @@ def _single_models(schema: Schema, options: MulticlassOptions) -> list[Candidate
     )
     blocks = _blocks(schema, options)
     candidates = [
-        Candidate("SVM", svm, {"max_rows": svm.max_rows, "grid": svm.grid}, inspect=_svm_choice),
-        Candidate("MNL", BlockLogit(blocks), {"blocks": ",".join(blocks)}, inspect=_block_choice)
+        Candidate("SVM", svm, {"max_rows": svm.max_rows, "grid": svm.grid}, extract=_svm_choice),
+        Candidate("MNL", BlockLogit(blocks), {"blocks": ",".join(blocks)}, extract=_block_choice)
         if blocks
         else Candidate("MNL", MultinomialLogit()),
         Candidate("NB", NaiveBayes()),
     ]
     if conditional := conditional_logit(schema, options):
         params = {"attributes": ",".join(options.attributes)}
-        candidates.append(Candidate("Conditional logit", conditional, params, inspect=_utilities))
+        candidates.append(Candidate("Conditional logit", conditional, params, extract=_utilities))
     return candidates
 
 
@@ -132,14 +132,12 @@ def _utilities(fitted: Any, X: Any, y: Ints) -> State:
 def _joined(by_fold: list[Predictions]) -> Predictions:
     """Each fold's own choice as one candidate. Its parameters are the first fold's."""
     failure = next((each.failure for each in by_fold if each.failure), None)
-    outcomes = [] if failure else [each.outcomes[0] for each in by_fold]
+    results = [] if failure else [each.results[0] for each in by_fold]
     folds = [each.folds[0] for each in by_fold]
-    return replace(by_fold[0], folds=folds, outcomes=outcomes, failure=failure)
+    return replace(by_fold[0], folds=folds, results=results, failure=failure)
 
 
 def _with_every_class(predictions: Predictions) -> Predictions:
     """So that two products are judged as products are, and not as churn."""
-    outcomes = [
-        replace(each, scores=as_probabilities(each.scores)) for each in predictions.outcomes
-    ]
-    return replace(predictions, outcomes=outcomes)
+    results = [replace(each, scores=as_probabilities(each.scores)) for each in predictions.results]
+    return replace(predictions, results=results)

@@ -12,9 +12,9 @@ from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import Folds, cross_validation, holdout, one_shot
+from churnflow.evaluation.holdout import HoldoutSplit, against_file
 from churnflow.evaluation.runner import Resources
 from churnflow.options.studies import ChurnStudyOptions, MulticlassOptions
-from churnflow.studies.aside import Split, against_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def plan_study(
     return Plan(dataset, folds, resources, options.seed, options.base_rate)
 
 
-def _stacked(split: Split) -> Dataset:
+def _stacked(split: HoldoutSplit) -> Dataset:
     """The training rows and then the test rows, as one table for the runner."""
     train, test = split.train, split.test
     categories = dict.fromkeys(train.X.select_dtypes("category"), "category")

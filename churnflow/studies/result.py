@@ -9,17 +9,17 @@ import pandas as pd
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.scoring import TITLES
-from churnflow.studies.exhibits import Findings, Section
-from churnflow.studies.sections import audit_section, evidence_section
-from churnflow.studies.suspicion import doubts_of_leader
-from churnflow.studies.wording import listed, p_is
+from churnflow.inspection.plausibility import doubts_of_leader
+from churnflow.report.content import ReportContent, Section
+from churnflow.report.sections import audit_section, evidence_section
+from churnflow.report.text import listed, p_is
 
 
 @dataclass(frozen=True, eq=False)
 class StudyResult:
     """Public are `verdict`, `leaderboard`, `folds`, `tests`, `failed` and `warnings`."""
 
-    findings: Findings
+    content: ReportContent
     comparison: Comparison
     figures: Mapping[str, float | Sequence[float]] = field(default_factory=dict)
     """Metrics of the study as a whole, beyond the leaderboard's. A sequence is logged as steps."""
@@ -29,15 +29,15 @@ class StudyResult:
 
     def adding(self, sentence: str) -> Self:
         """The same result, with one more sentence in its verdict."""
-        verdict = [*self.findings.verdict, sentence]
-        return replace(self, findings=replace(self.findings, verdict=verdict))
+        verdict = [*self.content.verdict, sentence]
+        return replace(self, content=replace(self.content, verdict=verdict))
 
     def measuring(self, figures: Mapping[str, float | Sequence[float]]) -> Self:
         return replace(self, figures=figures)
 
     @property
     def verdict(self) -> str:
-        return " ".join(self.findings.verdict)
+        return " ".join(self.content.verdict)
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -61,7 +61,7 @@ class StudyResult:
 
     @property
     def warnings(self) -> list[str]:
-        return list(self.findings.warnings)
+        return list(self.content.warnings)
 
     def __repr__(self) -> str:
         return f"{self.verdict}\n\n{self.leaderboard.to_string(index=False, float_format='%.4f')}"
@@ -83,14 +83,14 @@ def conclude(
     dataset = comparison.dataset
     failures = [f"{name} failed: {reason}" for name, reason in comparison.failures.items()]
     fits = [warning for each in comparison.predictions.values() for warning in each.warnings]
-    findings = Findings(
+    content = ReportContent(
         title=title,
         subject=describe_data(dataset, comparison.base_rate),
         verdict=verdict,
         sections=[*sections, evidence_section(comparison), audit_section(dataset.audit)],
         warnings=list(dict.fromkeys([*dataset.audit.warnings, *failures, *fits, *warnings])),
     )
-    return StudyResult(findings, comparison)
+    return StudyResult(content, comparison)
 
 
 def describe_data(dataset: Dataset, base_rate: float | None) -> str:

@@ -7,13 +7,13 @@ from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.scoring import TITLES
 from churnflow.options.studies import UndersamplingOptions
+from churnflow.report.content import Line, LineChart, Section, Table
+from churnflow.report.sections import curves_section, paper_table
+from churnflow.report.text import listed, p_is, percent
 from churnflow.sampling import UnderSampler
-from churnflow.studies.catalogue import FULL_NAMES, learner, sampled
-from churnflow.studies.exhibits import Line, LineChart, Section, Table
+from churnflow.studies.candidates import FULL_NAMES, learner, sampled
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude
-from churnflow.studies.sections import curves_section, paper_table
-from churnflow.studies.wording import listed, p_is, percent
 
 PAPER_TABLES = {"LR": 4, "RF": 5}
 
@@ -57,7 +57,7 @@ def _name(learner: str, rate: float) -> str:
 
 
 def _against_no_remedy(comparison: Comparison, rates: list[float]) -> pd.DataFrame:
-    pairs = {(_name(name, rate), name): rate for name in comparison.cards for rate in rates}
+    pairs = {(_name(name, rate), name): rate for name in comparison.scored for rate in rates}
     return pd.DataFrame(
         [
             (

@@ -9,16 +9,16 @@ from mlflow.models.evaluation.base import EvaluationResult
 from pydantic import Field
 
 from churnflow.arrays import Floats, Ints
-from churnflow.data.cells import Cells
-from churnflow.data.export import Export
-from churnflow.data.labels import class_codes, learn_classes
 from churnflow.errors import InputError
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.io.raw_column import RawColumn
+from churnflow.io.table import RawTable
 from churnflow.metrics.profit import empc
 from churnflow.metrics.ranking import gain, lift
 from churnflow.options.base import Options
 from churnflow.options.config import resolve
 from churnflow.options.studies import Share
-from churnflow.studies.examination import Examination
+from churnflow.schema.labels import class_codes, learn_classes
 from churnflow.tracking.runs import Run
 
 DECILES = np.arange(1, 11) / 10
@@ -52,11 +52,11 @@ def evaluate_classifier(
     scores = _churn_scores(model, dataset, classes, predictions)
     y, scores, real_rate = y[y >= 0], scores[y >= 0], config.base_rate
 
-    exam = Examination(y, scores, float(y.mean()), base_rate=real_rate)
+    tested = HoldoutEvaluation(y, scores, float(y.mean()), base_rate=real_rate)
     profit = empc(y, scores, clv=config.clv, d=config.d, f=config.f, base_rate=real_rate)
     gains = _gains_table(y, scores, real_rate)
-    metrics = exam.metrics | dict(
-        zip(("auc_low", "auc_high"), exam.influences["auc"].interval(), strict=True)
+    metrics = tested.metrics | dict(
+        zip(("auc_low", "auc_high"), tested.influences["auc"].interval(), strict=True)
     )
     metrics |= {
         f"gain_{depth:.0%}"[:-1]: share
@@ -71,8 +71,10 @@ def evaluate_classifier(
     return EvaluationResult(metrics, {})
 
 
-def _cells(labels: Any) -> Cells:
-    return Cells(Export.from_frame(pd.DataFrame({"targets": list(labels)}), "the data"), "targets")
+def _cells(labels: Any) -> RawColumn:
+    return RawColumn(
+        RawTable.from_frame(pd.DataFrame({"targets": list(labels)}), "the data"), "targets"
+    )
 
 
 def _gains_table(y: Ints, scores: Floats, base_rate: float | None) -> pd.DataFrame:

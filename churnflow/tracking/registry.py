@@ -86,7 +86,7 @@ class Registry:
         if not self.exists(version):
             raise InputError(f"The model {self.name!r} has no version {version}.")
 
-    def settle(
+    def record_decision(
         self, version: int, champion: int | None, decision: Decision, outcome: str, policy: str
     ) -> bool:
         """Record a decision and act on it, unless `champion` has been replaced meanwhile."""
@@ -101,7 +101,7 @@ class Registry:
             if outcome == "refused":
                 self._record_decision(version, record)
                 return True
-            pending = self._crown(claim, version, champion, outcome, record)
+            pending = self._set_champion(claim, version, champion, outcome, record)
         self.client.delete_registered_model_tag(self.name, pending)
         return True
 
@@ -115,7 +115,7 @@ class Registry:
             if (resumed := self._resume()) and resumed["action"] == "rollback":
                 return resumed["previous"], resumed["version"]
             removed, restored = self._way_back()
-            pending = self._crown(claim, restored, removed, "rollback", {})
+            pending = self._set_champion(claim, restored, removed, "rollback", {})
         self.client.delete_registered_model_tag(self.name, pending)
         return removed, restored
 
@@ -151,7 +151,7 @@ class Registry:
         passed = tags.get("gate.decision") in ("promoted", "forced")
         return passed and tags.get("gate.against") == str(champion)
 
-    def _crown(
+    def _set_champion(
         self, claim: Claim, version: int, previous: int | None, action: str, record: dict[str, str]
     ) -> str:
         """Returns the key of the pending change, whose removal must be the command's last write."""

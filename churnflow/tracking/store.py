@@ -16,8 +16,8 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy import URL, make_url
 
-from churnflow.data.writing import atomic
 from churnflow.errors import InputError, StorageError
+from churnflow.io.write import atomic
 from churnflow.tracking.failures import EXISTS, explained, ignoring
 from churnflow.tracking.locations import follow_move, spelled
 from churnflow.tracking.redaction import without_secrets

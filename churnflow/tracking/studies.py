@@ -12,11 +12,11 @@ from mlflow.entities import Dataset as LoggedDataset
 from mlflow.entities import DatasetInput, InputTag
 
 from churnflow.data.dataset import Dataset
-from churnflow.data.writing import write_table
 from churnflow.evaluation.comparison import Comparison
+from churnflow.io.write import write_table
 from churnflow.options.base import Options
+from churnflow.report.content import ReportContent
 from churnflow.report.page import Report
-from churnflow.studies.exhibits import Findings
 from churnflow.studies.result import StudyResult
 from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run
@@ -49,12 +49,12 @@ def log_dataset(run: Run, dataset: Dataset, context: str) -> None:
     run.client.log_inputs(run.id, [DatasetInput(logged, tags)])
 
 
-def log_findings(
-    run: Run, findings: Findings, report: Report, more: Mapping[str, pd.DataFrame]
+def log_report(
+    run: Run, content: ReportContent, report: Report, more: Mapping[str, pd.DataFrame]
 ) -> None:
     """The verdict as the description, and the report with each of its tables and charts."""
-    log_verdict(run, findings, report)
-    tables = {t.key: t.frame for section in findings.all_sections for t in section.tables}
+    log_verdict(run, content, report)
+    tables = {t.key: t.frame for section in content.all_sections for t in section.tables}
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         for name in ("tables", "figures"):
@@ -66,15 +66,15 @@ def log_findings(
         run.client.log_artifacts(run.id, temporary)
 
 
-def log_verdict(run: Run, findings: Findings, report: Report) -> None:
-    run.log(tags={"mlflow.note.content": markdown_text(" ".join(findings.verdict))})
+def log_verdict(run: Run, content: ReportContent, report: Report) -> None:
+    run.log(tags={"mlflow.note.content": markdown_text(" ".join(content.verdict))})
     run.client.log_text(run.id, report.html, "report.html")
 
 
 def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool) -> None:
     comparison = result.comparison
     more = {"delong_folds": comparison.fold_tests} if comparison.churn else {}
-    log_findings(run, result.findings, report, more)
+    log_report(run, result.content, report, more)
     best = result.leaderboard.iloc[0]
     metrics = {f"best/{metric}": best[metric] for metric in comparison.means}
     run.log(metrics | dict(result.figures), tags={"best": best["name"]})
@@ -91,7 +91,7 @@ def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool)
 
 def _log_candidate(run: Run, comparison: Comparison, row: dict[str, Any], fold_runs: bool) -> None:
     name = row["name"]
-    predictions, folds = comparison.predictions[name], comparison.cards[name].folds
+    predictions, folds = comparison.predictions[name], comparison.scored[name].folds
     metrics: dict[str, Any] = {
         f"fold/{metric}": values.tolist() for metric, values in folds.items()
     }
@@ -103,7 +103,7 @@ def _log_candidate(run: Run, comparison: Comparison, row: dict[str, Any], fold_r
     metrics["error_p_value"] = comparison.error_pvalue(best, name)
     if comparison.churn:
         metrics["as_good_by_paper_rule"] = comparison.paper_rule(best, name) <= 0
-    metrics["fit_seconds"] = sum(outcome.seconds for outcome in predictions.outcomes)
+    metrics["fit_seconds"] = sum(result.seconds for result in predictions.results)
 
     child = run.child(name, {"level": "config"})
     child.log(metrics, predictions.params, {"as_good_as_best": str(row["as_good_as_best"]).lower()})

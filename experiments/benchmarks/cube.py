@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from churnflow.data.synthetic import customers
+from churnflow.datasets import customers
 from churnflow.learners.forest import Binner, RandomForest
 from churnflow.sampling import CubeSampler, UnderSampler
 

@@ -38,7 +38,7 @@ def churnflow(arguments, folder):
 
 
 def generate(table, path):
-    """Write `table`, a call to churnflow.data.synthetic, as CSV.
+    """Write `table`, a call to churnflow.datasets, as CSV.
 
     It has a process of its own, as a child would be charged with its parent's peak memory.
     """

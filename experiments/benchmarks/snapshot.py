@@ -18,8 +18,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from churnflow.data.snapshot import take_snapshot
-from churnflow.data.writing import write_table
+from churnflow.features.snapshot import take_snapshot
+from churnflow.io.write import write_table
 from churnflow.options.snapshot import SnapshotOptions
 
 SIZES = (800_000, 2_500_000, 8_000_000)

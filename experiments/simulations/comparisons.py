@@ -13,11 +13,11 @@ from numpy.random import Generator
 from scipy.special import ndtr
 
 from churnflow.arrays import Floats, Ints
-from churnflow.evaluation.candidates import Outcome, Predictions
+from churnflow.evaluation.candidates import FoldResult, Predictions
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.folds import Folds, cross_validation, holdout
-from churnflow.learners.folds import deal
-from churnflow.studies import cube, multiclass_exhibits, undersampling
+from churnflow.learners.folds import stratified_group_folds
+from churnflow.studies import cube, multiclass_report, undersampling
 from churnflow.studies.result import ranking_verdict
 from experiments.simulations.settings import PRODUCTS, Sample, Setting
 from experiments.simulations.table import Claims, Interval
@@ -85,16 +85,16 @@ def next_product(setting: Setting, rng: Generator) -> Claims:
     sample = Sample.of(setting, rng, products=True, least=FEWEST)
     signal = setting.separation * np.eye(PRODUCTS)[sample.y]
     study = _compare(sample, _halves(sample), PRODUCT_NAMES, signal)
-    study = study.planning(multiclass_exhibits.RANDOMNESS_PAIRS)
-    by_class = multiclass_exhibits._class_tables(study)[1].frame
-    ranking = multiclass_exhibits.importance_table([_fluke_importances(study)], study)
+    study = study.planning(multiclass_report.RANDOMNESS_PAIRS)
+    by_class = multiclass_report._class_tables(study)[1].frame
+    ranking = multiclass_report.importance_table([_fluke_importances(study)], study)
     return {
         "A pair's wPCC difference": _difference(study, "MNL", "NB"),
         "wPCC: of 6 equals, one is not as good": _one_is_out(study, "wpcc"),
         "The same in PCC, by McNemar": _one_is_out(study, "pcc"),
-        "Randomness helps": "helps" in multiclass_exhibits.randomness_verdict(study)[0],
+        "Randomness helps": "helps" in multiclass_report.randomness_verdict(study)[0],
         "DeLong in any class sees a gap": by_class["p_holm"].min() < ALPHA,
-        "A noise column matters most": bool(multiclass_exhibits.importance_verdict(ranking)),
+        "A noise column matters most": bool(multiclass_report.importance_verdict(ranking)),
     }
 
 
@@ -104,11 +104,11 @@ def _compare(sample: Sample, folds: Folds, names: Sequence[str], signal: Floats)
     dataset = sample.dataset(X=pd.DataFrame(sample.noise(len(features)), columns=features))
     predictions = []
     for name, noise in zip(names, sample.rival_noises(len(names), signal.shape[1]), strict=True):
-        X, outcomes = noise + signal, []
+        X, results = noise + signal, []
         for fold in folds:
             scorer = _nearest_means(X[~fold.tested], sample.y[~fold.tested])
-            outcomes.append(Outcome(scorer(X[fold.tested])))
-        predictions.append(Predictions(name, {}, list(folds), outcomes))
+            results.append(FoldResult(scorer(X[fold.tested])))
+        predictions.append(Predictions(name, {}, list(folds), results))
     return Comparison(dataset, folds, predictions, sample.setting.base_rate)
 
 
@@ -129,7 +129,11 @@ def _churn_signal(sample: Sample) -> Floats:
 
 
 def _halves(sample: Sample) -> Folds:
-    return holdout(sample.dataset(), deal(sample.y, sample.groups, 2, sample.rng) == 1, "halves")
+    return holdout(
+        sample.dataset(),
+        stratified_group_folds(sample.y, sample.groups, 2, sample.rng) == 1,
+        "halves",
+    )
 
 
 @cache
@@ -139,7 +143,7 @@ def _true_auc(setting: Setting) -> float:
     for _ in range(2000):
         sample = Sample.of(setting, rng, least=FEWEST)
         X = sample.noise(len(DIRECTION)) + _churn_signal(sample)
-        half = deal(sample.y, sample.groups, 2, rng) == 0
+        half = stratified_group_folds(sample.y, sample.groups, 2, rng) == 0
         slopes = _nearest_means(X[half], sample.y[half])(np.eye(len(DIRECTION)))
         aucs.append(ndtr(setting.separation * DIRECTION @ slopes / np.sqrt(2 * slopes @ slopes)))
     return float(np.mean(aucs))
@@ -150,15 +154,15 @@ def _difference(study: Comparison, a: str, b: str) -> Interval:
 
 
 def _one_is_out(study: Comparison, metric: str) -> bool:
-    return len(study.as_good_as_best(metric)) < len(study.cards)
+    return len(study.as_good_as_best(metric)) < len(study.scored)
 
 
 def _fluke_importances(study: Comparison) -> Predictions:
     """The worst case: members that all agree on what the estimation rows show by luck."""
     fold, dataset = next(iter(study.folds)), study.dataset
     spread = _class_means(dataset.X.to_numpy()[~fold.tested], dataset.y[~fold.tested]).std(axis=0)
-    outcome = Outcome(np.empty(0), findings={"raw": spread, "z": 100 * spread})
-    return Predictions("RNB_10", {}, [fold], [outcome])
+    result = FoldResult(np.empty(0), extras={"raw": spread, "z": 100 * spread})
+    return Predictions("RNB_10", {}, [fold], [result])
 
 
 TRIALS = [cross_validated, one_split, guessing, next_product]

@@ -10,15 +10,15 @@ from scipy.special import expit, logit
 from churnflow.arrays import Floats, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
-from churnflow.model.drift import DriftWatch
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.inspection.plausibility import too_good_in_either
 from churnflow.model.gate import FEWEST_ROWS, against_champion
 from churnflow.model.profile import profile_columns
+from churnflow.monitoring.drift import DriftDetector
+from churnflow.monitoring.outcomes import Outcomes, enough_to_judge
+from churnflow.monitoring.performance import promise_of
+from churnflow.monitoring.verdict import judge_list
 from churnflow.options.registry import GateOptions
-from churnflow.studies.examination import Examination
-from churnflow.studies.monitoring import judge_list
-from churnflow.studies.outcomes import Outcomes, enough_to_judge
-from churnflow.studies.promise import promise_of
-from churnflow.studies.suspicion import too_good_in_either
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims
 
@@ -33,8 +33,8 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
     holdout = Sample.of(setting, rng)
     listed = Sample.of(replace(setting, rows=LIST_ROWS, rate=setting.real_rate, copies=1), rng)
     tested, scores = _calibrated_on_training(holdout, listed)
-    exam = Examination(holdout.y, tested, setting.rate, holdout.groups, setting.base_rate)
-    promise, everyone = promise_of(exam), np.ones(LIST_ROWS, bool)
+    tested = HoldoutEvaluation(holdout.y, tested, setting.rate, holdout.groups, setting.base_rate)
+    promise, everyone = promise_of(tested), np.ones(LIST_ROWS, bool)
     called = scores > np.quantile(scores, 1 - CALLED)
     after_campaign = listed.y * ~(called & (rng.random(LIST_ROWS) < SAVED))
 
@@ -72,7 +72,7 @@ def _calibrated_on_training(holdout: Sample, listed: Sample) -> list[Floats]:
 def drift(setting: Setting, rng: Generator) -> Claims:
     train = Sample.of(replace(setting, rows=4 * setting.rows), rng)
     today = Sample.of(replace(setting, rows=LIST_ROWS, rate=setting.real_rate), rng)
-    watch = DriftWatch(profile_columns(train.dataset(X=_features(train)), setting.base_rate))
+    watch = DriftDetector(profile_columns(train.dataset(X=_features(train)), setting.base_rate))
     watch.see(_features(today))
     return {"An unchanged population has drifted": bool(watch.warnings(setting.copies))}
 

@@ -8,12 +8,12 @@ from numpy.random import Generator
 from scipy.special import ndtri
 
 from churnflow.arrays import Floats
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import TITLES, fold_metrics
 from churnflow.model.gate import FEWEST_ROWS, against_champion, against_chance
 from churnflow.options.registry import GateOptions
 from churnflow.stats.paired import paired_test
-from churnflow.studies.examination import Examination
-from churnflow.studies.main import _verdict
+from churnflow.training.train import _verdict
 from experiments.simulations.settings import PRODUCTS, Sample, Setting
 from experiments.simulations.table import Claims, Interval
 
@@ -22,9 +22,9 @@ BETTER, NOT_WORSE = GateOptions(), GateOptions(policy="not-worse")
 
 def churn_figures(setting: Setting, rng: Generator) -> Claims:
     sample = Sample.of(setting, rng)
-    exam = _examine(sample, sample.risks(sample.noise()))
-    _, *rate = exam.calibration.values()
-    claims = _intervals(exam, _true_metrics(setting, products=False))
+    tested = _examine(sample, sample.risks(sample.noise()))
+    _, *rate = tested.calibration.values()
+    claims = _intervals(tested, _true_metrics(setting, products=False))
     return claims | {"Churn rate": Interval(*rate, setting.real_rate)}
 
 
@@ -32,8 +32,8 @@ def product_figures(setting: Setting, rng: Generator) -> Claims:
     if setting.base_rate:
         return {}
     sample = Sample.of(setting, rng, products=True)
-    exam = _examine(sample, sample.product_chances(sample.noise(PRODUCTS)))
-    claims = _intervals(exam, _true_metrics(setting, products=True))
+    tested = _examine(sample, sample.product_chances(sample.noise(PRODUCTS)))
+    claims = _intervals(tested, _true_metrics(setting, products=True))
     claims["Mean AUC"] = claims.pop("AUC")
     return claims
 
@@ -90,19 +90,19 @@ def _too_small(setting: Setting) -> bool:
     return setting.rows * setting.rate < FEWEST_ROWS
 
 
-def _examine(sample: Sample, scores: Floats) -> Examination:
+def _examine(sample: Sample, scores: Floats) -> HoldoutEvaluation:
     setting = sample.setting
-    return Examination(sample.y, scores, _depth(setting), sample.groups, setting.base_rate)
+    return HoldoutEvaluation(sample.y, scores, _depth(setting), sample.groups, setting.base_rate)
 
 
 def _depth(setting: Setting) -> float:
     return setting.earlier_rate or setting.rate
 
 
-def _intervals(exam: Examination, truths: dict[str, float]) -> dict[str, Interval]:
+def _intervals(tested: HoldoutEvaluation, truths: dict[str, float]) -> dict[str, Interval]:
     return {
-        TITLES[name]: Interval(value, *exam.intervals[name], truths[name])
-        for name, value in exam.metrics.items()
+        TITLES[name]: Interval(value, *tested.intervals[name], truths[name])
+        for name, value in tested.metrics.items()
     }
 
 
@@ -116,9 +116,9 @@ def _true_metrics(setting: Setting, *, products: bool) -> dict[str, float]:
     return fold_metrics(everyone.y, scores, _depth(setting), setting.base_rate)
 
 
-def _said(exam: Examination, baseline: Examination) -> str:
-    gains = {"auc": paired_test(exam.influences["auc"], baseline.influences["auc"])}
-    return " ".join(_verdict("Forest", exam, gains))
+def _said(tested: HoldoutEvaluation, baseline: HoldoutEvaluation) -> str:
+    gains = {"auc": paired_test(tested.influences["auc"], baseline.influences["auc"])}
+    return " ".join(_verdict("Forest", tested, gains))
 
 
 TRIALS = [churn_figures, product_figures, run_verdicts, gate, product_gate]

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from churnflow.data.leaks import giveaways
+from churnflow.data.leakage import leak_scores
 
 
 def honest_columns(y, random):
@@ -40,7 +40,7 @@ def trial(people, rate, repeats, random):
         for name, label, share in (("3/4", 1, 0.75), ("1/3", 1, 1 / 3), ("stayers", 0, 0.6))
     }
     ids = np.repeat(np.arange(people), repeats)
-    found = giveaways(pd.DataFrame(honest | leaks).iloc[ids], y[ids], ids, ids)
+    found = leak_scores(pd.DataFrame(honest | leaks).iloc[ids], y[ids], ids, ids)
     verdicts = {
         name: 1 + each.partial.certain if each.partial else 0 for name, each in found.items()
     }

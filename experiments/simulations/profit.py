@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from churnflow.arrays import Floats
-from churnflow.model.calling import CallPolicy
+from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.options.search import RunOptions
-from churnflow.studies.aside import Split
-from churnflow.studies.money import measure_earnings
+from churnflow.policy.profit import measure_earnings
+from churnflow.policy.targeting import CallPolicy
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims, Interval
 
@@ -19,8 +19,8 @@ CUSTOMERS = 50_000
 
 def profit(setting: Setting, rng: Generator) -> Claims:
     sample = Sample.of(setting, rng)
-    risks, test = sample.risks(sample.noise()), sample.dataset(carried=_values(sample))
-    split = Split(test, test, "", np.empty(0), CUSTOMERS)
+    risks, test = sample.risks(sample.noise()), sample.dataset(extra_columns=_values(sample))
+    split = HoldoutSplit(test, test, "", np.empty(0), CUSTOMERS)
     options = RunOptions(data="", base_rate=setting.base_rate)
     claims = {}
     for name, (policy, truth) in _policies(setting).items():

@@ -11,7 +11,7 @@ from scipy.special import expit, logit, ndtri, softmax
 
 from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset, dataset_from
-from churnflow.data.export import Export
+from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
 
 POPULATION = 1_000_000
@@ -129,4 +129,4 @@ class Sample:
 def _template(classes: int) -> Dataset:
     features = np.random.default_rng(0).normal(size=(200, 5))
     frame = pd.DataFrame(features).add_prefix("x").assign(y=np.arange(200) % classes)
-    return dataset_from(Export.from_frame(frame), TableOptions(target="y"))
+    return dataset_from(RawTable.from_frame(frame), TableOptions(target="y"))

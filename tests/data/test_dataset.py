@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from churnflow.data.dataset import audit_file, dataset_from, dataset_like, load_dataset
-from churnflow.data.reading import Export
-from churnflow.data.synthetic import customers, next_product
+from churnflow.datasets import customers, next_product
 from churnflow.errors import InputError
+from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
 
 
-def loaded(table, carry=(), any_positive=False, **options):
+def loaded(table, extra=(), any_positive=False, **options):
     options = TableOptions(**{"target": "churn"} | options)
-    return dataset_from(Export.from_frame(table), options, carry, any_positive=any_positive)
+    return dataset_from(RawTable.from_frame(table), options, extra, any_positive=any_positive)
 
 
 def relabelled(table, labels):
@@ -250,12 +250,14 @@ def test_fingerprints_never_change():
 def test_fingerprints_recognise_rows_in_another_file(table):
     for roles in ({}, {"id": "customer"}, {"id": "customer", "time": "signup"}):
         data = loaded(table, **roles)
-        later = dataset_like(Export.from_frame(table.iloc[:4:-1, ::-1]), data.schema, FileOptions())
+        later = dataset_like(
+            RawTable.from_frame(table.iloc[:4:-1, ::-1]), data.schema, FileOptions()
+        )
         np.testing.assert_array_equal(later.fingerprints, data.fingerprints[:4:-1])
         assert len(set(data.fingerprints)) == len(data)
     moved = table.assign(signup=table["signup"] + pd.Timedelta(days=1))
     assert not set(loaded(moved, **roles).fingerprints) & set(data.fingerprints)
-    nameless = Export.from_frame(table.drop(columns="customer"))
+    nameless = RawTable.from_frame(table.drop(columns="customer"))
     assert (
         "lacks 'customer'" in dataset_like(nameless, data.schema, FileOptions()).audit.warnings[0]
     )
@@ -265,7 +267,7 @@ def test_take_keeps_every_array_in_step(table):
     data = loaded(table, ["charge"], group="city", time="signup", horizon=1, drop="charge")
     part = pickle.loads(pickle.dumps(data.take(np.array([5, 2]))))
     assert len(part) == 2
-    assert part.carried["charge"].tolist() == table["charge"][[5, 2]].tolist()
+    assert part.extra_columns["charge"].tolist() == table["charge"][[5, 2]].tolist()
     for name in ("y", "groups", "customer_hashes", "times", "label_ends", "fingerprints"):
         np.testing.assert_array_equal(getattr(part, name), getattr(data, name)[[5, 2]])
     assert part.digest != data.digest == data.take(np.ones(len(data), dtype=bool)).digest

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from churnflow.data.fingerprints import Fingerprints
-from churnflow.studies.aside import set_aside
+from churnflow.evaluation.holdout import holdout_split
 from tests.tables import churners, dataset
 
 
@@ -27,7 +27,7 @@ def as_format_2(split):
     [("2024-10-01", True), ("2025-01-08", True), ("2025-03-31", True), ("2025-04-01", False)],
 )
 def test_a_training_customer_is_fresh_only_once_the_labels_have_ended(stored, day, overlaps):
-    split = set_aside(snapshot("2025-01-01"), None, seed=0)
+    split = holdout_split(snapshot("2025-01-01"), None, seed=0)
     later = snapshot(day, rows=700)
     trained = np.isin(later.id_hashes, split.train.id_hashes)
     assert stored(split).recognise(later).tolist() == (trained & overlaps).tolist()
@@ -37,19 +37,19 @@ def test_a_training_customer_is_fresh_only_once_the_labels_have_ended(stored, da
 @pytest.mark.parametrize("horizon", [None, 28])
 def test_the_latest_period_is_fresh(stored, horizon):
     data = snapshot("2025-01-01", "2025-02-01", "2025-03-01", horizon=horizon)
-    seen = stored(set_aside(data, None, seed=0)).recognise(data)
+    seen = stored(holdout_split(data, None, seed=0)).recognise(data)
     assert seen.tolist() == [True] * 1000 + [False] * 500
 
 
 def test_labels_of_unknown_length_last_at_least_a_month():
-    fingerprints = set_aside(snapshot("2025-01-01", horizon=None), None, seed=0).fingerprints
+    fingerprints = holdout_split(snapshot("2025-01-01", horizon=None), None, seed=0).fingerprints
     assert fingerprints.recognise(snapshot("2025-01-08", horizon=None)).mean() > 0.7
     assert not fingerprints.recognise(snapshot("2025-02-01", horizon=None)).any()
 
 
 def test_without_an_id_anyone_in_an_overlapping_period_may_have_been_trained_on():
     anonymous = {"id": None, "drop": ["id"]}
-    split = set_aside(snapshot("2025-01-01", **anonymous), None, seed=0)
+    split = holdout_split(snapshot("2025-01-01", **anonymous), None, seed=0)
     assert not split.fingerprints.recognise(split.test).any()
     assert split.fingerprints.recognise(snapshot("2025-01-08", **anonymous)).all()
     assert not split.fingerprints.recognise(snapshot("2025-04-01", **anonymous)).any()
@@ -60,14 +60,14 @@ def test_a_new_member_of_a_training_household_is_not_fresh():
         frame = churners(600, first_id=first_id).assign(home=np.arange(600) // 2)
         return dataset(frame, target="churn", group="home")
 
-    split, relatives = set_aside(households(0), None, seed=0), households(5000)
+    split, relatives = holdout_split(households(0), None, seed=0), households(5000)
     trained = np.isin(relatives.customer_hashes, split.train.customer_hashes)
     assert split.fingerprints.recognise(relatives).tolist() == trained.tolist()
 
 
 def test_values_that_many_share_identify_nobody():
     first, other = (churners(1000, seed)[["contract", "churn"]] for seed in (0, 1))
-    split = set_aside(dataset(first), None, seed=0)
+    split = holdout_split(dataset(first), None, seed=0)
     assert split.fingerprints.recognise(split.train).all()
     assert not split.fingerprints.recognise(split.test).any()
     assert split.fingerprints.recognise(dataset(other)).sum() < 5

@@ -7,9 +7,9 @@ from distributed import Client
 from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.folds import cross_validation
-from churnflow.evaluation.progress import Progress
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import MultinomialLogit, RandomForest
+from churnflow.progress import Progress
 from tests.services import free_port, running, stop
 from tests.tables import churners, dataset
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from churnflow.evaluation.candidates import Outcome, Predictions
+from churnflow.evaluation.candidates import FoldResult, Predictions
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import cross_validation
 from churnflow.studies.result import ranking_verdict
@@ -18,8 +18,8 @@ def compared(**scores):
     predictions = []
     for name, given in scores.items():
         by_repeat = np.broadcast_to(given, (5, 2000))
-        outcomes = [Outcome(by_repeat[fold.repeat, fold.tested]) for fold in FOLDS]
-        predictions.append(Predictions(name, {}, list(FOLDS), outcomes))
+        results = [FoldResult(by_repeat[fold.repeat, fold.tested]) for fold in FOLDS]
+        predictions.append(Predictions(name, {}, list(FOLDS), results))
     return Comparison(ROWS, FOLDS, predictions)
 
 

@@ -9,11 +9,11 @@ from churnflow.errors import StorageError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.folds import cross_validation
-from churnflow.evaluation.progress import Progress
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import MultinomialLogit, RandomForest
 from churnflow.learners.additive import lbfgs
 from churnflow.learners.boosting import Boosting
+from churnflow.progress import Progress
 from tests.tables import churners, dataset
 
 DATA = dataset(churners(400))
@@ -67,7 +67,7 @@ def test_a_task_never_sees_its_test_rows_and_has_one_native_thread():
 def test_a_failure_is_reported_and_the_others_go_on():
     broken, fine = predict([Candidate("broken", RandomForest(max_features=999)), LR])
     assert "max_features" in broken.failure
-    assert not broken.outcomes
+    assert not broken.results
     assert fine.failure is None
 
 

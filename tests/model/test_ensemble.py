@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from churnflow.learners import RandomForest
-from churnflow.model.blend import Blend
 from churnflow.model.ensemble import Ensemble, Member
+from churnflow.tasks.blend import Blend
 from tests.tables import churners, dataset
 
 DATA = dataset(churners(300))

@@ -13,7 +13,7 @@ HOSTILE = "<script>$x^{$ 顧客</script>"
 def test_the_page_is_self_contained_and_users_text_stays_text():
     frame = churners(300).rename(columns={"noise": HOSTILE, "churn": "<b>churn"})
     result = churnflow.compare(frame, "<b>churn", {HOSTILE: DummyClassifier()})
-    report = render(result.findings)
+    report = render(result.content)
     assert "<script" not in report.html
     assert "<b>" not in report.html
     assert escape(HOSTILE) in report.html

@@ -23,7 +23,7 @@ def run(study, frame, config=None, test=None, **given):
 
 
 def table(result, key):
-    return next(t for section in result.findings.sections for t in section.tables if t.key == key)
+    return next(t for section in result.content.sections for t in section.tables if t.key == key)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_rates_below_the_original_are_skipped(sampled):
 
 def test_a_fold_is_measured_at_the_unsampled_churn_rate_of_its_training_half(sampled):
     y, predictions = sampled.comparison.dataset.y, sampled.comparison.predictions["RF 50%"]
-    tested, score = predictions.folds[3].tested, predictions.outcomes[3].scores
+    tested, score = predictions.folds[3].tested, predictions.results[3].scores
     row = sampled.folds.query("name == 'RF 50%'").iloc[3]
     assert row["auc"] == pytest.approx(roc_auc_score(y[tested], score))
     assert row["lift"] == lift(y[tested], score, y[~tested].mean())
@@ -54,7 +54,7 @@ def test_the_significance_tables_hold_the_public_tests(sampled):
     errors = sampled.folds.pivot_table("error", ["repeat", "fold"], "name")
     differences = (errors[a.name] - errors[b.name]).to_numpy().reshape(5, 2)
     assert row["error_p"] == pytest.approx(combined_f_test(differences).pvalue)
-    first = delong_test(y[a.folds[0].tested], a.outcomes[0].scores, b.outcomes[0].scores)
+    first = delong_test(y[a.folds[0].tested], a.results[0].scores, b.results[0].scores)
     logged = comparison.fold_tests.query("a == @a.name and b == @b.name").iloc[0]
     assert logged["z"] == pytest.approx(first.statistic, rel=1e-4)
 
@@ -72,7 +72,7 @@ def test_every_exhibit_gives_a_candidate_the_leaderboards_answer(sampled):
     assert board.is_monotonic_decreasing
     harmed = table(sampled, "remedies").frame.query("p_holm < 0.05 and auc_gain < 0")
     assert not board[[f"{row.learner} {row.rate:.0%}" for row in harmed.itertuples()]].any()
-    lines = sampled.findings.sections[0].charts[0].lines
+    lines = sampled.content.sections[0].charts[0].lines
     for line, key in zip(lines, ("table_4", "table_5"), strict=True):
         as_good = board[[line.name, f"{line.name} 50%", f"{line.name} 95%"]]
         marks = table(sampled, key).marks
@@ -109,7 +109,7 @@ def test_a_test_file_is_scored_once_and_whole():
     train = churners(500)
     test = dataset(churners(300, seed=1, first_id=1000))
     result = run(learners, train, test=test, learners="RF")
-    assert [len(each.scores) for each in result.comparison.predictions["RF"].outcomes] == [300]
+    assert [len(each.scores) for each in result.comparison.predictions["RF"].results] == [300]
     assert result.leaderboard["auc"].min() > 0.65
 
 

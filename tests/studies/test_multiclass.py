@@ -7,8 +7,8 @@ from churnflow.options.config import resolve
 from churnflow.options.studies import MulticlassOptions
 from churnflow.report.page import render
 from churnflow.studies import multiclass
-from churnflow.studies.m_search import m_grid
-from churnflow.studies.multiclass_exhibits import importance_verdict
+from churnflow.studies.max_features_search import m_grid
+from churnflow.studies.multiclass_report import importance_verdict
 from churnflow.studies.plan import plan_study
 from tests.tables import churners, dataset, shoppers
 from tests.workspace import PROJECT
@@ -20,7 +20,7 @@ def run(data, config=None, test=None, **given):
     options = resolve(MulticlassOptions, LIGHT | given, config)
     result = multiclass.study(plan_study(data, options, Resources(), test), options)
     assert not result.failed
-    return result, {t.key: t.frame for section in result.findings.sections for t in section.tables}
+    return result, {t.key: t.frame for section in result.content.sections for t in section.tables}
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_the_verdict_names_whose_ranking_it_is_and_no_fluke(studied):
 
 
 def test_the_report_has_the_papers_exhibits(studied):
-    report = render(studied[0].findings)
+    report = render(studied[0].content)
     assert {"figure_1", "confusion", "wpcc_by_m"} <= set(report.images)
     assert all(f"(table {number})" in report.html for number in range(1, 6))
 

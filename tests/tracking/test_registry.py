@@ -4,8 +4,8 @@ from operator import methodcaller
 
 import pytest
 
+from churnflow.commands.promote import put_to_gate
 from churnflow.errors import InputError, StorageError
-from churnflow.jobs.promote import put_to_gate
 from churnflow.model.gate import Decision
 from churnflow.options.registry import PromoteOptions
 from churnflow.tracking.registry import HISTORY, Registry
@@ -24,7 +24,9 @@ def registry(workspace):
 
 def crown(registry, *versions):
     for version in versions:
-        assert registry.settle(version, registry.alias("champion"), PASSED, "promoted", "better")
+        assert registry.record_decision(
+            version, registry.alias("champion"), PASSED, "promoted", "better"
+        )
 
 
 def test_rollbacks_walk_back_through_the_promotions(registry):
@@ -40,7 +42,7 @@ def test_rollbacks_walk_back_through_the_promotions(registry):
 
 def test_a_decision_against_a_champion_who_has_gone_is_not_recorded(registry):
     crown(registry, 1, 2)
-    assert not registry.settle(3, 1, PASSED, "promoted", "better")
+    assert not registry.record_decision(3, 1, PASSED, "promoted", "better")
     assert registry.alias("champion") == 2
     assert registry.client.get_model_version("churn", "3").tags == {}
 
@@ -129,7 +131,7 @@ def actions(registry):
 
 
 def promote(registry):
-    return registry.settle(1, 3, Decision(True, "It is better."), "promoted", "better")
+    return registry.record_decision(1, 3, Decision(True, "It is better."), "promoted", "better")
 
 
 def test_a_stopped_promotion_can_be_given_again_or_rolled_back(workspace):
@@ -164,7 +166,7 @@ def test_the_gate_gives_up_on_a_champion_that_keeps_changing(registry, monkeypat
         crown(registry, 1 if registry.alias("champion") == 2 else 2)
         return PASSED
 
-    monkeypatch.setattr("churnflow.jobs.promote._decision", overtaken)
+    monkeypatch.setattr("churnflow.commands.promote._decision", overtaken)
     with pytest.raises(StorageError, match="changed 5 times"):
         put_to_gate(registry, 3, None, None, PromoteOptions(name="churn", version=3))
     assert registry.alias("champion") != 3

@@ -61,7 +61,7 @@ def test_two_users_share_a_model(workspace, server, sign_in, monkeypatch):
     assert workspace.json(SCORE)["rows"] == 400
     workspace.json("monitor list.csv data.csv --model models:/churn@champion --experiment bob")
     with monkeypatch.context() as patch:
-        patch.setattr("churnflow.studies.main.study", lambda *_: pytest.fail("it trained"))
+        patch.setattr("churnflow.commands.run.train_model", lambda *_: pytest.fail("it trained"))
         for command in (f"{RUN} --experiment ann", f"{RUN} --experiment bob", "rollback churn"):
             assert "EDIT permission" in workspace.invoke(command, status=1).stderr
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from churnflow.commands.study import StudyJob
 from churnflow.evaluation.candidates import Candidate
-from churnflow.evaluation.progress import SILENT
-from churnflow.jobs.study import StudyJob
 from churnflow.learners import MultinomialLogit
 from churnflow.options.studies import LearnersOptions
+from churnflow.progress import SILENT
 from churnflow.studies.learners import conclude_ranking
 from churnflow.studies.plan import plan_study
 from churnflow.tracking.runs import tracked_run

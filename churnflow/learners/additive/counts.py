@@ -11,9 +11,9 @@ from churnflow.kernels import kernel
 from churnflow.learners.additive.design import TILE, Design, tiled, write
 from churnflow.learners.additive.products import with_absent_classes
 from churnflow.learners.additive.vectors import prefetch
+from churnflow.learners.base import columns_of
 from churnflow.learners.checks import check_stored, stored_floats
 from churnflow.learners.mdlp import interval_codes, learn_cuts
-from churnflow.learners.tables import columns_of
 
 MAX_LEVELS = np.iinfo(np.uint16).max
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.learners.additive.design import Design, write
+from churnflow.learners.base import columns_of
 from churnflow.learners.checks import check_stored, stored_positions
-from churnflow.learners.tables import columns_of
 
 RARE_ROWS = 20
 RARE_SHARE = 0.01

@@ -15,8 +15,8 @@ from sklearn.base import TransformerMixin
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.kernels import lean_kernel
+from churnflow.learners.base import TableEstimator
 from churnflow.learners.levels import UNSEEN
-from churnflow.learners.tables import TableEstimator
 
 MISSING = 0
 BINS = 255

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, column
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
+from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import check_stored, stored_floats
 from churnflow.learners.folds import group_codes
 from churnflow.learners.forest.bag import MOST_ROWS
@@ -22,7 +23,6 @@ from churnflow.learners.forest.importance import accuracy_drops
 from churnflow.learners.forest.splitting import Least
 from churnflow.learners.forest.trees import Trees, join, restore_bins, restore_trees
 from churnflow.learners.forest.voting import BLOCK, count_votes
-from churnflow.learners.tables import TableClassifier
 from churnflow.metrics.multiclass import mean_auc
 
 Result = TypeVar("Result")

@@ -1,0 +1,68 @@
+"""`run`: from an export to a tested, logged and perhaps promoted model. `demo` is the same."""
+
+from dataclasses import replace
+from typing import Any
+
+from churnflow.commands.promote import champion_of, put_to_gate
+from churnflow.commands.result import CommandResult
+from churnflow.commands.study import StudyJob
+from churnflow.datasets import demo_customers
+from churnflow.errors import InputError
+from churnflow.evaluation.holdout import holdout_split
+from churnflow.io.read import read_file
+from churnflow.io.write import write_table
+from churnflow.options.search import DemoOptions, RunOptions
+from churnflow.progress import Progress
+from churnflow.tracking.models import log_model
+from churnflow.tracking.registry import Registry, refuse_unity_catalog, telling_of_changes
+from churnflow.training.train import train_model
+
+SYNTHETIC = "These customers are synthetic: the figures show how churnflow works, and nothing else."
+
+
+def run_job(options: RunOptions, progress: Progress, command: str = "run") -> CommandResult:
+    if options.force and not options.name:
+        raise InputError("--force promotes a registered model, so it needs --name.")
+    if options.name:
+        refuse_unity_catalog()
+    job = StudyJob.read(command, options, progress, options.value_columns)
+    split = holdout_split(job.dataset, job.test, options.seed)
+    with telling_of_changes() as watched, job.tracked() as run:
+        registry = Registry(run.client, options.name) if options.name else None
+        if registry:
+            watched.append(registry)
+            champion = registry.check(run.id)
+            if not options.force:
+                champion_of(registry, champion)
+        result, model = train_model(split, options, job.resources)
+        if command == "demo":
+            result = result.adding(SYNTHETIC)
+        progress.begin("Logging the model")
+        model_id = log_model(run, model)
+        figures = {f"test/{name}": value for name, value in result.test.items()}
+        run.log(figures, tags={"winner": result.winner}, model_id=model_id)
+        uri = f"models:/{model_id}"
+        fields: dict[str, Any] = {"winner": result.winner, "test": result.test, "model_uri": uri}
+        answer = job.publish(run, result)
+
+        if registry:
+            progress.begin("Applying the gate")
+            raw = read_file(options.test or options.data, options, [model.schema.target])
+            # --as-of is the day of DATA, and a test file has a day of its own.
+            judging = options.model_copy(update={"as_of": None}) if options.test else options
+            version = registry.register(model_id, run.id)
+            gate = put_to_gate(registry, version, model, raw, judging)
+            answer = job.amend(run, result.adding(gate.summary), answer)
+            fields |= gate.fields
+    return replace(answer, fields=answer.fields | fields, links={"Model": uri} | answer.links)
+
+
+def demo_job(options: DemoOptions, progress: Progress) -> CommandResult:
+    customers = demo_customers(seed=options.seed)
+    if not options.data.exists():
+        write_table([customers], options.data)
+    elif list(read_file(options.data, options, []).cells) != list(customers):
+        raise InputError(f"{options.data} holds other data. Name another file for the demo.")
+    roles = {"target": options.target or "churn", "id": options.id or "customer_id"}
+    answer = run_job(options.model_copy(update=roles), progress, "demo")
+    return replace(answer, links={"Customers": str(options.data.absolute())} | answer.links)

@@ -1,0 +1,211 @@
+"""`score`: a ranked list from a raw file.
+
+Features are held one chunk at a time, so the file is read up to four times: for the reference day
+of its dates, for the scores, for the periods of repeated customers, and for the reasons.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Array, Floats
+from churnflow.commands.result import CommandResult
+from churnflow.data.dataset import read_extra_columns
+from churnflow.errors import InputError
+from churnflow.inspection.reasons import CAUTION, effects, reasons
+from churnflow.io.read import read_chunks
+from churnflow.io.table import RawTable
+from churnflow.io.write import check_output, write_table
+from churnflow.model.deployable import Model
+from churnflow.model.listing import CALL, MODEL, ROW, SCORED_ON, list_rows, ranked
+from churnflow.monitoring.drift import DriftDetector
+from churnflow.options.config import flag
+from churnflow.options.registry import ScoreOptions
+from churnflow.policy.profit import placeholder_warnings
+from churnflow.policy.targeting import TERMS
+from churnflow.progress import Progress
+from churnflow.schema.columns import id_keys, ids_of, times_of
+from churnflow.schema.reference_day import ReferenceDays
+from churnflow.tracking.models import open_model
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredFile:
+    """The file to score, as one model reads it."""
+
+    model: Model
+    options: ScoreOptions
+
+    @cached_property
+    def reference(self) -> ReferenceDays | None:
+        schema = self.model.schema
+        if schema.relative_dates is None:
+            return None
+        dates = [schema.dates_of(chunk, self.options) for chunk in self._chunks()]
+        return schema.reference_days(pd.concat(dates, ignore_index=True), self.options.as_of)
+
+    def features(self) -> Iterator[tuple[RawTable, pd.DataFrame]]:
+        """Each chunk and its features, indexed by their places in the file."""
+        schema, reference, first = self.model.schema, self.reference, 0
+        for chunk in self._chunks():
+            X = schema.features_of(chunk, self.options)
+            X.index += first
+            first += len(X)
+            yield chunk, schema.count_dates(X, reference.days[X.index]) if reference else X
+
+    def periods(self) -> Floats | None:
+        period, parts = self.model.schema.period, []
+        for chunk in self._chunks():
+            if period is None or not chunk.find(period.name):
+                return None
+            parts.append(times_of(chunk, period.name, self.options, period)[1])
+        return np.concatenate(parts)
+
+    def _chunks(self) -> Iterator[RawTable]:
+        schema, policy, options = self.model.schema, self.model.policy, self.options
+        value = policy.value_columns if policy else ()
+        wanted = [*schema.features, *value, *filter(None, [options.id])]
+        return read_chunks(options.data, options, wanted, schema.day_columns)
+
+
+def score_job(options: ScoreOptions, progress: Progress) -> CommandResult:
+    check_output(options.output)
+    if options.output.resolve() == options.data.resolve():
+        raise InputError(f"--output would overwrite {options.data}. Name another file.")
+    progress.begin("Loading the model")
+    logged = open_model(options.model)
+    model = _with_terms(logged.model, options)
+    options = options.model_copy(update={"id": options.id or model.schema.id})
+
+    progress.begin(f"Scoring {options.data.name}")
+    file = ScoredFile(model, options)
+    rows, everyone, warnings = _score_everyone(file)
+    listed = everyone.iloc[: options.top]
+    if options.reasons:
+        progress.begin("Finding reasons")
+        listed = listed.join(_reasons(file, listed.index))
+    origin = {MODEL: logged.uri, SCORED_ON: date.today().isoformat()}
+    write_table([listed.assign(**origin)], options.output)
+
+    fields: dict[str, Any] = {"rows": rows, "customers": len(everyone), "listed": len(listed)}
+    fields |= {"output": str(options.output.absolute())} | origin
+    summary = f"Scored {len(everyone):,} customers, and listed {len(listed):,}."
+    if model.policy:
+        figures, sentence = _calls(everyone, len(listed))
+        fields, summary = fields | figures, f"{summary} {sentence}"
+        warnings += placeholder_warnings(model.policy)
+    if reference := file.reference:
+        fields["as_of"] = reference.latest
+        summary += f" Dates are counted from {reference.latest}, by {reference.source}."
+    if options.reasons:
+        summary += f" {CAUTION}"
+    return CommandResult(
+        fields, summary, [*model.doubts, *warnings], links={"List": fields["output"]}
+    )
+
+
+def _with_terms(model: Model, options: ScoreOptions) -> Model:
+    if model.policy:
+        return replace(model, policy=model.policy.with_terms(options.model_dump()))
+    if given := [name for name in TERMS if name != "budget" and getattr(options, name) is not None]:
+        raise InputError(f"{flag(given[0])} prices a call, and this model predicts a next product.")
+    return model
+
+
+def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
+    """The number of rows, the whole ranked list, and the warnings."""
+    model, options = file.model, file.options
+    watch, parts, values = DriftDetector(model.profiles), [], []
+    value_columns = model.policy.value_columns if model.policy else ()
+    warnings: list[str] = []
+    for chunk, X in file.features():
+        watch.see(X)
+        warnings += chunk.notes
+        values.append(read_extra_columns(chunk, X, value_columns, options))
+        parts.append(_scored(model, chunk, X, values[-1], options))
+    if model.policy:
+        warnings += model.policy.blank_warnings(*values)
+    table = pd.concat(parts, ignore_index=True)
+    keys = id_keys(table[options.id].tolist()) if options.id else None
+    periods = file.periods() if keys is not None and _repeats(keys) else None
+    everyone = ranked(table, keys, periods, model.policy)
+    if keys is None:
+        everyone.insert(0, ROW, everyone.index + 1)
+    else:
+        warnings += _id_warnings(keys, len(everyone), periods is not None)
+
+    drift = watch.warnings(len(table) / len(everyone))
+    warnings += _day_warnings(file)
+    if drift and options.strict:
+        heading = f"{options.data.name} has drifted, so no list was written:"
+        raise InputError("\n".join([heading, *drift, *_day_warnings(file)]))
+    return len(table), everyone, [*warnings, *drift]
+
+
+def _scored(
+    model: Model, chunk: RawTable, X: pd.DataFrame, values: dict[str, Floats], options: ScoreOptions
+) -> pd.DataFrame:
+    table = list_rows(model, model.ensemble.scores(X), values)
+    if options.id in (*table, CALL, MODEL, SCORED_ON):
+        raise InputError(f"The list has a column {options.id!r} of its own. Rename the id column.")
+    if options.id:
+        table.insert(0, options.id, pd.array(ids_of(chunk, options.id), dtype="str"))
+    return table
+
+
+def _repeats(keys: Array) -> int:
+    return int(pd.Index(keys[keys != ""]).duplicated().sum())
+
+
+def _id_warnings(keys: Array, listed: int, by_period: bool) -> list[str]:
+    warnings = []
+    if repeats := _repeats(keys):
+        which = "their latest period" if by_period else "the row that is worth most"
+        warnings.append(f"{repeats:,} rows repeat an id. Each customer is listed once, by {which}.")
+    if gone := len(keys) - repeats - listed:
+        warnings.append(
+            f"{gone:,} customers have no row in the latest period, and are left off the list. To"
+            " list them, score the rows of their own period."
+        )
+    if blanks := int((keys == "").sum()):
+        warnings.append(f"{blanks:,} rows have no id. Each is listed as a customer of its own.")
+    return warnings
+
+
+def _day_warnings(file: ScoredFile) -> list[str]:
+    if file.reference:
+        return list(file.reference.warnings)
+    if dates := [name for name, kind in file.model.schema.kinds.items() if kind == "date"]:
+        return [
+            f"This model takes {dates[0]!r} as an absolute date, so it decays as time passes, and"
+            " --as-of has no effect. Train it again to count dates from the day of scoring."
+        ]
+    return []
+
+
+def _reasons(file: ScoredFile, listed: pd.Index) -> pd.DataFrame:
+    model, parts = file.model, []
+    for _, X in file.features():
+        if len(wanted := X[X.index.isin(listed)]):
+            found = effects(model.ensemble.scores, wanted, model.profiles)
+            parts.append(reasons(found, wanted, model.schema.spell, file.options.reasons))
+    return pd.concat(parts)
+
+
+def _calls(everyone: pd.DataFrame, listed: int) -> tuple[dict[str, float], str]:
+    called, beyond = (
+        part["expected_profit"][part[CALL]]
+        for part in (everyone.iloc[:listed], everyone.iloc[listed:])
+    )
+    sentence = f"Call {len(called):,} of them, for an expected profit of {called.sum():,.0f}."
+    if len(beyond):
+        sentence += (
+            f" Below --top, {len(beyond):,} more are worth calling, for {beyond.sum():,.0f}."
+        )
+    figures = {"calls": len(called), "expected_profit": float(called.sum())}
+    return figures | {"calls_beyond_top": len(beyond)}, sentence

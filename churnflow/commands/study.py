@@ -1,0 +1,139 @@
+"""The steps that every study's job takes: read, track, report."""
+
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from churnflow.commands.result import CommandResult
+from churnflow.data.dataset import Dataset, load_dataset, load_like
+from churnflow.errors import ChurnflowError, InputError
+from churnflow.evaluation.cache import PredictionCache
+from churnflow.evaluation.runner import Resources
+from churnflow.io.write import atomic
+from churnflow.options.studies import (
+    ChurnStudyOptions,
+    MulticlassOptions,
+    StudyOptions,
+    TrackingOptions,
+)
+from churnflow.progress import Progress
+from churnflow.report.content import ReportContent
+from churnflow.report.page import Report, render
+from churnflow.studies.plan import Plan, plan_study
+from churnflow.studies.result import StudyResult
+from churnflow.tracking.redaction import without_secrets
+from churnflow.tracking.runs import Run, tracked_run
+from churnflow.tracking.studies import log_dataset, log_options, log_study, log_verdict
+from churnflow.tracking.views import has_own_ui, save_leaderboard
+
+Planned = TypeVar("Planned", bound=ChurnStudyOptions | MulticlassOptions)
+
+
+@dataclass(frozen=True, eq=False)
+class StudyJob:
+    command: str
+    options: StudyOptions
+    dataset: Dataset
+    test: Dataset | None
+    resources: Resources
+
+    @classmethod
+    def read(
+        cls, command: str, options: StudyOptions, progress: Progress, extra: Collection[str] = ()
+    ) -> "StudyJob":
+        """Whatever is wrong with the input shows here, before anything is trained or logged."""
+        report_path(command, options)
+        resources = Resources(
+            options.jobs, options.cluster, PredictionCache.from_environment(), progress
+        )
+        progress.begin(f"Reading {options.data.name}")
+        dataset = load_dataset(options.data, options, extra, any_positive=command == "multiclass")
+        if options.base_rate and len(dataset.schema.classes) > 2:
+            raise InputError("--base-rate is a churn rate, so it needs a target of two classes.")
+        test = load_like(options.test, dataset.schema, options, extra) if options.test else None
+        return cls(command, options, dataset, test, resources)
+
+    @contextmanager
+    def tracked(self) -> Iterator[Run]:
+        """The options are logged first, which shows whether artifacts can be written."""
+        self.resources.progress.begin("Opening the MLflow store")
+        with tracked_run(self.command, self.dataset.name, self.options.experiment) as run:
+            log_options(run, self.options)
+            log_dataset(run, self.dataset, "training")
+            if self.test is not None:
+                log_dataset(run, self.test, "testing")
+            try:
+                yield run
+            except ChurnflowError as error:
+                raise type(error)(without_secrets(str(error), self.options.cluster)) from error
+
+    def publish(self, run: Run, result: StudyResult) -> CommandResult:
+        self.resources.progress.begin("Writing the report and logging")
+        report, path = write_report(self.command, self.options, result.content)
+        log_study(run, result, report, fold_runs=self.options.fold_runs)
+        metrics = list(result.comparison.means)
+        link = save_leaderboard(run, f"{self.command}: {self.dataset.name}", metrics)
+        fields: dict[str, Any] = {
+            "run_id": run.id,
+            "verdict": result.verdict,
+            "leaderboard": result.leaderboard.to_dict("records"),
+            "failed": result.failed,
+            "report": str(path),
+            "link": link,
+        }
+        table = result.leaderboard[["name", *metrics[:3], "p_value", "as_good_as_best"]]
+        label = "Leaderboard" if has_own_ui() else "Leaderboard, once `churnflow ui` runs"
+        return CommandResult(
+            fields,
+            "\n".join(result.content.verdict),
+            result.warnings,
+            table,
+            {"Report": str(path), label: link},
+        )
+
+    def amend(self, run: Run, result: StudyResult, answer: CommandResult) -> CommandResult:
+        """Bring what was published up to date, when the verdict has gained a sentence."""
+        report, _ = write_report(self.command, self.options, result.content)
+        log_verdict(run, result.content, report)
+        fields = answer.fields | {"verdict": result.verdict}
+        return replace(answer, fields=fields, summary="\n".join(result.content.verdict))
+
+
+def comparison_job(
+    command: str,
+    study: Callable[[Plan, Planned], StudyResult],
+    options: Planned,
+    progress: Progress,
+) -> CommandResult:
+    job = StudyJob.read(command, options, progress)
+    plan = plan_study(job.dataset, options, job.resources, job.test)
+    with job.tracked() as run:
+        return job.publish(run, study(plan, options))
+
+
+def report_path(command: str, options: TrackingOptions) -> Path:
+    """Refuses a path that could not be written."""
+    path = (options.report or Path(f"churnflow-{command}.html")).absolute()
+    try:
+        if path.suffix.lower() not in (".html", ".htm") or not path.parent.is_dir():
+            raise InputError(f"--report must be an .html file in a folder that exists, not {path}.")
+        if path.is_dir():
+            raise InputError(f"The report cannot be {path}, a folder. Give --report a file's name.")
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(
+            f"The report cannot be written to {path} ({error.strerror}). Give another --report."
+        ) from error
+    return path
+
+
+def write_report(
+    command: str, options: TrackingOptions, content: ReportContent
+) -> tuple[Report, Path]:
+    report, path = render(content), report_path(command, options)
+    with atomic(path) as draft:
+        draft.write_text(report.html, encoding="utf-8")
+    return report, path

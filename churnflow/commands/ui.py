@@ -1,0 +1,25 @@
+"""`ui`: a light MLflow UI on loopback, and the link to the newest leaderboard."""
+
+import socket
+from functools import partial
+
+from churnflow.commands.result import CommandResult
+from churnflow.errors import InputError
+from churnflow.options.registry import UiOptions
+from churnflow.progress import Progress
+from churnflow.tracking.store import open_store
+from churnflow.tracking.views import become_ui, has_own_ui, newest_leaderboard
+
+
+def ui_job(options: UiOptions, progress: Progress) -> CommandResult:
+    with open_store() as client:
+        link = newest_leaderboard(client, options.port)
+    fields, links = {"link": link}, {"Open": link}
+    if has_own_ui():
+        return CommandResult(fields, "The tracking server has a UI of its own.", links=links)
+    try:
+        socket.create_server(("127.0.0.1", options.port)).close()
+    except OSError as error:
+        raise InputError(f"Port {options.port} is taken ({error}). Give another --port.") from error
+    summary = "The MLflow UI answers in a few seconds. Ctrl-C stops it."
+    return CommandResult(fields, summary, links=links, then=partial(become_ui, options.port))

@@ -1,0 +1,167 @@
+"""The first look at a training table: each column's role and type, and the audit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Ints
+from churnflow.data import audit
+from churnflow.data.keys import CUTOFF, LABEL_END, RowKeys, identify, periods
+from churnflow.data.leakage import leak_scores
+from churnflow.data.panels import customer_codes
+from churnflow.errors import InputError
+from churnflow.io.limits import check_size
+from churnflow.io.raw_column import RawColumn, matches
+from churnflow.io.table import RawTable
+from churnflow.options.files import TableOptions
+from churnflow.schema.columns import NO_ID, Column
+from churnflow.schema.infer import InferredColumn, infer_column
+from churnflow.schema.labels import class_codes, small_classes
+from churnflow.schema.rounding import refuse_rounded_ids
+
+SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}
+"""A snapshot's columns of product codes, which may look like numbers."""
+SNAPSHOT_PREFIXES = ("general_", "order_", "duration_")
+
+
+@dataclass(frozen=True, eq=False)
+class TypedTable:
+    """The rows that have a label, typed."""
+
+    raw: RawTable
+    X: pd.DataFrame
+    y: Ints
+    """Empty without a target."""
+    columns: tuple[Column, ...]
+    customers: RowKeys
+    period: Column | None
+    times: Floats | None
+    audit: audit.Audit
+
+
+def resolve(raw: RawTable, options: TableOptions) -> TableOptions:
+    """The options with each column name as the table spells it."""
+    check_size(raw.name, *raw.cells.shape)
+    single = {
+        role: raw.require([name])[0]
+        for role in ("target", "id", "group", "time")
+        if (name := getattr(options, role)) is not None
+    }
+    lists = {
+        role: tuple(raw.require(getattr(options, role))) for role in ("drop", "categorical", "keep")
+    }
+    for one, other in (("target", "id"), ("target", "group"), ("target", "time"), ("id", "time")):
+        if one in single and single[one] == single.get(other):
+            raise InputError(f"Column {single[one]!r} is both --{one} and --{other}. Choose one.")
+    if both := sorted(set(lists["drop"]) & set(lists["keep"])):
+        raise InputError(f"Column {both[0]!r} is in both --drop and --keep. Choose one.")
+    if options.horizon is not None and options.time is None:
+        raise InputError("--horizon counts days from --time. Name the period column with --time.")
+    return options.model_copy(update=single | lists)
+
+
+def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) -> TypedTable:
+    """Type and audit a table, given resolved options and the target's classes, if it has one."""
+    warnings, roles = list(raw.notes), {}
+    y: Ints = np.empty(0, dtype=np.int64)
+    if options.target is not None:
+        y = class_codes(RawColumn(raw, options.target), classes)
+        unlabelled = int((y < 0).sum())
+        roles[options.target] = InferredColumn("target", unlabelled, _class_note(y, classes))
+        warnings += audit.unlabelled_warnings(unlabelled, options.target)
+        if unlabelled:
+            raw, y = raw.take(y >= 0), y[y >= 0]
+    period, times = None, None
+    if options.time is not None:
+        period, times = periods(raw, options.time, options)
+        roles[options.time] = InferredColumn(period.kind, 0, "the period; not a feature")
+    roles = _set_aside(raw, options) | roles
+    owners = customer_codes(raw, options)
+    findings = {
+        name: infer_column(
+            RawColumn(raw, name),
+            options,
+            categorical=name in options.categorical or name in SNAPSHOT_CATEGORIES,
+            keep=name in options.keep,
+            customers=owners,
+        )
+        for name in raw.cells
+        if name not in roles
+    }
+    values = {name: finding.values for name, finding in findings.items() if finding.column}
+    X = pd.DataFrame(values, index=pd.RangeIndex(len(raw)), copy=False)
+    customers = identify(raw, options.id, options.group, X)
+    warnings += audit.column_warnings(findings) + audit.duplicate_warnings(
+        X, y if classes else None
+    )
+    warnings += _customer_warnings(raw, options, customers, roles)
+    leaks: tuple[str, ...] = ()
+    if classes and (small := small_classes(raw, y, classes)):
+        warnings.append(f"Too {small}.")
+    elif classes:
+        found = leak_scores(X, y, customers.groups, owners)
+        if raw.find(LABEL_END):
+            found |= {n: found[n].predating() for n in found if n.startswith(SNAPSHOT_PREFIXES)}
+        warnings += audit.leak_warnings(found, list(options.keep), classes)
+        leaks = tuple(name for name in found if found[name].leaks and name not in options.keep)
+    described = audit.describe({name: roles.get(name) or findings[name] for name in raw.cells})
+    positives = audit.count_positives(y, classes)
+    return TypedTable(
+        raw,
+        X,
+        y,
+        tuple(finding.column for finding in findings.values() if finding.column),
+        customers,
+        period,
+        times,
+        audit.Audit(len(raw), described, positives, warnings, leaks),
+    )
+
+
+def _class_note(y: Ints, classes: tuple[str, ...]) -> str:
+    if len(classes) > 2:
+        return f"{len(classes)} classes"
+    return f"{classes[1]!r} means churn: {(y == 1).sum() / (y >= 0).sum():.1%} of rows"
+
+
+def _set_aside(raw: RawTable, options: TableOptions) -> dict[str, InferredColumn]:
+    """The columns that the options, or a snapshot's names, keep from being features."""
+    roles = dict.fromkeys(options.drop, ("ignored", "named in --drop"))
+    if raw.find(LABEL_END):
+        window = filter(None, map(raw.find, (CUTOFF, LABEL_END)))
+        roles |= dict.fromkeys(window, ("ignored", "the label's window"))
+    for name, note in ((options.group, "the group"), (options.id, "the customer")):
+        if name is not None:
+            roles[name] = ("id", note)
+    findings = {}
+    for name, (kind, note) in roles.items():
+        cells = RawColumn(raw, name)
+        blank = cells.blank
+        if kind == "id":
+            refuse_rounded_ids(cells)
+            blank = matches(cells.texts, NO_ID) | blank
+        findings[name] = InferredColumn(kind, cells.rows_with(blank), note)
+    return findings
+
+
+def _customer_warnings(
+    raw: RawTable, options: TableOptions, customers: RowKeys, roles: dict[str, InferredColumn]
+) -> list[str]:
+    warnings = [
+        f"Column {name!r} is blank in {roles[name].missing:,} rows; each is its own customer."
+        for name in dict.fromkeys((options.id, options.group))
+        if name is not None and roles[name].missing
+    ]
+    if options.time is None and customers.ids is not None:
+        if repeats := int(pd.Index(customers.ids).duplicated().sum()):
+            warnings.append(
+                f"{repeats:,} rows repeat an id in {options.id!r}. A customer's rows stay on one "
+                "side of every split; if they are periods, name the period column with --time."
+            )
+    elif options.time is not None and options.horizon is None and not raw.find(LABEL_END):
+        warnings.append(
+            "Each label is taken to be known before the next period starts. If labels look "
+            "further ahead, set --horizon."
+        )
+    return warnings

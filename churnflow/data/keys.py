@@ -1,0 +1,84 @@
+"""Who each row is about and when: what keeps splits honest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from churnflow.arrays import Floats, Ints
+from churnflow.data.hashing import Hashes, hash_rows, hash_texts
+from churnflow.errors import InputError
+from churnflow.io.raw_column import RawColumn
+from churnflow.io.table import RawTable
+from churnflow.options.files import FileOptions
+from churnflow.schema.columns import Column, id_keys, times_of
+from churnflow.schema.rounding import refuse_rounded_ids
+
+CUTOFF = "cutoff"
+LABEL_END = "label_end"
+
+
+@dataclass(frozen=True)
+class RowKeys:
+    """One entry a row in each array. See `Dataset` for their meanings."""
+
+    ids: Hashes | None
+    groups: Ints | None
+    hashes: Hashes | None
+
+
+def identify(raw: RawTable, id: str | None, group: str | None, X: pd.DataFrame) -> RowKeys:
+    """Hash the ids and groups, and join the rows that must stay on one side of a split."""
+    ids = None if id is None else _hashed(raw, id, X, None)
+    repeated = None if ids is None or pd.Index(ids).is_unique else pd.factorize(ids)[0]
+    if group is None:
+        return RowKeys(ids, repeated, ids)
+    hashes = _hashed(raw, group, X, ids)
+    groups = pd.factorize(hashes)[0]
+    if repeated is not None:
+        groups = _linked(groups, repeated)
+        hashes = pd.Series(hashes).groupby(groups).transform("min").to_numpy()
+    return RowKeys(ids, groups, hashes)
+
+
+def periods(
+    raw: RawTable, name: str, options: FileOptions, known: Column | None = None
+) -> tuple[Column, Floats]:
+    """A time for every row."""
+    column, times = times_of(raw, name, options, known)
+    if np.isnan(times).any():
+        raise InputError(
+            f"{raw.name}, {raw.place(int(np.isnan(times).argmax()))}: column {name!r} is "
+            "blank, so the row belongs to no period. Fill it in, or remove the row."
+        )
+    return column, times
+
+
+def label_ends(
+    raw: RawTable, times: Floats | None, horizon: int | None, options: FileOptions
+) -> Floats | None:
+    """When each row's label became known: as a snapshot states it, else by the horizon."""
+    if times is not None and raw.find(LABEL_END):
+        return periods(raw, LABEL_END, options)[1]
+    return None if times is None or horizon is None else times + horizon
+
+
+def _hashed(raw: RawTable, name: str, X: pd.DataFrame, stand_ins: Hashes | None) -> Hashes:
+    """Rows with a blank key are not one customer: each goes by its stand-in, or its features."""
+    cells = RawColumn(raw, name)
+    refuse_rounded_ids(cells)
+    keys = id_keys(cells.written.to_pylist())
+    hashes, blank = hash_texts(keys)[cells.codes], (keys == "")[cells.codes]
+    if blank.any():
+        hashes[blank] = hash_rows(X[blank]) if stand_ins is None else stand_ins[blank]
+    return hashes
+
+
+def _linked(groups: Ints, ids: Ints) -> Ints:
+    """Groups that share a customer become one."""
+    first_id = int(groups.max()) + 1
+    nodes = first_id + int(ids.max()) + 1
+    links = coo_array((np.ones(len(ids), dtype=bool), (groups, first_id + ids)), (nodes, nodes))
+    return np.asarray(pd.factorize(connected_components(links, directed=False)[1][groups])[0])

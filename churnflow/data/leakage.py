@@ -1,0 +1,125 @@
+"""Finding columns that give the target away on their own.
+
+Each column becomes a small model: its levels, or its quantile bins and its blanks, score a row by
+the class shares among the other folds' rows. Scoring a row by its own label would make every
+column of many levels look perfect.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Ints
+from churnflow.data.partial_leakage import PartialLeak, Sample, eventual_leaks, partial_leak
+
+FOLDS = 5
+BINS = 64
+SAMPLE_ROWS = 60_000
+
+LEAK_AUC = 0.97
+LEAK_CLASS_AUC = 0.995
+SUSPECT_AUC = 0.9
+SUSPECT_CERTAINTY = 0.5
+
+
+@dataclass(frozen=True)
+class LeakScore:
+    """How well one column alone predicts the target."""
+
+    auc: float
+    """The mean of the classes' one-against-all AUCs."""
+    best_class_auc: float
+    certainty: float
+    """The share of the rarest class in bins where hardly any other class occurs."""
+    partial: PartialLeak | None
+
+    @property
+    def leaks(self) -> bool:
+        """Whether no honest predictor is this good."""
+        whole = self.auc >= LEAK_AUC or self.best_class_auc >= LEAK_CLASS_AUC
+        return whole or bool(self.partial and self.partial.certain)
+
+    @property
+    def suspect(self) -> bool:
+        """Whether the column deserves a second look."""
+        return self.auc >= SUSPECT_AUC or self.certainty >= SUSPECT_CERTAINTY or bool(self.partial)
+
+    def predating(self) -> Self:
+        """For a column known to predate the outcome, where certainty in some rows is no leak."""
+        return replace(self, partial=None)
+
+
+def leak_scores(
+    X: pd.DataFrame, y: Ints, groups: Ints | None, customers: Ints | None
+) -> dict[str, LeakScore]:
+    """Try each column alone. Rows of one group share a fold, or they would vouch for each other."""
+    random = np.random.default_rng(0)
+    classes = int(y.max()) + 1
+    members = [random.permutation(np.flatnonzero(y == label)) for label in range(classes)]
+    rows = np.concatenate([positions[: SAMPLE_ROWS // classes] for positions in members])
+    folds = np.arange(len(rows)) % FOLDS
+    if groups is not None and groups.max() >= FOLDS:
+        folds = random.permutation(int(groups.max()) + 1)[groups[rows]] % FOLDS
+    owners = pd.Series(rows if customers is None else customers[rows])
+    witnesses = owners.groupby(y[rows]).nunique().to_numpy(np.float64)
+    sample = Sample(y[rows], folds, np.bincount(y) / len(y), witnesses)
+    found = {name: _giveaway(column.iloc[rows], sample) for name, column in X.items()}
+    if customers is not None and classes == 2:
+        for name, leak in eventual_leaks(X, y, customers).items():
+            if not found[name].leaks:
+                found[name] = replace(found[name], partial=leak)
+    return found
+
+
+def _giveaway(column: pd.Series, sample: Sample) -> LeakScore:
+    y, folds, classes = sample.y, sample.folds, len(sample.shares)
+    ordered = not isinstance(column.dtype, pd.CategoricalDtype)
+    bins = _bins(column.to_numpy()) if ordered else pd.factorize(column, use_na_sentinel=False)[0]
+    shape = (FOLDS, int(bins.max()) + 1, classes)
+    cells = np.ravel_multi_index((folds, bins, y), shape)
+    held_out = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+    others = held_out.sum(axis=0) - held_out
+    sizes = others.sum(axis=2, keepdims=True)
+    shares = (others + np.bincount(y) / len(y)) / (sizes + 1)
+    aucs = _aucs(shares.reshape(-1, classes), held_out.reshape(-1, classes))
+    if ordered and not column.hasnans:
+        aucs = np.maximum(aucs, _threshold_aucs(column.to_numpy(), y, classes))
+    rarest = int(np.bincount(y).argmin())
+    certain = held_out[..., rarest][shares[..., rarest] > 0.98].sum() / (y == rarest).sum()
+    partial = partial_leak(column, bins, sample)
+    return LeakScore(float(aucs.mean()), float(aucs.max()), float(certain), partial)
+
+
+def _bins(values: Floats) -> Ints:
+    """Bin 0 holds the blanks. A value common enough to be a quantile has a bin to itself."""
+    known = np.sort(values[~np.isnan(values)])
+    count = min(BINS, int(np.sqrt(len(known))))
+    edges = np.unique(known[np.arange(1, count) * len(known) // max(count, 1)])
+    bins = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
+    return np.where(np.isnan(values), 0, bins + 1)
+
+
+def _threshold_aucs(values: Floats, y: Ints, classes: int) -> Floats:
+    """The AUCs of the bare values, either way up. Bins would blur a threshold in a small table."""
+    distinct, ranks = np.unique(values, return_inverse=True)
+    counts = np.bincount(ranks * classes + y, minlength=len(distinct) * classes)
+    members = counts.reshape(-1, classes)
+    rest = members.sum(axis=1, keepdims=True) - members
+    aucs = np.array([_ordered_auc(members[:, label], rest[:, label]) for label in range(classes)])
+    return np.asarray(np.maximum(aucs, 1 - aucs))
+
+
+def _aucs(scores: Floats, counts: Ints) -> Floats:
+    """Each class's AUC, from cells that hold a score and a number of rows for each class."""
+    sizes, aucs = counts.sum(axis=1), []
+    for score, members in zip(scores.T, counts.T, strict=True):
+        ranks = np.unique(score, return_inverse=True)[1]
+        aucs.append(_ordered_auc(np.bincount(ranks, members), np.bincount(ranks, sizes - members)))
+    return np.array(aucs)
+
+
+def _ordered_auc(members: Floats | Ints, rest: Floats | Ints) -> float:
+    """The AUC from counts at each score, lowest first. Ties count half."""
+    return float(members @ (np.cumsum(rest) - rest / 2) / (members.sum() * rest.sum()))

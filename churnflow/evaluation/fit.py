@@ -1,0 +1,122 @@
+"""What a worker does: fit one family of candidates on one fold, and return arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from threadpoolctl import ThreadpoolController
+
+from churnflow.arrays import Floats, Ints
+from churnflow.errors import interruptible
+from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, as_scores, describe
+from churnflow.evaluation.folds import Fold
+from churnflow.learners.convergence import collected_warnings
+from churnflow.learners.folds import fit_in_groups
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """All that a worker knows of the data."""
+
+    X: pd.DataFrame
+    y: Ints
+    groups: Ints | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFit:
+    candidates: Sequence[Candidate]
+    fold: Fold
+    seed: int
+
+
+@cache
+def native_threads() -> ThreadpoolController:
+    """Finding the loaded BLAS and OpenMP libraries is slow, so it is done once."""
+    return ThreadpoolController()
+
+
+def fit_fold(rows: Rows, fit: FoldFit, threads: int) -> list[FoldResult | Failure]:
+    # Set and never restored: a task that ended would lift the limit under those still running.
+    native_threads().limit(limits=1)
+    bench = _FoldFitter(rows, fit, threads)
+    return [bench.attempt(candidate) for candidate in fit.candidates]
+
+
+class _FoldFitter:
+    """One fold's rows, and the latest preparation and fit, which the next candidate may share."""
+
+    def __init__(self, rows: Rows, fit: FoldFit, threads: int) -> None:
+        self.rows, self.tested, self.threads = rows, fit.fold.tested, threads
+        self.y = rows.y[~self.tested]
+        self.groups = None if rows.groups is None else rows.groups[~self.tested]
+        entropy = [fit.seed, fit.fold.repeat, fit.fold.number]
+        self.seed = int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
+        self.prepared: dict[str, tuple[Any, Any]] = {}
+        self.fitted: dict[str, tuple[Any, list[str]]] = {}
+
+    def attempt(self, candidate: Candidate) -> FoldResult | Failure:
+        try:
+            with interruptible():
+                return self._evaluate(candidate)
+        except Exception as error:  # noqa: BLE001 - any estimator may fail, and the study goes on
+            return Failure(f"{type(error).__name__}: {error}")
+
+    def _evaluate(self, candidate: Candidate) -> FoldResult:
+        started = perf_counter()
+        train, test = self._prepare(candidate.prepare)
+        fitted, warnings = self._fit(candidate, train)
+        if candidate.postprocess:
+            fitted = candidate.postprocess(fitted, train, self.y)
+        scores = _scores(fitted, test)
+        extras = candidate.extract(fitted, train, self.y) if candidate.extract else {}
+        return FoldResult(scores, perf_counter() - started, extras, warnings)
+
+    def _prepare(self, steps: Sequence[Any]) -> tuple[Any, Any]:
+        key = describe(steps)
+        if key not in self.prepared:
+            train, test = self.rows.X[~self.tested], self.rows.X[self.tested]
+            for step in steps:
+                fitted = clone(step).fit(train, self.y)
+                train, test = fitted.transform(train), fitted.transform(test)
+            self.prepared = {key: (train, test)}
+        return self.prepared[key]
+
+    def _fit(self, candidate: Candidate, train: Any) -> tuple[Any, list[str]]:
+        """The fitted estimator, and what it warned of."""
+        key = describe([candidate.prepare, candidate.estimator])
+        if key not in self.fitted:
+            self.fitted.clear()
+            estimator = self._configured(candidate.estimator)
+            with collected_warnings() as warnings:
+                self.fitted[key] = fit_in_groups(estimator, train, self.y, self.groups), warnings
+        return self.fitted[key]
+
+    def _configured(self, estimator: Any) -> Any:
+        """A copy that is seeded, and that starts no more threads than this task may use."""
+        estimator = clone(estimator)
+        for part in [estimator, *estimator.get_params().values()]:
+            if not hasattr(part, "get_params") or isinstance(part, type):
+                continue
+            own, library = part.get_params(deep=False), type(part).__module__.partition(".")[0]
+            if own.get("random_state", 0) is None:
+                part.set_params(random_state=self.seed)
+            # To scikit-learn None means one thread; to LightGBM and XGBoost it means all.
+            if "n_jobs" in own and not (own["n_jobs"] is None and library == "sklearn"):
+                part.set_params(n_jobs=self.threads if library == "churnflow" else 1)
+        return estimator
+
+
+def _scores(fitted: Any, test: Any) -> Floats:
+    if hasattr(fitted, "predict_proba"):
+        scores = as_scores(np.asarray(fitted.predict_proba(test), dtype=float))
+    else:
+        scores = np.asarray(fitted.decision_function(test), dtype=float)
+    if not np.isfinite(scores).all():
+        raise ValueError("some of its predictions are not finite")
+    return scores

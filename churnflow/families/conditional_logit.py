@@ -1,0 +1,36 @@
+"""Finding the columns that describe the alternatives, such as one price for each product."""
+
+from churnflow.errors import InputError, did_you_mean
+from churnflow.learners import ConditionalLogit
+from churnflow.options.studies import ChoiceOptions
+from churnflow.schema.schema import Schema
+
+JOINERS = "._ :-"
+
+
+def conditional_logit(schema: Schema, options: ChoiceOptions) -> ConditionalLogit | None:
+    """The conditional logit over the named attributes, or None if none are named."""
+    if not options.attributes:
+        if options.available:
+            raise InputError(
+                "--available belongs to the conditional logit: also give --attributes."
+            )
+        return None
+    attributes = {prefix: _columns(prefix, schema) for prefix in options.attributes}
+    available = _columns(options.available, schema) if options.available else None
+    return ConditionalLogit(attributes, available)
+
+
+def _columns(prefix: str, schema: Schema) -> list[str]:
+    stem, columns = prefix.rstrip(JOINERS + "*"), []
+    for label in schema.classes:
+        spellings = [f"{stem}{joiner}{label}" for joiner in JOINERS]
+        found = [name for name in spellings if schema.kinds.get(name) == "number"]
+        if not found:
+            raise InputError(
+                f"{stem!r} needs a column of numbers for each class, and {spellings[0]!r} is not"
+                f" among the features.{did_you_mean(spellings[0], schema.features)} If it was left"
+                " out as constant, name it in --keep."
+            )
+        columns.append(found[0])
+    return columns

@@ -1,0 +1,1 @@
+"""Reading and writing tables. No cell is given a type here."""

@@ -1,0 +1,219 @@
+"""CSV and its relatives, read block by block with every column as text."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, TypeAlias
+
+import charset_normalizer
+import clevercsv
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from churnflow.arrays import Ints
+from churnflow.errors import InputError
+from churnflow.io import headers
+from churnflow.io.fixed_width import aligned_records
+from churnflow.io.formats import open_bytes
+from churnflow.io.table import RawTable
+from churnflow.io.totals import is_totals
+from churnflow.options.files import FileOptions
+
+SAMPLE = 1 << 16
+BLOCK = 1 << 24
+ENCODINGS = ("utf_8", "utf_16", "cp1252")
+SEPARATORS = (",", ";", "\t", "|")
+SPACES = " "
+
+Record: TypeAlias = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
+
+def read_delimited(path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[RawTable]:
+    """The rows below the header, in blocks. A file with a header gives at least one block."""
+    encoding = options.encoding or _encoding_of(path)
+    notes: tuple[str, ...] = ()
+    if options.encoding is None and encoding == "cp1252":
+        notes = (
+            f"{path.name} is not UTF-8, so it was read as cp1252 (Western European). "
+            "If its letters look wrong, set --encoding.",
+        )
+    try:
+        with _open_text(path, encoding) as stream:
+            for table, lines in _blocks(stream, path.name, options, wanted):
+                cells = table.to_pandas(types_mapper=pd.ArrowDtype)
+                yield RawTable(cells, path.name, lines, "line", notes)
+    except UnicodeError as error:
+        raise InputError(
+            f"{path.name}{_undecodable_line(path, encoding)} is not {encoding} text. "
+            "Name the file's encoding with --encoding."
+        ) from error
+
+
+def _open_text(path: Path, encoding: str, errors: str = "strict") -> IO[str]:
+    """A stream in which every kind of line end reads as a line feed."""
+    try:
+        "".encode(encoding)
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding} is unknown. Try utf-8 or cp1250.") from error
+    if codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"
+    return io.TextIOWrapper(open_bytes(path), encoding, errors)
+
+
+def _encoding_of(path: Path) -> str:
+    """Judge by the first stretch that is not ASCII, however late in the file it comes."""
+    with open_bytes(path) as stream:
+        while (sample := stream.read(SAMPLE)).isascii():
+            if not sample:
+                return ENCODINGS[0]
+        # Read on to the end of a character, two bytes at a time for the sake of UTF-16.
+        while sample[-1] > 127 and (more := stream.read(2)):
+            sample += more
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=np.inf)
+    return min((match.encoding for match in matches), key=ENCODINGS.index, default=ENCODINGS[0])
+
+
+def _undecodable_line(path: Path, encoding: str) -> str:
+    if "16" in encoding or "32" in encoding:
+        return ""
+    with _open_text(path, encoding, errors="replace") as stream:
+        bad = (number for number, line in enumerate(stream, start=1) if "\ufffd" in line)
+        return f", line {next(bad, 1)},"
+
+
+def _blocks(
+    stream: IO[str], name: str, options: FileOptions, wanted: Collection[str]
+) -> Iterator[tuple[pa.Table, Ints]]:
+    head = list(islice(stream, headers.HEAD_ROWS))
+    if head and 4 * head[0].count("\0") > len(head[0]):
+        raise InputError(
+            f"{name} is not a text table, or is UTF-16 without a byte-order mark: "
+            "for that, set --encoding utf-16-le."
+        )
+    separator = _separator(head, options)
+    if head and re.match(r'"?sep=', head[0], re.IGNORECASE):
+        head[0] = "\n"
+    if separator == SPACES:
+        records = aligned_records([*head, *stream], wanted)
+    else:
+        records = _Parser(name, separator).records(head, stream, first=1)
+    if not records:
+        raise InputError(f"{name} is empty. Export it again.")
+    top = [cells for _, cells in records[: headers.HEAD_ROWS]]
+    position = headers.header_position(top, wanted)
+    (line, header), body = records[position], records[position + 1 :]
+    if body and all(cells[len(header) :] == [""] for _, cells in body):
+        header = [*header, ""]
+    names = headers.column_names(header, f"{name}, line {line}")
+    headers.require(wanted, names, name)
+    parser = _Parser(name, separator)
+    yield parser.tabulate(body, names)
+    done = len(head)
+    while lines := stream.readlines(BLOCK):
+        yield parser.block(lines, stream, done + 1, names)
+        done += len(lines)
+
+
+def _separator(head: list[str], options: FileOptions) -> str:
+    if options.separator is not None:
+        words = {"tab": "\t", r"\t": "\t", "spaces": SPACES}
+        separator = words.get(options.separator.lower(), options.separator)
+        if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
+            raise InputError(
+                f"--separator is {options.separator!r}: give one character, 'tab' or 'spaces'."
+            )
+        return separator
+    if declared := re.match(r'"?sep=([\t!#-/:-@|~^])', "".join(head[:1]), re.IGNORECASE):
+        return declared[1]
+    sample = "".join(head)[:SAMPLE].replace("\0", "")
+    dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS) if sample else None
+    return str(dialect.delimiter) if dialect and dialect.delimiter else SEPARATORS[0]
+
+
+@dataclass(frozen=True)
+class _Parser:
+    """Turns lines into rows that know their line numbers.
+
+    A block of lines may end inside a quoted cell. The lines that finish the row are then taken
+    from `rest` and appended to the block, so that the caller's count of lines stays right.
+    """
+
+    name: str
+    separator: str
+
+    def block(
+        self, lines: list[str], rest: Iterable[str], first: int, names: list[str]
+    ) -> tuple[pa.Table, Ints]:
+        """Arrow reads a block fast but cannot name a line, so it gets those of one row a line."""
+        table = self._one_row_a_line(lines, names)
+        if table is None:
+            return self.tabulate(self.records(lines, rest, first), names)
+        return table, np.arange(first, first + len(lines))
+
+    def _one_row_a_line(self, lines: list[str], names: list[str]) -> pa.Table | None:
+        text = "".join(lines).removesuffix("\n") + "\n"
+        if self._pads_quotes(text):
+            return None
+        try:
+            table = pa.csv.read_csv(
+                pa.BufferReader(text.encode()),
+                pa.csv.ReadOptions(column_names=names, use_threads=False),
+                pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return table if len(table) == len(lines) and "\n" not in table[-1][-1].as_py() else None
+
+    def _pads_quotes(self, text: str) -> bool:
+        return '"' in text and bool(re.search(rf'{re.escape(self.separator)} +"', text))
+
+    def records(self, lines: list[str], rest: Iterable[str], first: int) -> list[Record]:
+        """The rows that start in `lines` and are not blank."""
+        padded, count = self._pads_quotes("".join(lines)), len(lines)
+
+        def feed() -> Iterator[str]:
+            for position, line in enumerate(chain(lines[:count], rest)):
+                if position >= count:
+                    lines.append(line)
+                yield line if line.endswith("\n") else line + "\n"
+
+        reader = csv.reader(feed(), delimiter=self.separator, skipinitialspace=padded)
+        records = []
+        while (start := reader.line_num) < count:
+            try:
+                cells = next(reader)
+                if "\n" in (content := "".join(cells)):
+                    next(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
+            except csv.Error as error:
+                raise InputError(
+                    f"{self.name}, line {first + start}: a quote opens and is not closed. "
+                    'Close it, or write a quote inside a quoted cell as "".'
+                ) from error
+            if content.strip():
+                records.append((first + start, cells))
+        return records
+
+    def tabulate(self, records: list[Record], names: list[str]) -> tuple[pa.Table, Ints]:
+        """Rows as columns. Only a closing totals row may be short."""
+        rows = [cells for _, cells in records]
+        if rows and is_totals(rows[-1]):
+            rows[-1] = rows[-1] + [""] * (len(names) - len(rows[-1]))
+        for (line, _), cells in zip(records, rows, strict=True):
+            if len(cells) != len(names):
+                raise InputError(
+                    f"{self.name}, line {line} has {len(cells)} cells where the header has "
+                    f"{len(names)}. Correct the ragged row, put quotes around a cell that holds "
+                    f"{self.separator!r}, or set --separator."
+                )
+        columns = zip(*rows, strict=True) if rows else [()] * len(names)
+        table = pa.table([pa.array(column, pa.string()) for column in columns], names=names)
+        return table, np.array([line for line, _ in records], dtype=np.int64)

@@ -1,0 +1,115 @@
+"""What kind of file a path holds. Its first bytes decide, since a suffix may mislead."""
+
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any, cast
+
+import pyarrow as pa
+
+from churnflow.errors import InputError
+from churnflow.io.headers import listing
+
+HEAD = 1 << 16
+TEXT = "text"
+
+DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda path: pa.input_stream(path, "zstd", HEAD),
+}
+ZIP = b"PK\x03\x04"
+OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}
+NO_TABLE = re.compile(r"(^|/)(__MACOSX/|\.|read_?me|licen[cs]e)|(/|\.md|\.pdf|\.docx?)$", re.I)
+
+START = rb"(\xef\xbb\xbf)?\s*"
+READABLE = {
+    "Parquet": rb"PAR1[\x00-\x08\x15]",
+    "Feather": rb"ARROW1\0",
+    "workbook": ZIP + rb"|\xd0\xcf\x11\xe0",
+    "Stata": rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01\0",
+    "SAS": rb"\0{12}\xc2\xea\x81\x60",
+    "JSON": START + rb'(\[\s*[\[\]{]|\{\s*")',
+    "ARFF": START + rb"(%[^\n]*+\s*+)*+(?i:@relation)\s",
+}
+UNREADABLE = {
+    "an SQLite database": rb"SQLite format 3\0",
+    "a DuckDB database": rb".{8}DUCK[\x00-\xff]\0",
+    "an Access database": rb"\0\x01\0\0Standard (Jet|ACE)",
+    "an SPSS file": rb"\$FL[23]",
+    "a SAS transport file": rb"HEADER RECORD\*{7}|\*\*COMPRESSED\*\*",
+    "an R data file": rb"RD[XAB][23]\n|[XB]\n\0\0\0",
+    "a Python pickle, which is never loaded because that can run code": rb"\x80[\x02-\x05]",
+    "a NumPy array": rb"\x93NUMPY",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT",
+    "an HDF5 file": rb"\x89HDF",
+    "an Avro file": rb"Obj\x01",
+    "an ORC file": rb"ORC[\0-\x08\n\x0e-\x1f]",
+    "an Arrow stream or a version 1 Feather file": rb"\xff{4}|FEA1.?\0",
+    "a dBase file": rb"[\x03\x30\x83].[\x01-\x0c][\x01-\x1f]...\0",
+    "a PDF document": rb"%PDF-",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "an HTML or XML document": START + rb"<(?i:\?xml|!doctype|html|table)[\s>]",
+    "a 7z, RAR or tar archive": rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar(\0|  \0)",
+    "compressed twice": b"|".join(DECOMPRESSORS),
+}
+
+
+def format_of(path: Path) -> str:
+    """A key of `READABLE`, or `TEXT`. Any other format that is recognised is refused by name."""
+    with open_bytes(path) as stream:
+        head = stream.read(HEAD)
+    for name, pattern in (READABLE | UNREADABLE).items():
+        if re.match(pattern, head, re.DOTALL):
+            if name in READABLE:
+                return name
+            raise InputError(f"{path.name} is {name}. Export the table as CSV, xlsx or Parquet.")
+    return TEXT
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """A file's content, taken out of its compression or archive."""
+    return _unpacked(path) or path.open("rb")
+
+
+def seekable(path: Path) -> Path | BytesIO:
+    """The same for a reader that jumps about, which makes a packed file worth holding in memory."""
+    if (stream := _unpacked(path)) is None:
+        return path
+    with stream:
+        return BytesIO(stream.read())
+
+
+def _unpacked(path: Path) -> IO[bytes] | None:
+    with path.open("rb") as file:
+        head = file.read(8)
+    for pattern, opener in DECOMPRESSORS.items():
+        if re.match(pattern, head):
+            return cast(IO[bytes], opener(path))
+    return _only_member(path) if head.startswith(ZIP) else None
+
+
+def _only_member(path: Path) -> IO[bytes] | None:
+    """The one table in a zip archive, or None if the archive is itself a workbook."""
+    with zipfile.ZipFile(path) as archive:
+        if OFFICE_PARTS.intersection(archive.namelist()):
+            return None
+        names = [name for name in archive.namelist() if not NO_TABLE.search(name)]
+        if len(names) != 1:
+            raise InputError(
+                f"{path.name} is a zip archive of {listing(names) or 'no table'}. "
+                "Unpack it, and give the one table."
+            )
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:
+            raise InputError(
+                f"{path.name} is a zip archive with a password or an unusual compression. "
+                "Unpack it, and give the table."
+            ) from error

@@ -1,0 +1,158 @@
+"""From a path to an `RawTable`, whole or in chunks. No cell is given a type here."""
+
+import lzma
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from python_calamine import CalamineError
+
+from churnflow.errors import InputError
+from churnflow.io import excel, headers, typed_files
+from churnflow.io.delimited import read_delimited
+from churnflow.io.formats import TEXT, format_of
+from churnflow.io.limits import check_log_size, check_size
+from churnflow.io.raw_column import RawColumn, text_of
+from churnflow.io.table import RawTable
+from churnflow.io.totals import is_totals
+from churnflow.options.files import FileOptions
+
+CHUNK_CELLS = 4_000_000
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, CalamineError, pa.ArrowInvalid)
+
+SizeCheck: TypeAlias = Callable[[str, int, int], None]
+
+
+def read_file(path: str | Path, options: FileOptions, wanted: Collection[str]) -> RawTable:
+    """All of a file's table. `wanted` names columns that it must have, and so locates it."""
+    raw = _joined(list(_blocks(Path(path), options, wanted, check_size)))
+    unnamed = [name for name in raw.cells if name.startswith(headers.UNNAMED)]
+    spare = [name for name in unnamed if RawColumn(raw, name).blank.all()]
+    return replace(raw, cells=raw.cells.drop(columns=spare))
+
+
+def read_chunks(
+    path: str | Path, options: FileOptions, wanted: Collection[str], optional: Collection[str] = ()
+) -> Iterator[RawTable]:
+    """The wanted columns, and the optional ones that are there, a few million cells at a time.
+
+    A chunk's notes are those that no earlier chunk had.
+    """
+    reread = partial(_blocks, Path(path), options, wanted)
+    surveys: dict[str, dict[str, set[str]]] = {}
+    said: set[str] = set()
+    for blocks in _batched(reread()):
+        chunk = _narrowed(_joined(blocks), wanted, optional)
+        notes = tuple(note for note in chunk.notes if note not in said)
+        said.update(notes)
+        yield replace(chunk, notes=notes, reread=reread, surveys=surveys)
+
+
+def read_columns(
+    path: str | Path, options: FileOptions, wanted: Collection[str], optional: Collection[str] = ()
+) -> RawTable:
+    """Only some columns of a long file, such as a transaction log."""
+    blocks = _blocks(Path(path), options, wanted, check_log_size)
+    parts = [_narrowed(block, wanted, optional) for block in blocks]
+    reread = partial(_blocks, Path(path), options, wanted)
+    return replace(_joined(parts), reread=reread, surveys={})
+
+
+def _narrowed(block: RawTable, wanted: Collection[str], optional: Collection[str]) -> RawTable:
+    names = block.require(wanted) + [name for name in map(block.find, optional) if name]
+    return replace(block, cells=block.cells[list(dict.fromkeys(names))])
+
+
+def _batched(blocks: Iterator[RawTable]) -> Iterator[list[RawTable]]:
+    batch: list[RawTable] = []
+    for block in blocks:
+        if len(block) and sum(held.cells.size for held in batch) >= CHUNK_CELLS:
+            yield batch
+            batch = []
+        batch.append(block)
+    yield batch
+
+
+def _joined(blocks: list[RawTable]) -> RawTable:
+    cells = pd.concat([block.cells for block in blocks], ignore_index=True)
+    return replace(blocks[-1], cells=cells, lines=np.concatenate([b.lines for b in blocks]))
+
+
+def _blocks(
+    path: Path, options: FileOptions, wanted: Collection[str], check: SizeCheck | None = None
+) -> Iterator[RawTable]:
+    """The table's rows, of which there is at least one. `check` is told its size as it shows."""
+    if not path.is_file():
+        problem = "is not a file" if path.exists() else "does not exist"
+        raise InputError(f"{path.absolute()} {problem}. Give a CSV, xlsx or Parquet file.")
+    rows = 0
+    try:
+        kind = format_of(path)
+        if check and kind == "Parquet":
+            check(path.name, *typed_files.parquet_shape(path))
+        for block in _read(kind, path, options, wanted):
+            rows += len(block)
+            if check:
+                check(block.name, rows, block.cells.shape[1])
+            yield replace(block, source=str(path.resolve()))
+    except DAMAGE as error:
+        raise InputError(
+            f"{path.name} cannot be read ({error}). Check that it is complete, readable, and "
+            "holds a table."
+        ) from error
+    if not rows:
+        raise InputError(f"{path.name} has a header but no rows. Export it again.")
+
+
+def _read(
+    kind: str, path: Path, options: FileOptions, wanted: Collection[str]
+) -> Iterator[RawTable]:
+    if kind == TEXT:
+        return _data_rows(read_delimited(path, options, wanted))
+    if kind == "workbook":
+        return _data_rows(excel.read_workbook(path, options, wanted))
+    if kind == "Parquet":
+        return typed_files.read_parquet(path, wanted)
+    if kind == "Feather":
+        return typed_files.read_feather(path, wanted)
+    return typed_files.read_whole(kind, path, options, wanted)
+
+
+def _data_rows(blocks: Iterator[RawTable]) -> Iterator[RawTable]:
+    """Leave out blank rows, and a closing row of totals."""
+    held = None
+    for block in filter(len, map(_without_blank_rows, blocks)):
+        if held is not None:
+            yield held
+        held = block
+    if held is not None:
+        yield _without_totals(held)
+
+
+def _without_blank_rows(block: RawTable) -> RawTable:
+    blank = np.arange(len(block))
+    for name in block.cells:
+        if not len(blank):
+            return block
+        suspects = RawColumn(replace(block, cells=block.cells[[name]]).take(blank), name)
+        blank = blank[suspects.empty[suspects.codes]]
+    return block.take(np.delete(np.arange(len(block)), blank)) if len(blank) else block
+
+
+def _without_totals(block: RawTable) -> RawTable:
+    last = [text_of(cell) for cell in block.cells.iloc[-1]]
+    if not is_totals(last):
+        return block
+    # A caption that also stands higher up in its column is a level, such as a plan called Total.
+    caption = next(position for position, cell in enumerate(last) if is_totals([cell]))
+    if (block.cells.iloc[:-1, caption] == last[caption]).any():
+        return block
+    note = f"{block.name}, {block.place(-1)}: 1 totals row was left out."
+    return replace(block.take(np.arange(len(block) - 1)), notes=(*block.notes, note))

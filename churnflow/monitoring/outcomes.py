@@ -1,0 +1,147 @@
+"""A past list, joined with what its customers did."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.errors import InputError
+from churnflow.io.raw_column import RawColumn
+from churnflow.io.table import RawTable
+from churnflow.model.deployable import Model
+from churnflow.model.listing import CALL
+from churnflow.options.files import FileOptions
+from churnflow.schema.columns import id_keys, ids_of, numbers_of
+from churnflow.schema.labels import class_codes
+
+FEWEST_ROWS = 5
+"""Of each of two classes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The arrays are of the listed customers who have an outcome and are not marked as offered."""
+
+    y: Ints
+    scores: Floats
+    counts: dict[str, int]
+    maybe_offered: Mask
+    """Those whom the list said to call, where nobody has said who really got an offer."""
+    gaps: Floats
+    """The scores of customers with no outcome who are ranked among those who have one."""
+    population: Floats
+    """The scores of the whole list. Customers whom --top may have cut from it count as no risk."""
+    groups: Ints | None = None
+
+    @property
+    def share(self) -> float:
+        """Of all the customers in either file."""
+        return len(self.y) / sum(self.counts.values())
+
+
+def join_outcomes(
+    model: Model, listed: RawTable, outcomes: RawTable, id: str, target: str, offered: str | None
+) -> Outcomes:
+    labels = class_codes(RawColumn(outcomes, target), model.schema.classes)
+    got_offer = _offered(listed, outcomes, id, offered) if offered else []
+    told_to_call = _called(listed, id) if listed.find(CALL) and not offered else []
+    rows = _one_row_a_customer(outcomes, id, labels)
+    outcomes, labels = outcomes.take(rows), labels[rows]
+    listed = listed.take(_one_row_a_customer(listed, id, np.zeros(len(listed), int)))
+
+    customers = _keys(listed, id)
+    found = _keys(outcomes, id).get_indexer(customers)
+    matched = found >= 0
+    left_out = customers.isin(got_offer) & matched
+    used = matched & ~left_out
+    counts = {
+        "matched": int(used.sum()),
+        "without_outcome": int((~matched).sum()),
+        "not_listed": len(outcomes) - int(matched.sum()),
+        "offered": int(left_out.sum()),
+    }
+    y, scores = labels[found[used]], _scores(listed, model)
+    if not enough_to_judge(y):
+        cause = _cause(counts, y, labels, model.schema.classes, id)
+        raise InputError(f"{outcomes.name} cannot show whether {listed.name} held. {cause}")
+
+    called = customers.isin(told_to_call)
+    amid = (matched.cumsum() > 0) & (matched[::-1].cumsum()[::-1] > 0)
+    groups = None
+    if model.schema.group and outcomes.find(model.schema.group):
+        keys = _keys(outcomes, model.schema.group)[found[used]]
+        groups = np.where(keys == "", -1 - np.arange(len(y)), pd.factorize(keys)[0])
+    population = np.pad(scores, (0, counts["not_listed"])) if model.churn else scores
+    gaps = scores[amid & ~matched]
+    return Outcomes(y, scores[used], counts, called[used], gaps, population, groups)
+
+
+def enough_to_judge(y: Ints) -> bool:
+    return bool(np.sort(np.bincount(y, minlength=2))[-2] >= FEWEST_ROWS)
+
+
+def _cause(counts: dict[str, int], y: Ints, labels: Ints, classes: tuple[str, ...], id: str) -> str:
+    if not len(labels):
+        return "It has no row with both an id and an outcome."
+    if labels.min() == labels.max():
+        return (
+            f"Every outcome in it is {classes[labels[0]]!r}. Add the customers who did otherwise:"
+            " a customer who is absent is not taken to have any outcome."
+        )
+    if not counts["matched"] + counts["offered"]:
+        return f"They share no id. Check that both write {id!r} alike, leading zeros included."
+    offered = f", once the {counts['offered']:,} who got an offer are left out"
+    return (
+        f"Only {len(y):,} listed customers have an outcome{offered if counts['offered'] else ''},"
+        f" and fewer than {FEWEST_ROWS} of them are in a second class. Score and follow more"
+        " customers, such as the whole list without --top."
+    )
+
+
+def _keys(raw: RawTable, id: str) -> pd.Index:
+    return pd.Index(id_keys(ids_of(raw, id)))
+
+
+def _one_row_a_customer(raw: RawTable, id: str, labels: Ints) -> Ints:
+    """Each customer's first row with a label. Rows of one customer must agree on it."""
+    rows = pd.DataFrame({"key": _keys(raw, id), "label": labels})
+    rows = rows[(rows["key"] != "") & (labels >= 0)].drop_duplicates()
+    if (conflicts := rows["key"].duplicated()).any():
+        raise InputError(
+            f"{raw.name}, {raw.place(conflicts.idxmax())}: this {id!r} has another outcome in"
+            " an earlier row. Keep one row a customer: that of the period after the list was made."
+        )
+    return np.asarray(rows.index)
+
+
+def _scores(listed: RawTable, model: Model) -> Floats:
+    as_written = FileOptions()
+    scores = np.column_stack(
+        [numbers_of(listed, name, as_written) for name in model.probability_columns]
+    )
+    if (wrong := ~((scores >= 0) & (scores <= 1)).all(axis=1)).any():
+        raise InputError(
+            f"{listed.name}, {listed.place(int(wrong.argmax()))}: a probability is blank, or is"
+            " not from 0 to 1. Give the list as `score` wrote it."
+        )
+    return scores[:, 0] if model.churn else scores
+
+
+def _offered(listed: RawTable, outcomes: RawTable, id: str, column: str) -> pd.Index:
+    """The outcomes' column goes before the list's."""
+    in_list = listed.find(column) and not outcomes.find(column)
+    return _marked(listed if in_list else outcomes, id, column)
+
+
+def _called(listed: RawTable, id: str) -> pd.Index:
+    """If agents have written over the column, anyone may have been called."""
+    try:
+        return _marked(listed, id, CALL)
+    except InputError:
+        return _keys(listed, id)
+
+
+def _marked(raw: RawTable, id: str, column: str) -> pd.Index:
+    """The customers with a yes in any of their rows. A blank is no."""
+    return _keys(raw, id)[class_codes(RawColumn(raw, column), ("no", "yes")) == 1]

@@ -1,0 +1,187 @@
+"""What a campaign earns. The cut is chosen on out-of-fold rows, and measured on untouched ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from churnflow.arrays import Floats
+from churnflow.data.dataset import Dataset
+from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.metrics.profit import empc, mpc, row_profits
+from churnflow.metrics.weights import class_weights
+from churnflow.options.config import flag
+from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.policy.targeting import CallPolicy
+from churnflow.report.content import Headline, Line, LineChart, Section
+from churnflow.report.text import listed
+from churnflow.stats.estimates import top_share
+from churnflow.stats.intervals import mean_of
+
+ACCEPTANCE_CERTAINTY = 20
+"""EMPC draws the acceptance rate from a Beta with this a + b: Beta(6, 14) at the usual 0.3."""
+
+CURVE_POINTS = 200
+
+
+def expected_maximum_profit(rows: Dataset, scores: Floats, options: TuneOptions) -> float:
+    campaign = CallPolicy.of(options).campaign(rows.extra_columns)
+    return empc(
+        rows.y,
+        scores,
+        clv=campaign.value,
+        d=campaign.offer_cost,
+        f=campaign.contact_cost,
+        alpha=ACCEPTANCE_CERTAINTY * campaign.acceptance,
+        beta=ACCEPTANCE_CERTAINTY * (1 - campaign.acceptance),
+        base_rate=options.base_rate,
+    ).profit
+
+
+def choose_policy(train: Dataset, out_of_fold: Floats, options: RunOptions) -> CallPolicy:
+    policy = CallPolicy.of(options, options.budget)
+    earned = row_profits(train.y, policy.campaign(train.extra_columns), base_rate=options.base_rate)
+    return policy.with_best_cut(policy.expected_profit(out_of_fold, train.extra_columns), earned)
+
+
+@dataclass(frozen=True, eq=False)
+class Earnings:
+    """Scaled from the test rows to a campaign over `customers`."""
+
+    policy: CallPolicy
+    customers: int
+    figures: dict[str, float]
+    curve: Line
+
+    @property
+    def sentence(self) -> str:
+        calls, profit, low, high = (
+            self.figures[key] for key in ("calls", "profit", "profit_low", "profit_high")
+        )
+        if self.policy.cut is None:
+            return "At these costs no call is expected to pay, so call nobody."
+        if _affordable_calls(self.policy) < 1:
+            return "The budget does not cover one call and its offer, so call nobody."
+        doubt = ", so it may also lose money" if low < 0 else ""
+        return (
+            f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
+            f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{doubt})."
+        )
+
+    @property
+    def headlines(self) -> list[Headline]:
+        figures = self.figures
+        share = f"{figures['calls'] / self.customers:.0%} of {self.customers:,} customers"
+        interval = f"95% interval {figures['profit_low']:,.0f} to {figures['profit_high']:,.0f}"
+        label = "Profit, on placeholders" if self.policy.placeholders else "Expected profit"
+        return [
+            Headline("Customers to call", f"{figures['calls']:,.0f}", share),
+            Headline(label, f"{figures['profit']:,.0f}", interval),
+        ]
+
+    @property
+    def chart(self) -> LineChart:
+        called = np.array([self.figures["calls"] / self.customers])
+        chosen = Line("chosen cut", called, np.array([self.figures["profit"]]), "dots", called >= 0)
+        title = "Profit on the untouched rows"
+        return LineChart(
+            "profit", title, "Customers called", "Profit", [self.curve, chosen], "percent"
+        )
+
+    @property
+    def section(self) -> Section:
+        policy = self.policy
+        worth = f"their {policy.value}" if policy.value_columns else f"{policy.value:g}"
+        budget = "" if policy.budget is None else f" The budget is {policy.budget:,.0f}."
+        return Section(
+            "Money",
+            f"A retained customer is worth {worth}, an offer costs {policy.offer_cost:g} and a call"
+            f" {policy.contact_cost:g}. Every called stayer takes the offer, and"
+            f" {policy.acceptance:.0%} of called churners.{budget} Customers are called in order of"
+            " expected profit. The cut was chosen on out-of-fold rows, and its profit measured on"
+            f" the untouched ones and scaled to {self.customers:,} customers. The interval is of"
+            " the profit to expect from this cut: one campaign's own luck comes on top, and so does"
+            " any error in the costs or the acceptance rate. With the best cut in hindsight, the"
+            f" profit a customer is {self.figures['mpc']:.2f} (MPC), or"
+            f" {self.figures['empc']:.2f} averaged over an uncertain acceptance rate (EMPC).",
+        )
+
+
+def measure_earnings(
+    policy: CallPolicy, split: HoldoutSplit, scores: Floats, options: RunOptions
+) -> Earnings:
+    test, real_rate = split.test, options.base_rate
+    campaign, scale = policy.campaign(test.extra_columns), split.customers / len(test)
+    stands_for = class_weights(test.y, real_rate) * scale
+    earned = row_profits(test.y, campaign, base_rate=real_rate) * scale
+    expected = policy.expected_profit(scores, test.extra_columns)
+    best = mpc(
+        test.y,
+        scores,
+        clv=campaign.value,
+        d=campaign.offer_cost,
+        f=campaign.contact_cost,
+        acceptance=campaign.acceptance,
+        base_rate=real_rate,
+    )
+    figures = _campaign_figures(policy, split, scores, real_rate) | {"mpc": best.profit}
+    figures["empc"] = expected_maximum_profit(test, scores, options)
+
+    order, depths = np.argsort(-expected, kind="stable"), np.linspace(0, 1, CURVE_POINTS)
+    reached = np.r_[0, stands_for[order].cumsum()] / split.customers
+    curve = Line("profit", depths, np.interp(depths, reached, np.r_[0, earned[order].cumsum()]))
+    return Earnings(policy, split.customers, figures, curve)
+
+
+def _campaign_figures(
+    policy: CallPolicy, split: HoldoutSplit, scores: Floats, real_rate: float | None
+) -> dict[str, float]:
+    """The calls and the profit to expect of `policy` among `split.customers` such customers."""
+    test, affordable = split.test, _affordable_calls(policy) / split.customers
+    if policy.cut is None or not affordable:
+        return dict.fromkeys(("calls", "profit", "profit_low", "profit_high"), 0.0)
+    campaign, weights = policy.campaign(test.extra_columns), class_weights(test.y, real_rate)
+    earned, expected = (
+        row_profits(test.y, campaign),
+        policy.expected_profit(scores, test.extra_columns),
+    )
+    of_stayer = -campaign.offer_cost - campaign.contact_cost
+    called, displaced, freed = (expected >= policy.cut).astype(float), 0.0, 0.0
+    if np.average(called, weights=weights) > affordable:
+        # The budget fixes the number of calls. One more row among them displaces one at the cut,
+        # and one stayer fewer frees a place, which counts where each stands for many customers.
+        called, displaced = top_share(expected, weights, affordable, earned)
+        freed = displaced - of_stayer
+
+    of_churner = _churner_profit(row_profits(np.ones_like(test.y), campaign), scores * called)
+    extremes = [[of_stayer - displaced, freed], [0, of_churner - displaced]]
+    estimate = mean_of((earned - displaced) * called, extremes, test.y, real_rate)
+    profit = float(np.average(earned * called, weights=weights))
+    low, high = replace(estimate, value=profit).interval(test.groups)
+    return {
+        "calls": float(round(np.average(called, weights=weights) * split.customers)),
+        "profit": profit * split.customers,
+        "profit_low": low * split.customers,
+        "profit_high": high * split.customers,
+    }
+
+
+def _affordable_calls(policy: CallPolicy) -> float:
+    cost = policy.offer_cost + policy.contact_cost
+    return float(np.floor(policy.budget / cost)) if cost and policy.budget is not None else np.inf
+
+
+def _churner_profit(profits: Floats, chances: Floats) -> float:
+    """What one more called churner might bring, if the rows have these `chances` of being one.
+
+    The few who are worth most decide a campaign, and may all have stayed by luck. So each row
+    counts by its part in the variance of the profit.
+    """
+    parts = chances * np.square(profits)
+    return float(np.average(profits, weights=parts) if parts.any() else profits.max())
+
+
+def placeholder_warnings(policy: CallPolicy) -> list[str]:
+    if not policy.placeholders:
+        return []
+    figures = listed(f"{flag(name)} {getattr(policy, name):g}" for name in policy.placeholders)
+    return [f"Whom to call, and the profit, rest on the literature's placeholders: {figures}."]

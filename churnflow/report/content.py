@@ -1,0 +1,101 @@
+"""What a study shows, as plain data. The report draws it, and tracking stores it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pandas as pd
+
+from churnflow.arrays import Array
+
+Mark = Literal["best", "good"]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    key: str
+    """Its file name among the run's artifacts."""
+    title: str
+    frame: pd.DataFrame
+    caption: str = ""
+    marks: Mapping[tuple[int, str], Mark] = field(default_factory=dict)
+    """By row number and column: the best, and those as good as the best."""
+    folded: bool = False
+    """Shown only when the reader opens it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    name: str
+    x: Array
+    y: Array
+    style: Literal["line", "points", "dots", "guide"] = "line"
+    """A plain line, one with a point at each value, the points alone, or a dashed grey one."""
+    stressed: Array | None = None
+    """Which points to draw large."""
+
+
+@dataclass(frozen=True, eq=False)
+class LineChart:
+    key: str
+    title: str
+    x_label: str
+    y_label: str
+    lines: Sequence[Line]
+    x_scale: Literal["plain", "percent", "log"] = "plain"
+
+
+@dataclass(frozen=True, eq=False)
+class BarChart:
+    key: str
+    title: str
+    label: str
+    frame: pd.DataFrame
+    """A group of bars for each row, and in it a bar for each column."""
+
+
+@dataclass(frozen=True, eq=False)
+class Heatmap:
+    key: str
+    title: str
+    frame: pd.DataFrame
+    """Shares between 0 and 1. The names of its index and columns label the axes."""
+
+
+Chart = LineChart | BarChart | Heatmap
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    title: str
+    text: str = ""
+    tables: Sequence[Table] = ()
+    charts: Sequence[Chart] = ()
+
+
+@dataclass(frozen=True)
+class Headline:
+    """One figure on the report's first screen."""
+
+    label: str
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True, eq=False)
+class ReportContent:
+    """All that a report says."""
+
+    title: str
+    subject: str
+    verdict: Sequence[str]
+    """Plain sentences. The first can stand alone."""
+    sections: Sequence[Section]
+    warnings: Sequence[str] = ()
+    headlines: Sequence[Headline] = ()
+    opening: Section | None = None
+    """Shown with the verdict, above all else."""
+
+    @property
+    def all_sections(self) -> list[Section]:
+        return [self.opening, *self.sections] if self.opening else list(self.sections)

@@ -1,0 +1,1 @@
+"""Typing a table's columns, and holding later tables to those types."""

@@ -1,0 +1,155 @@
+"""Reading one column whose role is known: a feature, an id, an amount or a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from churnflow.arrays import Array, Floats, State
+from churnflow.errors import InputError
+from churnflow.io.headers import tidy
+from churnflow.io.raw_column import RawColumn, matches, text_of
+from churnflow.io.table import RawTable
+from churnflow.options.files import FileOptions
+from churnflow.schema.dates import read_compact_dates
+from churnflow.schema.levels import PSEUDONYM, Levels, pseudonym
+from churnflow.schema.parsing import DATE, NOTATIONS, NUMBER, Parsed
+from churnflow.schema.rounding import refuse_rounded_ids
+from churnflow.schema.units import without_unit
+
+NO_ID = (
+    r"^(NA|na|NaN|nan|NAN|NaT|None|none|NONE|\\N|[-.?]|--+"
+    r"|(?i:null|\(null\)|\(blank\)|<na>|#?n/a|n\.a\.|undefined|unknown))$"
+)
+"""What programs write for a missing id. Nan and Na may be names."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """What training decided about a column, which holds for every later file."""
+
+    name: str
+    kind: str
+    levels: tuple[str, ...] = ()
+    missing_words: tuple[str, ...] = ()
+    """Words that stood for a missing number or date: pseudonyms, or before format 3 folded text."""
+    habits: dict[str, str] = field(default_factory=dict)
+    """The reading that went with each symbol, such as {"/": "dmy"}."""
+    percent: str = "fraction"
+    """How training wrote an eighth: "sign" (12.5%), "fraction" (0.125) or "points" (12.5)."""
+    unit: str = ""
+    """What stood before or after every number, such as "gb"."""
+    placeholders: tuple[float, ...] = ()
+    """Days that stand for no date."""
+
+    def read(self, cells: RawColumn, options: FileOptions) -> Floats | pd.Categorical:
+        """One typed value a row."""
+        if self.kind == "category":
+            return self._levels.categorical(cells)
+        parsed = Parsed(without_unit(cells, self.unit), NOTATIONS[self.kind])
+        unknown = parsed.odd.copy()
+        unknown[parsed.odd] = [
+            {word, pseudonym(word)}.isdisjoint(self.missing_words) for word in parsed.odd_words()
+        ]
+        if unknown.any():
+            raise InputError(
+                f"{cells.cite(unknown)} is not a {self.kind}. Correct the cell, or leave it blank."
+            )
+        values = parsed.values(parsed.choose(options, self.habits))
+        if self.percent == "points" and not cells.numeric:
+            signed = matches(cells.texts, "%")
+            values[signed] = (100 * values[signed]).round(10)
+        values[np.isin(np.floor(values), self.placeholders)] = np.nan
+        return values[cells.codes]
+
+    def spell(self, value: object) -> str:
+        """A typed value in the user's terms."""
+        if pd.isna(value):
+            return "blank"
+        if self.kind == "category":
+            return "a rare value" if PSEUDONYM.fullmatch(str(value)) else str(value)
+        number = float(str(value))
+        if self.percent == "sign":
+            return NUMBER.spell(100 * number) + "%"
+        return NOTATIONS[self.kind].spell(number)
+
+    def to_state(self) -> State:
+        """The column as plain JSON values. Stored models depend on this layout."""
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "levels": list(self.levels),
+            "missing_words": list(self.missing_words),
+            "habits": dict(self.habits),
+            "percent": self.percent,
+            "unit": self.unit,
+            "placeholders": list(self.placeholders),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The column that gave `state`."""
+        return cls(
+            state["name"],
+            state["kind"],
+            tuple(state["levels"]),
+            tuple(state["missing_words"]),
+            dict(state["habits"]),
+            state["percent"],
+            state.get("unit", ""),
+            tuple(state.get("placeholders", ())),
+        )
+
+    @cached_property
+    def _levels(self) -> Levels:
+        return Levels(self.levels)
+
+
+def numbers_of(raw: RawTable, name: str, options: FileOptions) -> Floats:
+    """A column that must hold numbers. A blank is NaN."""
+    return np.asarray(Column(name, NUMBER.kind).read(RawColumn(raw, name), options))
+
+
+def times_of(
+    raw: RawTable, name: str, options: FileOptions, known: Column | None = None
+) -> tuple[Column, Floats]:
+    """A column of dates, year-months or period numbers, and what it turned out to be."""
+    cells = RawColumn(raw, name)
+    compact = read_compact_dates(cells.texts)
+    if (~np.isnan(compact) | cells.blank).all():
+        return Column(cells.name, DATE.kind), compact[cells.codes]
+    if known is None:
+        dates = Parsed(cells, DATE)
+        if dates.fits.any() or Parsed(cells, NUMBER).odd.any():
+            known = Column(cells.name, DATE.kind, habits=dates.habits(dates.choose(options, {})))
+        else:
+            known = Column(cells.name, NUMBER.kind)
+    return known, np.asarray(known.read(cells, options))
+
+
+def ids_of(raw: RawTable, name: str) -> Array:
+    """Ids as text, exactly as they came, unless rounded. A missing one is the empty text."""
+    cells = RawColumn(raw, name)
+    refuse_rounded_ids(cells)
+    return np.asarray(cells.written.to_numpy(zero_copy_only=False)[cells.codes])
+
+
+def id_keys(ids: Iterable[object]) -> Array:
+    """The form in which ids are joined and hashed. Case and leading zeros count.
+
+    >>> id_keys([" 17850.0", 17850, "007", "'=1", "?", "null"]).tolist()
+    ['17850', '17850', '007', '=1', '', '']
+    """
+    texts = pa.array([tidy(text_of(value)) for value in ids], pa.string())
+    for pattern, replacement in (
+        (r"^'+\s*([-=+@])", r"\1"),
+        (r"^(-?\d+)\.0$", r"\1"),
+        (NO_ID, ""),
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return np.asarray(texts.to_numpy(zero_copy_only=False))

@@ -1,0 +1,139 @@
+"""The target column: its classes, which of two is the churner, and each row's class."""
+
+import re
+
+import numpy as np
+
+from churnflow.arrays import Ints
+from churnflow.errors import InputError, did_you_mean
+from churnflow.io.headers import listing
+from churnflow.io.limits import MAX_CLASSES, MIN_CLASS_ROWS
+from churnflow.io.raw_column import UNKNOWN, RawColumn
+from churnflow.io.table import RawTable
+from churnflow.schema.levels import Levels, learn_levels, level_key
+
+CHURNS = dict.fromkeys(("yes", "y", "true", "t", "1"), True) | dict.fromkeys(
+    ("no", "n", "false", "f", "0", "-1"), False
+)
+"""Labels that say for themselves whether the customer left."""
+NO_LABEL = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "-"} | UNKNOWN
+PAIRS = ({"yes", "no"}, {"y", "n"}, {"true", "false"}, {"t", "f"}, {"1", "0"}, {"1", "-1"})
+ANOTHER_CLASS = re.compile(r"(?!-?9{2,}$)[-<>]?\d")
+"""Beside 0 and 1, a 2 or a 3+ is a class. 99 is not."""
+
+
+def learn_classes(cells: RawColumn, positive: str | None, *, any_positive: bool) -> tuple[str, ...]:
+    """The labels in sorted order, or for two classes the stayer's and then the churner's."""
+    where = f"{cells.raw.name}: the target {cells.name!r}"
+    distinct = int((~cells.blank).sum())
+    labels = learn_levels(cells) if distinct <= 10 * MAX_CLASSES else None
+    if labels is None or len(labels) > MAX_CLASSES:
+        raise InputError(
+            f"{where} has {distinct:,} different values, and the limit is {MAX_CLASSES} classes. "
+            "Set --target to a column of outcomes, not of amounts or ids."
+        )
+    labels = _without_synonyms(labels)
+    if len(labels) < 2:
+        found = f"only the label {labels[0]!r}" if labels else "no labels"
+        raise InputError(f"{where} has {found}. A model needs examples of at least two classes.")
+    if positive is not None or not any_positive:
+        _refuse_stray_labels(cells, labels)
+    if positive is not None:
+        return _churner_last(labels, positive, where)
+    if len(labels) == 2 and {CHURNS.get(level_key(label)) for label in labels} == {False, True}:
+        return tuple(sorted(labels, key=lambda label: CHURNS[level_key(label)]))
+    if len(labels) == 2 and not any_positive:
+        raise InputError(
+            f"{where} has the labels {listing(labels)}. Say which means churn with --positive."
+        )
+    return labels
+
+
+def class_codes(cells: RawColumn, classes: tuple[str, ...]) -> Ints:
+    """Each row's position in `classes`, or -1 if it has no label."""
+    levels = Levels(classes)
+    texts = cells.texts.to_pylist()
+    codes = [_position(text, levels) for text in texts]
+    unknown = np.array([code is None for code in codes], dtype=bool)
+    if unknown.any():
+        raise InputError(
+            f"{cells.cite(unknown)} is none of the model's labels, {listing(classes)}. "
+            "Correct it, or leave it blank to skip the row."
+        )
+    return np.array(codes, dtype=np.int64)[cells.codes]
+
+
+def check_class_sizes(cells: RawColumn, classes: tuple[str, ...], codes: Ints) -> None:
+    """Refuse classes too small to appear in every fold."""
+    if small := small_classes(cells.raw, codes, classes):
+        raise InputError(
+            f"{cells.raw.name}: in the target {cells.name!r}, too {small}. Export more "
+            "customers, or correct, merge or blank such labels."
+        )
+
+
+def small_classes(raw: RawTable, codes: Ints, classes: tuple[str, ...]) -> str:
+    """Every class that is too small, as the end of a sentence that starts with "Too"."""
+    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    small = [
+        f"{classes[code][:60]!r}: {counts[code]}, the first on "
+        f"{raw.place(int((codes == code).argmax()))}"
+        for code in np.flatnonzero(counts < MIN_CLASS_ROWS)
+    ]
+    if not small:
+        return ""
+    return f"few rows have the label {'; or '.join(small)}. Each class needs {MIN_CLASS_ROWS}"
+
+
+def _refuse_stray_labels(cells: RawColumn, labels: tuple[str, ...]) -> None:
+    """Yes and No beside some other word are a churn label with a flaw, not three products."""
+    keys = np.array([level_key(text) for text in cells.texts.to_pylist()])
+    others = [key for key in map(level_key, labels) if key not in CHURNS]
+    answers = np.isin(keys, list(CHURNS))
+    paired = any(pair <= set(keys) for pair in PAIRS)
+    if not paired or not others or any(ANOTHER_CLASS.match(key) for key in others):
+        return
+    strays = np.isin(keys, others)
+    if len(others) <= 2 or cells.rows_with(answers) > cells.rows_with(strays):
+        raise InputError(
+            f"{cells.cite(strays)} is neither yes nor no, as the target's other labels are. "
+            f"Correct such labels ({cells.rows_with(strays):,} in all), or blank them to skip "
+            "their rows. If they are outcomes of their own, give every class a name, such as "
+            "Left, Stayed and Paused."
+        )
+
+
+def _without_synonyms(labels: tuple[str, ...]) -> tuple[str, ...]:
+    """Beside two real labels NA or Unknown is none; Yes, Y and 1 are one; -1, 0 and 1 three."""
+    real = tuple(label for label in labels if level_key(label) not in NO_LABEL)
+    keys = {level_key(label) for label in real}
+    if keys <= CHURNS.keys() - {"t", "f"} and not {"0", "-1"} <= keys:
+        return tuple({CHURNS[level_key(label)]: label for label in real}.values())
+    return real if len(real) == 2 or all(key.isdigit() for key in keys) else labels
+
+
+def _position(text: str, levels: Levels) -> int | None:
+    if (position := levels.position(text)) is not None:
+        return position
+    key = level_key(text)
+    if key in NO_LABEL:
+        return -1
+    meanings = [CHURNS.get(level_key(label)) for label in levels.known]
+    if key in CHURNS and meanings in ([False, True], [True, False]):
+        return meanings.index(CHURNS[key])
+    return None
+
+
+def _churner_last(labels: tuple[str, ...], positive: str, where: str) -> tuple[str, ...]:
+    if len(labels) > 2:
+        raise InputError(
+            f"{where} has {len(labels)} labels, {listing(labels)}, and --positive needs two. "
+            "Correct the stray labels, or leave --positive out to predict every class."
+        )
+    churner = _position(positive, Levels(labels))
+    if churner is None or churner < 0:
+        raise InputError(
+            f"{where} has the labels {listing(labels)}, but --positive is {positive!r}."
+            + did_you_mean(positive, labels)
+        )
+    return labels[1 - churner], labels[churner]

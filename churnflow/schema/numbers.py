@@ -1,0 +1,98 @@
+"""Numbers as people write them, read with a decimal point and with a decimal comma."""
+
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from babel.numbers import get_currency_symbol, list_currencies
+
+from churnflow.arrays import Floats
+from churnflow.io.raw_column import matches
+
+
+def _grammar(decimal: str, group: str) -> str:
+    """Groups must be whole thousands (or lakhs): that is what tells 1,234 from 1,23."""
+    plain = rf"(\d+{decimal}?\d*|{decimal}\d+)([eE][-+]?\d+)?"
+    thousands = rf"[1-9]\d{{0,2}}([{group} ']\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}}"
+    return rf"^[-+]?({plain}|({thousands})({decimal}\d*)?)$"
+
+
+GRAMMARS = {"point": _grammar(r"\.", ","), "comma": _grammar(",", r"\.")}
+SYMBOLS = {"point": (".", ","), "comma": (",", ".")}
+
+
+@cache
+def currency() -> str:
+    """A pattern for a currency's sign or code."""
+    codes = "|".join(sorted(list_currencies()))
+    return rf"[A-Z]{{0,2}}\$|\p{{Sc}}|\b(?:{codes}|kr|Fr|Rs)\b\.?|zł|Kč"
+
+
+def signs_among(numbers: pa.Array) -> list[str]:
+    """The currency and percent signs that some numbers carry.
+
+    >>> signs_among(pa.array(["$5", "7 EUR", "1.5", "$6"]))
+    ['$', 'EUR']
+    """
+    dressed = numbers.filter(matches(numbers, r"[^\d.,eE+-]"))
+    if not len(dressed):
+        return []
+    found = pc.extract_regex(dressed, f"(?P<sign>%|{currency()})").drop_null()
+    return sorted(found.field("sign").unique().to_pylist())
+
+
+def currencies_among(numbers: pa.Array) -> list[str]:
+    """The currencies that some numbers name, taking a code and its sign for one.
+
+    >>> currencies_among(pa.array(["€5", "7 EUR", "US$6", "$2", "3"]))
+    ['$', '€']
+    """
+    signs = (sign.replace("US$", "$").rstrip(".") for sign in signs_among(numbers) if sign != "%")
+    return sorted({get_currency_symbol(sign, "en_US") for sign in signs})
+
+
+def read_numbers(texts: pa.Array) -> dict[str, Floats]:
+    """Each text's value under either decimal mark, or NaN where it does not fit.
+
+    >>> read_numbers(pa.array(["1.234", "(1,50 €)", "12.5%"]))["comma"].tolist()
+    [1234.0, -1.5, nan]
+    """
+    dressed = matches(texts, r"[^\d.,-]|.-")
+    if dressed.any():
+        dressed = dressed & matches(texts, r"\p{Nd}")
+    percent = np.zeros(len(texts), dtype=bool)
+    if dressed.any():
+        bare = _undressed(texts.filter(dressed))
+        percent[dressed] = matches(bare, r"^[^eE]*\d%$")
+        bare = pc.replace_substring_regex(bare, r"^([^eE]*\d)%$", r"\1")
+        texts = pc.replace_with_mask(texts, dressed, bare)
+    readings = {}
+    for mark, (decimal, group) in SYMBOLS.items():
+        fits = matches(texts, GRAMMARS[mark])
+        digits = texts.filter(fits)
+        for symbol in (group, " ", "'") if dressed.any() else (group,):
+            digits = pc.replace_substring(digits, symbol, "")
+        if decimal != ".":
+            digits = pc.replace_substring(digits, decimal, ".")
+        if percent.any():
+            # An exponent, unlike a division, makes 12.3% exactly the number that 0.123 is.
+            digits = pc.binary_join_element_wise(digits, pc.if_else(percent[fits], "e-2", ""), "")
+        readings[mark] = np.full(len(texts), np.nan)
+        readings[mark][fits] = digits.cast(pa.float64())
+    return readings
+
+
+def _undressed(texts: pa.Array) -> pa.Array:
+    """Take off the currency, and put the sign in front."""
+    texts = pc.utf8_normalize(texts, "NFKC")
+    for pattern, replacement in (
+        (r"[\x{2212}\x{2013}]", "-"),
+        (r"\x{2019}", "'"),
+        (rf"^([-+(]?) ?(?:{currency()}) ?", r"\1"),
+        (rf" ?(?:{currency()})([-)]?)$", r"\1"),
+        (r"^\( ?(.*?) ?\)$|^(.*\d) ?-$", r"-\1\2"),
+        (r" %$", "%"),
+    ):
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts

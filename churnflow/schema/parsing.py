@@ -1,0 +1,151 @@
+"""Choosing between the two readings of a column: 1.234 and 01/02/2024 each have two values."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from churnflow.arrays import Floats, Mask
+from churnflow.errors import InputError
+from churnflow.io.headers import fold
+from churnflow.io.raw_column import NO_VALUE, RawColumn, matches
+from churnflow.io.table import RawTable
+from churnflow.options.files import FileOptions
+from churnflow.schema.dates import read_dates, spell_date
+from churnflow.schema.numbers import read_numbers
+
+SYMBOLS = ".,/-"
+
+
+def spell_number(value: float) -> str:
+    """A number without the noise of its last digits.
+
+    >>> spell_number(12.0), spell_number(0.1 + 0.2)
+    ('12', '0.3')
+    """
+    return f"{value + 0.0:.15g}"
+
+
+@dataclass(frozen=True)
+class Notation:
+    """A kind of value, its two readings, and the option that picks one."""
+
+    kind: str
+    option: str
+    read: Callable[[pa.Array], dict[str, Floats]]
+    spell: Callable[[float], str]
+
+
+NUMBER = Notation("number", "decimal", read_numbers, spell_number)
+DATE = Notation("date", "date_order", read_dates, spell_date)
+NOTATIONS = {notation.kind: notation for notation in (NUMBER, DATE)}
+
+
+class Parsed:
+    """A column's distinct values under both readings of one notation."""
+
+    def __init__(self, cells: RawColumn, notation: Notation) -> None:
+        self.cells, self.notation = cells, notation
+        if notation is NUMBER and cells.numeric:
+            self.readings = {"point": cells.typed, "comma": cells.typed}
+        else:
+            self.readings = notation.read(cells.texts)
+            if notation is NUMBER:
+                typed = ~np.isnan(cells.typed)
+                for values in self.readings.values():
+                    values[typed] = cells.typed[typed]
+        one, other = self.readings.values()
+        self.fits: Mask = ~np.isnan(one) | ~np.isnan(other)
+        self.ambiguous: Mask = ~np.isnan(one) & ~np.isnan(other) & (one != other)
+        self.proofs = {
+            choice: proof
+            for choice, rival in zip(self.readings, (other, one), strict=True)
+            if (proof := self.fits & np.isnan(rival)).any()
+        }
+        """For each reading that alone fits some values, those values."""
+
+    @cached_property
+    def odd(self) -> Mask:
+        """The values that fit neither reading, and are no usual word for a missing value."""
+        odd = ~self.fits & ~self.cells.blank
+        if odd.any():
+            odd[odd] = ~matches(self.cells.texts.filter(odd), NO_VALUE)
+        return odd
+
+    def odd_words(self) -> list[str]:
+        """The odd values, folded."""
+        if not self.odd.any():
+            return []
+        return [fold(text) for text in self.cells.texts.filter(self.odd).to_pylist()]
+
+    def choose(self, options: FileOptions, habits: Mapping[str, str]) -> str:
+        """The reading that the column proves, else the one that the option names, else the one
+        that the file's other columns prove, else the one that training saw with this symbol."""
+        if len(self.proofs) > 1:
+            raise self._mixed()
+        if self.proofs or not self.ambiguous.any():
+            return next(iter(self.proofs or self.readings))
+        raw, given = self.cells.raw, getattr(options, self.notation.option)
+        proved = {} if given and raw.reread is None else _survey(raw, self.notation)
+        _, example = self.cells.first(self.ambiguous)
+        for choices in (
+            proved.get(self.cells.name, set()),
+            {given} - {None},
+            set().union(*proved.values()),
+            {choice for symbol, choice in habits.items() if symbol in example.lstrip("-")},
+        ):
+            if len(choices) == 1:
+                return choices.copy().pop()
+        raise self._unsettled()
+
+    def values(self, choice: str) -> Floats:
+        """Each distinct value under one reading. An infinity is as good as missing."""
+        values = self.readings[choice]
+        return np.where(np.isfinite(values), values + 0.0, np.nan)
+
+    def habits(self, choice: str) -> dict[str, str]:
+        """The symbols whose meaning this column shows, for a later file that leaves it open."""
+        if self.cells.numeric:
+            return {".": "point"} if (self.values(choice) % 1 > 0).any() else {}
+        telling = self.cells.texts.filter(self.proofs.get(choice, False) | self.ambiguous)
+        symbols = SYMBOLS[:2] if self.notation is NUMBER else SYMBOLS
+        return {s: choice for s in symbols if pc.any(pc.match_substring(telling, s)).as_py()}
+
+    def _mixed(self) -> InputError:
+        one, other = self.proofs.values()
+        place, text = self.cells.first(other)
+        return InputError(
+            f"{self.cells.cite(one)} and {text!r} on {place} write a {self.notation.kind} in "
+            "opposite ways. Write the column in one way, or name it in --categorical or --drop."
+        )
+
+    def _unsettled(self) -> InputError:
+        value = self.cells.codes[self.ambiguous[self.cells.codes].argmax()]
+        flag = "--" + self.notation.option.replace("_", "-")
+        ways = " or ".join(
+            f"{flag} {choice} for {self.notation.spell(values[value])}"
+            for choice, values in self.readings.items()
+        )
+        return InputError(
+            f"{self.cells.cite(self.ambiguous)} is ambiguous, and the rest of the file does not "
+            f"settle it. Set {ways}."
+        )
+
+
+def _survey(raw: RawTable, notation: Notation) -> dict[str, set[str]]:
+    """The readings that each column proves anywhere in the file. Columns of text prove nothing."""
+    if notation.kind not in raw.surveys:
+        proved: dict[str, set[str]] = defaultdict(set)
+        textual: set[str] = set()
+        for part in raw.reread() if raw.reread else [raw]:
+            for name in part.cells.columns.difference(list(textual)):
+                parsed = Parsed(RawColumn(part, name), notation)
+                proved[name].update(parsed.proofs)
+                if parsed.odd.sum() > max(3, parsed.fits.sum()):
+                    textual.add(name)
+        raw.surveys[notation.kind] = {n: proved[n] for n in proved if n not in textual}
+    return raw.surveys[notation.kind]

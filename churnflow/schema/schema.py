@@ -1,0 +1,129 @@
+"""What training decided about a table, stored with the model and applied to every later file."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Ints, State
+from churnflow.io.raw_column import RawColumn
+from churnflow.io.table import RawTable
+from churnflow.options.files import FileOptions
+from churnflow.schema.columns import Column, times_of
+from churnflow.schema.labels import class_codes
+from churnflow.schema.reference_day import ReferenceDays, RelativeDates, spell_days
+
+NO_OPTIONS = FileOptions()
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features, the target and its classes, and the columns that say who and when."""
+
+    columns: tuple[Column, ...]
+    target: str
+    classes: tuple[str, ...]
+    """The labels. Of two, the stayer's comes first."""
+    id: str | None = None
+    group: str | None = None
+    period: Column | None = None
+    relative_dates: RelativeDates | None = None
+    """None if there is no date feature, and in formats 1 and 2, whose dates are absolute."""
+
+    @property
+    def features(self) -> list[str]:
+        """The features' names, in training order."""
+        return [column.name for column in self.columns]
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """Each feature's kind: "number", "category" or "date"."""
+        return {column.name: column.kind for column in self.columns}
+
+    @property
+    def time(self) -> str | None:
+        """The name of the period column."""
+        return self.period.name if self.period else None
+
+    def features_of(self, raw: RawTable, options: FileOptions = NO_OPTIONS) -> pd.DataFrame:
+        """The features: floats for numbers and dates (days since 1970), and categories of text.
+
+        A category has the training levels first, and then any that training did not see.
+        `count_dates` then makes them what a model takes.
+        """
+        raw.require(self.features)
+        values = {c.name: c.read(RawColumn(raw, c.name), options) for c in self.columns}
+        return pd.DataFrame(values, copy=False)
+
+    @property
+    def day_columns(self) -> list[str]:
+        """The columns that may state a row's reference day, though a table need not have them."""
+        stamp = self.relative_dates.stamp if self.relative_dates else None
+        return [name for name in (self.time, stamp) if name]
+
+    def dates_of(self, raw: RawTable, options: FileOptions = NO_OPTIONS) -> pd.DataFrame:
+        """All that `reference_days` needs of a table. Those of a file's chunks can be joined."""
+        if self.relative_dates is None:
+            return pd.DataFrame(index=pd.RangeIndex(len(raw)))
+        known = self._by_name
+        dates = {n: known[n].read(RawColumn(raw, n), options) for n in self.relative_dates.lags}
+        for name in filter(raw.find, self.day_columns):
+            dates[name] = times_of(raw, name, options, known.get(name))[1]
+        return pd.DataFrame(dates)
+
+    def reference_days(
+        self, dates: pd.DataFrame, as_of: date | None, periods: Floats | None = None
+    ) -> ReferenceDays:
+        """`periods` gives each part of a panel its own day, for a model that knows no periods."""
+        if self.relative_dates is None:
+            return ReferenceDays(np.zeros(len(dates)), "nothing, as dates are absolute")
+        if periods is not None and self.period is None:
+            return self.relative_dates.of_table(dates, periods, as_of)
+        return self.relative_dates.reference(dates, self.period, as_of)
+
+    def count_dates(self, X: pd.DataFrame, reference_days: Floats) -> pd.DataFrame:
+        """The features with each date as the days from it to its row's reference day."""
+        return self.relative_dates.apply(X, reference_days) if self.relative_dates else X
+
+    def labels_of(self, raw: RawTable) -> Ints:
+        """Each row's position in `classes`, or -1 if it has no label."""
+        return class_codes(RawColumn(raw, self.target), self.classes)
+
+    def spell(self, name: str, value: object) -> str:
+        """A typed value of a feature, or of the period, as the user would write it."""
+        if self.relative_dates and name in self.relative_dates.lags and not pd.isna(value):
+            return spell_days(float(str(value)))
+        return self._by_name[name].spell(value)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in (*self.columns, self.period) if column}
+
+    def to_state(self) -> State:
+        """The schema as plain JSON values. Stored models depend on this layout."""
+        return {
+            "columns": [column.to_state() for column in self.columns],
+            "target": self.target,
+            "classes": list(self.classes),
+            "id": self.id,
+            "group": self.group,
+            "period": self.period.to_state() if self.period else None,
+            "relative_dates": self.relative_dates.to_state() if self.relative_dates else None,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """The schema that gave `state`."""
+        relative = state.get("relative_dates")
+        return cls(
+            tuple(Column.from_state(column) for column in state["columns"]),
+            state["target"],
+            tuple(state["classes"]),
+            state["id"],
+            state["group"],
+            Column.from_state(state["period"]) if state["period"] else None,
+            RelativeDates.from_state(relative) if relative else None,
+        )

@@ -1,0 +1,125 @@
+"""A comparison of the user's own estimators, on a table in memory."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+from churnflow.data.dataset import dataset_from
+from churnflow.errors import InputError
+from churnflow.evaluation.candidates import Candidate
+from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.runner import Resources
+from churnflow.io.table import RawTable
+from churnflow.learners.base import TableEstimator
+from churnflow.options.config import resolve
+from churnflow.options.studies import LearnersOptions
+from churnflow.studies.candidates import learner
+from churnflow.studies.learners import conclude_ranking
+from churnflow.studies.plan import plan_study
+from churnflow.studies.result import StudyResult
+
+MOST_LEVELS = 50
+
+TABLE_MODELS = (TableEstimator, Pipeline)
+
+
+def compare(
+    frame: pd.DataFrame,
+    target: str,
+    candidates: Mapping[str, Any] | None = None,
+    *,
+    positive: Any = None,
+    id: str | None = None,
+    group: str | None = None,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    base_rate: float | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> StudyResult:
+    """Compare scikit-learn classifiers by 5x2 cross-validation, with paired tests.
+
+    `frame` is audited and typed as a file would be. Logistic regression joins as "LR", and without
+    `candidates` churnflow's own learners are compared. A `Pipeline`, one of our own estimators,
+    or a wrapper of either such as `GridSearchCV`, gets the typed table as it is. Any other
+    classifier gets numbers imputed and standardised and categories one-hot encoded, all learned on
+    its training rows. Nothing is cached or logged.
+    """
+    roles = {"target": target, "positive": None if positive is None else str(positive)}
+    columns = {"id": id, "group": group, "drop": drop, "categorical": categorical, "keep": keep}
+    settings = {"data": "", "base_rate": base_rate, "seed": seed, "jobs": jobs}
+    options = resolve(LearnersOptions, roles | columns | settings)
+
+    own = options.learners if candidates is None else ("LR",)
+    entered = {str(name): learner(name, options) for name in own}
+    notes = []
+    for key, estimator in (candidates or {}).items():
+        name = str(key)
+        while name in entered:
+            name += " (yours)"
+        if name != str(key):
+            notes.append(f"The name {key!r} is taken, so your candidate is listed as {name!r}.")
+        entered[name] = _candidate(name, estimator)
+
+    dataset = dataset_from(RawTable.from_frame(frame), options)
+    plan = plan_study(dataset, options, Resources(options.jobs))
+    with plan.resources.runner(dataset, plan.seed) as runner:
+        predicted = runner.predict(list(entered.values()), plan.folds)
+        for place, (candidate, first) in enumerate(zip(entered.values(), predicted, strict=True)):
+            if first.failure and _wraps_a_table_model(candidate.estimator):
+                (second,) = runner.predict([_encoded(candidate)], plan.folds)
+                if not second.failure:
+                    predicted[place] = second
+                    notes.append(
+                        f"{first.name} was given encoded numbers, since on the typed table it"
+                        f" failed with {textwrap.shorten(first.failure, 200)}"
+                    )
+    result = conclude_ranking(Comparison(dataset, plan.folds, predicted, plan.base_rate))
+    return replace(result, content=replace(result.content, warnings=[*result.warnings, *notes]))
+
+
+def _candidate(name: str, estimator: Any) -> Candidate:
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise InputError(
+            f"Candidate {name!r} must be a scikit-learn classifier, not {estimator!r}."
+        )
+    candidate = Candidate(name, estimator)
+    takes_tables = isinstance(estimator, TABLE_MODELS) or _wraps_a_table_model(estimator)
+    return candidate if takes_tables else _encoded(candidate)
+
+
+def _wraps_a_table_model(estimator: Any) -> bool:
+    """Such a wrapper may still need numbers: one that bags, or that has other models too."""
+    return not isinstance(estimator, TABLE_MODELS) and any(
+        isinstance(part, TABLE_MODELS) for part in estimator.get_params().values()
+    )
+
+
+def _encoded(candidate: Candidate) -> Candidate:
+    numbers = make_pipeline(
+        SimpleImputer(add_indicator=True, keep_empty_features=True), StandardScaler()
+    )
+    categories = make_pipeline(
+        FunctionTransformer(_level_positions),
+        OneHotEncoder(
+            handle_unknown="infrequent_if_exist", max_categories=MOST_LEVELS, sparse_output=False
+        ),
+    )
+    encoder = ColumnTransformer(
+        [("categories", categories, make_column_selector(dtype_include="category"))],
+        remainder=numbers,
+    )
+    return replace(candidate, prepare=[encoder])
+
+
+def _level_positions(table: pd.DataFrame) -> pd.DataFrame:
+    """The encoder would sort the levels' texts, in an order that depends on their case."""
+    return table.apply(lambda column: column.cat.codes).where(table.notna())

@@ -1,0 +1,122 @@
+"""Choosing m, the number of random features, by out-of-bag wPCC on the estimation rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from optuna.distributions import IntDistribution
+from optuna.trial import TrialState
+
+from churnflow.arrays import Ints, State
+from churnflow.evaluation.candidates import Candidate, Predictions
+from churnflow.evaluation.folds import Fold
+from churnflow.evaluation.runner import Runner
+from churnflow.metrics.multiclass import mean_auc, pcc, wpcc
+from churnflow.studies.candidates import settings_of
+from churnflow.training.search import seeded_study
+
+ASKS_A_TRIAL = 20
+"""Optuna repeats points of a grid. Those are answered from memory, but not without end."""
+
+
+def m_grid(features: int) -> list[int]:
+    """From the square root of `features` in steps of a third of it, both ways.
+
+    >>> m_grid(441)[:5], m_grid(441)[-1], m_grid(4)
+    ([7, 14, 21, 28, 35], 441, [1, 2, 3, 4])
+    """
+    steps = np.arange(1, 3 * features + 1) * np.sqrt(features) / 3
+    return sorted({int(m) for m in steps.round() if 1 <= m <= features})
+
+
+def out_of_bag(fitted: Any, X: Any, y: Ints) -> State:
+    """Rows that were in every member's bag have no vote, and are skipped."""
+    voted = ~np.isnan(fitted.oob_decision_function_).any(axis=1)
+    y, shares = y[voted], fitted.oob_decision_function_[voted]
+    predicted = shares.argmax(axis=1)
+    return {"wpcc": wpcc(y, predicted), "pcc": pcc(y, predicted), "auc": mean_auc(y, shares)}
+
+
+def best_tenth(fitted: Any, X: Any, y: Ints) -> Any:
+    return fitted.keeping(0.1, X, y)
+
+
+def importance(fitted: Any, X: Any, y: Ints) -> State:
+    """Breiman's raw score for each feature, and that over its standard error."""
+    drops = fitted.permutation_drops(X, y)
+    raw, error = drops.mean(axis=0), drops.std(axis=0, ddof=min(1, len(drops) - 1))
+    return {"raw": raw, "z": np.divide(raw * len(drops) ** 0.5, error, 0 * raw, where=error > 0)}
+
+
+@dataclass(frozen=True, eq=False)
+class Ensembles:
+    """A family of ensembles. Its variants come from one fit, and the first guides the search."""
+
+    name: str
+    build: Callable[[int], Any]
+    variants: dict[str, Callable[[Any, Any, Ints], Any] | None]
+
+    def candidates(self, m: int) -> list[Candidate]:
+        estimator = self.build(m)
+        params = settings_of(estimator)
+        return [
+            Candidate(
+                name, estimator, params, self.name, postprocess=postprocess, extract=out_of_bag
+            )
+            for name, postprocess in self.variants.items()
+        ]
+
+
+@dataclass(eq=False)
+class MSearch:
+    """The points of one family's grid that were fitted on one fold."""
+
+    family: Ensembles
+    runner: Runner
+    fold: Fold
+    tried: dict[int, dict[str, Predictions]] = field(default_factory=dict)
+
+    def walk(self, grid: list[int]) -> None:
+        for m in grid:
+            self._value(m)
+
+    def explore(self, grid: list[int], trials: int) -> None:
+        """Start at the paper's default, and let Optuna pick `trials` more points."""
+        study = seeded_study(self.runner.seed, random_trials=3)
+        study.enqueue_trial({"step": grid.index(round(self.runner.dataset.X.shape[1] ** 0.5)) + 1})
+        for _ in range(ASKS_A_TRIAL * (trials + 1)):
+            if len(self.tried) > trials:
+                return
+            asked = study.ask({"step": IntDistribution(1, len(grid), log=True)})
+            value = self._value(grid[asked.params["step"] - 1])
+            study.tell(asked, value, TrialState.FAIL if value is None else TrialState.COMPLETE)
+        self.runner.progress.advance(
+            (trials + 1 - len(self.tried)) * len(self.family.variants), reused=True
+        )
+
+    def estimates(self, variant: str) -> dict[int, State]:
+        """Out-of-bag figures by m."""
+        fits = {m: self.tried[m][variant] for m in sorted(self.tried)}
+        return {m: fit.results[0].extras for m, fit in fits.items() if not fit.failure}
+
+    def best_m(self, variant: str) -> int:
+        estimates = self.estimates(variant)
+        merits = {m: (figures["wpcc"], figures["auc"]) for m, figures in estimates.items()}
+        return max(merits, key=merits.__getitem__, default=min(self.tried))
+
+    def best(self, variant: str) -> Predictions:
+        return self.tried[self.best_m(variant)][variant]
+
+    def importances(self, variant: str) -> Predictions:
+        candidates = {each.name: each for each in self.family.candidates(self.best_m(variant))}
+        return self.runner.predict([replace(candidates[variant], extract=importance)], [self.fold])[
+            0
+        ]
+
+    def _value(self, m: int) -> float | None:
+        if m not in self.tried:
+            predicted = self.runner.predict(self.family.candidates(m), [self.fold])
+            self.tried[m] = {each.name: each for each in predicted}
+        guide = next(iter(self.tried[m].values()))
+        return None if guide.failure else float(guide.results[0].extras["wpcc"])

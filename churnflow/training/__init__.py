@@ -1,0 +1,1 @@
+"""The search, the choice of a model, and its test on the holdout."""

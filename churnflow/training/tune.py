@@ -1,0 +1,164 @@
+"""The search as a study: `tune`, and the first half of `run`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import optuna
+import pandas as pd
+
+from churnflow.arrays import Floats, Mask
+from churnflow.data.dataset import Dataset
+from churnflow.errors import InputError
+from churnflow.evaluation.candidates import as_probabilities
+from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.folds import Folds, cross_validation
+from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.evaluation.runner import Resources, Runner
+from churnflow.evaluation.scoring import TITLES, fold_metrics
+from churnflow.families.base import BASELINE, families
+from churnflow.metrics import auc, lift, wpcc
+from churnflow.metrics.multiclass import mean_auc
+from churnflow.options.search import TuneOptions
+from churnflow.policy.profit import expected_maximum_profit
+from churnflow.report.content import BarChart, Chart, Line, LineChart, Section, Table
+from churnflow.studies.result import StudyResult, conclude
+from churnflow.training.search import Objective, Search, Trial
+
+FOLDS = 5
+
+FEWEST_FOR_IMPORTANCE = 3
+
+FLATTERING = "These figures come from the search itself, so they flatter whatever it picked."
+
+
+def study(split: HoldoutSplit, options: TuneOptions, resources: Resources) -> StudyResult:
+    folds = search_folds(split.train, options)
+    with resources.runner(split.train, options.seed) as runner:
+        search = run_search(runner, folds, options)
+    trials = finalists(search)
+    comparison = Comparison(split.train, folds, [t.predictions for t in trials], options.base_rate)
+    best = max(trials, key=lambda trial: trial.value)
+    settings = ", ".join(f"{name} = {_short(value)}" for name, value in best.settings.items())
+    verdict = [
+        f"{best.candidate.name} is the best of {len(search.trials)} trials, with a search"
+        f" {TITLES[options.metric]} of {best.value:.4f}.",
+        f"Its settings are {settings}.",
+        f"{FLATTERING} `run` tests on the rows that were kept aside: {split.description}.",
+    ]
+    sections = [search_section(search, options)]
+    warnings = [*split.warnings, *failures(search)]
+    return conclude("Which settings are best?", verdict, sections, comparison, warnings).measuring(
+        search_history(search)
+    )
+
+
+def search_folds(train: Dataset, options: TuneOptions) -> Folds:
+    classes = len(train.schema.classes)
+    if classes > 2 and options.metric in ("lift", "empc"):
+        raise InputError(f"--metric {options.metric} needs two classes, and there are {classes}.")
+    return cross_validation(train, 1, FOLDS, options.seed)
+
+
+def run_search(runner: Runner, folds: Folds, options: TuneOptions) -> Search:
+    dataset = runner.dataset
+    search = Search(families(dataset, options), runner, folds, _objective(dataset, options))
+    search.run(options.trials, options.timeout)
+    if reason := search.trials[0].predictions.failure:
+        raise InputError(f"{dataset.name}: even logistic regression fails on it, with {reason}")
+    return search
+
+
+def finalists(search: Search) -> list[Trial]:
+    """Plain logistic regression and each family's best, simplest first."""
+    baseline = next(trial for trial in search.trials if trial.candidate.name == BASELINE)
+    return list(dict.fromkeys([baseline, *search.leaders().values()]))
+
+
+def failures(search: Search) -> list[str]:
+    failed = [trial.predictions for trial in search.trials if trial.state == "failed"]
+    unconverged = [warning for trial in search.trials for warning in trial.predictions.warnings]
+    return [*(f"{each.name} failed: {each.failure}" for each in failed), *unconverged]
+
+
+def _objective(dataset: Dataset, options: TuneOptions) -> Objective:
+    def objective(tested: Mask, scores: Floats) -> float:
+        y, real_rate = dataset.y[tested], options.base_rate
+        match options.metric:
+            case "auc":
+                return auc(y, scores) if scores.ndim == 1 else mean_auc(y, scores)
+            case "wpcc":
+                return wpcc(y, as_probabilities(scores).argmax(axis=1))
+            case "lift":
+                return lift(y, scores, real_rate or dataset.y[~tested].mean(), base_rate=real_rate)
+            case "empc":
+                return expected_maximum_profit(dataset.take(tested), scores, options)
+
+    return objective
+
+
+def search_history(search: Search) -> dict[str, Sequence[float]]:
+    values = [trial.value if trial.state == "complete" else np.nan for trial in search.trials]
+    return {"search/value": values, "search/best": np.fmax.accumulate(values).tolist()}
+
+
+def search_section(search: Search, options: TuneOptions) -> Section:
+    title = TITLES[options.metric]
+    trials = pd.DataFrame(
+        {"trial": trial.number, "name": trial.candidate.name, "state": trial.state}
+        | {f"search_{options.metric}": trial.value if trial.values.size else np.nan}
+        | dict(trial.candidate.params)
+        for trial in search.trials
+    )
+    tables = [
+        Table(
+            "trials",
+            "Every trial",
+            trials.convert_dtypes(),
+            "A pruned trial has two folds only.",
+            folded=True,
+        ),
+        Table("trial_folds", "Every trial's folds", _trial_folds(search, options), folded=True),
+    ]
+    complete = trials[trials["state"] == "complete"]
+    lines = [
+        Line(str(family), rows["trial"].to_numpy(), rows.iloc[:, 3].to_numpy(), "dots")
+        for family, rows in complete.groupby("family", sort=False)
+    ]
+    best = np.array(search_history(search)["search/best"])
+    lines.append(Line("best so far", np.arange(len(best)), best, "guide"))
+    history = LineChart("search_history", "History of the search", "Trial", title, lines)
+    pruned = (trials["state"] == "pruned").sum()
+    text = (
+        f"{len(trials)} trials on {FOLDS} folds, the starting portfolio included; {pruned} were"
+        f" pruned. {FLATTERING}"
+    )
+    return Section("The search", text, tables, [history, *_importance_chart(search)])
+
+
+def _trial_folds(search: Search, options: TuneOptions) -> pd.DataFrame:
+    y = search.runner.dataset.y
+    return pd.DataFrame(
+        {"trial": trial.number, "name": trial.candidate.name, "fold": fold.number}
+        | fold_metrics(y[fold.tested], result.scores, y[~fold.tested].mean(), options.base_rate)
+        | {options.metric: value}
+        for trial in search.trials
+        for fold, result, value in zip(
+            search.folds, trial.predictions.results, trial.values, strict=False
+        )
+    )
+
+
+def _importance_chart(search: Search) -> list[Chart]:
+    shares: dict[str, float] = {}
+    for family, study in search.studies.items():
+        values = {trial.value for trial in study.trials} - {None}
+        if len(family.space) > 1 and len(values) >= FEWEST_FOR_IMPORTANCE:
+            found = optuna.importance.get_param_importances(study)
+            shares |= {f"{family.name}: {name}": share for name, share in found.items()}
+    title, label = "Which settings mattered", "Importance within the family"
+    frame = pd.DataFrame({label: shares})
+    return [BarChart("parameter_importance", title, label, frame)] if shares else []
+
+
+def _short(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

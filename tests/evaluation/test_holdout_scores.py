@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.options.search import RunOptions
+from churnflow.policy.profit import measure_earnings
+from churnflow.policy.targeting import CallPolicy
+from tests.tables import churners, dataset
+
+ROWS = dataset(churners(1000))
+RISKS = np.random.default_rng(0).uniform(0.05, 0.3, 1000)
+
+
+def earnings(cut, budget=None):
+    policy = CallPolicy(200.0, 10.0, 1.0, 0.3, [], budget, cut)
+    split = HoldoutSplit(ROWS, ROWS, "", ROWS.fingerprints, 5000)
+    return measure_earnings(policy, split, RISKS, RunOptions(data="table"))
+
+
+def test_calling_everyone_is_as_uncertain_as_the_churn_rate():
+    figures, rate = earnings(cut=-11).figures, ROWS.y.mean()
+    width = 2 * 1.96 * 5000 * 67 * np.sqrt(rate * (1 - rate) / 1000)
+    assert figures["profit_high"] - figures["profit_low"] == pytest.approx(width, rel=0.06)
+
+
+def test_only_a_policy_that_calls_nobody_has_a_certain_profit():
+    for certain in earnings(cut=None), earnings(cut=0, budget=10):
+        assert certain.figures["profit_low"] == certain.figures["profit_high"] == 0
+        assert "call nobody" in certain.sentence
+    unmet = earnings(cut=50).figures
+    assert unmet["profit_low"] < unmet["profit"] == 0 < unmet["profit_high"]
+
+
+def test_a_budget_for_fewer_calls_than_a_row_stands_for_is_spent():
+    assert earnings(cut=0, budget=35).figures["calls"] == 3
+
+
+@pytest.mark.parametrize("scores", [ROWS.y * 1.0, np.full(1000, 0.2)])
+def test_perfect_and_constant_scores_have_no_certain_figure(scores):
+    tested = HoldoutEvaluation(ROWS.y, scores, ROWS.y.mean())
+    for name, (low, high) in tested.intervals.items():
+        assert low <= tested.metrics[name] <= high > low + 0.001
+
+
+def test_top_three_is_certain_only_among_three_classes():
+    y = np.repeat(np.arange(4), [400, 300, 280, 20])
+    scores = np.tile([0.4, 0.3, 0.2, 0.1], (1000, 1))
+    intervals = HoldoutEvaluation(y, scores, 0.1).intervals
+    assert intervals["top3"] == pytest.approx((0.969, 0.988), abs=0.001)
+    assert all(high > low + 0.001 for low, high in intervals.values())
+    assert HoldoutEvaluation(y[:980], scores[:980, :3], 0.1).intervals["top3"] == (1, 1)
+
+
+def test_the_churn_rates_interval_ignores_the_model_and_a_base_rate_is_given():
+    def interval(scores, base_rate=None):
+        return list(HoldoutEvaluation(ROWS.y, scores, 0.2, None, base_rate).calibration.values())[
+            2:
+        ]
+
+    assert interval(ROWS.y * 1.0) == interval(RISKS)
+    assert interval(RISKS, 0.05) == [0.05, 0.05]
+    assert "--base-rate is 5.0%" in HoldoutEvaluation(ROWS.y, RISKS, 0.2, None, 0.05).miscalibration

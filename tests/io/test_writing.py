@@ -1,0 +1,70 @@
+import errno
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from churnflow.errors import InputError, StorageError
+from churnflow.io import write as writing
+from churnflow.io.read import read_file
+from churnflow.io.write import atomic, check_output, write_table
+from churnflow.options.files import FileOptions
+from churnflow.schema.columns import id_keys, ids_of, numbers_of
+
+SUFFIXES = [".csv", ".csv.gz", ".xlsx", ".parquet"]
+HARMLESS = ["007", "-5", "-1.5e-3", "+44 (20) 7946-0018", 'Zoë, "Z"', "http://x.example", "{=1}"]
+FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", "\t=1", "-A1", "-1\n+A1"]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_chunks_come_back_and_join_by_id(suffix, tmp_path):
+    ids = HARMLESS + FORMULAS
+    scores = np.append(np.linspace(-1, 1, len(ids) - 1).round(6), np.nan)
+    table = pd.DataFrame({"id": ids, "score": scores, "reason": [None] * 4 + ["late"] * 10})
+    path = tmp_path / f"calls{suffix}"
+    write_table([table[:4].astype({"reason": object}), table[4:]], path)
+    raw = read_file(path, FileOptions(), ["id"])
+    assert ids_of(raw, "id")[: len(HARMLESS)].tolist() == HARMLESS
+    assert id_keys(ids_of(raw, "id")).tolist() == id_keys(ids).tolist()
+    np.testing.assert_array_equal(numbers_of(raw, "score", FileOptions()), scores)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_formulas_stay_text(tmp_path):
+    table = pd.DataFrame({"=name": pd.Categorical(FORMULAS), "n": 1})
+    for suffix, mark in ((".csv", "'"), (".xlsx", "")):
+        write_table([table], tmp_path / f"calls{suffix}")
+        raw = read_file(tmp_path / f"calls{suffix}", FileOptions(), ["n"])
+        assert raw.cells[f"{mark}=name"].tolist() == [mark + text for text in FORMULAS]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_existing_file_survives_a_failure(suffix, save, tmp_path):
+    def chunks():
+        yield pd.DataFrame({"id": ["a"]})
+        raise InputError("a bad row")
+
+    path = save("last month", f"calls{suffix}")
+    with pytest.raises(InputError, match="a bad row"):
+        write_table(chunks(), path)
+    assert path.read_text() == "last month"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_full_disk_is_a_storage_error(tmp_path):
+    with pytest.raises(StorageError, match="No space left"), atomic(tmp_path / "calls.csv"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert not list(tmp_path.iterdir())
+
+
+def test_too_many_rows_for_excel(tmp_path):
+    with pytest.raises(InputError, match="1,048,575 rows"):
+        write_table([pd.DataFrame({"n": range(writing.EXCEL_ROWS)})], tmp_path / "calls.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("calls.txt", "must end in"), ("gone/calls.csv", "does not exist")]
+)
+def test_a_bad_path_is_refused_early(name, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        check_output(tmp_path / name)
