@@ -1,6 +1,6 @@
 """From a raw table to a logit's design: imputing, flagging, pooling and standardising."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from itertools import count
 from typing import Self
 
@@ -22,6 +22,10 @@ FARTHEST = 1e9
 
 LARGEST = 1e290
 """Some systems write the largest float for "unknown", and a sum of those would overflow."""
+
+NUMBER_KEYS = "low", "high", "mean", "scale", "knots", "knot_ranks", "flagged"
+LEVEL_KEYS = "level_terms", "missing_term"
+"""A stored model's keys for the fields of `NumberTerms` and `LevelTerms`, in the fields' order."""
 
 
 @dataclass(frozen=True)
@@ -152,17 +156,21 @@ class LogitEncoding:
         return intercepts, slopes
 
     def to_state(self) -> State:
-        columns = self.numbers | self.categories
-        return {"columns": [asdict(columns[feature]) for feature in sorted(columns)]}
+        columns = {
+            feature: dict(zip(keys, astuple(terms), strict=True))
+            for keys, kind in ((NUMBER_KEYS, self.numbers), (LEVEL_KEYS, self.categories))
+            for feature, terms in kind.items()
+        }
+        return {"columns": [columns[feature] for feature in sorted(columns)]}
 
     @classmethod
     def from_state(cls, state: State, levels: list[list[str] | None]) -> Self:
         encoding = cls({}, {})
         for feature, (column, names) in enumerate(zip(state["columns"], levels, strict=True)):
             if names is None:
-                encoding.numbers[feature] = NumberTerms(**column)
+                encoding.numbers[feature] = NumberTerms(*(column[key] for key in NUMBER_KEYS))
                 continue
-            terms = encoding.categories[feature] = LevelTerms(**column)
+            terms = encoding.categories[feature] = LevelTerms(*(column[key] for key in LEVEL_KEYS))
             check_stored(len(terms.level_terms) == len(names), "a column has lost levels")
             stored_positions([*terms.level_terms, terms.missing_term], len(names) + 2)
         return encoding

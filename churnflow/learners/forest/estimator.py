@@ -21,7 +21,7 @@ from churnflow.learners.forest.chance import Bags
 from churnflow.learners.forest.growing import Grower, Rules
 from churnflow.learners.forest.importance import accuracy_drops
 from churnflow.learners.forest.splitting import Least
-from churnflow.learners.forest.trees import Trees, join, restore_bins, restore_trees
+from churnflow.learners.forest.trees import STORED_ARRAYS, Trees, join, restore_bins, restore_trees
 from churnflow.learners.forest.voting import BLOCK, count_votes
 from churnflow.metrics.multiclass import mean_auc
 
@@ -234,7 +234,7 @@ class RandomForest(TableClassifier):
 
     def _fitted_state(self) -> State:
         state = {"bin_edges": self._bins.edges, "vote_weights": self._vote_weights}
-        return state | self._trees._asdict()
+        return state | dict(zip(STORED_ARRAYS, self._trees, strict=True))
 
     def _restore_fitted(self, state: State) -> None:
         self._bins = restore_bins(state, self._table_state())

@@ -22,7 +22,7 @@ from churnflow.learners.forest.grid import Grid, new_grid
 from churnflow.learners.forest.levels import Levels, new_levels, rank_levels, write_ranks
 from churnflow.learners.forest.partition import PADDING, partition
 from churnflow.learners.forest.splitting import Least, Search, Split, new_search
-from churnflow.learners.forest.trees import DTYPES, LEAF, Trees
+from churnflow.learners.forest.trees import LEAF, STORED_ARRAYS, Trees
 
 ROWS_IN_A_BATCH = 2**18
 MOST_IN_A_BATCH = 50
@@ -79,7 +79,9 @@ class Grower:
             search=new_search(rows, len(weights), rules.least),
         )
         self.batch = min(math.ceil(ROWS_IN_A_BATCH / rows), MOST_IN_A_BATCH)
-        self.room = Trees(*(np.zeros(2 * rows * self.batch, dtype) for dtype in DTYPES.values()))
+        self.room = Trees(
+            *(np.zeros(2 * rows * self.batch, dtype) for dtype in STORED_ARRAYS.values())
+        )
 
     def grow(self, seeds: Array) -> list[Trees]:
         """The trees of these seeds, in batches."""

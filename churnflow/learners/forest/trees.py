@@ -35,7 +35,7 @@ class Trees(NamedTuple):
     """(trees, codes of all categories), laid out by `Bins.level_starts`."""
 
 
-DTYPES = {
+STORED_ARRAYS = {
     "tree_sizes": np.int64,
     "node_features": np.int32,
     "node_cuts": np.uint8,
@@ -46,6 +46,7 @@ DTYPES = {
     "ballot_shares": np.float32,
     "level_ranks": np.uint8,
 }
+"""A stored model's key and type for each field of `Trees`, in the fields' order."""
 
 
 def join(parts: Sequence[Trees], classes: int) -> Trees:
@@ -73,7 +74,7 @@ def restore_bins(state: State, table: State) -> Bins:
 def restore_trees(state: State, bins: Bins, classes: int) -> Trees:
     """Stored trees, checked so that no kernel can leave an array or loop for ever."""
     arrays = []
-    for name, dtype in DTYPES.items():
+    for name, dtype in STORED_ARRAYS.items():
         stored = np.asarray(state[name])
         _require(np.can_cast(stored.dtype, dtype), f"{name} holds {stored.dtype}")
         _require(stored.ndim == 1 + (name == "level_ranks"), f"{name} has shape {stored.shape}")
