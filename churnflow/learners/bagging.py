@@ -1,6 +1,6 @@
 """Random MNL and Random NB: members on bootstrap samples and random features, averaged.
 
-Both kinds of member are additive models of one shared design, so they differ only in how the table
+Both kinds of member are linear models of one shared design, so they differ only in how the table
 is encoded and how coefficients are fitted. Voting, scoring and storing are the same.
 """
 
@@ -19,31 +19,31 @@ from sklearn.utils.validation import column_or_1d
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
-from churnflow.learners.additive.counts import IntervalEncoding, fit_bayes
-from churnflow.learners.additive.design import Design
-from churnflow.learners.additive.encoding import LogitEncoding
-from churnflow.learners.additive.likelihood import fit_logit
-from churnflow.learners.additive.permutation import votes_lost
-from churnflow.learners.additive.products import add_probabilities, probabilities
 from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import check_count, check_stored, stored_floats, stored_positions
 from churnflow.learners.folds import group_codes
+from churnflow.learners.linear.design import Design
+from churnflow.learners.linear.encoding import LogitEncoding
+from churnflow.learners.linear.likelihood import fit_logit
+from churnflow.learners.linear.naive_bayes import IntervalEncoding, fit_bayes
+from churnflow.learners.linear.permutation import votes_lost
+from churnflow.learners.linear.products import add_probabilities, probabilities
 from churnflow.metrics import wpcc
 
 MEMBER_RIDGE = 1.0
 MEMBER_TOLERANCE = 3e-4
-"""A logit member stops at a step that promises less than this share of the intercept's loss."""
+"""A logit member stops at a step that would save less than this share of the intercept's loss."""
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MemberFitter = Callable[[Ints, Ints], Floats]
-"""From a member's features and each row's count in its bag, to its coefficients."""
+"""From a member's features and each row's bootstrap count, to its coefficients."""
 
 
-class Member(NamedTuple):
+class BaggedModel(NamedTuple):
     features: Ints
     coefficients: Floats  # float32
-    seed: int = 0  # of its bag; a stored model has no use for it
+    seed: int = 0  # of its bootstrap sample; a stored model has no use for it
 
 
 class Bagging(TableClassifier):
@@ -84,16 +84,16 @@ class Bagging(TableClassifier):
         design, fit_member = self._prepare(table, labels)
         del table
 
-        def member(seed: int) -> Member:
+        def member(seed: int) -> BaggedModel:
             random = np.random.default_rng([seed, 1])
             features = np.sort(
                 random.choice(self.n_features_in_, self.max_features_, replace=False)
             )
-            coefficients = fit_member(features, self._bag(seed, len(labels)))
-            return Member(features, coefficients.astype(np.float32), seed)
+            coefficients = fit_member(features, self._bootstrap(seed, len(labels)))
+            return BaggedModel(features, coefficients.astype(np.float32), seed)
 
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
-        self._members = list(self._each(member, seeds.tolist()))
+        self._members = list(self._in_threads(member, seeds.tolist()))
         self._labels_digest: int | None = zlib.crc32(labels.tobytes())
         self._keep_best(design, labels)
         return self
@@ -111,7 +111,7 @@ class Bagging(TableClassifier):
             return sums.T
 
         parts = np.array_split(table, effective_n_jobs(self.n_jobs))
-        return np.vstack(list(self._each(vote, parts)))
+        return np.vstack(list(self._in_threads(vote, parts)))
 
     def keeping(self, keep: float, X: Any, y: Any) -> Self:
         """What fitting with `keep` would give, from the same members. X, y: the training rows."""
@@ -129,7 +129,7 @@ class Bagging(TableClassifier):
         """
         design, labels = self._training_rows(X, y)
 
-        def drops(member: Member) -> Floats:
+        def drops(member: BaggedModel) -> Floats:
             rows, own = self._out_of_bag(member, len(labels)), design.select(member.features)
             shuffled = own.take(np.random.default_rng([member.seed, 2]).permutation(rows))
             lost = votes_lost(
@@ -137,7 +137,7 @@ class Bagging(TableClassifier):
             )
             return lost / max(len(rows), 1)
 
-        return np.array(list(self._each(drops, self._kept)))
+        return np.array(list(self._in_threads(drops, self._kept)))
 
     def _features_per_member(self) -> int:
         if self.max_features is None:
@@ -153,7 +153,7 @@ class Bagging(TableClassifier):
     def _keep_best(self, design: Design, labels: Ints) -> None:
         """Choose the members that vote, and if asked, let them vote on the rows they never saw."""
 
-        def out_of_bag_votes(member: Member) -> tuple[Ints, Floats]:
+        def out_of_bag_votes(member: BaggedModel) -> tuple[Ints, Floats]:
             rows = self._out_of_bag(member, len(labels))
             return rows, probabilities(
                 design.select(member.features).take(rows), member.coefficients
@@ -162,18 +162,18 @@ class Bagging(TableClassifier):
         self._kept = self._members
         n_kept = max(1, round(self.keep * len(self._members)))
         if n_kept < len(self._members):
-            votes = self._each(out_of_bag_votes, self._members)
+            votes = self._in_threads(out_of_bag_votes, self._members)
             scores = np.array([_member_score(labels[rows], shares) for rows, shares in votes])
             best = np.argsort(-scores, kind="stable")[:n_kept]
             self._kept = [self._members[position] for position in sorted(best)]
         if self.oob_score:
             sums = np.zeros((len(labels), len(self.classes_)))
-            for rows, shares in self._each(out_of_bag_votes, self._kept):
+            for rows, shares in self._in_threads(out_of_bag_votes, self._kept):
                 sums[rows] += shares.T
             voters = sums.sum(axis=1, keepdims=True)
             self.oob_decision_function_ = sums / np.where(voters > 0, voters, np.nan)
 
-    def _bag(self, seed: int, n_rows: int) -> Ints:
+    def _bootstrap(self, seed: int, n_rows: int) -> Ints:
         """How often a bootstrap sample draws each row, alone or with its group."""
         units = n_rows if self._groups is None else int(self._groups.max()) + 1
         draws = np.bincount(
@@ -181,8 +181,8 @@ class Bagging(TableClassifier):
         )
         return draws if self._groups is None else draws[self._groups]
 
-    def _out_of_bag(self, member: Member, n_rows: int) -> Ints:
-        return np.flatnonzero(self._bag(member.seed, n_rows) == 0)
+    def _out_of_bag(self, member: BaggedModel, n_rows: int) -> Ints:
+        return np.flatnonzero(self._bootstrap(member.seed, n_rows) == 0)
 
     def _training_rows(self, X: Any, y: Any) -> tuple[Design, Ints]:
         table = self._read_table(X)
@@ -194,7 +194,9 @@ class Bagging(TableClassifier):
             )
         return self._encoding.design(table), labels
 
-    def _each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def _in_threads(
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         threads = Parallel(self.n_jobs, require="sharedmem", return_as="generator")
         yield from threads(delayed(work)(item) for item in items)
 
@@ -213,7 +215,9 @@ class Bagging(TableClassifier):
         ends = np.cumsum([layout.select(own).n_terms for own in features])
         shape = int(ends[-1]), len(self.classes_) - 1
         coefficients = stored_floats(state["member_coefficients"], shape, np.float32)
-        self._members = self._kept = list(map(Member, features, np.split(coefficients, ends[:-1])))
+        self._members = self._kept = list(
+            map(BaggedModel, features, np.split(coefficients, ends[:-1]))
+        )
         self._labels_digest = None
 
 

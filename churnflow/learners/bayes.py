@@ -5,9 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from churnflow.arrays import Floats
-from churnflow.learners.additive.counts import IntervalEncoding, fit_bayes
-from churnflow.learners.additive.products import probabilities
 from churnflow.learners.base import TableClassifier
+from churnflow.learners.linear.naive_bayes import IntervalEncoding, fit_bayes
+from churnflow.learners.linear.products import probabilities
 
 
 class NaiveBayes(TableClassifier):

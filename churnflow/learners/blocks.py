@@ -7,14 +7,14 @@ import numpy as np
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
-from churnflow.learners.additive.design import Design
-from churnflow.learners.additive.encoding import LogitEncoding
-from churnflow.learners.additive.likelihood import fit_logit
-from churnflow.learners.additive.products import probabilities
 from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import column_positions
 from churnflow.learners.convergence import warn_unless
 from churnflow.learners.folds import group_codes, held_out_rows
+from churnflow.learners.linear.design import Design
+from churnflow.learners.linear.encoding import LogitEncoding
+from churnflow.learners.linear.likelihood import fit_logit
+from churnflow.learners.linear.products import probabilities
 from churnflow.learners.stepwise import select_forward
 from churnflow.metrics import wpcc
 from churnflow.metrics.multiclass import mean_auc, pcc

@@ -52,17 +52,17 @@ class Boosting(TableClassifier):
         """Boost. With `groups`, a label for each row, early stopping watches whole groups."""
         matrix = self._learn_table(X)
         codes = self._learn_classes(y, matrix)
-        settings = self._settings()
+        params = self._params()
         categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
         # A bare matrix keeps users' column names, which LightGBM may refuse, away from it.
-        rows = lightgbm.Dataset(matrix, codes, categorical_feature=categories, params=settings)
+        rows = lightgbm.Dataset(matrix, codes, categorical_feature=categories, params=params)
 
         groups = group_codes(groups, len(codes))
-        watched = _watched_rows(codes, groups, np.random.default_rng(self.random_state))
+        validation = validation_rows(codes, groups, np.random.default_rng(self.random_state))
         rounds = self.n_estimators
-        if self.early_stopping and watched.any():
-            rounds = self._best_rounds(settings, rows, watched)
-        self.booster_ = lightgbm.train(settings, rows, rounds)
+        if self.early_stopping and validation.any():
+            rounds = self._best_rounds(params, rows, validation)
+        self.booster_ = lightgbm.train(params, rows, rounds)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -70,20 +70,20 @@ class Boosting(TableClassifier):
         predicted = np.asarray(self.booster_.predict(matrix, num_threads=1))
         return np.column_stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted
 
-    def _best_rounds(self, settings: State, rows: lightgbm.Dataset, watched: Mask) -> int:
+    def _best_rounds(self, params: State, rows: lightgbm.Dataset, validation: Mask) -> int:
         trial = lightgbm.train(
-            settings,
-            rows.subset(np.flatnonzero(~watched).tolist()),
+            params,
+            rows.subset(np.flatnonzero(~validation).tolist()),
             self.n_estimators,
-            valid_sets=[rows.subset(np.flatnonzero(watched).tolist())],
+            valid_sets=[rows.subset(np.flatnonzero(validation).tolist())],
             callbacks=[
                 lightgbm.early_stopping(round(PATIENCE / self.learning_rate), verbose=False)
             ],
         )
         # More rows bear more rounds.
-        return min(self.n_estimators, round(max(trial.best_iteration, 1) / (1 - watched.mean())))
+        return min(self.n_estimators, round(max(trial.best_iteration, 1) / (1 - validation.mean())))
 
-    def _settings(self) -> State:
+    def _params(self) -> State:
         classes = len(self.classes_)
         return {
             "objective": "binary" if classes == 2 else "multiclass",
@@ -114,14 +114,14 @@ class Boosting(TableClassifier):
         self.booster_ = lightgbm.Booster(model_str=state["lightgbm_text"])
 
 
-def _watched_rows(codes: Ints, groups: Ints | None, random: np.random.Generator) -> Mask:
+def validation_rows(codes: Ints, groups: Ints | None, random: np.random.Generator) -> Mask:
     """A stratified share of the rows. A class too small to spare one is not watched."""
     if groups is not None:
         folds, sizes = grouped_folds(codes, groups, random), np.bincount(codes)[codes]
         # With few groups, not every fold has the rarest class.
         return np.asarray((folds == folds[sizes.argmin()]) & (sizes >= WATCH_EVERY))
-    watched = np.zeros(len(codes), dtype=bool)
+    validation = np.zeros(len(codes), dtype=bool)
     for code in np.unique(codes):
         rows = random.permutation(np.flatnonzero(codes == code))
-        watched[rows[: len(rows) // WATCH_EVERY]] = True
-    return watched
+        validation[rows[: len(rows) // WATCH_EVERY]] = True
+    return validation

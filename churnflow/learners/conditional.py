@@ -8,14 +8,14 @@ from scipy.special import log_softmax
 
 from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.errors import InputError
-from churnflow.learners.additive.design import Design
-from churnflow.learners.additive.encoding import LogitEncoding
-from churnflow.learners.additive.lbfgs import minimise
-from churnflow.learners.additive.likelihood import EXACT, LEAST_RIDGE, Ridge, preconditioner
-from churnflow.learners.additive.products import class_scores, project
 from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import check_ridge, column_positions, stored_floats, stored_positions
 from churnflow.learners.convergence import warn_unless
+from churnflow.learners.linear.design import Design
+from churnflow.learners.linear.encoding import LogitEncoding
+from churnflow.learners.linear.lbfgs import minimise
+from churnflow.learners.linear.likelihood import EXACT, MIN_RIDGE, Ridge, preconditioner
+from churnflow.learners.linear.products import class_scores, project
 
 Columns = Sequence[str | int]
 
@@ -87,7 +87,7 @@ class ConditionalLogit(TableClassifier):
             # Centring a number adds a constant, so tie the intercept to the value that undoes it.
             basis[0, 0] = 0
             basis[0] = -self._encoding.in_original_units(basis)[0]
-        self._adopt(*_fit_choices(self._choices(table), labels, self.ridge, basis))
+        self._set_coefficients(*_fit_choices(self._choices(table), labels, self.ridge, basis))
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -95,7 +95,7 @@ class ConditionalLogit(TableClassifier):
         choices = self._choices(self._read_table(X))
         return np.exp(choices.log_probabilities(self.beta_, self._coefficients)).T
 
-    def _adopt(self, beta: Floats, coefficients: Floats) -> None:
+    def _set_coefficients(self, beta: Floats, coefficients: Floats) -> None:
         self.beta_, self._coefficients = beta, coefficients
         self.intercept_, self.coef_ = self._encoding.in_original_units(coefficients)
 
@@ -180,7 +180,7 @@ class ConditionalLogit(TableClassifier):
         n_attributes = len(self._attribute_columns)
         self._attribute_means = stored_floats(state["attribute_means"], (n_attributes, n_classes))
         self._encoding = LogitEncoding.from_state(state["encoding"], self._individual_levels())
-        self._adopt(
+        self._set_coefficients(
             stored_floats(state["beta"], (n_attributes,)),
             stored_floats(state["coefficients"], (self._encoding.layout().n_terms, n_classes - 1)),
         )
@@ -195,7 +195,7 @@ def _fit_choices(
     chosen = labels, np.arange(n_rows)
     contrasts, scales = _standardised_contrasts(choices)
     choices = choices._replace(attributes=contrasts)
-    penalty, strength = Ridge(ridge, n_classes), max(ridge, LEAST_RIDGE)
+    penalty, strength = Ridge(ridge, n_classes), max(ridge, MIN_RIDGE)
 
     def parts(point: Floats) -> tuple[Floats, Floats]:
         return point[:n_attributes], point[n_attributes:].reshape(design.n_terms, n_classes - 1)
@@ -205,9 +205,9 @@ def _fit_choices(
         logs = choices.log_probabilities(beta, basis @ free)
         residuals = np.exp(logs)
         residuals[chosen] -= 1
-        pull = np.append(strength * beta, penalty.gradient(free))
+        shrinkage = np.append(strength * beta, penalty.gradient(free))
         slopes = np.append(np.tensordot(contrasts, residuals), basis.T @ project(design, residuals))
-        return float(pull @ point / 2 - logs[chosen].sum()), slopes + pull
+        return float(shrinkage @ point / 2 - logs[chosen].sum()), slopes + shrinkage
 
     gram = basis.T @ design.gram(np.ones(n_rows)) @ basis
     gram[0, 0] = n_rows  # stays invertible when the intercept is tied

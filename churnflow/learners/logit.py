@@ -7,12 +7,12 @@ from sklearn.utils.validation import check_array
 
 from churnflow.arrays import Floats, State
 from churnflow.errors import InputError
-from churnflow.learners.additive.encoding import LogitEncoding
-from churnflow.learners.additive.likelihood import EXACT, fit_logit
-from churnflow.learners.additive.products import probabilities
 from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import check_ridge, stored_floats
 from churnflow.learners.convergence import warn_unless
+from churnflow.learners.linear.encoding import LogitEncoding
+from churnflow.learners.linear.likelihood import EXACT, fit_logit
+from churnflow.learners.linear.products import probabilities
 
 
 class MultinomialLogit(TableClassifier):
@@ -64,7 +64,7 @@ class MultinomialLogit(TableClassifier):
             tolerance=EXACT * weights.sum(),
         )
         warn_unless(fitted.converged)
-        self._adopt(fitted.coefficients)
+        self._set_coefficients(fitted.coefficients)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -72,7 +72,7 @@ class MultinomialLogit(TableClassifier):
         table = self._read_table(X)
         return probabilities(self._encoding.design(table), self._coefficients).T
 
-    def _adopt(self, coefficients: Floats) -> None:
+    def _set_coefficients(self, coefficients: Floats) -> None:
         self._coefficients = coefficients
         self.intercept_, self.coef_ = self._encoding.in_original_units(coefficients)
         self.term_features_ = self._encoding.layout().term_features()[1:]
@@ -83,7 +83,7 @@ class MultinomialLogit(TableClassifier):
     def _restore_fitted(self, state: State) -> None:
         self._encoding = LogitEncoding.from_state(state["encoding"], self.levels_)
         shape = self._encoding.layout().n_terms, len(self.classes_) - 1
-        self._adopt(stored_floats(state["coefficients"], shape))
+        self._set_coefficients(stored_floats(state["coefficients"], shape))
 
 
 def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:

@@ -1,4 +1,4 @@
-"""Fayyad and Irani's supervised discretisation: split on entropy while the split pays its way."""
+"""Fayyad and Irani's supervised discretisation: split on entropy while the MDL test passes."""
 
 from typing import Any, Self
 
@@ -74,7 +74,8 @@ def interval_codes(column: Floats, cuts: Floats) -> Ints:
 
 
 def _column_cuts(column: Floats, labels: Ints, n_classes: int, n_log_n: Ints) -> Floats:
-    """Each label rides in the last bits of its value, since a sort is far quicker than an argsort.
+    """Each label is packed into the last bits of its value, since a sort is far quicker than an
+    argsort.
 
     So values that differ only there, in their fifteenth digit, count as equal.
     """
@@ -91,15 +92,15 @@ def _column_cuts(column: Floats, labels: Ints, n_classes: int, n_log_n: Ints) ->
 def _split(values: Floats, labels: Ints, n_classes: int, n_log_n: Ints) -> Ints:
     """The sorted rows that start a new interval."""
     starts = np.zeros(len(values), np.bool_)
-    pending = [(0, len(values), _class_counts(labels, n_classes))]
-    while pending:
-        start, stop, whole = pending.pop()
+    stack = [(0, len(values), _class_counts(labels, n_classes))]
+    while stack:
+        start, stop, whole = stack.pop()
         cut = start + _best_cut(values[start:stop], labels[start:stop], whole, n_log_n)
         left = _class_counts(labels[start:cut], n_classes)
-        if cut > start and _pays(whole, left, n_log_n):
+        if cut > start and _passes_mdl_test(whole, left, n_log_n):
             starts[cut] = True
-            pending.append((start, cut, left))
-            pending.append((cut, stop, whole - left))
+            stack.append((start, cut, left))
+            stack.append((cut, stop, whole - left))
     return np.nonzero(starts)[0]
 
 
@@ -133,7 +134,7 @@ def _best_cut(values: Floats, labels: Ints, whole: Ints, n_log_n: Ints) -> int:
 
 
 @kernel
-def _pays(whole: Ints, left: Ints, n_log_n: Ints) -> bool:
+def _passes_mdl_test(whole: Ints, left: Ints, n_log_n: Ints) -> bool:
     """Whether a cut saves more bits on the labels than it takes to describe."""
     right = whole - left
     saved = _bits(whole, n_log_n) - _bits(left, n_log_n) - _bits(right, n_log_n)

@@ -9,14 +9,14 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from churnflow.arrays import Array, Floats, Ints
-from churnflow.learners.additive.design import Design
-from churnflow.learners.additive.encoding import LogitEncoding
-from churnflow.learners.additive.likelihood import fit_logit
-from churnflow.learners.additive.products import probabilities, project
 from churnflow.learners.base import TableEstimator
+from churnflow.learners.linear.design import Design
+from churnflow.learners.linear.encoding import LogitEncoding
+from churnflow.learners.linear.likelihood import fit_logit
+from churnflow.learners.linear.products import probabilities, project
 
 SHORTLIST = 3
-LAST_CHANCE = 10
+FINAL_SHORTLIST = 10
 """How many candidates are fitted at each step, and how many before the search gives up."""
 
 SMALL_DESIGN = 50_000
@@ -77,26 +77,26 @@ def select_forward(
 ) -> Selection:
     """Choose among `features` of `design`. Every class must have rows."""
     features = list(features)
-    search = _Search(design.select(np.array(features)), labels)
+    search = _ForwardSearch(design.select(np.array(features)), labels)
     aic_path = [search.model.aic]
     while len(search.model.features) < max_steps and (best := search.best_extension()):
         if best.aic >= search.model.aic:
             return Selection(
                 search.model.features, aic_path, search.model.features or best.features
             )
-        search.adopt(best)
+        search.accept(best)
         aic_path.append(best.aic)
     return Selection(search.model.features, aic_path, search.model.features or features[:1])
 
 
-class _Model(NamedTuple):
+class _SubsetFit(NamedTuple):
     features: list[int]
     coefficients: Floats  # for every term of the design; zero for those left out
     rank: int
     aic: float
 
 
-class _Search:
+class _ForwardSearch:
     """The model so far, and what it leaves unexplained of each term.
 
     `unexplained` is the Gram matrix with the model's terms swept out. It gives a candidate's
@@ -115,33 +115,33 @@ class _Search:
         start[0] = np.log(shares[1:] / shares[0])
         self.model = self._fitted([], start, rank=1)
 
-    def best_extension(self) -> _Model | None:
+    def best_extension(self) -> _SubsetFit | None:
         """The best model with one more feature, or None if no feature adds a term."""
         small = self.design.n_rows * self.design.n_terms <= SMALL_DESIGN
         best = None
         for tried, model in enumerate(self._extensions(), start=1):
             if best is None or model.aic < best.aic:
                 best = model
-            if not small and tried >= (SHORTLIST if best.aic < self.model.aic else LAST_CHANCE):
+            if not small and tried >= (SHORTLIST if best.aic < self.model.aic else FINAL_SHORTLIST):
                 break
         return best
 
-    def adopt(self, model: _Model) -> None:
+    def accept(self, model: _SubsetFit) -> None:
         terms = self.candidates.pop(model.features[-1])
         explained = self.unexplained[:, terms] @ self._new_directions(terms)
         self.unexplained -= explained @ explained.T
         self.model = model
 
-    def _extensions(self) -> Iterator[_Model]:
+    def _extensions(self) -> Iterator[_SubsetFit]:
         """The models with one more feature, the most promising first, each fitted on demand."""
         scores = self._whitened_scores()
-        promises = []
+        aic_changes = []
         for feature, terms in self.candidates.items():
             directions = self._new_directions(terms)
             if rank := directions.shape[1]:
                 statistic = np.square(directions.T @ scores[terms]).sum()
-                promises.append((2 * rank * (self.n_classes - 1) - statistic, feature, rank))
-        for _, feature, rank in sorted(promises):
+                aic_changes.append((2 * rank * (self.n_classes - 1) - statistic, feature, rank))
+        for _, feature, rank in sorted(aic_changes):
             features = [*self.model.features, feature]
             yield self._fitted(features, self.model.coefficients, self.model.rank + rank)
 
@@ -159,7 +159,7 @@ class _Search:
         floor = COLLINEAR * self.gram[terms, terms].sum()
         return _whitener(self.unexplained[terms[:, None], terms], floor)
 
-    def _fitted(self, features: list[int], start: Floats, rank: int) -> _Model:
+    def _fitted(self, features: list[int], start: Floats, rank: int) -> _SubsetFit:
         chosen = np.array(features, np.intp)
         terms = self.design.terms_of(chosen)
         fit = fit_logit(
@@ -174,7 +174,9 @@ class _Search:
         )
         coefficients = np.zeros_like(start)
         coefficients[terms] = fit.coefficients
-        return _Model(features, coefficients, rank, 2 * (fit.loss + rank * (self.n_classes - 1)))
+        return _SubsetFit(
+            features, coefficients, rank, 2 * (fit.loss + rank * (self.n_classes - 1))
+        )
 
 
 def _whitener(covariance: Floats, floor: float) -> Floats:

@@ -11,17 +11,17 @@ from sklearn.svm import SVC
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
-from churnflow.learners.additive.encoding import LevelTerms
 from churnflow.learners.base import TableClassifier, columns_of
 from churnflow.learners.checks import check_count
 from churnflow.learners.folds import N_FOLDS, group_codes, held_out_rows
+from churnflow.learners.linear.encoding import LevelTerms
 from churnflow.learners.logit import MultinomialLogit
 from churnflow.metrics import wpcc
 
 ROWS_AT_ONCE = 2048
 
 
-class Grid(NamedTuple):
+class SearchGrid(NamedTuple):
     costs: Floats
     gammas: Floats
     fine_factors: Floats  # on both, around the best coarse point
@@ -29,13 +29,13 @@ class Grid(NamedTuple):
 
 
 GRIDS = {
-    "full": Grid(
+    "full": SearchGrid(
         2.0 ** np.arange(-5, 14, 2),
         2.0 ** np.arange(-15, 4, 2),
         np.array([0.5, 0.75, 1, 2, 3]),
         False,
     ),
-    "light": Grid(
+    "light": SearchGrid(
         2.0 ** np.arange(-1, 6, 2), 2.0 ** np.arange(-4, 3, 2), np.array([0.5, 1, 2]), True
     ),
 }
@@ -85,7 +85,7 @@ class RadialSVM(TableClassifier):
         )
         best = _search(distances, labels, folds, GRIDS[self.grid])
         self.C_, self.gamma_ = best.cost, best.gamma
-        self._machine = _machine(best.cost).fit(np.exp(-best.gamma * distances), labels)
+        self._svc = _svc(best.cost).fit(np.exp(-best.gamma * distances), labels)
         self._calibration = MultinomialLogit().fit(best.margins, labels)
         return self
 
@@ -96,7 +96,7 @@ class RadialSVM(TableClassifier):
         for first in range(0, len(table), ROWS_AT_ONCE):
             rows = self._scaled(table[first : first + ROWS_AT_ONCE])
             kernel = np.exp(-self.gamma_ * euclidean_distances(rows, self._rows, squared=True))
-            margins.append(_votes_and_margins(self._machine, kernel)[1])
+            margins.append(_votes_and_margins(self._svc, kernel)[1])
         return self._calibration.predict_proba(np.vstack(margins))
 
     def _choose_rows(self, table: Floats, labels: Ints, random: np.random.Generator) -> Ints:
@@ -135,7 +135,7 @@ class RadialSVM(TableClassifier):
 
 @dataclass(frozen=True)
 class _Range:
-    """Maps a column's [P1, P99] to [-1, 1]. A missing cell takes the median and raises a flag."""
+    """Maps a column's [P1, P99] to [-1, 1]. A missing cell takes the median and sets an indicator."""
 
     low: float
     median: float
@@ -153,34 +153,36 @@ class _Range:
         return cls(low, median, high, len(known) < len(column))
 
     def values(self, column: Floats, *, clip: bool) -> Floats:
-        reach = 1 if clip else 1e6
+        limit = 1 if clip else 1e6
         filled = np.nan_to_num(column, nan=self.median)
         scaled = 2 * (filled - self.low) / (self.high - self.low or np.inf) - 1
-        return np.column_stack([scaled.clip(-reach, reach), *[np.isnan(column)] * self.flagged])
+        return np.column_stack([scaled.clip(-limit, limit), *[np.isnan(column)] * self.flagged])
 
 
-class _Trial(NamedTuple):
+class _GridPoint(NamedTuple):
     wpcc: float
     cost: float
     gamma: float
     margins: Floats
 
 
-def _search(distances: Floats, labels: Ints, folds: list[Mask], grid: Grid) -> _Trial:
+def _search(distances: Floats, labels: Ints, folds: list[Mask], grid: SearchGrid) -> _GridPoint:
     """The coarse grid, then the fine one around its best point. Ties go to the smoother machine."""
 
-    def best_of(costs: Floats, gammas: Iterable[float]) -> _Trial:
-        trials = (t for gamma in gammas for t in _trials(distances, labels, folds, costs, gamma))
-        return max(trials, key=lambda trial: (trial.wpcc, -trial.cost, -trial.gamma))
+    def best_of(costs: Floats, gammas: Iterable[float]) -> _GridPoint:
+        points = (
+            t for gamma in gammas for t in _cross_validate(distances, labels, folds, costs, gamma)
+        )
+        return max(points, key=lambda point: (point.wpcc, -point.cost, -point.gamma))
 
     unit = 1 / (distances.mean() or 1) if grid.relative else 1
     coarse = best_of(grid.costs, grid.gammas * unit)
     return best_of(coarse.cost * grid.fine_factors, coarse.gamma * grid.fine_factors)
 
 
-def _trials(
+def _cross_validate(
     distances: Floats, labels: Ints, folds: list[Mask], costs: Floats, gamma: float
-) -> list[_Trial]:
+) -> list[_GridPoint]:
     """Cross-validate rising `costs` on one kernel matrix."""
     kernel = np.exp(-gamma * distances)
     votes = np.empty((len(costs), len(labels)), np.intp)
@@ -188,28 +190,28 @@ def _trials(
     for test in folds:
         among_training, to_training = kernel[np.ix_(~test, ~test)], kernel[np.ix_(test, ~test)]
         for step, cost in enumerate(costs):
-            machine = _machine(cost).fit(among_training, labels[~test])
-            votes[step:, test], margins[step:, test] = _votes_and_margins(machine, to_training)
-            if np.abs(machine.dual_coef_).max() < cost:
+            svc = _svc(cost).fit(among_training, labels[~test])
+            votes[step:, test], margins[step:, test] = _votes_and_margins(svc, to_training)
+            if np.abs(svc.dual_coef_).max() < cost:
                 break  # no row is at the bound, so every higher cost gives this same machine
     return [
-        _Trial(wpcc(labels, votes[step]), float(cost), float(gamma), margins[step])
+        _GridPoint(wpcc(labels, votes[step]), float(cost), float(gamma), margins[step])
         for step, cost in enumerate(costs)
     ]
 
 
-def _machine(cost: float) -> SVC:
+def _svc(cost: float) -> SVC:
     return SVC(C=cost, kernel="precomputed", decision_function_shape="ovo", random_state=0)
 
 
-def _votes_and_margins(machine: SVC, kernel: Floats) -> tuple[Ints, Floats]:
-    """The class that wins most duels, and each class's margins summed over its duels."""
-    classes = np.eye(len(machine.classes_))
+def _votes_and_margins(svc: SVC, kernel: Floats) -> tuple[Ints, Floats]:
+    """The class that wins most one-against-one votes, and each class's summed margins."""
+    classes = np.eye(len(svc.classes_))
     sides = np.array([first - second for first, second in combinations(classes, 2)])
-    duels = machine.decision_function(kernel)
-    if duels.ndim == 1:  # for two classes scikit-learn turns the sign round
-        duels = -duels[:, None]
-    return (np.sign(duels) @ sides).argmax(axis=1), duels @ sides
+    pairwise = svc.decision_function(kernel)
+    if pairwise.ndim == 1:  # for two classes scikit-learn turns the sign round
+        pairwise = -pairwise[:, None]
+    return (np.sign(pairwise) @ sides).argmax(axis=1), pairwise @ sides
 
 
 def _stratified_sample(labels: Ints, size: int, random: np.random.Generator) -> Ints:

@@ -52,8 +52,8 @@ def row_profits(y: ArrayLike, campaign: Campaign, *, base_rate: float | None = N
     [56.0, -11.0]
     """
     churned = as_outcomes(y)
-    stakes, costs = _stakes_and_costs(churned, campaign)
-    return (campaign.acceptance * stakes - costs) * class_weights(churned, base_rate)
+    benefits, costs = _benefits_and_costs(churned, campaign)
+    return (campaign.acceptance * benefits - costs) * class_weights(churned, base_rate)
 
 
 def mpc(
@@ -67,8 +67,8 @@ def mpc(
     base_rate: float | None = None,
 ) -> Profit:
     """The maximum profit over all cuts, for customer value `clv`, offer `d` and contact `f`."""
-    depths, stakes, costs = _at_each_cut(y, score, Campaign(clv, d, f, acceptance), base_rate)
-    profits = acceptance * stakes - costs
+    depths, benefits, costs = _at_each_cut(y, score, Campaign(clv, d, f, acceptance), base_rate)
+    profits = acceptance * benefits - costs
     best = profits.argmax()
     return Profit(float(profits[best]), float(depths[best]))
 
@@ -87,27 +87,29 @@ def empc(
     """The expected maximum profit, when the acceptance rate is drawn from Beta(`alpha`, `beta`).
 
     `clv` is a retained customer's value (one figure, or one a row), `d` the cost of the offer and
-    `f` that of the contact. `base_rate` is the real churn rate of an over-sampled export.
+    `f` that of the contact. `base_rate` is the real churn rate of an over-sampled data set.
     """
     if min(as_finite(alpha, "alpha"), as_finite(beta, "beta")) <= 0:
         raise InputError(f"alpha is {alpha} and beta is {beta}, but both must be above 0.")
-    depths, stakes, costs = _at_each_cut(y, score, Campaign(clv, d, f), base_rate)
-    # Costs only grow with depth, so a cut can be the best only if its stake is a new record.
-    records = np.r_[True, stakes[1:] > np.maximum.accumulate(stakes)[:-1]]
-    depths, stakes, costs = (np.diff(totals[records]) for totals in (depths, stakes, costs))
-    if len(stakes) == 0:
+    depths, benefits, costs = _at_each_cut(y, score, Campaign(clv, d, f), base_rate)
+    # Costs only grow with depth, so a cut can be the best only if its benefit is a new record.
+    records = np.r_[True, benefits[1:] > np.maximum.accumulate(benefits)[:-1]]
+    depths, benefits, costs = (np.diff(totals[records]) for totals in (depths, benefits, costs))
+    if len(benefits) == 0:
         return Profit(0.0, 0.0)
-    # A stretch of the ranking pays once acceptance exceeds its cost over its stake. It can be
+    # A stretch of the ranking pays once acceptance exceeds its cost over its benefit. It can be
     # called only after those above it, and isotonic regression pools the stretches accordingly:
     # it finds the convex hull. The expectation over each is then an incomplete beta function.
-    break_even = np.clip(isotonic_regression(costs / stakes, weights=stakes).x, 0, 1)
+    break_even = np.clip(isotonic_regression(costs / benefits, weights=benefits).x, 0, 1)
     levels, level_of = np.unique(break_even, return_inverse=True)
     called = (1 - betainc(alpha, beta, levels))[level_of]
     accepted = alpha / (alpha + beta) * (1 - betainc(alpha + 1, beta, levels))[level_of]
-    return Profit(float((accepted * stakes - called * costs).sum()), float((called * depths).sum()))
+    return Profit(
+        float((accepted * benefits - called * costs).sum()), float((called * depths).sum())
+    )
 
 
-def _stakes_and_costs(churned: Mask, campaign: Campaign) -> tuple[Floats, Floats]:
+def _benefits_and_costs(churned: Mask, campaign: Campaign) -> tuple[Floats, Floats]:
     """What each row brings in if it accepts, and what calling it costs in any case."""
     shape = () if np.ndim(campaign.value) == 0 else churned.shape
     value = as_finite(campaign.value, "The customer value", *shape)
@@ -120,14 +122,14 @@ def _stakes_and_costs(churned: Mask, campaign: Campaign) -> tuple[Floats, Floats
 def _at_each_cut(
     y: ArrayLike, score: ArrayLike, campaign: Campaign, base_rate: float | None
 ) -> tuple[Floats, Floats, Floats]:
-    """The share called, and the stakes and costs for each customer of the whole base."""
+    """The share called, and the benefits and costs for each customer of the whole base."""
     churned = as_churners(y)
     weights = class_weights(churned, base_rate)
-    stakes, costs = _stakes_and_costs(churned, campaign)
+    benefits, costs = _benefits_and_costs(churned, campaign)
     ranking = Ranking(score, len(churned))
     called = ranking.totals(weights)
     return (
         called / called[-1],
-        ranking.totals(weights * stakes) / called[-1],
+        ranking.totals(weights * benefits) / called[-1],
         ranking.totals(weights * costs) / called[-1],
     )

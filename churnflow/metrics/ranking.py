@@ -86,7 +86,7 @@ def placements(y: ArrayLike, score: ArrayLike) -> Floats:
 def gain(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | None = None) -> float:
     """The share of all churners who are in the top `depth` share of customers.
 
-    `base_rate` is the real churn rate of an over-sampled export. `depth` is then a share of the
+    `base_rate` is the real churn rate of an over-sampled data set. `depth` is then a share of the
     real population.
     """
     depths = np.array([as_share(depth, "depth", zero=True, one=True)])
@@ -106,7 +106,7 @@ def lift(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | Non
 
 
 def error_rate(y: ArrayLike, score: ArrayLike, depth: float) -> float:
-    """The share of rows that are misjudged if the top `depth` share are called churners."""
+    """The share of rows that are misclassified if the top `depth` share are called churners."""
     churned = as_churners(y)
     flags = flagged(as_finite(score, "score", len(churned)), depth)
     return float(np.abs(flags - churned).mean())

@@ -1,4 +1,4 @@
-"""Row weights that undo an export's over-sampling of churners."""
+"""Row weights that undo the over-sampling of churners."""
 
 import numpy as np
 from numpy.typing import ArrayLike

@@ -13,7 +13,7 @@ from churnflow.sampling.variables import as_table, balancing_variables
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
-LEAST_SPREAD = 1e-7
+MIN_SPREAD = 1e-7
 """A variable's spread is magnified by no more than this allows, or rounding would be balanced."""
 
 
@@ -59,5 +59,5 @@ def _expanded(variables: list[Floats], probabilities: Floats) -> Floats:
         column = variable * expansion
         if column.min() < column.max():
             column /= np.abs(column).max()
-            columns.append((column - column.mean()) / max(column.std(), LEAST_SPREAD))
+            columns.append((column - column.mean()) / max(column.std(), MIN_SPREAD))
     return np.ascontiguousarray(np.array(columns).T)

@@ -11,7 +11,7 @@ from churnflow.arrays import Floats
 from churnflow.errors import InputError, did_you_mean
 from churnflow.metrics.checks import as_floats, check_shape
 
-MOST_LEVELS = 15
+MAX_LEVELS = 15
 """A category is balanced on its commonest levels only, as the cost is quadratic in variables."""
 
 
@@ -66,7 +66,7 @@ def _level_indicators(column: pd.Series) -> list[Floats]:
     """Missing is a level too. The rarest needs no indicator, since it is what the others leave."""
     codes, _ = pd.factorize(column, use_na_sentinel=False)
     commonest_first = np.argsort(-np.bincount(codes), kind="stable")
-    return [(codes == level).astype(float) for level in commonest_first[:-1][:MOST_LEVELS]]
+    return [(codes == level).astype(float) for level in commonest_first[:-1][:MAX_LEVELS]]
 
 
 def _position(column: str | int, names: list[str]) -> int:

@@ -7,7 +7,7 @@ from scipy.stats import random_table
 from churnflow.arrays import Ints
 
 BINS = 5
-MOST_LEVELS = 15
+MAX_LEVELS = 15
 DRAWS = 999
 
 
@@ -23,15 +23,15 @@ def association_pvalue(column: pd.Series, y: Ints, groups: Ints | None = None) -
     if min(counts.shape) < 2:
         return 1.0
     tables = random_table(counts.sum(axis=1), counts.sum(axis=0), seed=0)
-    misfits = np.square(np.concatenate([[counts], tables.rvs(DRAWS)]) - tables.mean())
-    statistics = (misfits / tables.mean()).sum(axis=(1, 2))
+    residuals = np.square(np.concatenate([[counts], tables.rvs(DRAWS)]) - tables.mean())
+    statistics = (residuals / tables.mean()).sum(axis=(1, 2))
     return float(np.mean(statistics >= statistics[0] - 1e-9))
 
 
 def _bins(column: pd.Series) -> Ints:
     """Fifths of a number or a category's commonest levels, and one more bin for the rest."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        kept = column.where(column.isin(column.value_counts().index[:MOST_LEVELS]))
+        kept = column.where(column.isin(column.value_counts().index[:MAX_LEVELS]))
     else:
         ranks = column.rank(pct=True, method="average" if column.nunique() > BINS else "dense")
         kept = np.ceil(ranks * BINS)

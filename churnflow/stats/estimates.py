@@ -14,7 +14,7 @@ from churnflow.metrics.weights import class_weights
 from churnflow.stats.influence import wpcc_deviations
 from churnflow.stats.intervals import Estimate, mean_of
 
-FEWEST_NEIGHBOURS = 4
+MIN_NEIGHBOURS = 4
 
 
 def lift_estimate(y: Ints, scores: Floats, depth: float, base_rate: float | None) -> Estimate:
@@ -51,6 +51,6 @@ def top_share(scores: Floats, weights: Floats, depth: float, values: Array) -> t
     flags = np.clip((depth - reached[:-1]) / np.diff(reached), 0, 1)[ranking.steps()]
     # The window narrows as rows grow, but always spans a few of the heaviest.
     heaviest, room = weights.max() / weights.sum(), min(depth, 1 - depth)
-    reach = max(np.cbrt(heaviest * room**2), FEWEST_NEIGHBOURS * heaviest)
+    reach = max(np.cbrt(heaviest * room**2), MIN_NEIGHBOURS * heaviest)
     window = np.clip([depth - reach, depth + reach], 0, 1)
     return flags, float(np.diff(np.interp(window, reached, totals))[0] / np.diff(window)[0])

@@ -15,7 +15,7 @@ UNTESTED = -1
 
 
 @dataclass(frozen=True)
-class Design:
+class FoldDesign:
     """The layout of a comparison. A unit is a group of rows or, without groups, a single row."""
 
     folds: list[list[Ints]]
@@ -24,7 +24,7 @@ class Design:
     """The rows that are in some fold."""
     units: Ints
     """Each row's unit, or UNTESTED."""
-    fewest: int
+    n_rarest: int
     """The number of units that hold the rarest class."""
     checksum: int
 
@@ -33,7 +33,7 @@ class Design:
         """2 for cross-validation that is not repeated, else 1.
 
         Each fold trains the models that the others test, which can as much as double the variance.
-        Repeats measure that luck; without them the worst is assumed.
+        Repeats measure that dependence; without them the worst is assumed.
         """
         return 2 if len(self.folds) == 1 and len(self.folds[0]) > 1 else 1
 
@@ -44,7 +44,7 @@ class Design:
         return np.asarray(sums * np.sqrt((1 - 1 / len(rows)) / (1 - 1 / max(len(sums), 2))))
 
 
-def read_design(codes: Ints, folds: ArrayLike, groups: ArrayLike | None) -> Design:
+def read_design(codes: Ints, folds: ArrayLike, groups: ArrayLike | None) -> FoldDesign:
     numbers = _fold_numbers(folds, len(codes))
     tested = np.flatnonzero((numbers != UNTESTED).any(axis=0))
     units = read_units(groups, len(codes), tested)
@@ -53,11 +53,11 @@ def read_design(codes: Ints, folds: ArrayLike, groups: ArrayLike | None) -> Desi
     class_sizes = np.bincount(codes[tested])[codes[tested]]
     unit_of_row = np.full(len(codes), UNTESTED)
     unit_of_row[tested] = units
-    return Design(
+    return FoldDesign(
         folds=[_test_rows(repeat) for repeat in numbers],
         tested=tested,
         units=unit_of_row,
-        fewest=int(np.count_nonzero(np.bincount(units[class_sizes == class_sizes.min()]))),
+        n_rarest=int(np.count_nonzero(np.bincount(units[class_sizes == class_sizes.min()]))),
         checksum=zlib.crc32(np.concatenate([codes, numbers.ravel(), units]).data),
     )
 

@@ -1,9 +1,9 @@
 """An interval for a figure that is a mean over rows, or behaves as one, however skewed it is.
 
-A figure that rests on a few churners is skewed, and rows that show no surprise do not prove that
-there is none. So each limit is found as if one more row had been seen, of the kind that would move
-the figure furthest that way. For a share this is close to Clopper and Pearson's interval, and for
-a sum of rare amounts to Fay and Feuer's.
+A figure that rests on a few churners is skewed, and a sample without extreme rows does not prove
+that there are none. So each limit is found as if one more row had been seen, of the kind that would
+move the figure furthest that way. For a share this is close to Clopper and Pearson's interval, and
+for a sum of rare amounts to Fay and Feuer's.
 """
 
 import math
@@ -33,11 +33,11 @@ class Estimate:
         by_unit = np.bincount(read_units(groups, rows, np.arange(rows)), self.deviations)
         # One more group counts for as many rows as act together, which is the design effect.
         of_rows, of_units = np.square(self.deviations).sum(), np.square(by_unit).sum()
-        together = max(1, of_units / of_rows if of_rows else rows / len(by_unit))
+        design_effect = max(1, of_units / of_rows if of_rows else rows / len(by_unit))
         critical = stdtrit(max(len(by_unit) - 1, 1), (1 + level) / 2)
         low, high = (
             self.value + step + _quantile(np.append(by_unit, step), side * critical)
-            for side, step in zip((-1, 1), together * np.array(self.steps), strict=True)
+            for side, step in zip((-1, 1), design_effect * np.array(self.steps), strict=True)
         )
         return max(float(low), self.bounds[0]), min(float(high), self.bounds[1])
 

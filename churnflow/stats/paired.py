@@ -2,8 +2,8 @@
 
 Folds are not independent: every repeat tests the same customers again. Customers are. So the error
 of a cross-validated mean is traced back to each customer's influence on it, added up over the
-repeats. The spread between the repeats is added for the luck of training. Each model is analysed
-once, by `influence`, and a pair then costs a subtraction.
+repeats. The spread between the repeats is added for the randomness of training. Each model is
+analysed once, by `influence`, and a pair then costs a subtraction.
 """
 
 import math
@@ -31,10 +31,10 @@ from churnflow.stats.intervals import Estimate
 ROUNDING = 1e-12
 """Metrics lie between 0 and 1, so a gap below this is the arithmetic's and not the models'."""
 
-LEAST_FREEDOM = 4
-"""One odd customer may carry all the variance, but the many plain ones are evidence too."""
+MIN_FREEDOM = 4
+"""One outlier may carry all the variance, but the many ordinary rows are evidence too."""
 
-AUC_SURPRISE = 1 / 3
+AUC_PSEUDO_COUNT = 1 / 3
 """An AUC's limits allow for this part of one more churner at either end of the ranking.
 
 A whole one would be too much, as churners' places spread between the ends.
@@ -43,7 +43,7 @@ A whole one would be too much, as churners' places spread between the ends.
 
 @dataclass(frozen=True)
 class Difference:
-    """How far one figure is above another, judged by Student's t."""
+    """How far one figure is above another, tested with Student's t."""
 
     difference: float
     standard_error: float
@@ -87,12 +87,12 @@ class Influence:
     repeat_values: Floats = field(repr=False)
     unit_deviations: Floats = field(repr=False)
     """Each row's or group's part in the error of `estimate`."""
-    fewest: int = field(repr=False)
+    n_rarest: int = field(repr=False)
     """The number of rows or groups that hold the rarest class."""
-    curves: int = field(repr=False)
+    n_aucs: int = field(repr=False)
     """The number of AUCs that a fold's value is the mean of, or 0 for another metric."""
-    least_chance_error: float = field(repr=False)
-    """A floor for the test against chance: a few churners may all get one score by luck."""
+    min_chance_error: float = field(repr=False)
+    """A floor for the test against chance: a few churners may all get one score by chance."""
     fold_deviations: list[Floats] = field(repr=False)
     """For "auc", each row's or group's part in the error of its own fold's value."""
     checksum: int = field(repr=False)
@@ -100,24 +100,24 @@ class Influence:
 
     @property
     def standard_error(self) -> float:
-        return _error(self.unit_deviations, self.fewest, self.repeat_values)[0]
+        return _error(self.unit_deviations, self.n_rarest, self.repeat_values)[0]
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """A test set's AUC is an `Estimate`. Else it is Wilson's, for equally precise coin tosses.
+        """A test set's AUC is an `Estimate`. Else it is Wilson's, for an equally precise binomial.
 
-        A perfect or constant score shows no spread, so it gets a toss for each of the rarest class.
+        A perfect or constant score shows no spread, so it counts one trial per rarest-class row.
         """
-        if self.curves and len(self.fold_values) == 1:
-            weight = AUC_SURPRISE / (self.fewest + 1) / self.curves
+        if self.n_aucs and len(self.fold_values) == 1:
+            weight = AUC_PSEUDO_COUNT / (self.n_rarest + 1) / self.n_aucs
             steps = -weight * self.estimate, weight * (1 - self.estimate)
             estimate = Estimate(self.estimate, self.unit_deviations, steps, (0.0, 1.0))
             return estimate.interval(level=as_share(level, "level"))
-        error, freedom = _error(self.unit_deviations, self.fewest, self.repeat_values)
+        error, freedom = _error(self.unit_deviations, self.n_rarest, self.repeat_values)
         spread = self.estimate * (1 - self.estimate)
-        per_toss = error**2 / spread if min(spread, error) > ROUNDING else 1 / self.fewest
-        pull = _critical_value(level, freedom) ** 2 * per_toss
-        centre = (self.estimate + pull / 2) / (1 + pull)
-        margin = math.sqrt(pull * (spread + pull / 4)) / (1 + pull)
+        per_trial = error**2 / spread if min(spread, error) > ROUNDING else 1 / self.n_rarest
+        shrinkage = _critical_value(level, freedom) ** 2 * per_trial
+        centre = (self.estimate + shrinkage / 2) / (1 + shrinkage)
+        margin = math.sqrt(shrinkage * (spread + shrinkage / 4)) / (1 + shrinkage)
         low, high = np.clip([centre - margin, centre + margin], 0, 1)
         return min(float(low), self.estimate), max(float(high), self.estimate)
 
@@ -153,9 +153,9 @@ def influence(
         fold_values=fold_values,
         repeat_values=np.array([np.mean(repeat) for repeat in values]),
         unit_deviations=design.by_unit(totals[tested], tested),
-        fewest=design.fewest,
-        curves={"auc": 1, "mean_auc": len(np.unique(codes[tested]))}.get(metric, 0),
-        least_chance_error=(
+        n_rarest=design.n_rarest,
+        n_aucs={"auc": 1, "mean_auc": len(np.unique(codes[tested]))}.get(metric, 0),
+        min_chance_error=(
             pooled_auc_error(codes[tested], totals[tested], design.units[tested])
             if metric == "auc"
             else 0
@@ -177,7 +177,7 @@ def paired_test(a: Influence, b: Influence) -> Difference:
     """Test a's metric minus b's."""
     _check_paired(a, b)
     error, freedom = _error(
-        a.unit_deviations - b.unit_deviations, a.fewest, a.repeat_values - b.repeat_values
+        a.unit_deviations - b.unit_deviations, a.n_rarest, a.repeat_values - b.repeat_values
     )
     return Difference(a.estimate - b.estimate, error, freedom)
 
@@ -199,9 +199,9 @@ def difference_interval(a: Influence, b: Influence) -> tuple[float, float]:
 
 def chance_test(a: Influence, chance: float) -> Difference:
     """Test a's metric minus the figure that guessing would reach."""
-    error, freedom = _error(a.unit_deviations, a.fewest, a.repeat_values)
+    error, freedom = _error(a.unit_deviations, a.n_rarest, a.repeat_values)
     gap = a.estimate - as_share(chance, "chance", zero=True, one=True)
-    return Difference(gap, max(error, a.least_chance_error), freedom)
+    return Difference(gap, max(error, a.min_chance_error), freedom)
 
 
 def fold_delong_tests(a: Influence, b: Influence) -> list[Difference]:
@@ -242,13 +242,13 @@ def _measure_fold(metric: str, codes: Ints, scores: Floats) -> tuple[float, Floa
     return DEVIATIONS[metric](codes, as_finite(scores, "A tested row's score", *scores.shape))
 
 
-def _error(deviations: Floats, fewest: int, repeat_values: Floats) -> tuple[float, float]:
+def _error(deviations: Floats, n_rarest: int, repeat_values: Floats) -> tuple[float, float]:
     """The standard error, and its degrees of freedom by Welch and Satterthwaite.
 
     Each unit's square counts as a variance of its own, with one degree of freedom. The test is thus
     cautious when a handful of churners decide it, and a z test when many do.
 
-    The spread between repeats has two sources. The luck of a seed or a sampler averages out over
+    The spread between repeats has two sources. The noise of a seed or a sampler averages out over
     them. What each half does to the other's model does not, but it can at most double the units'
     variance. So the spread counts whole, unless it is too large to come from the second source.
     """
@@ -257,11 +257,13 @@ def _error(deviations: Floats, fewest: int, repeat_values: Floats) -> tuple[floa
     repeats = len(repeat_values)
     spread = float(repeat_values.var(ddof=1)) if repeats > 1 else 0.0
     of_repeats = min(spread, spread / repeats + of_units)
-    least_freedom = max(min(LEAST_FREEDOM, fewest - 1), 1)
-    doubt = min(float(np.square(squares).sum()), of_units**2 / least_freedom)
-    doubt += of_repeats * spread / max(repeats * (repeats - 1), 1)
+    min_freedom = max(min(MIN_FREEDOM, n_rarest - 1), 1)
+    variance_error = min(float(np.square(squares).sum()), of_units**2 / min_freedom)
+    variance_error += of_repeats * spread / max(repeats * (repeats - 1), 1)
     variance = of_units + of_repeats
-    return math.sqrt(variance), variance**2 / doubt if doubt else max(fewest - 1, 1)
+    return math.sqrt(variance), variance**2 / variance_error if variance_error else max(
+        n_rarest - 1, 1
+    )
 
 
 def _critical_value(level: float, degrees_of_freedom: float) -> float:

@@ -21,7 +21,7 @@ from churnflow.learners import (
 )
 from churnflow.learners.blocks import BlockLogit
 from churnflow.learners.stepwise import ForwardStepwise
-from churnflow.learners.svm import GRIDS, Grid, RadialSVM
+from churnflow.learners.svm import GRIDS, RadialSVM, SearchGrid
 
 STORABLE = [
     MultinomialLogit(),
@@ -71,7 +71,7 @@ def assert_probabilities(shares, n_rows, n_classes):
 @pytest.fixture(autouse=True)
 def one_point_grid(monkeypatch):
     """These tests fit hundreds of SVMs, and are not about the search."""
-    monkeypatch.setitem(GRIDS, "light", Grid(np.array([8.0]), np.ones(1), np.ones(1), True))
+    monkeypatch.setitem(GRIDS, "light", SearchGrid(np.array([8.0]), np.ones(1), np.ones(1), True))
 
 
 @parametrize_with_checks([*CLASSIFIERS, *TRANSFORMERS, SVM])

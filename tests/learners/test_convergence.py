@@ -4,8 +4,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from churnflow.learners import ConditionalLogit, MultinomialLogit
-from churnflow.learners.additive import lbfgs
 from churnflow.learners.blocks import BlockLogit
+from churnflow.learners.linear import lbfgs
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.lognormal(0, 2, size=(2000, 20))

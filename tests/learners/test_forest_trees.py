@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from churnflow.learners.forest import Binner, RandomForest
-from churnflow.learners.forest.bag import DRAW_BITS, MOST_DRAWS, fill_bag
+from churnflow.learners.forest.bootstrap import DRAW_BITS, MAX_DRAWS, fill_in_bag
 
 
 def random_table(seed):
@@ -22,10 +22,12 @@ def random_table(seed):
 
 
 def bootstrap(forest, rows):
-    draws, bag = np.empty(rows, np.uint8), np.empty(rows, np.uint32)
-    seeds, groups = forest._bags
-    bag = bag[: fill_bag(seeds[:1].copy(), groups, np.arange(rows, dtype=np.uint32), draws, bag)]
-    return np.bincount(bag >> DRAW_BITS, bag & MOST_DRAWS, rows)
+    draws, in_bag = np.empty(rows, np.uint8), np.empty(rows, np.uint32)
+    seeds, groups = forest._bootstraps
+    in_bag = in_bag[
+        : fill_in_bag(seeds[:1].copy(), groups, np.arange(rows, dtype=np.uint32), draws, in_bag)
+    ]
+    return np.bincount(in_bag >> DRAW_BITS, in_bag & MAX_DRAWS, rows)
 
 
 def first_trees_codes(state, X):
@@ -36,13 +38,13 @@ def first_trees_codes(state, X):
     return codes
 
 
-def impurity(lefts, draws, weights, least):
+def impurity(lefts, draws, weights, min_leaf):
     """Of each split, given as a row of `lefts`. `draws` is (rows, classes)."""
     total = 0
     for side in lefts @ draws, ~lefts @ draws:
         weight = np.maximum(side @ weights, 1e-9)
         gini = weight - ((side * weights) ** 2).sum(axis=-1) / weight
-        total += np.where(side.sum(axis=-1) >= least, gini, np.inf)
+        total += np.where(side.sum(axis=-1) >= min_leaf, gini, np.inf)
     return total
 
 
@@ -55,18 +57,18 @@ def all_splits(codes):
 @pytest.mark.parametrize("seed", range(40))
 def test_every_split_is_the_best_and_every_vote_is_its_leafs(seed):
     X, y = random_table(seed)
-    least, weights = [1, 1, 4, 1, 9][seed % 5], np.random.default_rng(seed).uniform(1, 9, 9)
-    forest = RandomForest(1, 1.0, dict(enumerate(weights)), least, random_state=seed).fit(X, y)
+    min_leaf, weights = [1, 1, 4, 1, 9][seed % 5], np.random.default_rng(seed).uniform(1, 9, 9)
+    forest = RandomForest(1, 1.0, dict(enumerate(weights)), min_leaf, random_state=seed).fit(X, y)
     state, weights, predicted = forest.to_state(), forest.class_weight_, forest.predict_proba(X)
     codes = first_trees_codes(state, X)
     draws = np.eye(len(weights))[y] * bootstrap(forest, len(y))[:, np.newaxis]
     assert draws.sum() == len(y)
 
-    pending = [(0, np.arange(len(y)))]
-    while pending:
-        node, rows = pending.pop()
+    stack = [(0, np.arange(len(y)))]
+    while stack:
+        node, rows = stack.pop()
         feature, child = state["node_features"][node], state["node_links"][node]
-        best = impurity(all_splits(codes[:, rows]), draws[rows], weights, least).min()
+        best = impurity(all_splits(codes[:, rows]), draws[rows], weights, min_leaf).min()
         if feature < 0:
             votes = draws[rows].sum(axis=0) * weights
             assert np.count_nonzero(votes) == 1 or best == np.inf
@@ -77,8 +79,8 @@ def test_every_split_is_the_best_and_every_vote_is_its_leafs(seed):
             column, column <= state["node_cuts"][node], state["node_missing_left"][node]
         )
         assert best < np.inf
-        assert impurity(left, draws[rows], weights, least) == pytest.approx(best, 1e-5, 1e-5)
-        pending += [(child, rows[left]), (child + 1, rows[~left])]
+        assert impurity(left, draws[rows], weights, min_leaf) == pytest.approx(best, 1e-5, 1e-5)
+        stack += [(child, rows[left]), (child + 1, rows[~left])]
 
 
 def test_constant_features_count_as_drawn():

@@ -5,7 +5,7 @@ import pytest
 from churnflow.errors import InputError
 from churnflow.sampling import cube
 from churnflow.sampling.flight import fly_and_land
-from churnflow.sampling.variables import MOST_LEVELS, balancing_variables
+from churnflow.sampling.variables import MAX_LEVELS, balancing_variables
 from tests.reference import each_case, reference
 
 
@@ -81,7 +81,7 @@ def test_certain_rows_need_no_walk():
 def test_many_levels_and_shared_gaps_add_few_variables():
     gappy = np.where(np.arange(100) % 3, np.arange(100), np.nan)
     table = pd.DataFrame({"area": [f"a{row}" for row in range(100)], "x": gappy, "y": -gappy})
-    assert len(balancing_variables(table)) == MOST_LEVELS + 3
+    assert len(balancing_variables(table)) == MAX_LEVELS + 3
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from churnflow.learners.levels import UNSEEN
 MISSING = 0
 BINS = 255
 CODES = BINS + 1
-MOST_LEVELS = 2**16 - 2
+MAX_LEVELS = 2**16 - 2
 """Levels past this many share the code of unseen ones."""
 
 
@@ -43,7 +43,7 @@ class Bins:
     def level_starts(self) -> Ints:
         """Where each column begins in a list of all codes of categories with over two levels."""
         counts = self.level_counts
-        sizes = np.where(counts > 2, np.minimum(counts, MOST_LEVELS) + 2, 0)
+        sizes = np.where(counts > 2, np.minimum(counts, MAX_LEVELS) + 2, 0)
         return np.concatenate([[0], np.cumsum(sizes)])
 
     def encode(self, matrix: Floats) -> "Binned":
@@ -143,7 +143,7 @@ def _encode(columns: Floats, edges: Floats, level_counts: Ints, codes: Array) ->
             if np.isnan(value) or (0 < levels <= 2 and value == UNSEEN):
                 codes[feature, row] = MISSING
             elif levels > 2:
-                codes[feature, row] = value + 2 if value < MOST_LEVELS else 1
+                codes[feature, row] = value + 2 if value < MAX_LEVELS else 1
             else:
                 passed = 0
                 for halving in range(8):

@@ -15,14 +15,14 @@ from churnflow.errors import InputError
 from churnflow.learners.base import TableClassifier
 from churnflow.learners.checks import check_stored, stored_floats
 from churnflow.learners.folds import group_codes
-from churnflow.learners.forest.bag import MOST_ROWS
 from churnflow.learners.forest.binning import Binned, learn_bins
-from churnflow.learners.forest.chance import Bags
+from churnflow.learners.forest.bootstrap import MAX_ROWS
 from churnflow.learners.forest.growing import Grower, Rules
 from churnflow.learners.forest.importance import accuracy_drops
-from churnflow.learners.forest.splitting import Least
+from churnflow.learners.forest.predict import BLOCK, count_votes
+from churnflow.learners.forest.rng import Bootstraps
+from churnflow.learners.forest.splitting import MinLeaf
 from churnflow.learners.forest.trees import STORED_ARRAYS, Trees, join, restore_bins, restore_trees
-from churnflow.learners.forest.voting import BLOCK, count_votes
 from churnflow.metrics.multiclass import mean_auc
 
 Result = TypeVar("Result")
@@ -30,10 +30,10 @@ Result = TypeVar("Result")
 OOB_POWERS = (0.0, 0.5, 1.0, 1.5)
 """`class_weight="oob"` tries the balanced weights raised to each of these."""
 
-LIGHTEST_WEIGHT = 1e-12
+MIN_WEIGHT = 1e-12
 """As a share of the heaviest. Products of lighter weights would vanish in float32."""
 
-NO_BAGS = Bags(np.empty(0, np.uint64), np.empty(0, np.int64))
+NO_BOOTSTRAPS = Bootstraps(np.empty(0, np.uint64), np.empty(0, np.int64))
 
 
 class RandomForest(TableClassifier):
@@ -95,18 +95,20 @@ class RandomForest(TableClassifier):
         _check_count("min_samples_leaf", self.min_samples_leaf)
         _check_fraction("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
         binned = self._learn_bins(X)
-        if len(binned) > MOST_ROWS:
-            raise InputError(f"X has {len(binned):,} rows. Take a sample of up to {MOST_ROWS:,}.")
+        if len(binned) > MAX_ROWS:
+            raise InputError(f"X has {len(binned):,} rows. Take a sample of up to {MAX_ROWS:,}.")
         labels = self._learn_classes(y, binned)
         self.max_features_ = _features_per_split(self.max_features, self.n_features_in_)
         random = check_random_state(self.random_state)
         seeds = random.randint(2**64, size=self.n_estimators, dtype=np.uint64)
         codes = group_codes(groups, len(labels))
-        self._bags = Bags(seeds, NO_BAGS.groups if codes is None else codes.astype(np.int64))
+        self._bootstraps = Bootstraps(
+            seeds, NO_BOOTSTRAPS.groups if codes is None else codes.astype(np.int64)
+        )
         self._class_sizes = np.bincount(labels)
 
         def out_of_bag_auc(forest: tuple[Floats, Trees]) -> float:
-            return _oob_auc(labels, self._vote(*forest, binned, self._bags))
+            return _oob_auc(labels, self._vote(*forest, binned, self._bootstraps))
 
         choices = self._weight_choices()
         forests = ((weights, self._grow(binned, labels, weights)) for weights in choices)
@@ -118,14 +120,14 @@ class RandomForest(TableClassifier):
         self.__dict__.pop("oob_decision_function_", None)
         if self.oob_score:
             self.oob_decision_function_ = self._vote(
-                self._vote_weights, self._trees, binned, self._bags
+                self._vote_weights, self._trees, binned, self._bootstraps
             )
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the trees' weighted votes, in the order of `classes_`."""
         binned = self._read_bins(X)
-        return self._vote(self._vote_weights, self._trees, binned, NO_BAGS)
+        return self._vote(self._vote_weights, self._trees, binned, NO_BOOTSTRAPS)
 
     def permutation_drops(self, X: Any, y: Any) -> Floats:
         """(trees, features): how far a tree's share of correct out-of-bag votes falls when the
@@ -146,10 +148,10 @@ class RandomForest(TableClassifier):
 
         def drops(chosen: range) -> Floats:
             return accuracy_drops(
-                self._trees, self._bags, binned, labels, self._vote_weights, chosen
+                self._trees, self._bootstraps, binned, labels, self._vote_weights, chosen
             )
 
-        return np.concatenate(self._in_parts(drops, len(self._bags.seeds)))
+        return np.concatenate(self._in_parts(drops, len(self._bootstraps.seeds)))
 
     def _learn_bins(self, X: Any) -> Binned:
         if isinstance(X, Binned):
@@ -191,20 +193,22 @@ class RandomForest(TableClassifier):
 
     def _grow(self, binned: Binned, labels: Ints, weights: Floats) -> Trees:
         scaled = _scaled(weights).astype(np.float32)
-        least = Least(
+        min_leaf = MinLeaf(
             draws=int(min(self.min_samples_leaf, len(labels))),
             weight=float(self.min_weight_fraction_leaf * (scaled @ self._class_sizes)),
         )
-        rules = Rules(self.max_features_, least)
+        rules = Rules(self.max_features_, min_leaf)
 
         def grow(chosen: range) -> list[Trees]:
-            grower = Grower(binned, labels, self._bags.groups, scaled, rules)
-            return grower.grow(self._bags.seeds[chosen])
+            grower = Grower(binned, labels, self._bootstraps.groups, scaled, rules)
+            return grower.grow(self._bootstraps.seeds[chosen])
 
-        parts = self._in_parts(grow, len(self._bags.seeds))
+        parts = self._in_parts(grow, len(self._bootstraps.seeds))
         return join([batch for part in parts for batch in part], len(weights))
 
-    def _vote(self, weights: Floats, trees: Trees, binned: Binned, bags: Bags) -> Floats:
+    def _vote(
+        self, weights: Floats, trees: Trees, binned: Binned, bootstraps: Bootstraps
+    ) -> Floats:
         """Chen's vote: a leaf's weighted shares, times the mean weight of its draws.
 
         That product is a class's weight times its plain share, so the weights can come last.
@@ -214,7 +218,7 @@ class RandomForest(TableClassifier):
         def vote(rows: range) -> None:
             for start in range(0, len(rows), BLOCK):
                 block = rows[start : start + BLOCK]
-                counted = count_votes(trees, binned, block, len(self.classes_), bags)
+                counted = count_votes(trees, binned, block, len(self.classes_), bootstraps)
                 votes[block.start : block.stop] = counted.T
 
         self._in_parts(vote, len(binned))
@@ -247,7 +251,7 @@ class RandomForest(TableClassifier):
 
 
 def _scaled(weights: Floats) -> Floats:
-    return np.asarray(np.maximum(weights / weights.max(), LIGHTEST_WEIGHT))
+    return np.asarray(np.maximum(weights / weights.max(), MIN_WEIGHT))
 
 
 def _check_count(name: str, value: Any) -> None:
@@ -260,16 +264,16 @@ def _check_fraction(name: str, value: Any) -> None:
         raise InputError(f"{name} is {value!r}. Give a share from 0 to 0.5.")
 
 
-def _features_per_split(setting: Any, features: int) -> int:
-    if setting is None:
+def _features_per_split(max_features: Any, features: int) -> int:
+    if max_features is None:
         return min(math.ceil(math.log2(features) + 1), features)
-    if setting == "sqrt":
+    if max_features == "sqrt":
         return math.isqrt(features)
-    if isinstance(setting, Integral):
-        if 1 <= int(setting) <= features:
-            return int(setting)
-    elif isinstance(setting, Real) and 0 < float(setting) <= 1:
-        return max(int(float(setting) * features), 1)
+    if isinstance(max_features, Integral):
+        if 1 <= int(max_features) <= features:
+            return int(max_features)
+    elif isinstance(max_features, Real) and 0 < float(max_features) <= 1:
+        return max(int(float(max_features) * features), 1)
     raise InputError(
         f"max_features is {setting!r}. Give a count from 1 to the table's {features} feature(s), "
         "a share above 0 and up to 1.0, 'sqrt' or None."

@@ -7,54 +7,59 @@ import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import inlined, lean_kernel, lean_step
-from churnflow.learners.forest.bag import (
+from churnflow.learners.forest.binning import BINS, MISSING, Binned
+from churnflow.learners.forest.bootstrap import (
     Classes,
     Runs,
     count_draws,
-    fill_bag,
+    fill_in_bag,
     find_runs,
     new_runs,
     row_of,
 )
-from churnflow.learners.forest.binning import BINS, MISSING, Binned
-from churnflow.learners.forest.drawing import choose_split
-from churnflow.learners.forest.grid import Grid, new_grid
-from churnflow.learners.forest.levels import Levels, new_levels, rank_levels, write_ranks
+from churnflow.learners.forest.categories import (
+    Categories,
+    new_categories,
+    rank_levels,
+    write_ranks,
+)
+from churnflow.learners.forest.feature_sampling import choose_split
+from churnflow.learners.forest.layout import CodeMatrix, new_matrix
 from churnflow.learners.forest.partition import PADDING, partition
-from churnflow.learners.forest.splitting import Least, Search, Split, new_search
+from churnflow.learners.forest.splitting import MinLeaf, NodeSplit, SplitSearch, new_search
 from churnflow.learners.forest.trees import LEAF, STORED_ARRAYS, Trees
 
-ROWS_IN_A_BATCH = 2**18
-MOST_IN_A_BATCH = 50
+BATCH_ROWS = 2**18
+MAX_BATCH_TREES = 50
 """Small trees are grown several to a call, since a call from Python costs as much as one."""
 
 
 class Rules(NamedTuple):
     features_per_split: int
-    least: Least
+    min_leaf: MinLeaf
 
 
-class Table(NamedTuple):
+class TrainingRows(NamedTuple):
     """The training rows, sorted by class."""
 
     unsorted_rows: Ints
     groups: Ints
-    """Of the unsorted rows, as in `Bags`."""
+    """Of the unsorted rows, as in `Bootstraps`."""
     classes: Classes
-    levels: Levels
-    grid: Grid
+    categories: Categories
+    matrix: CodeMatrix
 
 
-class Workspace(NamedTuple):
+class GrowBuffers(NamedTuple):
     draws: Ints
-    bag: Ints
+    in_bag: Ints
     features: Ints
     """All features. Each node shuffles those that it draws to the front."""
-    pending: Ints
-    """A stack of nodes to grow: position in the tree, start and stop in the bag."""
-    spare: Ints
+    stack: Ints
+    """A stack of nodes to grow: position in the tree, start and stop in `in_bag`."""
+    scratch: Ints
     runs: Runs
-    search: Search
+    search: SplitSearch
 
 
 class Grower:
@@ -67,19 +72,21 @@ class Grower:
         order = np.argsort(labels, kind="stable").astype(np.uint32)
         binned = binned.take(order)
         classes = Classes(labels[order].astype(np.uint32), np.cumsum(np.bincount(labels)), weights)
-        self.table = Table(order, groups, classes, new_levels(binned), new_grid(binned))
-        self.rules = rules
-        self.workspace = Workspace(
-            draws=np.empty(rows, np.uint8),
-            bag=np.zeros(rows + PADDING, np.uint32),
-            features=np.arange(features, dtype=np.uint32),
-            pending=np.empty((rows + 1, 3), np.int64),
-            spare=np.zeros(rows + PADDING, np.uint32),
-            runs=new_runs(len(weights)),
-            search=new_search(rows, len(weights), rules.least),
+        self.table = TrainingRows(
+            order, groups, classes, new_categories(binned), new_matrix(binned)
         )
-        self.batch = min(math.ceil(ROWS_IN_A_BATCH / rows), MOST_IN_A_BATCH)
-        self.room = Trees(
+        self.rules = rules
+        self.buffers = GrowBuffers(
+            draws=np.empty(rows, np.uint8),
+            in_bag=np.zeros(rows + PADDING, np.uint32),
+            features=np.arange(features, dtype=np.uint32),
+            stack=np.empty((rows + 1, 3), np.int64),
+            scratch=np.zeros(rows + PADDING, np.uint32),
+            runs=new_runs(len(weights)),
+            search=new_search(rows, len(weights), rules.min_leaf),
+        )
+        self.batch = min(math.ceil(BATCH_ROWS / rows), MAX_BATCH_TREES)
+        self.output = Trees(
             *(np.zeros(2 * rows * self.batch, dtype) for dtype in STORED_ARRAYS.values())
         )
 
@@ -89,96 +96,98 @@ class Grower:
         return [self._grow_batch(seeds[start : start + self.batch]) for start in starts]
 
     def _grow_batch(self, seeds: Array) -> Trees:
-        room = self.room._replace(
+        output = self.output._replace(
             tree_sizes=np.empty(len(seeds), np.int64),
-            level_ranks=np.empty((len(seeds), len(self.table.levels.ascending)), np.uint8),
+            level_ranks=np.empty((len(seeds), len(self.table.categories.ascending)), np.uint8),
         )
-        nodes, ballots = _grow_trees(seeds.copy(), self.table, self.rules, self.workspace, room)
-        votes = room.ballot_starts[ballots]
-        return room._replace(
-            node_features=room.node_features[:nodes].copy(),
-            node_cuts=room.node_cuts[:nodes].copy(),
-            node_missing_left=room.node_missing_left[:nodes].copy(),
-            node_links=room.node_links[:nodes].copy(),
-            ballot_starts=room.ballot_starts[: ballots + 1].copy(),
-            ballot_classes=room.ballot_classes[:votes].copy(),
-            ballot_shares=room.ballot_shares[:votes].copy(),
+        nodes, leaves = _grow_trees(seeds.copy(), self.table, self.rules, self.buffers, output)
+        votes = output.leaf_starts[leaves]
+        return output._replace(
+            node_features=output.node_features[:nodes].copy(),
+            node_cuts=output.node_cuts[:nodes].copy(),
+            node_missing_left=output.node_missing_left[:nodes].copy(),
+            node_links=output.node_links[:nodes].copy(),
+            leaf_starts=output.leaf_starts[: leaves + 1].copy(),
+            leaf_classes=output.leaf_classes[:votes].copy(),
+            leaf_values=output.leaf_values[:votes].copy(),
         )
 
 
 @lean_kernel
 def _grow_trees(
-    streams: Array, table: Table, rules: Rules, workspace: Workspace, trees: Trees
+    seeds: Array, table: TrainingRows, rules: Rules, buffers: GrowBuffers, trees: Trees
 ) -> tuple[int, int]:
-    """Write a tree for each stream, and return the numbers of nodes and of mixed ballots."""
-    root = ballots = 0
-    for tree in range(len(streams)):
-        stream, ranks = streams[tree:], trees.level_ranks[tree]
-        size = fill_bag(stream, table.groups, table.unsorted_rows, workspace.draws, workspace.bag)
+    """Write a tree for each seed, and return the numbers of nodes and of mixed leaves."""
+    root = leaves = 0
+    for tree in range(len(seeds)):
+        rng, ranks = seeds[tree:], trees.level_ranks[tree]
+        size = fill_in_bag(rng, table.groups, table.unsorted_rows, buffers.draws, buffers.in_bag)
         if len(ranks):
-            rank_levels(stream, workspace.bag[:size], table.classes.labels, table.levels, ranks)
-            write_ranks(table.levels.codes, table.levels.starts, ranks, table.grid)
-        nodes, ballots = _grow(stream, table, size, rules, workspace, trees, root, ballots)
+            rank_levels(rng, buffers.in_bag[:size], table.classes.labels, table.categories, ranks)
+            write_ranks(table.categories.codes, table.categories.starts, ranks, table.matrix)
+        nodes, leaves = _grow(rng, table, size, rules, buffers, trees, root, leaves)
         trees.tree_sizes[tree] = nodes
         root += nodes
-    return root, ballots
+    return root, leaves
 
 
 @inlined
 def _grow(
-    stream: Array,
-    table: Table,
+    rng: Array,
+    table: TrainingRows,
     size: int,
     rules: Rules,
-    workspace: Workspace,
+    buffers: GrowBuffers,
     trees: Trees,
     root: int,
-    ballots: int,
+    leaves: int,
 ) -> tuple[int, int]:
-    """Write a tree from node `root` on. Return its number of nodes, and the ballots so far."""
-    _, bag, features, pending, spare, runs, search = workspace
-    grid, classes = table.grid, table.classes
+    """Write a tree from node `root` on. Return its number of nodes, and the mixed leaves so far."""
+    _, in_bag, features, stack, scratch, runs, search = buffers
+    matrix, classes = table.matrix, table.classes
     for feature in range(len(features)):
         features[feature] = feature
-    waiting, nodes = _push(pending, 0, 0, 0, size), 1
-    while waiting:
-        waiting -= 1
-        position, start, stop = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
-        node = bag[start:stop]
+    depth, nodes = _push(stack, 0, 0, 0, size), 1
+    while depth:
+        depth -= 1
+        position, start, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+        node = in_bag[start:stop]
         label = classes.labels[row_of(node[0])]
         if row_of(node[-1]) < classes.ends[label]:
             _write_node(trees, root + position, LEAF, 0, False, label)
             continue
         run_count = find_runs(node, classes, runs)
-        split = Split(np.inf, LEAF, 0, False)
-        if len(node) >= 2 * rules.least.draws or count_draws(node) >= 2 * rules.least.draws:
+        split = NodeSplit(np.inf, LEAF, 0, False)
+        if len(node) >= 2 * rules.min_leaf.draws or count_draws(node) >= 2 * rules.min_leaf.draws:
             split = choose_split(
-                stream, grid, node, runs, run_count, features, rules.features_per_split, search
+                rng, matrix, node, runs, run_count, features, rules.features_per_split, search
             )
         if split.feature == LEAF:
-            _write_node(trees, root + position, LEAF, 0, False, len(classes.ends) + ballots)
-            _write_ballot(trees, ballots, node, runs, run_count)
-            ballots += 1
+            _write_node(trees, root + position, LEAF, 0, False, len(classes.ends) + leaves)
+            _write_leaf_values(trees, leaves, node, runs, run_count)
+            leaves += 1
             continue
         codes = search.split_codes[: len(node)]
-        left_size = partition(bag, start, len(node), codes, split.cut, split.missing_left, spare)
+        left_size = partition(
+            in_bag, start, len(node), codes, split.cut, split.missing_left, scratch
+        )
         cut, missing_left = _rule_for_new_rows(split, codes, left_size)
         _write_node(trees, root + position, split.feature, cut, missing_left, nodes)
-        waiting = _push(pending, waiting, nodes + 1, start + left_size, stop)
-        waiting = _push(pending, waiting, nodes, start, start + left_size)
+        depth = _push(stack, depth, nodes + 1, start + left_size, stop)
+        depth = _push(stack, depth, nodes, start, start + left_size)
         nodes += 2
-    return nodes, ballots
+    return nodes, leaves
 
 
 @lean_step
-def _push(pending: Ints, waiting: int, position: int, start: int, stop: int) -> int:
-    pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = position, start, stop
-    return waiting + 1
+def _push(stack: Ints, depth: int, position: int, start: int, stop: int) -> int:
+    stack[depth, 0], stack[depth, 1], stack[depth, 2] = position, start, stop
+    return depth + 1
 
 
 @lean_step
-def _rule_for_new_rows(split: Split, codes: Ints, left_size: int) -> tuple[int, bool]:
-    """Settle what the node's own rows leave open.
+def _rule_for_new_rows(split: NodeSplit, codes: Ints, left_size: int) -> tuple[int, bool]:
+    """Decide what the node's own rows leave open.
 
     The cut moves halfway across the gap between the children's codes. If the node has no missing
     values, later ones follow the larger child.
@@ -207,15 +216,15 @@ def _write_node(
 
 
 @lean_step
-def _write_ballot(trees: Trees, ballot: int, node: Ints, runs: Runs, run_count: int) -> None:
+def _write_leaf_values(trees: Trees, leaf: int, node: Ints, runs: Runs, run_count: int) -> None:
     """Each class's share of the leaf's draws. The forest applies the class weights to the sum."""
-    first = trees.ballot_starts[ballot]
+    first = trees.leaf_starts[leaf]
     start, total = 0, 0.0
     for run in range(run_count):
-        trees.ballot_classes[first + run] = runs.labels[run]
-        trees.ballot_shares[first + run] = count_draws(node[start : runs.ends[run]])
-        total += trees.ballot_shares[first + run]
+        trees.leaf_classes[first + run] = runs.labels[run]
+        trees.leaf_values[first + run] = count_draws(node[start : runs.ends[run]])
+        total += trees.leaf_values[first + run]
         start = runs.ends[run]
     for vote in range(first, first + run_count):
-        trees.ballot_shares[vote] /= total
-    trees.ballot_starts[ballot + 1] = first + run_count
+        trees.leaf_values[vote] /= total
+    trees.leaf_starts[leaf + 1] = first + run_count

@@ -1,8 +1,8 @@
 """Breiman's out-of-bag permutation importance, tree by tree.
 
-Permuting a feature changes a row's vote only if the borrowed value turns the other way at a
-node on the row's own path. So each row walks its path once, and takes a detour from each node
-where that first happens. The out-of-bag rows are shuffled once, and each feature borrows from
+Permuting a feature changes a row's vote only if the permuted value turns the other way at a node on
+the row's own path. So each row walks its path once, and is routed again from each node where that
+first happens. The out-of-bag rows are shuffled once, and each feature takes its values from rows at
 its own random distance along that order, which makes a uniformly random permutation.
 """
 
@@ -11,50 +11,55 @@ import numpy as np
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_step
 from churnflow.learners.forest.binning import Binned
-from churnflow.learners.forest.chance import Bags, below, draw_bootstrap
-from churnflow.learners.forest.grid import new_grid
-from churnflow.learners.forest.levels import write_ranks
+from churnflow.learners.forest.categories import write_ranks
+from churnflow.learners.forest.layout import new_matrix
 from churnflow.learners.forest.partition import goes_left
+from churnflow.learners.forest.rng import Bootstraps, draw_bootstrap, random_below
 from churnflow.learners.forest.trees import LEAF, Trees
 
 
 def accuracy_drops(
-    trees: Trees, bags: Bags, binned: Binned, labels: Ints, weights: Floats, chosen: range
+    trees: Trees,
+    bootstraps: Bootstraps,
+    binned: Binned,
+    labels: Ints,
+    weights: Floats,
+    chosen: range,
 ) -> Floats:
     """(chosen trees, features): the fall in the share of correct out-of-bag votes."""
     rows, features = binned.shape
-    grid = new_grid(binned)
+    matrix = new_matrix(binned)
     roots = np.cumsum(trees.tree_sizes) - trees.tree_sizes
-    winners = _winners(trees, weights)
+    predictions = _leaf_predictions(trees, weights)
     draws, order = np.empty(rows, np.uint8), np.empty(rows, np.int64)
     drops = np.zeros((len(chosen), features))
     for tree, tree_drops in zip(chosen, drops, strict=True):
-        stream = bags.seeds[tree : tree + 1].copy()
-        outside = order[: _shuffle_out_of_bag(stream, bags.groups, draws, order)]
-        write_ranks(binned.codes, binned.bins.level_starts, trees.level_ranks[tree], grid)
+        rng = bootstraps.seeds[tree : tree + 1].copy()
+        out_of_bag = order[: _shuffle_out_of_bag(rng, bootstraps.groups, draws, order)]
+        write_ranks(binned.codes, binned.bins.level_starts, trees.level_ranks[tree], matrix)
         lost = np.zeros(features, np.int64)
         work = np.empty((2, features), np.int64)
-        own = grid.by_row[outside]
-        _count_lost(stream, trees, roots[tree], winners, own, labels[outside], work, lost)
-        tree_drops[:] = lost / max(len(outside), 1)
+        own = matrix.by_row[out_of_bag]
+        _count_lost(rng, trees, roots[tree], predictions, own, labels[out_of_bag], work, lost)
+        tree_drops[:] = lost / max(len(out_of_bag), 1)
     return drops
 
 
-def _winners(trees: Trees, weights: Floats) -> Ints:
-    """The class with the largest weighted share of each ballot; of equals, the first."""
-    starts = trees.ballot_starts
-    ballots = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    order = np.lexsort((-trees.ballot_shares * weights[trees.ballot_classes], ballots))
-    return np.concatenate([np.arange(len(weights)), trees.ballot_classes[order[starts[:-1]]]])
+def _leaf_predictions(trees: Trees, weights: Floats) -> Ints:
+    """The class with the largest weighted share of each leaf; of equals, the first."""
+    starts = trees.leaf_starts
+    leaves = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    order = np.lexsort((-trees.leaf_values * weights[trees.leaf_classes], leaves))
+    return np.concatenate([np.arange(len(weights)), trees.leaf_classes[order[starts[:-1]]]])
 
 
 @lean_kernel
-def _shuffle_out_of_bag(stream: Array, groups: Ints, draws: Ints, order: Ints) -> int:
-    draw_bootstrap(stream, groups, draws)
+def _shuffle_out_of_bag(rng: Array, groups: Ints, draws: Ints, order: Ints) -> int:
+    draw_bootstrap(rng, groups, draws)
     size = 0
     for row in range(len(draws)):
         if draws[row] == 0:
-            other = below(stream, size + 1)
+            other = random_below(rng, size + 1)
             order[size] = order[other]
             order[other] = row
             size += 1
@@ -63,33 +68,33 @@ def _shuffle_out_of_bag(stream: Array, groups: Ints, draws: Ints, order: Ints) -
 
 @lean_kernel
 def _count_lost(
-    stream: Array,
+    rng: Array,
     trees: Trees,
     root: int,
-    winners: Ints,
+    predictions: Ints,
     table: Ints,
     labels: Ints,
     work: Ints,
     lost: Ints,
 ) -> None:
     """For each feature, the correct votes that permuting it loses, less those that it gains."""
-    distances, last_detour, size = work[0], work[1], len(table)
+    distances, last_rerouted, size = work[0], work[1], len(table)
     for feature in range(len(lost)):
-        distances[feature], last_detour[feature] = below(stream, size), -1
+        distances[feature], last_rerouted[feature] = random_below(rng, size), -1
     for row in range(size):
         codes, label = table[row], labels[row]
-        correct = int(winners[_ballot(trees, root, root, codes, LEAF, 0)] == label)
+        correct = int(predictions[_leaf_of(trees, root, root, codes, LEAF, 0)] == label)
         node = root
         while trees.node_features[node] != LEAF:
             feature = trees.node_features[node]
-            lender = row + distances[feature]
-            borrowed = table[lender - size * (lender >= size), feature]
-            turn = _child(trees, root, node, borrowed)
+            donor = row + distances[feature]
+            donated = table[donor - size * (donor >= size), feature]
+            turn = _child(trees, root, node, donated)
             node = _child(trees, root, node, codes[feature])
-            if turn != node and last_detour[feature] != row:
-                last_detour[feature] = row
-                ballot = _ballot(trees, root, turn, codes, feature, borrowed)
-                lost[feature] += correct - (winners[ballot] == label)
+            if turn != node and last_rerouted[feature] != row:
+                last_rerouted[feature] = row
+                leaf = _leaf_of(trees, root, turn, codes, feature, donated)
+                lost[feature] += correct - (predictions[leaf] == label)
 
 
 @lean_step
@@ -99,9 +104,9 @@ def _child(trees: Trees, root: int, node: int, code: int) -> int:
 
 
 @lean_step
-def _ballot(trees: Trees, root: int, node: int, codes: Ints, permuted: int, borrowed: int) -> int:
-    """The ballot that a row reaches from `node`, with a borrowed code for one feature."""
+def _leaf_of(trees: Trees, root: int, node: int, codes: Ints, permuted: int, donated: int) -> int:
+    """The leaf that a row reaches from `node`, with another row's code for one feature."""
     while trees.node_features[node] != LEAF:
         feature = trees.node_features[node]
-        node = _child(trees, root, node, borrowed if feature == permuted else codes[feature])
+        node = _child(trees, root, node, donated if feature == permuted else codes[feature])
     return int(trees.node_links[node])

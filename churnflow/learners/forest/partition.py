@@ -25,7 +25,7 @@ def goes_left(code: int, cut: int, missing_left: bool) -> bool:
 
 @lean_step
 def partition(
-    rows: Ints, start: int, size: int, codes: Ints, cut: int, missing_left: bool, spare: Ints
+    rows: Ints, start: int, size: int, codes: Ints, cut: int, missing_left: bool, scratch: Ints
 ) -> int:
     """Move the rows whose `codes` go left to the front, keeping order. Return their number.
 
@@ -37,14 +37,14 @@ def partition(
     while done < size:
         inside = ALL >> max(done + WIDTH - size, 0)
         lefts = bits_up_to(codes, done, shift, cut - shift) & inside
-        copy_in_order(rows, start + done, _SET_FIRST, lefts ^ ALL, spare, right)
+        copy_in_order(rows, start + done, _SET_FIRST, lefts ^ ALL, scratch, right)
         copy_in_order(rows, start + done, _SET_FIRST, lefts, rows, start + left)
         done += WIDTH
         left += _SET_COUNT[lefts]
         right = done - left
-    copy_in_order(rows, start + done, _SET_FIRST, ALL, spare, right)
+    copy_in_order(rows, start + done, _SET_FIRST, ALL, scratch, right)
     back = 0
     while back < right:
-        copy_in_order(spare, back, _SET_FIRST, ALL, rows, start + left + back)
+        copy_in_order(scratch, back, _SET_FIRST, ALL, rows, start + left + back)
         back += WIDTH
     return left

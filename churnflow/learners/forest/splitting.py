@@ -6,9 +6,18 @@ import numpy as np
 
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import lean_loop, lean_step
-from churnflow.learners.forest.bag import Runs
 from churnflow.learners.forest.binning import CODES, MISSING
-from churnflow.learners.forest.grid import Grid, gather
+from churnflow.learners.forest.bootstrap import Runs
+from churnflow.learners.forest.histograms import (
+    Histograms,
+    code_in,
+    even,
+    list_cuts,
+    new_histograms,
+    range_of,
+    sum_by_comparing,
+    sum_by_histogram,
+)
 from churnflow.learners.forest.lanes import (
     WIDTH,
     Lanes,
@@ -20,73 +29,76 @@ from churnflow.learners.forest.lanes import (
     spread,
     store,
 )
-from churnflow.learners.forest.tallies import (
-    Tallies,
-    code_in,
-    even,
-    list_cuts,
-    new_tallies,
-    range_of,
-    tally_by_comparing,
-    tally_by_counting,
-)
+from churnflow.learners.forest.layout import CodeMatrix, gather
 
 
-class Least(NamedTuple):
+class MinLeaf(NamedTuple):
     """The smallest leaf allowed."""
 
     draws: int
     weight: float
 
 
-class Split(NamedTuple):
+class NodeSplit(NamedTuple):
     impurity: float
     feature: int
     cut: int
     missing_left: bool
 
 
-class Search(NamedTuple):
+class SplitSearch(NamedTuple):
     """What the search needs besides a node."""
 
-    least: Least
-    tallies: Tallies
+    min_leaf: MinLeaf
+    histograms: Histograms
     penalties: Floats
     """A row for each candidate: inf where a side would be too small, else 0."""
     split_codes: Ints
     """Each entry's code in the feature of the best split so far."""
 
 
-def new_search(rows: int, classes: int, least: Least) -> Search:
+def new_search(rows: int, classes: int, min_leaf: MinLeaf) -> SplitSearch:
     penalties, split_codes = aligned_zeros(CODES, np.float32), np.zeros(rows + WIDTH, np.uint8)
-    return Search(least, new_tallies(rows, classes), penalties, split_codes)
+    return SplitSearch(min_leaf, new_histograms(rows, classes), penalties, split_codes)
 
 
 @lean_step
 def improve_split(
-    split: Split, grid: Grid, features: Ints, node: Ints, runs: Runs, run_count: int, search: Search
-) -> Split:
+    split: NodeSplit,
+    matrix: CodeMatrix,
+    features: Ints,
+    node: Ints,
+    runs: Runs,
+    run_count: int,
+    search: SplitSearch,
+) -> NodeSplit:
     """The best of `split` and all splits on up to WIDTH `features`."""
-    tallies = search.tallies
-    gather(grid, features, node, tallies.codes)
-    lowest, highest = range_of(tallies.codes, len(node))
+    histograms = search.histograms
+    gather(matrix, features, node, histograms.codes)
+    lowest, highest = range_of(histograms.codes, len(node))
     if largest(highest - lowest) == 0:
         return split
     top = largest(highest)
     top_with_missing = largest(if_less(lowest, spread(MISSING + 1), highest, spread(0)))
 
-    listed = list_cuts(node, _majority(runs, run_count, search.least), top, tallies)
+    listed = list_cuts(node, _majority(runs, run_count, search.min_leaf), top, histograms)
     if listed:
         candidates = again = listed
-        tally_by_comparing(candidates, runs, run_count, tallies)
+        sum_by_comparing(candidates, runs, run_count, histograms)
     else:
         candidates, again = even(top + 1), even(top_with_missing)
-        tally_by_counting(node, len(features), candidates, runs, run_count, tallies)
+        sum_by_histogram(node, len(features), candidates, runs, run_count, histograms)
     if top_with_missing <= 1:  # No feature with missing values has a cut between two others.
         again = 0
 
     impurities, choices = _best_cuts(
-        tallies.left, candidates, again, runs.weights, run_count, search.least, search.penalties
+        histograms.left,
+        candidates,
+        again,
+        runs.weights,
+        run_count,
+        search.min_leaf,
+        search.penalties,
     )
     impurity, winner = split.impurity, -1
     for lane in range(len(features)):
@@ -95,17 +107,17 @@ def improve_split(
     if winner < 0:
         return split
     for position in range(len(node)):
-        search.split_codes[position] = code_in(tallies.codes[position], winner)
+        search.split_codes[position] = code_in(histograms.codes[position], winner)
     missing_right, candidate = divmod(np.int64(lane_of(choices, winner)), CODES)
-    cut = code_in(tallies.cuts[candidate], winner) if listed else candidate
-    return Split(impurity, int(np.int64(features[winner])), int(cut), missing_right == 0)
+    cut = code_in(histograms.cuts[candidate], winner) if listed else candidate
+    return NodeSplit(impurity, int(np.int64(features[winner])), int(cut), missing_right == 0)
 
 
 @lean_step
-def _majority(runs: Runs, run_count: int, least: Least) -> tuple[int, int]:
+def _majority(runs: Runs, run_count: int, min_leaf: MinLeaf) -> tuple[int, int]:
     """The start and stop of a run with over half of the entries, inside which no cut is best.
 
-    It is empty if there is none, or if a least size of leaf could force a cut into it.
+    It is empty if there is none, or if a minimum leaf size could force a cut into it.
     """
     start = found_start = found_stop = 0
     for run in range(run_count):
@@ -113,13 +125,13 @@ def _majority(runs: Runs, run_count: int, least: Least) -> tuple[int, int]:
         if 2 * (stop - start) > runs.ends[run_count - 1]:
             found_start, found_stop = start, stop
         start = stop
-    return (0, 0) if binds(least) else (found_start, found_stop)
+    return (0, 0) if is_binding(min_leaf) else (found_start, found_stop)
 
 
 @lean_step
-def binds(least: Least) -> bool:
+def is_binding(min_leaf: MinLeaf) -> bool:
     """Whether a leaf could be too small."""
-    return least.draws > 1 or least.weight > 0
+    return min_leaf.draws > 1 or min_leaf.weight > 0
 
 
 @lean_loop
@@ -129,7 +141,7 @@ def _best_cuts(
     again: int,
     weights: Floats,
     run_count: int,
-    least: Least,
+    min_leaf: MinLeaf,
     penalties: Floats,
 ) -> tuple[Lanes, Lanes]:
     """Each lane's lowest impurity, and its candidate, plus CODES if missing values go right.
@@ -142,8 +154,8 @@ def _best_cuts(
         if missing_right:
             candidates = again
             _take_out_missing(left, height, candidates, run_count)
-        if binds(least):
-            _penalise_small_sides(left, height, candidates, weights, run_count, least, penalties)
+        if is_binding(min_leaf):
+            _penalise_small_sides(left, height, candidates, weights, run_count, min_leaf, penalties)
         number = spread(missing_right * CODES)
         best, choice = _scan(left, height, candidates, run_count, penalties, number, best, choice)
     return best, choice
@@ -166,11 +178,11 @@ def _penalise_small_sides(
     candidates: int,
     weights: Floats,
     run_count: int,
-    least: Least,
+    min_leaf: MinLeaf,
     penalties: Floats,
 ) -> None:
     barred = spread(np.inf)
-    fewest, lightest = spread(least.draws - 0.5), spread(least.weight)
+    fewest, lightest = spread(min_leaf.draws - 0.5), spread(min_leaf.weight)
     all_draws, all_weight = _draws_and_weight(left, height - 1, height, weights, run_count)
     for candidate in range(candidates):
         draws, weight = _draws_and_weight(left, candidate, height, weights, run_count)

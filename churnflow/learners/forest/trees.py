@@ -16,8 +16,8 @@ class Trees(NamedTuple):
     """The nodes of all trees, one tree after another, each with its root first.
 
     A row goes left if its bin, or its level's rank in that tree, is at most the node's cut.
-    A leaf casts a ballot. A pure leaf's ballot is the number of its class; ballot `classes + i`
-    is the i-th mixed one, a list of classes with their shares of the leaf's draws.
+    A pure leaf links to the number of its class. The i-th mixed leaf links to `classes + i`, and
+    has a list of classes with their values, which are their shares of the leaf's draws.
     """
 
     tree_sizes: Ints
@@ -26,11 +26,11 @@ class Trees(NamedTuple):
     node_cuts: Ints
     node_missing_left: Mask
     node_links: Ints
-    """A leaf's ballot, or the left child's position in its tree. The right child follows it."""
-    ballot_starts: Ints
-    """Where each mixed ballot begins in the next two arrays, and where the last one ends."""
-    ballot_classes: Ints
-    ballot_shares: Floats
+    """A leaf's link, or the left child's position in its tree. The right child follows it."""
+    leaf_starts: Ints
+    """Where each mixed leaf begins in the next two arrays, and where the last one ends."""
+    leaf_classes: Ints
+    leaf_values: Floats
     level_ranks: Ints
     """(trees, codes of all categories), laid out by `Bins.level_starts`."""
 
@@ -50,17 +50,17 @@ STORED_ARRAYS = {
 
 
 def join(parts: Sequence[Trees], classes: int) -> Trees:
-    """One forest from several, whose mixed ballots are renumbered in place."""
-    ballots = votes = 0
+    """One forest from several, whose mixed leaves are renumbered in place."""
+    leaves = votes = 0
     starts: list[Array] = [np.zeros(1, np.int64)]
     for part in parts:
-        if len(part.ballot_classes):
-            part.node_links[(part.node_features == LEAF) & (part.node_links >= classes)] += ballots
-            starts.append(part.ballot_starts[1:] + votes)
-            ballots += len(part.ballot_starts) - 1
-            votes += len(part.ballot_classes)
+        if len(part.leaf_classes):
+            part.node_links[(part.node_features == LEAF) & (part.node_links >= classes)] += leaves
+            starts.append(part.leaf_starts[1:] + votes)
+            leaves += len(part.leaf_starts) - 1
+            votes += len(part.leaf_classes)
     joined = Trees(*map(np.concatenate, zip(*parts, strict=True)))
-    return joined._replace(ballot_starts=np.concatenate(starts))
+    return joined._replace(leaf_starts=np.concatenate(starts))
 
 
 def restore_bins(state: State, table: State) -> Bins:
@@ -80,26 +80,26 @@ def restore_trees(state: State, bins: Bins, classes: int) -> Trees:
         _require(stored.ndim == 1 + (name == "level_ranks"), f"{name} has shape {stored.shape}")
         arrays.append(np.require(stored, dtype, ["C", "W", "A", "E"]))
     trees = Trees(*arrays)
-    _check_ballots(trees, classes)
-    _check_nodes(trees, len(bins.edges), classes + len(trees.ballot_starts) - 1)
+    _check_leaves(trees, classes)
+    _check_nodes(trees, len(bins.edges), classes + len(trees.leaf_starts) - 1)
     expected = (len(trees.tree_sizes), bins.level_starts[-1])
     _require(trees.level_ranks.shape == expected, "its ranks do not match its categories")
     return trees
 
 
-def _check_ballots(trees: Trees, classes: int) -> None:
-    starts, votes = trees.ballot_starts, len(trees.ballot_classes)
+def _check_leaves(trees: Trees, classes: int) -> None:
+    starts, votes = trees.leaf_starts, len(trees.leaf_classes)
     _require(
         len(starts) and starts[0] == 0 and np.all(starts[:-1] < starts[1:]),
-        "its ballots are out of order",
+        "its leaf values are out of order",
     )
-    _require(starts[-1] == votes == len(trees.ballot_shares), "its ballots are cut short")
-    _require(_within(trees.ballot_classes, 0, classes), "a vote is for an unknown class")
-    shares = trees.ballot_shares
+    _require(starts[-1] == votes == len(trees.leaf_values), "its leaf values are cut short")
+    _require(_within(trees.leaf_classes, 0, classes), "a vote is for an unknown class")
+    shares = trees.leaf_values
     _require(np.all((shares > 0) & (shares <= 1)), "a share of a vote is out of range")
 
 
-def _check_nodes(trees: Trees, features: int, ballots: int) -> None:
+def _check_nodes(trees: Trees, features: int, leaves: int) -> None:
     sizes, nodes = trees.tree_sizes, len(trees.node_features)
     lengths = {len(trees.node_cuts), len(trees.node_missing_left), len(trees.node_links)}
     _require(
@@ -109,9 +109,9 @@ def _check_nodes(trees: Trees, features: int, ballots: int) -> None:
     _require(_within(trees.node_features, LEAF, features), "a node splits an unknown feature")
     for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
         links = trees.node_links[start : start + size]
-        leaves = trees.node_features[start : start + size] == LEAF
-        _require(_within(links[leaves], 0, ballots), "a leaf casts an unknown ballot")
-        parents = np.flatnonzero(~leaves)
+        is_leaf = trees.node_features[start : start + size] == LEAF
+        _require(_within(links[is_leaf], 0, leaves), "a leaf has unknown values")
+        parents = np.flatnonzero(~is_leaf)
         children = links[parents]
         _require(
             np.all((parents < children) & (children < size - 1)),

@@ -1,7 +1,8 @@
 """A tree's bootstrap sample: one uint32 entry for each distinct row, in the rows' order.
 
-An entry holds the row's number and how often it was drawn. A node is a stretch of the bag. Trees
-grow on rows sorted by class and splitting keeps the order, so in every node each class is one run.
+An entry holds the row's number and how often it was drawn. A node is a slice of these in-bag
+entries. Trees grow on rows sorted by class and splitting keeps the order, so in every node each
+class is one run.
 """
 
 from typing import NamedTuple
@@ -10,12 +11,12 @@ import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_loop, lean_step
-from churnflow.learners.forest.chance import draw_bootstrap
+from churnflow.learners.forest.rng import draw_bootstrap
 
 DRAW_BITS = 4
-MOST_DRAWS: int = 2**DRAW_BITS - 1
+MAX_DRAWS: int = 2**DRAW_BITS - 1
 """A row is drawn more often than this about once in 10**14 times."""
-MOST_ROWS = 2 ** (32 - DRAW_BITS)
+MAX_ROWS = 2 ** (32 - DRAW_BITS)
 
 SHORT_NODE = 16
 """Up to this many entries, reading them all finds the runs sooner than bisection does."""
@@ -52,19 +53,19 @@ def row_of(entry: int) -> int:
 
 @lean_step
 def draws_of(entry: int) -> int:
-    return int(np.int64(entry)) & MOST_DRAWS
+    return int(np.int64(entry)) & MAX_DRAWS
 
 
 @lean_kernel
-def fill_bag(stream: Array, groups: Ints, unsorted_rows: Ints, draws: Ints, bag: Ints) -> int:
-    """Draw a bootstrap sample into `bag`, and return its number of entries."""
-    draw_bootstrap(stream, groups, draws)
+def fill_in_bag(rng: Array, groups: Ints, unsorted_rows: Ints, draws: Ints, in_bag: Ints) -> int:
+    """Draw a bootstrap sample into `in_bag`, and return its number of entries."""
+    draw_bootstrap(rng, groups, draws)
     for row in range(len(draws)):
-        bag[row] = row << DRAW_BITS | min(draws[unsorted_rows[row]], MOST_DRAWS)
+        in_bag[row] = row << DRAW_BITS | min(draws[unsorted_rows[row]], MAX_DRAWS)
     size = 0
     for row in range(len(draws)):
-        entry = bag[row]
-        bag[np.uint64(size)] = entry
+        entry = in_bag[row]
+        in_bag[np.uint64(size)] = entry
         size += draws_of(entry) > 0
     return size
 

@@ -22,8 +22,8 @@ ROUNDING = 1e-13
 MAX_STEPS = 5000
 USUAL_STEPS = 500
 NEGLIGIBLE = 1e-9
-"""After the usual steps, so small a promise ends the search too: where columns are collinear or
-separate the classes, rounding can keep it above the tolerance for ever."""
+"""After the usual steps, so small a predicted decrease ends the search too: where columns are
+collinear or separate the classes, rounding can keep it above the tolerance for ever."""
 
 
 class Minimum(NamedTuple):
@@ -35,7 +35,7 @@ class Minimum(NamedTuple):
 def minimise(
     objective: Objective, start: Floats, precondition: Preconditioner, tolerance: float
 ) -> Minimum:
-    """The last step, which promises less than `tolerance`, is untested.
+    """Stop at a step whose predicted decrease is under `tolerance`, and take it untested.
 
     `objective` gives the loss and its gradient; `precondition` multiplies by a guess at the inverse
     Hessian. Every other step lowers the loss, so the result is finite even where no minimum exists.
@@ -45,10 +45,10 @@ def minimise(
     history: History = deque(maxlen=MEMORY)
     for steps in range(MAX_STEPS):
         step = -_inverse_hessian_times(gradient, history, precondition)
-        promise = -float(np.vdot(gradient, step)) / 2
-        negligible = promise < max(NEGLIGIBLE, ROUNDING * loss)
-        if promise < tolerance or (negligible and steps >= USUAL_STEPS):
-            return Minimum(point + step, loss - promise, converged=True)
+        decrease = -float(np.vdot(gradient, step)) / 2
+        negligible = decrease < max(NEGLIGIBLE, ROUNDING * loss)
+        if decrease < tolerance or (negligible and steps >= USUAL_STEPS):
+            return Minimum(point + step, loss - decrease, converged=True)
         found = _line_search(objective, point, loss, gradient, step)
         if found is None:
             break

@@ -1,4 +1,4 @@
-"""How many of an additive model's votes depend on each feature.
+"""How many of a linear model's votes depend on each feature.
 
 Shuffling one feature changes only its own terms, so each trial corrects the scores that are
 already there, at a cost that does not grow with the number of other features.
@@ -8,8 +8,8 @@ import numpy as np
 
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import kernel
-from churnflow.learners.additive.design import TILE, Design
-from churnflow.learners.additive.tiles import padded, score_tile
+from churnflow.learners.linear.design import TILE, Design
+from churnflow.learners.linear.tiles import padded, score_tile
 
 
 def votes_lost(
@@ -31,16 +31,16 @@ def _add_votes_lost(
 ) -> None:
     scores = np.empty((n_classes, TILE), coefficients.dtype)
     changes = np.zeros_like(scores)
-    owners = design.number_features
+    features_of = design.number_features
     for tile in range(len(design.numbers)):
         truth = labels[tile * TILE : (tile + 1) * TILE]
         score_tile(design, tile, coefficients, scores)
         correct = _correct_votes(scores, changes, truth)
-        for term in range(1, len(owners)):
+        for term in range(1, len(features_of)):
             old, new = design.numbers[tile, term], shuffled.numbers[tile, term]
             _swap_number(old, new, coefficients[term], changes)
-            if term + 1 == len(owners) or owners[term + 1] != owners[term]:
-                lost[owners[term]] += correct - _correct_votes(scores, changes, truth)
+            if term + 1 == len(features_of) or features_of[term + 1] != features_of[term]:
+                lost[features_of[term]] += correct - _correct_votes(scores, changes, truth)
         for slot, feature in enumerate(design.code_features):
             levels = coefficients[design.first_terms[slot] :]
             _swap_level(design.codes[tile, slot], shuffled.codes[tile, slot], levels, changes)
@@ -65,13 +65,13 @@ def _swap_level(old: Ints, new: Ints, levels: Floats, changes: Floats) -> None:
 @kernel
 def _correct_votes(scores: Floats, changes: Floats, truth: Ints) -> int:
     """Count the rows whose changed scores put their own class first, and clear the changes."""
-    tops, votes = np.zeros(TILE, scores.dtype), np.zeros(TILE, np.int32)
+    maxima, votes = np.zeros(TILE, scores.dtype), np.zeros(TILE, np.int32)
     for k in range(1, len(scores)):
         for row in range(TILE):
             score = scores[k, row] + changes[k, row]
             changes[k, row] = 0
-            votes[row] = max(votes[row], np.int32(k * (score > tops[row])))
-            tops[row] = max(tops[row], score)
+            votes[row] = max(votes[row], np.int32(k * (score > maxima[row])))
+            maxima[row] = max(maxima[row], score)
     correct = 0
     for row in range(len(truth)):
         correct += votes[row] == truth[row]

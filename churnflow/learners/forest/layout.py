@@ -12,8 +12,8 @@ import numpy as np
 
 from churnflow.arrays import Ints
 from churnflow.kernels import lean_loop, lean_step
-from churnflow.learners.forest.bag import row_of
 from churnflow.learners.forest.binning import Binned
+from churnflow.learners.forest.bootstrap import row_of
 from churnflow.learners.forest.lanes import WIDTH, aligned_zeros
 from churnflow.learners.forest.shuffles import PIECE, pick_bytes, prefetch
 
@@ -24,7 +24,7 @@ AHEAD = 16
 """Reading by row fetches this many entries ahead, in nodes too large to be in the cache yet."""
 
 
-class Grid(NamedTuple):
+class CodeMatrix(NamedTuple):
     """The columns of categories hold nothing until a tree writes its ranks there."""
 
     by_row: Ints
@@ -34,33 +34,33 @@ class Grid(NamedTuple):
     """Working space for reading a narrow table."""
 
 
-def new_grid(binned: Binned) -> Grid:
+def new_matrix(binned: Binned) -> CodeMatrix:
     by_column = binned.codes.astype(np.uint8)
     cells = aligned_zeros((by_column.size + 2 * PIECE) // WIDTH + 1, np.uint8)
     by_row = cells[: by_column.size].reshape(binned.shape)
     by_row[:] = by_column.T
-    return Grid(by_row, by_column, np.zeros(PIECE, np.uint8))
+    return CodeMatrix(by_row, by_column, np.zeros(PIECE, np.uint8))
 
 
 @lean_step
-def gather(grid: Grid, features: Ints, node: Ints, gathered: Ints) -> None:
+def gather(matrix: CodeMatrix, features: Ints, node: Ints, gathered: Ints) -> None:
     """Copy WIDTH codes into each entry's word. The last feature fills any spare lanes."""
-    rows, width = grid.by_row.shape
+    rows, width = matrix.by_row.shape
     if width <= 2 * PIECE:
         for lane in range(WIDTH):
-            grid.places[lane] = features[min(lane, len(features) - 1)]
-        _gather_narrow(grid.by_row, grid.places, node, gathered)
+            matrix.places[lane] = features[min(lane, len(features) - 1)]
+        _gather_narrow(matrix.by_row, matrix.places, node, gathered)
     elif len(node) * DENSE > rows:
-        _gather_cells(grid.by_column, 1, _eight_offsets(features, rows), node, 0, gathered)
+        _gather_cells(matrix.by_column, 1, _eight_offsets(features, rows), node, 0, gathered)
     else:
         fetched = len(node) - AHEAD if len(node) > 4 * AHEAD else 0
-        _gather_cells(grid.by_row, width, _eight_offsets(features, 1), node, fetched, gathered)
+        _gather_cells(matrix.by_row, width, _eight_offsets(features, 1), node, fetched, gathered)
 
 
 @lean_step
-def is_constant(grid: Grid, feature: int, node: Ints) -> bool:
-    by_column = len(node) * DENSE > len(grid.by_row)
-    column = grid.by_column[feature] if by_column else grid.by_row[:, feature]
+def is_constant(matrix: CodeMatrix, feature: int, node: Ints) -> bool:
+    by_column = len(node) * DENSE > len(matrix.by_row)
+    column = matrix.by_column[feature] if by_column else matrix.by_row[:, feature]
     first, position = column[np.uint64(row_of(node[0]))], 1
     while position < len(node) and column[np.uint64(row_of(node[np.uint64(position)]))] == first:
         position += 1
@@ -84,7 +84,7 @@ def _gather_cells(
 
 @lean_loop
 def _gather_narrow(by_row: Ints, places: Ints, node: Ints, gathered: Ints) -> None:
-    """Four entries at a time. Those that overhang the node are other entries of the bag."""
+    """Four entries at a time. Those that overhang the node are other in-bag entries."""
     width, done = by_row.shape[1], 0
     while done < len(node):
         firsts = (

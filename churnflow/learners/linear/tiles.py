@@ -10,8 +10,8 @@ import numpy as np
 
 from churnflow.arrays import Floats
 from churnflow.kernels import kernel
-from churnflow.learners.additive.design import TILE, Design
-from churnflow.learners.additive.vectors import exp, load, maximum, prefetch, store, total, zeros
+from churnflow.learners.linear.design import TILE, Design
+from churnflow.learners.linear.vectors import exp, load, maximum, prefetch, store, total, zeros
 
 ROWS = 16
 CLASSES = 8
@@ -41,17 +41,17 @@ def score_tile(design: Design, tile: int, coefficients: Floats, scores: Floats) 
 
 
 @kernel
-def exponentiate(scores: Floats, tops: Floats, totals: Floats) -> None:
+def exponentiate(scores: Floats, maxima: Floats, totals: Floats) -> None:
     """Replace scores by exp(score - the row's top score), and note each row's top and total."""
     for row in range(0, TILE, ROWS):
-        top = summed = zeros(scores, ROWS)
+        highest = summed = zeros(scores, ROWS)
         for k in range(1, len(scores)):
-            top = maximum(top, load(scores, (k, row), ROWS))
+            highest = maximum(highest, load(scores, (k, row), ROWS))
         for k in range(len(scores)):
-            power = exp(load(scores, (k, row), ROWS) - top)
+            power = exp(load(scores, (k, row), ROWS) - highest)
             store(scores, (k, row), power)
             summed += power
-        store(tops, (row,), top)
+        store(maxima, (row,), highest)
         store(totals, (row,), summed)
 
 

@@ -1,4 +1,4 @@
-"""Operations on short vectors of floats, for the additive learners' kernels.
+"""Operations on short vectors of floats, for the linear learners' kernels.
 
 A matrix product with only a few classes is too thin for BLAS, and numba does not keep several
 running sums in registers by itself. These few operations let a kernel say so.

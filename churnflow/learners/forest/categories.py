@@ -1,9 +1,9 @@
 """Each tree puts a category's levels in an order of its own, and then splits it as a number.
 
-Ordering levels by their observed churn rate would make any column of many levels look strong,
-noise included. So the order comes from a random draw of the levels' true effects, from their
-posterior under a normal random-effects model of the tree's bag. Such a draw fits the bag only as
-well as the true effects do: a useless column gets a random order, a telling one nearly the
+Ordering levels by their observed churn rate would make any column of many levels look strong, noise
+included. So the order comes from a random draw of the levels' true effects, from their posterior
+under a normal random-effects model of the tree's bootstrap sample. Such a draw fits the sample only
+as well as the true effects do: a useless column gets a random order, an informative one nearly the
 observed order, and a rare or unseen level lands anywhere.
 """
 
@@ -14,21 +14,21 @@ import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import kernel, lean_kernel
-from churnflow.learners.forest.bag import row_of
 from churnflow.learners.forest.binning import BINS, MISSING, Binned
-from churnflow.learners.forest.chance import normal
-from churnflow.learners.forest.grid import Grid
+from churnflow.learners.forest.bootstrap import row_of
+from churnflow.learners.forest.layout import CodeMatrix
+from churnflow.learners.forest.rng import normal
 
-LEAST_SIGNAL = 1e-9
+MIN_SIGNAL = 1e-9
 
 ENOUGH_ROWS = 100
-"""A larger bag is thinned to about this many rows for the average level."""
+"""A larger sample is thinned to about this many rows for the average level."""
 
 CACHED_ROWS = 256
 """Ranks are written to this many rows at a time, which stay in the cache for all categories."""
 
 
-class Levels(NamedTuple):
+class Categories(NamedTuple):
     """A table's categories. Lists of their codes are laid out by `starts`."""
 
     codes: Ints
@@ -38,35 +38,37 @@ class Levels(NamedTuple):
     """The ranks to hand out: MISSING, and then from 1 to at most BINS."""
 
 
-def new_levels(binned: Binned) -> Levels:
+def new_categories(binned: Binned) -> Categories:
     starts = binned.bins.level_starts
     sizes = np.diff(starts)
     firsts, levels = np.repeat(starts[:-1], sizes), np.repeat(sizes - 1, sizes)
     places = np.arange(len(levels)) - firsts
     ascending = np.ceil(places * np.minimum(levels, BINS) / levels).astype(np.uint8)
-    return Levels(binned.codes, starts, ascending)
+    return Categories(binned.codes, starts, ascending)
 
 
 @kernel
-def rank_levels(stream: Array, bag: Ints, labels: Ints, levels: Levels, ranks: Ints) -> None:
+def rank_levels(
+    rng: Array, in_bag: Ints, labels: Ints, categories: Categories, ranks: Ints
+) -> None:
     """Give each code of each category its rank in one tree. Missing stays missing."""
-    effects = _draw_effects(stream, bag, labels, levels.codes, levels.starts)
-    for feature in range(len(levels.codes)):
-        first, stop = levels.starts[feature], levels.starts[feature + 1]
+    effects = _draw_effects(rng, in_bag, labels, categories.codes, categories.starts)
+    for feature in range(len(categories.codes)):
+        first, stop = categories.starts[feature], categories.starts[feature + 1]
         if first < stop:
             for place, code in enumerate(np.argsort(effects[first:stop], kind="mergesort")):
-                ranks[first + code] = levels.ascending[first + place]
+                ranks[first + code] = categories.ascending[first + place]
 
 
 @lean_kernel
-def write_ranks(codes: Ints, level_starts: Ints, ranks: Ints, grid: Grid) -> None:
-    """Put one tree's ranks in the grid's columns of categories."""
+def write_ranks(codes: Ints, level_starts: Ints, ranks: Ints, matrix: CodeMatrix) -> None:
+    """Put one tree's ranks in the matrix's columns of categories."""
     for start in range(0, codes.shape[1], CACHED_ROWS):
         stop = start + CACHED_ROWS
         for feature in range(len(codes)):
             own_ranks = ranks[level_starts[feature] : level_starts[feature + 1]]
             if len(own_ranks):
-                column, rows = grid.by_column[feature, start:stop], grid.by_row[start:stop]
+                column, rows = matrix.by_column[feature, start:stop], matrix.by_row[start:stop]
                 own_codes = codes[feature, start:stop]
                 for row in range(len(column)):
                     column[row] = rows[row, feature] = own_ranks[own_codes[row]]
@@ -74,29 +76,29 @@ def write_ranks(codes: Ints, level_starts: Ints, ranks: Ints, grid: Grid) -> Non
 
 @kernel
 def _draw_effects(
-    stream: Array, bag: Ints, labels: Ints, codes: Ints, level_starts: Ints
+    rng: Array, in_bag: Ints, labels: Ints, codes: Ints, level_starts: Ints
 ) -> Floats:
-    outcomes = _random_contrast(stream, bag, labels)
-    found = np.empty(len(bag), np.uint16)
+    outcomes = _random_contrast(rng, in_bag, labels)
+    found = np.empty(len(in_bag), np.uint16)
     rows, sums = np.zeros(level_starts[-1]), np.zeros(level_starts[-1])
     for feature in range(len(codes)):
         first, stop = level_starts[feature], level_starts[feature + 1]
         if first < stop:
             own_rows, own_sums = rows[first:stop], sums[first:stop]
-            step = max(len(bag) // (ENOUGH_ROWS * len(own_rows)), 1)
-            sample, own_outcomes = bag[::step], outcomes[::step]
+            step = max(len(in_bag) // (ENOUGH_ROWS * len(own_rows)), 1)
+            sample, own_outcomes = in_bag[::step], outcomes[::step]
             for position in range(len(sample)):
                 found[position] = codes[feature, row_of(sample[position])]
             for position in range(len(sample)):
                 code, outcome = found[position], own_outcomes[position]
                 own_rows[code] += 1
                 own_sums[code] += outcome
-            _sums_to_effects(stream, own_rows, own_sums, len(sample))
+            _sums_to_effects(rng, own_rows, own_sums, len(sample))
     return sums
 
 
 @kernel
-def _random_contrast(stream: Array, bag: Ints, labels: Ints) -> Floats:
+def _random_contrast(rng: Array, in_bag: Ints, labels: Ints) -> Floats:
     """Each entry's outcome: a random number for its class, scaled to mean 0 and variance 1.
 
     With two classes every contrast is the same but for its sign. With more, each tree orders
@@ -104,29 +106,29 @@ def _random_contrast(stream: Array, bag: Ints, labels: Ints) -> Floats:
     """
     contrast = np.zeros(labels[-1] + 1)
     for label in range(len(contrast)):
-        contrast[label] = normal(stream)
-    outcomes = np.zeros(len(bag))
+        contrast[label] = normal(rng)
+    outcomes = np.zeros(len(in_bag))
     total = squares = 0.0
-    for position in range(len(bag)):
-        outcomes[position] = outcome = contrast[labels[row_of(bag[position])]]
+    for position in range(len(in_bag)):
+        outcomes[position] = outcome = contrast[labels[row_of(in_bag[position])]]
         total += outcome
         squares += outcome**2
-    mean = total / len(bag)
-    scale = 1 / math.sqrt(max(squares / len(bag) - mean**2, LEAST_SIGNAL))
-    for position in range(len(bag)):
+    mean = total / len(in_bag)
+    scale = 1 / math.sqrt(max(squares / len(in_bag) - mean**2, MIN_SIGNAL))
+    for position in range(len(in_bag)):
         outcomes[position] = (outcomes[position] - mean) * scale
     return outcomes
 
 
 @kernel
-def _sums_to_effects(stream: Array, rows: Floats, sums: Floats, total: int) -> None:
+def _sums_to_effects(rng: Array, rows: Floats, sums: Floats, total: int) -> None:
     """Replace each level's sum of outcomes by a draw from the posterior of its effect."""
     excess = 0.0
     for code in range(len(rows)):
         if code != MISSING and rows[code] > 0:
             excess += sums[code] ** 2 / rows[code] - 1
-    prior_variance = max(excess / total, LEAST_SIGNAL)
+    prior_variance = max(excess / total, MIN_SIGNAL)
     for code in range(len(rows)):
         precision = rows[code] + 1 / prior_variance
-        sums[code] = sums[code] / precision + normal(stream) / math.sqrt(precision)
+        sums[code] = sums[code] / precision + normal(rng) / math.sqrt(precision)
     sums[MISSING] = -np.inf

@@ -4,9 +4,9 @@ import numpy as np
 
 from churnflow.arrays import Floats, Mask
 from churnflow.kernels import kernel
-from churnflow.learners.additive.design import TILE, Design, write
-from churnflow.learners.additive.tiles import exponentiate, padded, project_tile, score_tile
-from churnflow.learners.additive.vectors import prefetch
+from churnflow.learners.linear.design import TILE, Design, write
+from churnflow.learners.linear.tiles import exponentiate, padded, project_tile, score_tile
+from churnflow.learners.linear.vectors import prefetch
 
 ABSENT_SCORE = -50.0
 """The score of a class without rows: a finite stand-in for the logarithm of zero."""
@@ -67,13 +67,13 @@ def _project(design: Design, residuals: Floats, products: Floats) -> None:
 def _add_probabilities(design: Design, coefficients: Floats, sums: Floats) -> None:
     """Normalises in float64, which tells near-certain rows apart for much longer."""
     powers = np.empty((len(sums), TILE), coefficients.dtype)
-    tops, totals = np.empty_like(powers[0]), np.empty_like(powers[0])
+    maxima, totals = np.empty_like(powers[0]), np.empty_like(powers[0])
     exact_totals = np.empty(TILE)
     for tile in range(len(design.numbers)):
         score_tile(design, tile, coefficients, powers)
         for slot in design.number_slots:
             prefetch(design.numbers, (tile + 1, slot, 0), TILE)
-        exponentiate(powers, tops, totals)
+        exponentiate(powers, maxima, totals)
         exact_totals[:] = 0
         for k in range(len(sums)):
             for row in range(TILE):

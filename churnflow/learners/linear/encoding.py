@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from churnflow.arrays import Floats, Ints, State
-from churnflow.learners.additive.design import Design, write
 from churnflow.learners.base import columns_of
 from churnflow.learners.checks import check_stored, stored_positions
+from churnflow.learners.linear.design import Design, write
 
 RARE_ROWS = 20
 RARE_SHARE = 0.01
@@ -17,7 +17,7 @@ RARE_SHARE = 0.01
 
 MAX_LEVELS = 500
 PERCENTILES = np.linspace(0, 1, 101)
-FARTHEST = 1e9
+MAX_Z_SCORE = 1e9
 """In standard deviations. It keeps absurd values at prediction within float32."""
 
 LARGEST = 1e290
@@ -55,7 +55,7 @@ class NumberTerms:
         percentiles = _percentiles(column, weights)
         low, high = _fences(percentiles) if clip else (-LARGEST, LARGEST)
         mean, scale = _moments(column.clip(low, high), weights)
-        low, high = max(low, mean - FARTHEST * scale), min(high, mean + FARTHEST * scale)
+        low, high = max(low, mean - MAX_Z_SCORE * scale), min(high, mean + MAX_Z_SCORE * scale)
         knots, knot_ranks = _rank_knots(percentiles) if ranks else ([], [])
         return cls(low, high, mean, scale, knots, knot_ranks, flagged)
 

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_softmax, softmax
 
-from churnflow.learners.additive.design import Design, write
-from churnflow.learners.additive.likelihood import fit_logit
-from churnflow.learners.additive.permutation import votes_lost
-from churnflow.learners.additive.products import class_scores, probabilities, project
+from churnflow.learners.linear.design import Design, write
+from churnflow.learners.linear.likelihood import fit_logit
+from churnflow.learners.linear.permutation import votes_lost
+from churnflow.learners.linear.products import class_scores, probabilities, project
 
 FEATURES = np.array([0, 1, 3, 4])
 

@@ -1,4 +1,4 @@
-"""Naive Bayes as an additive model: its terms are levels, its coefficients log frequencies."""
+"""Naive Bayes as a linear model: its terms are levels, its coefficients log frequencies."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,11 +8,11 @@ import numpy as np
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.kernels import kernel
-from churnflow.learners.additive.design import TILE, Design, tiled, write
-from churnflow.learners.additive.products import with_absent_classes
-from churnflow.learners.additive.vectors import prefetch
 from churnflow.learners.base import columns_of
 from churnflow.learners.checks import check_stored, stored_floats
+from churnflow.learners.linear.design import TILE, Design, tiled, write
+from churnflow.learners.linear.products import with_absent_classes
+from churnflow.learners.linear.vectors import prefetch
 from churnflow.learners.mdlp import interval_codes, learn_cuts
 
 MAX_LEVELS = np.iinfo(np.uint16).max

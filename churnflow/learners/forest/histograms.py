@@ -11,8 +11,8 @@ import numpy as np
 
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import lean_loop, lean_step
-from churnflow.learners.forest.bag import Runs, draws_of
 from churnflow.learners.forest.binning import CODES, MISSING
+from churnflow.learners.forest.bootstrap import Runs, draws_of
 from churnflow.learners.forest.lanes import WIDTH, Lanes, aligned_zeros, load, spread, store
 from churnflow.learners.forest.shuffles import ROWS_AT_ONCE, code_range, sum_up_to
 
@@ -20,11 +20,11 @@ BYTE = 255
 IN_EVERY_BYTE = 0x0101010101010101
 LOW_BITS = 0x7F * IN_EVERY_BYTE
 
-MOST_COMPARISONS = 128**2
+MAX_COMPARISONS = 128**2
 """Entries times candidates. Beyond this, counting is quicker."""
 
 
-class Tallies(NamedTuple):
+class Histograms(NamedTuple):
     """Working space. A word is an int64 with a byte for each lane."""
 
     codes: Ints
@@ -33,19 +33,19 @@ class Tallies(NamedTuple):
     """A small node's candidates, a word each."""
     draws: Ints
     """A small node's draws, each repeated in all bytes of a word."""
-    histogram: Ints
+    counts: Ints
     """A row of WIDTH lanes for each code. It is all zero between uses."""
     left: Floats
     """Row `run * (candidates + 2) + candidate`. After a run's candidates come its weight with
     missing values, and its whole weight."""
 
 
-def new_tallies(rows: int, classes: int) -> Tallies:
-    return Tallies(
+def new_histograms(rows: int, classes: int) -> Histograms:
+    return Histograms(
         codes=aligned_zeros(rows + ROWS_AT_ONCE, np.uint8).view(np.int64),
         cuts=aligned_zeros(CODES + ROWS_AT_ONCE, np.uint8).view(np.int64),
         draws=np.zeros(BYTE, np.int64),
-        histogram=aligned_zeros(CODES, np.int32),
+        counts=aligned_zeros(CODES, np.int32),
         left=aligned_zeros(classes * (CODES + 2), np.float32),
     )
 
@@ -54,14 +54,14 @@ def new_tallies(rows: int, classes: int) -> Tallies:
 def range_of(codes: Ints, size: int) -> tuple[Lanes, Lanes]:
     """Each lane's lowest and highest code in a node."""
     first = codes[0]
-    for spare in range(ROWS_AT_ONCE - 1):
-        codes[np.uint64(size + spare)] = first
+    for extra in range(ROWS_AT_ONCE - 1):
+        codes[np.uint64(size + extra)] = first
     lowest, highest = code_range(codes, (size + ROWS_AT_ONCE - 1) // ROWS_AT_ONCE)
     return lowest, highest
 
 
 @lean_step
-def list_cuts(node: Ints, majority: tuple[int, int], highest: int, tallies: Tallies) -> int:
+def list_cuts(node: Ints, majority: tuple[int, int], highest: int, histograms: Histograms) -> int:
     """List the candidates of a small node and return their number, or 0 if counting is quicker.
 
     Gini impurity is concave along a stretch of one class, so the best cut is next to an entry
@@ -70,16 +70,16 @@ def list_cuts(node: Ints, majority: tuple[int, int], highest: int, tallies: Tall
     start, stop = majority
     others = len(node) - (stop - start)
     count = 2 * others if start < stop else others
-    if len(node) > BYTE or count > highest or count * len(node) > MOST_COMPARISONS:
+    if len(node) > BYTE or count > highest or count * len(node) > MAX_COMPARISONS:
         return 0
-    if _spread_draws(node, tallies.draws) > BYTE:
+    if _broadcast_draws(node, histograms.draws) > BYTE:
         return 0
     for other in range(others):
-        codes = tallies.codes[np.uint64(other if other < start else other + stop - start)]
-        tallies.cuts[other] = codes
+        codes = histograms.codes[np.uint64(other if other < start else other + stop - start)]
+        histograms.cuts[other] = codes
         if start < stop:
-            tallies.cuts[np.uint64(others + other)] = _one_lower(codes)
-    tallies.cuts[np.uint64(count)] = MISSING
+            histograms.cuts[np.uint64(others + other)] = _one_lower(codes)
+    histograms.cuts[np.uint64(count)] = MISSING
     return even(count)
 
 
@@ -90,7 +90,7 @@ def even(candidates: int) -> int:
 
 
 @lean_step
-def _spread_draws(node: Ints, draws: Ints) -> int:
+def _broadcast_draws(node: Ints, draws: Ints) -> int:
     """Return their sum, which comparing must be able to hold in a byte."""
     total = 0
     for position in range(len(node)):
@@ -111,43 +111,45 @@ def code_in(word: int, lane: int) -> int:
 
 
 @lean_loop
-def tally_by_comparing(candidates: int, runs: Runs, run_count: int, tallies: Tallies) -> None:
-    """Rows past a run's last spill into those of the next run, which is tallied later."""
-    tallies.cuts[np.uint64(candidates)] = MISSING
-    tallies.cuts[np.uint64(candidates + 1)] = ~0
+def sum_by_comparing(candidates: int, runs: Runs, run_count: int, histograms: Histograms) -> None:
+    """Rows past a run's last spill into those of the next run, which is summed later."""
+    histograms.cuts[np.uint64(candidates)] = MISSING
+    histograms.cuts[np.uint64(candidates + 1)] = ~0
     start, height = 0, candidates + 2
     for run in range(run_count):
         stop, weight, first = runs.ends[run], spread(runs.weights[run]), 0
         while first < height:
-            sums = sum_up_to(tallies.cuts, first, tallies.codes, tallies.draws, start, stop)
+            sums = sum_up_to(
+                histograms.cuts, first, histograms.codes, histograms.draws, start, stop
+            )
             for offset in range(ROWS_AT_ONCE):
-                store(tallies.left, run * height + first + offset, sums[offset] * weight)
+                store(histograms.left, run * height + first + offset, sums[offset] * weight)
             first += ROWS_AT_ONCE
         start = stop
 
 
 @lean_loop
-def tally_by_counting(
-    node: Ints, lanes: int, candidates: int, runs: Runs, run_count: int, tallies: Tallies
+def sum_by_histogram(
+    node: Ints, lanes: int, candidates: int, runs: Runs, run_count: int, histograms: Histograms
 ) -> None:
     start = 0
     for run in range(run_count):
-        _count(node[start : runs.ends[run]], tallies.codes[start:], lanes, tallies.histogram)
+        _count(node[start : runs.ends[run]], histograms.codes[start:], lanes, histograms.counts)
         start = runs.ends[run]
         first, weight = run * (candidates + 2), spread(runs.weights[run])
-        store(tallies.left, first + candidates, load(tallies.histogram, MISSING) * weight)
+        store(histograms.left, first + candidates, load(histograms.counts, MISSING) * weight)
         so_far = spread(0)
         for code in range(candidates):
-            so_far += load(tallies.histogram, code)
-            store(tallies.histogram, code, spread(0))
-            store(tallies.left, first + code, so_far * weight)
-        store(tallies.left, first + candidates + 1, so_far * weight)
+            so_far += load(histograms.counts, code)
+            store(histograms.counts, code, spread(0))
+            store(histograms.left, first + code, so_far * weight)
+        store(histograms.left, first + candidates + 1, so_far * weight)
 
 
 @lean_step
-def _count(entries: Ints, codes: Ints, lanes: int, histogram: Ints) -> None:
+def _count(entries: Ints, codes: Ints, lanes: int, counts: Ints) -> None:
     for position in range(len(entries)):
         word, draws = codes[position], draws_of(entries[position])
         for lane in range(WIDTH):
             if lane < lanes:
-                histogram[code_in(word, lane) * WIDTH + lane] += draws
+                counts[code_in(word, lane) * WIDTH + lane] += draws

@@ -11,15 +11,15 @@ import numpy as np
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_step
 from churnflow.learners.forest.binning import Binned
-from churnflow.learners.forest.chance import Bags, draw_bootstrap
 from churnflow.learners.forest.lanes import WIDTH
 from churnflow.learners.forest.partition import PADDING, partition
+from churnflow.learners.forest.rng import Bootstraps, draw_bootstrap
 from churnflow.learners.forest.trees import LEAF, Trees
 
 BLOCK = 2**16
 
 
-class Columns(NamedTuple):
+class BlockCodes(NamedTuple):
     """A block's codes, as (features, rows)."""
 
     codes: Ints
@@ -28,93 +28,97 @@ class Columns(NamedTuple):
     level_starts: Ints
 
 
-class Workspace(NamedTuple):
+class PredictBuffers(NamedTuple):
     rows: Ints
     """The block's rows. A node is a stretch of them."""
     codes: Ints
     """Each of a node's rows' code in the feature that it splits."""
-    spare: Ints
-    pending: Ints
+    scratch: Ints
+    stack: Ints
     """A stack of nodes to visit, with their start and stop in `rows`."""
     draws: Ints
 
 
-def count_votes(trees: Trees, binned: Binned, block: range, classes: int, bags: Bags) -> Floats:
-    """(classes, rows of the block). Given the trees' `bags`, each skips the rows of its own."""
-    workspace = Workspace(
+def count_votes(
+    trees: Trees, binned: Binned, block: range, classes: int, bootstraps: Bootstraps
+) -> Floats:
+    """(classes, rows of the block). Given the trees' `bootstraps`, only out-of-bag votes count."""
+    buffers = PredictBuffers(
         rows=np.zeros(len(block) + PADDING, np.uint32),
         codes=np.zeros(len(block) + PADDING, np.uint8),
-        spare=np.zeros(len(block) + PADDING, np.uint32),
-        pending=np.empty((len(block) + 1, 3), np.int64),
-        draws=np.empty(len(binned) if len(bags.seeds) else 0, np.uint8),
+        scratch=np.zeros(len(block) + PADDING, np.uint32),
+        stack=np.empty((len(block) + 1, 3), np.int64),
+        draws=np.empty(len(binned) if len(bootstraps.seeds) else 0, np.uint8),
     )
     votes = np.zeros((classes, len(block)))
     codes = binned.codes[:, block.start : block.stop].copy()
-    columns = Columns(codes, codes.astype(np.uint8), binned.bins.level_starts)
-    _count_votes(trees, columns, block.start, bags.seeds.copy(), bags.groups, workspace, votes)
+    columns = BlockCodes(codes, codes.astype(np.uint8), binned.bins.level_starts)
+    _count_votes(
+        trees, columns, block.start, bootstraps.seeds.copy(), bootstraps.groups, buffers, votes
+    )
     return votes
 
 
 @lean_kernel
 def _count_votes(
     trees: Trees,
-    columns: Columns,
+    columns: BlockCodes,
     first_row: int,
-    streams: Array,
+    seeds: Array,
     groups: Ints,
-    workspace: Workspace,
+    buffers: PredictBuffers,
     votes: Floats,
 ) -> None:
-    rows, pending = workspace.rows, workspace.pending
+    rows, stack = buffers.rows, buffers.stack
     root = 0
     for tree in range(len(trees.tree_sizes)):
-        size = _choose_rows(streams[tree:], groups, first_row, votes.shape[1], workspace)
-        waiting = _push(pending, 0, root, 0, size)
-        while waiting:
-            waiting -= 1
-            node, start, stop = pending[waiting, 0], pending[waiting, 1], pending[waiting, 2]
+        size = _choose_rows(seeds[tree:], groups, first_row, votes.shape[1], buffers)
+        depth = _push(stack, 0, root, 0, size)
+        while depth:
+            depth -= 1
+            node, start, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2]
             feature, link = trees.node_features[node], trees.node_links[node]
             if feature == LEAF:
-                _cast_ballot(trees, link, rows[start:stop], votes)
+                _add_leaf_values(trees, link, rows[start:stop], votes)
                 continue
             first, last = columns.level_starts[feature], columns.level_starts[feature + 1]
             if first < last:
                 ranks = trees.level_ranks[tree, first:]
-                _gather_ranks(columns.codes[feature], ranks, rows[start:stop], workspace.codes)
+                _gather_ranks(columns.codes[feature], ranks, rows[start:stop], buffers.codes)
             else:
-                _gather_bins(columns.bins[feature], rows[start:], stop - start, workspace.codes)
+                _gather_bins(columns.bins[feature], rows[start:], stop - start, buffers.codes)
             cut, missing_left = trees.node_cuts[node], trees.node_missing_left[node]
             middle = start + partition(
-                rows, start, stop - start, workspace.codes, cut, missing_left, workspace.spare
+                rows, start, stop - start, buffers.codes, cut, missing_left, buffers.scratch
             )
-            waiting = _push(pending, waiting, root + link + 1, middle, stop)
-            waiting = _push(pending, waiting, root + link, start, middle)
+            depth = _push(stack, depth, root + link + 1, middle, stop)
+            depth = _push(stack, depth, root + link, start, middle)
         root += trees.tree_sizes[tree]
 
 
 @lean_step
 def _choose_rows(
-    stream: Array, groups: Ints, first_row: int, count: int, workspace: Workspace
+    rng: Array, groups: Ints, first_row: int, count: int, buffers: PredictBuffers
 ) -> int:
-    """List the rows that a tree votes on: all, or given its stream those outside its bag."""
-    if len(stream) == 0:
+    """List the rows that a tree votes on: all, or given its `rng` the out-of-bag ones."""
+    if len(rng) == 0:
         for row in range(count):
-            workspace.rows[row] = row
+            buffers.rows[row] = row
         return count
-    draw_bootstrap(stream, groups, workspace.draws)
-    draws, size = workspace.draws[first_row:], 0
+    draw_bootstrap(rng, groups, buffers.draws)
+    draws, size = buffers.draws[first_row:], 0
     for row in range(count):
         outside = draws[row] == 0
-        workspace.rows[np.uint64(size)] = row
+        buffers.rows[np.uint64(size)] = row
         size += outside
     return size
 
 
 @lean_step
-def _push(pending: Ints, waiting: int, node: int, start: int, stop: int) -> int:
+def _push(stack: Ints, depth: int, node: int, start: int, stop: int) -> int:
     """Put a node on the stack, unless no row has reached it."""
-    pending[waiting, 0], pending[waiting, 1], pending[waiting, 2] = node, start, stop
-    return waiting + (start < stop)
+    stack[depth, 0], stack[depth, 1], stack[depth, 2] = node, start, stop
+    return depth + (start < stop)
 
 
 @lean_step
@@ -134,13 +138,13 @@ def _gather_ranks(column: Ints, ranks: Ints, rows: Ints, found: Ints) -> None:
 
 
 @lean_step
-def _cast_ballot(trees: Trees, ballot: int, rows: Ints, votes: Floats) -> None:
-    mixed = ballot - len(votes)
+def _add_leaf_values(trees: Trees, leaf: int, rows: Ints, votes: Floats) -> None:
+    mixed = leaf - len(votes)
     if mixed < 0:
-        _add(votes[ballot], rows, 1.0)
+        _add(votes[leaf], rows, 1.0)
         return
-    for vote in range(trees.ballot_starts[mixed], trees.ballot_starts[mixed + 1]):
-        _add(votes[trees.ballot_classes[vote]], rows, float(trees.ballot_shares[vote]))
+    for vote in range(trees.leaf_starts[mixed], trees.leaf_starts[mixed + 1]):
+        _add(votes[trees.leaf_classes[vote]], rows, float(trees.leaf_values[vote]))
 
 
 @lean_step

@@ -1,4 +1,4 @@
-"""The design matrix of an additive model, laid out for the kernels.
+"""The design matrix of a linear model, laid out for the kernels.
 
 A feature becomes numbers (its value, its rank, a flag for missing) or a code that stands for one
 of its levels, so that hundreds of levels cost no more than two. Rows are cut into tiles, and a
@@ -16,7 +16,7 @@ from scipy import sparse
 
 from churnflow.arrays import Array, Floats, Ints, Mask
 from churnflow.kernels import kernel
-from churnflow.learners.additive.vectors import CACHE_LINE, prefetch
+from churnflow.learners.linear.vectors import CACHE_LINE, prefetch
 
 TILE = 128
 INTERCEPT = -1
@@ -146,10 +146,10 @@ def untiled(tiles: Array, slots: Ints) -> Array:
     return tiles.transpose(1, 0, 2)[slots].reshape(len(slots), len(tiles) * TILE)
 
 
-def _among(owners: Ints, features: Ints) -> Mask:
-    wanted = np.zeros(max(owners.max(initial=0), features.max(initial=0)) + 2, bool)
+def _among(features_of: Ints, features: Ints) -> Mask:
+    wanted = np.zeros(max(features_of.max(initial=0), features.max(initial=0)) + 2, bool)
     wanted[features] = wanted[INTERCEPT] = True
-    return wanted.take(owners)
+    return wanted.take(features_of)
 
 
 def _empty_tiles(n_rows: int, n_slots: int, dtype: type) -> Array:

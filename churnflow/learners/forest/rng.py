@@ -1,6 +1,6 @@
-"""A tree's random numbers. Its seed alone gives its bag back, so bags are never stored.
+"""A tree's random numbers. Its seed alone reproduces its bootstrap sample.
 
-A stream is an array of one uint64, the state of Steele, Lea and Flood's SplitMix64.
+An `rng` is an array of one uint64, the state of Steele, Lea and Flood's SplitMix64.
 """
 
 import math
@@ -14,7 +14,7 @@ from churnflow.kernels import lean_step
 STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Bags(NamedTuple):
+class Bootstraps(NamedTuple):
     """All that decides the trees' bootstrap samples."""
 
     seeds: Array
@@ -30,28 +30,28 @@ def _bits_of(state: np.uint64) -> int:
 
 
 @lean_step
-def next_bits(stream: Array) -> int:
+def next_bits(rng: Array) -> int:
     """32 random bits."""
-    stream[0] += STEP
-    return _bits_of(stream[0])
+    rng[0] += STEP
+    return _bits_of(rng[0])
 
 
 @lean_step
-def below(stream: Array, limit: int) -> int:
+def random_below(rng: Array, limit: int) -> int:
     """A whole number from 0 to `limit - 1`."""
-    return (next_bits(stream) * limit) >> 32
+    return (next_bits(rng) * limit) >> 32
 
 
 @lean_step
-def normal(stream: Array) -> float:
+def normal(rng: Array) -> float:
     """A standard normal number, by the Box-Muller transform."""
-    radius = math.sqrt(-2 * math.log((next_bits(stream) + 1) / 2**32))
-    return radius * math.cos(2 * math.pi * next_bits(stream) / 2**32)
+    radius = math.sqrt(-2 * math.log((next_bits(rng) + 1) / 2**32))
+    return radius * math.cos(2 * math.pi * next_bits(rng) / 2**32)
 
 
 @lean_step
-def draw_bootstrap(stream: Array, groups: Ints, draws: Ints) -> None:
-    """Count how often each row is drawn. This is the first use of every tree's stream.
+def draw_bootstrap(rng: Array, groups: Ints, draws: Ints) -> None:
+    """Count how often each row is drawn. This is the first use of every tree's `rng`.
 
     Unless `groups` is empty, whole groups are drawn. They are numbered as they first appear, so
     going backwards, a row finds its group's count before another row overwrites it.
@@ -61,22 +61,22 @@ def draw_bootstrap(stream: Array, groups: Ints, draws: Ints) -> None:
         units = max(units, groups[row] + 1)
     for unit in range(units):
         draws[unit] = 0
-    state = stream[0]
+    state = rng[0]
     for _ in range(units):
         state += STEP
         draws[np.uint64((_bits_of(state) * units) >> 32)] += 1
-    stream[0] = state
+    rng[0] = state
     for row in range(len(groups) - 1, -1, -1):
         draws[row] = draws[groups[row]]
 
 
 @lean_step
-def shuffle_into(stream: Array, items: Ints, start: int, stop: int) -> None:
+def shuffle_into(rng: Array, items: Ints, start: int, stop: int) -> None:
     """Fill `items[start:stop]` with a random choice of `items[start:]`."""
-    state = stream[0]
+    state = rng[0]
     for place in range(start, stop):
         state += STEP
         here = np.uint64(place)
         other = np.uint64(place + ((_bits_of(state) * (len(items) - place)) >> 32))
         items[here], items[other] = items[other], items[here]
-    stream[0] = state
+    rng[0] = state

@@ -8,16 +8,16 @@ from scipy.linalg.lapack import dtrtri
 
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import kernel
-from churnflow.learners.additive.design import TILE, Design, tiled
-from churnflow.learners.additive.lbfgs import Preconditioner, minimise
-from churnflow.learners.additive.products import with_absent_classes
-from churnflow.learners.additive.tiles import ROWS, exponentiate, padded, project_tile, score_tile
-from churnflow.learners.additive.vectors import load, log, store, total
+from churnflow.learners.linear.design import TILE, Design, tiled
+from churnflow.learners.linear.lbfgs import Preconditioner, minimise
+from churnflow.learners.linear.products import with_absent_classes
+from churnflow.learners.linear.tiles import ROWS, exponentiate, padded, project_tile, score_tile
+from churnflow.learners.linear.vectors import load, log, store, total
 
 EXACT = 1e-20
 """A tolerance, per unit of weight, that leaves coefficients right to about nine digits."""
 
-LEAST_RIDGE = 1e-8
+MIN_RIDGE = 1e-8
 """Too small to move an estimate that exists; it picks one where columns are collinear."""
 
 
@@ -36,7 +36,7 @@ class Ridge:
 
     def __init__(self, strength: float, n_classes: int) -> None:
         contrasts = np.eye(1) if n_classes == 2 else np.eye(n_classes - 1) - 1 / n_classes
-        self.matrix = max(strength, LEAST_RIDGE) * contrasts
+        self.matrix = max(strength, MIN_RIDGE) * contrasts
 
     def gradient(self, coefficients: Floats) -> Floats:
         """The penalty's gradient. The penalty is half its product with the coefficients."""
@@ -57,7 +57,7 @@ def fit_logit(
     start: Floats | None = None,
     precision: type = np.float64,
 ) -> LogitFit:
-    """Fit until a step promises less than `tolerance` in log-likelihood.
+    """Fit until a step would gain less than `tolerance` in log-likelihood.
 
     `gram` need only resemble the design's: it sets the speed, not the answer. A `start` may be
     given only if every class has weight.
@@ -79,8 +79,10 @@ def fit_logit(
         wide = padded(coefficients.astype(precision))
         gradient = np.zeros_like(wide)
         loss = _loss_and_gradient(design, label_tiles, weight_tiles, len(shares), wide, gradient)
-        pull = penalty.gradient(coefficients)
-        return loss + float(np.vdot(pull, coefficients)) / 2, gradient[:, : len(shares) - 1] + pull
+        shrinkage = penalty.gradient(coefficients)
+        return loss + float(np.vdot(shrinkage, coefficients)) / 2, gradient[
+            :, : len(shares) - 1
+        ] + shrinkage
 
     found = minimise(objective, start, preconditioner(gram, shares, penalty), tolerance)
     return LogitFit(with_absent_classes(found.point, present), found.loss, found.converged)
@@ -118,17 +120,17 @@ def _loss_and_gradient(
 ) -> float:
     """One pass over memory: a tile's scores become its residuals while it is still in cache."""
     scores = np.empty((n_classes, TILE), coefficients.dtype)
-    tops, totals = np.empty_like(scores[0]), np.empty_like(scores[0])
+    maxima, totals = np.empty_like(scores[0]), np.empty_like(scores[0])
     own_scores = np.empty_like(scores[0])
     loss = 0.0
     for tile in range(len(labels)):
         score_tile(design, tile, coefficients, scores)
         for row in range(TILE):
             own_scores[row] = scores[labels[tile, row], row]
-        exponentiate(scores, tops, totals)
+        exponentiate(scores, maxima, totals)
         for row in range(0, TILE, ROWS):
             weight, summed = load(weights, (tile, row), ROWS), load(totals, (row,), ROWS)
-            behind = load(tops, (row,), ROWS) - load(own_scores, (row,), ROWS)
+            behind = load(maxima, (row,), ROWS) - load(own_scores, (row,), ROWS)
             loss += total(weight * (behind + log(summed)))
             for k in range(1, n_classes):
                 store(scores, (k, row), load(scores, (k, row), ROWS) * (weight / summed))

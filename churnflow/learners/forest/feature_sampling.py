@@ -4,63 +4,65 @@ import numpy as np
 
 from churnflow.arrays import Array, Ints
 from churnflow.kernels import lean_step
-from churnflow.learners.forest.bag import Runs, row_of
-from churnflow.learners.forest.chance import shuffle_into
-from churnflow.learners.forest.grid import Grid, is_constant
+from churnflow.learners.forest.bootstrap import Runs, row_of
 from churnflow.learners.forest.lanes import WIDTH
-from churnflow.learners.forest.splitting import Search, Split, binds, improve_split
+from churnflow.learners.forest.layout import CodeMatrix, is_constant
+from churnflow.learners.forest.rng import shuffle_into
+from churnflow.learners.forest.splitting import NodeSplit, SplitSearch, improve_split, is_binding
 from churnflow.learners.forest.trees import LEAF
 
 
 @lean_step
 def choose_split(
-    stream: Array,
-    grid: Grid,
+    rng: Array,
+    matrix: CodeMatrix,
     node: Ints,
     runs: Runs,
     run_count: int,
     features: Ints,
     count: int,
-    search: Search,
-) -> Split:
+    search: SplitSearch,
+) -> NodeSplit:
     """The best split on `count` random features. If they have none, more are drawn."""
-    if len(node) == 2 and not binds(search.least):
-        return _split_pair(stream, grid, node, features, search.split_codes)
-    shuffle_into(stream, features, 0, count)
-    split, drawn = Split(np.inf, LEAF, 0, False), count
-    tried = _set_aside_constants(grid, node, features[:count]) if count > WIDTH else 0
+    if len(node) == 2 and not is_binding(search.min_leaf):
+        return _split_pair(rng, matrix, node, features, search.split_codes)
+    shuffle_into(rng, features, 0, count)
+    split, drawn = NodeSplit(np.inf, LEAF, 0, False), count
+    tried = _skip_constants(matrix, node, features[:count]) if count > WIDTH else 0
     while tried < drawn and split.impurity > 0:
         batch = features[tried : min(tried + WIDTH, drawn)]
-        split = improve_split(split, grid, batch, node, runs, run_count, search)
+        split = improve_split(split, matrix, batch, node, runs, run_count, search)
         tried += len(batch)
         if tried == drawn and split.feature == LEAF:
             drawn = min(drawn + min(count, WIDTH), len(features))
-            shuffle_into(stream, features, tried, drawn)
+            shuffle_into(rng, features, tried, drawn)
     return split
 
 
 @lean_step
-def _split_pair(stream: Array, grid: Grid, node: Ints, features: Ints, codes: Ints) -> Split:
+def _split_pair(
+    rng: Array, matrix: CodeMatrix, node: Ints, features: Ints, codes: Ints
+) -> NodeSplit:
     """Two entries of different classes are split perfectly by the first feature that differs."""
     for place in range(len(features)):
-        shuffle_into(stream, features, place, place + 1)
+        shuffle_into(rng, features, place, place + 1)
         feature = int(np.int64(features[place]))
-        one, two = grid.by_row[row_of(node[0]), feature], grid.by_row[row_of(node[1]), feature]
+        one, two = matrix.by_row[row_of(node[0]), feature], matrix.by_row[row_of(node[1]), feature]
         if one != two:
             codes[0], codes[1] = one, two
-            return Split(0.0, feature, int(np.int64(min(one, two))), True)
-    return Split(np.inf, LEAF, 0, False)
+            return NodeSplit(0.0, feature, int(np.int64(min(one, two))), True)
+    return NodeSplit(np.inf, LEAF, 0, False)
 
 
 @lean_step
-def _set_aside_constants(grid: Grid, node: Ints, drawn: Ints) -> int:
+def _skip_constants(matrix: CodeMatrix, node: Ints, drawn: Ints) -> int:
     """Move constant features to the front, until the rest are whole batches. Return their number.
 
     A last batch of one feature costs nearly as much as a full one, and sparse tables can save it.
     """
     found = place = 0
     while found < len(drawn) % WIDTH and place < len(drawn):
-        if is_constant(grid, drawn[place], node):
+        if is_constant(matrix, drawn[place], node):
             drawn[found], drawn[place] = drawn[place], drawn[found]
             found += 1
         place += 1
