@@ -74,7 +74,7 @@ def test_an_edit_recompiles_the_kernels_that_depend_on_it_and_no_others(package)
     assert run(package) == ["3 compiled", "10 cached"]
     edit(package / "plain.py", "SCALE = 10", "SCALE = 20")
     assert run(package) == ["3 cached", "20 compiled"]
-    edit(package / "kernels.py", '"contract"', '"fast"')
+    edit(package / "kernels.py", "hot loops", "loops")
     assert run(package) == ["3 compiled", "20 compiled"]
 
 

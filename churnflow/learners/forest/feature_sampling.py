@@ -5,11 +5,11 @@ import numpy as np
 from churnflow.arrays import Array, Ints
 from churnflow.kernels import lean_step
 from churnflow.learners.forest.bootstrap import Runs, row_of
-from churnflow.learners.forest.lanes import WIDTH
 from churnflow.learners.forest.layout import CodeMatrix, is_constant
 from churnflow.learners.forest.rng import shuffle_into
 from churnflow.learners.forest.splitting import NodeSplit, SplitSearch, improve_split, is_binding
 from churnflow.learners.forest.trees import LEAF
+from churnflow.learners.simd.vectors import WIDTH
 
 
 @lean_step

@@ -25,7 +25,7 @@ from churnflow.learners.forest.categories import (
 )
 from churnflow.learners.forest.feature_sampling import choose_split
 from churnflow.learners.forest.layout import CodeMatrix, new_matrix
-from churnflow.learners.forest.partition import PADDING, partition
+from churnflow.learners.forest.partition import PADDING, partition, push
 from churnflow.learners.forest.splitting import MinLeaf, NodeSplit, SplitSearch, new_search
 from churnflow.learners.forest.trees import LEAF, STORED_ARRAYS, Trees
 
@@ -147,7 +147,7 @@ def _grow(
     matrix, classes = table.matrix, table.classes
     for feature in range(len(features)):
         features[feature] = feature
-    depth, nodes = _push(stack, 0, 0, 0, size), 1
+    depth, nodes = push(stack, 0, 0, 0, size), 1
     while depth:
         depth -= 1
         position, start, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2]
@@ -173,16 +173,10 @@ def _grow(
         )
         cut, missing_left = _rule_for_new_rows(split, codes, left_size)
         _write_node(trees, root + position, split.feature, cut, missing_left, nodes)
-        depth = _push(stack, depth, nodes + 1, start + left_size, stop)
-        depth = _push(stack, depth, nodes, start, start + left_size)
+        depth = push(stack, depth, nodes + 1, start + left_size, stop)
+        depth = push(stack, depth, nodes, start, start + left_size)
         nodes += 2
     return nodes, leaves
-
-
-@lean_step
-def _push(stack: Ints, depth: int, position: int, start: int, stop: int) -> int:
-    stack[depth, 0], stack[depth, 1], stack[depth, 2] = position, start, stop
-    return depth + 1
 
 
 @lean_step

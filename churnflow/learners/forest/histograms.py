@@ -13,8 +13,8 @@ from churnflow.arrays import Floats, Ints
 from churnflow.kernels import lean_loop, lean_step
 from churnflow.learners.forest.binning import CODES, MISSING
 from churnflow.learners.forest.bootstrap import Runs, draws_of
-from churnflow.learners.forest.lanes import WIDTH, Lanes, aligned_zeros, load, spread, store
-from churnflow.learners.forest.shuffles import ROWS_AT_ONCE, code_range, sum_up_to
+from churnflow.learners.simd.integers import ROWS_AT_ONCE, code_range, sum_up_to
+from churnflow.learners.simd.vectors import WIDTH, Lanes, aligned, broadcast, load, store
 
 BYTE = 255
 IN_EVERY_BYTE = 0x0101010101010101
@@ -42,11 +42,11 @@ class Histograms(NamedTuple):
 
 def new_histograms(rows: int, classes: int) -> Histograms:
     return Histograms(
-        codes=aligned_zeros(rows + ROWS_AT_ONCE, np.uint8).view(np.int64),
-        cuts=aligned_zeros(CODES + ROWS_AT_ONCE, np.uint8).view(np.int64),
+        codes=aligned((rows + ROWS_AT_ONCE,), np.int64),
+        cuts=aligned((CODES + ROWS_AT_ONCE,), np.int64),
         draws=np.zeros(BYTE, np.int64),
-        counts=aligned_zeros(CODES, np.int32),
-        left=aligned_zeros(classes * (CODES + 2), np.float32),
+        counts=aligned((CODES * WIDTH,), np.int32),
+        left=aligned((classes * (CODES + 2), WIDTH), np.float32),
     )
 
 
@@ -117,7 +117,7 @@ def sum_by_comparing(candidates: int, runs: Runs, run_count: int, histograms: Hi
     histograms.cuts[np.uint64(candidates + 1)] = ~0
     start, height = 0, candidates + 2
     for run in range(run_count):
-        stop, weight, first = runs.ends[run], spread(runs.weights[run]), 0
+        stop, weight, first = runs.ends[run], broadcast(runs.weights[run]), 0
         while first < height:
             sums = sum_up_to(
                 histograms.cuts, first, histograms.codes, histograms.draws, start, stop
@@ -136,12 +136,12 @@ def sum_by_histogram(
     for run in range(run_count):
         _count(node[start : runs.ends[run]], histograms.codes[start:], lanes, histograms.counts)
         start = runs.ends[run]
-        first, weight = run * (candidates + 2), spread(runs.weights[run])
-        store(histograms.left, first + candidates, load(histograms.counts, MISSING) * weight)
-        so_far = spread(0)
+        first, weight = run * (candidates + 2), broadcast(runs.weights[run])
+        store(histograms.left, first + candidates, load(histograms.counts, MISSING, WIDTH) * weight)
+        so_far = broadcast(0)
         for code in range(candidates):
-            so_far += load(histograms.counts, code)
-            store(histograms.counts, code, spread(0))
+            so_far += load(histograms.counts, code, WIDTH)
+            store(histograms.counts, code, broadcast(0))
             store(histograms.left, first + code, so_far * weight)
         store(histograms.left, first + candidates + 1, so_far * weight)
 

@@ -14,8 +14,8 @@ from churnflow.arrays import Ints
 from churnflow.kernels import lean_loop, lean_step
 from churnflow.learners.forest.binning import Binned
 from churnflow.learners.forest.bootstrap import row_of
-from churnflow.learners.forest.lanes import WIDTH, aligned_zeros
-from churnflow.learners.forest.shuffles import PIECE, pick_bytes, prefetch
+from churnflow.learners.simd.integers import PIECE, pick_bytes
+from churnflow.learners.simd.vectors import L1, WIDTH, aligned, prefetch
 
 DENSE = 24
 """A node is read by column if it has more than one in this many of the rows."""
@@ -36,7 +36,7 @@ class CodeMatrix(NamedTuple):
 
 def new_matrix(binned: Binned) -> CodeMatrix:
     by_column = binned.codes.astype(np.uint8)
-    cells = aligned_zeros((by_column.size + 2 * PIECE) // WIDTH + 1, np.uint8)
+    cells = aligned((by_column.size + 2 * PIECE + WIDTH,), np.uint8)
     by_row = cells[: by_column.size].reshape(binned.shape)
     by_row[:] = by_column.T
     return CodeMatrix(by_row, by_column, np.zeros(PIECE, np.uint8))
@@ -76,7 +76,7 @@ def _gather_cells(
         if position < fetched:
             later = np.uint64(row_of(node[position + AHEAD]) * step)
             for lane in range(WIDTH):
-                prefetch(table, later + offsets[lane])
+                prefetch(table, later + offsets[lane], 1, L1)
         first = np.uint64(row_of(node[position]) * step)
         for lane in range(WIDTH):
             codes[np.uint64(position * WIDTH + lane)] = cells[first + offsets[lane]]

@@ -4,8 +4,8 @@ import numpy as np
 
 from churnflow.arrays import Ints
 from churnflow.kernels import lean_step
-from churnflow.learners.forest.lanes import WIDTH
-from churnflow.learners.forest.shuffles import bits_up_to, copy_in_order
+from churnflow.learners.simd.integers import bits_up_to, copy_in_order
+from churnflow.learners.simd.vectors import WIDTH
 
 PADDING = 2 * WIDTH
 """The room that `partition` needs after the last of a node's rows, and after their codes."""
@@ -48,3 +48,10 @@ def partition(
         copy_in_order(scratch, back, _SET_FIRST, ALL, rows, start + left + back)
         back += WIDTH
     return left
+
+
+@lean_step
+def push(stack: Ints, depth: int, node: int, start: int, stop: int) -> int:
+    """Put a node on the stack, unless no row has reached it."""
+    stack[depth, 0], stack[depth, 1], stack[depth, 2] = node, start, stop
+    return depth + (start < stop)

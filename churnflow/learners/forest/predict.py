@@ -11,10 +11,10 @@ import numpy as np
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_step
 from churnflow.learners.forest.binning import Binned
-from churnflow.learners.forest.lanes import WIDTH
-from churnflow.learners.forest.partition import PADDING, partition
+from churnflow.learners.forest.partition import PADDING, partition, push
 from churnflow.learners.forest.rng import Bootstraps, draw_bootstrap
 from churnflow.learners.forest.trees import LEAF, Trees
+from churnflow.learners.simd.vectors import WIDTH
 
 BLOCK = 2**16
 
@@ -73,7 +73,7 @@ def _count_votes(
     root = 0
     for tree in range(len(trees.tree_sizes)):
         size = _choose_rows(seeds[tree:], groups, first_row, votes.shape[1], buffers)
-        depth = _push(stack, 0, root, 0, size)
+        depth = push(stack, 0, root, 0, size)
         while depth:
             depth -= 1
             node, start, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2]
@@ -91,8 +91,8 @@ def _count_votes(
             middle = start + partition(
                 rows, start, stop - start, buffers.codes, cut, missing_left, buffers.scratch
             )
-            depth = _push(stack, depth, root + link + 1, middle, stop)
-            depth = _push(stack, depth, root + link, start, middle)
+            depth = push(stack, depth, root + link + 1, middle, stop)
+            depth = push(stack, depth, root + link, start, middle)
         root += trees.tree_sizes[tree]
 
 
@@ -112,13 +112,6 @@ def _choose_rows(
         buffers.rows[np.uint64(size)] = row
         size += outside
     return size
-
-
-@lean_step
-def _push(stack: Ints, depth: int, node: int, start: int, stop: int) -> int:
-    """Put a node on the stack, unless no row has reached it."""
-    stack[depth, 0], stack[depth, 1], stack[depth, 2] = node, start, stop
-    return depth + (start < stop)
 
 
 @lean_step

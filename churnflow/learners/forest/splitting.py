@@ -18,18 +18,18 @@ from churnflow.learners.forest.histograms import (
     sum_by_comparing,
     sum_by_histogram,
 )
-from churnflow.learners.forest.lanes import (
+from churnflow.learners.forest.layout import CodeMatrix, gather
+from churnflow.learners.simd.vectors import (
     WIDTH,
     Lanes,
-    aligned_zeros,
+    aligned,
+    broadcast,
     if_less,
     lane_of,
     largest,
     load,
-    spread,
     store,
 )
-from churnflow.learners.forest.layout import CodeMatrix, gather
 
 
 class MinLeaf(NamedTuple):
@@ -58,7 +58,7 @@ class SplitSearch(NamedTuple):
 
 
 def new_search(rows: int, classes: int, min_leaf: MinLeaf) -> SplitSearch:
-    penalties, split_codes = aligned_zeros(CODES, np.float32), np.zeros(rows + WIDTH, np.uint8)
+    penalties, split_codes = aligned((CODES, WIDTH), np.float32), np.zeros(rows + WIDTH, np.uint8)
     return SplitSearch(min_leaf, new_histograms(rows, classes), penalties, split_codes)
 
 
@@ -79,7 +79,7 @@ def improve_split(
     if largest(highest - lowest) == 0:
         return split
     top = largest(highest)
-    top_with_missing = largest(if_less(lowest, spread(MISSING + 1), highest, spread(0)))
+    top_with_missing = largest(if_less(lowest, broadcast(MISSING + 1), highest, broadcast(0)))
 
     listed = list_cuts(node, _majority(runs, run_count, search.min_leaf), top, histograms)
     if listed:
@@ -149,14 +149,14 @@ def _best_cuts(
     All candidates are scored with missing values on the left, and the first `again` without.
     """
     height = candidates + 2
-    best, choice = spread(np.inf), spread(0)
+    best, choice = broadcast(np.inf), broadcast(0)
     for missing_right in range(1 + (again > 0)):
         if missing_right:
             candidates = again
             _take_out_missing(left, height, candidates, run_count)
         if is_binding(min_leaf):
             _penalise_small_sides(left, height, candidates, weights, run_count, min_leaf, penalties)
-        number = spread(missing_right * CODES)
+        number = broadcast(missing_right * CODES)
         best, choice = _scan(left, height, candidates, run_count, penalties, number, best, choice)
     return best, choice
 
@@ -166,9 +166,9 @@ def _take_out_missing(left: Floats, height: int, candidates: int, run_count: int
     """Missing values have the lowest code, so until now they were left of every cut."""
     for run in range(run_count):
         first = run * height
-        missing = load(left, first + height - 2)
+        missing = load(left, first + height - 2, WIDTH)
         for row in range(first, first + candidates):
-            store(left, row, load(left, row) - missing)
+            store(left, row, load(left, row, WIDTH) - missing)
 
 
 @lean_loop
@@ -181,12 +181,12 @@ def _penalise_small_sides(
     min_leaf: MinLeaf,
     penalties: Floats,
 ) -> None:
-    barred = spread(np.inf)
-    fewest, lightest = spread(min_leaf.draws - 0.5), spread(min_leaf.weight)
+    barred = broadcast(np.inf)
+    fewest, lightest = broadcast(min_leaf.draws - 0.5), broadcast(min_leaf.weight)
     all_draws, all_weight = _draws_and_weight(left, height - 1, height, weights, run_count)
     for candidate in range(candidates):
         draws, weight = _draws_and_weight(left, candidate, height, weights, run_count)
-        penalty = if_less(draws, fewest, barred, spread(0))
+        penalty = if_less(draws, fewest, barred, broadcast(0))
         penalty = if_less(all_draws - draws, fewest, barred, penalty)
         penalty = if_less(weight, lightest, barred, penalty)
         penalty = if_less(all_weight - weight, lightest, barred, penalty)
@@ -197,10 +197,10 @@ def _penalise_small_sides(
 def _draws_and_weight(
     left: Floats, row: int, height: int, weights: Floats, run_count: int
 ) -> tuple[Lanes, Lanes]:
-    draws = weight = spread(0)
+    draws = weight = broadcast(0)
     for run in range(run_count):
-        weight += load(left, run * height + row)
-        draws += load(left, run * height + row) / spread(weights[run])
+        weight += load(left, run * height + row, WIDTH)
+        draws += load(left, run * height + row, WIDTH) / broadcast(weights[run])
     return draws, weight
 
 
@@ -221,14 +221,16 @@ def _scan(
         first, second = _first_two_runs(left, height, one), _first_two_runs(left, height, two)
         row = 2 * height
         while row < run_count * height:
-            total = load(left, row + height - 1)
-            first = _with_class(first, load(left, row + one), total)
-            second = _with_class(second, load(left, row + two), total)
+            total = load(left, row + height - 1, WIDTH)
+            first = _with_class(first, load(left, row + one, WIDTH), total)
+            second = _with_class(second, load(left, row + two, WIDTH), total)
             row += height
-        best, choice = _better(_impurity(first) + load(penalties, one), number, best, choice)
-        number += spread(1)
-        best, choice = _better(_impurity(second) + load(penalties, two), number, best, choice)
-        number += spread(1)
+        best, choice = _better(_impurity(first) + load(penalties, one, WIDTH), number, best, choice)
+        number += broadcast(1)
+        best, choice = _better(
+            _impurity(second) + load(penalties, two, WIDTH), number, best, choice
+        )
+        number += broadcast(1)
     return best, choice
 
 
@@ -243,8 +245,11 @@ class Sides(NamedTuple):
 
 @lean_step
 def _first_two_runs(left: Floats, height: int, candidate: int) -> Sides:
-    one, two = load(left, candidate), load(left, height + candidate)
-    one_right, two_right = load(left, height - 1) - one, load(left, 2 * height - 1) - two
+    one, two = load(left, candidate, WIDTH), load(left, height + candidate, WIDTH)
+    one_right, two_right = (
+        load(left, height - 1, WIDTH) - one,
+        load(left, 2 * height - 1, WIDTH) - two,
+    )
     return Sides(one + two, one_right + two_right, one * two, one_right * two_right)
 
 

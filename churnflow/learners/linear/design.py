@@ -16,7 +16,7 @@ from scipy import sparse
 
 from churnflow.arrays import Array, Floats, Ints, Mask
 from churnflow.kernels import kernel
-from churnflow.learners.linear.vectors import CACHE_LINE, prefetch
+from churnflow.learners.simd.vectors import L2, aligned, prefetch
 
 TILE = 128
 INTERCEPT = -1
@@ -153,12 +153,8 @@ def _among(features_of: Ints, features: Ints) -> Mask:
 
 
 def _empty_tiles(n_rows: int, n_slots: int, dtype: type) -> Array:
-    """Tiles that start on a cache line, so that no vector straddles two. The padding is zero."""
-    n_tiles = -(-n_rows // TILE)
-    size = n_tiles * n_slots * TILE * np.dtype(dtype).itemsize
-    memory = np.empty(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    tiles: Array = memory[start : start + size].view(dtype).reshape(n_tiles, n_slots, TILE)
+    """Tiles to be filled. Only the padding after the last row is zero."""
+    tiles = aligned((-(-n_rows // TILE), n_slots, TILE), dtype, np.empty)
     tiles[-1:] = 0
     return tiles
 
@@ -177,7 +173,7 @@ def _copy_rows(source: Array, slots: Ints, rows: Ints, target: Array) -> None:
         needed = rows[min((tile + 2) * TILE, len(rows)) - 1] // TILE
         for position in range(len(slots)):
             for ahead in range(reached + 1, min(needed, reached + 4) + 1):
-                prefetch(source, (ahead, slots[position], 0), TILE)
+                prefetch(source, (ahead, slots[position], 0), TILE, L2)
             shift = np.uint64(slots[position] * TILE)
             for place in range(n_rows):
                 target[tile, position, place] = cells[starts[place] + shift]

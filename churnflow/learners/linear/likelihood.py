@@ -12,7 +12,8 @@ from churnflow.learners.linear.design import TILE, Design, tiled
 from churnflow.learners.linear.lbfgs import Preconditioner, minimise
 from churnflow.learners.linear.products import with_absent_classes
 from churnflow.learners.linear.tiles import ROWS, exponentiate, padded, project_tile, score_tile
-from churnflow.learners.linear.vectors import load, log, store, total
+from churnflow.learners.simd.elementary import log
+from churnflow.learners.simd.vectors import load, store, total
 
 EXACT = 1e-20
 """A tolerance, per unit of weight, that leaves coefficients right to about nine digits."""

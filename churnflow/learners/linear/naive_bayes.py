@@ -12,8 +12,8 @@ from churnflow.learners.base import columns_of
 from churnflow.learners.checks import check_stored, stored_floats
 from churnflow.learners.linear.design import TILE, Design, tiled, write
 from churnflow.learners.linear.products import with_absent_classes
-from churnflow.learners.linear.vectors import prefetch
 from churnflow.learners.mdlp import interval_codes, learn_cuts
+from churnflow.learners.simd.vectors import L2, prefetch
 
 MAX_LEVELS = np.iinfo(np.uint16).max
 
@@ -91,7 +91,7 @@ def _count(design: Design, labels: Ints, weights: Ints, counts: Ints) -> None:
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
     for tile in range(len(labels)):
         for slot in slots:
-            prefetch(codes, (tile + 1, slot, 0), TILE)
+            prefetch(codes, (tile + 1, slot, 0), TILE, L2)
         for row in range(TILE):
             label, weight = labels[tile, row], weights[tile, row]
             if weight:

@@ -6,7 +6,7 @@ from churnflow.arrays import Floats, Mask
 from churnflow.kernels import kernel
 from churnflow.learners.linear.design import TILE, Design, write
 from churnflow.learners.linear.tiles import exponentiate, padded, project_tile, score_tile
-from churnflow.learners.linear.vectors import prefetch
+from churnflow.learners.simd.vectors import L2, prefetch
 
 ABSENT_SCORE = -50.0
 """The score of a class without rows: a finite stand-in for the logarithm of zero."""
@@ -72,7 +72,7 @@ def _add_probabilities(design: Design, coefficients: Floats, sums: Floats) -> No
     for tile in range(len(design.numbers)):
         score_tile(design, tile, coefficients, powers)
         for slot in design.number_slots:
-            prefetch(design.numbers, (tile + 1, slot, 0), TILE)
+            prefetch(design.numbers, (tile + 1, slot, 0), TILE, L2)
         exponentiate(powers, maxima, totals)
         exact_totals[:] = 0
         for k in range(len(sums)):

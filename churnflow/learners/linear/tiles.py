@@ -11,7 +11,8 @@ import numpy as np
 from churnflow.arrays import Floats
 from churnflow.kernels import kernel
 from churnflow.learners.linear.design import TILE, Design
-from churnflow.learners.linear.vectors import exp, load, maximum, prefetch, store, total, zeros
+from churnflow.learners.simd.elementary import exp
+from churnflow.learners.simd.vectors import L2, load, maximum, prefetch, store, total, zeros
 
 ROWS = 16
 CLASSES = 8
@@ -97,7 +98,7 @@ def _score_one_class(
         scores[k + 1, row] = 0
     for term in range(len(slots)):
         slot, coefficient = slots[term], coefficients[term, k]
-        prefetch(numbers, (tile + 1, slot, 0), TILE)
+        prefetch(numbers, (tile + 1, slot, 0), TILE, L2)
         for row in range(0, TILE, ROWS):
             product = load(numbers, (tile, slot, row), ROWS) * coefficient
             store(scores, (k + 1, row), product + load(scores, (k + 1, row), ROWS))
@@ -108,7 +109,7 @@ def _score_levels(design: Design, tile: int, coefficients: Floats, k: int, score
     """One lookup serves a vector of classes; four rows at a time hide its delay."""
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
     for slot in slots:
-        prefetch(codes, (tile + 1, slot, 0), TILE)
+        prefetch(codes, (tile + 1, slot, 0), TILE, L2)
     sums = np.empty((TILE, CLASSES), scores.dtype)
     for row in range(0, TILE, 4):
         first = second = third = fourth = zeros(scores, CLASSES)
@@ -136,7 +137,7 @@ def _project_four_classes(
     n_sweeps = np.uint32((len(residuals) - 1) // 4)
     for term in range(len(slots)):
         if np.uint32(term) % n_sweeps == k // 4:
-            prefetch(numbers, (tile + 1, slots[term], 0), TILE)
+            prefetch(numbers, (tile + 1, slots[term], 0), TILE, L2)
         first = second = third = fourth = zeros(residuals, ROWS)
         for row in range(0, TILE, ROWS):
             values = load(numbers, (tile, slots[term], row), ROWS)

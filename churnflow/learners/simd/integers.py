@@ -1,4 +1,4 @@
-"""Vector operations on codes and row numbers, in portable LLVM. None of them checks bounds.
+"""Vector operations on the forest's one-byte codes and its row numbers.
 
 A row of WIDTH codes is held as one int64 word.
 """
@@ -10,8 +10,17 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from churnflow.kernels import INDEX, fetch_ahead, operation, repeated
-from churnflow.learners.forest.lanes import INDICES, LANES, VECTOR, WIDTH, address, row_address
+from churnflow.learners.simd.vectors import (
+    INDEX,
+    LANES,
+    WIDTH,
+    address,
+    extract,
+    operation,
+    repeated,
+)
+
+FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 
 ROWS_AT_ONCE = 4
 """Rows of WIDTH bytes that fill a register."""
@@ -45,8 +54,7 @@ def _fill(builder: Any, word: Any, register: Any) -> Any:
 
 def _rows(builder: Any, register: Any) -> list[Any]:
     """The ROWS_AT_ONCE rows of WIDTH bytes."""
-    places = (INDICES([*range(row * WIDTH, (row + 1) * WIDTH)]) for row in range(ROWS_AT_ONCE))
-    return [builder.shuffle_vector(register, register, row) for row in places]
+    return [extract(builder, register, row * WIDTH, WIDTH) for row in range(ROWS_AT_ONCE)]
 
 
 def _extreme(builder: Any, comparison: str, one: Any, two: Any) -> Any:
@@ -57,13 +65,13 @@ def _extreme(builder: Any, comparison: str, one: Any, two: Any) -> Any:
 def bits_up_to(_: Any, codes: Any, first: Any, shift: Any, limit: Any) -> Any:
     """Bit i is set if `codes[first + i] - shift <= limit`, all as bytes."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         loaded = builder.load(address(context, builder, codes, *values[:2]), align=1)
         shifts, limits = (repeated(builder, value, WIDTH) for value in values[2:])
         passed = builder.icmp_unsigned("<=", builder.sub(loaded, shifts), limits)
         return builder.zext(builder.bitcast(passed, ir.IntType(WIDTH)), ir.IntType(64))
 
-    return types.int64(codes, types.intp, types.uint8, types.uint8), emit
+    return types.int64(codes, types.intp, types.uint8, types.uint8), generate
 
 
 @operation
@@ -72,13 +80,14 @@ def copy_in_order(
 ) -> Any:
     """`target[to : to + WIDTH] = source[first + orders[order]]`, with `orders` of uint8."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         items = builder.load(address(context, builder, source, *values[:2]), align=1)
-        picks = builder.load(row_address(context, builder, orders, *values[2:4]), align=1)
-        ordered = _pick(builder, items, builder.zext(picks, INDICES))
+        row = builder.mul(values[3], values[3].type(WIDTH))
+        picks = builder.load(address(context, builder, orders, values[2], row), align=1)
+        ordered = _pick(builder, items, builder.zext(picks, ir.VectorType(INDEX, WIDTH)))
         builder.store(ordered, address(context, builder, target, *values[4:]), align=1)
 
-    return types.none(source, types.intp, orders, types.intp, target, types.intp), emit
+    return types.none(source, types.intp, orders, types.intp, target, types.intp), generate
 
 
 @operation
@@ -88,7 +97,7 @@ def pick_bytes(_: Any, cells: Any, firsts: Any, places: Any, target: Any, to: An
     The places are uint8, and under two PIECEs. The row after the last is overwritten too.
     """
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         picks = builder.load(
             address(context, builder, places, values[2], INDEX(0), count=PIECE), align=1
         )
@@ -104,17 +113,7 @@ def pick_bytes(_: Any, cells: Any, firsts: Any, places: Any, target: Any, to: An
             end = _word_address(context, builder, target, values[3], row, PIECE // WIDTH)
             builder.store(builder.select(in_first_piece, one, two), end, align=1)
 
-    return types.none(cells, firsts, places, target, types.intp), emit
-
-
-@operation
-def prefetch(_: Any, cells: Any, position: Any) -> Any:
-    """Start loading `cells[position]` into the cache."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        fetch_ahead(builder, address(context, builder, cells, *values, count=1), cache_level=1)
-
-    return types.none(cells, types.intp), emit
+    return types.none(cells, firsts, places, target, types.intp), generate
 
 
 @operation
@@ -122,7 +121,7 @@ def code_range(_: Any, codes: Any, blocks: Any) -> Any:
     """Each lane's lowest and highest code, in `blocks` times ROWS_AT_ONCE rows."""
     result = types.UniTuple(LANES, 2)
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         start = _word_address(context, builder, codes, values[0], INDEX(0), ROWS_AT_ONCE)
         ends = {
             sign: cgutils.alloca_once_value(builder, builder.load(start, align=1)) for sign in "<>"
@@ -135,9 +134,9 @@ def code_range(_: Any, codes: Any, blocks: Any) -> Any:
             reduce(partial(_extreme, builder, sign), _rows(builder, builder.load(end)))
             for sign, end in ends.items()
         ]
-        return context.make_tuple(builder, result, [builder.uitofp(row, VECTOR) for row in folded])
+        return context.make_tuple(builder, result, [builder.uitofp(row, FLOATS) for row in folded])
 
-    return result(codes, types.intp), emit
+    return result(codes, types.intp), generate
 
 
 @operation
@@ -146,7 +145,7 @@ def sum_up_to(_: Any, cuts: Any, first: Any, codes: Any, draws: Any, start: Any,
     `draws` of those rows from `start` to `stop` whose code is no higher. Sums are bytes."""
     result = types.UniTuple(LANES, ROWS_AT_ONCE)
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         limits = builder.load(
             _word_address(context, builder, cuts, values[0], values[1], ROWS_AT_ONCE), align=1
         )
@@ -157,7 +156,7 @@ def sum_up_to(_: Any, cuts: Any, first: Any, codes: Any, draws: Any, start: Any,
             drawn = builder.load(address(context, builder, draws, values[3], position, count=1))
             added = builder.select(passed, _fill(builder, drawn, limits.type), limits.type(None))
             builder.store(builder.add(builder.load(sums), added), sums)
-        rows = [builder.uitofp(row, VECTOR) for row in _rows(builder, builder.load(sums))]
+        rows = [builder.uitofp(row, FLOATS) for row in _rows(builder, builder.load(sums))]
         return context.make_tuple(builder, result, rows)
 
-    return result(cuts, types.intp, codes, draws, types.intp, types.intp), emit
+    return result(cuts, types.intp, codes, draws, types.intp, types.intp), generate
