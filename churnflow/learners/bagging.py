@@ -8,19 +8,23 @@ import copy
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from scipy.stats import entropy
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import column_or_1d
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.learners.base import TableClassifier
-from churnflow.learners.checks import check_count, check_stored, stored_floats, stored_positions
+from churnflow.learners.checks import (
+    check_count,
+    check_stored,
+    stored_floats,
+    stored_positions,
+    training_labels,
+)
 from churnflow.learners.folds import group_codes
 from churnflow.learners.linear.design import Design
 from churnflow.learners.linear.encoding import LogitEncoding
@@ -29,6 +33,7 @@ from churnflow.learners.linear.naive_bayes import IntervalEncoding, fit_bayes
 from churnflow.learners.linear.permutation import votes_lost
 from churnflow.learners.linear.products import add_probabilities, probabilities
 from churnflow.metrics import wpcc
+from churnflow.metrics.checks import as_share
 
 MEMBER_RIDGE = 1.0
 MEMBER_TOLERANCE = 3e-4
@@ -76,7 +81,7 @@ class Bagging(TableClassifier):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit the members. With `groups`, a label for each row, bags are made of whole groups."""
         check_count("n_estimators", self.n_estimators)
-        _check_keep(self.keep)
+        as_share(self.keep, "keep", one=True)
         table = self._learn_table(X)
         labels = self._learn_classes(y, table)
         self._groups = group_codes(groups, len(labels))
@@ -115,7 +120,6 @@ class Bagging(TableClassifier):
 
     def keeping(self, keep: float, X: Any, y: Any) -> Self:
         """What fitting with `keep` would give, from the same members. X, y: the training rows."""
-        _check_keep(keep)
         design, labels = self._training_rows(X, y)
         other = copy.copy(self)
         other.keep = keep
@@ -160,7 +164,7 @@ class Bagging(TableClassifier):
             )
 
         self._kept = self._members
-        n_kept = max(1, round(self.keep * len(self._members)))
+        n_kept = max(1, round(as_share(self.keep, "keep", one=True) * len(self._members)))
         if n_kept < len(self._members):
             votes = self._in_threads(out_of_bag_votes, self._members)
             scores = np.array([_member_score(labels[rows], shares) for rows, shares in votes])
@@ -186,13 +190,7 @@ class Bagging(TableClassifier):
 
     def _training_rows(self, X: Any, y: Any) -> tuple[Design, Ints]:
         table = self._read_table(X)
-        labels = np.unique(column_or_1d(y), return_inverse=True)[1]
-        if len(table) != len(labels) or zlib.crc32(labels.tobytes()) != self._labels_digest:
-            raise InputError(
-                "Out-of-bag rows are known only for the X and y given to fit, in the same order, "
-                "and not for a stored model. Give those, or fit again."
-            )
-        return self._encoding.design(table), labels
+        return self._encoding.design(table), training_labels(y, len(table), self._labels_digest)
 
     def _in_threads(
         self, work: Callable[[Item], Result], items: Iterable[Item]
@@ -276,11 +274,6 @@ class RandomNB(Bagging):
             return fit_bayes(design.select(features), labels, counts, len(self.classes_))
 
         return design, fit_member
-
-
-def _check_keep(keep: Any) -> None:
-    if not (isinstance(keep, Real) and 0 < float(keep) <= 1):
-        raise InputError(f"keep is {keep!r}; give a share above 0 and at most 1, such as 0.1.")
 
 
 def _member_score(labels: Ints, shares: Floats) -> float:

@@ -5,7 +5,7 @@ rows had, or UNSEEN. A missing cell of either kind is NaN. Only a DataFrame has 
 columns of category, string or object type.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +25,7 @@ from sklearn.utils.validation import (
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.learners.levels import level_codes, levels_of
+from churnflow.metrics.checks import column_positions
 
 NUMERIC_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
@@ -66,6 +67,10 @@ class TableEstimator(BaseEstimator):
                 f"y has only one class, {self.classes_[0]!r}; at least two are needed."
             )
         return codes
+
+    def _positions(self, columns: Sequence[str | int], option: str) -> list[int]:
+        names = list(getattr(self, "feature_names_in_", []))
+        return column_positions(columns, names, self.n_features_in_, option)
 
     def _validated(self, X: Any, *, reset: bool) -> Floats | None:
         """Check names and shape. Anything but a DataFrame is then a finished matrix."""

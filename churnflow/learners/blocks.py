@@ -8,7 +8,6 @@ import numpy as np
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.learners.base import TableClassifier
-from churnflow.learners.checks import column_positions
 from churnflow.learners.convergence import warn_unless
 from churnflow.learners.folds import group_codes, held_out_rows
 from churnflow.learners.linear.design import Design
@@ -88,7 +87,7 @@ class BlockLogit(TableClassifier):
             if len(columns) == 0:
                 raise InputError(f"Block {name!r} has no columns; give it some, or leave it out.")
         return {
-            name: column_positions(self, columns, f"Block {name!r}")
+            name: self._positions(columns, f"Block {name!r}")
             for name, columns in self.blocks.items()
         }
 
@@ -106,15 +105,9 @@ class BlockLogit(TableClassifier):
         }
 
     def _fitted(self, design: Design, labels: Ints) -> Floats:
-        weights = np.ones(len(labels))
+        weights, tolerance = np.ones(len(labels)), TOLERANCE * len(labels)
         fitted = fit_logit(
-            design,
-            labels,
-            weights,
-            len(self.classes_),
-            ridge=RIDGE,
-            gram=design.gram(weights),
-            tolerance=TOLERANCE * len(labels),
+            design, labels, weights, len(self.classes_), ridge=RIDGE, tolerance=tolerance
         )
         warn_unless(fitted.converged)
         return fitted.coefficients

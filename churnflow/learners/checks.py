@@ -1,18 +1,21 @@
 """Checks on parameters and stored arrays that several estimators share."""
 
-from collections.abc import Sequence
+import zlib
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import column_or_1d
 
 from churnflow.arrays import Floats, Ints
-from churnflow.errors import InputError, did_you_mean
+from churnflow.errors import InputError
+from churnflow.metrics.checks import as_finite
 
 
-def check_ridge(ridge: Any) -> None:
-    if not (isinstance(ridge, Real) and 0 <= float(ridge) < np.inf):
-        raise InputError(f"ridge is {ridge!r}; give a finite number that is zero or more.")
+def check_number(name: str, value: Any, most: float = np.inf) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) <= most and float(value) < np.inf):
+        allowed = "that is zero or more" if most == np.inf else f"from 0 to {most}"
+        raise InputError(f"{name} is {value!r}; give a finite number {allowed}.")
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:
@@ -20,22 +23,28 @@ def check_count(name: str, value: Any, least: int = 1) -> None:
         raise InputError(f"{name} is {value!r}; give a whole number that is {least} or more.")
 
 
-def column_positions(estimator: Any, columns: Sequence[str | int], option: str) -> list[int]:
-    """Where `columns`, each a name or a position, are in the table that `estimator` has seen."""
-    names = list(getattr(estimator, "feature_names_in_", []))
-    known: dict[str | int, int] = {
-        position: position for position in range(estimator.n_features_in_)
-    }
-    known |= {name: position for position, name in enumerate(names)}
-    for column in columns:
-        if column not in known:
-            by_position = f" It has {len(known)} feature(s) without names: give positions, from 0."
-            hint = did_you_mean(str(column), names) if names else by_position
-            raise InputError(f"{option} names the column {column!r}, which the table lacks.{hint}")
-    return [known[column] for column in columns]
+def as_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """One weight a row, which is 1 if `sample_weight` is None."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = as_finite(sample_weight, "sample_weight", n_rows).astype(float)
+    if weights.min() < 0 or not weights.any():
+        raise InputError("sample_weight must have no negative weight, and not be all zero.")
+    return weights
 
 
-def check_stored(intact: bool, fault: str) -> None:
+def training_labels(y: Any, n_rows: int, checksum: int | None) -> Ints:
+    """The class numbers of `y`, if their CRC-32 shows them to be those that `fit` was given."""
+    labels = np.unique(column_or_1d(y), return_inverse=True)[1]
+    if n_rows != len(labels) or zlib.crc32(labels.tobytes()) != checksum:
+        raise InputError(
+            "Out-of-bag rows are known only for the X and y given to fit, in the same order, "
+            "and not for a stored model. Give those, or fit again."
+        )
+    return labels
+
+
+def check_stored(intact: object, fault: str) -> None:
     if not intact:
         raise InputError(
             f"The stored model is damaged: {fault}. Restore it from a copy, or train it again."
@@ -48,13 +57,16 @@ def stored_floats(values: Any, shape: tuple[int, ...], dtype: type = np.float64)
     if array.size == 0 and 0 in shape:
         return np.empty(shape, dtype)
     check_stored(array.shape == shape, f"an array has shape {array.shape} in place of {shape}")
-    check_stored(bool(np.isfinite(array).all()), "an array holds a NaN or an infinity")
+    check_stored(np.isfinite(array).all(), "an array holds a NaN or an infinity")
     return array
 
 
 def stored_positions(values: Any, count: int) -> Ints:
     """Stored positions among `count` things."""
     positions = np.array(values, np.intp)
-    within = bool(((positions >= 0) & (positions < count)).all())
-    check_stored(within, f"a position is outside 0 to {count - 1}")
+    check_stored(is_within(positions, 0, count), f"a position is outside 0 to {count - 1}")
     return positions
+
+
+def is_within(values: Ints, low: int, stop: int) -> bool:
+    return not values.size or bool(low <= values.min() and values.max() < stop)

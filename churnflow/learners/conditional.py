@@ -9,7 +9,11 @@ from scipy.special import log_softmax
 from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.errors import InputError
 from churnflow.learners.base import TableClassifier
-from churnflow.learners.checks import check_ridge, column_positions, stored_floats, stored_positions
+from churnflow.learners.checks import (
+    check_number,
+    stored_floats,
+    stored_positions,
+)
 from churnflow.learners.convergence import warn_unless
 from churnflow.learners.linear.design import Design
 from churnflow.learners.linear.encoding import LogitEncoding
@@ -70,7 +74,7 @@ class ConditionalLogit(TableClassifier):
         self.constants = constants
 
     def fit(self, X: Any, y: Any) -> Self:
-        check_ridge(self.ridge)
+        check_number("ridge", self.ridge)
         table = self._learn_table(X)
         labels = self._learn_classes(y, table)
         self._locate_columns()
@@ -116,7 +120,7 @@ class ConditionalLogit(TableClassifier):
                 f"{option} has {len(columns)} columns; give one for each class, in this order: "
                 f"{self.classes_.tolist()}."
             )
-        positions = column_positions(self, columns, option)
+        positions = self._positions(columns, option)
         for column, position in zip(columns, positions, strict=True):
             if self.levels_[position] is not None:
                 raise InputError(f"{option} needs numbers, but {column!r} holds categories.")

@@ -3,12 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_array
 
 from churnflow.arrays import Floats, State
-from churnflow.errors import InputError
 from churnflow.learners.base import TableClassifier
-from churnflow.learners.checks import check_ridge, stored_floats
+from churnflow.learners.checks import as_weights, check_number, stored_floats
 from churnflow.learners.convergence import warn_unless
 from churnflow.learners.linear.encoding import LogitEncoding
 from churnflow.learners.linear.likelihood import EXACT, fit_logit
@@ -42,10 +40,10 @@ class MultinomialLogit(TableClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a table. A weight counts as so many copies of its row."""
-        check_ridge(self.ridge)
+        check_number("ridge", self.ridge)
         table = self._learn_table(X)
         labels = self._learn_classes(y, table)
-        weights = None if sample_weight is None else _checked_weights(sample_weight, len(table))
+        weights = None if sample_weight is None else as_weights(sample_weight, len(table))
         if weights is not None and not weights.all():
             table, labels, weights = table[weights > 0], labels[weights > 0], weights[weights > 0]
         self._encoding = LogitEncoding.learn(
@@ -54,14 +52,9 @@ class MultinomialLogit(TableClassifier):
         design = self._encoding.design(table)
         del table
         weights = np.ones(len(labels)) if weights is None else weights
+        n_classes, tolerance = len(self.classes_), EXACT * weights.sum()
         fitted = fit_logit(
-            design,
-            labels,
-            weights,
-            len(self.classes_),
-            ridge=self.ridge,
-            gram=design.gram(weights),
-            tolerance=EXACT * weights.sum(),
+            design, labels, weights, n_classes, ridge=self.ridge, tolerance=tolerance
         )
         warn_unless(fitted.converged)
         self._set_coefficients(fitted.coefficients)
@@ -84,16 +77,3 @@ class MultinomialLogit(TableClassifier):
         self._encoding = LogitEncoding.from_state(state["encoding"], self.levels_)
         shape = self._encoding.layout().n_terms, len(self.classes_) - 1
         self._set_coefficients(stored_floats(state["coefficients"], shape))
-
-
-def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:
-    weights: Floats = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
-    if weights.shape != (n_rows,):
-        raise InputError(
-            f"sample_weight has shape {weights.shape}; give one for each of {n_rows} rows."
-        )
-    if weights.min() < 0 or not weights.any():
-        raise InputError("sample_weight must have no negative weight, and not be all zero.")
-    return weights

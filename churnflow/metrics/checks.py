@@ -1,11 +1,13 @@
-"""Lists, Series and arrays become checked arrays here, for metrics, tests and samplers alike."""
+"""Lists, Series and arrays become checked arrays here, for metrics, tests, samplers and learners."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from churnflow.arrays import Array, Floats, Ints, Mask
-from churnflow.errors import InputError
+from churnflow.errors import InputError, did_you_mean
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
@@ -112,3 +114,19 @@ def check_shape(array: Array, name: str, *shape: int | None) -> None:
         lengths = " x ".join("any length" if length is None else str(length) for length in shape)
         needed = f"a {len(shape)}-dimensional array of {lengths}" if shape else "a single number"
         raise InputError(f"{name} has shape {array.shape}, but must be {needed}.")
+
+
+def column_positions(
+    columns: Sequence[str | int], names: Sequence[str], count: int, option: str
+) -> list[int]:
+    """Where `columns`, each a name or a position, are among `count` columns with these `names`."""
+    if isinstance(columns, str):
+        raise InputError(f"{option} must be a list. Write [{columns!r}].")
+    known: dict[str | int, int] = {position: position for position in range(count)}
+    known |= {name: names.index(name) for name in names}
+    for column in columns:
+        if column not in known:
+            by_position = f" It has {count} feature(s), at positions from 0 to {count - 1}."
+            hint = did_you_mean(str(column), names) or by_position
+            raise InputError(f"{option} names the column {column!r}, which the table lacks.{hint}")
+    return [known[column] for column in columns]

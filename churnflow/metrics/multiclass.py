@@ -37,19 +37,11 @@ def proportional_chance(y: ArrayLike) -> float:
     return float(np.square(np.bincount(codes) / len(codes)).sum())
 
 
-def class_aucs(y: ArrayLike, probabilities: ArrayLike) -> Floats:
-    """Each class's AUC against all the others, or NaN for a class that y does not hold."""
-    codes, table = _codes_and_table(y, probabilities)
-    check_several_classes(codes)
-    aucs = np.full(table.shape[1], np.nan)
-    for code in np.flatnonzero(np.bincount(codes)):
-        aucs[code] = auc(codes == code, table[:, code])
-    return aucs
-
-
 def mean_auc(y: ArrayLike, probabilities: ArrayLike) -> float:
     """The mean one-against-all AUC of the classes that y holds."""
-    return float(np.nanmean(class_aucs(y, probabilities)))
+    codes, table = _codes_and_table(y, probabilities)
+    present = np.flatnonzero(np.bincount(codes))
+    return float(np.mean([auc(codes == code, table[:, code]) for code in present]))
 
 
 def top_k_hit_rate(y: ArrayLike, probabilities: ArrayLike, k: int = 3) -> float:

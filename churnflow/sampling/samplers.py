@@ -11,9 +11,9 @@ from sklearn.utils import _safe_indexing
 
 from churnflow.arrays import Ints, Mask
 from churnflow.errors import InputError
-from churnflow.metrics.checks import as_labels, as_share, is_binary
+from churnflow.metrics.checks import as_labels, as_share, column_positions, is_binary
 from churnflow.sampling.balanced import Seed, cube
-from churnflow.sampling.variables import as_table, column_positions
+from churnflow.sampling.variables import as_table
 
 
 class UnderSampler(BaseEstimator):
@@ -80,8 +80,10 @@ class CubeSampler(UnderSampler):
         table = as_table(X)
         if len(table) != len(stayed):
             raise InputError(f"X has {len(table)} rows but y has {len(stayed)}. They must match.")
-        balanced = table.iloc[:, column_positions(table, self.columns)]
-        return cube(balanced, stayed * (wanted / stayed.sum()), self.random_state)
+        if self.columns is not None:
+            names = [str(name) for name in table.columns]
+            table = table.iloc[:, column_positions(self.columns, names, len(names), "columns")]
+        return cube(table, stayed * (wanted / stayed.sum()), self.random_state)
 
 
 def _churners(y: ArrayLike) -> Mask:

@@ -1,6 +1,5 @@
 """A table's columns as the numbers that a sample is balanced on."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from churnflow.arrays import Floats
-from churnflow.errors import InputError, did_you_mean
+from churnflow.errors import InputError
 from churnflow.metrics.checks import as_floats, check_shape
 
 MAX_LEVELS = 15
@@ -21,16 +20,6 @@ def as_table(X: Any) -> pd.DataFrame:
     matrix = as_floats(X, "X, unless it is a DataFrame,")
     check_shape(matrix, "X", None, None)
     return pd.DataFrame(matrix, copy=False)
-
-
-def column_positions(table: pd.DataFrame, columns: Sequence[str | int] | None) -> list[int]:
-    """Where the columns are that were given by name or by position. None means all."""
-    if columns is None:
-        return list(range(table.shape[1]))
-    if isinstance(columns, str):
-        raise InputError(f"columns must be a list. Write [{columns!r}].")
-    names = [str(name) for name in table.columns]
-    return [_position(column, names) for column in columns]
 
 
 def balancing_variables(table: pd.DataFrame) -> list[Floats]:
@@ -67,13 +56,3 @@ def _level_indicators(column: pd.Series) -> list[Floats]:
     codes, _ = pd.factorize(column, use_na_sentinel=False)
     commonest_first = np.argsort(-np.bincount(codes), kind="stable")
     return [(codes == level).astype(float) for level in commonest_first[:-1][:MAX_LEVELS]]
-
-
-def _position(column: str | int, names: list[str]) -> int:
-    if isinstance(column, str):
-        if column not in names:
-            raise InputError(f"X has no column {column!r}.{did_you_mean(column, names)}")
-        return names.index(column)
-    if column not in range(len(names)):
-        raise InputError(f"X has no column {column}. Positions run from 0 to {len(names) - 1}.")
-    return int(column)

@@ -179,7 +179,7 @@ def test_importance_finds_the_planted_features():
     assert len(drops) == 60
     assert drops.mean().nlargest(2).index.tolist() == ["x0", "plan"]
     assert (drops["constant"] == 0).all()
-    with pytest.raises(InputError, match="1,200 rows"):
+    with pytest.raises(InputError, match="given to fit"):
         forest.permutation_drops(X[:50], y[:50])
 
 

@@ -1,6 +1,7 @@
 """The forest as a scikit-learn classifier."""
 
 import math
+import zlib
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral, Real
@@ -8,12 +9,18 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.utils.validation import check_is_fitted, check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.learners.base import TableClassifier
-from churnflow.learners.checks import check_stored, stored_floats
+from churnflow.learners.checks import (
+    check_count,
+    check_number,
+    check_stored,
+    stored_floats,
+    training_labels,
+)
 from churnflow.learners.folds import group_codes
 from churnflow.learners.forest.binning import Binned, learn_bins
 from churnflow.learners.forest.bootstrap import MAX_ROWS
@@ -91,9 +98,9 @@ class RandomForest(TableClassifier):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Grow the trees. With `groups`, a label for each row, bags are made of whole groups."""
-        _check_count("n_estimators", self.n_estimators)
-        _check_count("min_samples_leaf", self.min_samples_leaf)
-        _check_fraction("min_weight_fraction_leaf", self.min_weight_fraction_leaf)
+        check_count("n_estimators", self.n_estimators)
+        check_count("min_samples_leaf", self.min_samples_leaf)
+        check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, most=0.5)
         binned = self._learn_bins(X)
         if len(binned) > MAX_ROWS:
             raise InputError(f"X has {len(binned):,} rows. Take a sample of up to {MAX_ROWS:,}.")
@@ -106,6 +113,7 @@ class RandomForest(TableClassifier):
             seeds, NO_BOOTSTRAPS.groups if codes is None else codes.astype(np.int64)
         )
         self._class_sizes = np.bincount(labels)
+        self._labels_digest: int | None = zlib.crc32(labels.tobytes())
 
         def out_of_bag_auc(forest: tuple[Floats, Trees]) -> float:
             return _oob_auc(labels, self._vote(*forest, binned, self._bootstraps))
@@ -133,18 +141,7 @@ class RandomForest(TableClassifier):
         """(trees, features): how far a tree's share of correct out-of-bag votes falls when the
         feature is permuted among those rows. `X` and `y` are the training rows, in their order."""
         binned = self._read_bins(X)
-        if not hasattr(self, "_bags"):
-            raise InputError("A stored forest does not know its bags: fit it again for importance.")
-        names, labels = np.unique(column_or_1d(y), return_inverse=True)
-        if not (
-            len(binned) == len(labels)
-            and np.array_equal(names, self.classes_)
-            and np.array_equal(np.bincount(labels), self._class_sizes)
-        ):
-            raise InputError(
-                f"These are not the {self._class_sizes.sum():,} rows and labels that the forest "
-                "was fitted on. Importance needs those, in the same order."
-            )
+        labels = training_labels(y, len(binned), self._labels_digest)
 
         def drops(chosen: range) -> Floats:
             return accuracy_drops(
@@ -244,24 +241,15 @@ class RandomForest(TableClassifier):
         self._bins = restore_bins(state, self._table_state())
         self._trees = restore_trees(state, self._bins, len(self.classes_))
         self.n_estimators = len(self._trees.tree_sizes)
+        self._labels_digest = None
         # Formats 1 and 2 weighted the shares within each leaf, and gave every tree an equal vote.
         equal = np.ones(len(self.classes_))
         self._vote_weights = stored_floats(state.get("vote_weights", equal), equal.shape)
-        check_stored(bool(self._vote_weights.min() > 0), "a class's votes have no weight")
+        check_stored(self._vote_weights.min() > 0, "a class's votes have no weight")
 
 
 def _scaled(weights: Floats) -> Floats:
     return np.asarray(np.maximum(weights / weights.max(), MIN_WEIGHT))
-
-
-def _check_count(name: str, value: Any) -> None:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} is {value!r}. Give a whole number of at least 1.")
-
-
-def _check_fraction(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 0.5:
-        raise InputError(f"{name} is {value!r}. Give a share from 0 to 0.5.")
 
 
 def _features_per_split(max_features: Any, features: int) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints, Mask, State
-from churnflow.errors import InputError
+from churnflow.learners.checks import check_stored, is_within
 from churnflow.learners.forest.binning import BINS, Bins
 
 LEAF = -1
@@ -65,9 +65,9 @@ def join(parts: Sequence[Trees], classes: int) -> Trees:
 
 def restore_bins(state: State, table: State) -> Bins:
     edges = np.array(state["bin_edges"], dtype=np.float64)
-    _require(edges.shape == (len(table["levels"]), BINS), "its bins do not match its columns")
-    _require(np.all(edges[:, :-1] <= edges[:, 1:]), "its bin edges are out of order")
-    _require(np.all(edges[:, -1] == np.inf), "its last bins are not open-ended")
+    check_stored(edges.shape == (len(table["levels"]), BINS), "its bins do not match its columns")
+    check_stored(np.all(edges[:, :-1] <= edges[:, 1:]), "its bin edges are out of order")
+    check_stored(np.all(edges[:, -1] == np.inf), "its last bins are not open-ended")
     return Bins(table, edges)
 
 
@@ -76,53 +76,44 @@ def restore_trees(state: State, bins: Bins, classes: int) -> Trees:
     arrays = []
     for name, dtype in STORED_ARRAYS.items():
         stored = np.asarray(state[name])
-        _require(np.can_cast(stored.dtype, dtype), f"{name} holds {stored.dtype}")
-        _require(stored.ndim == 1 + (name == "level_ranks"), f"{name} has shape {stored.shape}")
+        check_stored(np.can_cast(stored.dtype, dtype), f"{name} holds {stored.dtype}")
+        check_stored(stored.ndim == 1 + (name == "level_ranks"), f"{name} has shape {stored.shape}")
         arrays.append(np.require(stored, dtype, ["C", "W", "A", "E"]))
     trees = Trees(*arrays)
     _check_leaves(trees, classes)
     _check_nodes(trees, len(bins.edges), classes + len(trees.leaf_starts) - 1)
     expected = (len(trees.tree_sizes), bins.level_starts[-1])
-    _require(trees.level_ranks.shape == expected, "its ranks do not match its categories")
+    check_stored(trees.level_ranks.shape == expected, "its ranks do not match its categories")
     return trees
 
 
 def _check_leaves(trees: Trees, classes: int) -> None:
     starts, votes = trees.leaf_starts, len(trees.leaf_classes)
-    _require(
+    check_stored(
         len(starts) and starts[0] == 0 and np.all(starts[:-1] < starts[1:]),
         "its leaf values are out of order",
     )
-    _require(starts[-1] == votes == len(trees.leaf_values), "its leaf values are cut short")
-    _require(_within(trees.leaf_classes, 0, classes), "a vote is for an unknown class")
+    check_stored(starts[-1] == votes == len(trees.leaf_values), "its leaf values are cut short")
+    check_stored(is_within(trees.leaf_classes, 0, classes), "a vote is for an unknown class")
     shares = trees.leaf_values
-    _require(np.all((shares > 0) & (shares <= 1)), "a share of a vote is out of range")
+    check_stored(np.all((shares > 0) & (shares <= 1)), "a share of a vote is out of range")
 
 
 def _check_nodes(trees: Trees, features: int, leaves: int) -> None:
     sizes, nodes = trees.tree_sizes, len(trees.node_features)
     lengths = {len(trees.node_cuts), len(trees.node_missing_left), len(trees.node_links)}
-    _require(
-        len(sizes) and _within(sizes, 1, nodes + 1) and lengths == {nodes} == {sizes.sum()},
+    check_stored(
+        len(sizes) and is_within(sizes, 1, nodes + 1) and lengths == {nodes} == {sizes.sum()},
         "its nodes do not add up to its trees",
     )
-    _require(_within(trees.node_features, LEAF, features), "a node splits an unknown feature")
+    check_stored(is_within(trees.node_features, LEAF, features), "a node splits an unknown feature")
     for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
         links = trees.node_links[start : start + size]
         is_leaf = trees.node_features[start : start + size] == LEAF
-        _require(_within(links[is_leaf], 0, leaves), "a leaf has unknown values")
+        check_stored(is_within(links[is_leaf], 0, leaves), "a leaf has unknown values")
         parents = np.flatnonzero(~is_leaf)
         children = links[parents]
-        _require(
+        check_stored(
             np.all((parents < children) & (children < size - 1)),
             "a child lies outside its tree, or before its parent",
         )
-
-
-def _within(values: Ints, low: int, stop: int) -> bool:
-    return not len(values) or bool(low <= values.min() and values.max() < stop)
-
-
-def _require(condition: object, problem: str) -> None:
-    if not condition:
-        raise InputError(f"The stored forest is damaged: {problem}. Restore or retrain the model.")

@@ -53,15 +53,15 @@ def fit_logit(
     n_classes: int,
     *,
     ridge: float,
-    gram: Floats,
     tolerance: float,
+    gram: Floats | None = None,
     start: Floats | None = None,
     precision: type = np.float64,
 ) -> LogitFit:
     """Fit until a step would gain less than `tolerance` in log-likelihood.
 
-    `gram` need only resemble the design's: it sets the speed, not the answer. A `start` may be
-    given only if every class has weight.
+    A given `gram` need only resemble the design's: it sets the speed, not the answer. A `start` may
+    be given only if every class has weight.
     """
     totals = np.bincount(labels, weights, n_classes)
     present = totals > 0
@@ -72,6 +72,7 @@ def fit_logit(
     if len(shares) == 1:
         return LogitFit(with_absent_classes(start, present), 0.0, converged=True)
 
+    gram = design.gram(weights) if gram is None else gram
     penalty = Ridge(ridge, len(shares))
     label_tiles = tiled(np.maximum(present.cumsum() - 1, 0)[labels], np.uint32)
     weight_tiles = tiled(weights, precision)
