@@ -5,15 +5,12 @@ from typing import Any, Self
 import lightgbm
 import numpy as np
 
-from churnflow.arrays import Floats, Ints, Mask, State
+from churnflow.arrays import Floats, Mask, State
 from churnflow.learners.base import TableClassifier
-from churnflow.learners.folds import N_FOLDS, group_codes, grouped_folds
-
-WATCH_EVERY = N_FOLDS
-"""One training row in this many is watched to decide when to stop."""
+from churnflow.learners.folds import group_codes, validation_rows
 
 PATIENCE = 1.5
-"""Stop once the shrinkage has added up to this much without a better watched loss."""
+"""Stop once the shrinkage has added up to this much without a better validation loss."""
 
 
 class Boosting(TableClassifier):
@@ -49,7 +46,7 @@ class Boosting(TableClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Boost. With `groups`, a label for each row, early stopping watches whole groups."""
+        """Boost. With `groups`, a label for each row, validation rows are whole groups."""
         matrix = self._learn_table(X)
         codes = self._learn_classes(y, matrix)
         params = self._params()
@@ -80,7 +77,7 @@ class Boosting(TableClassifier):
                 lightgbm.early_stopping(round(PATIENCE / self.learning_rate), verbose=False)
             ],
         )
-        # More rows bear more rounds.
+        # The final fit has more rows, so it can take more rounds before it overfits.
         return min(self.n_estimators, round(max(trial.best_iteration, 1) / (1 - validation.mean())))
 
     def _params(self) -> State:
@@ -112,16 +109,3 @@ class Boosting(TableClassifier):
 
     def _restore_fitted(self, state: State) -> None:
         self.booster_ = lightgbm.Booster(model_str=state["lightgbm_text"])
-
-
-def validation_rows(codes: Ints, groups: Ints | None, random: np.random.Generator) -> Mask:
-    """A stratified share of the rows. A class too small to spare one is not watched."""
-    if groups is not None:
-        folds, sizes = grouped_folds(codes, groups, random), np.bincount(codes)[codes]
-        # With few groups, not every fold has the rarest class.
-        return np.asarray((folds == folds[sizes.argmin()]) & (sizes >= WATCH_EVERY))
-    validation = np.zeros(len(codes), dtype=bool)
-    for code in np.unique(codes):
-        rows = random.permutation(np.flatnonzero(codes == code))
-        validation[rows[: len(rows) // WATCH_EVERY]] = True
-    return validation

@@ -56,11 +56,28 @@ def held_out_rows(
         folds: Ints = np.empty(len(labels), np.intp)
         folds[np.lexsort([random.random(len(labels)), labels])] = np.arange(len(labels)) % N_FOLDS
     else:
-        folds = grouped_folds(labels, groups, random)
+        folds = _inner_folds(labels, groups, random)
     return [folds == fold for fold in np.unique(folds)]
 
 
-def grouped_folds(labels: Ints, groups: Ints, random: np.random.Generator) -> Ints:
+def validation_rows(labels: Ints, groups: Ints | None, random: np.random.Generator) -> Mask:
+    """A stratified fifth of the rows, without the classes that are too small to spare one."""
+    sizes = np.bincount(labels)[labels]
+    if groups is None:
+        return np.asarray(_random_ranks(labels, random) < sizes // N_FOLDS)
+    folds = _inner_folds(labels, groups, random)
+    # With few groups, not every fold has the rarest class.
+    return np.asarray((folds == folds[sizes.argmin()]) & (sizes >= N_FOLDS))
+
+
+def stratified_sample(labels: Ints, size: int, random: np.random.Generator) -> Ints:
+    """`size` rows in the classes' proportions, but first one of each class for each fold."""
+    ranks = _random_ranks(labels, random)
+    quantiles = np.where(ranks < N_FOLDS, 0, (ranks + 0.5) / np.bincount(labels)[labels])
+    return np.sort(np.argsort(quantiles, kind="stable")[:size])
+
+
+def _inner_folds(labels: Ints, groups: Ints | None, random: np.random.Generator) -> Ints:
     """Each row's fold. A class that would lie in one fold is split by row, so that all learn it."""
     folds = stratified_group_folds(labels, groups, N_FOLDS, random)
     for label in np.unique(labels):
@@ -71,15 +88,27 @@ def grouped_folds(labels: Ints, groups: Ints, random: np.random.Generator) -> In
 
 
 def stratified_group_folds(
-    strata: Ints, groups: Ints | None, hands: int, random: np.random.Generator
+    strata: Ints, groups: Ints | None, n_folds: int, random: np.random.Generator
 ) -> Ints:
-    """Shuffle each stratum and deal it like cards. A group is one card, of its rarest stratum."""
-    cards = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
-    rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
-    suits = np.zeros(cards.max() + 1, dtype=int)
-    np.maximum.at(suits, cards, rarity[strata])
+    """Each row's fold. The shuffled groups of each stratum go to the folds in turn.
 
-    deck = np.lexsort((random.random(len(suits)), suits))
-    hand = np.empty(len(deck), dtype=np.int8)
-    hand[deck] = np.arange(len(deck)) % hands
-    return hand[cards]
+    A group counts in the rarest stratum of its rows. Without `groups`, each row is its own.
+    """
+    units = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
+    unit_strata = np.zeros(units.max() + 1, dtype=int)
+    np.maximum.at(unit_strata, units, rarity[strata])
+
+    order = np.lexsort((random.random(len(unit_strata)), unit_strata))
+    folds = np.empty(len(order), dtype=np.int8)
+    folds[order] = np.arange(len(order)) % n_folds
+    return folds[units]
+
+
+def _random_ranks(labels: Ints, random: np.random.Generator) -> Ints:
+    """Each row's position in a random order of its class."""
+    ranks = np.empty(len(labels), np.intp)
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        ranks[random.permutation(rows)] = np.arange(len(rows))
+    return ranks

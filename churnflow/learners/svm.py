@@ -13,7 +13,7 @@ from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.learners.base import TableClassifier, columns_of
 from churnflow.learners.checks import check_count
-from churnflow.learners.folds import N_FOLDS, group_codes, held_out_rows
+from churnflow.learners.folds import N_FOLDS, group_codes, held_out_rows, stratified_sample
 from churnflow.learners.linear.encoding import LevelTerms
 from churnflow.learners.logit import MultinomialLogit
 from churnflow.metrics import wpcc
@@ -116,7 +116,7 @@ class RadialSVM(TableClassifier):
         elif outside.any():
             self.notes_.append(f"The SVM left out the {beyond}.")
         if len(rows) > self.max_rows:
-            sample = _stratified_sample(labels[rows], self.max_rows, random)
+            sample = stratified_sample(labels[rows], self.max_rows, random)
             self.notes_.append(
                 f"The SVM used a stratified sample of {len(sample):,} of {len(rows):,} rows."
             )
@@ -212,13 +212,3 @@ def _votes_and_margins(svc: SVC, kernel: Floats) -> tuple[Ints, Floats]:
     if pairwise.ndim == 1:  # for two classes scikit-learn turns the sign round
         pairwise = -pairwise[:, None]
     return (np.sign(pairwise) @ sides).argmax(axis=1), pairwise @ sides
-
-
-def _stratified_sample(labels: Ints, size: int, random: np.random.Generator) -> Ints:
-    """`size` rows in the classes' proportions, but first one of each class for each fold."""
-    urgency = np.empty(len(labels))
-    for label in np.unique(labels):
-        rows = random.permutation(np.flatnonzero(labels == label))
-        urgency[rows] = (np.arange(len(rows)) + 0.5) / len(rows)
-        urgency[rows[:N_FOLDS]] = 0
-    return np.sort(np.argsort(urgency, kind="stable")[:size])
