@@ -52,11 +52,7 @@ def held_out_rows(
             f"Class {classes.tolist()[sizes.argmin()]!r} has only one row, and cross-validation "
             "needs at least two. Merge it with another class, or leave it out."
         )
-    if groups is None:
-        folds: Ints = np.empty(len(labels), np.intp)
-        folds[np.lexsort([random.random(len(labels)), labels])] = np.arange(len(labels)) % N_FOLDS
-    else:
-        folds = _inner_folds(labels, groups, random)
+    folds = _inner_folds(labels, groups, random)
     return [folds == fold for fold in np.unique(folds)]
 
 
