@@ -135,7 +135,7 @@ class RadialSVM(TableClassifier):
 
 @dataclass(frozen=True)
 class _Range:
-    """Maps a column's [P1, P99] to [-1, 1]. A missing cell takes the median and sets an indicator."""
+    """Maps a column's [P1, P99] to [-1, 1]. A missing cell takes the median, with a 0/1 flag."""
 
     low: float
     median: float

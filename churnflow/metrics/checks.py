@@ -1,4 +1,4 @@
-"""Lists, Series and arrays become checked arrays here, for metrics, tests, samplers and learners."""
+"""Checks that turn input into arrays, for metrics, tests, samplers and learners."""
 
 from collections.abc import Sequence
 

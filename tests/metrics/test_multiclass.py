@@ -6,7 +6,6 @@ from sklearn import metrics
 from churnflow.errors import InputError
 from churnflow.metrics import wpcc
 from churnflow.metrics.multiclass import (
-    class_aucs,
     confusion,
     mean_auc,
     pcc,
@@ -38,7 +37,6 @@ def test_labels_may_be_text_and_predictions_may_name_other_classes():
 
 def test_an_absent_class_is_left_out():
     table = [[0.6, 0.3, 0.1], [0.1, 0.3, 0.6]]
-    assert class_aucs([0, 2], table) == pytest.approx([1, np.nan, 1], nan_ok=True)
     assert mean_auc([0, 2], table) == 1
 
 
