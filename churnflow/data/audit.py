@@ -9,6 +9,7 @@ from churnflow.arrays import Ints
 from churnflow.data.hashing import hash_rows
 from churnflow.data.leakage import LEAK_AUC, LeakScore
 from churnflow.io.headers import listing
+from churnflow.io.table import RawTable
 from churnflow.schema.infer import InferredColumn
 
 
@@ -36,11 +37,6 @@ class Audit:
     """Columns that give the target away, and were neither dropped nor kept."""
 
 
-def describe(findings: Mapping[str, InferredColumn]) -> tuple[ColumnAudit, ...]:
-    """The findings without their data."""
-    return tuple(ColumnAudit(name, f.kind, f.missing, f.note) for name, f in findings.items())
-
-
 def count_positives(y: Ints, classes: tuple[str, ...]) -> int | None:
     """The number of churners, where that means something."""
     return int(y.sum()) if len(classes) == 2 else None
@@ -60,12 +56,12 @@ def column_warnings(findings: Mapping[str, InferredColumn]) -> list[str]:
     return warnings
 
 
-def unlabelled_warnings(count: int, target: str) -> list[str]:
-    """Count the rows that were left out for want of a label."""
-    if not count:
-        return []
-    rows = "1 row has" if count == 1 else f"{count:,} rows have"
-    return [f"{rows} no label in {target!r}, and {'was' if count == 1 else 'were'} left out."]
+def drop_unlabelled(raw: RawTable, y: Ints, target: str) -> tuple[RawTable, Ints, list[str]]:
+    """The rows that have a label, their labels, and a warning that counts the others."""
+    if not (count := int((y < 0).sum())):
+        return raw, y, []
+    rows, were = ("1 row has", "was") if count == 1 else (f"{count:,} rows have", "were")
+    return raw.take(y >= 0), y[y >= 0], [f"{rows} no label in {target!r}, and {were} left out."]
 
 
 def duplicate_warnings(X: pd.DataFrame, y: Ints | None) -> list[str]:

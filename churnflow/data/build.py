@@ -18,7 +18,7 @@ from churnflow.options.files import TableOptions
 from churnflow.schema.columns import NO_ID, Column
 from churnflow.schema.infer import InferredColumn, infer_column
 from churnflow.schema.labels import class_codes, small_classes
-from churnflow.schema.rounding import refuse_rounded_ids
+from churnflow.schema.rounding import id_column
 
 SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}
 """A snapshot's columns of product codes, which may look like numbers."""
@@ -34,7 +34,7 @@ class TypedTable:
     y: Ints
     """Empty without a target."""
     columns: tuple[Column, ...]
-    customers: RowKeys
+    keys: RowKeys
     period: Column | None
     times: Floats | None
     audit: audit.Audit
@@ -69,9 +69,8 @@ def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) 
         y = class_codes(RawColumn(raw, options.target), classes)
         unlabelled = int((y < 0).sum())
         roles[options.target] = InferredColumn("target", unlabelled, _class_note(y, classes))
-        warnings += audit.unlabelled_warnings(unlabelled, options.target)
-        if unlabelled:
-            raw, y = raw.take(y >= 0), y[y >= 0]
+        raw, y, dropped = audit.drop_unlabelled(raw, y, options.target)
+        warnings += dropped
     period, times = None, None
     if options.time is not None:
         period, times = periods(raw, options.time, options)
@@ -91,32 +90,27 @@ def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) 
     }
     values = {name: finding.values for name, finding in findings.items() if finding.column}
     X = pd.DataFrame(values, index=pd.RangeIndex(len(raw)), copy=False)
-    customers = identify(raw, options.id, options.group, X)
-    warnings += audit.column_warnings(findings) + audit.duplicate_warnings(
-        X, y if classes else None
-    )
-    warnings += _customer_warnings(raw, options, customers, roles)
+    keys = identify(raw, options.id, options.group, X)
+    warnings += audit.column_warnings(findings)
+    warnings += audit.duplicate_warnings(X, y if classes else None)
+    warnings += _customer_warnings(raw, options, keys, roles)
     leaks: tuple[str, ...] = ()
     if classes and (small := small_classes(raw, y, classes)):
         warnings.append(f"Too {small}.")
     elif classes:
-        found = leak_scores(X, y, customers.groups, owners)
+        found = leak_scores(X, y, keys.groups, owners)
         if raw.find(LABEL_END):
             found |= {n: found[n].predating() for n in found if n.startswith(SNAPSHOT_PREFIXES)}
         warnings += audit.leak_warnings(found, list(options.keep), classes)
         leaks = tuple(name for name in found if found[name].leaks and name not in options.keep)
-    described = audit.describe({name: roles.get(name) or findings[name] for name in raw.cells})
-    positives = audit.count_positives(y, classes)
-    return TypedTable(
-        raw,
-        X,
-        y,
-        tuple(finding.column for finding in findings.values() if finding.column),
-        customers,
-        period,
-        times,
-        audit.Audit(len(raw), described, positives, warnings, leaks),
+    every = roles | findings
+    described = tuple(
+        audit.ColumnAudit(name, every[name].kind, every[name].missing, every[name].note)
+        for name in raw.cells
     )
+    report = audit.Audit(len(raw), described, audit.count_positives(y, classes), warnings, leaks)
+    columns = tuple(finding.column for finding in findings.values() if finding.column)
+    return TypedTable(raw, X, y, columns, keys, period, times, report)
 
 
 def _class_note(y: Ints, classes: tuple[str, ...]) -> str:
@@ -136,25 +130,22 @@ def _set_aside(raw: RawTable, options: TableOptions) -> dict[str, InferredColumn
             roles[name] = ("id", note)
     findings = {}
     for name, (kind, note) in roles.items():
-        cells = RawColumn(raw, name)
-        blank = cells.blank
-        if kind == "id":
-            refuse_rounded_ids(cells)
-            blank = matches(cells.texts, NO_ID) | blank
+        cells = id_column(raw, name) if kind == "id" else RawColumn(raw, name)
+        blank = cells.blank | matches(cells.texts, NO_ID) if kind == "id" else cells.blank
         findings[name] = InferredColumn(kind, cells.rows_with(blank), note)
     return findings
 
 
 def _customer_warnings(
-    raw: RawTable, options: TableOptions, customers: RowKeys, roles: dict[str, InferredColumn]
+    raw: RawTable, options: TableOptions, keys: RowKeys, roles: dict[str, InferredColumn]
 ) -> list[str]:
     warnings = [
         f"Column {name!r} is blank in {roles[name].missing:,} rows; each is its own customer."
         for name in dict.fromkeys((options.id, options.group))
         if name is not None and roles[name].missing
     ]
-    if options.time is None and customers.ids is not None:
-        if repeats := int(pd.Index(customers.ids).duplicated().sum()):
+    if options.time is None and keys.ids is not None:
+        if repeats := int(pd.Index(keys.ids).duplicated().sum()):
             warnings.append(
                 f"{repeats:,} rows repeat an id in {options.id!r}. A customer's rows stay on one "
                 "side of every split; if they are periods, name the period column with --time."

@@ -14,8 +14,8 @@ import pandas as pd
 import pyarrow as pa
 
 from churnflow.arrays import Array, Floats, Ints
-from churnflow.data.audit import Audit, ColumnAudit, count_positives, unlabelled_warnings
-from churnflow.data.build import build_table, resolve
+from churnflow.data.audit import Audit, ColumnAudit, count_positives, drop_unlabelled
+from churnflow.data.build import TypedTable, build_table, resolve
 from churnflow.data.hashing import Hashes, column_bits, combine, float_bits, hash_rows
 from churnflow.data.keys import identify, label_ends, periods
 from churnflow.errors import InputError
@@ -25,7 +25,7 @@ from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.schema.columns import numbers_of, times_of
-from churnflow.schema.labels import check_class_sizes, class_codes, learn_classes
+from churnflow.schema.labels import class_codes, learn_classes, small_classes
 from churnflow.schema.reference_day import STAMP, ReferenceDays, RelativeDates
 from churnflow.schema.schema import Schema
 
@@ -125,11 +125,7 @@ def load_dataset(
 
 
 def dataset_from(
-    raw: RawTable,
-    options: TableOptions,
-    extra: Collection[str] = (),
-    *,
-    any_positive: bool = False,
+    raw: RawTable, options: TableOptions, extra: Collection[str] = (), *, any_positive: bool = False
 ) -> Dataset:
     """Type and audit a training table, and refuse it if a study of it would mislead.
 
@@ -138,7 +134,11 @@ def dataset_from(
     options = resolve(raw, options)
     labels = RawColumn(raw, _target(options))
     classes = learn_classes(labels, options.positive, any_positive=any_positive)
-    check_class_sizes(labels, classes, class_codes(labels, classes))
+    if small := small_classes(raw, class_codes(labels, classes), classes):
+        raise InputError(
+            f"{raw.name}: in the target {labels.name!r}, too {small}. Export more customers, "
+            "or correct, merge or blank such labels."
+        )
     table = build_table(raw, options, classes)
     if leaks := table.audit.leaks:
         raise InputError(
@@ -153,20 +153,35 @@ def dataset_from(
         )
     schema = Schema(table.columns, labels.name, classes, options.id, options.group, table.period)
     schema, reference = _with_relative_dates(schema, table.raw, options)
+    table.audit.warnings.extend(reference.warnings)
+    return _assemble(table, schema, reference, options.horizon, extra, options)
+
+
+def _assemble(
+    table: TypedTable,
+    schema: Schema,
+    reference: ReferenceDays,
+    horizon: int | None,
+    extra: Collection[str],
+    options: FileOptions,
+) -> Dataset:
+    hashes = hash_rows(table.X)
+    positions = np.arange(len(hashes), dtype=np.uint64)
     return Dataset(
         schema.count_dates(table.X, reference.days),
         table.y,
         schema,
-        raw.name,
-        raw.source,
-        replace(table.audit, warnings=[*table.audit.warnings, *reference.warnings]),
-        table.customers.groups,
-        table.customers.hashes,
-        table.customers.ids,
+        table.raw.name,
+        table.raw.source,
+        table.audit,
+        table.keys.groups,
+        table.keys.hashes,
+        table.keys.ids,
         table.times,
-        label_ends(table.raw, table.times, options.horizon, options),
+        label_ends(table.raw, table.times, horizon, options),
         read_extra_columns(table.raw, table.X, extra, options),
-        *_row_hashes(table.X, table.customers.ids),
+        hashes,
+        np.cumsum(combine(hashes, positions)) if table.keys.ids is None else None,
     )
 
 
@@ -189,13 +204,6 @@ def _holds_dates(raw: RawTable, name: str, options: FileOptions) -> bool:
         return times_of(raw, name, options)[0].kind == "date"
     except InputError:
         return False
-
-
-def _row_hashes(X: pd.DataFrame, ids: Hashes | None) -> tuple[Hashes, Hashes | None]:
-    hashes = hash_rows(X)
-    if ids is not None:
-        return hashes, None
-    return hashes, np.cumsum(combine(hashes, np.arange(len(X), dtype=np.uint64)))
 
 
 def load_like(
@@ -222,12 +230,10 @@ def dataset_like(
     unlabelled = int((y < 0).sum())
     if unlabelled == len(y):
         raise InputError(f"{raw.name} has no labels in {schema.target!r}. Fill in the outcomes.")
-    warnings = [*raw.notes, *unlabelled_warnings(unlabelled, schema.target)]
-    if unlabelled:
-        raw, y = raw.take(y >= 0), y[y >= 0]
+    raw, y, dropped = drop_unlabelled(raw, y, schema.target)
     X = schema.features_of(raw, options)
     reference = schema.reference_days(schema.dates_of(raw, options), as_of, row_periods)
-    warnings += [f"{raw.name}: {warning}" for warning in reference.warnings]
+    warnings = [*raw.notes, *dropped, *(f"{raw.name}: {text}" for text in reference.warnings)]
     roles = (schema.id, schema.group, schema.time)
     id, group, time = (name and raw.find(name) for name in roles)
     if absent := [name for name in (schema.id, schema.time) if name and not raw.find(name)]:
@@ -235,25 +241,13 @@ def dataset_like(
             f"{raw.name} lacks {listing(absent)}, so rows that the model was trained on "
             "cannot be recognised in it."
         )
-    customers = identify(raw, id, group, X)
+    keys = identify(raw, id, group, X)
     times = periods(raw, time, options, schema.period)[1] if time else None
     columns = [ColumnAudit(n, kind, int(X[n].isna().sum()), "") for n, kind in schema.kinds.items()]
     columns.append(ColumnAudit(schema.target, "target", unlabelled, ""))
-    return Dataset(
-        schema.count_dates(X, reference.days),
-        y,
-        schema,
-        raw.name,
-        raw.source,
-        Audit(len(y), tuple(columns), count_positives(y, schema.classes), warnings),
-        customers.groups,
-        customers.hashes,
-        customers.ids,
-        times,
-        label_ends(raw, times, None, options),
-        read_extra_columns(raw, X, extra, options),
-        *_row_hashes(X, customers.ids),
-    )
+    audit = Audit(len(y), tuple(columns), count_positives(y, schema.classes), warnings)
+    table = TypedTable(raw, X, y, schema.columns, keys, schema.period, times, audit)
+    return _assemble(table, schema, reference, None, extra, options)
 
 
 def audit_file(path: str | Path, options: TableOptions) -> Audit:
@@ -262,9 +256,8 @@ def audit_file(path: str | Path, options: TableOptions) -> Audit:
     options = resolve(raw, options)
     classes: tuple[str, ...] = ()
     if options.target is not None:
-        classes = learn_classes(
-            RawColumn(raw, options.target), options.positive, any_positive=False
-        )
+        labels = RawColumn(raw, options.target)
+        classes = learn_classes(labels, options.positive, any_positive=False)
     return build_table(raw, options, classes).audit
 
 

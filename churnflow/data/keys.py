@@ -10,11 +10,10 @@ from scipy.sparse.csgraph import connected_components
 from churnflow.arrays import Floats, Ints
 from churnflow.data.hashing import Hashes, hash_rows, hash_texts
 from churnflow.errors import InputError
-from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.schema.columns import Column, id_keys, times_of
-from churnflow.schema.rounding import refuse_rounded_ids
+from churnflow.schema.rounding import id_column
 
 CUTOFF = "cutoff"
 LABEL_END = "label_end"
@@ -67,8 +66,7 @@ def label_ends(
 
 def _hashed(raw: RawTable, name: str, X: pd.DataFrame, stand_ins: Hashes | None) -> Hashes:
     """Rows with a blank key are not one customer: each goes by its stand-in, or its features."""
-    cells = RawColumn(raw, name)
-    refuse_rounded_ids(cells)
+    cells = id_column(raw, name)
     keys = id_keys(cells.written.to_pylist())
     hashes, blank = hash_texts(keys)[cells.codes], (keys == "")[cells.codes]
     if blank.any():

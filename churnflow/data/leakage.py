@@ -12,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats, Ints
-from churnflow.data.partial_leakage import PartialLeak, Sample, eventual_leaks, partial_leak
+from churnflow.data.partial_leakage import FOLDS, PartialLeak, Sample, eventual_leaks, partial_leak
 
-FOLDS = 5
 BINS = 64
 SAMPLE_ROWS = 60_000
 
@@ -74,13 +73,10 @@ def leak_scores(
 
 
 def _giveaway(column: pd.Series, sample: Sample) -> LeakScore:
-    y, folds, classes = sample.y, sample.folds, len(sample.shares)
+    y, classes = sample.y, len(sample.shares)
     ordered = not isinstance(column.dtype, pd.CategoricalDtype)
     bins = _bins(column.to_numpy()) if ordered else pd.factorize(column, use_na_sentinel=False)[0]
-    shape = (FOLDS, int(bins.max()) + 1, classes)
-    cells = np.ravel_multi_index((folds, bins, y), shape)
-    held_out = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
-    others = held_out.sum(axis=0) - held_out
+    held_out, others = sample.fold_counts(bins)
     sizes = others.sum(axis=2, keepdims=True)
     shares = (others + np.bincount(y) / len(y)) / (sizes + 1)
     aucs = _aucs(shares.reshape(-1, classes), held_out.reshape(-1, classes))

@@ -19,6 +19,7 @@ HONEST_LIFT = 16
 HONEST_ODDS = 1
 """An honest value may multiply a class's odds by the one, or raise them to the other."""
 
+FOLDS = 5
 FEW_VALUES = 20
 ONE_SIDED = 20
 
@@ -66,6 +67,13 @@ class Sample:
     def sizes(self) -> Ints:
         """How many of the rows each class has."""
         return np.bincount(self.y)
+
+    def fold_counts(self, bins: Ints) -> tuple[Ints, Ints]:
+        """Row counts by fold, bin and class: inside each fold, and in the other folds."""
+        shape = (FOLDS, int(bins.max()) + 1, len(self.shares))
+        cells = np.ravel_multi_index((self.folds, bins, self.y), shape)
+        held_out = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
+        return held_out, held_out.sum(axis=0) - held_out
 
 
 def partial_leak(column: pd.Series, bins: Ints, sample: Sample) -> PartialLeak | None:
@@ -120,10 +128,7 @@ def _marked_rows(column: pd.Series, bins: Ints, sample: Sample) -> Iterator[tupl
 
 def _one_sided(bins: Ints, label: int, sample: Sample) -> Ints:
     """The rows whose bin, in the other folds, has one label far more often than is usual."""
-    shape = (int(sample.folds.max()) + 1, int(bins.max()) + 1, 2)
-    cells = np.ravel_multi_index((sample.folds, bins, sample.y), shape)
-    held_out = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)
-    counts = held_out.sum(axis=0) - held_out
+    held_out, counts = sample.fold_counts(bins)
     odds = ONE_SIDED * max(1, sample.sizes[label] / sample.sizes[1 - label])
     # The fraction of a row keeps a bin of one or two rows from passing.
     chosen = counts[..., label] >= odds * (counts[..., 1 - label] + 0.15)

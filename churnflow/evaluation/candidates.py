@@ -15,8 +15,8 @@ from churnflow.evaluation.folds import Fold
 class Candidate:
     """A name, its parameters, and an unfitted classifier.
 
-    The runner fills in each `random_state` that is None. `postprocess` and `extract` are module-level
-    functions of the fitted classifier and its training rows; the cache knows them by name.
+    The runner fills in each `random_state` that is None. `postprocess` and `extract` are
+    module-level functions of the fitted classifier and its training rows; the cache knows them by name.
     """
 
     name: str

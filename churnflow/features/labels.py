@@ -28,8 +28,3 @@ def outcomes_at(
         usual = features["general_spend"] * (options.horizon / days)
         left |= spend.round(4) < (options.share * usual).round(4)
     return left.astype(np.int64).rename(CHURN)
-
-
-def most_frequent(labels: pd.Series, classes: int) -> pd.Index:
-    """The most frequent labels. Ties go by name."""
-    return labels.value_counts().sort_index().nlargest(classes).index

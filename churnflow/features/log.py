@@ -19,7 +19,7 @@ from churnflow.schema.dates import spell_date
 from churnflow.schema.levels import learn_levels, level_key, level_spelling
 from churnflow.schema.numbers import currencies_among
 from churnflow.schema.placeholders import placeholder_days
-from churnflow.schema.rounding import refuse_rounded_ids
+from churnflow.schema.rounding import id_column
 from churnflow.schema.units import common_unit
 
 NO_CATEGORY = -1
@@ -144,8 +144,7 @@ def _amounts(raw: RawTable, options: SnapshotOptions) -> Floats:
 
 
 def _customers(raw: RawTable, name: str) -> tuple[Ints, Array]:
-    cells = RawColumn(raw, name)
-    refuse_rounded_ids(cells)
+    cells = id_column(raw, name)
     keys = pd.Series(id_keys(cells.written.to_pylist()), dtype="str")
     codes, ids = pd.factorize(keys.mask(keys == ""), sort=True)
     return codes.astype(np.int32)[cells.codes], ids.to_numpy()

@@ -11,7 +11,7 @@ from churnflow.data.keys import CUTOFF, LABEL_END
 from churnflow.errors import InputError
 from churnflow.features.aggregates import features_at, tracked_categories
 from churnflow.features.checks import label_doubts, log_doubts
-from churnflow.features.labels import CHURN, NEXT_CATEGORY, most_frequent, outcomes_at
+from churnflow.features.labels import CHURN, NEXT_CATEGORY, outcomes_at
 from churnflow.features.log import Log, read_log
 from churnflow.io.limits import check_size
 from churnflow.options.snapshot import SnapshotOptions
@@ -52,7 +52,8 @@ def take_snapshot(path: str | Path, options: SnapshotOptions) -> Snapshot:
     table, counts = pd.concat(parts, ignore_index=True), dict(log.counts)
     if options.label == "next":
         labels = table[NEXT_CATEGORY]
-        kept = labels.isin(most_frequent(labels, options.classes))
+        # Sorting by name first breaks ties between equally frequent categories.
+        kept = labels.isin(labels.value_counts().sort_index().nlargest(options.classes).index)
         counts["no_next_purchase"] = int(labels.isna().sum())
         counts["rare_next_category"] = int((labels.notna() & ~kept).sum())
         table = table[kept].reset_index(drop=True)

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -39,12 +40,11 @@ Record: TypeAlias = tuple[int, list[str]]
 def read_delimited(path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[RawTable]:
     """The rows below the header, in blocks. A file with a header gives at least one block."""
     encoding = options.encoding or _encoding_of(path)
-    notes: tuple[str, ...] = ()
-    if options.encoding is None and encoding == "cp1252":
-        notes = (
-            f"{path.name} is not UTF-8, so it was read as cp1252 (Western European). "
-            "If its letters look wrong, set --encoding.",
-        )
+    warning = (
+        f"{path.name} is not UTF-8, so it was read as cp1252 (Western European). "
+        "If its letters look wrong, set --encoding."
+    )
+    notes = (warning,) if options.encoding is None and encoding == "cp1252" else ()
     try:
         with _open_text(path, encoding) as stream:
             for table, lines in _blocks(stream, path.name, options, wanted):
@@ -101,10 +101,11 @@ def _blocks(
     separator = _separator(head, options)
     if head and re.match(r'"?sep=', head[0], re.IGNORECASE):
         head[0] = "\n"
+    parser = _Parser(name, separator)
     if separator == SPACES:
         records = aligned_records([*head, *stream], wanted)
     else:
-        records = _Parser(name, separator).records(head, stream, first=1)
+        records = parser.records(head, stream, first=1)
     if not records:
         raise InputError(f"{name} is empty. Export it again.")
     top = [cells for _, cells in records[: headers.HEAD_ROWS]]
@@ -114,7 +115,6 @@ def _blocks(
         header = [*header, ""]
     names = headers.column_names(header, f"{name}, line {line}")
     headers.require(wanted, names, name)
-    parser = _Parser(name, separator)
     yield parser.tabulate(body, names)
     done = len(head)
     while lines := stream.readlines(BLOCK):
@@ -152,26 +152,19 @@ class _Parser:
     def block(
         self, lines: list[str], rest: Iterable[str], first: int, names: list[str]
     ) -> tuple[pa.Table, Ints]:
-        """Arrow reads a block fast but cannot name a line, so it gets those of one row a line."""
-        table = self._one_row_a_line(lines, names)
-        if table is None:
-            return self.tabulate(self.records(lines, rest, first), names)
-        return table, np.arange(first, first + len(lines))
-
-    def _one_row_a_line(self, lines: list[str], names: list[str]) -> pa.Table | None:
+        """Arrow is fast but has no line numbers, so `csv` is used unless each line is a row."""
         text = "".join(lines).removesuffix("\n") + "\n"
-        if self._pads_quotes(text):
-            return None
-        try:
-            table = pa.csv.read_csv(
-                pa.BufferReader(text.encode()),
-                pa.csv.ReadOptions(column_names=names, use_threads=False),
-                pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-        except pa.ArrowInvalid:
-            return None
-        return table if len(table) == len(lines) and "\n" not in table[-1][-1].as_py() else None
+        if not self._pads_quotes(text):
+            with suppress(pa.ArrowInvalid):
+                table = pa.csv.read_csv(
+                    pa.BufferReader(text.encode()),
+                    pa.csv.ReadOptions(column_names=names, use_threads=False),
+                    pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                    pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+                )
+                if len(table) == len(lines) and "\n" not in table[-1][-1].as_py():
+                    return table, np.arange(first, first + len(lines))
+        return self.tabulate(self.records(lines, rest, first), names)
 
     def _pads_quotes(self, text: str) -> bool:
         return '"' in text and bool(re.search(rf'{re.escape(self.separator)} +"', text))

@@ -37,6 +37,13 @@ def matches(texts: pa.Array, pattern: str) -> Mask:
     return np.asarray(pc.match_substring_regex(texts, pattern))
 
 
+def rewrite(texts: pa.Array, *steps: tuple[str, str]) -> pa.Array:
+    """Apply pairs of a regular expression and its replacement, in order."""
+    for pattern, replacement in steps:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
 def text_of(value: Any) -> str:
     """A typed cell as a person would write it.
 

@@ -118,10 +118,8 @@ def _read(
         return _data_rows(read_delimited(path, options, wanted))
     if kind == "workbook":
         return _data_rows(excel.read_workbook(path, options, wanted))
-    if kind == "Parquet":
-        return typed_files.read_parquet(path, wanted)
-    if kind == "Feather":
-        return typed_files.read_feather(path, wanted)
+    if kind in ("Parquet", "Feather"):
+        return typed_files.read_arrow(kind, path, wanted)
     return typed_files.read_whole(kind, path, options, wanted)
 
 

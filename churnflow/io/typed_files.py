@@ -4,7 +4,7 @@ import io
 import json
 import re
 import struct
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,17 +29,26 @@ def parquet_shape(path: Path) -> tuple[int, int]:
         return file.metadata.num_rows, len(file.schema_arrow)
 
 
-def read_parquet(path: Path, wanted: Collection[str]) -> Iterator[RawTable]:
-    """The rows, in blocks."""
-    with pa.parquet.ParquetFile(seekable(path), pre_buffer=False, buffer_size=1 << 16) as file:
-        size = BLOCK_CELLS // max(len(file.schema_arrow), 1)
-        yield from _exports(file.iter_batches(size, use_threads=False), path, wanted)
+def read_arrow(kind: str, path: Path, wanted: Collection[str]) -> Iterator[RawTable]:
+    """The rows of a Parquet or Feather file, in blocks."""
+    first = 1
+    for batch in _batches(kind, path):
+        names = headers.column_names(batch.schema.names, path.name)
+        headers.require(wanted, names, path.name)
+        table = batch.rename_columns(names)
+        cells = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+        yield RawTable(cells, path.name, np.arange(first, first + len(cells)))
+        first += len(cells)
 
 
-def read_feather(path: Path, wanted: Collection[str]) -> Iterator[RawTable]:
-    """The rows, in the blocks in which they were written."""
-    with pa.ipc.open_file(seekable(path)) as file:
-        yield from _exports(map(file.get_batch, range(file.num_record_batches)), path, wanted)
+def _batches(kind: str, path: Path) -> Iterator[pa.RecordBatch]:
+    if kind == "Feather":
+        with pa.ipc.open_file(seekable(path)) as file:
+            yield from map(file.get_batch, range(file.num_record_batches))
+    else:
+        with pa.parquet.ParquetFile(seekable(path), pre_buffer=False, buffer_size=1 << 16) as file:
+            size = BLOCK_CELLS // max(len(file.schema_arrow), 1)
+            yield from file.iter_batches(size, use_threads=False)
 
 
 def read_whole(
@@ -62,19 +71,6 @@ def read_whole(
     raw = RawTable.from_frame(frame, path.name)
     raw.require(wanted)
     yield raw
-
-
-def _exports(
-    batches: Iterable[pa.RecordBatch], path: Path, wanted: Collection[str]
-) -> Iterator[RawTable]:
-    first = 1
-    for batch in batches:
-        names = headers.column_names(batch.schema.names, path.name)
-        headers.require(wanted, names, path.name)
-        table = batch.rename_columns(names)
-        cells = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-        yield RawTable(cells, path.name, np.arange(first, first + len(cells)))
-        first += len(cells)
 
 
 def _text(path: Path, encoding: str | None) -> str:

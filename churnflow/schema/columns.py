@@ -8,18 +8,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from churnflow.arrays import Array, Floats, State
 from churnflow.errors import InputError
 from churnflow.io.headers import tidy
-from churnflow.io.raw_column import RawColumn, matches, text_of
+from churnflow.io.raw_column import RawColumn, matches, rewrite, text_of
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.schema.dates import read_compact_dates
 from churnflow.schema.levels import PSEUDONYM, Levels, pseudonym
 from churnflow.schema.parsing import DATE, NOTATIONS, NUMBER, Parsed
-from churnflow.schema.rounding import refuse_rounded_ids
+from churnflow.schema.rounding import id_column
 from churnflow.schema.units import without_unit
 
 NO_ID = (
@@ -134,8 +133,7 @@ def times_of(
 
 def ids_of(raw: RawTable, name: str) -> Array:
     """Ids as text, exactly as they came, unless rounded. A missing one is the empty text."""
-    cells = RawColumn(raw, name)
-    refuse_rounded_ids(cells)
+    cells = id_column(raw, name)
     return np.asarray(cells.written.to_numpy(zero_copy_only=False)[cells.codes])
 
 
@@ -146,10 +144,5 @@ def id_keys(ids: Iterable[object]) -> Array:
     ['17850', '17850', '007', '=1', '', '']
     """
     texts = pa.array([tidy(text_of(value)) for value in ids], pa.string())
-    for pattern, replacement in (
-        (r"^'+\s*([-=+@])", r"\1"),
-        (r"^(-?\d+)\.0$", r"\1"),
-        (NO_ID, ""),
-    ):
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return np.asarray(texts.to_numpy(zero_copy_only=False))
+    keys = rewrite(texts, (r"^'+\s*([-=+@])", r"\1"), (r"^(-?\d+)\.0$", r"\1"), (NO_ID, ""))
+    return np.asarray(keys.to_numpy(zero_copy_only=False))

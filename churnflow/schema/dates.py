@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from babel.dates import get_month_names
 
 from churnflow.arrays import Floats, Ints
-from churnflow.io.raw_column import matches
+from churnflow.io.raw_column import matches, rewrite
 
-MICROSECONDS_A_DAY = 86_400e6
+SECONDS_A_DAY = 86_400
+MICROSECONDS_A_DAY = 1e6 * SECONDS_A_DAY
 LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt")
 
 ISO = r"^\d{4}-\d\d?(-\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?(Z|[-+]\d\d(:?\d\d)?))?)?)?$"
@@ -56,11 +57,9 @@ def read_dates(texts: pa.Array) -> dict[str, Floats]:
         after_midnight = matches(spelled, r"(?i) 12:[\d:.]+ ?am$")
         hours = 12 * (afternoon.astype(int) - after_midnight)
         months = _month_names() if matches(spelled, r"[a-zA-Z]{2}").any() else []
-        for pattern, replacement in (*months, *REWRITES):
-            spelled = pc.replace_substring_regex(spelled, pattern, replacement)
+        spelled = rewrite(spelled, *months, *REWRITES)
         for order, iso in ORDERS.items():
-            ordered = pc.replace_substring_regex(spelled, NUMERIC_DATE, iso)
-            readings[order][others] = _iso_days(ordered, hours)
+            readings[order][others] = _iso_days(rewrite(spelled, (NUMERIC_DATE, iso)), hours)
     return readings
 
 
@@ -77,7 +76,7 @@ def spell_date(days: float) -> str:
     >>> spell_date(19753.0), spell_date(19753.5)
     ('2024-01-31', '2024-01-31 12:00:00')
     """
-    moment = np.datetime64(round(days * 86_400), "s")
+    moment = np.datetime64(round(days * SECONDS_A_DAY), "s")
     return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
 

@@ -63,15 +63,6 @@ def class_codes(cells: RawColumn, classes: tuple[str, ...]) -> Ints:
     return np.array(codes, dtype=np.int64)[cells.codes]
 
 
-def check_class_sizes(cells: RawColumn, classes: tuple[str, ...], codes: Ints) -> None:
-    """Refuse classes too small to appear in every fold."""
-    if small := small_classes(cells.raw, codes, classes):
-        raise InputError(
-            f"{cells.raw.name}: in the target {cells.name!r}, too {small}. Export more "
-            "customers, or correct, merge or blank such labels."
-        )
-
-
 def small_classes(raw: RawTable, codes: Ints, classes: tuple[str, ...]) -> str:
     """Every class that is too small, as the end of a sentence that starts with "Too"."""
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))

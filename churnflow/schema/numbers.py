@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from babel.numbers import get_currency_symbol, list_currencies
 
 from churnflow.arrays import Floats
-from churnflow.io.raw_column import matches
+from churnflow.io.raw_column import matches, rewrite
 
 
 def _grammar(decimal: str, group: str) -> str:
@@ -85,14 +85,12 @@ def read_numbers(texts: pa.Array) -> dict[str, Floats]:
 
 def _undressed(texts: pa.Array) -> pa.Array:
     """Take off the currency, and put the sign in front."""
-    texts = pc.utf8_normalize(texts, "NFKC")
-    for pattern, replacement in (
+    return rewrite(
+        pc.utf8_normalize(texts, "NFKC"),
         (r"[\x{2212}\x{2013}]", "-"),
         (r"\x{2019}", "'"),
         (rf"^([-+(]?) ?(?:{currency()}) ?", r"\1"),
         (rf" ?(?:{currency()})([-)]?)$", r"\1"),
         (r"^\( ?(.*?) ?\)$|^(.*\d) ?-$", r"-\1\2"),
         (r" %$", "%"),
-    ):
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts
+    )

@@ -55,9 +55,8 @@ class Parsed:
         else:
             self.readings = notation.read(cells.texts)
             if notation is NUMBER:
-                typed = ~np.isnan(cells.typed)
                 for values in self.readings.values():
-                    values[typed] = cells.typed[typed]
+                    np.copyto(values, cells.typed, where=~np.isnan(cells.typed))
         one, other = self.readings.values()
         self.fits: Mask = ~np.isnan(one) | ~np.isnan(other)
         self.ambiguous: Mask = ~np.isnan(one) & ~np.isnan(other) & (one != other)
@@ -99,7 +98,7 @@ class Parsed:
             {choice for symbol, choice in habits.items() if symbol in example.lstrip("-")},
         ):
             if len(choices) == 1:
-                return choices.copy().pop()
+                return next(iter(choices))
         raise self._unsettled()
 
     def values(self, choice: str) -> Floats:

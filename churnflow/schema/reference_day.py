@@ -10,7 +10,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats, State
 from churnflow.schema.columns import Column
-from churnflow.schema.dates import spell_date
+from churnflow.schema.dates import SECONDS_A_DAY, spell_date
 
 STAMP = re.compile(r"(?i)(as.?of|cutoff|(export|extract|snapshot)(ed|ion)?)(.?(date|day|on|at))?")
 """The name of a column in which a table states its own day."""
@@ -30,8 +30,6 @@ GENERATION_DAYS = 25 * 365
 """Dates that spread further than this are births, whatever their column is called."""
 
 SURPRISING_DAYS, WEEK = 90, 7
-
-SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +72,8 @@ class RelativeDates:
         if reference.source == AS_OF:
             return learned, replace(reference, warnings=())
         if reference.source.startswith(LATEST) and _is_no_real_day(dates[ranked[0]]):
-            learned = replace(
-                learned, offset=float(reference.days.max()) - day_number(date.today())
-            )
+            offset = float(reference.days.max()) - day_number(date.today())
+            learned = replace(learned, offset=offset)
         return learned, reference
 
     def reference(

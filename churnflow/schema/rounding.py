@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from churnflow.arrays import Mask
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn, matches
+from churnflow.io.table import RawTable
 
 SCIENTIFIC = r"^\d(\.\d+[eE]\+?|,\d+[eE]\+?|[eE]\+)\d{1,3}$"
 ROUND_NUMBER = r"^\d(\.\d{1,3})?e\+0\d$"
@@ -16,8 +17,9 @@ EXCEL_DIGITS = 15
 FEWEST_TRUNCATED = 5
 
 
-def refuse_rounded_ids(cells: RawColumn) -> None:
-    """Stop at the first id that has lost digits."""
+def id_column(raw: RawTable, name: str) -> RawColumn:
+    """A column of ids. Raises an error at the first id that has lost digits."""
+    cells = RawColumn(raw, name)
     rounded = _shortened(cells.texts) | _beyond_precision(cells)
     if rounded.any():
         raise InputError(
@@ -25,6 +27,7 @@ def refuse_rounded_ids(cells: RawColumn) -> None:
             "several customers one. Export the column again as text, and do not save the file "
             "from a spreadsheet that shows it as a number."
         )
+    return cells
 
 
 def _shortened(texts: pa.Array) -> Mask:

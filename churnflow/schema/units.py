@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from churnflow.arrays import Mask
-from churnflow.io.raw_column import NO_VALUE, RawColumn, matches
+from churnflow.io.raw_column import NO_VALUE, RawColumn, matches, rewrite
 
 FEWEST_AMOUNTS = 10
 FEWEST_FIGURES = 20
@@ -52,8 +52,7 @@ def unread_figures(cells: RawColumn) -> Mask | None:
     figures = matches(cells.texts, r"\d")
     if figures.sum() < FEWEST_FIGURES:
         return None
-    shapes = pc.replace_substring_regex(cells.texts, r"\pL+", "a")
-    shapes = pc.replace_substring_regex(shapes, r"-?\d([\d.,']*\d)?", "9")
+    shapes = rewrite(cells.texts, (r"\pL+", "a"), (r"-?\d([\d.,']*\d)?", "9"))
     codes = pd.factorize(shapes.to_pandas())[0]
     alike = codes == np.bincount(codes, cells.counts * figures).argmax()
     if alike.sum() < FEWEST_FIGURES or alike.sum() < 0.6 * filled.sum():
