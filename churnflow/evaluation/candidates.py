@@ -16,7 +16,8 @@ class Candidate:
     """A name, its parameters, and an unfitted classifier.
 
     The runner fills in each `random_state` that is None. `postprocess` and `extract` are
-    module-level functions of the fitted classifier and its training rows; the cache knows them by name.
+    module-level functions of the fitted classifier and its training rows. The cache knows them by
+    name.
     """
 
     name: str

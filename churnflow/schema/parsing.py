@@ -98,7 +98,7 @@ class Parsed:
             {choice for symbol, choice in habits.items() if symbol in example.lstrip("-")},
         ):
             if len(choices) == 1:
-                return next(iter(choices))
+                return str(next(iter(choices)))
         raise self._unsettled()
 
     def values(self, choice: str) -> Floats:

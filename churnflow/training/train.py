@@ -93,7 +93,7 @@ def train_model(
             headlines = [*earnings.headlines, *headlines]
         figures |= earnings.figures
         warnings += placeholder_warnings(policy) + policy.blank_warnings(
-            train.extra_columns, test.carried
+            train.extra_columns, test.extra_columns
         )
         sections.insert(0, earnings.section)
         picture: Chart = earnings.chart
