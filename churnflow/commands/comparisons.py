@@ -20,4 +20,4 @@ def tune_job(options: TuneOptions, progress: Progress) -> CommandResult:
     job = StudyJob.read("tune", options, progress, options.value_columns)
     split = holdout_split(job.dataset, job.test, options.seed)
     with job.tracked() as run:
-        return job.publish(run, tune.study(split, options, job.resources))
+        return job.publish(run, tune.study(job.task, split, options, job.resources))

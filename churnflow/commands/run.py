@@ -34,7 +34,7 @@ def run_job(options: RunOptions, progress: Progress, command: str = "run") -> Co
             champion = registry.check(run.id)
             if not options.force:
                 champion_of(registry, champion)
-        result, model = train_model(split, options, job.resources)
+        result, model = train_model(job.task, split, options, job.resources)
         if command == "demo":
             result = result.adding(SYNTHETIC)
         progress.begin("Logging the model")
@@ -54,7 +54,7 @@ def run_job(options: RunOptions, progress: Progress, command: str = "run") -> Co
             gate = put_to_gate(registry, version, model, raw, judging)
             answer = job.amend(run, result.adding(gate.summary), answer)
             fields |= gate.fields
-    return replace(answer, fields=answer.fields | fields, links={"Model": uri} | answer.links)
+    return replace(answer, fields=answer.fields | fields, links=answer.links | {"Model": uri})
 
 
 def demo_job(options: DemoOptions, progress: Progress) -> CommandResult:

@@ -22,12 +22,9 @@ from churnflow.io.read import read_chunks
 from churnflow.io.table import RawTable
 from churnflow.io.write import check_output, write_table
 from churnflow.model.deployable import Model
-from churnflow.model.listing import CALL, MODEL, ROW, SCORED_ON, list_rows, ranked
+from churnflow.model.listing import MODEL, ROW, SCORED_ON, ranked
 from churnflow.monitoring.drift import DriftDetector
-from churnflow.options.config import flag
 from churnflow.options.registry import ScoreOptions
-from churnflow.policy.profit import placeholder_warnings
-from churnflow.policy.targeting import TERMS
 from churnflow.progress import Progress
 from churnflow.schema.columns import id_keys, ids_of, times_of
 from churnflow.schema.reference_day import ReferenceDays
@@ -68,8 +65,7 @@ class ScoredFile:
 
     def _chunks(self) -> Iterator[RawTable]:
         schema, policy, options = self.model.schema, self.model.policy, self.options
-        value = policy.value_columns if policy else ()
-        wanted = [*schema.features, *value, *filter(None, [options.id])]
+        wanted = [*schema.features, *policy.value_columns, *filter(None, [options.id])]
         return read_chunks(options.data, options, wanted, schema.day_columns)
 
 
@@ -79,7 +75,7 @@ def score_job(options: ScoreOptions, progress: Progress) -> CommandResult:
         raise InputError(f"--output would overwrite {options.data}. Name another file.")
     progress.begin("Loading the model")
     logged = open_model(options.model)
-    model = _with_terms(logged.model, options)
+    model = replace(logged.model, policy=logged.model.policy.with_terms(dict(options)))
     options = options.model_copy(update={"id": options.id or model.schema.id})
 
     progress.begin(f"Scoring {options.data.name}")
@@ -94,11 +90,12 @@ def score_job(options: ScoreOptions, progress: Progress) -> CommandResult:
 
     fields: dict[str, Any] = {"rows": rows, "customers": len(everyone), "listed": len(listed)}
     fields |= {"output": str(options.output.absolute())} | origin
-    summary = f"Scored {len(everyone):,} customers, and listed {len(listed):,}."
-    if model.policy:
-        figures, sentence = _calls(everyone, len(listed))
-        fields, summary = fields | figures, f"{summary} {sentence}"
-        warnings += placeholder_warnings(model.policy)
+    figures, sentences = model.policy.outlook(everyone, len(listed))
+    fields |= figures
+    summary = " ".join(
+        [f"Scored {len(everyone):,} customers, and listed {len(listed):,}.", *sentences]
+    )
+    warnings += model.policy.warnings
     if reference := file.reference:
         fields["as_of"] = reference.latest
         summary += f" Dates are counted from {reference.latest}, by {reference.source}."
@@ -109,27 +106,17 @@ def score_job(options: ScoreOptions, progress: Progress) -> CommandResult:
     )
 
 
-def _with_terms(model: Model, options: ScoreOptions) -> Model:
-    if model.policy:
-        return replace(model, policy=model.policy.with_terms(options.model_dump()))
-    if given := [name for name in TERMS if name != "budget" and getattr(options, name) is not None]:
-        raise InputError(f"{flag(given[0])} prices a call, and this model predicts a next product.")
-    return model
-
-
 def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
     """The number of rows, the whole ranked list, and the warnings."""
     model, options = file.model, file.options
-    watch, parts, values = DriftDetector(model.profiles), [], []
-    value_columns = model.policy.value_columns if model.policy else ()
+    detector, parts, values = DriftDetector(model.profiles), [], []
     warnings: list[str] = []
     for chunk, X in file.features():
-        watch.see(X)
+        detector.see(X)
         warnings += chunk.notes
-        values.append(read_extra_columns(chunk, X, value_columns, options))
+        values.append(read_extra_columns(chunk, X, model.policy.value_columns, options))
         parts.append(_scored(model, chunk, X, values[-1], options))
-    if model.policy:
-        warnings += model.policy.blank_warnings(*values)
+    warnings += model.policy.blank_warnings(*values)
     table = pd.concat(parts, ignore_index=True)
     keys = id_keys(table[options.id].tolist()) if options.id else None
     periods = file.periods() if keys is not None and _repeats(keys) else None
@@ -139,7 +126,7 @@ def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
     else:
         warnings += _id_warnings(keys, len(everyone), periods is not None)
 
-    drift = watch.warnings(len(table) / len(everyone))
+    drift = detector.warnings(len(table) / len(everyone))
     warnings += _day_warnings(file)
     if drift and options.strict:
         heading = f"{options.data.name} has drifted, so no list was written:"
@@ -150,8 +137,9 @@ def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
 def _scored(
     model: Model, chunk: RawTable, X: pd.DataFrame, values: dict[str, Floats], options: ScoreOptions
 ) -> pd.DataFrame:
-    table = list_rows(model, model.ensemble.scores(X), values)
-    if options.id in (*table, CALL, MODEL, SCORED_ON):
+    predictions = model.task.tabulate(model.ensemble.scores(X), model.schema.classes)
+    table = model.policy.annotate(predictions, values)
+    if options.id in (*table, MODEL, SCORED_ON):
         raise InputError(f"The list has a column {options.id!r} of its own. Rename the id column.")
     if options.id:
         table.insert(0, options.id, pd.array(ids_of(chunk, options.id), dtype="str"))
@@ -192,20 +180,8 @@ def _reasons(file: ScoredFile, listed: pd.Index) -> pd.DataFrame:
     model, parts = file.model, []
     for _, X in file.features():
         if len(wanted := X[X.index.isin(listed)]):
-            found = effects(model.ensemble.scores, wanted, model.profiles)
+            found = effects(
+                model.ensemble.probabilities, wanted, model.profiles, model.task.risk_class
+            )
             parts.append(reasons(found, wanted, model.schema.spell, file.options.reasons))
     return pd.concat(parts)
-
-
-def _calls(everyone: pd.DataFrame, listed: int) -> tuple[dict[str, float], str]:
-    called, beyond = (
-        part["expected_profit"][part[CALL]]
-        for part in (everyone.iloc[:listed], everyone.iloc[listed:])
-    )
-    sentence = f"Call {len(called):,} of them, for an expected profit of {called.sum():,.0f}."
-    if len(beyond):
-        sentence += (
-            f" Below --top, {len(beyond):,} more are worth calling, for {beyond.sum():,.0f}."
-        )
-    figures = {"calls": len(called), "expected_profit": float(called.sum())}
-    return figures | {"calls_beyond_top": len(beyond)}, sentence

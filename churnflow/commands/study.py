@@ -24,6 +24,7 @@ from churnflow.report.content import ReportContent
 from churnflow.report.page import Report, render
 from churnflow.studies.plan import Plan, plan_study
 from churnflow.studies.result import StudyResult
+from churnflow.tasks import CHURN, NEXT_PRODUCT, Task, choose_task
 from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_dataset, log_options, log_study, log_verdict
@@ -31,11 +32,15 @@ from churnflow.tracking.views import has_own_ui, save_leaderboard
 
 Planned = TypeVar("Planned", bound=ChurnStudyOptions | MulticlassOptions)
 
+PAPER_TASKS = {"undersampling": CHURN, "cube": CHURN, "learners": CHURN, "multiclass": NEXT_PRODUCT}
+"""The papers' studies are each about one task. The other commands take the table's."""
+
 
 @dataclass(frozen=True, eq=False)
 class StudyJob:
     command: str
     options: StudyOptions
+    task: Task
     dataset: Dataset
     test: Dataset | None
     resources: Resources
@@ -50,11 +55,11 @@ class StudyJob:
             options.jobs, options.cluster, PredictionCache.from_environment(), progress
         )
         progress.begin(f"Reading {options.data.name}")
-        dataset = load_dataset(options.data, options, extra, any_positive=command == "multiclass")
-        if options.base_rate and len(dataset.schema.classes) > 2:
-            raise InputError("--base-rate is a churn rate, so it needs a target of two classes.")
+        wanted = PAPER_TASKS.get(command)
+        dataset = load_dataset(options.data, options, extra, any_positive=wanted is NEXT_PRODUCT)
+        task = choose_task(dataset, options.base_rate, wanted)
         test = load_like(options.test, dataset.schema, options, extra) if options.test else None
-        return cls(command, options, dataset, test, resources)
+        return cls(command, options, task, dataset, test, resources)
 
     @contextmanager
     def tracked(self) -> Iterator[Run]:
@@ -62,6 +67,7 @@ class StudyJob:
         self.resources.progress.begin("Opening the MLflow store")
         with tracked_run(self.command, self.dataset.name, self.options.experiment) as run:
             log_options(run, self.options)
+            run.log(tags={"task": self.task.key})
             log_dataset(run, self.dataset, "training")
             if self.test is not None:
                 log_dataset(run, self.test, "testing")
@@ -91,7 +97,7 @@ class StudyJob:
             "\n".join(result.content.verdict),
             result.warnings,
             table,
-            {"Report": str(path), label: link},
+            {"Task": self.task.name, "Report": str(path), label: link},
         )
 
     def amend(self, run: Run, result: StudyResult, answer: CommandResult) -> CommandResult:
@@ -109,7 +115,7 @@ def comparison_job(
     progress: Progress,
 ) -> CommandResult:
     job = StudyJob.read(command, options, progress)
-    plan = plan_study(job.dataset, options, job.resources, job.test)
+    plan = plan_study(job.task, job.dataset, options, job.resources, job.test)
     with job.tracked() as run:
         return job.publish(run, study(plan, options))
 

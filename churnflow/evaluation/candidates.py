@@ -24,7 +24,7 @@ class Candidate:
     estimator: Any
     params: Mapping[str, Any] = field(default_factory=dict)
     family: str | None = None
-    """Candidates of one family share a task, and with it any equal `prepare` or `estimator`."""
+    """Candidates of one family share a worker, and any equal `prepare` or `estimator`."""
     prepare: Sequence[Any] = ()
     """Transformers that are fitted on the whole training fold, before any sampling."""
     postprocess: Callable[[Any, Any, Ints], Any] | None = None
@@ -43,7 +43,7 @@ class FoldResult:
     """One candidate on one fold."""
 
     scores: Floats
-    """For each test row the churn probability or, with more classes, one probability a class."""
+    """The task's scores of each test row."""
     seconds: float = 0.0
     extras: State = field(default_factory=dict)
     warnings: Sequence[str] = ()
@@ -71,22 +71,13 @@ class Predictions:
         return [f"{self.name}: {message}" for message in dict.fromkeys(messages)]
 
     def by_row(self) -> Floats:
-        """Scores as (repeats, rows) or (repeats, rows, classes); NaN where a row was not tested."""
+        """Each repeat's scores of all rows, with NaN where a row was not tested."""
         last = self.folds[-1]
         shape = (last.repeat + 1, len(last.tested), *self.results[0].scores.shape[1:])
         scores = np.full(shape, np.nan)
         for fold, result in zip(self.folds, self.results, strict=True):
             scores[fold.repeat, fold.tested] = result.scores
         return scores
-
-
-def as_scores(probabilities: Floats) -> Floats:
-    """Of two classes, the second's probability says it all."""
-    return probabilities[:, 1].copy() if probabilities.shape[1] == 2 else probabilities
-
-
-def as_probabilities(scores: Floats) -> Floats:
-    return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
 
 
 def describe(thing: Any) -> str:

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, takewhile
 from typing import Any, Self
@@ -10,25 +11,41 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from churnflow.arrays import Mask
 from churnflow.data.dataset import Dataset
 from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Predictions
 from churnflow.evaluation.folds import UNTESTED, Folds
-from churnflow.evaluation.scoring import score_predictions
+from churnflow.evaluation.scoring import ScoredRows, Scoring
 from churnflow.stats.classical import combined_f_test, grouped_mcnemar_test, holm
 from churnflow.stats.delong import seven_of_ten
 from churnflow.stats.intervals import share_of
 from churnflow.stats.paired import (
     Difference,
+    Influence,
     chance_test,
     difference_interval,
     fold_delong_tests,
+    influence,
     paired_test,
 )
 
 ALPHA = 0.05
 
+PAPER_VERDICTS = {0: "no difference", 1: "a is better", -1: "b is better"}
+
 Pair = tuple[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateScores:
+    """What is worked out once for a candidate, so that each pair of them costs little."""
+
+    folds: pd.DataFrame
+    """One row a fold, one column a metric."""
+    influences: dict[str, Influence]
+    correct: Mask
+    """For McNemar's test: the first repeat's tested rows that were classified correctly."""
 
 
 class Comparison:
@@ -39,32 +56,45 @@ class Comparison:
 
     def __init__(
         self,
+        scoring: Scoring,
         dataset: Dataset,
         folds: Folds,
         predictions: Sequence[Predictions],
         base_rate: float | None = None,
     ) -> None:
-        self.dataset, self.folds, self.base_rate = dataset, folds, base_rate
+        self.scoring, self.dataset, self.folds, self.base_rate = scoring, dataset, folds, base_rate
         self.predictions = {each.name: each for each in predictions}
         self.failures = {each.name: each.failure for each in predictions if each.failure}
-        self.scored = {
-            each.name: score_predictions(each, dataset, folds, base_rate)
-            for each in predictions
-            if not each.failure
-        }
+        self.scored = {each.name: self._score(each) for each in predictions if not each.failure}
         if not self.scored:
             name, reason = next(iter(self.failures.items()))
             raise InputError(f"Every candidate failed. {name} did so with {reason}")
-        self.tested_metrics = list(next(iter(self.scored.values())).influences)
-        self.metric = self.tested_metrics[0]
-        self.churn = self.metric == "auc"
-        self.means = pd.DataFrame({name: card.folds.mean() for name, card in self.scored.items()}).T
-        self.error_metric = "error" if self.churn else "pcc"
+        self.tested_metrics = list(scoring.tested_metrics)
+        self.metric, self.error_metric = scoring.metrics[0].key, scoring.error_metric
+        self.has_paper_rule = scoring.metrics[0].tested_as == "auc"
+        self.means = pd.DataFrame(
+            {name: scores.folds.mean() for name, scores in self.scored.items()}
+        ).T
         self.error_test = "combined F" if folds.five_by_two else "McNemar"
         self.planned: list[Pair] = []
         self._pvalues: dict[str, dict[Pair, float]] = {}
         tested = folds.numbers[0] != UNTESTED
         self._tested_groups = None if dataset.groups is None else dataset.groups[tested]
+
+    def _score(self, predictions: Predictions) -> CandidateScores:
+        y, numbers = self.dataset.y, self.folds.numbers
+        metrics, correct = [], np.zeros(len(y), bool)
+        for fold, result in zip(predictions.folds, predictions.results, strict=True):
+            rows = ScoredRows.in_fold(y, fold.tested, result.scores, self.base_rate)
+            metrics.append(self.scoring.measure(rows))
+            if fold.repeat == 0:
+                correct[fold.tested] = self.scoring.predicted(rows) == rows.y
+        by_row = predictions.by_row()
+        influences = {
+            key: influence(name, y, by_row, numbers, self.dataset.groups)
+            for key, name in self.scoring.tested_metrics.items()
+        }
+        return CandidateScores(pd.DataFrame(metrics), influences, correct[numbers[0] != UNTESTED])
 
     def planning(self, pairs: Iterable[Pair]) -> Self:
         """The same comparison, in a study that set out to ask about these pairs."""
@@ -107,8 +137,9 @@ class Comparison:
 
     def ranked(self, metric: str | None = None) -> list[str]:
         """The finished candidates, best first."""
-        means = self.means[metric or self.metric]
-        return list(means.sort_values(ascending=metric == "error", kind="stable").index)
+        by = next(each for each in self.scoring.metrics if each.key == (metric or self.metric))
+        means = self.means[by.key]
+        return list(means.sort_values(ascending=not by.greater_is_better, kind="stable").index)
 
     def significantly_worse(self, metric: str | None = None) -> list[str]:
         """Those that some other candidate beats significantly, best first."""
@@ -135,12 +166,14 @@ class Comparison:
 
     def _far_behind(self, best: str, metric: str) -> float:
         """The gap that is significant even unpaired, for a candidate as steady as the best."""
-        card, level = self.scored[best], 1 - ALPHA / max(math.comb(len(self.scored), 2), 1)
+        scores, level = self.scored[best], 1 - ALPHA / max(math.comb(len(self.scored), 2), 1)
         if metric == self.error_metric:
-            correct = share_of(card.correct)
+            correct = share_of(scores.correct)
             margin = correct.value - correct.interval(self._tested_groups, level)[0]
         else:
-            margin = card.influences[metric].estimate - card.influences[metric].interval(level)[0]
+            margin = (
+                scores.influences[metric].estimate - scores.influences[metric].interval(level)[0]
+            )
         return math.sqrt(2) * margin
 
     def _raw_pvalue(self, a: str, b: str, metric: str) -> float:
@@ -168,8 +201,8 @@ class Comparison:
         """One row a finished candidate, best first."""
         board = self.means.loc[self.ranked()].copy()
         scored, ddof = [self.scored[name] for name in board.index], min(1, len(self.folds) - 1)
-        board["auc_std"] = [card.folds["auc"].std(ddof=ddof) for card in scored]
-        board[["auc_low", "auc_high"]] = [card.influences["auc"].interval() for card in scored]
+        board["auc_std"] = [scores.folds["auc"].std(ddof=ddof) for scores in scored]
+        board[["auc_low", "auc_high"]] = [scores.influences["auc"].interval() for scores in scored]
         board["p_value"] = [self.pvalue(board.index[0], name) for name in board.index]
         board["as_good_as_best"] = board.index.isin(self.as_good_as_best())
         return board.rename_axis("name").reset_index()
@@ -180,13 +213,13 @@ class Comparison:
 
         The test is two-sided, as the cross-validated AUC of noise has a long upper tail.
         """
-        tests = [chance_test(card.influences["auc"], 0.5) for card in self.scored.values()]
+        tests = [chance_test(scores.influences["auc"], 0.5) for scores in self.scored.values()]
         return bool(holm([min(2 * test.pvalue_above(), 1) for test in tests]).min() < ALPHA)
 
     @cached_property
     def fold_table(self) -> pd.DataFrame:
         places = pd.DataFrame({"repeat": fold.repeat, "fold": fold.number} for fold in self.folds)
-        tables = {name: places.join(card.folds) for name, card in self.scored.items()}
+        tables = {name: places.join(scores.folds) for name, scores in self.scored.items()}
         return pd.concat(tables, names=["name"]).reset_index("name").reset_index(drop=True)
 
     @cached_property
@@ -216,8 +249,6 @@ class Comparison:
             row[f"{metric}_difference"] = test.difference
             row[f"{metric}_low"], row[f"{metric}_high"] = self.interval(a, b, metric)
             row[f"{metric}_p"] = test.pvalue
-        if self.churn:
-            row["paper_rule"] = ("no difference", "a is better", "b is better")[
-                self.paper_rule(a, b)
-            ]
+        if self.has_paper_rule:
+            row["paper_rule"] = PAPER_VERDICTS[self.paper_rule(a, b)]
         return row | {"error_test": self.error_test, "error_p": self.error_pvalue(a, b)}

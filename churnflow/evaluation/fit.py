@@ -13,8 +13,9 @@ from threadpoolctl import ThreadpoolController
 
 from churnflow.arrays import Floats, Ints
 from churnflow.errors import interruptible
-from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, as_scores, describe
+from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, describe
 from churnflow.evaluation.folds import Fold
+from churnflow.evaluation.scoring import Scoring
 from churnflow.learners.convergence import collected_warnings
 from churnflow.learners.folds import fit_in_groups
 
@@ -33,6 +34,7 @@ class FoldFit:
     candidates: Sequence[Candidate]
     fold: Fold
     seed: int
+    scoring: Scoring
 
 
 @cache
@@ -44,8 +46,8 @@ def native_threads() -> ThreadpoolController:
 def fit_fold(rows: Rows, fit: FoldFit, threads: int) -> list[FoldResult | Failure]:
     # Set and never restored: a task that ended would lift the limit under those still running.
     native_threads().limit(limits=1)
-    bench = _FoldFitter(rows, fit, threads)
-    return [bench.attempt(candidate) for candidate in fit.candidates]
+    fitter = _FoldFitter(rows, fit, threads)
+    return [fitter.attempt(candidate) for candidate in fit.candidates]
 
 
 class _FoldFitter:
@@ -53,6 +55,7 @@ class _FoldFitter:
 
     def __init__(self, rows: Rows, fit: FoldFit, threads: int) -> None:
         self.rows, self.tested, self.threads = rows, fit.fold.tested, threads
+        self.scoring = fit.scoring
         self.y = rows.y[~self.tested]
         self.groups = None if rows.groups is None else rows.groups[~self.tested]
         entropy = [fit.seed, fit.fold.repeat, fit.fold.number]
@@ -73,7 +76,7 @@ class _FoldFitter:
         fitted, warnings = self._fit(candidate, train)
         if candidate.postprocess:
             fitted = candidate.postprocess(fitted, train, self.y)
-        scores = _scores(fitted, test)
+        scores = _scores(self.scoring, fitted, test)
         extras = candidate.extract(fitted, train, self.y) if candidate.extract else {}
         return FoldResult(scores, perf_counter() - started, extras, warnings)
 
@@ -98,7 +101,7 @@ class _FoldFitter:
         return self.fitted[key]
 
     def _configured(self, estimator: Any) -> Any:
-        """A copy that is seeded, and that starts no more threads than this task may use."""
+        """A copy that is seeded, and that starts no more threads than this worker may use."""
         estimator = clone(estimator)
         for part in [estimator, *estimator.get_params().values()]:
             if not hasattr(part, "get_params") or isinstance(part, type):
@@ -112,9 +115,9 @@ class _FoldFitter:
         return estimator
 
 
-def _scores(fitted: Any, test: Any) -> Floats:
+def _scores(scoring: Scoring, fitted: Any, test: Any) -> Floats:
     if hasattr(fitted, "predict_proba"):
-        scores = as_scores(np.asarray(fitted.predict_proba(test), dtype=float))
+        scores = scoring.to_scores(np.asarray(fitted.predict_proba(test), dtype=float))
     else:
         scores = np.asarray(fitted.decision_function(test), dtype=float)
     if not np.isfinite(scores).all():

@@ -59,11 +59,11 @@ def cross_validation(dataset: Dataset, repeats: int, folds: int, seed: int) -> F
     return _checked(Folds(numbers, f"{kind} cross-validation"), dataset)
 
 
-def one_shot(dataset: Dataset, seed: int) -> Folds:
-    """One split into halves. Two classes are also stratified on the risk that a logit predicts."""
+def one_shot(dataset: Dataset, seed: int, risk_class: int | None) -> Folds:
+    """One split into halves. They are also stratified on a logit's risk, if there is one."""
     strata = dataset.y.astype(np.int64)
-    if len(dataset.schema.classes) == 2:
-        risk = MultinomialLogit().fit(dataset.X, dataset.y).predict_proba(dataset.X)[:, 1]
+    if risk_class is not None:
+        risk = MultinomialLogit().fit(dataset.X, dataset.y).predict_proba(dataset.X)[:, risk_class]
         strata = strata * RISK_STRATA + pd.Series(risk).rank(pct=True) * (RISK_STRATA - 1) // 1
     halves = stratified_group_folds(
         np.asarray(strata, int), dataset.groups, 2, np.random.default_rng(seed)

@@ -14,6 +14,7 @@ from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, Predictions
 from churnflow.evaluation.fit import FoldFit, Rows, fit_fold
 from churnflow.evaluation.folds import Fold
+from churnflow.evaluation.scoring import Scoring
 from churnflow.evaluation.workers import cluster_workers, local_workers
 from churnflow.progress import SILENT, Progress
 
@@ -31,8 +32,8 @@ class Resources:
     progress: Progress = SILENT
 
     @contextmanager
-    def runner(self, dataset: Dataset, seed: int) -> Iterator["Runner"]:
-        runner = Runner(dataset, seed, self)
+    def runner(self, scoring: Scoring, dataset: Dataset, seed: int) -> Iterator["Runner"]:
+        runner = Runner(scoring, dataset, seed, self)
         cluster = self.cluster
         with cluster_workers(cluster, runner.rows) if cluster else local_workers(self.threads):
             yield runner
@@ -41,15 +42,16 @@ class Resources:
 
     @property
     def threads(self) -> int:
-        """Threads that may run on one machine. On a cluster, each task gets one."""
+        """Threads that may run on one machine. On a cluster, each fit gets one."""
         return 1 if self.cluster else self.jobs or int(cpu_count())
 
 
 class Runner:
     """Fits candidates on folds of one dataset, in parallel, skipping what the cache holds."""
 
-    def __init__(self, dataset: Dataset, seed: int, resources: Resources) -> None:
-        self.dataset, self.seed, self.threads = dataset, seed, resources.threads
+    def __init__(self, scoring: Scoring, dataset: Dataset, seed: int, resources: Resources) -> None:
+        self.scoring, self.dataset, self.seed = scoring, dataset, seed
+        self.threads = resources.threads
         self.cache, self.progress = resources.cache, resources.progress
         self.rows = Rows(dataset.X, dataset.y, dataset.groups)
 
@@ -75,7 +77,10 @@ class Runner:
                 families[fold, candidate.family or candidate.name].append(candidate)
         if families:
             yield from self._computed(
-                [FoldFit(members, fold, self.seed) for (fold, _), members in families.items()]
+                [
+                    FoldFit(each, fold, self.seed, self.scoring)
+                    for (fold, _), each in families.items()
+                ]
             )
 
     def _computed(self, fits: list[FoldFit]) -> Iterator[Result]:
@@ -101,7 +106,7 @@ class Runner:
 
     def _key(self, candidate: Candidate, fold: Fold) -> str:
         split = (fold.digest, fold.repeat, fold.number)
-        return repr((self.dataset.digest, split, self.seed, candidate.recipe))
+        return repr((self.scoring.key, self.dataset.digest, split, self.seed, candidate.recipe))
 
 
 def _numbered(

@@ -1,90 +1,77 @@
-"""One candidate's metrics, fold by fold. The shape of its scores tells which task it is."""
+"""How a task's predictions are measured. Nothing in this package needs to know more of a task."""
 
-from collections.abc import Callable, Collection
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
-import numpy as np
-import pandas as pd
-
-from churnflow.arrays import Floats, Ints, Mask
-from churnflow.data.dataset import Dataset
-from churnflow.evaluation.candidates import Predictions
-from churnflow.evaluation.folds import UNTESTED, Folds
-from churnflow.metrics.multiclass import mean_auc, pcc, top_k_hit_rate, wpcc
-from churnflow.metrics.ranking import auc, error_rate, flagged, lift
-from churnflow.stats.paired import Influence, influence
-
-TITLES = {
-    "auc": "AUC",
-    "lift": "Lift",
-    "error": "Error",
-    "top_decile_lift": "Top-decile lift",
-    "wpcc": "wPCC",
-    "pcc": "PCC",
-    "top3": "Top-3 hit rate",
-    "empc": "EMPC",
-    "mpc": "MPC",
-}
-
-
-def fold_metrics(
-    y: Ints, scores: Floats, depth: float, base_rate: float | None, only: Collection[str] = ()
-) -> dict[str, float]:
-    """`depth` is the paper's threshold: the churn rate of the unsampled training rows."""
-    metrics: dict[str, Callable[[], float]]
-    if scores.ndim == 1:
-        metrics = {
-            "auc": lambda: auc(y, scores),
-            "lift": lambda: lift(y, scores, base_rate or depth, base_rate=base_rate),
-            "error": lambda: error_rate(y, scores, depth),
-            "top_decile_lift": lambda: lift(y, scores, 0.1, base_rate=base_rate),
-        }
-    else:
-        metrics = {
-            "wpcc": lambda: wpcc(y, scores.argmax(axis=1)),
-            "pcc": lambda: pcc(y, scores.argmax(axis=1)),
-            "auc": lambda: mean_auc(y, scores),
-            "top3": lambda: top_k_hit_rate(y, scores, min(3, scores.shape[1])),
-        }
-    return {name: metrics[name]() for name in only or metrics}
-
-
-def tested_metrics(scores: Floats) -> dict[str, str]:
-    """The metrics that have a paired test, by their key and their name in `stats`.
-
-    The first ranks candidates and gates models.
-    """
-    return {"auc": "auc"} if scores.ndim == 1 else {"wpcc": "wpcc", "auc": "mean_auc"}
-
-
-def correct_rows(y: Ints, scores: Floats, depth: float) -> Mask:
-    predicted = flagged(scores, depth) >= 0.5 if scores.ndim == 1 else scores.argmax(axis=1)
-    return np.asarray(predicted == y)
+from churnflow.arrays import Array, Floats, Ints, Mask
+from churnflow.stats.intervals import Estimate
 
 
 @dataclass(frozen=True, eq=False)
-class CandidateScores:
-    """What is worked out once for a candidate, so that each pair of them costs little."""
+class ScoredRows:
+    y: Ints
+    scores: Floats
+    depth: float
+    """The share to flag for lift and error: the churn rate of the unsampled training rows."""
+    groups: Ints | None = None
+    base_rate: float | None = None
 
-    folds: pd.DataFrame
-    """One row a fold, one column a metric."""
-    influences: dict[str, Influence]
-    correct: Mask
-    """For McNemar's test: the first repeat's tested rows that were classified correctly."""
+    @classmethod
+    def in_fold(cls, y: Ints, tested: Mask, scores: Floats, base_rate: float | None) -> Self:
+        return cls(y[tested], scores, float(y[~tested].mean()), base_rate=base_rate)
 
 
-def score_predictions(
-    predictions: Predictions, dataset: Dataset, folds: Folds, base_rate: float | None
-) -> CandidateScores:
-    metrics, correct = [], np.zeros(len(dataset), bool)
-    for fold, result in zip(predictions.folds, predictions.results, strict=True):
-        y, depth = dataset.y[fold.tested], float(dataset.y[~fold.tested].mean())
-        metrics.append(fold_metrics(y, result.scores, depth, base_rate))
-        if fold.repeat == 0:
-            correct[fold.tested] = correct_rows(y, result.scores, depth)
-    by_row = predictions.by_row()
-    influences = {
-        key: influence(name, dataset.y, by_row, folds.numbers, dataset.groups)
-        for key, name in tested_metrics(by_row[0]).items()
-    }
-    return CandidateScores(pd.DataFrame(metrics), influences, correct[folds.numbers[0] != UNTESTED])
+@dataclass(frozen=True)
+class Metric:
+    key: str
+    """Its name in JSON and in MLflow."""
+    title: str
+    value: Callable[[ScoredRows], float]
+    estimate: Callable[[ScoredRows], Estimate] | None = None
+    """Gives its interval on one test set. Without it, the paired test's influences do."""
+    tested_as: str | None = None
+    """Its name in `stats.paired`, if it has a paired test."""
+    greater_is_better: bool = True
+
+
+class Scoring(ABC):
+    key: ClassVar[str]
+    """Stored in models and in the cache, so it never changes."""
+    metrics: ClassVar[tuple[Metric, ...]]
+    """The first ranks candidates and gates models."""
+    error_metric: ClassVar[str]
+    """The key of the metric that counts correct rows, for McNemar's and the combined F test."""
+
+    @abstractmethod
+    def to_scores(self, probabilities: Floats) -> Floats:
+        """The task's scores, from a classifier's probabilities by class."""
+
+    @abstractmethod
+    def to_probabilities(self, scores: Floats) -> Floats:
+        """The inverse of `to_scores`."""
+
+    @abstractmethod
+    def predicted(self, rows: ScoredRows) -> Array:
+        """The class that each row is taken to be."""
+
+    @abstractmethod
+    def chance(self, rows: ScoredRows) -> float:
+        """What guessing would reach in the first metric."""
+
+    @abstractmethod
+    def calibration(self, rows: ScoredRows) -> dict[str, float]:
+        """Figures that compare the probabilities with the outcomes."""
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return {metric.key: metric.title for metric in self.metrics}
+
+    @property
+    def tested_metrics(self) -> dict[str, str]:
+        """The keys of the metrics that have a paired test, and their names in `stats.paired`."""
+        return {metric.key: metric.tested_as for metric in self.metrics if metric.tested_as}
+
+    def measure(self, rows: ScoredRows) -> dict[str, float]:
+        return {metric.key: metric.value(rows) for metric in self.metrics}

@@ -1,6 +1,7 @@
-"""Finding the columns that describe the alternatives, such as one price for each product."""
+"""The conditional logit, on columns that describe the alternatives, such as each one's price."""
 
 from churnflow.errors import InputError, did_you_mean
+from churnflow.families.base import Family, Problem, Range, SearchSpace
 from churnflow.learners import ConditionalLogit
 from churnflow.options.studies import ChoiceOptions
 from churnflow.schema.schema import Schema
@@ -34,3 +35,17 @@ def _columns(prefix: str, schema: Schema) -> list[str]:
             )
         columns.append(found[0])
     return columns
+
+
+def search_space(problem: Problem) -> SearchSpace | None:
+    model = conditional_logit(problem.dataset.schema, problem.options)
+    if model is None:
+        return None
+    return SearchSpace(
+        lambda ridge: ConditionalLogit(**model.get_params() | {"ridge": ridge}),
+        {"ridge": Range(0.1, 1000.0)},
+        {"conditional logit": {"ridge": 1.0}},
+    )
+
+
+FAMILIES = [Family("conditional_logit", "conditional", ConditionalLogit, search_space)]

@@ -17,11 +17,11 @@ def drivers_table(model: Model, train: Dataset, base_rate: float | None, seed: i
         weights = class_weights(train.y, base_rate)
         X = X.sample(DRIVER_ROWS, replace=True, weights=weights, random_state=seed)
     profiles = {profile.name: profile for profile in model.profiles}
-    rows = []
-    for name, move in drivers(model.ensemble.scores, X, seed).head(SHOWN).items():
+    predict, risk_class, rows = model.ensemble.probabilities, model.task.risk_class, []
+    for name, move in drivers(predict, X, seed).head(SHOWN).items():
         row = {"Column": name, "Weight": f"{100 * move:.1f}"}
-        if model.churn:
-            risks = dependence(model.ensemble.scores, X, profiles[name], seed)
+        if risk_class is not None:
+            risks = dependence(predict, X, profiles[name], seed)[risk_class]
             for heading, place in ("Riskiest", risks.argmax()), ("Safest", risks.argmin()):
                 value = model.schema.spell(name, risks.index[place])
                 row[heading] = f"{value} ({risks.iloc[place]:.0%})"
@@ -29,7 +29,7 @@ def drivers_table(model: Model, train: Dataset, base_rate: float | None, seed: i
     caption = (
         "Weight is how many points a customer's probability moves when the column is shuffled."
     )
-    if model.churn:
+    if risk_class is not None:
         caption += " In brackets is the mean risk if everyone had that value."
     caption += " These are associations, not causes."
     return Table("drivers", "Main drivers", pd.DataFrame(rows), caption)

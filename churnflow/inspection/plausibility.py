@@ -10,13 +10,13 @@ import pandas as pd
 from scipy.special import expit
 
 from churnflow.arrays import Floats, Ints
-from churnflow.evaluation.candidates import as_probabilities, as_scores
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import UNTESTED
 from churnflow.inspection.reasons import Predict, drivers
 from churnflow.learners import RandomForest
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.report.text import listed
+from churnflow.tasks import Task
 
 SUSPECT_AUC = 0.95
 
@@ -41,9 +41,9 @@ SHUFFLED_ROWS = 2000
 """Of each class."""
 
 
-def too_good(y: Ints, scores: Floats) -> str | None:
+def too_good(task: Task, y: Ints, scores: Floats) -> str | None:
     """What is hard to believe of these out-of-sample scores, if anything is."""
-    table = as_probabilities(scores)
+    table = task.to_probabilities(scores)
     if (auc := mean_auc(y, table)) >= SUSPECT_AUC:
         return f"an AUC of {auc:.2f} is rare"
     sizes = np.bincount(y, minlength=table.shape[1])
@@ -51,34 +51,36 @@ def too_good(y: Ints, scores: Floats) -> str | None:
         own, others = table[y == label, label], table[y != label, label]
         certain = own > np.quantile(others, 0.999, method="higher")
         if certain.mean() >= SUSPECT_CERTAINTY and certain.sum() >= FEWEST_CERTAIN:
-            whom = "the churners" if scores.ndim == 1 and label else "one class"
+            whom = "the churners" if label == task.risk_class else "one class"
             return f"{certain.mean():.0%} of {whom} are found with near certainty, which is rare"
     return None
 
 
-def too_good_in_either(y: Ints, scores: Floats, train_y: Ints, out_of_fold: Floats) -> str | None:
+def too_good_in_either(
+    task: Task, y: Ints, scores: Floats, train_y: Ints, out_of_fold: Floats
+) -> str | None:
     """A small holdout can be lucky or unlucky, so it is judged together with the training rows.
 
     It also counts alone, unless luck could explain it.
     """
-    alone = too_good(y, scores)
-    together = too_good(np.concatenate([train_y, y]), np.concatenate([out_of_fold, scores]))
+    alone = too_good(task, y, scores)
+    together = too_good(task, np.concatenate([train_y, y]), np.concatenate([out_of_fold, scores]))
     large = np.sort(np.bincount(y))[-2] >= LARGE_HOLDOUT
     return (alone or together) if together or large else None
 
 
-def doubts_of_leader(comparison: Comparison) -> list[str]:
+def doubts_of_leader(task: Task, comparison: Comparison) -> list[str]:
     """A study keeps no fitted model, so a forest stands in to find the columns."""
     dataset, leader = comparison.dataset, comparison.predictions[comparison.leaderboard["name"][0]]
     tested = comparison.folds.numbers[0] != UNTESTED
     scores = leader.by_row()[0][tested]
     if not (scores.min() >= 0 and scores.max() <= 1):
         scores = expit(scores)  # a margin, from a classifier without probabilities
-    if not (reason := too_good(dataset.y[tested], scores)):
+    if not (reason := too_good(task, dataset.y[tested], scores)):
         return []
     train, test = (dataset.take(rows) for rows in (~leader.folds[0].tested, leader.folds[0].tested))
     forest = RandomForest(STAND_IN_TREES, max_features=0.5).fit(train.X, train.y)
-    return [doubt(reason, lambda X: as_scores(forest.predict_proba(X)), test.X, test.y, seed=0)]
+    return [doubt(reason, forest.predict_proba, test.X, test.y, seed=0)]
 
 
 def doubt(reason: str, predict: Predict, X: pd.DataFrame, y: Ints, seed: int) -> str:
@@ -93,7 +95,7 @@ def doubt(reason: str, predict: Predict, X: pd.DataFrame, y: Ints, seed: int) ->
         shuffled = X.copy(deep=False)
         for name in columns:
             shuffled[name] = donors[name].array
-        return mean_auc(y, as_probabilities(predict(shuffled)))
+        return mean_auc(y, predict(shuffled))
 
     moves = drivers(predict, X, seed).head(MOST_NAMED)
     count = int((moves >= NAMED_SHARE * moves.iloc[0]).sum())

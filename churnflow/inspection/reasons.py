@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats
-from churnflow.evaluation.candidates import as_probabilities
 from churnflow.model.profile import QUANTILES, ColumnProfile
 
 Predict = Callable[[pd.DataFrame], Floats]
+"""From features to probabilities, one column a class."""
 
 MOST_SWAPS = 8
 """Typical values tried in a column. A wide table gets fewer, to keep within the next limit."""
@@ -29,12 +29,14 @@ DRIVER_ROWS = 400
 CAUTION = "Reasons are associations that the model found, not causes."
 
 
-def effects(predict: Predict, X: pd.DataFrame, profiles: Sequence[ColumnProfile]) -> Floats:
-    """(rows, columns): what each value adds to the chance of churn, or of the predicted class."""
+def effects(
+    predict: Predict, X: pd.DataFrame, profiles: Sequence[ColumnProfile], risk_class: int | None
+) -> Floats:
+    """(rows, columns): what each value adds to the chance of `risk_class` or the likeliest."""
     swaps = int(np.clip(PREDICTIONS_A_CUSTOMER // len(profiles), 1, MOST_SWAPS))
-    scores = predict(X)
-    explained = np.ones(len(X), int) if scores.ndim == 1 else scores.argmax(axis=1)
-    actual = as_probabilities(scores)[np.arange(len(X)), explained]
+    probabilities = predict(X)
+    explained = probabilities.argmax(axis=1) if risk_class is None else np.full(len(X), risk_class)
+    actual = probabilities[np.arange(len(X)), explained]
 
     found = np.zeros(X.shape)
     for column, profile in enumerate(profiles):
@@ -42,9 +44,7 @@ def effects(predict: Predict, X: pd.DataFrame, profiles: Sequence[ColumnProfile]
         for rows in _batches(len(X), len(values) * X.shape[1]):
             copies = np.tile(rows, len(values))
             swapped = _with(X.take(copies), profile.name, np.repeat(values, len(rows)))
-            predicted = as_probabilities(predict(swapped))[
-                np.arange(len(copies)), explained[copies]
-            ]
+            predicted = predict(swapped)[np.arange(len(copies)), explained[copies]]
             typical = np.average(predicted.reshape(len(values), -1), axis=0, weights=repeats)
             found[rows, column] = actual[rows] - typical
     return found
@@ -69,21 +69,24 @@ def drivers(predict: Predict, X: pd.DataFrame, seed: int) -> pd.Series:
     random = np.random.default_rng(seed)
     sample = X.take(random.permutation(len(X))[:DRIVER_ROWS])
     donors = X.take(random.integers(len(X), size=len(sample)))
-    actual = as_probabilities(predict(sample))
+    actual = predict(sample)
     moves = []
     for columns in _batches(X.shape[1], sample.size):
         copies = [_with(sample, name, donors[name].array) for name in X.columns[columns]]
-        predicted = as_probabilities(predict(pd.concat(copies))).reshape(-1, *actual.shape)
+        predicted = predict(pd.concat(copies)).reshape(-1, *actual.shape)
         moves.extend(np.abs(predicted - actual).sum(axis=2).mean(axis=1) / 2)
     return pd.Series(moves, index=X.columns).sort_values(ascending=False, kind="stable")
 
 
-def dependence(predict: Predict, X: pd.DataFrame, profile: ColumnProfile, seed: int) -> pd.Series:
-    """The mean churn probability if everyone had the same typical value, by that value."""
+def dependence(
+    predict: Predict, X: pd.DataFrame, profile: ColumnProfile, seed: int
+) -> pd.DataFrame:
+    """Each class's mean probability if everyone had the same typical value, by that value."""
     sample = X.take(np.random.default_rng(seed).permutation(len(X))[: DRIVER_ROWS // 2])
     values, _ = _distinct(profile.typical(QUANTILES))
     swapped = _with(pd.concat([sample] * len(values)), profile.name, np.repeat(values, len(sample)))
-    return pd.Series(predict(swapped).reshape(len(values), -1).mean(axis=1), index=values)
+    by_class = [each.reshape(len(values), -1).mean(axis=1) for each in predict(swapped).T]
+    return pd.DataFrame(np.column_stack(by_class), index=values)
 
 
 def _distinct(values: Array) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """The model that is logged, registered and served, and the files that hold it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Array, Floats, Mask
+from churnflow.arrays import Mask
 from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
 from churnflow.errors import InputError
@@ -17,9 +17,10 @@ from churnflow.io.table import RawTable
 from churnflow.model.ensemble import Ensemble
 from churnflow.model.profile import ColumnProfile
 from churnflow.options.files import AsOfOptions
-from churnflow.policy.targeting import CallPolicy
+from churnflow.policy.base import Policy
 from churnflow.schema.schema import Schema
 from churnflow.serialization import join_state, split_state
+from churnflow.tasks import TASKS, Task, infer_task
 
 FORMAT_VERSION = 3
 
@@ -30,14 +31,13 @@ EXACT_FLOATS = 2**53
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    task: Task
     schema: Schema
     ensemble: Ensemble
     fingerprints: Fingerprints
     profiles: Sequence[ColumnProfile]
-    policy: CallPolicy | None
-    """None with more than two classes."""
-    promise: Mapping[str, float]
-    """Its figures on the untouched rows."""
+    policy: Policy
+    test_metrics: Mapping[str, float]
     doubts: Sequence[str] = ()
     """Reasons not to trust it that its test found. Whoever uses the model is told them again."""
 
@@ -51,25 +51,10 @@ class Model:
         if relative := schema.relative_dates:
             dates = schema.dates_of(raw)
             X = relative.apply(X, relative.on_day(dates, schema.period, _day(as_of)))
-        table = self.tabulate(self.ensemble.scores(X))
+        table = self.task.tabulate(self.ensemble.scores(X), schema.classes)
         if schema.id and (id := raw.find(schema.id)):
             table.insert(0, schema.id, _returned_ids(raw.cells[id]), allow_duplicates=True)
         return table.set_axis(frame.index)
-
-    def tabulate(self, scores: Floats) -> pd.DataFrame:
-        if scores.ndim == 1:
-            return pd.DataFrame({"probability": scores, "rank": ranks(scores)})
-        table = pd.DataFrame(scores, columns=self.probability_columns)
-        table.insert(0, "prediction", np.array(self.schema.classes)[scores.argmax(axis=1)])
-        return table
-
-    @property
-    def churn(self) -> bool:
-        return len(self.schema.classes) == 2
-
-    @property
-    def probability_columns(self) -> list[str]:
-        return ["probability"] if self.churn else [f"probability_{c}" for c in self.schema.classes]
 
     def has_seen(self, dataset: Dataset) -> Mask:
         return self.fingerprints.recognise(dataset)
@@ -78,9 +63,10 @@ class Model:
         text, arrays = split_state(
             {
                 "format_version": FORMAT_VERSION,
+                "task": self.task.key,
                 "schema": self.schema.to_state(),
-                "promise": dict(self.promise),
-                "policy": self.policy and asdict(self.policy),
+                "promise": dict(self.test_metrics),
+                "policy": self.policy.to_state(),
                 "profiles": [profile.to_state() for profile in self.profiles],
                 "doubts": list(self.doubts),
                 "fingerprints": self.fingerprints.to_state(),
@@ -101,12 +87,15 @@ class Model:
                 f"This model is stored in format {state['format_version']}, and this churnflow"
                 f" reads up to format {FORMAT_VERSION}. Upgrade churnflow."
             )
+        schema = Schema.from_state(state["schema"])
+        task = TASKS[state["task"]] if "task" in state else infer_task(schema.classes)
         return cls(
-            Schema.from_state(state["schema"]),
-            Ensemble.from_state(state["ensemble"]),
+            task,
+            schema,
+            Ensemble.from_state(task, state["ensemble"]),
             Fingerprints.from_state(state["fingerprints"]),
-            [ColumnProfile(**profile) for profile in state["profiles"]],
-            state["policy"] and CallPolicy(**state["policy"]),
+            [ColumnProfile.from_state(profile) for profile in state["profiles"]],
+            task.restore_policy(state["policy"], schema.classes),
             state["promise"],
             state.get("doubts", ()),
         )
@@ -130,8 +119,3 @@ def _returned_ids(ids: pd.Series) -> pd.Series:
         if ids.hasnans and (ids.dropna() % 1 == 0).all():
             ids = ids.astype("Int64")
     return ids.astype(object).where(ids.notna(), None) if ids.hasnans else ids
-
-
-def ranks(scores: Floats) -> Array:
-    """1 for the highest score. Ties go by row order."""
-    return np.argsort(np.argsort(-scores, kind="stable")) + 1

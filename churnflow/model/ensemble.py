@@ -12,32 +12,17 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats, Ints, State
-from churnflow.evaluation.candidates import as_scores
-from churnflow.learners import (
-    ConditionalLogit,
-    MultinomialLogit,
-    RandomForest,
-    RandomMNL,
-    RandomNB,
-)
+from churnflow.evaluation.scoring import Scoring
+from churnflow.families import FAMILIES
 from churnflow.learners.base import TableClassifier
-from churnflow.learners.boosting import Boosting
 from churnflow.learners.resampled import Resampled
 from churnflow.tasks.blend import Blend
 
-KINDS: dict[str, type[TableClassifier]] = {
-    "logit": MultinomialLogit,
-    "conditional_logit": ConditionalLogit,
-    "forest": RandomForest,
-    "boosting": Boosting,
-    "random_mnl": RandomMNL,
-    "random_nb": RandomNB,
-}
-"""Stored models name their learners by these keys, so a key is never changed."""
+KINDS = {family.key: family.estimator for family in FAMILIES}
 
 
 def stored(fitted: Any, X: Any = None, y: Ints | None = None) -> State:
-    """A fitted learner in the stored format. It also serves as a candidate's `inspect`."""
+    """A fitted learner in the stored format. It also serves as a candidate's `extract`."""
     learner = fitted.estimator_ if isinstance(fitted, Resampled) else fitted
     kind = next(kind for kind, cls in KINDS.items() if type(learner) is cls)
     return {"kind": kind, "learner": learner.to_state()}
@@ -69,12 +54,18 @@ class Ensemble:
 
     def scores(self, X: pd.DataFrame) -> Floats:
         if not len(X):
-            return as_scores(np.empty((0, len(self.blend.offsets))))
+            return self.blend.scoring.to_scores(np.empty((0, len(self.blend.offsets))))
         by_member = [member.learners for member in self.members]
         if self.averages_first:
-            return self.blend.apply([np.mean(_scores(each, X), axis=0) for each in by_member])
+            return self.blend.apply([np.mean(self._scores(each, X), axis=0) for each in by_member])
         by_fold = zip(*by_member, strict=True)
-        return np.asarray(np.mean([self.blend.apply(_scores(each, X)) for each in by_fold], axis=0))
+        return np.asarray(
+            np.mean([self.blend.apply(self._scores(each, X)) for each in by_fold], axis=0)
+        )
+
+    def probabilities(self, X: pd.DataFrame) -> Floats:
+        """One column a class, whatever the task."""
+        return self.blend.scoring.to_probabilities(self.scores(X))
 
     def to_state(self) -> State:
         return {
@@ -85,11 +76,10 @@ class Ensemble:
         }
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, scoring: Scoring, state: State) -> Self:
         members = [Member.from_state(member) for member in state["members"]]
-        blend = Blend(state["weights"], state["offsets"])
+        blend = Blend(scoring, state["weights"], state["offsets"])
         return cls(members, blend, state.get("averages_first", True))
 
-
-def _scores(learners: Sequence[TableClassifier], X: pd.DataFrame) -> list[Floats]:
-    return [as_scores(learner.predict_proba(X)) for learner in learners]
+    def _scores(self, learners: Sequence[TableClassifier], X: pd.DataFrame) -> list[Floats]:
+        return [self.blend.scoring.to_scores(learner.predict_proba(X)) for learner in learners]

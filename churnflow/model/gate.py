@@ -5,20 +5,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from churnflow.arrays import Floats, Ints
+from churnflow.arrays import Floats
 from churnflow.data.dataset import Dataset, dataset_like
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
-from churnflow.evaluation.scoring import TITLES, tested_metrics
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.scoring import ScoredRows, Scoring
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.options.config import flag
 from churnflow.options.files import AsOfOptions, FileOptions
 from churnflow.options.registry import GateOptions
-from churnflow.policy.targeting import CallPolicy
-from churnflow.schema.parsing import spell_number
 from churnflow.schema.schema import Schema
-from churnflow.stats.paired import chance_test, holdout_influence, paired_test
+from churnflow.stats.paired import chance_test, paired_test
 
 FEWEST_ROWS = 20
 """Fresh rows needed of each of two classes. Below this the test's level cannot be trusted."""
@@ -72,11 +70,12 @@ def _tested(
 ) -> Decision:
     y, scores = fresh[0].y, challenger.ensemble.scores(fresh[0].X)
     groups = fresh[-1].groups if fresh[0].groups is None else fresh[0].groups
+    rows = ScoredRows(y, scores, float(y.mean()), groups)
     if champion is None:
-        return against_chance(y, scores, groups)
+        return against_chance(challenger.task, rows)
     rival = champion.ensemble.scores(fresh[1].X)
-    decision = against_champion(y, scores, rival, gate, groups)
-    terms = _new_terms(challenger.policy, champion.policy)
+    decision = against_champion(challenger.task, rows, rival, gate)
+    terms = challenger.policy.changes_from(champion.policy)
     if decision.passed or not terms:
         return decision
     if np.array_equal(scores, rival):
@@ -86,64 +85,53 @@ def _tested(
     return replace(decision, reason=f"{decision.reason} {advice}")
 
 
-def _new_terms(new: CallPolicy | None, old: CallPolicy | None) -> str:
-    """What the challenger changes, as options. A placeholder never replaces a real figure."""
-    if new is None or old is None or set(new.placeholders) - set(old.placeholders):
-        return ""
-    confirmed = set(old.placeholders) - set(new.placeholders)
-    return ", ".join(
-        f"{flag(name)} {value if isinstance(value, str) else spell_number(value)}"
-        for name, value in new.terms.items()
-        if value is not None and (value != old.terms[name] or name in confirmed)
-    )
-
-
-def against_chance(y: Ints, scores: Floats, groups: Ints | None = None) -> Decision:
-    metric, tested_as = next(iter(tested_metrics(scores).items()))
-    measured = holdout_influence(tested_as, y, scores, groups)
-    chance = 0.5 if scores.ndim == 1 else _wpcc_of_guessing(y, scores)
+def against_chance(scoring: Scoring, rows: ScoredRows) -> Decision:
+    metric, chance = scoring.metrics[0], scoring.chance(rows)
+    measured = HoldoutEvaluation(scoring, rows).influences[metric.key]
     pvalue = chance_test(measured, chance).pvalue_above()
     passed = pvalue < ALPHA
     reason = (
-        f"There was no champion, and its {TITLES[metric]} of {measured.estimate:.4f} on {len(y):,}"
-        f" fresh rows is {'' if passed else 'not '}significantly above chance, {chance:.4f}"
-        f" (one-sided p = {pvalue:.3g})."
+        f"There was no champion, and its {metric.title} of {measured.estimate:.4f} on"
+        f" {len(rows.y):,} fresh rows is {'' if passed else 'not '}significantly above chance,"
+        f" {chance:.4f} (one-sided p = {pvalue:.3g})."
     )
-    figures = {"rows": len(y), metric: measured.estimate, "chance": chance, "p_value": pvalue}
+    figures = {
+        "rows": len(rows.y),
+        metric.key: measured.estimate,
+        "chance": chance,
+        "p_value": pvalue,
+    }
     return Decision(passed, reason, figures)
 
 
 def against_champion(
-    y: Ints, scores: Floats, champion: Floats, gate: GateOptions, groups: Ints | None = None
+    scoring: Scoring, rows: ScoredRows, champion: Floats, gate: GateOptions
 ) -> Decision:
-    metric, tested_as = next(iter(tested_metrics(scores).items()))
-    new, old = (holdout_influence(tested_as, y, each, groups) for each in (scores, champion))
+    metric = scoring.metrics[0]
+    new, old = (
+        HoldoutEvaluation(scoring, each).influences[metric.key]
+        for each in (rows, replace(rows, scores=champion))
+    )
     test = paired_test(new, old)
     pvalue = test.pvalue_above(0 if gate.policy == "better" else -gate.margin)
-    figures = {"rows": len(y), metric: new.estimate, f"champion_{metric}": old.estimate}
+    figures = {
+        "rows": len(rows.y),
+        metric.key: new.estimate,
+        f"champion_{metric.key}": old.estimate,
+    }
     figures |= {"difference": test.difference, "p_value": pvalue}
-    if np.array_equal(scores, champion):
+    if np.array_equal(rows.scores, champion):
         return Decision(False, "It predicts exactly as the champion does.", figures)
     passed = pvalue < ALPHA
     claim = (
         "it is better" if gate.policy == "better" else f"it is worse by less than {gate.margin:g}"
     )
     reason = (
-        f"Its {TITLES[metric]} is {new.estimate:.4f} against the champion's {old.estimate:.4f} on"
-        f" {len(y):,} fresh rows, which {'shows' if passed else 'does not show'} that {claim}"
+        f"Its {metric.title} is {new.estimate:.4f} against the champion's {old.estimate:.4f} on"
+        f" {len(rows.y):,} fresh rows, which {'shows' if passed else 'does not show'} that {claim}"
         f" (one-sided p = {pvalue:.3g})."
     )
     return Decision(passed, reason, figures)
-
-
-def _wpcc_of_guessing(y: Ints, scores: Floats) -> float:
-    """What a blind guesser would reach by naming each class as often as the model does."""
-    classes = scores.shape[1]
-    bought, named = (
-        np.bincount(each, minlength=classes) / len(y) for each in (y, scores.argmax(1))
-    )
-    present = bought > 0
-    return float(((1 - bought) * named)[present].sum() / (present.sum() - 1))
 
 
 def _missing_column(schema: Schema, raw: RawTable) -> str | None:
@@ -158,7 +146,7 @@ def _incomparable(challenger: Model, champion: Model, raw: RawTable) -> str | No
         same = np.array_equal(new.labels_of(raw), old.labels_of(raw))
     except InputError:
         same = False
-    if same and len(new.classes) == len(old.classes):
+    if same and challenger.task is champion.task and len(new.classes) == len(old.classes):
         return None
     return (
         f"The champion predicts {old.target!r} as {list(old.classes)}, and this model"

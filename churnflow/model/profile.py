@@ -13,7 +13,7 @@ from churnflow.metrics.weights import class_weights
 QUANTILES = 20
 
 BLANK, NOVEL, KNOWN = 0, 1, slice(2, None)
-"""The layout of a tally: blanks, values unlike any in training, then one count a bin or level."""
+"""A histogram's layout: blanks, values unlike any in training, then one count a bin or level."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class ColumnProfile:
     edges: Floats | None
     levels: list[str] | None
     counts: Floats | Ints
-    """The tally of the training rows, each counted by its weight."""
+    """The histogram of the training rows, each counted by its weight."""
     novelties: float | None = None
     """The weight of the rows that would have been novel, had each come last (Good and Turing)."""
 
@@ -39,12 +39,12 @@ class ColumnProfile:
             shares = np.linspace(0, 1, QUANTILES + 1)
             edges = np.unique(np.quantile(present if len(present) else [0], shares, method="lower"))
         uncounted = cls(name, edges, levels, np.zeros(0, int))
-        counts = uncounted.tally(cells, weights)
-        alone = uncounted.tally(cells)[KNOWN] == 1
+        counts = uncounted.histogram(cells, weights)
+        alone = uncounted.histogram(cells)[KNOWN] == 1
         novelties = counts[KNOWN][alone].sum() if edges is None else 2 * max(weights.max(), 1)
         return cls(name, edges, levels, counts, float(novelties))
 
-    def tally(self, cells: pd.Series, weights: Floats | None = None) -> Array:
+    def histogram(self, cells: pd.Series, weights: Floats | None = None) -> Array:
         if self.edges is None:
             bins, size = pd.Index(self.levels).get_indexer(cells), len(self.levels or ())
         else:
@@ -70,7 +70,14 @@ class ColumnProfile:
         return np.asarray(values[np.searchsorted(self.counts.cumsum(), places)])
 
     def to_state(self) -> State:
-        return dict(vars(self))
+        bins = {"name": self.name, "edges": self.edges, "levels": self.levels}
+        return bins | {"counts": self.counts, "novelties": self.novelties}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(
+            state["name"], state["edges"], state["levels"], state["counts"], state.get("novelties")
+        )
 
 
 def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfile]:

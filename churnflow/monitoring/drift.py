@@ -42,15 +42,17 @@ class DriftDetector:
 
     def __init__(self, profiles: Sequence[ColumnProfile]) -> None:
         self.profiles = profiles
-        self.tallies = [np.zeros(len(profile.counts), int) for profile in profiles]
+        self.histograms = [np.zeros(len(profile.counts), int) for profile in profiles]
         self.new_levels: list[Counter[str]] = [Counter() for _ in profiles]
         self.level = FALSE_ALARMS / (CHECKS_A_COLUMN * len(profiles))
         self.rows_a_customer = 1.0
 
     def see(self, X: pd.DataFrame) -> None:
-        for profile, tally, new in zip(self.profiles, self.tallies, self.new_levels, strict=True):
+        for profile, histogram, new in zip(
+            self.profiles, self.histograms, self.new_levels, strict=True
+        ):
             cells = X[profile.name]
-            tally += profile.tally(cells)
+            histogram += profile.histogram(cells)
             if profile.levels is not None:
                 unseen = cells[~cells.isin(profile.levels)].value_counts()
                 new.update(unseen[unseen > 0].head(LEVELS_NAMED).to_dict())
@@ -58,34 +60,36 @@ class DriftDetector:
     def warnings(self, rows_a_customer: float = 1.0) -> list[str]:
         """Those that affect most rows come first. A customer's rows are evidence only once."""
         self.rows_a_customer = rows_a_customer
-        found = chain(*map(self._findings, self.profiles, self.tallies, self.new_levels))
+        found = chain(*map(self._findings, self.profiles, self.histograms, self.new_levels))
         findings = sorted(found, key=lambda finding: -finding.rows)
         told = [f"Column {each.column!r} {each.text}." for each in findings[:TOLD_IN_FULL]]
         rest = ", ".join(f"{each.column!r} ({each.rows:,})" for each in findings[TOLD_IN_FULL:])
         return [*told, f"More has drifted, in this many rows: {rest}."] if rest else told
 
     def _findings(
-        self, profile: ColumnProfile, tally: Ints, new: Counter[str]
+        self, profile: ColumnProfile, histogram: Ints, new: Counter[str]
     ) -> Iterator[Finding]:
-        then, rows = profile.counts, int(tally.sum())
+        then, rows = profile.counts, int(histogram.sum())
 
         def finding(count: int, what: str, detail: str = "") -> Finding:
             affected = f"{count:,} of {rows:,} rows ({count / rows:.1%})"
             return Finding(profile.name, count, f"{what} {affected}{detail}")
 
-        if self._risen(tally[BLANK], rows, then[BLANK], then.sum(), LEAST_RISE):
+        if self._risen(histogram[BLANK], rows, then[BLANK], then.sum(), LEAST_RISE):
             was = then[BLANK] / then.sum()
-            yield finding(tally[BLANK], "is blank in", f", against {was:.1%} in training")
+            yield finding(histogram[BLANK], "is blank in", f", against {was:.1%} in training")
 
         least = LEAST_RISE if profile.levels is None else 0
-        if self._risen(tally[NOVEL], rows, profile.expected_novelties, then.sum(), least):
+        if self._risen(histogram[NOVEL], rows, profile.expected_novelties, then.sum(), least):
             if profile.levels is None:
-                yield finding(tally[NOVEL], "is outside its training range in")
+                yield finding(histogram[NOVEL], "is outside its training range in")
             else:
                 named = ", ".join(repr(level) for level, _ in new.most_common(LEVELS_NAMED))
-                yield finding(tally[NOVEL], "has levels that training did not, in", f": {named}")
-        elif shift := self._shift(_comparable(profile, tally), _comparable(profile, then)):
-            moved = round(shift * tally[KNOWN].sum())
+                yield finding(
+                    histogram[NOVEL], "has levels that training did not, in", f": {named}"
+                )
+        elif shift := self._shift(_comparable(profile, histogram), _comparable(profile, then)):
+            moved = round(shift * histogram[KNOWN].sum())
             yield finding(moved, "is distributed otherwise than in training, by at least")
 
     def _risen(
@@ -111,13 +115,13 @@ class DriftDetector:
         return distance if distance > max(critical, LEAST_SHIFT) else 0.0
 
 
-def _comparable(profile: ColumnProfile, tally: Array) -> Array:
+def _comparable(profile: ColumnProfile, histogram: Array) -> Array:
     """The counts whose shares a fresh sample should repeat.
 
     Rare levels are known only because training happened to draw them, so it overstates their share.
     Together with the levels that it missed, it does not.
     """
     if profile.levels is None:
-        return tally[KNOWN]
+        return histogram[KNOWN]
     rare = profile.counts[KNOWN] < RARE
-    return np.append(tally[KNOWN][~rare], tally[KNOWN][rare].sum() + tally[NOVEL])
+    return np.append(histogram[KNOWN][~rare], histogram[KNOWN][rare].sum() + histogram[NOVEL])

@@ -1,6 +1,7 @@
 """A past list, joined with what its customers did."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,8 @@ from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.model.listing import CALL
 from churnflow.options.files import FileOptions
+from churnflow.policy.targeting import CALL
 from churnflow.schema.columns import id_keys, ids_of, numbers_of
 from churnflow.schema.labels import class_codes
 
@@ -61,7 +62,8 @@ def join_outcomes(
         "not_listed": len(outcomes) - int(matched.sum()),
         "offered": int(left_out.sum()),
     }
-    y, scores = labels[found[used]], _scores(listed, model)
+    y = labels[found[used]]
+    scores = model.task.read_scores(partial(_probabilities, listed), model.schema.classes)
     if not enough_to_judge(y):
         cause = _cause(counts, y, labels, model.schema.classes, id)
         raise InputError(f"{outcomes.name} cannot show whether {listed.name} held. {cause}")
@@ -72,7 +74,7 @@ def join_outcomes(
     if model.schema.group and outcomes.find(model.schema.group):
         keys = _keys(outcomes, model.schema.group)[found[used]]
         groups = np.where(keys == "", -1 - np.arange(len(y)), pd.factorize(keys)[0])
-    population = np.pad(scores, (0, counts["not_listed"])) if model.churn else scores
+    population = model.task.with_unlisted(scores, counts["not_listed"])
     gaps = scores[amid & ~matched]
     return Outcomes(y, scores[used], counts, called[used], gaps, population, groups)
 
@@ -115,17 +117,14 @@ def _one_row_a_customer(raw: RawTable, id: str, labels: Ints) -> Ints:
     return np.asarray(rows.index)
 
 
-def _scores(listed: RawTable, model: Model) -> Floats:
-    as_written = FileOptions()
-    scores = np.column_stack(
-        [numbers_of(listed, name, as_written) for name in model.probability_columns]
-    )
-    if (wrong := ~((scores >= 0) & (scores <= 1)).all(axis=1)).any():
+def _probabilities(listed: RawTable, column: str) -> Floats:
+    scores = numbers_of(listed, column, FileOptions())
+    if (wrong := ~((scores >= 0) & (scores <= 1))).any():
         raise InputError(
             f"{listed.name}, {listed.place(int(wrong.argmax()))}: a probability is blank, or is"
             " not from 0 to 1. Give the list as `score` wrote it."
         )
-    return scores[:, 0] if model.churn else scores
+    return scores
 
 
 def _offered(listed: RawTable, outcomes: RawTable, id: str, column: str) -> pd.Index:

@@ -1,4 +1,4 @@
-"""What a model promised for some particular customers, and whether their outcomes bear it out.
+"""What to expect of a model on some particular customers, and whether their outcomes match it.
 
 The test AUC was measured on the whole population. The top of a list, or those left uncalled, are
 more alike and harder to rank, and their own probabilities say by how much.
@@ -9,41 +9,34 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
-from scipy.special import expit, logit
-from scipy.stats import binom, norm
+from scipy.stats import norm
 
 from churnflow.arrays import Floats
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.ranking import Ranking
 from churnflow.metrics.weights import class_weights
-
-ALPHA = 0.025
-"""For the one-sided test of AUC, and for each side of the test of the churn rate."""
+from churnflow.tasks.base import Task
+from churnflow.tasks.calibration import ALPHA_A_SIDE, LEAST_EDGE
 
 LEAST_FALL = 0.01
 
-LEAST_RATE_GAP = 0.1
-"""The predicted and the real churn rate must be this share of the real one apart."""
 
-QUANTILES = (np.arange(200) + 0.5) / 200
-
-LEAST_EDGE = 0.02
-"""An AUC's distance from chance is divided by, so it is taken to be at least this."""
-
-
-def promise_of(tested: HoldoutEvaluation) -> dict[str, float]:
-    """What a model stores of its test."""
-    weights = class_weights(tested.y, tested.base_rate) if tested.base_rate else None
-    promise = tested.figures | {"implied_auc": implied_auc(tested.scores, weights)}
-    return promise | ({"churners": float(tested.y.sum())} if tested.scores.ndim == 1 else {})
+def stored_metrics(task: Task, test: HoldoutEvaluation) -> dict[str, float]:
+    """What a model keeps of its test."""
+    rows = test.rows
+    weights = class_weights(rows.y, rows.base_rate) if rows.base_rate else None
+    figures = test.figures | {"implied_auc": implied_auc(rows.scores, weights)}
+    if task.risk_class is not None:
+        figures["churners"] = float((rows.y == task.risk_class).sum())
+    return figures
 
 
 def implied_auc(scores: Floats, weights: Floats | None = None) -> float:
-    """The AUC to expect if the probabilities are right: each row is part churner, part stayer."""
+    """The mean AUC of the columns of `scores`, if each row were of a class by its probability."""
     weights = np.ones(len(scores)) if weights is None else weights
     aucs = []
-    for risk in scores.T if scores.ndim > 1 else [scores]:
+    for risk in np.atleast_2d(scores.T):
         ranking = Ranking(risk, len(risk))
         churners, stayers = (ranking.totals(weights * part) for part in (risk, 1 - risk))
         if churners[-1] and stayers[-1]:
@@ -52,85 +45,59 @@ def implied_auc(scores: Floats, weights: Floats | None = None) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class PromiseCheck:
-    """Both tests count the error of the promise, which a holdout of limited size measured."""
+class PerformanceCheck:
+    """Its tests count the error of the test metrics, which a holdout of limited size measured."""
 
-    promise: Mapping[str, float]
-    tested: HoldoutEvaluation
+    task: Task
+    test_metrics: Mapping[str, float]
+    rows: ScoredRows
+
+    @cached_property
+    def realised(self) -> HoldoutEvaluation:
+        return HoldoutEvaluation(self.task, self.rows)
+
+    @cached_property
+    def rate_shift(self) -> int:
+        return self.task.rate_shift(self.test_metrics, self.rows)
 
     def spread_of(self, scores: Floats) -> float:
         """How far apart some customers' risks lie, as a share of the holdout's. At most 1."""
-        tested = self.promise.get("implied_auc", self.promise["auc"])
+        tested = self.test_metrics.get("implied_auc", self.test_metrics["auc"])
         return min((implied_auc(scores) - 0.5) / max(tested - 0.5, LEAST_EDGE), 1)
 
     @cached_property
     def spread(self) -> float:
-        return self.spread_of(self.tested.scores)
+        return self.spread_of(self.rows.scores)
 
     @property
     def auc(self) -> float:
         """The test AUC, lowered if these customers are more alike than the holdout's."""
-        return 0.5 + (self.promise["auc"] - 0.5) * self.spread
+        return 0.5 + (self.test_metrics["auc"] - 0.5) * self.spread
 
     def like_the_holdout(self, scores: Floats) -> bool:
         """Formats 1 and 2 stored no implied AUC, and their test AUC is a noisier stand-in."""
-        errors = 1 if "implied_auc" in self.promise else 2
-        fall = (self.promise["auc"] - 0.5) * (1 - self.spread_of(scores))
-        return fall <= LEAST_FALL + errors * self.promise["auc_se"]
+        errors = 1 if "implied_auc" in self.test_metrics else 2
+        fall = (self.test_metrics["auc"] - 0.5) * (1 - self.spread_of(scores))
+        return fall <= LEAST_FALL + errors * self.test_metrics["auc_se"]
 
     @property
     def auc_error(self) -> float:
-        """The promise's error is read off its interval, which allows for a lucky small holdout."""
-        of_promise = (self.promise["auc"] - self.promise["auc_low"]) / norm.isf(0.025)
-        of_promise *= self.spread
-        return float(np.hypot(self.tested.influences["auc"].standard_error, of_promise))
+        """The test AUC's error is read off its interval, which allows for a lucky small holdout."""
+        of_test = (self.test_metrics["auc"] - self.test_metrics["auc_low"]) / norm.isf(0.025)
+        realised = self.realised.influences["auc"].standard_error
+        return float(np.hypot(realised, of_test * self.spread))
 
     @cached_property
     def pvalue(self) -> float:
         """One-sided: small if the AUC has fallen."""
-        fall = self.auc - self.tested.metrics["auc"]
+        fall = self.auc - self.realised.metrics["auc"]
         return float(norm.sf(fall / self.auc_error)) if self.auc_error else float(fall <= 0)
 
     @property
     def ranking_fell(self) -> bool:
-        return self.pvalue < ALPHA and self.auc - self.tested.metrics["auc"] > LEAST_FALL
+        return self.pvalue < ALPHA_A_SIDE and self.auc - self.realised.metrics["auc"] > LEAST_FALL
 
     @property
     def could_see_a_fall(self) -> bool:
         """Whether losing half of the lead over guessing would be significant."""
-        return bool(norm.isf(ALPHA) * self.auc_error < (self.auc - 0.5) / 2)
-
-    @cached_property
-    def rate_shift(self) -> int:
-        """1 if clearly more churned than predicted, -1 if clearly fewer, else 0."""
-        y, scores = self.tested.y, self.tested.scores
-        if scores.ndim > 1 or abs(y.mean() - scores.mean()) <= LEAST_RATE_GAP * y.mean():
-            return 0
-        rates = expit(logit(scores.mean()) + self._log_odds_error * norm.ppf(QUANTILES))
-        rows = round(len(y) / self._design_effect)
-        churners = round(y.mean() * rows)
-        if binom.sf(churners - 1, rows, rates).mean() < ALPHA:
-            return 1
-        return -1 if binom.cdf(churners, rows, rates).mean() < ALPHA else 0
-
-    @property
-    def _log_odds_error(self) -> float:
-        """Of the predicted rate: the calibration's level, and its slope away from the mean."""
-        promise = self.promise
-        churners = max(promise.get("churners", promise["rows"] * promise["churn_rate"]), 1)
-        level = np.sqrt(1 / churners + 1 / max(promise["rows"] - churners, 1))
-        slope = min(promise["auc_se"] / max(promise["auc"] - 0.5, LEAST_EDGE), 1)
-        distance = logit(
-            np.clip([self.tested.scores.mean(), promise["predicted_rate"]], 1e-6, 1 - 1e-6)
-        )
-        return float(np.hypot(level, slope * np.diff(distance)[0]))
-
-    @property
-    def _design_effect(self) -> float:
-        """How many rows of a group tell as much as one independent row."""
-        if self.tested.groups is None:
-            return 1.0
-        misses = self.tested.y - self.tested.scores
-        misses = misses - misses.mean()
-        by_group = np.bincount(pd.factorize(self.tested.groups)[0], misses)
-        return max(1.0, float(np.square(by_group).sum() / np.square(misses).sum()))
+        return bool(norm.isf(ALPHA_A_SIDE) * self.auc_error < (self.auc - 0.5) / 2)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from churnflow.arrays import Mask
-from churnflow.evaluation.holdout_scores import HoldoutEvaluation
-from churnflow.evaluation.scoring import TITLES
+from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.deployable import Model
 from churnflow.monitoring.outcomes import Outcomes, enough_to_judge
-from churnflow.monitoring.performance import LEAST_RATE_GAP, PromiseCheck
+from churnflow.monitoring.performance import PerformanceCheck
 from churnflow.report.content import Headline, ReportContent, Section, Table
-from churnflow.report.sections import confusion_chart, curve_charts
 from churnflow.report.text import p_is
+from churnflow.tasks import Task
+from churnflow.tasks.calibration import LEAST_RATE_GAP
 
 NEARLY_ALL, MOST = 0.95, 0.5
 
@@ -22,7 +22,7 @@ CANNOT_TELL = "Cannot tell whether the model held."
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    check: PromiseCheck
+    check: PerformanceCheck
     retrain: bool
     conclusive: bool
     """False if the model is kept for want of evidence, and not on evidence."""
@@ -38,9 +38,9 @@ class Monitoring:
 
 
 def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str]) -> Monitoring:
-    verdict = judge_list(model.promise, outcomes)
-    check, y, scores = verdict.check, outcomes.y, outcomes.scores
-    promised, tested = _promised(check, outcomes), check.tested
+    verdict = judge_list(model.task, model.test_metrics, outcomes)
+    check, task = verdict.check, model.task
+    promised, tested = _promised(check, outcomes), check.realised
     text = "The promise is what the model reached on its untouched rows."
     if not _is_whole(check, outcomes):
         text = (
@@ -48,26 +48,30 @@ def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str])
             " are more alike are harder to rank, so the promise is what their probabilities imply."
         )
     table = Table("monitoring", "Realised against promised", tested.table({"Promised": promised}))
-    if model.churn:
-        charts = [tested.calibration_chart(), *curve_charts({"realised": [(y, scores)]}, None)]
-    else:
-        charts = [confusion_chart("the list", y, scores, model.schema.classes)]
+    charts = [
+        task.diagnostics("the list", check.rows, model.schema.classes),
+        *task.curves({"realised": [(outcomes.y, outcomes.scores)]}, None),
+    ]
+    headlines = [
+        Headline(task.titles[name], f"{tested.metrics[name]:.3f}", f"promised {value:.3f}")
+        for name, value in promised.items()
+    ]
     content = ReportContent(
         "Did the model keep its promise?",
         subject,
         verdict.sentences,
         [Section("Since the list was made", text, [table], charts)],
         warnings,
-        _headlines(tested, promised),
+        [*headlines, *task.outcome_headlines(check.rows)],
     )
     return Monitoring(content, verdict, promised, tested.figures | {"p_value": check.pvalue})
 
 
-def judge_list(promise: Mapping[str, float], outcomes: Outcomes) -> Verdict:
+def judge_list(task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes) -> Verdict:
     """Retrain on a fault that nothing else explains. Keep only on rows that could show one."""
-    check = _check(promise, outcomes, np.ones(len(outcomes.y), bool))
+    check = _check(task, test_metrics, outcomes, np.ones(len(outcomes.y), bool))
     promised = _promised(check, outcomes)["auc"]
-    ranking = f"Its AUC is {check.tested.metrics['auc']:.3f} against a promised {promised:.3f}"
+    ranking = f"Its AUC is {check.realised.metrics['auc']:.3f} against a promised {promised:.3f}"
     faults = [f"{ranking} (one-sided {p_is(check.pvalue)})."] if check.ranking_fell else []
     if check.rate_shift:
         predicted, churned = outcomes.scores.mean(), outcomes.y.mean()
@@ -76,7 +80,7 @@ def judge_list(promise: Mapping[str, float], outcomes: Outcomes) -> Verdict:
         )
 
     if faults:
-        if excuse := _campaign(promise, outcomes) or _missing_outcomes(check, outcomes):
+        if excuse := _campaign(task, test_metrics, outcomes) or _missing_outcomes(check, outcomes):
             return Verdict(check, False, False, [CANNOT_TELL, *faults, excuse])
         return Verdict(check, True, True, ["Retrain the model.", *faults])
     no_fall = f"{ranking}, which is no clear fall."
@@ -86,13 +90,17 @@ def judge_list(promise: Mapping[str, float], outcomes: Outcomes) -> Verdict:
     return Verdict(check, False, True, ["Keep the model.", no_fall, *partial])
 
 
-def _check(promise: Mapping[str, float], outcomes: Outcomes, rows: Mask) -> PromiseCheck:
+def _check(
+    task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes, rows: Mask
+) -> PerformanceCheck:
     scores, groups = outcomes.scores[rows], outcomes.groups
     groups = None if groups is None else groups[rows]
-    return PromiseCheck(promise, HoldoutEvaluation(outcomes.y[rows], scores, scores.mean(), groups))
+    return PerformanceCheck(
+        task, test_metrics, ScoredRows(outcomes.y[rows], scores, scores.mean(), groups)
+    )
 
 
-def _campaign(promise: Mapping[str, float], outcomes: Outcomes) -> str | None:
+def _campaign(task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes) -> str | None:
     """Offers that work lower the churn of the called, and leave the others as predicted."""
     called = outcomes.maybe_offered
     if not called.any():
@@ -101,7 +109,7 @@ def _campaign(promise: Mapping[str, float], outcomes: Outcomes) -> str | None:
     if churned >= predicted:
         return None
     if enough_to_judge(outcomes.y[~called]):
-        others = _check(promise, outcomes, ~called)
+        others = _check(task, test_metrics, outcomes, ~called)
         if others.ranking_fell or others.rate_shift:
             return None
     return (
@@ -111,7 +119,7 @@ def _campaign(promise: Mapping[str, float], outcomes: Outcomes) -> str | None:
     )
 
 
-def _missing_outcomes(check: PromiseCheck, outcomes: Outcomes) -> str | None:
+def _missing_outcomes(check: PerformanceCheck, outcomes: Outcomes) -> str | None:
     """Exports often drop the customers who left, or keep only a sample of those who stayed."""
     gaps, churned = outcomes.gaps, outcomes.y.sum()
     if check.ranking_fell or len(gaps) < (1 - NEARLY_ALL) * churned:
@@ -125,14 +133,14 @@ def _missing_outcomes(check: PromiseCheck, outcomes: Outcomes) -> str | None:
     )
 
 
-def _limit(check: PromiseCheck, outcomes: Outcomes) -> str | None:
+def _limit(check: PerformanceCheck, outcomes: Outcomes) -> str | None:
     if outcomes.share < MOST:
         return f"{_coverage(outcomes)} Among the others, a fall would go unseen."
     if not check.like_the_holdout(outcomes.population):
         return (
-            f"But its test AUC was {check.promise['auc']:.3f}, and it tells these customers apart"
-            " much less. That is to be expected of one segment, or of a list cut by --top. If they"
-            " are all your customers, their columns have changed: see `score`'s warnings, and"
+            f"But its test AUC was {check.test_metrics['auc']:.3f}, and it tells these customers"
+            " apart much less. That is to be expected of one segment, or of a list cut by --top. If"
+            " they are all your customers, their columns have changed: see `score`'s warnings, and"
             " retrain."
         )
     if not check.could_see_a_fall:
@@ -148,28 +156,12 @@ def _coverage(outcomes: Outcomes) -> str:
     return f"That rests on {len(outcomes.y):,} of {customers:,} customers ({outcomes.share:.0%})."
 
 
-def _is_whole(check: PromiseCheck, outcomes: Outcomes) -> bool:
+def _is_whole(check: PerformanceCheck, outcomes: Outcomes) -> bool:
     return outcomes.share >= NEARLY_ALL and check.like_the_holdout(outcomes.scores)
 
 
-def _promised(check: PromiseCheck, outcomes: Outcomes) -> dict[str, float]:
+def _promised(check: PerformanceCheck, outcomes: Outcomes) -> dict[str, float]:
     if _is_whole(check, outcomes):
-        kept = ("auc", "top_decile_lift", "wpcc", "pcc", "top3")
-        return {name: check.promise[name] for name in kept if name in check.promise}
-    promised, scores = {"auc": check.auc}, outcomes.scores
-    if scores.ndim == 1:
-        top = np.sort(scores)[-max(1, len(scores) // 10) :]
-        promised["top_decile_lift"] = float(top.mean() / scores.mean())
-    return promised
-
-
-def _headlines(tested: HoldoutEvaluation, promised: dict[str, float]) -> list[Headline]:
-    headlines = [
-        Headline(TITLES[name], f"{tested.metrics[name]:.3f}", f"promised {value:.3f}")
-        for name, value in promised.items()
-    ]
-    if tested.scores.ndim == 1:
-        predicted, rate, low, high = tested.calibration.values()
-        detail = f"{low:.1%} to {high:.1%}; predicted {predicted:.1%}"
-        headlines.append(Headline("Churned", f"{rate:.1%}", detail))
-    return headlines
+        kept = [key for key in check.task.titles if key in check.task.headlines]
+        return {key: check.test_metrics[key] for key in kept if key in check.test_metrics}
+    return {"auc": check.auc} | check.task.implied_metrics(outcomes.scores)

@@ -9,11 +9,9 @@ from churnflow.data.dataset import Dataset
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.metrics.profit import empc, mpc, row_profits
 from churnflow.metrics.weights import class_weights
-from churnflow.options.config import flag
 from churnflow.options.search import RunOptions, TuneOptions
 from churnflow.policy.targeting import CallPolicy
 from churnflow.report.content import Headline, Line, LineChart, Section
-from churnflow.report.text import listed
 from churnflow.stats.estimates import top_share
 from churnflow.stats.intervals import mean_of
 
@@ -178,10 +176,3 @@ def _churner_profit(profits: Floats, chances: Floats) -> float:
     """
     parts = chances * np.square(profits)
     return float(np.average(profits, weights=parts) if parts.any() else profits.max())
-
-
-def placeholder_warnings(policy: CallPolicy) -> list[str]:
-    if not policy.placeholders:
-        return []
-    figures = listed(f"{flag(name)} {getattr(policy, name):g}" for name in policy.placeholders)
-    return [f"Whom to call, and the profit, rest on the literature's placeholders: {figures}."]

@@ -1,23 +1,33 @@
 """Whom to call: those whose expected profit clears a cut, for as long as the budget lasts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from churnflow.arrays import Floats, Ints, Mask
+from churnflow.arrays import Floats, State
 from churnflow.metrics.profit import Campaign, row_profits
+from churnflow.options.config import flag
 from churnflow.options.search import MoneyOptions
+from churnflow.policy.base import Policy
+from churnflow.report.text import listed
+from churnflow.schema.parsing import spell_number
 
 TERMS = (*MoneyOptions.model_fields, "budget")
+
+STORED = ("value", "offer_cost", "contact_cost", "acceptance", "placeholders", "budget", "cut")
+"""The keys of a stored policy, in the order of the fields."""
+
+CALL = "call"
 
 BREAK_EVEN = 1e-9
 """Just above nothing: a call that is free and gains nothing is not made."""
 
 
 @dataclass(frozen=True)
-class CallPolicy:
+class CallPolicy(Policy):
     value: float | str
     """One figure, or the name of the column that holds it."""
     offer_cost: float
@@ -28,6 +38,15 @@ class CallPolicy:
     budget: float | None = None
     cut: float | None = None
     """The least expected profit that gets a call. None: calling nobody is best."""
+
+    order = ("expected_profit", "probability")
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(*(state[key] for key in STORED))
+
+    def to_state(self) -> State:
+        return dict(zip(STORED, astuple(self), strict=True))
 
     @classmethod
     def of(cls, money: MoneyOptions, budget: float | None = None) -> Self:
@@ -43,6 +62,24 @@ class CallPolicy:
         """What the user says of a campaign, by the options' names."""
         return {name: getattr(self, name) for name in TERMS}
 
+    @property
+    def warnings(self) -> list[str]:
+        if not self.placeholders:
+            return []
+        figures = listed(f"{flag(name)} {self.terms[name]:g}" for name in self.placeholders)
+        return [f"Whom to call, and the profit, rest on the literature's placeholders: {figures}."]
+
+    def changes_from(self, old: Self) -> str:
+        """A placeholder never replaces a real figure."""
+        if set(self.placeholders) - set(old.placeholders):
+            return ""
+        confirmed = set(old.placeholders) - set(self.placeholders)
+        return ", ".join(
+            f"{flag(name)} {value if isinstance(value, str) else spell_number(value)}"
+            for name, value in self.terms.items()
+            if value is not None and (value != old.terms[name] or name in confirmed)
+        )
+
     def with_terms(self, given: Mapping[str, Any]) -> Self:
         """The cut was chosen for the old costs. With others, every call that pays is made."""
         given = {name: given[name] for name in TERMS if given.get(name) is not None}
@@ -56,14 +93,6 @@ class CallPolicy:
         value = np.nan_to_num(columns[self.value]) if isinstance(self.value, str) else self.value
         return Campaign(value, self.offer_cost, self.contact_cost, self.acceptance)
 
-    def blank_warnings(self, *parts: Mapping[str, Floats]) -> list[str]:
-        """Of the rows in these parts of a table."""
-        return [
-            f"{blanks:,} rows have no {name!r}. That counts as 0, so they are not called."
-            for name in self.value_columns
-            if (blanks := sum(int(np.isnan(part[name]).sum()) for part in parts))
-        ]
-
     def expected_profit(self, probability: Floats, columns: Mapping[str, Floats]) -> Floats:
         campaign, everyone = self.campaign(columns), np.ones(len(probability), int)
         churner, stayer = row_profits(everyone, campaign), row_profits(0 * everyone, campaign)
@@ -76,11 +105,26 @@ class CallPolicy:
         totals = np.bincount(tie, earned[pays]).cumsum()
         return replace(self, cut=float(-cuts[totals.argmax()]) if (totals > 0).any() else None)
 
-    def calls(self, expected: Floats, customers: Floats | Ints | None = None) -> Mask:
-        """Mark whom to call. `customers` is how many each row stands for, by default one."""
-        called = expected >= (np.inf if self.cut is None else self.cut)
+    def annotate(self, predictions: pd.DataFrame, values: Mapping[str, Floats]) -> pd.DataFrame:
+        expected = self.expected_profit(predictions["probability"].to_numpy(), values)
+        return predictions.assign(expected_profit=expected, **{CALL: False})
+
+    def decide(self, ranked: pd.DataFrame) -> pd.DataFrame:
+        called = ranked["expected_profit"] >= (np.inf if self.cut is None else self.cut)
         if self.budget is not None:
-            order = np.argsort(-expected, kind="stable")
-            reached = (np.ones(len(order)) if customers is None else customers[order]).cumsum()
-            called[order] &= reached * (self.offer_cost + self.contact_cost) <= self.budget
-        return called
+            called &= ranked["rank"] * (self.offer_cost + self.contact_cost) <= self.budget
+        return ranked.assign(**{CALL: called})
+
+    def outlook(self, ranked: pd.DataFrame, listed: int) -> tuple[dict[str, float], list[str]]:
+        called, beyond = (
+            part["expected_profit"][part[CALL]]
+            for part in (ranked.iloc[:listed], ranked.iloc[listed:])
+        )
+        profit = float(called.sum())
+        sentences = [f"Call {len(called):,} of them, for an expected profit of {profit:,.0f}."]
+        if len(beyond):
+            sentences.append(
+                f"Below --top, {len(beyond):,} more are worth calling, for {beyond.sum():,.0f}."
+            )
+        figures = {"calls": len(called), "expected_profit": profit}
+        return figures | {"calls_beyond_top": len(beyond)}, sentences

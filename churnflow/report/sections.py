@@ -1,4 +1,4 @@
-"""The exhibits that most studies share."""
+"""The tables and charts that most studies share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +9,6 @@ import pandas as pd
 from churnflow.arrays import Floats, Ints
 from churnflow.data.audit import Audit
 from churnflow.evaluation.comparison import ALPHA, Comparison
-from churnflow.evaluation.scoring import TITLES
 from churnflow.metrics.multiclass import confusion
 from churnflow.metrics.ranking import curves
 from churnflow.report.content import Chart, Heatmap, Line, LineChart, Mark, Section, Table
@@ -31,16 +30,16 @@ def paper_table(comparison: Comparison, key: str, title: str, columns: Mapping[s
     names = comparison.finished(columns)
     if not names:
         return Table(key, title, pd.DataFrame(), "Every one of these candidates failed.")
-    means = comparison.means.loc[names]
-    rows: dict[str, Any] = {TITLES[metric]: means[metric] for metric in means}
+    means, titles = comparison.means.loc[names], comparison.scoring.titles
+    rows: dict[str, Any] = {titles[metric]: means[metric] for metric in means}
     leaders = {metric: min(names, key=comparison.ranked(metric).index) for metric in means}
     leader = leaders[comparison.metric]
     pvalues = {name: comparison.pvalue(leader, name) for name in names}
-    rows[f"p, {TITLES[comparison.metric]}"] = {
+    rows[f"p, {titles[comparison.metric]}"] = {
         name: "highest" if name == leader else "< 0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
         for name, pvalue in pvalues.items()
     }
-    if comparison.churn:
+    if comparison.has_paper_rule:
         rows["Paper's AUC rule"] = {name: _folds_lost(comparison, name, leader) for name in names}
     frame = pd.DataFrame(
         {"Metric": label} | {columns[name]: cells.get(name, "failed") for name in columns}
@@ -62,11 +61,12 @@ def _folds_lost(comparison: Comparison, name: str, leader: str) -> str:
 
 
 def _paper_caption(comparison: Comparison) -> str:
-    tested = " and ".join(TITLES[metric] for metric in comparison.tested_metrics)
+    titles = comparison.scoring.titles
+    tested = " and ".join(titles[metric] for metric in comparison.tested_metrics)
     caption = (
         f"From {comparison.folds.description}. Bold leads its row, which is no test. Shaded could"
         " not be told from the whole study's best in that metric, and may still be worse:"
-        f" {tested} by our paired test and {TITLES[comparison.error_metric]} by the"
+        f" {tested} by our paired test and {titles[comparison.error_metric]} by the"
         f" {comparison.error_test} test, at 5% with Holm's correction. Other rows are not tested."
         " p is against this table's highest."
     )
@@ -74,7 +74,7 @@ def _paper_caption(comparison: Comparison) -> str:
         " The paper's rule counts the folds lost to it by DeLong's test, and asks for 7 in 10. It"
         " is uncorrected, and decides nothing here."
     )
-    return caption + rule if comparison.churn else caption
+    return caption + rule if comparison.has_paper_rule else caption
 
 
 def curve_charts(
@@ -99,18 +99,6 @@ def curve_charts(
         lines.append(Line("chance", np.array([0, 1]), np.array(chance), "guide"))
         charts.append(LineChart(key, title, x_label, y_label, lines, "percent"))
     return charts
-
-
-def curves_section(comparison: Comparison, names: Sequence[str]) -> Section:
-    tests = {}
-    for name in comparison.finished(names):
-        predictions = comparison.predictions[name]
-        tests[name] = [
-            (comparison.dataset.y[fold.tested], result.scores)
-            for fold, result in zip(predictions.folds, predictions.results, strict=True)
-        ]
-    text = "Drawn on each test fold, then averaged at equal shares of customers called."
-    return Section("Curves", text, charts=curve_charts(tests, comparison.base_rate))
 
 
 def confusion_chart(name: str, y: Ints, scores: Floats, classes: Sequence[str]) -> Heatmap:

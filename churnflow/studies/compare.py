@@ -24,6 +24,7 @@ from churnflow.studies.candidates import learner
 from churnflow.studies.learners import conclude_ranking
 from churnflow.studies.plan import plan_study
 from churnflow.studies.result import StudyResult
+from churnflow.tasks import choose_task
 
 MOST_LEVELS = 50
 
@@ -55,8 +56,8 @@ def compare(
     """
     roles = {"target": target, "positive": None if positive is None else str(positive)}
     columns = {"id": id, "group": group, "drop": drop, "categorical": categorical, "keep": keep}
-    settings = {"data": "", "base_rate": base_rate, "seed": seed, "jobs": jobs}
-    options = resolve(LearnersOptions, roles | columns | settings)
+    rest = {"data": "", "base_rate": base_rate, "seed": seed, "jobs": jobs}
+    options = resolve(LearnersOptions, roles | columns | rest)
 
     own = options.learners if candidates is None else ("LR",)
     entered = {str(name): learner(name, options) for name in own}
@@ -70,8 +71,9 @@ def compare(
         entered[name] = _candidate(name, estimator)
 
     dataset = dataset_from(RawTable.from_frame(frame), options)
-    plan = plan_study(dataset, options, Resources(options.jobs))
-    with plan.resources.runner(dataset, plan.seed) as runner:
+    task = choose_task(dataset, options.base_rate)
+    plan = plan_study(task, dataset, options, Resources(options.jobs))
+    with plan.resources.runner(task, dataset, plan.seed) as runner:
         predicted = runner.predict(list(entered.values()), plan.folds)
         for place, (candidate, first) in enumerate(zip(entered.values(), predicted, strict=True)):
             if first.failure and _wraps_a_table_model(candidate.estimator):
@@ -82,7 +84,9 @@ def compare(
                         f"{first.name} was given encoded numbers, since on the typed table it"
                         f" failed with {textwrap.shorten(first.failure, 200)}"
                     )
-    result = conclude_ranking(Comparison(dataset, plan.folds, predicted, plan.base_rate))
+    result = conclude_ranking(
+        task, Comparison(task, dataset, plan.folds, predicted, plan.base_rate)
+    )
     return replace(result, content=replace(result.content, warnings=[*result.warnings, *notes]))
 
 

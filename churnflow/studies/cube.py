@@ -2,18 +2,18 @@
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.families import PRESETS
 from churnflow.options.studies import CubeOptions
 from churnflow.report.content import Section
-from churnflow.report.sections import curves_section, paper_table
+from churnflow.report.sections import paper_table
 from churnflow.report.text import listed, p_is, percent
 from churnflow.sampling import CubeSampler, UnderSampler
-from churnflow.studies.candidates import FULL_NAMES, learner, sampled
+from churnflow.studies.candidates import learner, sampled
 from churnflow.studies.plan import Plan
-from churnflow.studies.result import StudyResult, conclude
+from churnflow.studies.result import StudyResult, conclude, curves_section
 
 
 def study(plan: Plan, options: CubeOptions) -> StudyResult:
-    plan.require_two_classes()
     _check(plan, options)
     rate, learners = percent(options.rate), list(dict.fromkeys(options.learners))
     samplers = {
@@ -35,7 +35,7 @@ def study(plan: Plan, options: CubeOptions) -> StudyResult:
         paper_table(
             comparison,
             f"table_6_{name}",
-            f"CUBE and {FULL_NAMES[name]} (table 6)",
+            f"CUBE and {PRESETS[name].title} (table 6)",
             {
                 f"{name} CUBE": f"CUBE, {rate}",
                 f"{name} random": f"Random, {rate}",
@@ -47,9 +47,11 @@ def study(plan: Plan, options: CubeOptions) -> StudyResult:
     text = "CUBE draws stayers whose means match those of all stayers. Both keep every churner."
     sections = [
         Section("CUBE against random sampling", text, tables),
-        curves_section(comparison, list(comparison.predictions)),
+        *curves_section(plan.task, comparison, list(comparison.predictions)),
     ]
-    return conclude("Does CUBE beat random sampling?", _verdict(comparison), sections, comparison)
+    return conclude(
+        plan.task, "Does CUBE beat random sampling?", _verdict(comparison), sections, comparison
+    )
 
 
 def _check(plan: Plan, options: CubeOptions) -> None:
@@ -71,7 +73,7 @@ def _verdict(comparison: Comparison) -> list[str]:
         name, pvalue = pair[0].removesuffix(" CUBE"), comparison.pvalue(*pair)
         gain, (low, high) = comparison.difference(*pair).difference, comparison.interval(*pair)
         if gain > 0 and pvalue < ALPHA:
-            helped.append(FULL_NAMES[name])
+            helped.append(PRESETS[name].title)
         details.append(
             f"It changes the AUC of {name} by {gain:+.4f} (95% interval {low:+.4f} to {high:+.4f};"
             f" corrected {p_is(pvalue)})."

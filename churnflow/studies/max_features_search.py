@@ -13,8 +13,8 @@ from churnflow.evaluation.candidates import Candidate, Predictions
 from churnflow.evaluation.folds import Fold
 from churnflow.evaluation.runner import Runner
 from churnflow.metrics.multiclass import mean_auc, pcc, wpcc
-from churnflow.studies.candidates import settings_of
-from churnflow.training.search import seeded_study
+from churnflow.studies.candidates import hyperparameters_of
+from churnflow.studies.optimizer import seeded_study
 
 ASKS_A_TRIAL = 20
 """Optuna repeats points of a grid. Those are answered from memory, but not without end."""
@@ -59,7 +59,7 @@ class Ensembles:
 
     def candidates(self, m: int) -> list[Candidate]:
         estimator = self.build(m)
-        params = settings_of(estimator)
+        params = hyperparameters_of(estimator)
         return [
             Candidate(
                 name, estimator, params, self.name, postprocess=postprocess, extract=out_of_bag
@@ -69,7 +69,7 @@ class Ensembles:
 
 
 @dataclass(eq=False)
-class MSearch:
+class MaxFeaturesSearch:
     """The points of one family's grid that were fitted on one fold."""
 
     family: Ensembles
@@ -110,9 +110,8 @@ class MSearch:
 
     def importances(self, variant: str) -> Predictions:
         candidates = {each.name: each for each in self.family.candidates(self.best_m(variant))}
-        return self.runner.predict([replace(candidates[variant], extract=importance)], [self.fold])[
-            0
-        ]
+        candidate = replace(candidates[variant], extract=importance)
+        return self.runner.predict([candidate], [self.fold])[0]
 
     def _value(self, m: int) -> float | None:
         if m not in self.tried:

@@ -8,16 +8,17 @@ from typing import Any
 
 from churnflow.arrays import Ints, State
 from churnflow.errors import InputError
-from churnflow.evaluation.candidates import Candidate, Predictions, as_probabilities
+from churnflow.evaluation.candidates import Candidate, Predictions
 from churnflow.evaluation.comparison import Comparison
 from churnflow.families.conditional_logit import conditional_logit
 from churnflow.learners import MultinomialLogit, NaiveBayes, RandomForest, RandomMNL, RandomNB
 from churnflow.learners.blocks import BlockLogit
 from churnflow.learners.svm import RadialSVM
+from churnflow.metrics.multiclass import proportional_chance
 from churnflow.options.studies import MulticlassOptions
 from churnflow.schema.schema import Schema
 from churnflow.studies import multiclass_report
-from churnflow.studies.max_features_search import Ensembles, MSearch, best_tenth, m_grid
+from churnflow.studies.max_features_search import Ensembles, MaxFeaturesSearch, best_tenth, m_grid
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude, ranking_verdict
 
@@ -32,9 +33,11 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
     fits = len(singles) + points * sum(len(family.variants) for family in families)
     progress.begin("Fitting", fits * len(plan.folds) + len(families))
 
-    with plan.resources.runner(dataset, plan.seed) as runner:
+    with plan.resources.runner(plan.task, dataset, plan.seed) as runner:
         predictions = runner.predict(singles, plan.folds)
-        searches = [[MSearch(family, runner, fold) for fold in plan.folds] for family in families]
+        searches = [
+            [MaxFeaturesSearch(family, runner, fold) for fold in plan.folds] for family in families
+        ]
         for family, by_fold in zip(families, searches, strict=True):
             for search in by_fold:
                 if points == len(grid):
@@ -46,7 +49,7 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
         importances = [search.importances(list(search.family.variants)[-1]) for search in first]
 
     progress.begin("Testing the differences")
-    comparison = Comparison(dataset, plan.folds, [_with_every_class(each) for each in predictions])
+    comparison = Comparison(plan.task, dataset, plan.folds, predictions)
     ranking = multiclass_report.importance_table(importances, comparison)
     sections = [
         multiclass_report.test_section(comparison),
@@ -62,9 +65,9 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
         f"{each.name} has no importances: {each.failure}" for each in importances if each.failure
     ]
     result = conclude(
-        "Which model predicts the next product?", verdict, sections, comparison, notes
+        plan.task, "Which model predicts the next product?", verdict, sections, comparison, notes
     )
-    return result.measuring(multiclass_report.class_figures(comparison))
+    return result.measuring({"proportional_chance": proportional_chance(dataset.y)})
 
 
 def _ensembles(options: MulticlassOptions) -> list[Ensembles]:
@@ -135,9 +138,3 @@ def _joined(by_fold: list[Predictions]) -> Predictions:
     results = [] if failure else [each.results[0] for each in by_fold]
     folds = [each.folds[0] for each in by_fold]
     return replace(by_fold[0], folds=folds, results=results, failure=failure)
-
-
-def _with_every_class(predictions: Predictions) -> Predictions:
-    """So that two products are judged as products are, and not as churn."""
-    results = [replace(each, scores=as_probabilities(each.scores)) for each in predictions.results]
-    return replace(predictions, results=results)

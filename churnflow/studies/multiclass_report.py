@@ -9,7 +9,6 @@ from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.candidates import Predictions
 from churnflow.evaluation.comparison import ALPHA, Comparison
-from churnflow.evaluation.scoring import TITLES
 from churnflow.metrics.multiclass import proportional_chance
 from churnflow.report.content import BarChart, Chart, Line, LineChart, Mark, Section, Table
 from churnflow.report.sections import confusion_chart, paper_table
@@ -17,8 +16,10 @@ from churnflow.report.text import listed, p_is
 from churnflow.stats.association import association_pvalue
 from churnflow.stats.classical import holm
 from churnflow.stats.paired import holdout_influence, paired_test
-from churnflow.studies.max_features_search import MSearch
+from churnflow.studies.max_features_search import MaxFeaturesSearch
+from churnflow.tasks import NEXT_PRODUCT
 
+TITLES = NEXT_PRODUCT.titles
 PAPER_ORDER = ("RF", "MNL", "RMNL_100", "RMNL_10", "NB", "RNB_100", "RNB_10", "SVM")
 ESTIMATES = ("wpcc", "pcc", "auc")
 TOP_FEATURES = 10
@@ -45,10 +46,6 @@ def test_section(comparison: Comparison) -> Section:
         " each class against the rest."
     )
     return Section("On the test rows", text, tables, charts)
-
-
-def class_figures(comparison: Comparison) -> dict[str, float]:
-    return {"proportional_chance": proportional_chance(comparison.dataset.y)}
 
 
 def _first_test(comparison: Comparison, name: str) -> tuple[Ints, Floats]:
@@ -87,7 +84,7 @@ def _class_tables(comparison: Comparison) -> list[Table]:
     ]
 
 
-def estimation_section(searches: Sequence[MSearch], comparison: Comparison) -> Section:
+def estimation_section(searches: Sequence[MaxFeaturesSearch], comparison: Comparison) -> Section:
     tables, lines = [], []
     for number, search in enumerate(searches, start=1):
         columns: dict[str, pd.Series] = {}

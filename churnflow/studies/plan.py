@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from churnflow.data.dataset import ROW_ARRAYS, Dataset
-from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import Folds, cross_validation, holdout, one_shot
 from churnflow.evaluation.holdout import HoldoutSplit, against_file
 from churnflow.evaluation.runner import Resources
 from churnflow.options.studies import ChurnStudyOptions, MulticlassOptions
+from churnflow.tasks import Task, infer_task
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    task: Task
     dataset: Dataset
     folds: Folds
     resources: Resources
@@ -27,21 +28,14 @@ class Plan:
 
     def compare(self, candidates: Sequence[Candidate]) -> Comparison:
         self.resources.progress.begin("Fitting", len(candidates) * len(self.folds))
-        with self.resources.runner(self.dataset, self.seed) as runner:
+        with self.resources.runner(self.task, self.dataset, self.seed) as runner:
             predictions = runner.predict(candidates, self.folds)
         self.resources.progress.begin("Testing the differences")
-        return Comparison(self.dataset, self.folds, predictions, self.base_rate)
-
-    def require_two_classes(self) -> None:
-        schema = self.dataset.schema
-        if len(schema.classes) > 2:
-            raise InputError(
-                f"{self.dataset.name}: the target {schema.target!r} has {len(schema.classes)}"
-                " classes, and this study needs two. For more, use `multiclass` or `run`."
-            )
+        return Comparison(self.task, self.dataset, self.folds, predictions, self.base_rate)
 
 
 def plan_study(
+    task: Task,
     dataset: Dataset,
     options: ChurnStudyOptions | MulticlassOptions,
     resources: Resources,
@@ -52,10 +46,10 @@ def plan_study(
         dataset = _stacked(split)
         folds = holdout(dataset, np.arange(len(dataset)) >= len(split.train), split.description)
     elif options.validation == "one-shot":
-        folds = one_shot(dataset, options.seed)
+        folds = one_shot(dataset, options.seed, infer_task(dataset.schema.classes).risk_class)
     else:
         folds = cross_validation(dataset, 5, 2, options.seed)
-    return Plan(dataset, folds, resources, options.seed, options.base_rate)
+    return Plan(task, dataset, folds, resources, options.seed, options.base_rate)
 
 
 def _stacked(split: HoldoutSplit) -> Dataset:

@@ -6,13 +6,12 @@ from typing import Self
 
 import pandas as pd
 
-from churnflow.data.dataset import Dataset
 from churnflow.evaluation.comparison import ALPHA, Comparison
-from churnflow.evaluation.scoring import TITLES
 from churnflow.inspection.plausibility import doubts_of_leader
 from churnflow.report.content import ReportContent, Section
 from churnflow.report.sections import audit_section, evidence_section
 from churnflow.report.text import listed, p_is
+from churnflow.tasks import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +67,7 @@ class StudyResult:
 
 
 def conclude(
+    task: Task,
     title: str,
     verdict: Sequence[str],
     sections: Sequence[Section],
@@ -77,15 +77,16 @@ def conclude(
 ) -> StudyResult:
     """Add to a study's own findings what every study reports. A model brings its own `doubts`."""
     if doubts is None:
-        verdict = [*verdict, *doubts_of_leader(comparison)]
+        verdict = [*verdict, *doubts_of_leader(task, comparison)]
     else:
         verdict = list(dict.fromkeys([*doubts, *verdict]))
     dataset = comparison.dataset
+    size = f"{dataset.name}: {len(dataset):,} rows, {dataset.X.shape[1]} features"
     failures = [f"{name} failed: {reason}" for name, reason in comparison.failures.items()]
     fits = [warning for each in comparison.predictions.values() for warning in each.warnings]
     content = ReportContent(
         title=title,
-        subject=describe_data(dataset, comparison.base_rate),
+        subject=f"{size}, {task.describe_target(dataset, comparison.base_rate)}.",
         verdict=verdict,
         sections=[*sections, evidence_section(comparison), audit_section(dataset.audit)],
         warnings=list(dict.fromkeys([*dataset.audit.warnings, *failures, *fits, *warnings])),
@@ -93,20 +94,26 @@ def conclude(
     return StudyResult(content, comparison)
 
 
-def describe_data(dataset: Dataset, base_rate: float | None) -> str:
-    classes = dataset.schema.classes
-    size = f"{dataset.name}: {len(dataset):,} rows, {dataset.X.shape[1]} features"
-    if len(classes) > 2:
-        return f"{size}, {len(classes)} classes of {dataset.schema.target}."
-    real = f" (really {base_rate:.1%})" if base_rate else ""
-    return f"{size}, {dataset.y.mean():.1%} with {dataset.schema.target} = {classes[1]}{real}."
+def curves_section(task: Task, comparison: Comparison, names: Sequence[str]) -> list[Section]:
+    """Empty for a task that has no curves."""
+    tests = {}
+    for name in comparison.finished(names):
+        predictions = comparison.predictions[name]
+        tests[name] = [
+            (comparison.dataset.y[fold.tested], result.scores)
+            for fold, result in zip(predictions.folds, predictions.results, strict=True)
+        ]
+    text = "Drawn on each test fold, then averaged at equal shares of customers called."
+    charts = task.curves(tests, comparison.base_rate)
+    return [Section("Curves", text, charts=charts)] if charts else []
 
 
 def ranking_verdict(comparison: Comparison) -> list[str]:
     """Who leads, and who cannot be told from the leader."""
     board, metric = comparison.leaderboard, comparison.metric
+    title = comparison.scoring.titles[metric]
     best, others = board.iloc[0], board.iloc[1:]
-    figure = f"{TITLES[metric]} {best[metric]:.3f}"
+    figure = f"{title} {best[metric]:.3f}"
     if not comparison.beats_guessing:
         return [
             f"No candidate is clearly better than guessing: the best, {best['name']}, has {figure}."
@@ -130,7 +137,7 @@ def ranking_verdict(comparison: Comparison) -> list[str]:
             f" these rows, and may be up to {most:.3f} behind."
         ]
     if worse:
-        verdict.append(f"{_are(worse)} significantly worse in {TITLES[metric]}.")
+        verdict.append(f"{_are(worse)} significantly worse in {title}.")
     if unproven:
         verdict.append(f"{_are(unproven)} behind, but too erratic for the test to confirm it.")
     return verdict

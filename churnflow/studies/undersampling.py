@@ -5,21 +5,20 @@ import pandas as pd
 
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA, Comparison
-from churnflow.evaluation.scoring import TITLES
+from churnflow.families import PRESETS
 from churnflow.options.studies import UndersamplingOptions
 from churnflow.report.content import Line, LineChart, Section, Table
-from churnflow.report.sections import curves_section, paper_table
+from churnflow.report.sections import paper_table
 from churnflow.report.text import listed, p_is, percent
 from churnflow.sampling import UnderSampler
-from churnflow.studies.candidates import FULL_NAMES, learner, sampled
+from churnflow.studies.candidates import learner, sampled
 from churnflow.studies.plan import Plan
-from churnflow.studies.result import StudyResult, conclude
+from churnflow.studies.result import StudyResult, conclude, curves_section
 
 PAPER_TABLES = {"LR": 4, "RF": 5}
 
 
 def study(plan: Plan, options: UndersamplingOptions) -> StudyResult:
-    plan.require_two_classes()
     churn_rate = float(plan.dataset.y.mean())
     rates = sorted({rate for rate in options.rates if rate > churn_rate})
     if not rates:
@@ -46,10 +45,10 @@ def study(plan: Plan, options: UndersamplingOptions) -> StudyResult:
     leaders = [*learners, comparison.leaderboard["name"].iloc[0]]
     sections = [
         Section("Sampling rates", text, tables, charts),
-        curves_section(comparison, leaders),
+        *curves_section(plan.task, comparison, leaders),
     ]
     verdict = [*_verdict(remedies), *_standings(comparison, learners)]
-    return conclude("Does under-sampling help?", verdict, sections, comparison)
+    return conclude(plan.task, "Does under-sampling help?", verdict, sections, comparison)
 
 
 def _name(learner: str, rate: float) -> str:
@@ -79,7 +78,7 @@ def _verdict(remedies: pd.DataFrame) -> list[str]:
         gains, losses = (significant[sign * significant["auc_gain"] > 0] for sign in (1, -1))
         if len(gains):
             best = gains.loc[gains["auc_gain"].idxmax()]
-            helped.append(f"{FULL_NAMES[name]} (most at {percent(best['rate'])} churners)")
+            helped.append(f"{PRESETS[name].title} (most at {percent(best['rate'])} churners)")
             gain = f"{best['auc_gain']:.4f} AUC at {percent(best['rate'])}"
             detail = f"{name} gains {gain} ({p_is(best['p_holm'])})"
         else:
@@ -104,7 +103,7 @@ def _standings(comparison: Comparison, learners: list[str]) -> list[str]:
 
 def _rate_table(comparison: Comparison, name: str, rates: list[float]) -> Table:
     columns = {name: "Original"} | {_name(name, rate): percent(rate) for rate in rates}
-    title = f"Under-sampling and {FULL_NAMES[name]}"
+    title = f"Under-sampling and {PRESETS[name].title}"
     if name not in PAPER_TABLES:
         return paper_table(comparison, f"undersampling_{name}", title, columns)
     number = PAPER_TABLES[name]
@@ -121,5 +120,6 @@ def _rate_chart(
         x, y = np.array([shares[each] for each in names]), comparison.means.loc[names, metric]
         lines.append(Line(name, x, y.to_numpy(), "points", np.isin(names, as_good)))
     x_label = "Churners in the training set (large points cannot be told from the best)"
-    title = f"{TITLES[metric]} against sampling rate"
-    return LineChart(f"{metric}_by_rate", title, x_label, TITLES[metric], lines, "percent")
+    label = comparison.scoring.titles[metric]
+    title = f"{label} against sampling rate"
+    return LineChart(f"{metric}_by_rate", title, x_label, label, lines, "percent")

@@ -1,0 +1,34 @@
+"""What is predicted. All that differs between churn and next product is in this package."""
+
+from collections.abc import Sequence
+
+from churnflow.data.dataset import Dataset
+from churnflow.errors import InputError
+from churnflow.tasks.base import Task
+from churnflow.tasks.churn import Churn
+from churnflow.tasks.next_product import NextProduct
+
+__all__ = ["CHURN", "NEXT_PRODUCT", "TASKS", "Task", "choose_task", "infer_task"]
+
+CHURN, NEXT_PRODUCT = Churn(), NextProduct()
+
+TASKS: dict[str, Task] = {task.key: task for task in (CHURN, NEXT_PRODUCT)}
+
+
+def infer_task(classes: Sequence[str]) -> Task:
+    """The only place where a task is told from the data."""
+    return CHURN if len(classes) == 2 else NEXT_PRODUCT
+
+
+def choose_task(dataset: Dataset, base_rate: float | None, wanted: Task | None = None) -> Task:
+    """A table's task, unless the command is about one. Two classes can be two products."""
+    schema = dataset.schema
+    task = infer_task(schema.classes)
+    if task is not CHURN and base_rate:
+        raise InputError("--base-rate is a churn rate, so it needs a target of two classes.")
+    if task is not CHURN and wanted is CHURN:
+        raise InputError(
+            f"{dataset.name}: the target {schema.target!r} has {len(schema.classes)} classes, and"
+            " this study needs two. For more, use `multiclass` or `run`."
+        )
+    return wanted or task

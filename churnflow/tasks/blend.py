@@ -12,8 +12,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logit, softmax
 
-from churnflow.arrays import Floats, Ints, Mask
-from churnflow.evaluation.candidates import as_probabilities, as_scores
+from churnflow.arrays import Floats, Ints
+from churnflow.evaluation.scoring import Scoring
 
 FLOOR = 1e-3
 """Added to each probability before its logarithm, since a forest may say exactly 0."""
@@ -27,15 +27,18 @@ LEAST_WEIGHT = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Blend:
+    scoring: Scoring
     weights: Floats
     """One a member. They are positive."""
     offsets: Floats
     """One a class."""
 
     @classmethod
-    def fit(cls, scores: Sequence[Floats], y: Ints, least: float = LEAST_WEIGHT) -> Self:
+    def fit(
+        cls, scoring: Scoring, scores: Sequence[Floats], y: Ints, least: float = LEAST_WEIGHT
+    ) -> Self:
         """Maximise the likelihood of `y`, given each member's out-of-fold `scores`."""
-        evidence = _evidence(scores)
+        evidence = _evidence(scoring, scores)
         members, rows, classes = evidence.shape
         observed = np.eye(classes)[y]
         shrinkage = SHRINKAGE if members > 1 else 0.0
@@ -51,11 +54,11 @@ class Blend:
         start = np.r_[np.full(members, 1 / members), np.zeros(classes)]
         bounds = [(least, None)] * members + [(None, None)] * classes
         found = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-8).x
-        return cls(found[:members], found[members:])
+        return cls(scoring, found[:members], found[members:])
 
     def apply(self, scores: Sequence[Floats]) -> Floats:
-        utilities = np.tensordot(self.weights, _evidence(scores), 1) + self.offsets
-        return as_scores(softmax(utilities, axis=1))
+        utilities = np.tensordot(self.weights, _evidence(self.scoring, scores), 1) + self.offsets
+        return self.scoring.to_scores(softmax(utilities, axis=1))
 
     def shifted(self, trained_rate: float, real_rate: float) -> Self:
         """The same blend for a population with another churn rate."""
@@ -63,22 +66,15 @@ class Blend:
         return replace(self, offsets=self.offsets + np.array([0, shift]))
 
 
-def useful_members(scores: Sequence[Floats], y: Ints) -> Ints:
-    """The positions of the members that earn a place in the blend: at least one."""
-    if len(scores) == 1:
-        return np.array([0])
-    weights = Blend.fit(scores, y, least=0).weights
-    return np.flatnonzero(weights >= min(LEAST_WEIGHT, weights.max()))
+def fit_useful_members(scoring: Scoring, scores: Sequence[Floats], y: Ints) -> tuple[Ints, Blend]:
+    """The positions of the members that earn a place (one at least), and their blend."""
+    useful = np.array([0])
+    if len(scores) > 1:
+        weights = Blend.fit(scoring, scores, y, least=0).weights
+        useful = np.flatnonzero(weights >= min(LEAST_WEIGHT, weights.max()))
+    return useful, Blend.fit(scoring, [scores[member] for member in useful], y)
 
 
-def cross_fitted(scores: Sequence[Floats], y: Ints, tested: Mask) -> Floats:
-    """The `tested` rows' blended scores, with members and weights chosen on the other rows."""
-    others = [member[~tested] for member in scores]
-    useful = useful_members(others, y[~tested])
-    blend = Blend.fit([others[member] for member in useful], y[~tested])
-    return blend.apply([scores[member][tested] for member in useful])
-
-
-def _evidence(scores: Sequence[Floats]) -> Floats:
+def _evidence(scoring: Scoring, scores: Sequence[Floats]) -> Floats:
     """(members, rows, classes)."""
-    return np.stack([np.log(as_probabilities(member) + FLOOR) for member in scores])
+    return np.stack([np.log(scoring.to_probabilities(member) + FLOOR) for member in scores])

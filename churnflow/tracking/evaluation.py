@@ -11,6 +11,7 @@ from pydantic import Field
 from churnflow.arrays import Floats, Ints
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.scoring import ScoredRows
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.metrics.profit import empc
@@ -19,6 +20,7 @@ from churnflow.options.base import Options
 from churnflow.options.config import resolve
 from churnflow.options.studies import Share
 from churnflow.schema.labels import class_codes, learn_classes
+from churnflow.tasks import CHURN, infer_task
 from churnflow.tracking.runs import Run
 
 DECILES = np.arange(1, 11) / 10
@@ -45,14 +47,14 @@ def evaluate_classifier(
     given = {"positive": evaluator_config.get("pos_label")} | evaluator_config
     given = {k: str(v) for k, v in given.items() if k != "pos_label" and v is not None}
     config = resolve(EvaluatorConfig, given)
-    classes = learn_classes(_cells(dataset.labels_data), config.positive, any_positive=False)
-    if len(classes) != 2:
+    classes = learn_classes(_labels(dataset.labels_data), config.positive, any_positive=False)
+    if infer_task(classes) is not CHURN:
         raise InputError(f"The churnflow evaluator needs two classes, and found {len(classes)}.")
-    y = class_codes(_cells(dataset.labels_data), classes)
+    y = class_codes(_labels(dataset.labels_data), classes)
     scores = _churn_scores(model, dataset, classes, predictions)
     y, scores, real_rate = y[y >= 0], scores[y >= 0], config.base_rate
 
-    tested = HoldoutEvaluation(y, scores, float(y.mean()), base_rate=real_rate)
+    tested = HoldoutEvaluation(CHURN, ScoredRows(y, scores, float(y.mean()), base_rate=real_rate))
     profit = empc(y, scores, clv=config.clv, d=config.d, f=config.f, base_rate=real_rate)
     gains = _gains_table(y, scores, real_rate)
     metrics = tested.metrics | dict(
@@ -71,7 +73,7 @@ def evaluate_classifier(
     return EvaluationResult(metrics, {})
 
 
-def _cells(labels: Any) -> RawColumn:
+def _labels(labels: Any) -> RawColumn:
     return RawColumn(
         RawTable.from_frame(pd.DataFrame({"targets": list(labels)}), "the data"), "targets"
     )
@@ -92,23 +94,23 @@ def _churn_scores(model: Any, dataset: Any, classes: tuple[str, ...], column: st
     if model is None:
         output = dataset.predictions_data
     elif hasattr(classifier := _raw_model(model), "predict_proba"):
-        churner = class_codes(_cells(classifier.classes_), classes).argmax()
+        churner = class_codes(_labels(classifier.classes_), classes).argmax()
         output = classifier.predict_proba(dataset.features_data)[:, churner]
     else:
         output = model.predict(dataset.features_data)
 
     if isinstance(output, pd.DataFrame) and (column or "probability") in output:
         output = output[column or "probability"]
-    scores = np.asarray(output).squeeze()
-    if scores.ndim == 2 and scores.shape[1] == 2:  # one column a label, in sorted order
-        labels = pd.Series(dataset.labels_data).dropna().drop_duplicates().sort_values()
-        scores = scores[:, class_codes(_cells(labels), classes).argmax()]
-    if scores.ndim != 1 or scores.dtype.kind not in "fiub":
+    table = np.asarray(output).reshape(len(dataset.labels_data), -1)
+    labels = pd.Series(dataset.labels_data).dropna().drop_duplicates().sort_values()
+    # A model gives the score alone, or one column a label in sorted order.
+    position = {1: 0, 2: int(class_codes(_labels(labels), classes).argmax())}.get(table.shape[1])
+    if position is None or table.dtype.kind not in "fiub":
         raise InputError(
             "The churnflow evaluator needs one churn score a row. Have the model return"
             " probabilities, or name their column in `predictions`."
         )
-    return scores.astype(float)
+    return table[:, position].astype(float)
 
 
 def _raw_model(model: Any) -> Any:

@@ -3,22 +3,22 @@
 MLflow imports this module whenever it evaluates anything, so the heavy imports wait until it runs.
 """
 
-import inspect
 from typing import Any
 
 from mlflow.models.evaluation.base import EvaluationResult, ModelEvaluator
 
-DISCOVERY = "resolve_evaluators_and_configs"
-"""The MLflow function that polls every plugin when the caller has named no evaluator."""
-
 
 class ChurnflowEvaluator(ModelEvaluator):
-    @classmethod
-    def can_evaluate(cls, *, model_type: Any, evaluator_config: Any, **kwargs: Any) -> bool:
-        """Only if asked for by name. MLflow passes no sign of that, other than who is asking."""
-        frame = inspect.currentframe()
-        asker = frame.f_back.f_code.co_name if frame and frame.f_back else None
-        return model_type in ("classifier", None) and asker != DISCOVERY
+    asked = False
+
+    def can_evaluate(self, *, model_type: Any, evaluator_config: Any, **_: Any) -> bool:  # type: ignore[override]
+        """Only if it was named in `evaluators`.
+
+        MLflow makes an instance for each evaluation, and asks it just before it runs. One that was
+        not named has been asked already, while MLflow polled all the plugins.
+        """
+        named, self.asked = not self.asked, True
+        return named and model_type in ("classifier", None)
 
     def evaluate(self, **request: Any) -> EvaluationResult:
         from churnflow.tracking.evaluation import evaluate_classifier

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import mlflow
+import numpy as np
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
@@ -36,7 +37,7 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
             code_paths=[str(Path(churnflow.__file__).parent)],
             pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
             signature=_signature(model),
-            metadata={"churnflow_format": FORMAT_VERSION},
+            metadata={"churnflow_format": FORMAT_VERSION, "churnflow_task": model.task.key},
             mlflow_model=described,
         )
 
@@ -44,10 +45,10 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
 def _signature(model: Model) -> ModelSignature:
     """Any type is let in, since MLflow's own types refuse blanks in whole numbers, and more."""
     inputs = [ColSpec(AnyType(), name) for name in model.schema.features]
-    outputs = [ColSpec(DataType.double, name) for name in model.probability_columns]
-    outputs += [
-        ColSpec(DataType.long, "rank") if model.churn else ColSpec(DataType.string, "prediction")
-    ]
+    classes = model.schema.classes
+    nobody = model.task.tabulate(model.task.to_scores(np.empty((0, len(classes)))), classes)
+    types = {"f": DataType.double, "i": DataType.long}
+    outputs = [ColSpec(types.get(t.kind, DataType.string), n) for n, t in nobody.dtypes.items()]
     if model.schema.id:
         inputs.append(ColSpec(AnyType(), model.schema.id, required=False))
         outputs.insert(0, inputs[-1])

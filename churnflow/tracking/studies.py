@@ -73,7 +73,7 @@ def log_verdict(run: Run, content: ReportContent, report: Report) -> None:
 
 def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool) -> None:
     comparison = result.comparison
-    more = {"delong_folds": comparison.fold_tests} if comparison.churn else {}
+    more = {"delong_folds": comparison.fold_tests} if comparison.has_paper_rule else {}
     log_report(run, result.content, report, more)
     best = result.leaderboard.iloc[0]
     metrics = {f"best/{metric}": best[metric] for metric in comparison.means}
@@ -101,7 +101,7 @@ def _log_candidate(run: Run, comparison: Comparison, row: dict[str, Any], fold_r
     }
     best = comparison.leaderboard["name"].iloc[0]
     metrics["error_p_value"] = comparison.error_pvalue(best, name)
-    if comparison.churn:
+    if comparison.has_paper_rule:
         metrics["as_good_by_paper_rule"] = comparison.paper_rule(best, name) <= 0
     metrics["fit_seconds"] = sum(result.seconds for result in predictions.results)
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import StorageError
 from churnflow.evaluation.candidates import FoldResult, Predictions
 from churnflow.model.ensemble import Ensemble, Member
-from churnflow.tasks.blend import Blend, cross_fitted, useful_members
+from churnflow.tasks import Task
 from churnflow.training.search import Search, Trial
 from churnflow.training.tune import finalists
 
@@ -32,14 +32,17 @@ class Finalist:
         return self.predictions.name
 
 
-def calibrated_finalists(search: Search) -> list[Finalist]:
-    """Logistic regression, each family's best, and a blend of those and the portfolio."""
+def calibrated_finalists(task: Task, search: Search) -> list[Finalist]:
+    """Logistic regression, each family's best, and a blend of those and the initial trials."""
     singles = finalists(search)
-    starts = [trial for trial in search.trials if trial.is_start and trial.state == "complete"]
-    pool = list(dict.fromkeys([*starts, *singles]))
+    initial = [trial for trial in search.trials if trial.is_initial and trial.state == "complete"]
+    pool = list(dict.fromkeys([*initial, *singles]))
     return [
-        *(_finalist(search, [t], t.candidate.name, dict(t.candidate.params)) for t in singles),
-        _finalist(search, pool, BLEND, {"family": "blend"}),
+        *(
+            _finalist(task, search, [t], t.candidate.name, dict(t.candidate.params))
+            for t in singles
+        ),
+        _finalist(task, search, pool, BLEND, {"family": "blend"}),
     ]
 
 
@@ -49,30 +52,32 @@ def simplest_of_the_best(candidates: Sequence[Finalist]) -> Finalist:
 
 
 def assemble(
-    finalist: Finalist, search: Search, base_rate: float | None
+    task: Task, finalist: Finalist, search: Search, base_rate: float | None
 ) -> tuple[Ensemble, Floats]:
     """The finalist as a predictor, and its out-of-fold scores of the training rows."""
     y, scores = search.runner.dataset.y, _out_of_fold(finalist.trials)
-    useful = useful_members(scores, y)
-    scores = [scores[member] for member in useful]
-    blend = Blend.fit(scores, y)
-    if base_rate:
-        blend = blend.shifted(float(y.mean()), base_rate)
+    useful, blend = task.fit_blend(scores, y, base_rate)
     members = [_member(finalist.trials[member], search) for member in useful]
-    return Ensemble(members, blend), blend.apply(scores)
+    return Ensemble(members, blend), blend.apply([scores[member] for member in useful])
 
 
 def _finalist(
-    search: Search, trials: Sequence[Trial], name: str, params: dict[str, object]
+    task: Task, search: Search, trials: Sequence[Trial], name: str, params: dict[str, object]
 ) -> Finalist:
     y, scores = search.runner.dataset.y, _out_of_fold(trials)
     results, values = [], []
     for fold in search.folds:
         seconds = sum(trial.predictions.results[fold.number].seconds for trial in trials)
-        results.append(FoldResult(cross_fitted(scores, y, fold.tested), seconds))
-        values.append(search.objective(fold.tested, results[-1].scores))
+        results.append(FoldResult(cross_fitted(task, scores, y, fold.tested), seconds))
+        values.append(search.objective.value(fold.tested, results[-1].scores))
     predictions = Predictions(name, params, search.folds, results)
     return Finalist(trials, predictions, float(np.mean(values)))
+
+
+def cross_fitted(task: Task, scores: Sequence[Floats], y: Ints, tested: Mask) -> Floats:
+    """The `tested` rows' blended scores, with members and weights chosen on the other rows."""
+    useful, blend = task.fit_blend([member[~tested] for member in scores], y[~tested])
+    return blend.apply([scores[member][tested] for member in useful])
 
 
 def _out_of_fold(trials: Sequence[Trial]) -> list[Floats]:

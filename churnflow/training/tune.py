@@ -6,62 +6,53 @@ import numpy as np
 import optuna
 import pandas as pd
 
-from churnflow.arrays import Floats, Mask
-from churnflow.data.dataset import Dataset
 from churnflow.errors import InputError
-from churnflow.evaluation.candidates import as_probabilities
-from churnflow.evaluation.comparison import Comparison
-from churnflow.evaluation.folds import Folds, cross_validation
+from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.runner import Resources, Runner
-from churnflow.evaluation.scoring import TITLES, fold_metrics
-from churnflow.families.base import BASELINE, families
-from churnflow.metrics import auc, lift, wpcc
-from churnflow.metrics.multiclass import mean_auc
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.families.base import Problem
+from churnflow.families.logistic import BASELINE
 from churnflow.options.search import TuneOptions
-from churnflow.policy.profit import expected_maximum_profit
 from churnflow.report.content import BarChart, Chart, Line, LineChart, Section, Table
 from churnflow.studies.result import StudyResult, conclude
-from churnflow.training.search import Objective, Search, Trial
+from churnflow.tasks import Task
+from churnflow.training.search import Search, Trial
+from churnflow.training.space import family_spaces
 
 FOLDS = 5
 
 FEWEST_FOR_IMPORTANCE = 3
 
-FLATTERING = "These figures come from the search itself, so they flatter whatever it picked."
+OPTIMISTIC = "These figures come from the search itself, so they flatter whatever it picked."
 
 
-def study(split: HoldoutSplit, options: TuneOptions, resources: Resources) -> StudyResult:
-    folds = search_folds(split.train, options)
-    with resources.runner(split.train, options.seed) as runner:
-        search = run_search(runner, folds, options)
+def study(
+    task: Task, split: HoldoutSplit, options: TuneOptions, resources: Resources
+) -> StudyResult:
+    with resources.runner(task, split.train, options.seed) as runner:
+        search = run_search(task, runner, options)
     trials = finalists(search)
-    comparison = Comparison(split.train, folds, [t.predictions for t in trials], options.base_rate)
+    comparison = search.compare([trial.predictions for trial in trials], options.base_rate)
     best = max(trials, key=lambda trial: trial.value)
-    settings = ", ".join(f"{name} = {_short(value)}" for name, value in best.settings.items())
+    settings = ", ".join(f"{name} = {_short(value)}" for name, value in best.params.items())
     verdict = [
         f"{best.candidate.name} is the best of {len(search.trials)} trials, with a search"
-        f" {TITLES[options.metric]} of {best.value:.4f}.",
+        f" {search.objective.title} of {best.value:.4f}.",
         f"Its settings are {settings}.",
-        f"{FLATTERING} `run` tests on the rows that were kept aside: {split.description}.",
+        f"{OPTIMISTIC} `run` tests on the rows that were kept aside: {split.description}.",
     ]
     sections = [search_section(search, options)]
     warnings = [*split.warnings, *failures(search)]
-    return conclude("Which settings are best?", verdict, sections, comparison, warnings).measuring(
-        search_history(search)
-    )
+    result = conclude(task, "Which settings are best?", verdict, sections, comparison, warnings)
+    return result.measuring(search_history(search))
 
 
-def search_folds(train: Dataset, options: TuneOptions) -> Folds:
-    classes = len(train.schema.classes)
-    if classes > 2 and options.metric in ("lift", "empc"):
-        raise InputError(f"--metric {options.metric} needs two classes, and there are {classes}.")
-    return cross_validation(train, 1, FOLDS, options.seed)
-
-
-def run_search(runner: Runner, folds: Folds, options: TuneOptions) -> Search:
+def run_search(task: Task, runner: Runner, options: TuneOptions) -> Search:
     dataset = runner.dataset
-    search = Search(families(dataset, options), runner, folds, _objective(dataset, options))
+    objective = task.objective(dataset, options)
+    folds = cross_validation(dataset, 1, FOLDS, options.seed)
+    search = Search(family_spaces(Problem(dataset, task, options)), runner, folds, objective)
     search.run(options.trials, options.timeout)
     if reason := search.trials[0].predictions.failure:
         raise InputError(f"{dataset.name}: even logistic regression fails on it, with {reason}")
@@ -80,29 +71,13 @@ def failures(search: Search) -> list[str]:
     return [*(f"{each.name} failed: {each.failure}" for each in failed), *unconverged]
 
 
-def _objective(dataset: Dataset, options: TuneOptions) -> Objective:
-    def objective(tested: Mask, scores: Floats) -> float:
-        y, real_rate = dataset.y[tested], options.base_rate
-        match options.metric:
-            case "auc":
-                return auc(y, scores) if scores.ndim == 1 else mean_auc(y, scores)
-            case "wpcc":
-                return wpcc(y, as_probabilities(scores).argmax(axis=1))
-            case "lift":
-                return lift(y, scores, real_rate or dataset.y[~tested].mean(), base_rate=real_rate)
-            case "empc":
-                return expected_maximum_profit(dataset.take(tested), scores, options)
-
-    return objective
-
-
 def search_history(search: Search) -> dict[str, Sequence[float]]:
     values = [trial.value if trial.state == "complete" else np.nan for trial in search.trials]
     return {"search/value": values, "search/best": np.fmax.accumulate(values).tolist()}
 
 
 def search_section(search: Search, options: TuneOptions) -> Section:
-    title = TITLES[options.metric]
+    title = search.objective.title
     trials = pd.DataFrame(
         {"trial": trial.number, "name": trial.candidate.name, "state": trial.state}
         | {f"search_{options.metric}": trial.value if trial.values.size else np.nan}
@@ -130,16 +105,16 @@ def search_section(search: Search, options: TuneOptions) -> Section:
     pruned = (trials["state"] == "pruned").sum()
     text = (
         f"{len(trials)} trials on {FOLDS} folds, the starting portfolio included; {pruned} were"
-        f" pruned. {FLATTERING}"
+        f" pruned. {OPTIMISTIC}"
     )
     return Section("The search", text, tables, [history, *_importance_chart(search)])
 
 
 def _trial_folds(search: Search, options: TuneOptions) -> pd.DataFrame:
-    y = search.runner.dataset.y
+    scoring, y = search.runner.scoring, search.runner.dataset.y
     return pd.DataFrame(
         {"trial": trial.number, "name": trial.candidate.name, "fold": fold.number}
-        | fold_metrics(y[fold.tested], result.scores, y[~fold.tested].mean(), options.base_rate)
+        | scoring.measure(ScoredRows.in_fold(y, fold.tested, result.scores, options.base_rate))
         | {options.metric: value}
         for trial in search.trials
         for fold, result, value in zip(
@@ -152,7 +127,7 @@ def _importance_chart(search: Search) -> list[Chart]:
     shares: dict[str, float] = {}
     for family, study in search.studies.items():
         values = {trial.value for trial in study.trials} - {None}
-        if len(family.space) > 1 and len(values) >= FEWEST_FOR_IMPORTANCE:
+        if len(family.distributions) > 1 and len(values) >= FEWEST_FOR_IMPORTANCE:
             found = optuna.importance.get_param_importances(study)
             shares |= {f"{family.name}: {name}": share for name, share in found.items()}
     title, label = "Which settings mattered", "Importance within the family"

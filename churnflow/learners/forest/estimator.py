@@ -263,8 +263,8 @@ def _features_per_split(max_features: Any, features: int) -> int:
     elif isinstance(max_features, Real) and 0 < float(max_features) <= 1:
         return max(int(float(max_features) * features), 1)
     raise InputError(
-        f"max_features is {max_features!r}. Give a count from 1 to the table's {features} feature(s), "
-        "a share above 0 and up to 1.0, 'sqrt' or None."
+        f"max_features is {max_features!r}. Give a count from 1 to the table's {features} "
+        "feature(s), a share above 0 and up to 1.0, 'sqrt' or None."
     )
 
 

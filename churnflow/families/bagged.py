@@ -1,0 +1,26 @@
+"""Prinzie and Van den Poel's Random NB and Random MNL."""
+
+from churnflow.families.base import Family, Preset, Problem, SearchSpace
+from churnflow.learners import RandomMNL, RandomNB
+
+MEMBERS = 30
+"""In each fold of the search. The model averages five folds."""
+
+
+def _family(key: str, name: str, title: str, ensemble: type[RandomMNL | RandomNB]) -> Family:
+    def search_space(problem: Problem) -> SearchSpace:
+        paper = min(round(problem.features**0.5), problem.max_features.high)
+        return SearchSpace(
+            lambda max_features: ensemble(MEMBERS, max_features, random_state=None),
+            {"max_features": problem.max_features},
+            {name: {"max_features": paper}},
+        )
+
+    preset = Preset(title, lambda options: ensemble(random_state=None))
+    return Family(key, name, ensemble, search_space, {name: preset})
+
+
+FAMILIES = [
+    _family("random_nb", "RNB", "Random NB", RandomNB),
+    _family("random_mnl", "RMNL", "Random MNL", RandomMNL),
+]

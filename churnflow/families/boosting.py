@@ -1,0 +1,55 @@
+"""Gradient boosting."""
+
+from typing import Any
+
+from churnflow.families.base import Family, Params, Preset, Problem, Range, SearchSpace
+from churnflow.learners.boosting import Boosting
+from churnflow.options.studies import ChurnStudyOptions
+
+
+def search_space(problem: Problem) -> SearchSpace:
+    hyperparameters: dict[str, Range | list[Any]] = {
+        "num_leaves": Range(2, 64),
+        "min_child_samples": Range(3, 200),
+        "colsample": Range(0.1, 1.0, log=False),
+        "reg_lambda": Range(0.01, 100.0),
+        "extra_trees": [False, True],
+        "rate": problem.rates,
+    }
+
+    def point(*values: Any) -> Params:
+        return dict(zip(hyperparameters, (*values, None), strict=True))
+
+    # From noisy and nearly additive to sharp and full of interactions.
+    initial_trials = {
+        "GBM, 4 leaves": point(4, 20, 0.5, 5.0, False),
+        "GBM, extra trees": point(16, 10, 0.8, 1.0, True),
+        "GBM, 24 leaves": point(24, 5, 0.5, 0.1, False),
+    }
+    return SearchSpace(_build, hyperparameters, initial_trials)
+
+
+def _build(num_leaves: int, **params: Any) -> Boosting:
+    rate = max(0.05, 0.2 / num_leaves**0.5)  # small trees bear longer steps
+    return Boosting(num_leaves=num_leaves, learning_rate=rate, random_state=None, **params)
+
+
+def _preset(options: ChurnStudyOptions) -> Boosting:
+    if options.boosting != "paper":
+        return Boosting(random_state=None)
+    return Boosting(
+        num_leaves=2,
+        learning_rate=0.005,
+        n_estimators=10_000,
+        min_child_samples=10,
+        subsample=0.5,
+        colsample=1.0,
+        reg_lambda=0.0,
+        early_stopping=False,
+        random_state=None,
+    )
+
+
+PRESETS = {"GBM": Preset("boosting", _preset)}
+
+FAMILIES = [Family("boosting", "boosting", Boosting, search_space, PRESETS)]

@@ -1,0 +1,55 @@
+"""What a model's predictions are used for: the part of a list that says what to do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, State
+
+
+class Policy(ABC):
+    order: ClassVar[tuple[str, ...]]
+    """The columns on which a list is sorted, highest first."""
+
+    @property
+    def value_columns(self) -> tuple[str, ...]:
+        """The columns of the user's table that it needs beside the features."""
+        return ()
+
+    @property
+    def warnings(self) -> list[str]:
+        return []
+
+    def blank_warnings(self, *parts: Mapping[str, Floats]) -> list[str]:
+        """Of blanks in the value columns of these parts of a table."""
+        return [
+            f"{blanks:,} rows have no {name!r}. That counts as 0, so they are not called."
+            for name in self.value_columns
+            if (blanks := sum(int(np.isnan(part[name]).sum()) for part in parts))
+        ]
+
+    @abstractmethod
+    def annotate(self, predictions: pd.DataFrame, values: Mapping[str, Floats]) -> pd.DataFrame:
+        """What a list says of each row before it is ranked. Rows come a chunk at a time."""
+
+    def decide(self, ranked: pd.DataFrame) -> pd.DataFrame:
+        """Add what depends on the whole list."""
+        return ranked
+
+    def outlook(self, ranked: pd.DataFrame, listed: int) -> tuple[dict[str, float], list[str]]:
+        """The figures to expect of a list's first `listed` rows, and sentences that tell them."""
+        return {}, []
+
+    @abstractmethod
+    def with_terms(self, given: Mapping[str, Any]) -> Self:
+        """The same policy under the costs that `score` was given."""
+
+    def changes_from(self, old: Self) -> str:
+        """The terms that differ from another model's, as options."""
+        return ""
+
+    @abstractmethod
+    def to_state(self) -> State | None: ...

@@ -1,0 +1,134 @@
+"""What a task must provide. Nothing here has a default that would suit only some tasks."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+import pandas as pd
+
+from churnflow.arrays import Floats, Ints, Mask, State
+from churnflow.data.dataset import Dataset
+from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.scoring import Metric, ScoredRows, Scoring
+from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.policy.base import Policy
+from churnflow.report.content import Chart, Headline, Section
+from churnflow.tasks.blend import Blend
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What the search maximises."""
+
+    title: str
+    value: Callable[[Mask, Floats], float]
+    """Of a fold's test rows and their scores."""
+
+    @classmethod
+    def of(cls, metric: Metric, y: Ints, base_rate: float | None) -> Self:
+        return cls(
+            metric.title,
+            lambda tested, scores: metric.value(ScoredRows.in_fold(y, tested, scores, base_rate)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """A task's part of the report of `run`."""
+
+    title: str
+    sentences: Sequence[str]
+    picture: Chart
+    headlines: Sequence[Headline] = ()
+    """Like the sentences, these are left out if the model is no better than guessing."""
+    figures: Mapping[str, float] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    doubts: Sequence[str] = ()
+    """Those of the warnings that are repeated wherever the model is used."""
+    sections: Sequence[Section] = ()
+    calibration: Section = field(default=Section(""))
+    """Text and charts to add to the section on the holdout."""
+
+
+class Task(Scoring):
+    name: ClassVar[str]
+    headlines: ClassVar[Mapping[str, str]]
+    """The keys of the metrics on a report's first screen, and their formats."""
+    risk_class: ClassVar[int | None]
+    """The class whose probability is the customer's risk, if there is one."""
+
+    # Training
+
+    @abstractmethod
+    def describe_target(self, dataset: Dataset, base_rate: float | None) -> str: ...
+
+    @abstractmethod
+    def sampling_rates(self, y: Ints) -> Sequence[float]:
+        """The under-sampling rates that the search may try."""
+
+    @abstractmethod
+    def objective(self, train: Dataset, options: TuneOptions) -> Objective: ...
+
+    @abstractmethod
+    def fit_blend(
+        self, scores: Sequence[Floats], y: Ints, base_rate: float | None = None
+    ) -> tuple[Ints, Blend]:
+        """The positions of the members that are worth keeping, and their calibrated blend."""
+
+    @abstractmethod
+    def fit_policy(self, train: Dataset, out_of_fold: Floats, options: RunOptions) -> Policy: ...
+
+    @abstractmethod
+    def restore_policy(self, state: State | None, classes: Sequence[str]) -> Policy: ...
+
+    # Predictions as a table
+
+    @abstractmethod
+    def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
+        """What a served model returns."""
+
+    @abstractmethod
+    def read_scores(self, column: Callable[[str], Floats], classes: Sequence[str]) -> Floats:
+        """The inverse of `tabulate`, given a function that reads a column by its name."""
+
+    # Reports
+
+    @abstractmethod
+    def curves(
+        self, tests: Mapping[str, Sequence[tuple[Ints, Floats]]], base_rate: float | None
+    ) -> list[Chart]:
+        """Charts of some models, each with its (labels, scores) in one or more test sets."""
+
+    @abstractmethod
+    def diagnostics(self, name: str, rows: ScoredRows, classes: Sequence[str]) -> Chart:
+        """The chart that shows best where one model goes wrong."""
+
+    @abstractmethod
+    def summary(
+        self,
+        name: str,
+        test: HoldoutEvaluation,
+        split: HoldoutSplit,
+        policy: Policy,
+        options: RunOptions,
+    ) -> Summary: ...
+
+    # Monitoring
+
+    @abstractmethod
+    def rate_shift(self, promised: Mapping[str, float], rows: ScoredRows) -> int:
+        """1 if the risk class is clearly more frequent than predicted, -1 if less, else 0."""
+
+    @abstractmethod
+    def outcome_headlines(self, rows: ScoredRows) -> list[Headline]:
+        """What happened to a list's customers, beside the metrics."""
+
+    @abstractmethod
+    def implied_metrics(self, scores: Floats) -> dict[str, float]:
+        """The metrics beside AUC that these scores would reach if they were right."""
+
+    @abstractmethod
+    def with_unlisted(self, scores: Floats, count: int) -> Floats:
+        """A list's scores, with stand-ins for `count` customers that --top may have cut off."""

@@ -1,0 +1,96 @@
+"""Whether as many customers churn as their probabilities say."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+from scipy.stats import binom, norm
+
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.metrics.weights import class_weights
+from churnflow.report.content import Line, LineChart
+from churnflow.stats.intervals import mean_of, share_of
+
+BINS = 10
+
+LEAST_RATE_GAP = 0.1
+"""The predicted and the real churn rate must be this share of the real one apart to matter."""
+
+ALPHA_A_SIDE = 0.025
+
+QUANTILES = (np.arange(200) + 0.5) / 200
+
+LEAST_EDGE = 0.02
+"""An AUC's distance from chance is divided by, so it is taken to be at least this."""
+
+
+def rates(rows: ScoredRows) -> dict[str, float]:
+    """The mean probability, and the churn rate with its 95% interval. A base rate is exact."""
+    rate = rows.base_rate or float(rows.y.mean())
+    low, high = (rate, rate) if rows.base_rate else share_of(rows.y).interval(rows.groups)
+    return {
+        "predicted_rate": float(np.mean(class_weights(rows.y, rows.base_rate) * rows.scores)),
+        "churn_rate": rate,
+        "churn_rate_low": low,
+        "churn_rate_high": high,
+    }
+
+
+def miscalibration(rows: ScoredRows, random_holdout: bool) -> list[str]:
+    """A warning, if a holdout's probabilities are clearly too high or too low."""
+    predicted, rate, _, _ = rates(rows).values()
+    risks = np.array([rows.scores.min(), rows.scores.max()])
+    misses = mean_of(rows.y - rows.scores, [-risks, 1 - risks], rows.y, rows.base_rate)
+    low, high = misses.interval(rows.groups)
+    if low <= 0 <= high or abs(predicted - rate) <= LEAST_RATE_GAP * rate:
+        return []
+    found = f"--base-rate is {rate:.1%}" if rows.base_rate else f"{rate:.1%} churned"
+    warning = f"The model predicts {predicted:.1%} churn on its test rows, and {found}."
+    if not (rows.base_rate or random_holdout):  # a later period's rate is never learned
+        warning += f" If that rate has come to stay, train again with --base-rate {rate:.3g}."
+    return [warning]
+
+
+def calibration_chart(rows: ScoredRows) -> LineChart:
+    weights = class_weights(rows.y, rows.base_rate)
+    bins = np.array_split(np.argsort(rows.scores), min(BINS, len(rows.y)))
+    predicted, churned = (
+        np.array([np.average(values[each], weights=weights[each]) for each in bins])
+        for values in (rows.scores, rows.y)
+    )
+    ideal = np.array([0, max(predicted.max(), churned.max())])
+    lines = [Line("by decile", predicted, churned, "points"), Line("ideal", ideal, ideal, "guide")]
+    return LineChart("calibration", "Calibration", "Predicted", "Churned", lines, "percent")
+
+
+def rate_shift(promised: Mapping[str, float], rows: ScoredRows) -> int:
+    """For later rows. The test counts the error of a calibration learned on limited data."""
+    churned, predicted = rows.y.mean(), rows.scores.mean()
+    if abs(churned - predicted) <= LEAST_RATE_GAP * churned:
+        return 0
+    likely = expit(logit(predicted) + _log_odds_error(promised, predicted) * norm.ppf(QUANTILES))
+    size = round(len(rows.y) / _design_effect(rows))
+    churners = round(churned * size)
+    if binom.sf(churners - 1, size, likely).mean() < ALPHA_A_SIDE:
+        return 1
+    return -1 if binom.cdf(churners, size, likely).mean() < ALPHA_A_SIDE else 0
+
+
+def _log_odds_error(promised: Mapping[str, float], predicted: float) -> float:
+    """Of the predicted rate: the calibration's level, and its slope away from the mean."""
+    churners = max(promised.get("churners", promised["rows"] * promised["churn_rate"]), 1)
+    level = np.sqrt(1 / churners + 1 / max(promised["rows"] - churners, 1))
+    slope = min(promised["auc_se"] / max(promised["auc"] - 0.5, LEAST_EDGE), 1)
+    distance = logit(np.clip([predicted, promised["predicted_rate"]], 1e-6, 1 - 1e-6))
+    return float(np.hypot(level, slope * np.diff(distance)[0]))
+
+
+def _design_effect(rows: ScoredRows) -> float:
+    """How many rows of a group tell as much as one independent row."""
+    if rows.groups is None:
+        return 1.0
+    misses = rows.y - rows.scores
+    misses = misses - misses.mean()
+    by_group = np.bincount(pd.factorize(rows.groups)[0], misses)
+    return max(1.0, float(np.square(by_group).sum() / np.square(misses).sum()))

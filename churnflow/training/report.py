@@ -1,0 +1,111 @@
+"""What `run` says of its model in every task: the test on the holdout, and how it was chosen."""
+
+import pandas as pd
+
+from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.families.logistic import BASELINE
+from churnflow.model.ensemble import Ensemble
+from churnflow.model.gate import against_chance
+from churnflow.report.content import Headline, Section, Table
+from churnflow.report.sections import paper_table
+from churnflow.report.text import listed, p_is
+from churnflow.stats.paired import paired_test
+from churnflow.tasks import Task
+from churnflow.tasks.base import Summary
+from churnflow.training.selection import (
+    BLEND,
+    NEAR,
+    Finalist,
+)
+from churnflow.training.tune import (
+    OPTIMISTIC,
+)
+
+
+def no_better_than_guessing(test: HoldoutEvaluation) -> list[str]:
+    """A sentence, if that is so."""
+    if against_chance(test.scoring, test.rows).passed:
+        return []
+    return [f"Do not rely on this model: with {_figure(test)}, it is not clearly above guessing."]
+
+
+def against_baseline(name: str, test: HoldoutEvaluation, baseline: HoldoutEvaluation) -> str:
+    if name == BASELINE:
+        return f"Nothing beats logistic regression here, which has {_figure(test)}."
+    key = test.scoring.metrics[0].key
+    gain = paired_test(test.influences[key], baseline.influences[key])
+    rival = "which cannot be told from"
+    if gain.pvalue < ALPHA:
+        rival = f"significantly {'better' if gain.difference > 0 else 'worse'} than"
+    subject = "A blend of models" if name == BLEND else f"The chosen model, {name},"
+    size = f"({gain.difference:+.3f}, {p_is(gain.pvalue)})"
+    return f"{subject} has {_figure(test)}, {rival} plain logistic regression {size}."
+
+
+def _figure(test: HoldoutEvaluation) -> str:
+    metric = test.scoring.metrics[0]
+    low, high = test.intervals[metric.key]
+    return (
+        f"{metric.title} {test.metrics[metric.key]:.3f} (95% interval {low:.3f} to {high:.3f}) on"
+        f" {len(test.rows.y):,} untouched rows"
+    )
+
+
+def headlines(task: Task, test: HoldoutEvaluation) -> list[Headline]:
+    return [
+        Headline(
+            task.titles[key],
+            shown.format(test.metrics[key]),
+            f"95% interval {shown} to {shown}".format(*test.intervals[key]),
+        )
+        for key, shown in task.headlines.items()
+    ]
+
+
+def holdout_section(
+    task: Task,
+    split: HoldoutSplit,
+    name: str,
+    test: HoldoutEvaluation,
+    baseline: HoldoutEvaluation,
+    summary: Summary,
+) -> Section:
+    text = (
+        f"These rows were set aside before anything else and scored once: {split.description}."
+        f" The model that is logged is exactly the one that was tested.{summary.calibration.text}"
+    )
+    table = Table("test", name, test.table({"Logistic regression": baseline.metrics}))
+    rows = test.rows
+    tests = {name: [(rows.y, rows.scores)], BASELINE: [(rows.y, baseline.rows.scores)]}
+    charts = [*task.curves(tests, rows.base_rate), *summary.calibration.charts]
+    return Section("On the untouched rows", text, [table], charts)
+
+
+def choice_section(
+    comparison: Comparison,
+    finalists: list[Finalist],
+    winner: Finalist,
+    ensemble: Ensemble,
+    objective: str,
+) -> Section:
+    values = listed(f"{each.name} {each.value:.4f}" for each in finalists)
+    text = (
+        f"{winner.name} is the simplest finalist within {NEAR} of the best search {objective}."
+        f" From the simplest, they have: {values}. {OPTIMISTIC}"
+    )
+    members = pd.DataFrame(
+        {"Member": [member.name for member in ensemble.members], "Weight": ensemble.blend.weights}
+    )
+    columns = {each.name: each.name for each in finalists}
+    tables = [
+        paper_table(comparison, "finalists", "The finalists in the search, calibrated", columns),
+        Table(
+            "members",
+            "What the model is made of",
+            members,
+            "The model averages five folds, and each fold has every member.",
+        ),
+    ]
+    return Section("How it was chosen", text, tables)
