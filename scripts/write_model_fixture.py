@@ -18,6 +18,7 @@ from churnflow.learners.boosting import Boosting
 from churnflow.model.deployable import FORMAT_VERSION
 from churnflow.model.ensemble import Ensemble, Member
 from churnflow.options.search import RunOptions
+from churnflow.tasks import infer_task
 from churnflow.tasks.blend import Blend
 from churnflow.tracking.pyfunc import save_pyfunc
 from churnflow.training.train import train_model
@@ -36,13 +37,15 @@ PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
 def model_of_every_kind(frame, learners):
     """What `run` makes, but with two folds, and one member of each kind that can be stored."""
     split = holdout_split(dataset(frame), None, seed=0)
-    _, model = train_model(split, RunOptions(data="table", trees=5, trials=0), Resources())
+    task = infer_task(split.train.schema.classes)
+    _, model = train_model(task, split, RunOptions(data="table", trees=5, trials=0), Resources())
     X, y = split.train.X, split.train.y
     members = [
         Member(type(each).__name__, [clone(each).fit(X[half::2], y[half::2]) for half in (0, 1)])
         for each in learners
     ]
-    blend = Blend.fit([member.learners[0].predict_proba(X) for member in members], y, least=0.1)
+    scores = [task.to_scores(member.learners[0].predict_proba(X)) for member in members]
+    blend = Blend.fit(task, scores, y, least=0.1)
     return replace(model, ensemble=Ensemble(members, blend))
 
 

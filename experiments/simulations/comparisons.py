@@ -19,6 +19,7 @@ from churnflow.evaluation.folds import Folds, cross_validation, holdout
 from churnflow.learners.folds import stratified_group_folds
 from churnflow.studies import cube, multiclass_report, undersampling
 from churnflow.studies.result import ranking_verdict
+from churnflow.tasks import infer_task
 from experiments.simulations.settings import PRODUCTS, Sample, Setting
 from experiments.simulations.table import Claims, Interval
 
@@ -109,7 +110,9 @@ def _compare(sample: Sample, folds: Folds, names: Sequence[str], signal: Floats)
             scorer = _nearest_means(X[~fold.tested], sample.y[~fold.tested])
             results.append(FoldResult(scorer(X[fold.tested])))
         predictions.append(Predictions(name, {}, list(folds), results))
-    return Comparison(dataset, folds, predictions, sample.setting.base_rate)
+    return Comparison(
+        infer_task(dataset.schema.classes), dataset, folds, predictions, sample.setting.base_rate
+    )
 
 
 def _nearest_means(X: Floats, y: Ints) -> Callable[[Floats], Floats]:

@@ -11,14 +11,16 @@ from churnflow.arrays import Floats, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.plausibility import too_good_in_either
 from churnflow.model.gate import FEWEST_ROWS, against_champion
 from churnflow.model.profile import profile_columns
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.monitoring.outcomes import Outcomes, enough_to_judge
-from churnflow.monitoring.performance import promise_of
+from churnflow.monitoring.performance import stored_metrics
 from churnflow.monitoring.verdict import judge_list
 from churnflow.options.registry import GateOptions
+from churnflow.tasks import CHURN
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims
 
@@ -33,8 +35,9 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
     holdout = Sample.of(setting, rng)
     listed = Sample.of(replace(setting, rows=LIST_ROWS, rate=setting.real_rate, copies=1), rng)
     tested, scores = _calibrated_on_training(holdout, listed)
-    tested = HoldoutEvaluation(holdout.y, tested, setting.rate, holdout.groups, setting.base_rate)
-    promise, everyone = promise_of(tested), np.ones(LIST_ROWS, bool)
+    test = ScoredRows(holdout.y, tested, setting.rate, holdout.groups, setting.base_rate)
+    test_metrics = stored_metrics(CHURN, HoldoutEvaluation(CHURN, test))
+    everyone = np.ones(LIST_ROWS, bool)
     called = scores > np.quantile(scores, 1 - CALLED)
     after_campaign = listed.y * ~(called & (rng.random(LIST_ROWS) < SAVED))
 
@@ -43,7 +46,7 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
             return False, False
         counts = {"matched": rows.sum(), "without_outcome": (~rows).sum()}
         outcomes = Outcomes(y[rows], scores[rows], counts, called[rows], y[:0], scores)
-        found = judge_list(promise, outcomes)
+        found = judge_list(CHURN, test_metrics, outcomes)
         return found.retrain, found.conclusive
 
     cases = {
@@ -72,9 +75,9 @@ def _calibrated_on_training(holdout: Sample, listed: Sample) -> list[Floats]:
 def drift(setting: Setting, rng: Generator) -> Claims:
     train = Sample.of(replace(setting, rows=4 * setting.rows), rng)
     today = Sample.of(replace(setting, rows=LIST_ROWS, rate=setting.real_rate), rng)
-    watch = DriftDetector(profile_columns(train.dataset(X=_features(train)), setting.base_rate))
-    watch.see(_features(today))
-    return {"An unchanged population has drifted": bool(watch.warnings(setting.copies))}
+    detector = DriftDetector(profile_columns(train.dataset(X=_features(train)), setting.base_rate))
+    detector.see(_features(today))
+    return {"An unchanged population has drifted": bool(detector.warnings(setting.copies))}
 
 
 def _features(sample: Sample) -> pd.DataFrame:
@@ -94,7 +97,7 @@ def doubt(setting: Setting, rng: Generator) -> Claims:
     honest = replace(setting, auc=0.9)
     test, train = (Sample.of(replace(honest, rows=k * setting.rows), rng) for k in (1, 4))
     scores = [each.risks(each.noise()) for each in (test, train)]
-    reason = too_good_in_either(test.y, scores[0], train.y, scores[1])
+    reason = too_good_in_either(CHURN, test.y, scores[0], train.y, scores[1])
     return {"An honest AUC of 0.9 is too good to be true": reason is not None}
 
 
@@ -113,7 +116,9 @@ def overlap(setting: Setting, rng: Generator) -> Claims:
     own, other = (noise + setting.separation * y for noise in sample.rival_noises(2))
     own = own + 3 * trained * (y - 0.5)
     passed = y[fresh].sum() >= FEWEST_ROWS and (
-        against_champion(y[fresh], own[fresh], other[fresh], GateOptions()).passed
+        against_champion(
+            CHURN, ScoredRows(y[fresh], own[fresh], y.mean()), other[fresh], GateOptions()
+        ).passed
     )
     return {"Gate: an equal passes on overlapping labels": bool(passed)}
 

@@ -9,11 +9,12 @@ from scipy.special import ndtri
 
 from churnflow.arrays import Floats
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
-from churnflow.evaluation.scoring import TITLES, fold_metrics
+from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.gate import FEWEST_ROWS, against_champion, against_chance
 from churnflow.options.registry import GateOptions
-from churnflow.stats.paired import paired_test
-from churnflow.training.train import _verdict
+from churnflow.tasks import CHURN, NEXT_PRODUCT, Task
+from churnflow.tasks.calibration import miscalibration
+from churnflow.training.report import against_baseline, no_better_than_guessing
 from experiments.simulations.settings import PRODUCTS, Sample, Setting
 from experiments.simulations.table import Claims, Interval
 
@@ -22,8 +23,8 @@ BETTER, NOT_WORSE = GateOptions(), GateOptions(policy="not-worse")
 
 def churn_figures(setting: Setting, rng: Generator) -> Claims:
     sample = Sample.of(setting, rng)
-    tested = _examine(sample, sample.risks(sample.noise()))
-    _, *rate = tested.calibration.values()
+    tested = _evaluate(CHURN, sample, sample.risks(sample.noise()))
+    _, *rate = CHURN.calibration(tested.rows).values()
     claims = _intervals(tested, _true_metrics(setting, products=False))
     return claims | {"Churn rate": Interval(*rate, setting.real_rate)}
 
@@ -32,7 +33,7 @@ def product_figures(setting: Setting, rng: Generator) -> Claims:
     if setting.base_rate:
         return {}
     sample = Sample.of(setting, rng, products=True)
-    tested = _examine(sample, sample.product_chances(sample.noise(PRODUCTS)))
+    tested = _evaluate(NEXT_PRODUCT, sample, sample.product_chances(sample.noise(PRODUCTS)))
     claims = _intervals(tested, _true_metrics(setting, products=True))
     claims["Mean AUC"] = claims.pop("AUC")
     return claims
@@ -41,12 +42,12 @@ def product_figures(setting: Setting, rng: Generator) -> Claims:
 def run_verdicts(setting: Setting, rng: Generator) -> Claims:
     sample = Sample.of(replace(setting, earlier_rate=None), rng)
     noises = sample.rival_noises(2)
-    chosen, baseline = (_examine(sample, sample.risks(noise)) for noise in noises)
-    useless = _examine(sample, sample.risks(noises[0], signal=0))
+    chosen, baseline = (_evaluate(CHURN, sample, sample.risks(noise)) for noise in noises)
+    useless = _evaluate(CHURN, sample, sample.risks(noises[0], signal=0))
     return {
         'Noise escapes "Do not rely"': "Do not rely" not in _said(useless, baseline),
         "An equal is better or worse than LR": "significantly" in _said(chosen, baseline),
-        "A calibrated model is called off": chosen.miscalibration is not None,
+        "A calibrated model is called off": bool(miscalibration(chosen.rows, True)),
     }
 
 
@@ -54,7 +55,7 @@ def gate(setting: Setting, rng: Generator) -> Claims:
     if _too_small(setting):
         return {}
     sample = Sample.of(setting, rng, least=FEWEST_ROWS)
-    y, groups, (own, other) = sample.y, sample.groups, sample.rival_noises(2)
+    y, (own, other) = sample.y, sample.rival_noises(2)
     champion = other + setting.separation * y
     equal, worse = (
         own + np.sqrt(2) * ndtri(setting.auc - loss) * y for loss in (0, NOT_WORSE.margin)
@@ -62,13 +63,15 @@ def gate(setting: Setting, rng: Generator) -> Claims:
     erratic = own * (1 + y) + np.sqrt(5) * ndtri(setting.auc) * y
     flag = 1.0 * (own < ndtri(0.9))
     decisions = {
-        "noise passes": against_chance(y, own, groups),
-        "a random flag passes": against_chance(y, flag, groups),
-        "an equal passes": against_champion(y, equal, champion, BETTER, groups),
+        "noise passes": against_chance(CHURN, _rows(sample, own)),
+        "a random flag passes": against_chance(CHURN, _rows(sample, flag)),
+        "an equal passes": against_champion(CHURN, _rows(sample, equal), champion, BETTER),
         "an equal with rare, large misses passes": against_champion(
-            y, erratic, champion, BETTER, groups
+            CHURN, _rows(sample, erratic), champion, BETTER
         ),
-        "one worse by the margin passes": against_champion(y, worse, champion, NOT_WORSE, groups),
+        "one worse by the margin passes": against_champion(
+            CHURN, _rows(sample, worse), champion, NOT_WORSE
+        ),
     }
     return {f"Gate: {name}": decision.passed for name, decision in decisions.items()}
 
@@ -77,11 +80,13 @@ def product_gate(setting: Setting, rng: Generator) -> Claims:
     if setting.base_rate:
         return {}
     sample = Sample.of(setting, rng, products=True)
-    y, groups, noises = sample.y, sample.groups, sample.rival_noises(2, PRODUCTS)
-    equals = [sample.product_chances(noise) for noise in noises]
+    noises = sample.rival_noises(2, PRODUCTS)
+    own, other = (sample.product_chances(noise) for noise in noises)
     return {
-        "Gate, wPCC: noise passes": against_chance(y, noises[0], groups).passed,
-        "Gate, wPCC: an equal passes": against_champion(y, *equals, BETTER, groups).passed,
+        "Gate, wPCC: noise passes": against_chance(NEXT_PRODUCT, _rows(sample, noises[0])).passed,
+        "Gate, wPCC: an equal passes": against_champion(
+            NEXT_PRODUCT, _rows(sample, own), other, BETTER
+        ).passed,
     }
 
 
@@ -90,9 +95,13 @@ def _too_small(setting: Setting) -> bool:
     return setting.rows * setting.rate < FEWEST_ROWS
 
 
-def _examine(sample: Sample, scores: Floats) -> HoldoutEvaluation:
+def _rows(sample: Sample, scores: Floats) -> ScoredRows:
     setting = sample.setting
-    return HoldoutEvaluation(sample.y, scores, _depth(setting), sample.groups, setting.base_rate)
+    return ScoredRows(sample.y, scores, _depth(setting), sample.groups, setting.base_rate)
+
+
+def _evaluate(task: Task, sample: Sample, scores: Floats) -> HoldoutEvaluation:
+    return HoldoutEvaluation(task, _rows(sample, scores))
 
 
 def _depth(setting: Setting) -> float:
@@ -101,7 +110,7 @@ def _depth(setting: Setting) -> float:
 
 def _intervals(tested: HoldoutEvaluation, truths: dict[str, float]) -> dict[str, Interval]:
     return {
-        TITLES[name]: Interval(value, *tested.intervals[name], truths[name])
+        tested.scoring.titles[name]: Interval(value, *tested.intervals[name], truths[name])
         for name, value in tested.metrics.items()
     }
 
@@ -113,12 +122,12 @@ def _true_metrics(setting: Setting, *, products: bool) -> dict[str, float]:
         scores = everyone.product_chances(everyone.noise(PRODUCTS))
     else:
         scores = everyone.risks(everyone.noise())
-    return fold_metrics(everyone.y, scores, _depth(setting), setting.base_rate)
+    rows = ScoredRows(everyone.y, scores, _depth(setting), base_rate=setting.base_rate)
+    return (NEXT_PRODUCT if products else CHURN).measure(rows)
 
 
 def _said(tested: HoldoutEvaluation, baseline: HoldoutEvaluation) -> str:
-    gains = {"auc": paired_test(tested.influences["auc"], baseline.influences["auc"])}
-    return " ".join(_verdict("Forest", tested, gains))
+    return " ".join(no_better_than_guessing(tested) or [against_baseline("RF", tested, baseline)])
 
 
 TRIALS = [churn_figures, product_figures, run_verdicts, gate, product_gate]

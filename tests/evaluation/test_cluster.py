@@ -10,6 +10,7 @@ from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import MultinomialLogit, RandomForest
 from churnflow.progress import Progress
+from churnflow.tasks import CHURN
 from tests.services import free_port, running, stop
 from tests.tables import churners, dataset
 
@@ -21,7 +22,7 @@ CANDIDATES = [
 
 
 def scores(**resources):
-    with Resources(**resources).runner(DATA, 0) as runner:
+    with Resources(**resources).runner(CHURN, DATA, 0) as runner:
         predicted = runner.predict(CANDIDATES, cross_validation(DATA, 5, 2, seed=0))
     return np.array([each.by_row() for each in predicted])
 

@@ -5,6 +5,7 @@ from churnflow.evaluation.candidates import FoldResult, Predictions
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import cross_validation
 from churnflow.studies.result import ranking_verdict
+from churnflow.tasks import CHURN
 from tests.tables import churners, dataset
 
 ROWS = dataset(churners(2000))
@@ -20,7 +21,7 @@ def compared(**scores):
         by_repeat = np.broadcast_to(given, (5, 2000))
         results = [FoldResult(by_repeat[fold.repeat, fold.tested]) for fold in FOLDS]
         predictions.append(Predictions(name, {}, list(FOLDS), results))
-    return Comparison(ROWS, FOLDS, predictions)
+    return Comparison(CHURN, ROWS, FOLDS, predictions)
 
 
 def erratic(worst):

@@ -3,9 +3,11 @@ import pytest
 
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.scoring import ScoredRows
 from churnflow.options.search import RunOptions
 from churnflow.policy.profit import measure_earnings
 from churnflow.policy.targeting import CallPolicy
+from churnflow.tasks import CHURN, NEXT_PRODUCT, calibration
 from tests.tables import churners, dataset
 
 ROWS = dataset(churners(1000))
@@ -38,7 +40,7 @@ def test_a_budget_for_fewer_calls_than_a_row_stands_for_is_spent():
 
 @pytest.mark.parametrize("scores", [ROWS.y * 1.0, np.full(1000, 0.2)])
 def test_perfect_and_constant_scores_have_no_certain_figure(scores):
-    tested = HoldoutEvaluation(ROWS.y, scores, ROWS.y.mean())
+    tested = HoldoutEvaluation(CHURN, ScoredRows(ROWS.y, scores, ROWS.y.mean()))
     for name, (low, high) in tested.intervals.items():
         assert low <= tested.metrics[name] <= high > low + 0.001
 
@@ -46,18 +48,20 @@ def test_perfect_and_constant_scores_have_no_certain_figure(scores):
 def test_top_three_is_certain_only_among_three_classes():
     y = np.repeat(np.arange(4), [400, 300, 280, 20])
     scores = np.tile([0.4, 0.3, 0.2, 0.1], (1000, 1))
-    intervals = HoldoutEvaluation(y, scores, 0.1).intervals
+    intervals = HoldoutEvaluation(NEXT_PRODUCT, ScoredRows(y, scores, 0.1)).intervals
     assert intervals["top3"] == pytest.approx((0.969, 0.988), abs=0.001)
     assert all(high > low + 0.001 for low, high in intervals.values())
-    assert HoldoutEvaluation(y[:980], scores[:980, :3], 0.1).intervals["top3"] == (1, 1)
+    three = ScoredRows(y[:980], scores[:980, :3], 0.1)
+    assert HoldoutEvaluation(NEXT_PRODUCT, three).intervals["top3"] == (1, 1)
 
 
 def test_the_churn_rates_interval_ignores_the_model_and_a_base_rate_is_given():
     def interval(scores, base_rate=None):
-        return list(HoldoutEvaluation(ROWS.y, scores, 0.2, None, base_rate).calibration.values())[
+        return list(calibration.rates(ScoredRows(ROWS.y, scores, 0.2, None, base_rate)).values())[
             2:
         ]
 
     assert interval(ROWS.y * 1.0) == interval(RISKS)
     assert interval(RISKS, 0.05) == [0.05, 0.05]
-    assert "--base-rate is 5.0%" in HoldoutEvaluation(ROWS.y, RISKS, 0.2, None, 0.05).miscalibration
+    (warning,) = calibration.miscalibration(ScoredRows(ROWS.y, RISKS, 0.2, None, 0.05), True)
+    assert "--base-rate is 5.0%" in warning

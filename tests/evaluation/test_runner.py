@@ -14,6 +14,7 @@ from churnflow.learners import MultinomialLogit, RandomForest
 from churnflow.learners.additive import lbfgs
 from churnflow.learners.boosting import Boosting
 from churnflow.progress import Progress
+from churnflow.tasks import CHURN
 from tests.tables import churners, dataset
 
 DATA = dataset(churners(400))
@@ -40,7 +41,7 @@ class Spy(ClassifierMixin, BaseEstimator):
 
 
 def predict(candidates, data=DATA, seed=0, **resources):
-    with Resources(**resources).runner(data, seed) as runner:
+    with Resources(**resources).runner(CHURN, data, seed) as runner:
         return runner.predict(candidates, FOLDS)
 
 

@@ -11,11 +11,12 @@ PROFILES = [ColumnProfile.of(cells) for _, cells in DATA.X.items()]
 
 
 def planted(X):
-    return expit(2.0 * (X["contract"] == "monthly") + (X["complaints"] >= 3) - 3).to_numpy()
+    risk = expit(2.0 * (X["contract"] == "monthly") + (X["complaints"] >= 3) - 3)
+    return np.column_stack([1 - risk, risk])
 
 
 def test_reasons_are_the_planted_causes_in_the_files_own_words():
-    found = reasons(effects(planted, DATA.X, PROFILES), DATA.X, DATA.schema.spell, 3)
+    found = reasons(effects(planted, DATA.X, PROFILES, 1), DATA.X, DATA.schema.spell, 3)
     monthly, complaining = DATA.X["contract"] == "monthly", DATA.X["complaints"] == 3
     assert set(map(tuple, found[monthly & complaining].to_numpy())) == {
         ("contract = monthly", "complaints = 3", "")
@@ -25,9 +26,9 @@ def test_reasons_are_the_planted_causes_in_the_files_own_words():
 
 def test_with_many_classes_the_predicted_one_is_explained():
     def predict(X):
-        return np.column_stack([planted(X), 0.8 * (1 - planted(X)), 0.2 * (1 - planted(X))])
+        return planted(X)[:, [1, 0, 0]] * [1, 0.8, 0.2]
 
-    found = effects(predict, DATA.X, PROFILES)[:, DATA.schema.features.index("contract")]
+    found = effects(predict, DATA.X, PROFILES, None)[:, DATA.schema.features.index("contract")]
     assert (found[DATA.X["contract"] == "yearly"] > 0).all()
 
 

@@ -2,14 +2,24 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from churnflow.model.gate import against_champion, against_chance
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.model import gate
 from churnflow.options.registry import GateOptions
+from churnflow.tasks import CHURN, NEXT_PRODUCT
 
 BETTER, NOT_WORSE = GateOptions(), GateOptions(policy="not-worse", margin=0.03)
 
 
 def scores(y, random, separation):
     return separation * y + random.normal(size=len(y))
+
+
+def against_chance(y, own, task=CHURN):
+    return gate.against_chance(task, ScoredRows(y, own, y.mean()))
+
+
+def against_champion(y, own, champion, options):
+    return gate.against_champion(CHURN, ScoredRows(y, own, y.mean()), champion, options)
 
 
 @pytest.fixture
@@ -31,7 +41,7 @@ def test_few_gates_pass_a_model_with_no_signal_or_no_edge(random):
 def test_favouring_the_rarest_class_blindly_does_not_beat_chance(random):
     y = random.choice(3, 3000, p=[0.7, 0.2, 0.1])
     blind = softmax(random.normal(size=(3000, 3)) + np.array([0, 0, 3]), axis=1)
-    decision = against_chance(y, blind)
+    decision = against_chance(y, blind, NEXT_PRODUCT)
     assert decision.figures["wpcc"] > 1 / 3
     assert not decision.passed
 

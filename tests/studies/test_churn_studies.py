@@ -11,6 +11,7 @@ from churnflow.options.studies import CubeOptions, LearnersOptions, Undersamplin
 from churnflow.stats import combined_f_test, cv_auc_test, delong_test, holm
 from churnflow.studies import cube, learners, undersampling
 from churnflow.studies.plan import plan_study
+from churnflow.tasks import CHURN, choose_task
 from tests.tables import churners, dataset, shoppers
 from tests.workspace import PROJECT
 
@@ -19,7 +20,10 @@ OPTIONS = {undersampling: UndersamplingOptions, cube: CubeOptions, learners: Lea
 
 def run(study, frame, config=None, test=None, **given):
     options = resolve(OPTIONS[study], {"data": "table", "trees": 20} | given, config)
-    return study.study(plan_study(dataset(frame), options, Resources(), test), options)
+    data = dataset(frame)
+    return study.study(
+        plan_study(choose_task(data, None, CHURN), data, options, Resources(), test), options
+    )
 
 
 def table(result, key):

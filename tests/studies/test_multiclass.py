@@ -10,6 +10,7 @@ from churnflow.studies import multiclass
 from churnflow.studies.max_features_search import m_grid
 from churnflow.studies.multiclass_report import importance_verdict
 from churnflow.studies.plan import plan_study
+from churnflow.tasks import NEXT_PRODUCT
 from tests.tables import churners, dataset, shoppers
 from tests.workspace import PROJECT
 
@@ -18,7 +19,7 @@ LIGHT = {"data": "table", "trees": 40, "members": 20, "trials": 2, "svm_rows": 1
 
 def run(data, config=None, test=None, **given):
     options = resolve(MulticlassOptions, LIGHT | given, config)
-    result = multiclass.study(plan_study(data, options, Resources(), test), options)
+    result = multiclass.study(plan_study(NEXT_PRODUCT, data, options, Resources(), test), options)
     assert not result.failed
     return result, {t.key: t.frame for section in result.content.sections for t in section.tables}
 

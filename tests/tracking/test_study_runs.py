@@ -90,7 +90,10 @@ def test_a_candidate_that_fails_is_a_failed_run_with_a_reason_and_no_score(
     with job.tracked() as run:
         job.publish(
             run,
-            conclude_ranking(plan_study(job.dataset, options, job.resources).compare(candidates)),
+            conclude_ranking(
+                job.task,
+                plan_study(job.task, job.dataset, options, job.resources).compare(candidates),
+            ),
         )
     failed = shared_workspace.children(run.id)["bad"]
     assert (failed.info.status, failed.data.metrics) == ("FAILED", {})

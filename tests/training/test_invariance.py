@@ -8,6 +8,7 @@ from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
 from churnflow.options.search import RunOptions
+from churnflow.tasks import infer_task
 from churnflow.training.train import train_model
 from tests.tables import dataset, logins
 
@@ -17,7 +18,9 @@ OPTIONS = RunOptions(data="table", trees=8, trials=1)
 def trained(frame, day, cache, **roles):
     """Every trial's figure, the holdout's, and the predictions."""
     split = holdout_split(dataset(frame, target="churn", **roles), None, OPTIONS.seed)
-    result, model = train_model(split, OPTIONS, Resources(cache=cache))
+    result, model = train_model(
+        infer_task(split.train.schema.classes), split, OPTIONS, Resources(cache=cache)
+    )
     probabilities = model.predict(frame, day.date())["probability"]
     return np.r_[result.figures["search/best"], list(result.test.values()), probabilities]
 

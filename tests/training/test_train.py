@@ -13,6 +13,7 @@ from churnflow.metrics import auc, empc, lift, wpcc
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.options.config import resolve
 from churnflow.options.search import RunOptions
+from churnflow.tasks import CHURN, infer_task
 from churnflow.training import tune
 from churnflow.training.selection import (
     Finalist,
@@ -38,15 +39,16 @@ def run(resources):
     def run(frame, test=None, **given):
         options = options_with(**given)
         split = holdout_split(dataset(frame, options.value_columns), test, options.seed)
-        return (*train_model(split, options, resources()), split)
+        task = infer_task(split.train.schema.classes)
+        return (*train_model(task, split, options, resources()), split)
 
     return run
 
 
 def search(data, resources, **given):
     options = options_with(**given)
-    with resources.runner(data, 0) as runner:
-        return tune.run_search(runner, tune.search_folds(data, options), options)
+    with resources.runner(CHURN, data, 0) as runner:
+        return tune.run_search(CHURN, runner, options)
 
 
 def test_the_headline_is_the_models_own_figure_on_rows_that_it_never_saw(run):
@@ -88,14 +90,14 @@ def test_on_noise_the_search_flatters_and_the_test_does_not(run):
 def test_the_search_keeps_to_its_trials_and_prunes_no_starting_point(resources):
     data = dataset(churners(700))
     found = search(data, resources(jobs=1), trials=12)
-    starts = [trial for trial in found.trials if trial.is_start]
+    starts = [trial for trial in found.trials if trial.is_initial]
     assert len(found.trials) == len(starts) + 12
     assert {trial.state for trial in starts} == {"complete"}
     assert {len(trial.values) for trial in found.trials if trial.state == "pruned"} == {2}
 
     longer = search(data, Resources(jobs=2), trials=13)
-    assert [(t.settings, t.value) for t in longer.trials[:-1]] == [
-        (t.settings, t.value) for t in found.trials
+    assert [(t.params, t.value) for t in longer.trials[:-1]] == [
+        (t.params, t.value) for t in found.trials
     ]
     assert len(search(data, resources(), trials=50, timeout=1e-9).trials) == len(starts)
 
@@ -128,10 +130,10 @@ def churning_at(rate, rows, seed):
 def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources, rate):
     data, fresh = churning_at(rate, 3000, seed=0), churning_at(rate, 20_000, seed=1)
     found = search(data, resources(), trees=60)
-    halved = next(trial for trial in found.trials if trial.settings.get("rate") == 0.5)
+    halved = next(trial for trial in found.trials if trial.params.get("rate") == 0.5)
     assert halved.predictions.by_row().mean() > 1.5 * rate
     found.trials = [found.trials[0], halved]
-    ensemble, _ = assemble(calibrated_finalists(found)[1], found, base_rate=None)
+    ensemble, _ = assemble(CHURN, calibrated_finalists(CHURN, found)[1], found, base_rate=None)
     assert [member.name for member in ensemble.members] == ["RF 50%"]
     assert ensemble.scores(fresh.X).mean() == pytest.approx(rate, rel=0.1)
 
@@ -159,7 +161,7 @@ def test_the_promised_profit_holds_on_new_customers(run):
     assert not any("placeholders" in warning for warning in result.warnings)
     fresh = churners(25_000, seed=1)
     probability = model.predict(fresh)["probability"].to_numpy()
-    called = model.policy.calls(model.policy.expected_profit(probability, fresh))
+    called = model.policy.expected_profit(probability, fresh) >= model.policy.cut
     earned = np.where(fresh["churn"] == "Yes", 0.5 * (fresh["spend"] - 4) - 1, -5)
     assert result.test["profit_low"] < earned[called].sum() / 10 < result.test["profit_high"]
     assert earned[called].sum() > max(0, earned.sum())
