@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -24,6 +23,7 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
+from churnflow.options.source import Source
 from churnflow.schema.columns import numbers_of, times_of
 from churnflow.schema.labels import class_codes, learn_classes, small_classes
 from churnflow.schema.reference_day import STAMP, ReferenceDays, RelativeDates
@@ -45,7 +45,7 @@ class Dataset:
     schema: Schema
     name: str
     source: str | None
-    """The file's resolved path."""
+    """The file's resolved path. None for a DataFrame."""
     audit: Audit
     """Of the whole file, also after `take`."""
     groups: Ints | None
@@ -110,7 +110,7 @@ class Dataset:
 
 
 def load_dataset(
-    path: str | Path,
+    source: str | Source,
     options: TableOptions,
     extra: Collection[str] = (),
     *,
@@ -118,7 +118,9 @@ def load_dataset(
 ) -> Dataset:
     """Read, type and audit a training file. See `dataset_from`."""
     wanted = [_target(options), *_named(options), *extra]
-    data = dataset_from(read_file(path, options, wanted), options, extra, any_positive=any_positive)
+    data = dataset_from(
+        read_file(source, options, wanted), options, extra, any_positive=any_positive
+    )
     # Arrow would hold on to the memory of the file's text, which is larger than the typed table.
     pa.default_memory_pool().release_unused()
     return data
@@ -207,10 +209,10 @@ def _holds_dates(raw: RawTable, name: str, options: FileOptions) -> bool:
 
 
 def load_like(
-    path: str | Path, schema: Schema, options: FileOptions, extra: Collection[str] = ()
+    source: str | Source, schema: Schema, options: FileOptions, extra: Collection[str] = ()
 ) -> Dataset:
     """Read a test file, whose reference day is its own. See `dataset_like`."""
-    raw = read_file(path, options, [schema.target, *schema.features, *extra])
+    raw = read_file(source, options, [schema.target, *schema.features, *extra])
     return dataset_like(raw, schema, options, extra)
 
 
@@ -250,9 +252,9 @@ def dataset_like(
     return _assemble(table, schema, reference, None, extra, options)
 
 
-def audit_file(path: str | Path, options: TableOptions) -> Audit:
+def audit_file(source: str | Source, options: TableOptions) -> Audit:
     """How a file would be read for training. Leaks and small classes are reported, not refused."""
-    raw = read_file(path, options, _named(options))
+    raw = read_file(source, options, _named(options))
     options = resolve(raw, options)
     classes: tuple[str, ...] = ()
     if options.target is not None:

@@ -1,7 +1,6 @@
 """A transaction log, typed and sorted."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_columns
 from churnflow.io.table import RawTable
 from churnflow.options.snapshot import SnapshotOptions
+from churnflow.options.source import Source
 from churnflow.schema.columns import Column, id_keys, numbers_of, times_of
 from churnflow.schema.dates import spell_date
 from churnflow.schema.levels import learn_levels, level_key, level_spelling
@@ -46,10 +46,10 @@ class Log:
     notes: tuple[str, ...]
 
 
-def read_log(path: str | Path, options: SnapshotOptions) -> Log:
+def read_log(source: str | Source, options: SnapshotOptions) -> Log:
     """Read a log. Each line is counted once, under the first heading that fits it."""
     names = (options.id, options.date, options.amount, options.quantity, options.category)
-    raw = read_columns(path, options, [name for name in names if name], CURRENCY_COLUMNS)
+    raw = read_columns(source, options, [name for name in names if name], CURRENCY_COLUMNS)
     times, notes = _times(raw, options)
     amounts = _amounts(raw, options)
     customers, ids = _customers(raw, options.id)

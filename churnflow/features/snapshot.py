@@ -1,7 +1,6 @@
 """Putting a snapshot together: its cutoffs, its rows, and an account of what was left out."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from churnflow.features.labels import CHURN, NEXT_CATEGORY, outcomes_at
 from churnflow.features.log import Log, read_log
 from churnflow.io.limits import check_size
 from churnflow.options.snapshot import SnapshotOptions
+from churnflow.options.source import Source
 from churnflow.schema.dates import read_compact_dates, read_dates, spell_date
 
 LEFT_OUT = {
@@ -38,11 +38,11 @@ class Snapshot:
     warnings: list[str]
 
 
-def take_snapshot(path: str | Path, options: SnapshotOptions) -> Snapshot:
+def take_snapshot(source: str | Source, options: SnapshotOptions) -> Snapshot:
     """One row for each customer and cutoff, with features from before it and a label from after."""
     if options.category is None and (options.label == "next" or options.category_digits):
         raise InputError("--label next and --category-digits need a column: set --category.")
-    log = read_log(path, options)
+    log = read_log(source, options)
     cutoffs = _cutoffs(log, options)
     tracked = tracked_categories(log, cutoffs[-1])
     parts: list[pd.DataFrame] = []

@@ -1,5 +1,8 @@
 """How large a table may be. Past these sizes it is refused before memory runs out."""
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 from churnflow.errors import InputError
 
 MAX_ROWS = 20_000_000
@@ -9,6 +12,8 @@ MAX_LOG_LINES = 50_000_000
 MAX_LEVELS = 100_000
 MAX_CLASSES = 100
 MIN_CLASS_ROWS = 10
+
+SizeCheck: TypeAlias = Callable[[str, int, int], None]
 
 
 def check_size(name: str, rows: int, columns: int) -> None:

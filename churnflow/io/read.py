@@ -1,12 +1,11 @@
-"""From a path to an `RawTable`, whole or in chunks. No cell is given a type here."""
+"""From a file or a DataFrame to a `RawTable`, whole or in chunks. No cell is given a type here."""
 
 import lzma
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
@@ -18,34 +17,36 @@ from churnflow.errors import InputError
 from churnflow.io import excel, headers, typed_files
 from churnflow.io.delimited import read_delimited
 from churnflow.io.formats import TEXT, format_of
-from churnflow.io.limits import check_log_size, check_size
+from churnflow.io.limits import SizeCheck, check_log_size, check_size
 from churnflow.io.raw_column import RawColumn, text_of
 from churnflow.io.table import RawTable
 from churnflow.io.totals import is_totals
 from churnflow.options.files import FileOptions
+from churnflow.options.source import Frame, Source
 
 CHUNK_CELLS = 4_000_000
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, CalamineError, pa.ArrowInvalid)
 
-SizeCheck: TypeAlias = Callable[[str, int, int], None]
 
-
-def read_file(path: str | Path, options: FileOptions, wanted: Collection[str]) -> RawTable:
+def read_file(data: str | Source, options: FileOptions, wanted: Collection[str]) -> RawTable:
     """All of a file's table. `wanted` names columns that it must have, and so locates it."""
-    raw = _joined(list(_blocks(Path(path), options, wanted, check_size)))
+    raw = _joined(list(_blocks(data, options, wanted, check_size)))
     unnamed = [name for name in raw.cells if name.startswith(headers.UNNAMED)]
     spare = [name for name in unnamed if RawColumn(raw, name).blank.all()]
     return replace(raw, cells=raw.cells.drop(columns=spare))
 
 
 def read_chunks(
-    path: str | Path, options: FileOptions, wanted: Collection[str], optional: Collection[str] = ()
+    data: str | Source,
+    options: FileOptions,
+    wanted: Collection[str],
+    optional: Collection[str] = (),
 ) -> Iterator[RawTable]:
     """The wanted columns, and the optional ones that are there, a few million cells at a time.
 
     A chunk's notes are those that no earlier chunk had.
     """
-    reread = partial(_blocks, Path(path), options, wanted)
+    reread = partial(_blocks, data, options, wanted)
     surveys: dict[str, dict[str, set[str]]] = {}
     said: set[str] = set()
     for blocks in _batched(reread()):
@@ -56,12 +57,15 @@ def read_chunks(
 
 
 def read_columns(
-    path: str | Path, options: FileOptions, wanted: Collection[str], optional: Collection[str] = ()
+    data: str | Source,
+    options: FileOptions,
+    wanted: Collection[str],
+    optional: Collection[str] = (),
 ) -> RawTable:
     """Only some columns of a long file, such as a transaction log."""
-    blocks = _blocks(Path(path), options, wanted, check_log_size)
+    blocks = _blocks(data, options, wanted, check_log_size)
     parts = [_narrowed(block, wanted, optional) for block in blocks]
-    reread = partial(_blocks, Path(path), options, wanted)
+    reread = partial(_blocks, data, options, wanted)
     return replace(_joined(parts), reread=reread, surveys={})
 
 
@@ -86,41 +90,47 @@ def _joined(blocks: list[RawTable]) -> RawTable:
 
 
 def _blocks(
-    path: Path, options: FileOptions, wanted: Collection[str], check: SizeCheck | None = None
+    data: str | Source,
+    options: FileOptions,
+    wanted: Collection[str],
+    check: SizeCheck = lambda name, rows, columns: None,
 ) -> Iterator[RawTable]:
     """The table's rows, of which there is at least one. `check` is told its size as it shows."""
+    data, rows = Path(data) if isinstance(data, str) else data, 0
+    if isinstance(data, Frame):
+        blocks = typed_files.read_frame(data, wanted, check, CHUNK_CELLS)
+    else:
+        blocks = _file_blocks(data, options, wanted, check)
+    for block in blocks:
+        rows += len(block)
+        check(block.name, rows, block.cells.shape[1])
+        yield block
+    if not rows:
+        raise InputError(f"{data.name} has a header but no rows. Export it again.")
+
+
+def _file_blocks(
+    path: Path, options: FileOptions, wanted: Collection[str], check: SizeCheck
+) -> Iterator[RawTable]:
     if not path.is_file():
         problem = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{path.absolute()} {problem}. Give a CSV, xlsx or Parquet file.")
-    rows = 0
     try:
         kind = format_of(path)
-        if check and kind == "Parquet":
-            check(path.name, *typed_files.parquet_shape(path))
-        for block in _read(kind, path, options, wanted):
-            rows += len(block)
-            if check:
-                check(block.name, rows, block.cells.shape[1])
-            yield replace(block, source=str(path.resolve()))
+        if kind == TEXT:
+            blocks = _data_rows(read_delimited(path, options, wanted))
+        elif kind == "workbook":
+            blocks = _data_rows(excel.read_workbook(path, options, wanted))
+        elif kind in ("Parquet", "Feather"):
+            blocks = typed_files.read_arrow(kind, path, wanted, check)
+        else:
+            blocks = typed_files.read_whole(kind, path, options, wanted)
+        yield from (replace(block, source=str(path.resolve())) for block in blocks)
     except DAMAGE as error:
         raise InputError(
             f"{path.name} cannot be read ({error}). Check that it is complete, readable, and "
             "holds a table."
         ) from error
-    if not rows:
-        raise InputError(f"{path.name} has a header but no rows. Export it again.")
-
-
-def _read(
-    kind: str, path: Path, options: FileOptions, wanted: Collection[str]
-) -> Iterator[RawTable]:
-    if kind == TEXT:
-        return _data_rows(read_delimited(path, options, wanted))
-    if kind == "workbook":
-        return _data_rows(excel.read_workbook(path, options, wanted))
-    if kind in ("Parquet", "Feather"):
-        return typed_files.read_arrow(kind, path, wanted)
-    return typed_files.read_whole(kind, path, options, wanted)
 
 
 def _data_rows(blocks: Iterator[RawTable]) -> Iterator[RawTable]:

@@ -25,7 +25,7 @@ class RawTable:
     notes: tuple[str, ...] = ()
     """Warnings about how the file was read."""
     source: str | None = None
-    """The file's resolved path."""
+    """The file's resolved path. None for a DataFrame."""
     reread: Callable[[], Iterable["RawTable"]] | None = None
     """For a chunk, reads all of its file again: other rows may settle what these leave open."""
     surveys: dict[str, dict[str, set[str]]] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class RawTable:
         """Where a row is, for a message: "line 12"."""
         return f"{self.unit} {self.lines[row]}"
 
-    def take(self, rows: Array) -> Self:
+    def take(self, rows: Array | slice) -> Self:
         """Some of the rows, by position or by mask. They keep their line numbers."""
         cells = self.cells.iloc[rows].reset_index(drop=True)
         return replace(self, cells=cells, lines=self.lines[rows])

@@ -16,23 +16,34 @@ import pyarrow.parquet
 from churnflow.errors import InputError
 from churnflow.io import headers
 from churnflow.io.formats import open_bytes, seekable
+from churnflow.io.limits import SizeCheck
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
+from churnflow.options.source import Frame
 
 BLOCK_CELLS = 4_000_000
 ARFF_ATTRIBUTE = re.compile(r"""^\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.I | re.M)
 
 
-def parquet_shape(path: Path) -> tuple[int, int]:
-    """The rows and columns, from the footer alone."""
-    with pa.parquet.ParquetFile(seekable(path)) as file:
-        return file.metadata.num_rows, len(file.schema_arrow)
+def read_frame(
+    frame: Frame, wanted: Collection[str], check: SizeCheck, cells: int
+) -> Iterator[RawTable]:
+    """A DataFrame's rows, in blocks of about `cells` cells. A named index counts as a column."""
+    table = frame.table
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    raw = RawTable.from_frame(table.reset_index(levels), frame.name)
+    check(raw.name, *raw.cells.shape)
+    raw.require(wanted)
+    size = cells // max(raw.cells.shape[1], 1) + 1
+    return (raw.take(slice(first, first + size)) for first in range(0, len(raw), size))
 
 
-def read_arrow(kind: str, path: Path, wanted: Collection[str]) -> Iterator[RawTable]:
+def read_arrow(
+    kind: str, path: Path, wanted: Collection[str], check: SizeCheck
+) -> Iterator[RawTable]:
     """The rows of a Parquet or Feather file, in blocks."""
     first = 1
-    for batch in _batches(kind, path):
+    for batch in _batches(kind, path, check):
         names = headers.column_names(batch.schema.names, path.name)
         headers.require(wanted, names, path.name)
         table = batch.rename_columns(names)
@@ -41,12 +52,13 @@ def read_arrow(kind: str, path: Path, wanted: Collection[str]) -> Iterator[RawTa
         first += len(cells)
 
 
-def _batches(kind: str, path: Path) -> Iterator[pa.RecordBatch]:
+def _batches(kind: str, path: Path, check: SizeCheck) -> Iterator[pa.RecordBatch]:
     if kind == "Feather":
         with pa.ipc.open_file(seekable(path)) as file:
             yield from map(file.get_batch, range(file.num_record_batches))
     else:
         with pa.parquet.ParquetFile(seekable(path), pre_buffer=False, buffer_size=1 << 16) as file:
+            check(path.name, file.metadata.num_rows, len(file.schema_arrow))
             size = BLOCK_CELLS // max(len(file.schema_arrow), 1)
             yield from file.iter_batches(size, use_threads=False)
 
