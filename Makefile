@@ -5,13 +5,13 @@ READY := $(VENV)/.ready
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: test test-services test-all lint demo MLproject
+.PHONY: test test-integration test-services test-install test-all lint demo MLproject
 
 test: $(READY)
-	$(VENV)/bin/pytest -n 2 --dist loadfile -m "not slow and not services"
+	$(VENV)/bin/pytest -n 2 --dist loadfile -m "not (integration or services or install or slow)"
 
-test-services: $(READY)
-	$(VENV)/bin/pytest -n 2 --dist loadfile -m "services and not slow"
+test-integration test-services test-install: $(READY)
+	$(VENV)/bin/pytest -n 2 --dist loadfile -m "$(@:test-%=%) and not slow"
 
 test-all: $(READY)
 	$(VENV)/bin/pytest

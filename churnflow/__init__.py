@@ -4,15 +4,54 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from churnflow.api import (
+        audit,
+        cube,
+        demo,
+        learners,
+        monitor,
+        multiclass,
+        promote,
+        rollback,
+        run,
+        score,
+        snapshot,
+        tune,
+        ui,
+        undersampling,
+    )
     from churnflow.studies.compare import compare
 
-__all__ = ["compare"]
+__all__ = [
+    "audit",
+    "compare",
+    "cube",
+    "demo",
+    "learners",
+    "monitor",
+    "multiclass",
+    "promote",
+    "rollback",
+    "run",
+    "score",
+    "snapshot",
+    "tune",
+    "ui",
+    "undersampling",
+]
 
 __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `churnflow --help` needs neither numba nor MLflow."""
-    if name == "compare":
-        return import_module("churnflow.studies.compare").compare
+    if name in ("datasets", "errors", "learners", "metrics", "sampling", "stats"):
+        return import_module(f"churnflow.{name}")
+    if name in __all__:
+        home = "churnflow.studies.compare" if name == "compare" else "churnflow.api"
+        return getattr(import_module(home), name)
     raise AttributeError(f"module 'churnflow' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -35,7 +35,7 @@ def entry_point(command):
 
 
 def mlproject():
-    entries = ("\n".join(entry_point(command)) for command in COMMANDS if command.name != "ui")
+    entries = ("\n".join(entry_point(each)) for name, each in COMMANDS.items() if name != "ui")
     return HEADER + "\n" + "\n\n".join(entries) + "\n"
 
 

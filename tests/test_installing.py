@@ -7,10 +7,11 @@ import sys
 
 import pytest
 
+from tests.services import installed
 from tests.tables import churners
 from tests.workspace import PROJECT, QUICK, activated
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.install
 
 MAIN = ["run", "data.csv", "--target", "churn", "--json", *QUICK.split()]
 
@@ -20,8 +21,7 @@ def call(*command, **environment):
 
 
 def need(program):
-    if not shutil.which(program, path=activated()["PATH"]):
-        pytest.skip(f"{program} is not installed")
+    installed(program, shutil.which(program, path=activated()["PATH"]))
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def answer_of(output):
     return answer
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_copy_works_and_needs_no_write_access(clone, workspace, source):
     wanted = f"git+file://{clone}"
     if source == "wheel":
@@ -55,7 +55,9 @@ def test_an_installed_copy_works_and_needs_no_write_access(clone, workspace, sou
     answer_of(call("venv/bin/churnflow", *MAIN, XDG_CACHE_HOME=str(workspace.folder / "home")))
 
 
-@pytest.mark.parametrize("manager", ["local", "uv", "conda"])
+@pytest.mark.parametrize(
+    "manager", ["local", *(pytest.param(m, marks=pytest.mark.slow) for m in ("uv", "conda"))]
+)
 def test_mlflow_runs_a_clone_by_its_url(clone, manager):
     need("python" if manager == "local" else manager)
     parameters = ["-Pdata=data.csv", "-Ptarget=churn", "-Ptrees=15", "-Ptrials=0", "-Pjson=true"]

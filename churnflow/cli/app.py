@@ -2,25 +2,27 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
-from importlib import import_module
 from inspect import Parameter, Signature
 from pathlib import Path
+from subprocess import Popen
 from types import NoneType
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 from pydantic.fields import FieldInfo
 
-from churnflow import __version__
+import churnflow
 from churnflow.cli import terminal
 from churnflow.errors import ChurnflowError, InputError, interruptible
-from churnflow.options.commands import COMMANDS, Command
-from churnflow.options.config import flag, resolve
+from churnflow.options.commands import COMMANDS, COMMON, Command
+from churnflow.options.config import describe, flag, folder, resolve
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.registry import GateOptions
 from churnflow.options.search import MoneyOptions
 from churnflow.options.studies import TrackingOptions
+from churnflow.tracking import ADOPTED_RUN
 
 FAILED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
 
@@ -34,24 +36,18 @@ PANELS = {
     TrackingOptions: OUTPUT,
 }
 
-COMMON = {
-    "config": (Path | None, "--config", "YAML file of options. Flags win over it."),
-    "directory": (Path | None, "--directory", "Work as if started in this folder."),
-    "json": (bool, "--json/--no-json", "Print one JSON object."),
-}
-
 
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_churnflow)
-    for command in COMMANDS:
+    for command in COMMANDS.values():
         app.command(command.name, help=command.summary)(_callback(command))
     return app
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        typer.echo(__version__)
+        typer.echo(churnflow.__version__)
         raise typer.Exit
 
 
@@ -75,10 +71,11 @@ def _callback(command: Command) -> Callable[..., None]:
             terminal.show_error("Interrupted. The same command resumes from the finished folds.")
             raise typer.Exit(INTERRUPTED) from None
 
-    fields = command.options.model_fields
-    names = [*command.arguments, *(name for name in fields if name not in command.arguments)]
-    parameters = [_parameter(command, name, fields[name]) for name in names]
-    for name, (kind, spelling, text) in COMMON.items():
+    parameters = [_parameter(command, name, field) for name, field in command.fields.items()]
+    common: list[tuple[str, Any, str, str]]
+    common = [(name, Path | None, flag(name), text) for name, text in COMMON.items()]
+    common.append(("json", bool, "--json/--no-json", "Print one JSON object."))
+    for name, kind, spelling, text in common:
         option = typer.Option(spelling, help=text, rich_help_panel=OUTPUT, show_default=False)
         default = False if kind is bool else None
         parameters.append(
@@ -95,17 +92,23 @@ def _execute(
     command: Command, given: dict[str, Any], config: Path | None, directory: Path | None, json: bool
 ) -> None:
     if directory is not None:
-        if not directory.is_dir():
-            raise InputError(f"--directory: there is no folder {directory}.")
-        os.chdir(directory)
+        os.chdir(folder(directory))
     options = resolve(command.options, {k: v for k, v in given.items() if v != ""}, config)
-    with terminal.progress_bar() as progress:
-        job = getattr(import_module(f"churnflow.commands.{command.module}"), f"{command.name}_job")
-        answer = job(options, progress)
-    terminal.show_answer(answer, as_json=json)
-    if answer.then:
-        answer.then()
-    raise typer.Exit(REFUSED if answer.refused else 0)
+    if getattr(options, "output", "") is None:
+        raise InputError("'output' is required. Give --output a .csv, .xlsx or .parquet file.")
+    ADOPTED_RUN.set(os.environ.pop("MLFLOW_RUN_ID", None))
+    function = getattr(churnflow, command.name)
+    result = function(**{name: getattr(options, name) for name in options.model_fields_set})
+    terminal.show_result(result, as_json=json)
+    if result.process:
+        _serve(result.process)
+    raise typer.Exit(REFUSED if result.refused else 0)
+
+
+def _serve(process: Popen[bytes]) -> None:
+    """Until it fails, or Ctrl-C stops it."""
+    with suppress(KeyboardInterrupt):
+        raise typer.Exit(FAILED if process.wait() else 0)
 
 
 def _parameter(command: Command, name: str, field: FieldInfo) -> Parameter:
@@ -121,7 +124,7 @@ def _parameter(command: Command, name: str, field: FieldInfo) -> Parameter:
         )
         info = typer.Option(
             f"{flag(name)}/--no-{flag(name)[2:]}" if kind is bool else flag(name),
-            help=_help(field),
+            help=describe(field),
             metavar=None if kind is bool else _metavar(field.annotation),
             rich_help_panel=next(panels, None),
         )
@@ -136,14 +139,3 @@ def _metavar(annotation: Any) -> str:
     if inner := [each for each in get_args(annotation) if each is not NoneType]:
         return _metavar(inner[0])
     return {int: "N", float: "X", Path: "FILE", date: "DAY"}.get(annotation, "TEXT")
-
-
-def _help(field: FieldInfo) -> str:
-    text, default = field.description or "", field.default
-    for kind in (field.annotation, *get_args(field.annotation)):
-        if get_origin(kind) is Literal:
-            text += f" One of: {', '.join(get_args(kind))}."
-    if field.is_required() or default in (None, ()) or default is False:
-        return text
-    shown = ", ".join(map(str, default)) if isinstance(default, tuple) else default
-    return f"{text} Default: {shown}."

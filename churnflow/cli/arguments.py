@@ -9,7 +9,7 @@ TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0":
 
 SWITCHES = {"--json"} | {
     flag(name)
-    for command in COMMANDS
+    for command in COMMANDS.values()
     for name, field in command.options.model_fields.items()
     if field.annotation is bool
 }

@@ -10,10 +10,10 @@ from churnflow.options.studies import AuditOptions
 from churnflow.progress import Progress
 
 
-def audit_job(options: AuditOptions, progress: Progress) -> CommandResult:
+def audit_command(options: AuditOptions, progress: Progress) -> CommandResult:
     progress.begin(f"Reading {options.data.name}")
     audit = audit_file(options.data, options)
-    columns = [asdict(column) for column in audit.columns]
+    columns = pd.DataFrame(asdict(column) for column in audit.columns)
     summary = f"{options.data.name} has {audit.rows:,} rows and {len(columns)} columns."
     if audit.positives is not None:
         summary += f" {audit.positives:,} rows ({audit.positives / audit.rows:.1%}) are churners."
@@ -21,5 +21,5 @@ def audit_job(options: AuditOptions, progress: Progress) -> CommandResult:
         summary += " A study would stop until each leak is named in --drop or --keep."
     fields = {"rows": audit.rows, "columns": columns, "positives": audit.positives}
     return CommandResult(
-        fields | {"leaks": list(audit.leaks)}, summary, audit.warnings, pd.DataFrame(columns)
+        fields | {"leaks": list(audit.leaks)}, summary, audit.warnings, columns, list(columns)
     )

@@ -3,21 +3,21 @@
 from functools import partial
 
 from churnflow.commands.result import CommandResult
-from churnflow.commands.study import StudyJob, comparison_job
+from churnflow.commands.study import Study, comparison_command
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.options.search import TuneOptions
 from churnflow.progress import Progress
 from churnflow.studies import cube, learners, multiclass, undersampling
 from churnflow.training import tune
 
-undersampling_job = partial(comparison_job, "undersampling", undersampling.study)
-cube_job = partial(comparison_job, "cube", cube.study)
-learners_job = partial(comparison_job, "learners", learners.study)
-multiclass_job = partial(comparison_job, "multiclass", multiclass.study)
+undersampling_command = partial(comparison_command, "undersampling", undersampling.study)
+cube_command = partial(comparison_command, "cube", cube.study)
+learners_command = partial(comparison_command, "learners", learners.study)
+multiclass_command = partial(comparison_command, "multiclass", multiclass.study)
 
 
-def tune_job(options: TuneOptions, progress: Progress) -> CommandResult:
-    job = StudyJob.read("tune", options, progress, options.value_columns)
-    split = holdout_split(job.dataset, job.test, options.seed)
-    with job.tracked() as run:
-        return job.publish(run, tune.study(job.task, split, options, job.resources))
+def tune_command(options: TuneOptions, progress: Progress) -> CommandResult:
+    study = Study.read("tune", options, progress, options.value_columns)
+    split = holdout_split(study.dataset, study.test, options.seed)
+    with study.tracked() as run:
+        return study.publish(run, tune.study(study.task, split, options, study.resources))

@@ -26,7 +26,7 @@ NOTES = {
 }
 
 
-def monitor_job(options: MonitorOptions, progress: Progress) -> CommandResult:
+def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResult:
     report_path("monitor", options)
     progress.begin("Joining the list with the outcomes")
     listed = read_file(options.scores, FileOptions(), ["probability"])
@@ -61,7 +61,13 @@ def monitor_job(options: MonitorOptions, progress: Progress) -> CommandResult:
         warnings = [*warnings, f"{sentences[0]} {sentences[-1]}"]
     table = found.content.sections[0].tables[0].frame
     return CommandResult(
-        fields | groups, "\n".join(sentences), warnings, table, {"Report": str(path)}
+        fields | groups,
+        "\n".join(sentences),
+        warnings,
+        table,
+        list(table),
+        {"Report": str(path)},
+        report.html,
     )
 
 

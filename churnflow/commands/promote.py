@@ -14,7 +14,7 @@ from churnflow.tracking.registry import CHAMPION, Registry, open_registry
 MOST_JUDGEMENTS = 5
 
 
-def promote_job(options: PromoteOptions, progress: Progress) -> CommandResult:
+def promote_command(options: PromoteOptions, progress: Progress) -> CommandResult:
     if options.data is None and not options.force:
         raise InputError("The gate needs a labelled file: give --data, or do without by --force.")
     progress.begin("Applying the gate")
@@ -88,7 +88,7 @@ def _decision(
     return evaluate_gate(model, rival, raw, options, options)
 
 
-def rollback_job(options: RollbackOptions, progress: Progress) -> CommandResult:
+def rollback_command(options: RollbackOptions, progress: Progress) -> CommandResult:
     with open_registry(options.name) as registry:
         removed, restored = registry.rollback()
     summary = f"Version {restored} of {options.name} is the champion again"

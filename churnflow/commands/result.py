@@ -1,21 +1,46 @@
-"""What a job tells its caller."""
+"""What a command returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from subprocess import Popen
 from typing import Any
 
 import pandas as pd
 
+from churnflow.report.notebook import embedded
+
 
 @dataclass(frozen=True, eq=False)
 class CommandResult:
+    """Each key of the command's JSON is an attribute, and a list of records is a DataFrame.
+
+    `table` is the command's main table, and `summary` its text. A notebook shows the report.
+    """
+
     fields: dict[str, Any]
     """What --json prints, beside the warnings."""
     summary: str
     warnings: Sequence[str] = ()
-    table: pd.DataFrame | None = None
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    shown: Sequence[str] = ()
+    """The table's columns to print in a terminal."""
     links: dict[str, str] = field(default_factory=dict)
     """Where to look next: files, URIs and links, by label."""
+    html: str | None = None
     refused: bool = False
-    then: Callable[[], None] | None = None
-    """What to do once the answer is shown."""
+    process: Popen[bytes] | None = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(self.fields, warnings=list(self.warnings))
+
+    def __getattr__(self, name: str) -> Any:
+        keys = ", ".join(vars(self).get("fields", ()))
+        raise AttributeError(f"This result has no {name!r}. Its JSON keys are {keys}.")
+
+    def __repr__(self) -> str:
+        warnings = (f"Warning: {warning}" for warning in self.warnings)
+        links = (f"{label}: {link}" for label, link in self.links.items())
+        return "\n".join([self.summary, *warnings, *links])
+
+    def _repr_html_(self) -> str | None:
+        return self.html and embedded(self.html)

@@ -5,7 +5,7 @@ from typing import Any
 
 from churnflow.commands.promote import champion_of, put_to_gate
 from churnflow.commands.result import CommandResult
-from churnflow.commands.study import StudyJob
+from churnflow.commands.study import Study
 from churnflow.datasets import demo_customers
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout import holdout_split
@@ -20,21 +20,21 @@ from churnflow.training.train import train_model
 SYNTHETIC = "These customers are synthetic: the figures show how churnflow works, and nothing else."
 
 
-def run_job(options: RunOptions, progress: Progress, command: str = "run") -> CommandResult:
+def run_command(options: RunOptions, progress: Progress, command: str = "run") -> CommandResult:
     if options.force and not options.name:
         raise InputError("--force promotes a registered model, so it needs --name.")
     if options.name:
         refuse_unity_catalog()
-    job = StudyJob.read(command, options, progress, options.value_columns)
-    split = holdout_split(job.dataset, job.test, options.seed)
-    with telling_of_changes() as watched, job.tracked() as run:
+    study = Study.read(command, options, progress, options.value_columns)
+    split = holdout_split(study.dataset, study.test, options.seed)
+    with telling_of_changes() as watched, study.tracked() as run:
         registry = Registry(run.client, options.name) if options.name else None
         if registry:
             watched.append(registry)
             champion = registry.check(run.id)
             if not options.force:
                 champion_of(registry, champion)
-        result, model = train_model(job.task, split, options, job.resources)
+        result, model = train_model(study.task, split, options, study.resources)
         if command == "demo":
             result = result.adding(SYNTHETIC)
         progress.begin("Logging the model")
@@ -43,7 +43,7 @@ def run_job(options: RunOptions, progress: Progress, command: str = "run") -> Co
         run.log(figures, tags={"winner": result.winner}, model_id=model_id)
         uri = f"models:/{model_id}"
         fields: dict[str, Any] = {"winner": result.winner, "test": result.test, "model_uri": uri}
-        answer = job.publish(run, result)
+        published = study.publish(run, result)
 
         if registry:
             progress.begin("Applying the gate")
@@ -52,17 +52,19 @@ def run_job(options: RunOptions, progress: Progress, command: str = "run") -> Co
             judging = options.model_copy(update={"as_of": None}) if options.test else options
             version = registry.register(model_id, run.id)
             gate = put_to_gate(registry, version, model, raw, judging)
-            answer = job.amend(run, result.adding(gate.summary), answer)
+            published = study.amend(run, result.adding(gate.summary), published)
             fields |= gate.fields
-    return replace(answer, fields=answer.fields | fields, links=answer.links | {"Model": uri})
+    return replace(
+        published, fields=published.fields | fields, links=published.links | {"Model": uri}
+    )
 
 
-def demo_job(options: DemoOptions, progress: Progress) -> CommandResult:
+def demo_command(options: DemoOptions, progress: Progress) -> CommandResult:
     customers = demo_customers(seed=options.seed)
     if not options.data.exists():
         write_table([customers], options.data)
     elif list(read_file(options.data, options, []).cells) != list(customers):
         raise InputError(f"{options.data} holds other data. Name another file for the demo.")
     roles = {"target": options.target or "churn", "id": options.id or "customer_id"}
-    answer = run_job(options.model_copy(update=roles), progress, "demo")
-    return replace(answer, links={"Customers": str(options.data.absolute())} | answer.links)
+    published = run_command(options.model_copy(update=roles), progress, "demo")
+    return replace(published, links={"Customers": str(options.data.absolute())} | published.links)

@@ -14,17 +14,18 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats
+from churnflow.commands.output import check_destination, write_output
 from churnflow.commands.result import CommandResult
 from churnflow.data.dataset import read_extra_columns
 from churnflow.errors import InputError
 from churnflow.inspection.reasons import CAUTION, effects, reasons
-from churnflow.io.read import read_chunks
+from churnflow.io.read import read_chunks, read_columns
 from churnflow.io.table import RawTable
-from churnflow.io.write import check_output, write_table
 from churnflow.model.deployable import Model
 from churnflow.model.listing import MODEL, ROW, SCORED_ON, ranked
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.options.registry import ScoreOptions
+from churnflow.options.source import Frame
 from churnflow.progress import Progress
 from churnflow.schema.columns import id_keys, ids_of, times_of
 from churnflow.schema.reference_day import ReferenceDays
@@ -69,10 +70,8 @@ class ScoredFile:
         return read_chunks(options.data, options, wanted, schema.day_columns)
 
 
-def score_job(options: ScoreOptions, progress: Progress) -> CommandResult:
-    check_output(options.output)
-    if options.output.resolve() == options.data.resolve():
-        raise InputError(f"--output would overwrite {options.data}. Name another file.")
+def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
+    check_destination(options.output, options.data)
     progress.begin("Loading the model")
     logged = open_model(options.model)
     model = replace(logged.model, policy=logged.model.policy.with_terms(dict(options)))
@@ -86,10 +85,14 @@ def score_job(options: ScoreOptions, progress: Progress) -> CommandResult:
         progress.begin("Finding reasons")
         listed = listed.join(_reasons(file, listed.index))
     origin = {MODEL: logged.uri, SCORED_ON: date.today().isoformat()}
-    write_table([listed.assign(**origin)], options.output)
+    listed = listed.assign(**origin)
+    output = write_output(listed, options.output)
+    if options.id and isinstance(options.data, Frame):  # in their own type, to join back on
+        ids = read_columns(options.data, options, [options.id]).cells.squeeze(axis="columns")
+        listed[options.id] = ids
 
     fields: dict[str, Any] = {"rows": rows, "customers": len(everyone), "listed": len(listed)}
-    fields |= {"output": str(options.output.absolute())} | origin
+    fields |= {"output": output} | origin
     figures, sentences = model.policy.outlook(everyone, len(listed))
     fields |= figures
     summary = " ".join(
@@ -101,9 +104,8 @@ def score_job(options: ScoreOptions, progress: Progress) -> CommandResult:
         summary += f" Dates are counted from {reference.latest}, by {reference.source}."
     if options.reasons:
         summary += f" {CAUTION}"
-    return CommandResult(
-        fields, summary, [*model.doubts, *warnings], links={"List": fields["output"]}
-    )
+    table, links = listed.reset_index(drop=True), {"List": output} if output else {}
+    return CommandResult(fields, summary, [*model.doubts, *warnings], table, links=links)
 
 
 def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:

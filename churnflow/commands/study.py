@@ -1,4 +1,4 @@
-"""The steps that every study's job takes: read, track, report."""
+"""The steps that every study's command takes: read, track, report."""
 
 import tempfile
 from collections.abc import Callable, Collection, Iterator
@@ -37,7 +37,7 @@ PAPER_TASKS = {"undersampling": CHURN, "cube": CHURN, "learners": CHURN, "multic
 
 
 @dataclass(frozen=True, eq=False)
-class StudyJob:
+class Study:
     command: str
     options: StudyOptions
     task: Task
@@ -48,7 +48,7 @@ class StudyJob:
     @classmethod
     def read(
         cls, command: str, options: StudyOptions, progress: Progress, extra: Collection[str] = ()
-    ) -> "StudyJob":
+    ) -> "Study":
         """Whatever is wrong with the input shows here, before anything is trained or logged."""
         report_path(command, options)
         resources = Resources(
@@ -56,7 +56,8 @@ class StudyJob:
         )
         progress.begin(f"Reading {options.data.name}")
         wanted = PAPER_TASKS.get(command)
-        dataset = load_dataset(options.data, options, extra, any_positive=wanted is NEXT_PRODUCT)
+        no_positive = wanted is not None and wanted.risk_class is None
+        dataset = load_dataset(options.data, options, extra, any_positive=no_positive)
         task = choose_task(dataset, options.base_rate, wanted)
         test = load_like(options.test, dataset.schema, options, extra) if options.test else None
         return cls(command, options, task, dataset, test, resources)
@@ -85,39 +86,41 @@ class StudyJob:
         fields: dict[str, Any] = {
             "run_id": run.id,
             "verdict": result.verdict,
-            "leaderboard": result.leaderboard.to_dict("records"),
+            "leaderboard": result.leaderboard,
             "failed": result.failed,
             "report": str(path),
             "link": link,
         }
-        table = result.leaderboard[["name", *metrics[:3], "p_value", "as_good_as_best"]]
         label = "Leaderboard" if has_own_ui() else "Leaderboard, once `churnflow ui` runs"
         return CommandResult(
             fields,
             "\n".join(result.content.verdict),
             result.warnings,
-            table,
+            result.leaderboard,
+            ["name", *metrics[:3], "p_value", "as_good_as_best"],
             {"Task": self.task.name, "Report": str(path), label: link},
+            report.html,
         )
 
-    def amend(self, run: Run, result: StudyResult, answer: CommandResult) -> CommandResult:
+    def amend(self, run: Run, result: StudyResult, published: CommandResult) -> CommandResult:
         """Bring what was published up to date, when the verdict has gained a sentence."""
         report, _ = write_report(self.command, self.options, result.content)
         log_verdict(run, result.content, report)
-        fields = answer.fields | {"verdict": result.verdict}
-        return replace(answer, fields=fields, summary="\n".join(result.content.verdict))
+        fields = published.fields | {"verdict": result.verdict}
+        summary = "\n".join(result.content.verdict)
+        return replace(published, fields=fields, summary=summary, html=report.html)
 
 
-def comparison_job(
+def comparison_command(
     command: str,
-    study: Callable[[Plan, Planned], StudyResult],
+    compare: Callable[[Plan, Planned], StudyResult],
     options: Planned,
     progress: Progress,
 ) -> CommandResult:
-    job = StudyJob.read(command, options, progress)
-    plan = plan_study(job.task, job.dataset, options, job.resources, job.test)
-    with job.tracked() as run:
-        return job.publish(run, study(plan, options))
+    study = Study.read(command, options, progress)
+    plan = plan_study(study.task, study.dataset, options, study.resources, study.test)
+    with study.tracked() as run:
+        return study.publish(run, compare(plan, options))
 
 
 def report_path(command: str, options: TrackingOptions) -> Path:

@@ -1,17 +1,16 @@
 """`ui`: a light MLflow UI on loopback, and the link to the newest leaderboard."""
 
 import socket
-from functools import partial
 
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError
 from churnflow.options.registry import UiOptions
 from churnflow.progress import Progress
 from churnflow.tracking.store import open_store
-from churnflow.tracking.views import become_ui, has_own_ui, newest_leaderboard
+from churnflow.tracking.views import has_own_ui, newest_leaderboard, start_ui
 
 
-def ui_job(options: UiOptions, progress: Progress) -> CommandResult:
+def ui_command(options: UiOptions, progress: Progress) -> CommandResult:
     with open_store() as client:
         link = newest_leaderboard(client, options.port)
     fields, links = {"link": link}, {"Open": link}
@@ -22,4 +21,4 @@ def ui_job(options: UiOptions, progress: Progress) -> CommandResult:
     except OSError as error:
         raise InputError(f"Port {options.port} is taken ({error}). Give another --port.") from error
     summary = "The MLflow UI answers in a few seconds. Ctrl-C stops it."
-    return CommandResult(fields, summary, links=links, then=partial(become_ui, options.port))
+    return CommandResult(fields, summary, links=links, process=start_ui(options.port))

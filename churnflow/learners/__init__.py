@@ -1,4 +1,12 @@
-"""scikit-learn estimators that take numbers, categories and missing values."""
+"""scikit-learn estimators that take numbers, categories and missing values.
+
+The `learners` command has this package's name, so calling `churnflow.learners(...)` runs it.
+"""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
 from churnflow.learners.bagging import RandomMNL, RandomNB
 from churnflow.learners.bayes import NaiveBayes
@@ -16,3 +24,11 @@ __all__ = [
     "RandomMNL",
     "RandomNB",
 ]
+
+
+class _AlsoTheCommand(ModuleType):
+    def __call__(self, *tables: Any, **options: Any) -> Any:
+        return import_module("churnflow.api").learners(*tables, **options)
+
+
+sys.modules[__name__].__class__ = _AlsoTheCommand

@@ -52,7 +52,10 @@ def held_out_rows(
             f"Class {classes.tolist()[sizes.argmin()]!r} has only one row, and cross-validation "
             "needs at least two. Merge it with another class, or leave it out."
         )
-    folds = _inner_folds(labels, groups, random)
+    if groups is None:
+        folds = _stratified_folds(labels, N_FOLDS, random)
+    else:
+        folds = _inner_folds(labels, groups, random)
     return [folds == fold for fold in np.unique(folds)]
 
 
@@ -94,11 +97,14 @@ def stratified_group_folds(
     rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
     unit_strata = np.zeros(units.max() + 1, dtype=int)
     np.maximum.at(unit_strata, units, rarity[strata])
+    return _stratified_folds(unit_strata, n_folds, random)[units]
 
-    order = np.lexsort((random.random(len(unit_strata)), unit_strata))
+
+def _stratified_folds(strata: Ints, n_folds: int, random: np.random.Generator) -> Ints:
+    order = np.lexsort((random.random(len(strata)), strata))
     folds = np.empty(len(order), dtype=np.int8)
     folds[order] = np.arange(len(order)) % n_folds
-    return folds[units]
+    return folds
 
 
 def _random_ranks(labels: Ints, random: np.random.Generator) -> Ints:

@@ -162,6 +162,6 @@ def _is_whole(check: PerformanceCheck, outcomes: Outcomes) -> bool:
 
 def _promised(check: PerformanceCheck, outcomes: Outcomes) -> dict[str, float]:
     if _is_whole(check, outcomes):
-        kept = [key for key in check.task.titles if key in check.task.headlines]
+        kept = ["auc", *(key for key in check.task.titles if key in check.task.headlines)]
         return {key: check.test_metrics[key] for key in kept if key in check.test_metrics}
     return {"auc": check.auc} | check.task.implied_metrics(outcomes.scores)

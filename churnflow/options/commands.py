@@ -1,7 +1,9 @@
-"""The commands. The command line and the MLproject file are both made from this list."""
+"""The commands. The command line, the functions and the MLproject file follow this list."""
 
 from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic.fields import FieldInfo
 
 from churnflow.options.base import Options
 from churnflow.options.registry import (
@@ -13,6 +15,7 @@ from churnflow.options.registry import (
 )
 from churnflow.options.search import DemoOptions, RunOptions, TuneOptions
 from churnflow.options.snapshot import SnapshotOptions
+from churnflow.options.source import Source
 from churnflow.options.studies import (
     AuditOptions,
     CubeOptions,
@@ -22,10 +25,10 @@ from churnflow.options.studies import (
 )
 
 
-class SnapshotJobOptions(SnapshotOptions):
-    log: Path
+class SnapshotCommandOptions(SnapshotOptions):
+    log: Source
     """Transaction log: CSV, gzip, xlsx or Parquet."""
-    output: Path
+    output: Path | None = None
     """The customer table to write: .csv, .xlsx or .parquet."""
 
 
@@ -35,12 +38,18 @@ class Command:
     summary: str
     options: type[Options]
     module: str
-    """The module of `churnflow.commands` that has NAME_job. It is imported only when it runs."""
+    """The module of `churnflow.commands` that has NAME_command. It is imported on first use."""
     arguments: tuple[str, ...] = ("data",)
     """The options that are given by position."""
 
+    @property
+    def fields(self) -> dict[str, FieldInfo]:
+        """The arguments first."""
+        fields = self.options.model_fields
+        return {name: fields[name] for name in (*self.arguments, *fields)}
 
-COMMANDS = (
+
+_COMMANDS = (
     Command("run", "Search, test on untouched rows, report and log a model.", RunOptions, "run"),
     Command("demo", "The same as run, on generated customers.", DemoOptions, "run"),
     Command("audit", "Show how each column is read, and what looks wrong.", AuditOptions, "audit"),
@@ -72,9 +81,16 @@ COMMANDS = (
     Command(
         "snapshot",
         "Turn a transaction log into a customer table.",
-        SnapshotJobOptions,
+        SnapshotCommandOptions,
         "snapshot",
         ("log",),
     ),
     Command("ui", "Start the MLflow UI, and link to the newest leaderboard.", UiOptions, "ui", ()),
 )
+
+COMMANDS = {command.name: command for command in _COMMANDS}
+
+COMMON = {
+    "config": "YAML file of options. Those given directly win over it.",
+    "directory": "Work as if started in this folder.",
+}

@@ -1,14 +1,18 @@
 """Options from a YAML file and from flags, checked together. Flags win."""
 
 from collections.abc import Mapping
+from datetime import date
+from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.options.base import Options
+from churnflow.options.source import Frame
 
 Resolved = TypeVar("Resolved", bound=Options)
 
@@ -22,11 +26,47 @@ def resolve(
 ) -> Resolved:
     """Build `model` from the `given` values over those of `config`. None means not given."""
     values = _read_config(config, model) if config else {}
-    values |= {name: value for name, value in given.items() if value is not None}
+    for name, value in given.items():
+        if name not in model.model_fields:
+            nearest = did_you_mean(name, model.model_fields)
+            raise InputError(f"There is no option {name!r}.{nearest}")
+        if value is not None:
+            values[name] = _plain(name, value, model.model_fields[name])
     try:
         return model(**values)
     except ValidationError as error:
         raise InputError(_explain(error)) from error
+
+
+def folder(directory: str | PathLike[str]) -> Path:
+    if not Path(directory).is_dir():
+        raise InputError(f"--directory: there is no folder {directory}.")
+    return Path(directory)
+
+
+def describe(field: FieldInfo) -> str:
+    """An option's help, with its choices and its default."""
+    text, default = field.description or "", field.default
+    for kind in (field.annotation, *get_args(field.annotation)):
+        if get_origin(kind) is Literal:
+            text += f" One of: {', '.join(get_args(kind))}."
+    if field.is_required() or default in (None, ()) or default is False:
+        return text
+    shown = ", ".join(map(str, default)) if isinstance(default, tuple) else default
+    return f"{text} Default: {shown}."
+
+
+def _plain(name: str, value: Any, field: FieldInfo) -> Any:
+    """What Python callers give, in the forms that flags have: tables, NumPy's values and days."""
+    if Frame in get_args(field.annotation) and not isinstance(value, str | PathLike | Frame):
+        return Frame(value, "the table" if name == "data" else f"the {name} table")
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(name, item, field) for item in value]
+    if isinstance(value, date):
+        return f"{value:%Y-%m-%d}"
+    return str(value) if isinstance(value, bool) and field.annotation is not bool else value
 
 
 def _read_config(path: Path, model: type[Options]) -> dict[str, Any]:
@@ -56,6 +96,6 @@ def _explain(error: ValidationError) -> str:
     problem = error.errors()[0]
     name = str(problem["loc"][0])
     if problem["type"] == "missing":
-        return f"{name!r} is required. Give it on the command line (see --help) or in --config."
+        return f"{name!r} is required. Give it directly (see --help) or in --config."
     expected = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return f"{flag(name)} cannot be {problem['input']!r}: {expected}."

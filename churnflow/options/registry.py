@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from churnflow.options.base import Options
 from churnflow.options.files import AsOfOptions, FileOptions
+from churnflow.options.source import Source
 from churnflow.options.studies import Share, TrackingOptions
 
 
@@ -36,16 +37,16 @@ class RollbackOptions(Options):
 class PromoteOptions(GateOptions, AsOfOptions, RollbackOptions):
     version: int = Field(ge=1)
     """Version to put to the gate."""
-    data: Path | None = None
+    data: Source | None = None
     """Labelled file to test on. Only --force does without."""
 
 
 class ScoreOptions(AsOfOptions):
-    data: Path
+    data: Source
     """Customers to score: CSV, gzip, xlsx or Parquet."""
     model: str
     """Model URI, such as models:/churn@champion."""
-    output: Path
+    output: Path | None = None
     """The list to write: .csv, .xlsx or .parquet."""
     id: str | None = None
     """Id column, if it is not the one that the model was trained with."""
@@ -68,9 +69,9 @@ class ScoreOptions(AsOfOptions):
 
 
 class MonitorOptions(TrackingOptions, FileOptions):
-    scores: Path
+    scores: Source
     """A list that `score` wrote."""
-    outcomes: Path
+    outcomes: Source
     """What those customers did."""
     model: str | None = None
     """URI of the model that wrote the list, if the list does not say or it has moved."""

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from churnflow.options.base import Commas, Names, Options
 from churnflow.options.files import TableOptions
+from churnflow.options.source import Source
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Learner = Literal["LR", "RF", "wRF", "GBM", "RMNL", "RNB"]
@@ -16,7 +17,7 @@ PAPER_RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 class AuditOptions(TableOptions):
-    data: Path
+    data: Source
     """Customer table: CSV, gzip, xlsx or Parquet."""
 
 
@@ -28,7 +29,7 @@ class TrackingOptions(Options):
 
 
 class StudyOptions(TrackingOptions, AuditOptions):
-    test: Path | None = None
+    test: Source | None = None
     """Labelled file to test on, in place of rows taken from DATA."""
     base_rate: Share | None = None
     """Real churn rate, if the export over-samples churners."""

@@ -11,12 +11,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from churnflow.data.dataset import dataset_from
+from churnflow.data.dataset import load_dataset
 from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.runner import Resources
-from churnflow.io.table import RawTable
 from churnflow.learners.base import TableEstimator
 from churnflow.options.config import resolve
 from churnflow.options.studies import LearnersOptions
@@ -54,9 +53,9 @@ def compare(
     classifier gets numbers imputed and standardised and categories one-hot encoded, all learned on
     its training rows. Nothing is cached or logged.
     """
-    roles = {"target": target, "positive": None if positive is None else str(positive)}
+    roles = {"target": target, "positive": positive}
     columns = {"id": id, "group": group, "drop": drop, "categorical": categorical, "keep": keep}
-    rest = {"data": "", "base_rate": base_rate, "seed": seed, "jobs": jobs}
+    rest = {"data": frame, "base_rate": base_rate, "seed": seed, "jobs": jobs}
     options = resolve(LearnersOptions, roles | columns | rest)
 
     own = options.learners if candidates is None else ("LR",)
@@ -70,7 +69,7 @@ def compare(
             notes.append(f"The name {key!r} is taken, so your candidate is listed as {name!r}.")
         entered[name] = _candidate(name, estimator)
 
-    dataset = dataset_from(RawTable.from_frame(frame), options)
+    dataset = load_dataset(options.data, options)
     task = choose_task(dataset, options.base_rate)
     plan = plan_study(task, dataset, options, Resources(options.jobs))
     with plan.resources.runner(task, dataset, plan.seed) as runner:

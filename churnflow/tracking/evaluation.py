@@ -48,7 +48,7 @@ def evaluate_classifier(
     given = {k: str(v) for k, v in given.items() if k != "pos_label" and v is not None}
     config = resolve(EvaluatorConfig, given)
     classes = learn_classes(_labels(dataset.labels_data), config.positive, any_positive=False)
-    if infer_task(classes) is not CHURN:
+    if infer_task(classes).risk_class is None:
         raise InputError(f"The churnflow evaluator needs two classes, and found {len(classes)}.")
     y = class_codes(_labels(dataset.labels_data), classes)
     scores = _churn_scores(model, dataset, classes, predictions)

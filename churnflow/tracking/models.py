@@ -22,7 +22,13 @@ from churnflow.tracking.locations import beside, local_path
 from churnflow.tracking.pyfunc import ARTIFACT, save_pyfunc
 from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run
-from churnflow.tracking.store import NoStoreError, database_file, open_store, quieten, registry_uri
+from churnflow.tracking.store import (
+    NoStoreError,
+    database_file,
+    open_store,
+    quietened,
+    registry_uri,
+)
 
 PINNED = re.compile(r"(.+)#([0-9a-f]{12})")
 """ROOT#DIGEST: the model at ROOT, provided that it is still the one with that digest."""
@@ -63,8 +69,7 @@ def open_model(uri: str) -> LoggedModel:
         except NoStoreError as error:
             raise InputError(f"There is no model at {uri}. {error}") from error
     root, digest = _unpinned(uri)
-    quieten()
-    with explained(root):
+    with quietened(), explained(root):
         return _checked(_fetch(root, root), digest)
 
 

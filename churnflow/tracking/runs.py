@@ -1,7 +1,6 @@
 """A command's MLflow run, from start to end. None is left RUNNING."""
 
 import getpass
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -11,9 +10,11 @@ from typing import Any, Self
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
+from mlflow.utils.autologging_utils import disable_autologging
 
 from churnflow import __version__
 from churnflow.errors import InputError, interruptible
+from churnflow.tracking import ADOPTED_RUN
 from churnflow.tracking.failures import DENIED, STORE_ERRORS, ignoring
 from churnflow.tracking.processes import at_work, has_ended, place
 from churnflow.tracking.store import experiment_id, experiment_name, open_store
@@ -87,7 +88,7 @@ class Run:
 def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[Run]:
     """A new run, or the one that `mlflow run` made. It ends FINISHED, FAILED or KILLED."""
     experiment_name(experiment)
-    with open_store(create=True) as client, at_work() as owner:
+    with open_store(create=True) as client, at_work() as owner, disable_autologging():
         run = _start(client, f"{command}: {subject}", experiment, owner)
         try:
             run.log(tags={"level": "study", "study": command, "churnflow.version": __version__})
@@ -105,7 +106,7 @@ def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[
 
 
 def _start(client: MlflowClient, name: str, experiment: str | None, owner: str) -> Run:
-    if adopted := os.environ.pop("MLFLOW_RUN_ID", None):
+    if adopted := ADOPTED_RUN.get():
         run = Run(client, adopted, client.get_run(adopted).info.experiment_id, owner)
         if experiment and experiment != client.get_experiment(run.experiment_id).name:
             raise InputError(

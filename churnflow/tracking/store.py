@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Timer
 
@@ -78,11 +78,10 @@ def database_file(uri: str) -> Path | None:
 @contextmanager
 def open_store(*, create: bool = False) -> Iterator[MlflowClient]:
     """A client. Whatever goes wrong with the store inside the block becomes a StorageError."""
-    quieten()
     tracking, registry = tracking_uri(), registry_uri()
     if not create and _is_absent(tracking):
         tracking = registry  # which, if it is another store, knows where its models are
-    with explained(tracking, registry), _as_default(tracking):
+    with quietened(), explained(tracking, registry), _as_default(tracking):
         for uri in dict.fromkeys([tracking, registry]):
             _prepare(uri, create)
         with announced(f"the MLflow store at {without_secrets(tracking, tracking)}"):
@@ -92,11 +91,19 @@ def open_store(*, create: bool = False) -> Iterator[MlflowClient]:
         yield client
 
 
-def quieten() -> None:
-    for name, value in QUIETER_DEFAULTS.items():
-        os.environ.setdefault(name, value)
-    for library in ("mlflow", "alembic", "urllib3"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)  # their errors are raised as well
+@contextmanager
+def quietened() -> Iterator[None]:
+    """The libraries' logs are silenced, since their errors are raised as well."""
+    added = {name: value for name, value in QUIETER_DEFAULTS.items() if name not in os.environ}
+    loggers = map(logging.getLogger, ("mlflow", "alembic", "urllib3"))
+    with ExitStack() as undo:
+        for name, value in added.items():
+            os.environ[name] = value
+            undo.callback(os.environ.pop, name, None)
+        for each in loggers:
+            undo.callback(each.setLevel, each.level)
+            each.setLevel(logging.CRITICAL)
+        yield
 
 
 @contextmanager
@@ -201,11 +208,12 @@ def _connect(tracking: str, registry: str) -> MlflowClient:
 @contextmanager
 def _as_default(uri: str) -> Iterator[None]:
     """Parts of MLflow make a client of their own, for the process's default store."""
-    before = os.environ.get("MLFLOW_TRACKING_URI", "")
+    variable = os.environ.pop("MLFLOW_TRACKING_URI", None)
+    set_in_code = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
     mlflow.set_tracking_uri(uri)
     try:
         yield
     finally:
-        mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
-        if before:
-            os.environ["MLFLOW_TRACKING_URI"] = before
+        mlflow.set_tracking_uri(set_in_code)  # type: ignore[arg-type]
+        if variable:
+            os.environ["MLFLOW_TRACKING_URI"] = variable

@@ -41,7 +41,7 @@ def log_dataset(run: Run, dataset: Dataset, context: str) -> None:
         name=dataset.name,
         digest=dataset.digest,
         source_type="local",
-        source=json.dumps({"uri": dataset.source}),
+        source=json.dumps({"uri": dataset.source or dataset.name}),
         schema=json.dumps({"mlflow_colspec": columns}),
         profile=json.dumps({"num_rows": len(dataset), "num_elements": dataset.X.size}),
     )

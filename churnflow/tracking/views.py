@@ -4,10 +4,12 @@ A saved view is an experiment tag in a format that MLflow does not document, so 
 guards it.
 """
 
+import atexit
 import json
 import os
 import sys
 import time
+from subprocess import Popen
 
 from mlflow import MlflowClient
 
@@ -49,11 +51,9 @@ def has_own_ui() -> bool:
     return is_server(tracking_uri())
 
 
-def become_ui(port: int) -> None:
-    """Replace this process with MLflow's UI. One worker and no job runners keep it light."""
-    # Windows joins the arguments with spaces, and splits them again wherever there is no quote.
-    python = f'"{sys.executable}"' if os.name == "nt" else sys.executable
-    command = [python, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--port", str(port)]
+def start_ui(port: int) -> Popen[bytes]:
+    """MLflow's UI, which ends with this process. One worker and no job runners keep it light."""
+    command = [sys.executable, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--port", str(port)]
     command += ["--workers", "1", "--uvicorn-opts=--log-level=warning"]
     settings = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
@@ -61,7 +61,9 @@ def become_ui(port: int) -> None:
     }
     if not is_server(registry_uri()):
         settings["MLFLOW_REGISTRY_STORE_URI"] = registry_uri()
-    os.execve(sys.executable, command, os.environ | settings)
+    process = Popen(command, env=os.environ | settings)
+    atexit.register(process.terminate)
+    return process
 
 
 def _address(port: int) -> str:

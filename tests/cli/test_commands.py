@@ -33,7 +33,7 @@ def test_the_mlproject_file_is_up_to_date():
     assert (PROJECT / "MLproject").read_text() == script["mlproject"](), "run `make MLproject`"
 
 
-@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+@pytest.mark.parametrize("command", COMMANDS.values(), ids=lambda command: command.name)
 def test_the_manual_has_every_option(command):
     manual = (PROJECT / "docs" / "commands.md").read_text()
     options = set(command.options.model_fields) - set(command.arguments)

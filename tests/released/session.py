@@ -1,10 +1,13 @@
 """Every command once, on fixed tables, and the names that a program could rely on afterwards.
 
-`python -m tests.released.session` prints those names. Run on a release's code, in an empty folder,
-it makes that release's file here.
+`python -m tests.released.session` writes those names. Run on a release's code, in an empty folder,
+it makes that release's two files here.
 """
 
 import json
+from functools import cache
+from importlib import import_module
+from inspect import signature
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +15,7 @@ import pandas as pd
 import typer
 import yaml
 
+import churnflow
 from churnflow.cli.app import build_app
 from tests.tables import churners, shoppers
 from tests.workspace import PROJECT, QUICK, Workspace
@@ -90,9 +94,37 @@ def surface(workspace, answers, project=PROJECT):
     return {group: sorted(found) for group, found in names.items()}
 
 
-if __name__ == "__main__":
-    import churnflow
+@cache
+def python_names():
+    """The arguments of each public function, constructor and method."""
+    public = {"compare": churnflow.compare}
+    for package in "learners", "sampling", "metrics", "stats":
+        module = import_module(f"churnflow.{package}")
+        public |= {f"{package}.{name}": getattr(module, name) for name in module.__all__}
+    public |= {
+        f"{name}.{method}": getattr(thing, method)
+        for name, thing in public.items()
+        for method in ("fit", "fit_resample", "predict", "predict_proba", "transform")
+        if hasattr(thing, method)
+    }
+    return {name: arguments(thing) for name, thing in public.items()}
 
+
+def arguments(function):
+    found = signature(function).parameters.values()
+    return {
+        "positional": [each.name for each in found if each.kind <= each.POSITIONAL_OR_KEYWORD],
+        "keywords": [each.name for each in found if each.kind == each.KEYWORD_ONLY],
+        "required": [each.name for each in found if each.default is each.empty],
+    }
+
+
+def write(kind, names):
+    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in names.items())
+    Path(f"{kind}_{churnflow.__version__}.json").write_text(f"{{ {lines} }}\n")
+
+
+if __name__ == "__main__":
     here = Workspace(Path.cwd())
-    found = surface(here, run_session(here), Path(churnflow.__file__).parent.parent)
-    print("{", ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in found.items()), "}")
+    write("python", python_names())
+    write("surface", surface(here, run_session(here), Path(churnflow.__file__).parent.parent))

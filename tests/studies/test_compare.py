@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from churnflow.learners.additive import lbfgs
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
@@ -15,7 +16,6 @@ from sklearn.tree import DecisionTreeClassifier
 import churnflow
 from churnflow.errors import InputError
 from churnflow.learners import ConditionalLogit, MultinomialLogit
-from churnflow.learners.additive import lbfgs
 from tests.tables import churners, shoppers
 
 

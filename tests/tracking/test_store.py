@@ -1,6 +1,5 @@
 """Where the store is, what needs one, and what is said when it cannot be used."""
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -12,7 +11,6 @@ from churnflow.errors import InputError, StorageError
 from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import tracked_run
 from churnflow.tracking.store import open_store
-from churnflow.tracking.views import become_ui
 from tests.services import free_port
 from tests.tables import churners
 
@@ -124,11 +122,3 @@ def test_a_clusters_password_reaches_neither_the_message_nor_the_store(workspace
     assert "hunter2" not in error
     files = [Path("mlflow.db"), *Path("mlruns").rglob("options.json")]
     assert [b"hunter2" in file.read_bytes() for file in files] == [False, False]
-
-
-def test_the_ui_is_started_with_no_argument_that_windows_would_split(workspace, monkeypatch):
-    started = []
-    monkeypatch.setattr(os, "execve", lambda program, words, environment: started.extend(words))
-    become_ui(5000)
-    assert "ui" in started
-    assert not any(" " in word for word in started[1:])

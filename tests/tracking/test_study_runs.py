@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from churnflow.commands.study import StudyJob
+from churnflow.commands.study import Study
 from churnflow.evaluation.candidates import Candidate
 from churnflow.learners import MultinomialLogit
 from churnflow.options.studies import LearnersOptions
@@ -85,14 +85,14 @@ def test_a_candidate_that_fails_is_a_failed_run_with_a_reason_and_no_score(
     shared_workspace, answer
 ):
     options = LearnersOptions(data="data.csv", target="churn")
-    job = StudyJob.read("learners", options, SILENT)
+    study = Study.read("learners", options, SILENT)
     candidates = [Candidate("LR", MultinomialLogit()), Candidate("bad", MultinomialLogit(-1))]
-    with job.tracked() as run:
-        job.publish(
+    with study.tracked() as run:
+        study.publish(
             run,
             conclude_ranking(
-                job.task,
-                plan_study(job.task, job.dataset, options, job.resources).compare(candidates),
+                study.task,
+                plan_study(study.task, study.dataset, options, study.resources).compare(candidates),
             ),
         )
     failed = shared_workspace.children(run.id)["bad"]

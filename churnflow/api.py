@@ -1,0 +1,191 @@
+"""Each command as a function. The command line calls these too.
+
+The keywords are the command's options, with underscores. A table is a DataFrame or a file's path.
+"""
+
+from collections.abc import Callable
+from contextlib import chdir, nullcontext
+from importlib import import_module
+from inspect import Parameter, Signature, cleandoc
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import pandas as pd
+
+from churnflow.commands.progress_bar import progress_bar
+from churnflow.commands.result import CommandResult
+from churnflow.errors import interruptible
+from churnflow.options.commands import COMMANDS, COMMON
+from churnflow.options.config import describe, folder, resolve
+
+Table: TypeAlias = pd.DataFrame | str | PathLike[str] | None
+
+Function = TypeVar("Function", bound=Callable[..., CommandResult])
+
+
+def _call(command_name: str, /, **given: Any) -> CommandResult:
+    command = COMMANDS[command_name]
+    config, directory = given.pop("config", None), given.pop("directory", None)
+    with chdir(folder(directory)) if directory else nullcontext():
+        options = resolve(command.options, given, config and Path(config))
+        with interruptible(), progress_bar() as progress:
+            module = import_module(f"churnflow.commands.{command.module}")
+            result: CommandResult = getattr(module, f"{command.name}_command")(options, progress)
+    return result
+
+
+def _with_options(function: Function) -> Function:
+    """Show the command's options in the function's signature and docstring."""
+    command = COMMANDS[function.__name__]
+    parameters, texts = [], []
+    for name, field in command.fields.items():
+        by_position = name in command.arguments
+        kind = Parameter.POSITIONAL_OR_KEYWORD if by_position else Parameter.KEYWORD_ONLY
+        default = None if field.is_required() else field.default
+        parameters.append(Parameter(name, kind, default=default))
+        texts.append(f"{name}\n    {describe(field)}")
+    parameters += [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in COMMON]
+    texts += [f"{name}\n    {text}" for name, text in COMMON.items()]
+    vars(function)["__signature__"] = Signature(parameters)
+    function.__doc__ = "\n".join(
+        [cleandoc(function.__doc__ or ""), "\nParameters\n----------", *texts]
+    )
+    return function
+
+
+@_with_options
+def run(data: Table = None, **options: Any) -> CommandResult:
+    """Search for a model, test it on a holdout, write the report and log the model to MLflow.
+
+    With `name`, the model is registered, and becomes champion if it passes the gate. The result
+    has `verdict`, `winner`, the holdout's metrics in `test`, `leaderboard` and `model_uri`.
+
+        result = churnflow.run(customers, target="churn", id="customer_id", name="churn")
+    """
+    return _call("run", data=data, **options)
+
+
+@_with_options
+def demo(data: str | PathLike[str] | None = None, **options: Any) -> CommandResult:
+    """Write generated customers to a file, and `run` on them.
+
+    result = churnflow.demo(trials=0)
+    """
+    return _call("demo", data=data, **options)
+
+
+@_with_options
+def audit(data: Table = None, **options: Any) -> CommandResult:
+    """Show how each column is read, and which ones give the target away. Nothing is logged.
+
+    columns = churnflow.audit(customers, target="churn").table
+    """
+    return _call("audit", data=data, **options)
+
+
+@_with_options
+def undersampling(data: Table = None, **options: Any) -> CommandResult:
+    """Test whether under-sampling helps each learner, and at which rate.
+
+    result = churnflow.undersampling(customers, target="churn", rates=[0.3, 0.5])
+    """
+    return _call("undersampling", data=data, **options)
+
+
+@_with_options
+def cube(data: Table = None, **options: Any) -> CommandResult:
+    """Test whether balanced sampling by the cube method beats random under-sampling.
+
+    result = churnflow.cube(customers, target="churn", learners=["LR"])
+    """
+    return _call("cube", data=data, **options)
+
+
+@_with_options
+def learners(data: Table = None, **options: Any) -> CommandResult:
+    """Compare the learners on a churn table, by paired tests on the same folds.
+
+    result = churnflow.learners(customers, target="churn", learners=["LR", "GBM"])
+    """
+    return _call("learners", data=data, **options)
+
+
+@_with_options
+def multiclass(data: Table = None, **options: Any) -> CommandResult:
+    """Compare next-product models, with Random MNL and Random NB among them.
+
+    result = churnflow.multiclass(customers, target="contract", drop=["churn"], trials=0)
+    """
+    return _call("multiclass", data=data, **options)
+
+
+@_with_options
+def tune(data: Table = None, **options: Any) -> CommandResult:
+    """Run the hyperparameter search of `run` alone. No model is logged.
+
+    result = churnflow.tune(customers, target="churn", trials=5)
+    """
+    return _call("tune", data=data, **options)
+
+
+@_with_options
+def promote(name: str | None = None, **options: Any) -> CommandResult:
+    """Test a registered version against the champion, and promote it if it passes.
+
+    A refusal raises nothing: `promoted` is False, and `gate["reason"]` says why.
+
+        result = churnflow.promote("churn", version=1, data=customers)
+    """
+    return _call("promote", name=name, **options)
+
+
+@_with_options
+def rollback(name: str | None = None, **options: Any) -> CommandResult:
+    """Make the previous champion the champion again.
+
+    version = churnflow.rollback("churn").champion
+    """
+    return _call("rollback", name=name, **options)
+
+
+@_with_options
+def score(data: Table = None, **options: Any) -> CommandResult:
+    """Rank customers by what a call is worth, or name their likeliest next products.
+
+    The list is the result's `table`. It is written to a file only if `output` is given.
+
+        calls = churnflow.score(customers, model="models:/churn@champion", top=500).table
+    """
+    return _call("score", data=data, **options)
+
+
+@_with_options
+def monitor(scores: Table = None, outcomes: Table = None, **options: Any) -> CommandResult:
+    """Compare a past list with what its customers did. The `verdict` is "keep" or "retrain".
+
+    result = churnflow.monitor(calls, customers)
+    """
+    return _call("monitor", scores=scores, outcomes=outcomes, **options)
+
+
+@_with_options
+def snapshot(log: Table = None, **options: Any) -> CommandResult:
+    """Turn a transaction log into a table with one row for each customer and cutoff.
+
+    That is the result's `table`. It is written to a file only if `output` is given.
+
+        history = churnflow.snapshot(purchases, id="customer_id", date="day", amount="paid").table
+    """
+    return _call("snapshot", log=log, **options)
+
+
+@_with_options
+def ui(**options: Any) -> CommandResult:
+    """Start the MLflow UI in the background. The result's `link` opens the newest leaderboard.
+
+    The UI runs until Python exits or `result.process.terminate()` is called.
+
+        result = churnflow.ui(port=5001)
+    """
+    return _call("ui", **options)

@@ -1,0 +1,97 @@
+"""What every family of learners must do, in every task."""
+
+from typing import get_args
+
+import numpy as np
+import optuna
+import pytest
+
+from churnflow.evaluation.folds import holdout
+from churnflow.evaluation.runner import Resources
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.families import FAMILIES, PRESETS
+from churnflow.families.base import Problem
+from churnflow.model.ensemble import Member
+from churnflow.options.search import TuneOptions
+from churnflow.options.studies import Learner, LearnersOptions
+from churnflow.serialization import join_state, split_state
+from churnflow.tasks import CHURN, NEXT_PRODUCT
+from churnflow.training.space import FamilySpace
+from tests.tables import churners, dataset, shoppers
+
+PROBLEMS = [
+    Problem(dataset(churners(600, strength=2)), CHURN, TuneOptions(data="", trees=10)),
+    Problem(
+        dataset(shoppers(400)), NEXT_PRODUCT, TuneOptions(data="", trees=10, attributes="price")
+    ),
+]
+CASES = {
+    f"{family.name}-{problem.task.key}": (problem, FamilySpace(family.name, space))
+    for family in FAMILIES
+    for problem in PROBLEMS
+    if (space := family.search_space(problem))
+}
+each_case = pytest.mark.parametrize(("problem", "space"), CASES.values(), ids=CASES)
+
+
+def fitted(problem, space, params, jobs=1):
+    """On the first half, with the test rows."""
+    data = problem.dataset
+    tested = np.arange(len(data)) >= len(data) // 2
+    with Resources(jobs).runner(problem.task, data, 0) as runner:
+        (found,) = runner.predict([space.candidate("it", params)], holdout(data, tested, ""))
+    assert found.failure is None
+    return found.results[0], data.take(tested)
+
+
+def first_trial(space):
+    return next(iter(space.initial_trials.values()))
+
+
+def test_names_and_keys_are_unique_and_the_options_know_every_preset():
+    assert (
+        len({each.key for each in FAMILIES})
+        == len({each.name for each in FAMILIES})
+        == len(FAMILIES)
+    )
+    assert sorted(PRESETS) == sorted(get_args(Learner))
+    assert {space.name for _, space in CASES.values()} == {family.name for family in FAMILIES}
+
+
+@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+def test_presets_are_of_the_family_and_leave_their_seed_to_the_runner(family):
+    for preset in family.presets.values():
+        estimator = preset.build(LearnersOptions(data=""))
+        assert type(estimator) is family.estimator
+        assert estimator.get_params().get("random_state") is None
+
+
+@each_case
+def test_initial_trials_lie_in_the_search_space(problem, space):
+    study = optuna.create_study()
+    for params in space.initial_trials.values():
+        study.add_trial(
+            optuna.trial.create_trial(params=params, distributions=space.distributions, value=0)
+        )
+    assert study.trials
+
+
+@each_case
+def test_it_learns_and_repeats_itself_on_any_number_of_workers(problem, space):
+    result, test = fitted(problem, space, first_trial(space))
+    assert problem.task.measure(ScoredRows(test.y, result.scores, 0.2))["auc"] > 0.65
+    np.testing.assert_array_equal(
+        result.scores, fitted(problem, space, first_trial(space), 2)[0].scores
+    )
+
+
+@each_case
+def test_random_points_of_its_space_can_be_fitted_stored_and_restored(problem, space):
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for _ in range(3):
+        result, test = fitted(problem, space, study.ask(space.distributions).params)
+        text, arrays = split_state({"name": "it", "folds": [result.extras]})
+        (restored,) = Member.from_state(join_state(text.encode(), arrays)).learners
+        np.testing.assert_array_equal(
+            problem.task.to_scores(restored.predict_proba(test.X)), result.scores
+        )

@@ -1,0 +1,131 @@
+"""What every task must do. A new task needs a table in TABLES, and nothing else here."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from churnflow.evaluation.holdout import holdout_split
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.runner import Resources
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.inspection.reasons import effects
+from churnflow.model.deployable import Model
+from churnflow.model.gate import against_chance
+from churnflow.model.listing import ranked
+from churnflow.monitoring.outcomes import Outcomes
+from churnflow.monitoring.verdict import monitor
+from churnflow.options.search import RunOptions
+from churnflow.report.page import render
+from churnflow.tasks import TASKS, choose_task
+from churnflow.training.train import train_model
+from tests.tables import churners, dataset, shoppers
+
+TABLES = {
+    "churn": lambda seed: churners(700, seed, 2),
+    "next_product": lambda seed: shoppers(700, seed),
+}
+
+
+@pytest.fixture(scope="module", params=TASKS)
+def task(request):
+    return TASKS[request.param]
+
+
+@pytest.fixture(scope="module")
+def data(task):
+    return dataset(TABLES[task.key](0))
+
+
+@pytest.fixture(scope="module")
+def trained(task, data):
+    options = RunOptions(data="table", trees=5, trials=0)
+    return train_model(task, holdout_split(data, None, 0), options, Resources())
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return trained[1]
+
+
+@pytest.fixture(scope="module")
+def rows(model, data):
+    return ScoredRows(data.y, model.ensemble.scores(data.X), data.y.mean())
+
+
+def test_it_is_chosen_for_its_table(task, data):
+    assert choose_task(data, None) is task
+
+
+def test_scores_and_probabilities_say_the_same(task, rows):
+    probabilities = task.to_probabilities(rows.scores)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    np.testing.assert_array_equal(task.to_scores(probabilities), rows.scores)
+
+
+def test_every_metric_prefers_the_model_to_its_shuffled_scores(task, rows):
+    shuffled = ScoredRows(rows.y, np.random.default_rng(0).permutation(rows.scores), rows.depth)
+    for metric in task.metrics:
+        gain = metric.value(rows) - metric.value(shuffled)
+        assert gain >= 0 if metric.greater_is_better else gain <= 0
+    assert task.metrics[0].value(shuffled) == pytest.approx(task.chance(shuffled), abs=0.07)
+    assert against_chance(task, rows).passed
+    assert not against_chance(task, shuffled).passed
+
+
+def test_every_metric_has_an_interval_and_the_first_a_paired_test(task, rows):
+    test = HoldoutEvaluation(task, rows)
+    assert all(low <= test.metrics[key] <= high for key, (low, high) in test.intervals.items())
+    first = task.metrics[0].key
+    assert test.influences[first].estimate == pytest.approx(test.metrics[first])
+    assert {task.error_metric, *task.headlines} <= set(test.intervals)
+
+
+def test_the_blend_is_calibrated(task, rows):
+    sharpened = task.to_probabilities(rows.scores) ** 3
+    member = task.to_scores(sharpened / sharpened.sum(axis=1, keepdims=True))
+    _, blend = task.fit_blend([member], rows.y)
+    predicted = task.to_probabilities(blend.apply([member])).mean(axis=0)
+    np.testing.assert_allclose(predicted, np.bincount(rows.y) / len(rows.y), atol=0.002)
+
+
+def test_its_list_is_in_order_and_gives_the_scores_back(task, model, rows):
+    classes = model.schema.classes
+    table = model.policy.annotate(task.tabulate(rows.scores, classes), {})
+    listed = ranked(table, None, None, model.policy)
+    assert listed[model.policy.order[0]].is_monotonic_decreasing
+    assert listed["rank"].tolist() == list(range(1, len(listed) + 1))
+    read = task.read_scores(lambda name: listed[name].sort_index().to_numpy(), classes)
+    np.testing.assert_array_equal(read, rows.scores)
+
+
+def test_it_is_stored_with_the_model(task, model, tmp_path):
+    model.save(tmp_path)
+    assert f'"task": "{task.key}"' in (tmp_path / "model.json").read_text()
+    loaded, frame = Model.load(tmp_path), TABLES[task.key](1)
+    assert (loaded.task, loaded.policy) == (task, model.policy)
+    pd.testing.assert_frame_equal(loaded.predict(frame), model.predict(frame))
+    assert list(loaded.predict(frame[:0])) == list(loaded.predict(frame))
+
+
+def test_its_predictions_have_reasons(task, model, data):
+    found = effects(model.ensemble.probabilities, data.X[:20], model.profiles, task.risk_class)
+    assert 0.05 < found.max() < 1
+
+
+def test_the_summary_opens_the_report(task, trained):
+    result, _ = trained
+    assert result.verdict.startswith("The model")
+    assert result.content.opening.charts[0].key in render(result.content).images
+    assert {metric.key for metric in task.metrics} <= set(result.test)
+
+
+def test_monitoring_keeps_a_sound_model_and_not_a_broken_one(task, model):
+    later = dataset(pd.concat(TABLES[task.key](seed).drop(columns="id") for seed in (1, 2)))
+    scores, nobody = model.ensemble.scores(later.X), np.zeros(len(later), bool)
+
+    def retrain(y):
+        outcomes = Outcomes(y, scores, {"matched": len(y)}, nobody, scores[:0], scores)
+        return monitor(model, outcomes, "", []).verdict.retrain
+
+    assert not retrain(later.y)
+    assert retrain(np.random.default_rng(0).permutation(later.y))
