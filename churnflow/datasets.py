@@ -53,14 +53,14 @@ def next_product(rows: int = 74_386, features: int = 441, seed: int = 0) -> pd.D
         for number, column in enumerate(members, start=1):
             columns[f"{block}_{number}"] = _measure(traits, column, random)
     drivers = np.vstack([traits, np.abs(traits[0]), traits[0] * traits[-1]])
-    tastes = random.standard_normal((len(drivers), len(PRODUCT_PRIORS)))
-    tastes *= 0.55 / np.linalg.norm(tastes, axis=0)
-    products = np.char.add("p", (_choices(drivers.T @ tastes, random) + 1).astype(str))
+    weights = random.standard_normal((len(drivers), len(PRODUCT_PRIORS)))
+    weights *= 0.55 / np.linalg.norm(weights, axis=0)
+    products = np.char.add("p", (_choices(drivers.T @ weights, random) + 1).astype(str))
     return pd.DataFrame({"customer": np.arange(1, rows + 1), **columns, "next_product": products})
 
 
 def demo_customers(rows: int = 6000, seed: int = 0) -> pd.DataFrame:
-    """A telecom export with a Yes/No `churn` column.
+    """A telecom customer table with a Yes/No `churn` column.
 
     Support calls drive away those on monthly contracts and reassure the others, and both light
     and heavy users leave: trees find these, and a plain logit does not.

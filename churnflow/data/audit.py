@@ -42,13 +42,13 @@ def count_positives(y: Ints, classes: tuple[str, ...]) -> int | None:
     return int(y.sum()) if len(classes) == 2 else None
 
 
-def column_warnings(findings: Mapping[str, InferredColumn]) -> list[str]:
+def column_warnings(inferred: Mapping[str, InferredColumn]) -> list[str]:
     """What was doubtful in the would-be features, and which were left out."""
-    warnings = [warning for finding in findings.values() for warning in finding.warnings]
+    warnings = [warning for column in inferred.values() for warning in column.warnings]
     for note in ("empty", "constant"):
-        if names := [name for name, finding in findings.items() if finding.note == note]:
+        if names := [name for name, column in inferred.items() if column.note == note]:
             warnings.append(f"Left out as {note}: {listing(names)}.")
-    if names := [name for name, finding in findings.items() if finding.kind == "id"]:
+    if names := [name for name, column in inferred.items() if column.kind == "id"]:
         warnings.append(
             f"Left out as id-like: {listing(names)}. Name the customer's id with --id; "
             "--keep makes such a column a feature."

@@ -75,41 +75,41 @@ def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) 
     if options.time is not None:
         period, times = periods(raw, options.time, options)
         roles[options.time] = InferredColumn(period.kind, 0, "the period; not a feature")
-    roles = _set_aside(raw, options) | roles
-    owners = customer_codes(raw, options)
-    findings = {
+    roles = _non_features(raw, options) | roles
+    customers = customer_codes(raw, options)
+    inferred = {
         name: infer_column(
             RawColumn(raw, name),
             options,
             categorical=name in options.categorical or name in SNAPSHOT_CATEGORIES,
             keep=name in options.keep,
-            customers=owners,
+            customers=customers,
         )
         for name in raw.cells
         if name not in roles
     }
-    values = {name: finding.values for name, finding in findings.items() if finding.column}
+    values = {name: found.values for name, found in inferred.items() if found.column}
     X = pd.DataFrame(values, index=pd.RangeIndex(len(raw)), copy=False)
     keys = identify(raw, options.id, options.group, X)
-    warnings += audit.column_warnings(findings)
+    warnings += audit.column_warnings(inferred)
     warnings += audit.duplicate_warnings(X, y if classes else None)
     warnings += _customer_warnings(raw, options, keys, roles)
     leaks: tuple[str, ...] = ()
     if classes and (small := small_classes(raw, y, classes)):
         warnings.append(f"Too {small}.")
     elif classes:
-        found = leak_scores(X, y, keys.groups, owners)
+        scores = leak_scores(X, y, keys.groups, customers)
         if raw.find(LABEL_END):
-            found |= {n: found[n].predating() for n in found if n.startswith(SNAPSHOT_PREFIXES)}
-        warnings += audit.leak_warnings(found, list(options.keep), classes)
-        leaks = tuple(name for name in found if found[name].leaks and name not in options.keep)
-    every = roles | findings
+            scores |= {n: scores[n].predating() for n in scores if n.startswith(SNAPSHOT_PREFIXES)}
+        warnings += audit.leak_warnings(scores, list(options.keep), classes)
+        leaks = tuple(name for name in scores if scores[name].leaks and name not in options.keep)
+    every = roles | inferred
     described = tuple(
         audit.ColumnAudit(name, every[name].kind, every[name].missing, every[name].note)
         for name in raw.cells
     )
     report = audit.Audit(len(raw), described, audit.count_positives(y, classes), warnings, leaks)
-    columns = tuple(finding.column for finding in findings.values() if finding.column)
+    columns = tuple(found.column for found in inferred.values() if found.column)
     return TypedTable(raw, X, y, columns, keys, period, times, report)
 
 
@@ -119,7 +119,7 @@ def _class_note(y: Ints, classes: tuple[str, ...]) -> str:
     return f"{classes[1]!r} means churn: {(y == 1).sum() / (y >= 0).sum():.1%} of rows"
 
 
-def _set_aside(raw: RawTable, options: TableOptions) -> dict[str, InferredColumn]:
+def _non_features(raw: RawTable, options: TableOptions) -> dict[str, InferredColumn]:
     """The columns that the options, or a snapshot's names, keep from being features."""
     roles = dict.fromkeys(options.drop, ("ignored", "named in --drop"))
     if raw.find(LABEL_END):
@@ -128,12 +128,12 @@ def _set_aside(raw: RawTable, options: TableOptions) -> dict[str, InferredColumn
     for name, note in ((options.group, "the group"), (options.id, "the customer")):
         if name is not None:
             roles[name] = ("id", note)
-    findings = {}
+    inferred = {}
     for name, (kind, note) in roles.items():
         cells = id_column(raw, name) if kind == "id" else RawColumn(raw, name)
         blank = cells.blank | matches(cells.texts, NO_ID) if kind == "id" else cells.blank
-        findings[name] = InferredColumn(kind, cells.rows_with(blank), note)
-    return findings
+        inferred[name] = InferredColumn(kind, cells.rows_with(blank), note)
+    return inferred
 
 
 def _customer_warnings(

@@ -51,7 +51,7 @@ class Dataset:
     groups: Ints | None
     """Rows with one code must stay on one side of a split."""
     customer_hashes: Hashes | None
-    """Of the group, else of the id: the same every month, so the same people can stay aside."""
+    """Of the group, else of the id: the same every month, so the holdout keeps its customers."""
     id_hashes: Hashes | None
     times: Floats | None
     """Days since 1970, or the period's own number."""

@@ -101,9 +101,11 @@ class Fingerprints:
 
     @classmethod
     def from_state(cls, state: State | Hashes) -> Self:
-        if isinstance(state, dict):
-            return cls(**state)
-        return cls(state, state[:0], include_periods=True)
+        """Formats 1 and 2 stored the rows' hashes alone."""
+        if not isinstance(state, dict):
+            return cls(state, state[:0], include_periods=True)
+        times = state["last_period"], state["labels_end"]
+        return cls(state["rows"], state["groups"], *times, state["include_periods"])
 
 
 def _assumed_horizon(dataset: Dataset) -> float:

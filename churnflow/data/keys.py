@@ -1,4 +1,4 @@
-"""Who each row is about and when: what keeps splits honest."""
+"""Who each row is about and when: what keeps splits free of leakage."""
 
 from dataclasses import dataclass
 
@@ -64,13 +64,13 @@ def label_ends(
     return None if times is None or horizon is None else times + horizon
 
 
-def _hashed(raw: RawTable, name: str, X: pd.DataFrame, stand_ins: Hashes | None) -> Hashes:
-    """Rows with a blank key are not one customer: each goes by its stand-in, or its features."""
+def _hashed(raw: RawTable, name: str, X: pd.DataFrame, fallback: Hashes | None) -> Hashes:
+    """Rows with a blank key are not one customer: each goes by `fallback`, or by its features."""
     cells = id_column(raw, name)
     keys = id_keys(cells.written.to_pylist())
     hashes, blank = hash_texts(keys)[cells.codes], (keys == "")[cells.codes]
     if blank.any():
-        hashes[blank] = hash_rows(X[blank]) if stand_ins is None else stand_ins[blank]
+        hashes[blank] = hash_rows(X[blank]) if fallback is None else fallback[blank]
     return hashes
 
 

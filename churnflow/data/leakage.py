@@ -36,7 +36,7 @@ class LeakScore:
 
     @property
     def leaks(self) -> bool:
-        """Whether no honest predictor is this good."""
+        """Whether no legitimate predictor is this good."""
         whole = self.auc >= LEAK_AUC or self.best_class_auc >= LEAK_CLASS_AUC
         return whole or bool(self.partial and self.partial.certain)
 
@@ -53,7 +53,7 @@ class LeakScore:
 def leak_scores(
     X: pd.DataFrame, y: Ints, groups: Ints | None, customers: Ints | None
 ) -> dict[str, LeakScore]:
-    """Try each column alone. Rows of one group share a fold, or they would vouch for each other."""
+    """Try each column alone. Rows of one group share a fold, or each would predict the others."""
     random = np.random.default_rng(0)
     classes = int(y.max()) + 1
     members = [random.permutation(np.flatnonzero(y == label)) for label in range(classes)]
@@ -61,10 +61,10 @@ def leak_scores(
     folds = np.arange(len(rows)) % FOLDS
     if groups is not None and groups.max() >= FOLDS:
         folds = random.permutation(int(groups.max()) + 1)[groups[rows]] % FOLDS
-    owners = pd.Series(rows if customers is None else customers[rows])
-    witnesses = owners.groupby(y[rows]).nunique().to_numpy(np.float64)
-    sample = Sample(y[rows], folds, np.bincount(y) / len(y), witnesses)
-    found = {name: _giveaway(column.iloc[rows], sample) for name, column in X.items()}
+    customer_of_row = pd.Series(rows if customers is None else customers[rows])
+    class_customers = customer_of_row.groupby(y[rows]).nunique().to_numpy(np.float64)
+    sample = Sample(y[rows], folds, np.bincount(y) / len(y), class_customers)
+    found = {name: _leak_score(column.iloc[rows], sample) for name, column in X.items()}
     if customers is not None and classes == 2:
         for name, leak in eventual_leaks(X, y, customers).items():
             if not found[name].leaks:
@@ -72,7 +72,7 @@ def leak_scores(
     return found
 
 
-def _giveaway(column: pd.Series, sample: Sample) -> LeakScore:
+def _leak_score(column: pd.Series, sample: Sample) -> LeakScore:
     y, classes = sample.y, len(sample.shares)
     ordered = not isinstance(column.dtype, pd.CategoricalDtype)
     bins = _bins(column.to_numpy()) if ordered else pd.factorize(column, use_na_sentinel=False)[0]

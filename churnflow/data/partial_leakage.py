@@ -1,8 +1,8 @@
 """Finding columns that give the target away for some of the rows.
 
-A cancellation date that a third of churners have leaves the column's AUC modest. What betrays it
+A cancellation date that a third of churners have leaves the column's AUC modest. What shows it
 is that no stayer has one. So a few sets of rows that the column marks out are each tested: is one
-class more dominant in it than even a very strong honest predictor would make it?
+class more dominant in it than even a very strong legitimate predictor would make it?
 """
 
 from collections.abc import Iterator
@@ -15,9 +15,9 @@ from scipy.special import betainc
 
 from churnflow.arrays import Floats, Ints
 
-HONEST_LIFT = 16
-HONEST_ODDS = 1
-"""An honest value may multiply a class's odds by the one, or raise them to the other."""
+LEGITIMATE_LIFT = 16
+LEGITIMATE_ODDS = 1
+"""A legitimate value may multiply a class's odds by the one, or raise them to the other."""
 
 FOLDS = 5
 FEW_VALUES = 20
@@ -25,19 +25,19 @@ ONE_SIDED = 20
 
 
 @dataclass(frozen=True)
-class Bar:
+class Thresholds:
     """What a set of rows must reach."""
 
     coverage: tuple[float, float]
-    """Its share of the stayers, or of the churners. Honest contracts do keep some from leaving."""
+    """Its share of the stayers, or of the churners. Real contracts do keep some from leaving."""
     purity: float
     ratio: float
     """Of its share of the class to its share of the other rows."""
     p_value: float
 
 
-STOP = Bar(coverage=(0.5, 0.15), purity=0.97, ratio=100, p_value=1e-4)
-WARN = Bar(coverage=(0.2, 0.1), purity=0.9, ratio=50, p_value=1e-2)
+STOP = Thresholds(coverage=(0.5, 0.15), purity=0.97, ratio=100, p_value=1e-4)
+WARN = Thresholds(coverage=(0.2, 0.1), purity=0.9, ratio=50, p_value=1e-2)
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,11 @@ class Sample:
 
 
 def partial_leak(column: pd.Series, bins: Ints, sample: Sample) -> PartialLeak | None:
-    """The strongest finding in a column, given its rows' levels or quantile bins."""
+    """The strongest partial leak in a column, given its rows' levels or quantile bins."""
     found = [
         leak
         for where, counts, may_stop in _marked_rows(column, bins, sample)
-        if (leak := _judge(where, counts, sample, may_stop=may_stop))
+        if (leak := _test_rows(where, counts, sample, may_stop=may_stop))
     ]
     return max(found, key=lambda leak: (leak.certain, leak.coverage), default=None)
 
@@ -97,7 +97,7 @@ def eventual_leaks(X: pd.DataFrame, y: Ints, customers: Ints) -> dict[str, Parti
     found = {}
     for name in X.columns[X.isna().any()]:
         counts = np.bincount(ever[np.bincount(customers, X[name].isna()) == 0], minlength=2)
-        if (leak := _judge(where, counts, sample, may_stop=True)) and leak.label:
+        if (leak := _test_rows(where, counts, sample, may_stop=True)) and leak.label:
             found[name] = leak
     return found
 
@@ -105,8 +105,8 @@ def eventual_leaks(X: pd.DataFrame, y: Ints, customers: Ints) -> dict[str, Parti
 def _marked_rows(column: pd.Series, bins: Ints, sample: Sample) -> Iterator[tuple[str, Ints, bool]]:
     """Sets of rows to test: in words, as a count for each class, and whether it may stop a study.
 
-    The far end of an honest measurement can be all but certain, so it only warns. Among many
-    classes an honest value often rules some out, so only being filled in counts there.
+    The far end of a legitimate measurement can be all but certain, so it only warns. Among many
+    classes a legitimate value often rules some out, so only being filled in counts there.
     """
     classes = len(sample.shares)
     yield "is filled in", np.bincount(sample.y[column.notna()], minlength=classes), True
@@ -135,7 +135,7 @@ def _one_sided(bins: Ints, label: int, sample: Sample) -> Ints:
     return np.asarray(held_out[chosen].sum(axis=0))
 
 
-def _judge(where: str, counts: Ints, sample: Sample, *, may_stop: bool) -> PartialLeak | None:
+def _test_rows(where: str, counts: Ints, sample: Sample, *, may_stop: bool) -> PartialLeak | None:
     coverages = counts / sample.sizes
     label = int(coverages.argmax())
     coverage, share = coverages[label], sample.shares[label]
@@ -145,17 +145,17 @@ def _judge(where: str, counts: Ints, sample: Sample, *, may_stop: bool) -> Parti
     elsewhere = np.average(coverages[others], weights=sample.shares[others])
     purity = share * coverage / (coverages @ sample.shares)
 
-    # A binomial test on customers, whose rows would otherwise count as so many witnesses.
+    # A binomial test on customers, whose rows would otherwise count as independent observations.
     own, rest = sample.customers[label], sample.customers[others].sum()
-    odds = max(HONEST_LIFT, HONEST_ODDS * (1 - share) / share) * own / rest
+    odds = max(LEGITIMATE_LIFT, LEGITIMATE_ODDS * (1 - share) / share) * own / rest
     p_value = betainc(coverage * own, elsewhere * rest + 1, odds / (1 + odds))
 
-    def reaches(bar: Bar) -> bool:
+    def reaches(limits: Thresholds) -> bool:
         return bool(
-            coverage >= bar.coverage[label > 0 or len(coverages) > 2]
-            and purity >= bar.purity
-            and coverage >= bar.ratio * elsewhere
-            and p_value <= bar.p_value
+            coverage >= limits.coverage[label > 0 or len(coverages) > 2]
+            and purity >= limits.purity
+            and coverage >= limits.ratio * elsewhere
+            and p_value <= limits.p_value
         )
 
     if not reaches(WARN):

@@ -97,7 +97,7 @@ def _general(visits: pd.DataFrame, returns: pd.DataFrame) -> Block:
     return block | {"returns": returned["size"], "returned": returned["sum"]}
 
 
-def _milestones(visits: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _key_visits(visits: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return {
         "first": visits[visits["number"] == 1],
         "previous": visits[visits["from_last"] == 1],
@@ -106,7 +106,7 @@ def _milestones(visits: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _order(visits: pd.DataFrame) -> Block:
-    return {f"{which}_spend": visit["spend"] for which, visit in _milestones(visits).items()}
+    return {f"{which}_spend": visit["spend"] for which, visit in _key_visits(visits).items()}
 
 
 def _duration(visits: pd.DataFrame) -> Block:
@@ -135,7 +135,7 @@ def _by_category(
     general = {"categories": by_customer.size().reindex(customers, fill_value=0)}
     order = {
         f"{which}_category": visit["category"].map(dict(enumerate(names))).astype("str")
-        for which, visit in _milestones(visits).items()
+        for which, visit in _key_visits(visits).items()
     }
     duration = {}
     for category in tracked:

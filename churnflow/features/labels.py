@@ -10,9 +10,7 @@ CHURN = "churn"
 NEXT_CATEGORY = "next_category"
 
 
-def outcomes_at(
-    log: Log, cutoff: int, features: pd.DataFrame, options: SnapshotOptions
-) -> pd.Series:
+def labels_at(log: Log, cutoff: int, features: pd.DataFrame, options: SnapshotOptions) -> pd.Series:
     """The label of each customer in `features`, named as its column. Blank if there is none."""
     window = log.purchases[log.purchases["day"].between(cutoff, cutoff + options.horizon - 1)]
     if options.label == "next":
@@ -23,7 +21,7 @@ def outcomes_at(
     spend = window.groupby("customer")["amount"].sum().reindex(features.index, fill_value=0.0)
     left = spend == 0
     if options.label == "partial":
-        # A newcomer's spend is spread over a whole horizon, or one visit would set a daily habit.
+        # A newcomer's spend is spread over a whole horizon, or one visit would set a daily rate.
         days = np.maximum(features["duration_since_first"], options.horizon)
         usual = features["general_spend"] * (options.horizon / days)
         left |= spend.round(4) < (options.share * usual).round(4)

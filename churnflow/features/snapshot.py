@@ -9,8 +9,8 @@ import pyarrow as pa
 from churnflow.data.keys import CUTOFF, LABEL_END
 from churnflow.errors import InputError
 from churnflow.features.aggregates import features_at, tracked_categories
-from churnflow.features.checks import label_doubts, log_doubts
-from churnflow.features.labels import CHURN, NEXT_CATEGORY, outcomes_at
+from churnflow.features.checks import label_warnings, log_warnings
+from churnflow.features.labels import CHURN, NEXT_CATEGORY, labels_at
 from churnflow.features.log import Log, read_log
 from churnflow.io.limits import check_size
 from churnflow.options.snapshot import SnapshotOptions
@@ -63,12 +63,12 @@ def take_snapshot(source: str | Source, options: SnapshotOptions) -> Snapshot:
             "--horizon."
         )
     counts |= {"rows": len(table), "customers": int(table[options.id].nunique())}
-    doubts = log_doubts(log, cutoffs, options)
+    left_out = [f"{what}: {counts[key]:,}." for key, what in LEFT_OUT.items() if counts.get(key)]
+    warnings = [*log.notes, *left_out, *log_warnings(log, cutoffs, options)]
     if options.label in ("churn", "partial"):
         counts["churners"] = int(table[CHURN].sum())
-        doubts += label_doubts(log, table, options.horizon)
-    warnings = [f"{what}: {counts[key]:,}." for key, what in LEFT_OUT.items() if counts.get(key)]
-    return Snapshot(table, counts, [*log.notes, *warnings, *doubts])
+        warnings += label_warnings(log, table, options.horizon)
+    return Snapshot(table, counts, warnings)
 
 
 def _rows_at(log: Log, cutoff: int, tracked: list[int], options: SnapshotOptions) -> pd.DataFrame:
@@ -81,7 +81,7 @@ def _rows_at(log: Log, cutoff: int, tracked: list[int], options: SnapshotOptions
     labels = []
     if options.label != "none":
         keys[LABEL_END] = spell_date(cutoff + options.horizon)
-        labels = [outcomes_at(log, cutoff, features, options)]
+        labels = [labels_at(log, cutoff, features, options)]
     return pd.concat([pd.DataFrame(keys, features.index), features, *labels], axis="columns")
 
 

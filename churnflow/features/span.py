@@ -6,7 +6,7 @@ from churnflow.arrays import Floats, Ints
 
 MOST_STRAYS = 0.02
 """As a share of the lines."""
-SHORTEST_SILENCE = 7
+SHORTEST_GAP_DAYS = 7
 SPARSENESS = 20
 """Stray lines are at least this many times sparser than the lines next to them."""
 FEWEST_LINES = 20
@@ -28,7 +28,7 @@ def _last_day(days: Floats, lines: Ints) -> int:
     recent = np.flatnonzero(later >= max(FEWEST_LINES, lines.sum() / 10))
     start = recent[-1] if len(recent) else 0
     rate = (later[start] - later[edge]) / (days[edge] - days[start])
-    silence = max(SHORTEST_SILENCE, 3 * np.quantile(np.diff(days[: edge + 1]), 0.95))
+    long_gap = max(SHORTEST_GAP_DAYS, 3 * np.quantile(np.diff(days[: edge + 1]), 0.95))
     remaining = days[-1] - days[edge:]
-    lacking = np.where(remaining > silence, rate * remaining - SPARSENESS * later[edge:], 0)
+    lacking = np.where(remaining > long_gap, rate * remaining - SPARSENESS * later[edge:], 0)
     return int(days[edge + lacking.argmax()] if lacking.max() > 0 else days[-1])

@@ -21,7 +21,7 @@ BLOCK_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class _Table:
+class _SheetTable:
     sheet: CalamineSheet
     header_row: int
     header: list[str]
@@ -58,18 +58,18 @@ def _sheets(workbook: CalamineWorkbook, path: Path, options: FileOptions) -> lis
     )
 
 
-def _table_in(sheet: CalamineSheet, wanted: Collection[str]) -> _Table | None:
+def _table_in(sheet: CalamineSheet, wanted: Collection[str]) -> _SheetTable | None:
     rows: Iterator[list[Any]] = sheet.iter_rows() if sheet.height else iter([])
     texts = ((number, [text_of(cell) for cell in row]) for number, row in enumerate(rows, start=1))
     top = list(islice((row for row in texts if "".join(row[1]).strip()), headers.HEAD_ROWS))
     if not top:
         return None
-    return _Table(sheet, *top[headers.header_position([cells for _, cells in top], wanted)])
+    return _SheetTable(sheet, *top[headers.header_position([cells for _, cells in top], wanted)])
 
 
 def _choose(
-    tables: list[_Table], wanted: Collection[str], path: Path
-) -> tuple[_Table, tuple[str, ...]]:
+    tables: list[_SheetTable], wanted: Collection[str], path: Path
+) -> tuple[_SheetTable, tuple[str, ...]]:
     """The sheet with most of the wanted names. With no names to go by, the largest."""
     held = [headers.names_held(table.header, wanted) for table in tables]
     best = [table for table, count in zip(tables, held, strict=True) if count == max(held)]

@@ -48,10 +48,10 @@ def _is_one_column(column: list[str]) -> bool:
 
 def _spans(lines: list[str]) -> list[tuple[int, int]]:
     """The stretches between gutters, which are positions that no line writes in."""
-    ink = np.zeros((2, max(map(len, lines)) + 1), dtype=bool)
-    heading, body = ink
+    filled = np.zeros((2, max(map(len, lines)) + 1), dtype=bool)
+    heading, body = filled
     for number, line in enumerate(lines):
-        ink[min(number, 1), : len(line)] |= np.frombuffer(line.encode("utf-32-le"), "<u4") != 32
+        filled[min(number, 1), : len(line)] |= np.frombuffer(line.encode("utf-32-le"), "<u4") != 32
     edges = np.flatnonzero(np.diff(heading | body, prepend=False)).reshape(-1, 2).tolist()
     spans = [(edges[0][0], edges[0][1])]
     for (_, previous_end), (start, end) in pairwise(edges):

@@ -47,13 +47,13 @@ def read_chunks(
     A chunk's notes are those that no earlier chunk had.
     """
     reread = partial(_blocks, data, options, wanted)
-    surveys: dict[str, dict[str, set[str]]] = {}
+    file_evidence: dict[str, dict[str, set[str]]] = {}
     said: set[str] = set()
     for blocks in _batched(reread()):
         chunk = _narrowed(_joined(blocks), wanted, optional)
         notes = tuple(note for note in chunk.notes if note not in said)
         said.update(notes)
-        yield replace(chunk, notes=notes, reread=reread, surveys=surveys)
+        yield replace(chunk, notes=notes, reread=reread, file_evidence=file_evidence)
 
 
 def read_columns(
@@ -66,7 +66,7 @@ def read_columns(
     blocks = _blocks(data, options, wanted, check_log_size)
     parts = [_narrowed(block, wanted, optional) for block in blocks]
     reread = partial(_blocks, data, options, wanted)
-    return replace(_joined(parts), reread=reread, surveys={})
+    return replace(_joined(parts), reread=reread, file_evidence={})
 
 
 def _narrowed(block: RawTable, wanted: Collection[str], optional: Collection[str]) -> RawTable:

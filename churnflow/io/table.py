@@ -1,4 +1,4 @@
-"""A table as its owner exported it: named columns of cells that have no type yet."""
+"""An input table: named columns of cells that have no type yet."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -28,8 +28,8 @@ class RawTable:
     """The file's resolved path. None for a DataFrame."""
     reread: Callable[[], Iterable["RawTable"]] | None = None
     """For a chunk, reads all of its file again: other rows may settle what these leave open."""
-    surveys: dict[str, dict[str, set[str]]] = field(default_factory=dict)
-    """What such readings found, shared by all chunks so that the file is surveyed once."""
+    file_evidence: dict[str, dict[str, set[str]]] = field(default_factory=dict)
+    """What such readings found, shared by all chunks so that it is done once a file."""
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str = "the table") -> Self:

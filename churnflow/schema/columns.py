@@ -37,7 +37,7 @@ class Column:
     levels: tuple[str, ...] = ()
     missing_words: tuple[str, ...] = ()
     """Words that stood for a missing number or date: pseudonyms, or before format 3 folded text."""
-    habits: dict[str, str] = field(default_factory=dict)
+    formats: dict[str, str] = field(default_factory=dict)
     """The reading that went with each symbol, such as {"/": "dmy"}."""
     percent: str = "fraction"
     """How training wrote an eighth: "sign" (12.5%), "fraction" (0.125) or "points" (12.5)."""
@@ -51,15 +51,16 @@ class Column:
         if self.kind == "category":
             return self._levels.categorical(cells)
         parsed = Parsed(without_unit(cells, self.unit), NOTATIONS[self.kind])
-        unknown = parsed.odd.copy()
-        unknown[parsed.odd] = [
-            {word, pseudonym(word)}.isdisjoint(self.missing_words) for word in parsed.odd_words()
+        unknown = parsed.unparsed.copy()
+        unknown[parsed.unparsed] = [
+            {word, pseudonym(word)}.isdisjoint(self.missing_words)
+            for word in parsed.unparsed_words()
         ]
         if unknown.any():
             raise InputError(
                 f"{cells.cite(unknown)} is not a {self.kind}. Correct the cell, or leave it blank."
             )
-        values = parsed.values(parsed.choose(options, self.habits))
+        values = parsed.values(parsed.choose(options, self.formats))
         if self.percent == "points" and not cells.numeric:
             signed = matches(cells.texts, "%")
             values[signed] = (100 * values[signed]).round(10)
@@ -84,7 +85,7 @@ class Column:
             "kind": self.kind,
             "levels": list(self.levels),
             "missing_words": list(self.missing_words),
-            "habits": dict(self.habits),
+            "habits": dict(self.formats),
             "percent": self.percent,
             "unit": self.unit,
             "placeholders": list(self.placeholders),
@@ -124,8 +125,8 @@ def times_of(
         return Column(cells.name, DATE.kind), compact[cells.codes]
     if known is None:
         dates = Parsed(cells, DATE)
-        if dates.fits.any() or Parsed(cells, NUMBER).odd.any():
-            known = Column(cells.name, DATE.kind, habits=dates.habits(dates.choose(options, {})))
+        if dates.fits.any() or Parsed(cells, NUMBER).unparsed.any():
+            known = Column(cells.name, DATE.kind, formats=dates.formats(dates.choose(options, {})))
         else:
             known = Column(cells.name, NUMBER.kind)
     return known, np.asarray(known.read(cells, options))

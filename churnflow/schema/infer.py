@@ -26,7 +26,7 @@ FEWEST_VALUES = 5
 """With fewer distinct numbers than this beside a word, all of them are levels."""
 MOST_WORDS = 3
 MOST_TYPOS = 20
-FEWEST_TO_DOUBT = 20
+FEWEST_TO_WARN = 20
 DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|dob|birth|signup|joined)|_(at|on|dt)$)|[a-z]Date")
 COMPACT_DATE = r"^((19|20)\d\d|2999|9999)(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
 READINGS = {"comma": "decimal comma", "dmy": "day first", "mdy": "month first"}
@@ -59,23 +59,23 @@ def infer_column(
     blanks = cells.rows_with(cells.blank)
     if cells.blank.all():
         return InferredColumn("ignored", blanks, "empty")
-    doubts: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
     if not categorical and not _has_leading_zeros(cells):
         for parsed, unit in _attempts(cells):
             if not _fits_well_enough(parsed):
-                doubts = doubts or _doubts(parsed)
+                warnings = warnings or _mostly_parsed_warnings(parsed)
                 continue
-            finding = _measured(parsed, options, unit)
-            if finding.kind == NUMBER.kind and not keep:
+            inferred = _measured(parsed, options, unit)
+            if inferred.kind == NUMBER.kind and not keep:
                 values = parsed.values(parsed.choose(options, {}))
                 if reason := personal.id_like_numbers(cells, values, customers):
-                    return InferredColumn("id", finding.missing, reason)
-            return _unless_constant(finding)
-        doubts = doubts or _unknown_spelling(cells)
+                    return InferredColumn("id", inferred.missing, reason)
+            return _unless_constant(inferred)
+        warnings = warnings or _unknown_spelling(cells)
     if not (keep or categorical) and (reason := personal.id_like_text(cells, customers)):
-        return InferredColumn("id", blanks, reason, doubts)
-    finding = _category(cells, options, customers, keep=keep)
-    return _unless_constant(replace(finding, warnings=doubts))
+        return InferredColumn("id", blanks, reason, warnings)
+    inferred = _category(cells, options, customers, keep=keep)
+    return _unless_constant(replace(inferred, warnings=warnings))
 
 
 def _attempts(cells: RawColumn) -> Iterator[tuple[Parsed, str]]:
@@ -107,25 +107,25 @@ def _has_leading_zeros(cells: RawColumn) -> bool:
 
 def _fits_well_enough(parsed: Parsed) -> bool:
     """All cells fit, or all but a few words for "missing", or all but one in a hundred."""
-    cells, odd = parsed.cells, parsed.odd
-    if not odd.any():
+    cells, unparsed = parsed.cells, parsed.unparsed
+    if not unparsed.any():
         return bool(parsed.fits.any())
-    if parsed.fits.sum() < FEWEST_VALUES or odd.sum() > MOST_TYPOS:
+    if parsed.fits.sum() < FEWEST_VALUES or unparsed.sum() > MOST_TYPOS:
         return False
-    typos = odd.copy()
-    figures = matches(cells.texts.filter(odd), r"\d")
+    typos = unparsed.copy()
+    figures = matches(cells.texts.filter(unparsed), r"\d")
     if (~figures).sum() <= MOST_WORDS:
-        typos[odd] = figures
+        typos[unparsed] = figures
     return cells.rows_with(typos) <= max(1, cells.rows_with(parsed.fits) // 100)
 
 
-def _doubts(parsed: Parsed) -> tuple[str, ...]:
-    if parsed.fits.sum() < max(FEWEST_TO_DOUBT, 2 * parsed.odd.sum()):
+def _mostly_parsed_warnings(parsed: Parsed) -> tuple[str, ...]:
+    if parsed.fits.sum() < max(FEWEST_TO_WARN, 2 * parsed.unparsed.sum()):
         return ()
-    place, _ = parsed.cells.first(parsed.odd)
+    place, _ = parsed.cells.first(parsed.unparsed)
     return (
         f"Column {parsed.cells.name!r} is mostly {parsed.notation.kind}s but was read as text, "
-        f"since {parsed.cells.rows_with(parsed.odd):,} cells are not, the first on {place}.",
+        f"since {parsed.cells.rows_with(parsed.unparsed):,} cells are not, the first on {place}.",
     )
 
 
@@ -143,10 +143,10 @@ def _unknown_spelling(cells: RawColumn) -> tuple[str, ...]:
 def _measured(parsed: Parsed, options: FileOptions, unit: str) -> InferredColumn:
     cells, kind = parsed.cells, parsed.notation.kind
     choice = parsed.choose(options, {})
-    values, habits = parsed.values(choice), parsed.habits(choice)
-    words = tuple(sorted(set(map(pseudonym, parsed.odd_words()))))
-    column = Column(cells.name, kind, missing_words=words, habits=habits, unit=unit)
-    notes = [READINGS[choice]] if habits and choice in READINGS else []
+    values, formats = parsed.values(choice), parsed.formats(choice)
+    words = tuple(sorted(set(map(pseudonym, parsed.unparsed_words()))))
+    column = Column(cells.name, kind, missing_words=words, formats=formats, unit=unit)
+    notes = [READINGS[choice]] if formats and choice in READINGS else []
     warnings = _unreadable(parsed)
     if kind == DATE.kind:
         column = replace(column, placeholders=placeholder_days(values, cells.counts))
@@ -194,7 +194,7 @@ def _placeholders(parsed: Parsed, values: Floats, found: Mask, remedy: str) -> l
 def _unreadable(parsed: Parsed) -> list[str]:
     """Warn of cells that became blanks. Any but a stock word may be personal, and is not quoted."""
     cells, kind = parsed.cells, parsed.notation.kind
-    lost = parsed.odd | np.isinf(next(iter(parsed.readings.values())))
+    lost = parsed.unparsed | np.isinf(next(iter(parsed.readings.values())))
     if not lost.any():
         return []
     words = [text for text in cells.texts.filter(lost).to_pylist() if fold(text) in UNKNOWN]
@@ -218,21 +218,21 @@ def _category(
     if len(levels) < len(pc.unique(cells.texts.filter(~cells.blank))):
         note += ", after joining spellings that differ only in case or spacing"
     if not keep:
-        levels = personal.conceal(levels, cells, customers)
-    if concealed := sum(bool(PSEUDONYM.fullmatch(level)) for level in levels):
-        note += f"; {concealed:,} rare, stored under pseudonyms"
+        levels = personal.pseudonymise(levels, cells, customers)
+    if pseudonyms := sum(bool(PSEUDONYM.fullmatch(level)) for level in levels):
+        note += f"; {pseudonyms:,} rare, stored under pseudonyms"
     column = Column(cells.name, "category", levels)
     blanks = cells.rows_with(cells.blank)
     return InferredColumn("category", blanks, note, (), column, column.read(cells, options))
 
 
-def _unless_constant(finding: InferredColumn) -> InferredColumn:
+def _unless_constant(inferred: InferredColumn) -> InferredColumn:
     """One value and some blanks is not constant: being blank may tell something."""
-    values = finding.values
+    values = inferred.values
     if values is None:
-        return finding
-    if finding.missing == len(values):
-        return InferredColumn("ignored", finding.missing, "empty")
-    if not finding.missing and (values == values[0]).all():
+        return inferred
+    if inferred.missing == len(values):
+        return InferredColumn("ignored", inferred.missing, "empty")
+    if not inferred.missing and (values == values[0]).all():
         return InferredColumn("ignored", 0, "constant")
-    return finding
+    return inferred

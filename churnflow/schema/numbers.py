@@ -35,10 +35,10 @@ def signs_among(numbers: pa.Array) -> list[str]:
     >>> signs_among(pa.array(["$5", "7 EUR", "1.5", "$6"]))
     ['$', 'EUR']
     """
-    dressed = numbers.filter(matches(numbers, r"[^\d.,eE+-]"))
-    if not len(dressed):
+    signed = numbers.filter(matches(numbers, r"[^\d.,eE+-]"))
+    if not len(signed):
         return []
-    found = pc.extract_regex(dressed, f"(?P<sign>%|{currency()})").drop_null()
+    found = pc.extract_regex(signed, f"(?P<sign>%|{currency()})").drop_null()
     return sorted(found.field("sign").unique().to_pylist())
 
 
@@ -58,20 +58,20 @@ def read_numbers(texts: pa.Array) -> dict[str, Floats]:
     >>> read_numbers(pa.array(["1.234", "(1,50 €)", "12.5%"]))["comma"].tolist()
     [1234.0, -1.5, nan]
     """
-    dressed = matches(texts, r"[^\d.,-]|.-")
-    if dressed.any():
-        dressed = dressed & matches(texts, r"\p{Nd}")
+    has_symbols = matches(texts, r"[^\d.,-]|.-")
+    if has_symbols.any():
+        has_symbols = has_symbols & matches(texts, r"\p{Nd}")
     percent = np.zeros(len(texts), dtype=bool)
-    if dressed.any():
-        bare = _undressed(texts.filter(dressed))
-        percent[dressed] = matches(bare, r"^[^eE]*\d%$")
+    if has_symbols.any():
+        bare = _strip_currency(texts.filter(has_symbols))
+        percent[has_symbols] = matches(bare, r"^[^eE]*\d%$")
         bare = pc.replace_substring_regex(bare, r"^([^eE]*\d)%$", r"\1")
-        texts = pc.replace_with_mask(texts, dressed, bare)
+        texts = pc.replace_with_mask(texts, has_symbols, bare)
     readings = {}
     for mark, (decimal, group) in SYMBOLS.items():
         fits = matches(texts, GRAMMARS[mark])
         digits = texts.filter(fits)
-        for symbol in (group, " ", "'") if dressed.any() else (group,):
+        for symbol in (group, " ", "'") if has_symbols.any() else (group,):
             digits = pc.replace_substring(digits, symbol, "")
         if decimal != ".":
             digits = pc.replace_substring(digits, decimal, ".")
@@ -83,7 +83,7 @@ def read_numbers(texts: pa.Array) -> dict[str, Floats]:
     return readings
 
 
-def _undressed(texts: pa.Array) -> pa.Array:
+def _strip_currency(texts: pa.Array) -> pa.Array:
     """Take off the currency, and put the sign in front."""
     return rewrite(
         pc.utf8_normalize(texts, "NFKC"),

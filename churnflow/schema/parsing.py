@@ -60,69 +60,69 @@ class Parsed:
         one, other = self.readings.values()
         self.fits: Mask = ~np.isnan(one) | ~np.isnan(other)
         self.ambiguous: Mask = ~np.isnan(one) & ~np.isnan(other) & (one != other)
-        self.proofs = {
-            choice: proof
+        self.evidence = {
+            choice: only_fit
             for choice, rival in zip(self.readings, (other, one), strict=True)
-            if (proof := self.fits & np.isnan(rival)).any()
+            if (only_fit := self.fits & np.isnan(rival)).any()
         }
         """For each reading that alone fits some values, those values."""
 
     @cached_property
-    def odd(self) -> Mask:
+    def unparsed(self) -> Mask:
         """The values that fit neither reading, and are no usual word for a missing value."""
-        odd = ~self.fits & ~self.cells.blank
-        if odd.any():
-            odd[odd] = ~matches(self.cells.texts.filter(odd), NO_VALUE)
-        return odd
+        unparsed = ~self.fits & ~self.cells.blank
+        if unparsed.any():
+            unparsed[unparsed] = ~matches(self.cells.texts.filter(unparsed), NO_VALUE)
+        return unparsed
 
-    def odd_words(self) -> list[str]:
-        """The odd values, folded."""
-        if not self.odd.any():
+    def unparsed_words(self) -> list[str]:
+        """The unparsed values, folded."""
+        if not self.unparsed.any():
             return []
-        return [fold(text) for text in self.cells.texts.filter(self.odd).to_pylist()]
+        return [fold(text) for text in self.cells.texts.filter(self.unparsed).to_pylist()]
 
-    def choose(self, options: FileOptions, habits: Mapping[str, str]) -> str:
+    def choose(self, options: FileOptions, formats: Mapping[str, str]) -> str:
         """The reading that the column proves, else the one that the option names, else the one
         that the file's other columns prove, else the one that training saw with this symbol."""
-        if len(self.proofs) > 1:
-            raise self._mixed()
-        if self.proofs or not self.ambiguous.any():
-            return next(iter(self.proofs or self.readings))
+        if len(self.evidence) > 1:
+            raise self._mixed_error()
+        if self.evidence or not self.ambiguous.any():
+            return next(iter(self.evidence or self.readings))
         raw, given = self.cells.raw, getattr(options, self.notation.option)
-        proved = {} if given and raw.reread is None else _survey(raw, self.notation)
+        proved = {} if given and raw.reread is None else _file_evidence(raw, self.notation)
         _, example = self.cells.first(self.ambiguous)
         for choices in (
             proved.get(self.cells.name, set()),
             {given} - {None},
             set().union(*proved.values()),
-            {choice for symbol, choice in habits.items() if symbol in example.lstrip("-")},
+            {choice for symbol, choice in formats.items() if symbol in example.lstrip("-")},
         ):
             if len(choices) == 1:
                 return str(next(iter(choices)))
-        raise self._unsettled()
+        raise self._ambiguity_error()
 
     def values(self, choice: str) -> Floats:
         """Each distinct value under one reading. An infinity is as good as missing."""
         values = self.readings[choice]
         return np.where(np.isfinite(values), values + 0.0, np.nan)
 
-    def habits(self, choice: str) -> dict[str, str]:
+    def formats(self, choice: str) -> dict[str, str]:
         """The symbols whose meaning this column shows, for a later file that leaves it open."""
         if self.cells.numeric:
             return {".": "point"} if (self.values(choice) % 1 > 0).any() else {}
-        telling = self.cells.texts.filter(self.proofs.get(choice, False) | self.ambiguous)
+        telling = self.cells.texts.filter(self.evidence.get(choice, False) | self.ambiguous)
         symbols = SYMBOLS[:2] if self.notation is NUMBER else SYMBOLS
         return {s: choice for s in symbols if pc.any(pc.match_substring(telling, s)).as_py()}
 
-    def _mixed(self) -> InputError:
-        one, other = self.proofs.values()
+    def _mixed_error(self) -> InputError:
+        one, other = self.evidence.values()
         place, text = self.cells.first(other)
         return InputError(
             f"{self.cells.cite(one)} and {text!r} on {place} write a {self.notation.kind} in "
             "opposite ways. Write the column in one way, or name it in --categorical or --drop."
         )
 
-    def _unsettled(self) -> InputError:
+    def _ambiguity_error(self) -> InputError:
         value = self.cells.codes[self.ambiguous[self.cells.codes].argmax()]
         flag = "--" + self.notation.option.replace("_", "-")
         ways = " or ".join(
@@ -135,16 +135,16 @@ class Parsed:
         )
 
 
-def _survey(raw: RawTable, notation: Notation) -> dict[str, set[str]]:
+def _file_evidence(raw: RawTable, notation: Notation) -> dict[str, set[str]]:
     """The readings that each column proves anywhere in the file. Columns of text prove nothing."""
-    if notation.kind not in raw.surveys:
+    if notation.kind not in raw.file_evidence:
         proved: dict[str, set[str]] = defaultdict(set)
         textual: set[str] = set()
         for part in raw.reread() if raw.reread else [raw]:
             for name in part.cells.columns.difference(list(textual)):
                 parsed = Parsed(RawColumn(part, name), notation)
-                proved[name].update(parsed.proofs)
-                if parsed.odd.sum() > max(3, parsed.fits.sum()):
+                proved[name].update(parsed.evidence)
+                if parsed.unparsed.sum() > max(3, parsed.fits.sum()):
                     textual.add(name)
-        raw.surveys[notation.kind] = {n: proved[n] for n in proved if n not in textual}
-    return raw.surveys[notation.kind]
+        raw.file_evidence[notation.kind] = {n: proved[n] for n in proved if n not in textual}
+    return raw.file_evidence[notation.kind]

@@ -14,7 +14,7 @@ from churnflow.io.raw_column import NO_VALUE, RawColumn, matches
 from churnflow.schema.levels import Levels, level_key, pseudonym
 
 FEWEST_IDS = 20
-FEWEST_HOLDERS = 5
+FEWEST_CUSTOMERS = 5
 """A level that fewer customers have is stored under a pseudonym."""
 
 ID_NAME = re.compile(
@@ -41,7 +41,7 @@ def id_like_text(cells: RawColumn, customers: Ints | None) -> str | None:
         return "e-mail addresses"
     if filled.sum() < FEWEST_IDS:
         return None
-    if filled.sum() >= 0.9 * _holders(cells.codes, customers)[filled].sum():
+    if filled.sum() >= 0.9 * _customer_counts(cells.codes, customers)[filled].sum():
         return "a different text for nearly every customer"
     if PERSON_NAME.fullmatch(cells.name):
         return "named as a customer's id or name"
@@ -65,14 +65,16 @@ def id_like_numbers(cells: RawColumn, values: Floats, customers: Ints | None) ->
     alike = low >= 1e8 or (low >= 1e6 and int(np.log10(low)) == int(np.log10(high)))
     if not (ID_NAME.search(cells.name) or high - low < 2 * count or alike):
         return None
-    distinct = count >= 0.95 * _holders(cells.codes, customers)[own].sum()
+    distinct = count >= 0.95 * _customer_counts(cells.codes, customers)[own].sum()
     return "a different whole number for every customer" if distinct else None
 
 
-def conceal(levels: tuple[str, ...], cells: RawColumn, customers: Ints | None) -> tuple[str, ...]:
+def pseudonymise(
+    levels: tuple[str, ...], cells: RawColumn, customers: Ints | None
+) -> tuple[str, ...]:
     """The levels, with a pseudonym for each that is rare or holds an e-mail address."""
     codes = Levels(levels).categorical(cells).codes.astype(np.int64) + 1
-    private = _holders(codes, customers) < FEWEST_HOLDERS
+    private = _customer_counts(codes, customers) < FEWEST_CUSTOMERS
     private[codes[matches(cells.texts, EMAIL)[cells.codes]]] = True
     shown = {
         pseudonym(level) if hidden else level
@@ -81,7 +83,7 @@ def conceal(levels: tuple[str, ...], cells: RawColumn, customers: Ints | None) -
     return tuple(sorted(shown, key=level_key))
 
 
-def _holders(codes: Ints, customers: Ints | None) -> Ints:
+def _customer_counts(codes: Ints, customers: Ints | None) -> Ints:
     """How many customers have each code."""
     if customers is None:
         return np.bincount(codes)

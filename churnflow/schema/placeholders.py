@@ -9,18 +9,18 @@ def _days(dates: str) -> Floats:
     return np.array(dates.split(), "datetime64[D]").astype(np.float64)
 
 
-ENDS_OF_TIME = _days(
+LIMIT_DAYS = _days(
     "0001-01-01 1753-01-01 1800-01-01 1899-12-30 1899-12-31 1900-01-01 1901-01-01 1904-01-01 "
     "1969-12-31 1970-01-01 2099-01-01 2099-12-31 2100-01-01 2999-12-31 3000-01-01 4712-12-31 "
     "9999-01-01 9999-09-09 9999-12-31"
 )
-"""The first and last days of common databases and spreadsheets, and of common habits."""
+"""The first and last days of common databases and spreadsheets, and those often typed."""
 ROUND_DAYS = _days("1950-01-01 1960-01-01 1980-01-01 1990-01-01 2000-01-01")
-"""Real days for many people, and placeholders only where rows pile up on them."""
+"""Real days for many people, and placeholders only where far more rows have them."""
 
 YEAR = 365
 FAR = 25 * YEAR
-PILE = 5
+SPIKE_RATIO = 5
 FEWEST_OTHERS = 5
 MOST_FAR_DAYS = 3
 
@@ -35,15 +35,15 @@ def placeholder_days(values: Floats, counts: Ints) -> tuple[float, ...]:
     dated = ~np.isnan(values)
     days, positions = np.unique(np.floor(values[dated]), return_inverse=True)
     rows = np.bincount(positions, counts[dated])
-    usual = np.isin(days, np.r_[ENDS_OF_TIME, ROUND_DAYS])
+    usual = np.isin(days, np.r_[LIMIT_DAYS, ROUND_DAYS])
     if usual.all():
         return ()
-    piled = days[usual & (rows >= PILE * rows[~usual].max())]
+    spikes = days[usual & (rows >= SPIKE_RATIO * rows[~usual].max())]
     far = _far(days[~usual])
     real = np.setdiff1d(days[~usual], far)
     margin = np.clip(10 * np.ptp(real) / len(real), YEAR, FAR)
-    outside = (real[0] - margin > ENDS_OF_TIME) | (real[-1] + margin < ENDS_OF_TIME)
-    return tuple(np.unique(np.r_[piled, far, ENDS_OF_TIME[outside]]).tolist())
+    outside = (real[0] - margin > LIMIT_DAYS) | (real[-1] + margin < LIMIT_DAYS)
+    return tuple(np.unique(np.r_[spikes, far, LIMIT_DAYS[outside]]).tolist())
 
 
 def _far(days: Floats) -> Floats:

@@ -18,7 +18,7 @@ STAMP = re.compile(r"(?i)(as.?of|cutoff|(export|extract|snapshot)(ed|ion)?)(.?(d
 FAR_FROM_TODAY = re.compile(
     r"(?i:(?<![a-z])(end|due|next|dob|born)|expir|renew|until|birth)|[a-z](End|Due|Next)"
 )
-"""In the name of a column whose latest date is unlikely to be near the day of the export."""
+"""In the name of a column whose latest date is unlikely to be near the reference day."""
 
 LATEST, AS_OF = "the latest date in", "--as-of"
 
@@ -29,7 +29,7 @@ FEWEST_DATES = 30
 GENERATION_DAYS = 25 * 365
 """Dates that spread further than this are births, whatever their column is called."""
 
-SURPRISING_DAYS, WEEK = 90, 7
+LARGE_GAP_DAYS, WEEK = 90, 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class RelativeDates:
         self, dates: pd.DataFrame, period: Column | None, as_of: date | None
     ) -> tuple[Self, ReferenceDays]:
         """Rank the features by how well they show the day, and measure their lags."""
-        ranked = sorted(self.lags, key=lambda name: _unfitness(dates[name]))
+        ranked = sorted(self.lags, key=lambda name: _reference_rank(dates[name]))
         reference = replace(self, lags=dict.fromkeys(ranked, 0.0)).reference(dates, period, as_of)
         lags = {name: 0.0 - _latest(dates[name] - np.floor(reference.days)) for name in ranked}
         learned = replace(self, lags=lags)
@@ -117,8 +117,10 @@ class RelativeDates:
         if as_of is not None and self.offset is None:
             earlier = np.zeros(len(days)) if numbered_periods is None else days - days.max()
             checkable = source.startswith(LATEST) and not doubt
-            surprises = self._surprises(day_number(as_of) - days.max(), source) if checkable else ()
-            return ReferenceDays(day_number(as_of) + earlier, AS_OF, surprises)
+            warnings = (
+                self._as_of_warnings(day_number(as_of) - days.max(), source) if checkable else ()
+            )
+            return ReferenceDays(day_number(as_of) + earlier, AS_OF, warnings)
         advice = "If the table shows another day's state, give that day in --as-of."
         if self.offset is not None:
             advice = "That is how the model was trained, so --as-of applies once it is retrained."
@@ -126,10 +128,10 @@ class RelativeDates:
         warning = f"Dates are counted from {day}, inferred from {source}.{doubt} {advice}"
         return ReferenceDays(days, source, (warning,))
 
-    def _surprises(self, gap: float, source: str) -> tuple[str, ...]:
+    def _as_of_warnings(self, gap: float, source: str) -> tuple[str, ...]:
         """Signs that training did not count from the real day. --as-of is `gap` days later."""
         name, lag = next(iter(self.lags.items()))
-        if not lag and abs(gap) > SURPRISING_DAYS:
+        if not lag and abs(gap) > LARGE_GAP_DAYS:
             return (
                 f"--as-of is {abs(gap):,.0f} days from {source}. In training that date was the"
                 " reference day. If it was not the real day then, train again with --as-of.",
@@ -195,8 +197,8 @@ def _latest(dates: pd.Series) -> float:
     return float(days[days <= fence][-1])
 
 
-def _unfitness(dates: pd.Series) -> tuple[bool, int]:
-    """Dates of recent activity crowd up to the day of the export, and so show it best."""
+def _reference_rank(dates: pd.Series) -> tuple[bool, int]:
+    """Dates of recent activity are dense up to the reference day, and so show it best."""
     recent = dates >= _latest(dates) - RECENT_DAYS
     return _are_births_or_ends(dates), -int(recent.sum())
 

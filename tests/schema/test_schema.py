@@ -22,24 +22,24 @@ from churnflow.schema.schema import Schema
 PLAIN = FileOptions()
 
 
-def export_of(**columns):
+def raw_table(**columns):
     return RawTable.from_frame(pd.DataFrame(columns))
 
 
-def examined(cells, options=PLAIN, **others):
+def inferred(cells, options=PLAIN, **others):
     return infer_column(
-        RawColumn(export_of(x=cells, **others), "x"), options, categorical=False, keep=False
+        RawColumn(raw_table(x=cells, **others), "x"), options, categorical=False, keep=False
     )
 
 
 def trained_on(cells, **options):
-    table = export_of(x=list(cells) * 20, churn=[0] * 10 * len(cells) + [1] * 10 * len(cells))
+    table = raw_table(x=list(cells) * 20, churn=[0] * 10 * len(cells) + [1] * 10 * len(cells))
     schema = dataset_from(table, TableOptions(target="churn", **options)).schema
     return Schema.from_state(json.loads(json.dumps(schema.to_state())))
 
 
 def scored(schema, cells):
-    return schema.features_of(export_of(x=cells))["x"].tolist()
+    return schema.features_of(raw_table(x=cells))["x"].tolist()
 
 
 @pytest.mark.parametrize(
@@ -65,13 +65,13 @@ def scored(schema, cells):
     }.items(),
 )
 def test_numbers_as_people_write_them(text, value):
-    assert numbers_of(export_of(x=[text]), "x", PLAIN)[0] == value
+    assert numbers_of(raw_table(x=[text]), "x", PLAIN)[0] == value
 
 
 @pytest.mark.parametrize("text", ["1,23,4", "1-2", "$60K", "1.2.3", "--5", "5%%", "0x1F", "$"])
 def test_what_is_no_number(text):
     with pytest.raises(InputError, match="row 2, column 'x'"):
-        numbers_of(export_of(x=["1", text]), "x", PLAIN)
+        numbers_of(raw_table(x=["1", text]), "x", PLAIN)
 
 
 @pytest.mark.parametrize(
@@ -95,9 +95,9 @@ def test_what_is_no_number(text):
     }.items(),
 )
 def test_dates_as_people_write_them(text, moment):
-    finding = examined([text, "2000-01-01"])
-    assert finding.kind == "date"
-    assert finding.column.spell(finding.values[0]) == moment
+    found = inferred([text, "2000-01-01"])
+    assert found.kind == "date"
+    assert found.column.spell(found.values[0]) == moment
 
 
 def test_random_values_survive_any_notation():
@@ -108,11 +108,11 @@ def test_random_values_survive_any_notation():
         symbols = str.maketrans(",.", group + mark)
         dress = random.choice(["{}", "£{}", "{} €", " {} "])
         texts = [dress.format(f"{value:,.{places}f}".translate(symbols)) for value in values]
-        np.testing.assert_array_equal(examined(texts).values, values)
+        np.testing.assert_array_equal(inferred(texts).values, values)
     for pattern in ("%d/%m/%Y", "%m-%d-%Y", "%Y.%m.%d", "%d %B %Y", "%b %d, %Y", "%d.%m.%y"):
         days = random.integers(-7000, 22_000, 200)
         texts = pd.to_datetime(days, unit="D").strftime(pattern)
-        np.testing.assert_array_equal(examined(texts).values, days)
+        np.testing.assert_array_equal(inferred(texts).values, days)
 
 
 @pytest.mark.parametrize(
@@ -125,21 +125,21 @@ def test_random_values_survive_any_notation():
 )
 def test_an_ambiguous_column_names_its_option(cells, option, settled):
     with pytest.raises(InputError, match=f"row 2.*'{cells[1]}'.*--{option.replace('_', '-')}"):
-        examined(cells)
+        inferred(cells)
     for choice, value in settled.items():
-        assert examined(cells, FileOptions(**{option: choice})).values[1] == value
+        assert inferred(cells, FileOptions(**{option: choice})).values[1] == value
 
 
 def test_other_columns_settle_a_column_only_if_they_agree():
-    assert examined(["7", "1.234"], price=["0,5", "2"]).values[1] == 1234
+    assert inferred(["7", "1.234"], price=["0,5", "2"]).values[1] == 1234
     with pytest.raises(InputError, match="--decimal"):
-        examined(["7", "1.234"], price=["0,5", "2"], rate=["0.5", "2"])
+        inferred(["7", "1.234"], price=["0,5", "2"], rate=["0.5", "2"])
 
 
 @pytest.mark.parametrize("cells", [["1.5", "2,5"], ["13/01/2024", "01/13/2024"]])
 def test_a_column_written_both_ways_is_refused(cells):
     with pytest.raises(InputError, match="opposite ways"):
-        examined(cells)
+        inferred(cells)
 
 
 @pytest.mark.parametrize(
@@ -170,16 +170,16 @@ def test_a_column_written_both_ways_is_refused(cells):
     ],
 )
 def test_kinds(cells, kind):
-    assert examined(cells).kind == kind
+    assert inferred(cells).kind == kind
 
 
 def test_stray_cells_become_blanks_with_a_warning_that_quotes_no_figure():
-    finding = examined([*map(str, np.arange(200) / 4), "about 77", "inf"])
-    assert (finding.kind, finding.missing) == ("number", 2)
-    assert "row 201" in finding.warnings[0]
-    assert "77" not in finding.warnings[0]
-    assert "mixes '$', '€'" in examined(["$1", "€2"]).warnings[0]
-    assert "mostly numbers" in examined([*range(90), *[f"{n}x" for n in range(30)]] * 3).warnings[0]
+    found = inferred([*map(str, np.arange(200) / 4), "about 77", "inf"])
+    assert (found.kind, found.missing) == ("number", 2)
+    assert "row 201" in found.warnings[0]
+    assert "77" not in found.warnings[0]
+    assert "mixes '$', '€'" in inferred(["$1", "€2"]).warnings[0]
+    assert "mostly numbers" in inferred([*range(90), *[f"{n}x" for n in range(30)]] * 3).warnings[0]
 
 
 def test_levels_are_found_however_a_later_file_spells_them():
@@ -242,22 +242,22 @@ def test_a_stored_schema_keeps_its_meaning():
     schema = Schema.from_state(state)
     np.testing.assert_array_equal(scored(schema, ["1.234", "Unknown", "5%"]), [1234, np.nan, 5])
     assert Schema.from_state(schema.to_state()) == schema
-    assert schema.labels_of(export_of(churn=["yes", "0", "", "NA"])).tolist() == [1, 0, -1, -1]
+    assert schema.labels_of(raw_table(churn=["yes", "0", "", "NA"])).tolist() == [1, 0, -1, -1]
     with pytest.raises(InputError, match=r"row 1.*'Maybe'"):
-        schema.labels_of(export_of(churn=["Maybe"]))
+        schema.labels_of(raw_table(churn=["Maybe"]))
 
 
 def test_ids_come_back_as_they_came():
-    assert ids_of(export_of(x=["007", " 7.0", None]), "x").tolist() == ["007", " 7.0", ""]
-    assert ids_of(export_of(x=[1e15, 7.0, np.nan]), "x").tolist() == ["1" + "0" * 15, "7", ""]
-    assert ids_of(export_of(x=pd.array([2**62 + 1, None])), "x")[0] == str(2**62 + 1)
+    assert ids_of(raw_table(x=["007", " 7.0", None]), "x").tolist() == ["007", " 7.0", ""]
+    assert ids_of(raw_table(x=[1e15, 7.0, np.nan]), "x").tolist() == ["1" + "0" * 15, "7", ""]
+    assert ids_of(raw_table(x=pd.array([2**62 + 1, None])), "x")[0] == str(2**62 + 1)
     assert id_keys(["17850.0", " 17850", 17850.0, "017850"]).tolist() == [*["17850"] * 3, "017850"]
 
 
 def test_levels_and_classes_have_one_order_in_any_case():
     for spellings in (["basic", "Plus", "pro"], ["BASIC", "plus", "Pro"]):
-        assert examined(spellings[::-1] * 9).column.levels == tuple(spellings)
-        table = export_of(x=[1, 2] * 15, bought=spellings * 10)
+        assert inferred(spellings[::-1] * 9).column.levels == tuple(spellings)
+        table = raw_table(x=[1, 2] * 15, bought=spellings * 10)
         assert dataset_from(table, TableOptions(target="bought")).schema.classes == tuple(spellings)
 
 

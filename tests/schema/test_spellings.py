@@ -8,7 +8,7 @@ from churnflow.data.dataset import audit_file
 from churnflow.errors import InputError
 from churnflow.options.files import TableOptions
 from churnflow.schema.columns import id_keys, ids_of
-from tests.schema.test_schema import examined, export_of, scored, trained_on
+from tests.schema.test_schema import inferred, raw_table, scored, trained_on
 
 AMOUNTS = np.arange(1, 41) ** 2
 DAYS = pd.date_range("2022-01-05", periods=40, freq="11D")
@@ -17,7 +17,7 @@ DAYS = pd.date_range("2022-01-05", periods=40, freq="11D")
 @pytest.mark.parametrize("form", ["{},00 TL", "{} лв.", "{}GB", "Rp {}.00", "{} days", "{} m²"])
 def test_one_unit_on_every_number_is_taken_off(form):
     cells = [form.format(amount).replace("1 days", "1 Day") for amount in AMOUNTS]
-    np.testing.assert_array_equal(examined(cells).values, AMOUNTS)
+    np.testing.assert_array_equal(inferred(cells).values, AMOUNTS)
     schema = trained_on(cells)
     assert scored(schema, [cells[2], "7"]) == [9, 7]
     with pytest.raises(InputError, match="'3 stone' is not a number"):
@@ -29,7 +29,7 @@ def test_one_unit_on_every_number_is_taken_off(form):
 )
 def test_more_dates(form):
     cells = list(DAYS.strftime(form))
-    np.testing.assert_array_equal(examined(cells).values, 18997 + 11 * np.arange(40))
+    np.testing.assert_array_equal(inferred(cells).values, 18997 + 11 * np.arange(40))
     assert scored(trained_on(cells), cells[1:2]) == [19008]
 
 
@@ -46,7 +46,7 @@ def test_more_dates(form):
 )
 @pytest.mark.parametrize("repeats", [1, 6])
 def test_an_unknown_spelling_is_pointed_out(cells, repeats):
-    assert "looks like dates or amounts" in examined(list(cells) * repeats).warnings[0]
+    assert "looks like dates or amounts" in inferred(list(cells) * repeats).warnings[0]
 
 
 def test_date_serials_are_pointed_out(save):
@@ -56,37 +56,37 @@ def test_date_serials_are_pointed_out(save):
 
 
 def test_a_scale_on_some_numbers_only_is_no_unit():
-    assert examined([*(f"{n}K" for n in range(1, 30)), "500"] * 5).kind == "category"
+    assert inferred([*(f"{n}K" for n in range(1, 30)), "500"] * 5).kind == "category"
 
 
 @pytest.mark.parametrize("form", ["Store {}", "C{:05}", "{:05}"])
 def test_codes_stay_levels_without_a_warning(form):
-    finding = examined([form.format(number) for number in range(40)] * 5)
-    assert (finding.kind, finding.warnings) == ("category", ())
+    found = inferred([form.format(number) for number in range(40)] * 5)
+    assert (found.kind, found.warnings) == ("category", ())
 
 
 @pytest.mark.parametrize("placeholder", ["1900-01-01", "1970-01-01", "9999-12-31", "1911-11-11"])
 @pytest.mark.parametrize(("count", "shift"), [(1, 0), (200, 3000)])
 def test_a_placeholder_date_is_missing(placeholder, count, shift):
     cells = [*(DAYS + pd.Timedelta(days=shift)).strftime("%Y-%m-%d"), *[placeholder] * count]
-    finding = examined(cells)
-    assert finding.missing == count == np.isnan(finding.values[40:]).sum()
-    assert placeholder in finding.warnings[0]
+    found = inferred(cells)
+    assert found.missing == count == np.isnan(found.values[40:]).sum()
+    assert placeholder in found.warnings[0]
     later = scored(trained_on(cells[:41]), [placeholder, "1899-12-30", "2040-01-01"])
     np.testing.assert_array_equal(later, [np.nan, np.nan, 25567])
 
 
 def test_among_birthdays_only_a_pile_is_a_placeholder():
     births = list(pd.date_range("1940-02-01", "2005-01-01", freq="97D").strftime("%Y-%m-%d"))
-    assert examined([*births, "1970-01-01"]).missing == 0
-    assert examined([*births, *["1970-01-01"] * 30]).missing == 30
-    assert examined([*births, *["1984-03-01"] * 30]).missing == 0
+    assert inferred([*births, "1970-01-01"]).missing == 0
+    assert inferred([*births, *["1970-01-01"] * 30]).missing == 30
+    assert inferred([*births, *["1984-03-01"] * 30]).missing == 0
 
 
 def test_a_placeholder_number_is_pointed_out():
     for placeholder in (-999, 9999):
-        assert f"placeholder, '{placeholder}'" in examined([*AMOUNTS, placeholder]).warnings[0]
-    assert examined([*AMOUNTS, 99, 999]).warnings == ()
+        assert f"placeholder, '{placeholder}'" in inferred([*AMOUNTS, placeholder]).warnings[0]
+    assert inferred([*AMOUNTS, 99, 999]).warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_placeholder_number_is_pointed_out():
 )
 def test_rounded_ids_are_refused(ids):
     with pytest.raises(InputError, match=r"column 'x'.*rounded.*as text"):
-        ids_of(export_of(x=ids), "x")
+        ids_of(raw_table(x=ids), "x")
 
 
 def test_a_training_file_with_rounded_ids_is_refused(table, save):
@@ -114,7 +114,7 @@ def test_a_training_file_with_rounded_ids_is_refused(table, save):
 
 def test_whole_ids_are_let_through():
     ids = ["1e+05", "12E345", "3e41", "4.000248604049E+12", "12345678901234567890", 2**62, 4e15 + 1]
-    assert ids_of(export_of(x=ids), "x").tolist() == [*map(str, ids[:-1]), "4000000000000001"]
+    assert ids_of(raw_table(x=ids), "x").tolist() == [*map(str, ids[:-1]), "4000000000000001"]
 
 
 def test_words_for_no_id_have_no_key():
