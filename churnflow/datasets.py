@@ -8,16 +8,6 @@ from scipy.special import expit, softmax
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 
-PAPER_SHAPES: dict[str, tuple[int, int, float]] = {
-    "bank1": (117_808, 74, 0.0630),
-    "bank2": (102_279, 38, 0.0599),
-    "mobile": (100_205, 73, 0.0298),
-    "newspaper": (122_189, 33, 0.0630),
-    "paytv": (143_198, 81, 0.1307),
-    "supermarket": (32_371, 21, 0.2515),
-}
-"""Rows, features and churn rate of the data sets in Burez and Van den Poel's table 3."""
-
 PRODUCT_PRIORS = np.array([9.73, 10.45, 20.49, 12.64, 11.70, 9.74, 8.67, 8.13, 8.45]) / 100
 """The shares of Prinzie and Van den Poel's nine product categories."""
 

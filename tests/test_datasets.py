@@ -4,6 +4,7 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from churnflow.datasets import PRODUCT_PRIORS, customers, demo_customers, next_product
 from churnflow.errors import InputError
@@ -12,7 +13,8 @@ from churnflow.errors import InputError
 def held_out_auc(model, table):
     X, y = pd.get_dummies(table.iloc[:, 1:-1], dtype=float), table.iloc[:, -1]
     X, half = ((X - X.mean()) / X.std()).fillna(0), len(table) // 2
-    scores = model.fit(X[:half], y[:half]).predict_proba(X[half:])
+    with threadpool_limits(1):  # On a busy machine, OpenMP's threads spin for seconds.
+        scores = model.fit(X[:half], y[:half]).predict_proba(X[half:])
     return roc_auc_score(y[half:], scores[:, 1] if y.nunique() == 2 else scores, multi_class="ovr")
 
 

@@ -1,6 +1,6 @@
 """The first look at a training table: each column's role and type, and the audit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -100,7 +100,9 @@ def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) 
     elif classes:
         scores = leak_scores(X, y, keys.groups, customers)
         if raw.find(LABEL_END):
-            scores |= {n: scores[n].predating() for n in scores if n.startswith(SNAPSHOT_PREFIXES)}
+            # A snapshot's features predate its label, so certainty in some rows is no leak.
+            own = [name for name in scores if name.startswith(SNAPSHOT_PREFIXES)]
+            scores |= {name: replace(scores[name], partial=None) for name in own}
         warnings += audit.leak_warnings(scores, list(options.keep), classes)
         leaks = tuple(name for name in scores if scores[name].leaks and name not in options.keep)
     every = roles | inferred

@@ -6,7 +6,6 @@ column of many levels look perfect.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -45,10 +44,6 @@ class LeakScore:
         """Whether the column deserves a second look."""
         return self.auc >= SUSPECT_AUC or self.certainty >= SUSPECT_CERTAINTY or bool(self.partial)
 
-    def predating(self) -> Self:
-        """For a column known to predate the outcome, where certainty in some rows is no leak."""
-        return replace(self, partial=None)
-
 
 def leak_scores(
     X: pd.DataFrame, y: Ints, groups: Ints | None, customers: Ints | None
@@ -81,7 +76,7 @@ def _leak_score(column: pd.Series, sample: Sample) -> LeakScore:
     shares = (others + np.bincount(y) / len(y)) / (sizes + 1)
     aucs = _aucs(shares.reshape(-1, classes), held_out.reshape(-1, classes))
     if ordered and not column.hasnans:
-        aucs = np.maximum(aucs, _threshold_aucs(column.to_numpy(), y, classes))
+        aucs = np.maximum(aucs, _threshold_aucs(column, y))
     rarest = int(np.bincount(y).argmin())
     certain = held_out[..., rarest][shares[..., rarest] > 0.98].sum() / (y == rarest).sum()
     partial = partial_leak(column, bins, sample)
@@ -97,25 +92,18 @@ def _bins(values: Floats) -> Ints:
     return np.where(np.isnan(values), 0, bins + 1)
 
 
-def _threshold_aucs(values: Floats, y: Ints, classes: int) -> Floats:
+def _threshold_aucs(column: pd.Series, y: Ints) -> Floats:
     """The AUCs of the bare values, either way up. Bins would blur a threshold in a small table."""
-    distinct, ranks = np.unique(values, return_inverse=True)
-    counts = np.bincount(ranks * classes + y, minlength=len(distinct) * classes)
-    members = counts.reshape(-1, classes)
-    rest = members.sum(axis=1, keepdims=True) - members
-    aucs = np.array([_ordered_auc(members[:, label], rest[:, label]) for label in range(classes)])
+    sizes, rank_sums = np.bincount(y), np.bincount(y, column.rank())
+    aucs = (rank_sums - sizes * (sizes + 1) / 2) / (sizes * (len(y) - sizes))
     return np.asarray(np.maximum(aucs, 1 - aucs))
 
 
 def _aucs(scores: Floats, counts: Ints) -> Floats:
-    """Each class's AUC, from cells that hold a score and a number of rows for each class."""
+    """Each class's AUC, from cells with a score and a row count a class. Ties count half."""
     sizes, aucs = counts.sum(axis=1), []
     for score, members in zip(scores.T, counts.T, strict=True):
         ranks = np.unique(score, return_inverse=True)[1]
-        aucs.append(_ordered_auc(np.bincount(ranks, members), np.bincount(ranks, sizes - members)))
+        own, rest = np.bincount(ranks, members), np.bincount(ranks, sizes - members)
+        aucs.append(own @ (np.cumsum(rest) - rest / 2) / (own.sum() * rest.sum()))
     return np.array(aucs)
-
-
-def _ordered_auc(members: Floats | Ints, rest: Floats | Ints) -> float:
-    """The AUC from counts at each score, lowest first. Ties count half."""
-    return float(members @ (np.cumsum(rest) - rest / 2) / (members.sum() * rest.sum()))

@@ -9,7 +9,7 @@ from churnflow.arrays import Ints
 from churnflow.io.raw_column import RawColumn, matches
 from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
-from churnflow.schema.columns import id_keys
+from churnflow.schema.columns import id_codes
 from churnflow.schema.personal import FEWEST_IDS, PERSON_NAME
 
 SAMPLE_ROWS = 20_000
@@ -24,13 +24,10 @@ def customer_codes(raw: RawTable, options: TableOptions) -> Ints | None:
     if name is None:
         return None
     cells = RawColumn(raw, name)
-    keys = id_keys(cells.written.to_pylist())
-    if name != options.id and len(keys) < FEWEST_IDS:
+    if name != options.id and len(cells.counts) < FEWEST_IDS:
         return None
-    codes = np.where(
-        (keys == "")[cells.codes], -1 - np.arange(len(raw)), pd.factorize(keys)[0][cells.codes]
-    )
-    codes, distinct = pd.factorize(codes)
+    codes, _ = id_codes(cells)
+    codes, distinct = pd.factorize(np.where(codes < 0, -1 - np.arange(len(raw)), codes))
     return None if len(distinct) == len(raw) else codes.astype(np.int64)
 
 

@@ -14,7 +14,7 @@ from churnflow.io.read import read_columns
 from churnflow.io.table import RawTable
 from churnflow.options.snapshot import SnapshotOptions
 from churnflow.options.source import Source
-from churnflow.schema.columns import Column, id_keys, numbers_of, times_of
+from churnflow.schema.columns import Column, id_codes, numbers_of, times_of
 from churnflow.schema.dates import spell_date
 from churnflow.schema.levels import learn_levels, level_key, level_spelling
 from churnflow.schema.numbers import currencies_among
@@ -52,7 +52,7 @@ def read_log(source: str | Source, options: SnapshotOptions) -> Log:
     raw = read_columns(source, options, [name for name in names if name], CURRENCY_COLUMNS)
     times, notes = _times(raw, options)
     amounts = _amounts(raw, options)
-    customers, ids = _customers(raw, options.id)
+    customers, ids = id_codes(id_column(raw, options.id))
     headings = {
         "no_customer": customers < 0,
         "no_date": np.isnan(times),
@@ -141,13 +141,6 @@ def _amounts(raw: RawTable, options: SnapshotOptions) -> Floats:
         return amounts
     quantities = numbers_of(raw, options.quantity, options)
     return np.where((amounts < 0) | (quantities < 0), -1, 1) * np.abs(amounts * quantities)
-
-
-def _customers(raw: RawTable, name: str) -> tuple[Ints, Array]:
-    cells = id_column(raw, name)
-    keys = pd.Series(id_keys(cells.written.to_pylist()), dtype="str")
-    codes, ids = pd.factorize(keys.mask(keys == ""), sort=True)
-    return codes.astype(np.int32)[cells.codes], ids.to_numpy()
 
 
 def _categories(

@@ -1,8 +1,6 @@
 """CSV and its relatives, read block by block with every column as text."""
 
-import codecs
 import csv
-import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -22,7 +20,7 @@ from churnflow.arrays import Ints
 from churnflow.errors import InputError
 from churnflow.io import headers
 from churnflow.io.fixed_width import aligned_records
-from churnflow.io.formats import open_bytes
+from churnflow.io.formats import open_bytes, open_text
 from churnflow.io.table import RawTable
 from churnflow.io.totals import is_totals
 from churnflow.options.files import FileOptions
@@ -46,7 +44,7 @@ def read_delimited(path: Path, options: FileOptions, wanted: Collection[str]) ->
     )
     notes = (warning,) if options.encoding is None and encoding == "cp1252" else ()
     try:
-        with _open_text(path, encoding) as stream:
+        with open_text(path, encoding) as stream:
             for table, lines in _blocks(stream, path.name, options, wanted):
                 cells = table.to_pandas(types_mapper=pd.ArrowDtype)
                 yield RawTable(cells, path.name, lines, "line", notes)
@@ -55,17 +53,6 @@ def read_delimited(path: Path, options: FileOptions, wanted: Collection[str]) ->
             f"{path.name}{_undecodable_line(path, encoding)} is not {encoding} text. "
             "Name the file's encoding with --encoding."
         ) from error
-
-
-def _open_text(path: Path, encoding: str, errors: str = "strict") -> IO[str]:
-    """A stream in which every kind of line end reads as a line feed."""
-    try:
-        "".encode(encoding)
-    except LookupError as error:
-        raise InputError(f"--encoding {encoding} is unknown. Try utf-8 or cp1250.") from error
-    if codecs.lookup(encoding).name == "utf-8":
-        encoding = "utf-8-sig"
-    return io.TextIOWrapper(open_bytes(path), encoding, errors)
 
 
 def _encoding_of(path: Path) -> str:
@@ -84,7 +71,7 @@ def _encoding_of(path: Path) -> str:
 def _undecodable_line(path: Path, encoding: str) -> str:
     if "16" in encoding or "32" in encoding:
         return ""
-    with _open_text(path, encoding, errors="replace") as stream:
+    with open_text(path, encoding, errors="replace") as stream:
         bad = (number for number, line in enumerate(stream, start=1) if "\ufffd" in line)
         return f", line {next(bad, 1)},"
 

@@ -1,12 +1,13 @@
 """What kind of file a path holds. Its first bytes decide, since a suffix may mislead."""
 
 import bz2
+import codecs
 import gzip
 import lzma
 import re
 import zipfile
 from collections.abc import Callable
-from io import BytesIO
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -76,6 +77,15 @@ def format_of(path: Path) -> str:
 def open_bytes(path: Path) -> IO[bytes]:
     """A file's content, taken out of its compression or archive."""
     return _unpacked(path) or path.open("rb")
+
+
+def open_text(path: Path, encoding: str, errors: str = "strict") -> IO[str]:
+    """The same as text, in which every kind of line end reads as a line feed."""
+    try:
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        return TextIOWrapper(open_bytes(path), "utf-8-sig" if is_utf8 else encoding, errors)
+    except LookupError as error:
+        raise InputError(f"--encoding {encoding} is unknown. Try utf-8 or cp1250.") from error
 
 
 def seekable(path: Path) -> Path | BytesIO:

@@ -15,7 +15,7 @@ import pyarrow.parquet
 
 from churnflow.errors import InputError
 from churnflow.io import headers
-from churnflow.io.formats import open_bytes, seekable
+from churnflow.io.formats import open_text, seekable
 from churnflow.io.limits import SizeCheck
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
@@ -86,7 +86,7 @@ def read_whole(
 
 
 def _text(path: Path, encoding: str | None) -> str:
-    with io.TextIOWrapper(open_bytes(path), encoding or "utf-8") as stream:
+    with open_text(path, encoding or "utf-8") as stream:
         return stream.read().removeprefix("\ufeff").strip()
 
 

@@ -13,7 +13,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 import xlsxwriter
-from pandas.api.types import is_string_dtype
 from xlsxwriter.exceptions import FileCreateError
 
 from churnflow.errors import InputError, StorageError
@@ -96,13 +95,9 @@ def _csv_cells(column: pd.Series) -> pa.Array:
     return pa.array(texts).cast(pa.string()).fill_null("")
 
 
-def _holds_text(column: pd.Series) -> bool:
-    return bool(is_string_dtype(column.dtype)) or isinstance(column.dtype, pd.CategoricalDtype)
-
-
 def _write_parquet(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
     def arrow(chunk: pd.DataFrame) -> pa.Table:
-        texts = {name: "str" for name, column in chunk.items() if _holds_text(column)}
+        texts = dict.fromkeys(chunk.select_dtypes(["object", "string", "category"]), "str")
         return pa.Table.from_pandas(chunk.astype(texts), preserve_index=False, nthreads=1)
 
     schema = arrow(first).schema

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from churnflow.arrays import Array, Floats, State
+from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.io.headers import tidy
 from churnflow.io.raw_column import RawColumn, matches, rewrite, text_of
@@ -136,6 +136,13 @@ def ids_of(raw: RawTable, name: str) -> Array:
     """Ids as text, exactly as they came, unless rounded. A missing one is the empty text."""
     cells = id_column(raw, name)
     return np.asarray(cells.written.to_numpy(zero_copy_only=False)[cells.codes])
+
+
+def id_codes(cells: RawColumn) -> tuple[Ints, Array]:
+    """Each row's position among the distinct ids, or -1 if it has none, and those ids' keys."""
+    keys = pd.Series(id_keys(cells.written.to_pylist()), dtype="str")
+    codes, ids = pd.factorize(keys.mask(keys == ""), sort=True)
+    return codes.astype(np.int32)[cells.codes], ids.to_numpy()
 
 
 def id_keys(ids: Iterable[object]) -> Array:

@@ -12,8 +12,10 @@ from churnflow.io.raw_column import NO_VALUE, RawColumn, matches, rewrite
 
 FEWEST_AMOUNTS = 10
 FEWEST_FIGURES = 20
+LONGEST_UNIT = 16
+"""Not a count in `UNIT`, since that would take 25 ms to compile for each column."""
 
-UNIT = r"[\pL°/][\pL\p{Sc}\p{No}°/. ]{0,15}"
+UNIT = r"[\pL°/][\pL\p{Sc}\p{No}°/. ]*"
 UNIT_AFTER = rf"^[-+]?\p{{Sc}}?\d[\d.,'\pZ]*(?P<unit>{UNIT})$"
 UNIT_BEFORE = rf"^(?P<unit>{UNIT})[-+]?\d[\d.,'\pZ]*[.,]\d{{2,3}}$"
 """A word before a whole number makes a code, such as Store 12, so this one asks for more."""
@@ -28,7 +30,8 @@ def common_unit(cells: RawColumn) -> str:
         return ""
     for pattern in (UNIT_AFTER, UNIT_BEFORE):
         found = pc.extract_regex(cells.texts, pattern).drop_null().field("unit").to_pylist()
-        for unit, count in Counter(map(_singular, found)).most_common(1):
+        units = Counter(_singular(unit) for unit in found if len(unit) <= LONGEST_UNIT)
+        for unit, count in units.most_common(1):
             if count >= max(FEWEST_AMOUNTS, len(cells.texts) / 3):
                 return unit
     return ""

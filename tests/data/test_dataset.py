@@ -298,6 +298,7 @@ def test_real_files(file, options, shape, shared_data):
     assert load_dataset(shared_data / file, TableOptions(**options)).X.shape == shape
 
 
+@pytest.mark.integration
 def test_the_real_leak_is_found(shared_data):
     options = TableOptions(target="Attrition_Flag", positive="Attrited Customer")
     audit = audit_file(shared_data / "bank_churners.csv.gz", options)

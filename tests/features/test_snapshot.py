@@ -174,6 +174,7 @@ def test_damaged_ids_and_mixed_currencies(snapshot):
     assert "One id in 'who' has 27%" in " ".join(snapshot(log).warnings)
 
 
+@pytest.mark.integration
 def test_a_horizon_shorter_than_the_usual_gap_is_doubted(workspace):
     days = pd.to_timedelta([3 * who + 365 * year for who in range(120) for year in range(3)], "D")
     log = pd.DataFrame({"who": np.arange(360) // 3, "when": START + days, "price": 99})

@@ -19,6 +19,7 @@ from churnflow.options.files import FileOptions, TableOptions
 from churnflow.schema.columns import ids_of
 
 PLAIN = FileOptions()
+ROLES = TableOptions(target="churn", id="customer")
 
 
 def written(write, **options):
@@ -70,12 +71,16 @@ FORMATS = {
 }
 
 
+@pytest.fixture(scope="module")
+def clean(clean_table, tmp_path_factory):
+    path = tmp_path_factory.mktemp("clean") / "customers.csv"
+    path.write_bytes(csv(clean_table))
+    return load_dataset(path, ROLES)
+
+
 @pytest.mark.parametrize("kind", FORMATS)
-def test_every_format_gives_the_same_table_under_any_suffix(kind, table, save):
-    options = TableOptions(target="churn", id="customer")
-    clean, other = (
-        load_dataset(path, options) for path in (save(table), save(FORMATS[kind](table), "x.xls"))
-    )
+def test_every_format_gives_the_same_table_under_any_suffix(kind, table, save, clean):
+    other = load_dataset(save(FORMATS[kind](table), "x.xls"), ROLES)
     assert other.digest == clean.digest
     assert other.id_hashes.tolist() == clean.id_hashes.tolist()
 
@@ -106,6 +111,11 @@ def test_json_keeps_long_ids_and_flattens_objects(save):
 def test_what_cannot_be_read_is_named(content, message, save):
     with pytest.raises(InputError, match=message):
         read_file(save(content), PLAIN, [])
+
+
+def test_an_unknown_encoding_is_named_for_json_too(save):
+    with pytest.raises(InputError, match="--encoding nonsense is unknown"):
+        read_file(save('[{"a": 1}]'), FileOptions(encoding="nonsense"), [])
 
 
 def test_a_database_is_named(table, tmp_path):

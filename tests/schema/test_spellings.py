@@ -55,6 +55,11 @@ def test_date_serials_are_pointed_out(save):
     assert "'start_date' looks like a spreadsheet's date serials" in warning
 
 
+def test_a_long_text_after_a_number_is_no_unit():
+    for length, kind in ((16, "number"), (17, "category")):
+        assert inferred([f"{amount} {'x' * length}" for amount in AMOUNTS] * 5).kind == kind
+
+
 def test_a_scale_on_some_numbers_only_is_no_unit():
     assert inferred([*(f"{n}K" for n in range(1, 30)), "500"] * 5).kind == "category"
 
