@@ -8,16 +8,6 @@ from scipy.special import expit, softmax
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 
-PAPER_SHAPES: dict[str, tuple[int, int, float]] = {
-    "bank1": (117_808, 74, 0.0630),
-    "bank2": (102_279, 38, 0.0599),
-    "mobile": (100_205, 73, 0.0298),
-    "newspaper": (122_189, 33, 0.0630),
-    "paytv": (143_198, 81, 0.1307),
-    "supermarket": (32_371, 21, 0.2515),
-}
-"""Rows, features and churn rate of the data sets in Burez and Van den Poel's table 3."""
-
 PRODUCT_PRIORS = np.array([9.73, 10.45, 20.49, 12.64, 11.70, 9.74, 8.67, 8.13, 8.45]) / 100
 """The shares of Prinzie and Van den Poel's nine product categories."""
 
@@ -53,14 +43,14 @@ def next_product(rows: int = 74_386, features: int = 441, seed: int = 0) -> pd.D
         for number, column in enumerate(members, start=1):
             columns[f"{block}_{number}"] = _measure(traits, column, random)
     drivers = np.vstack([traits, np.abs(traits[0]), traits[0] * traits[-1]])
-    tastes = random.standard_normal((len(drivers), len(PRODUCT_PRIORS)))
-    tastes *= 0.55 / np.linalg.norm(tastes, axis=0)
-    products = np.char.add("p", (_choices(drivers.T @ tastes, random) + 1).astype(str))
+    weights = random.standard_normal((len(drivers), len(PRODUCT_PRIORS)))
+    weights *= 0.55 / np.linalg.norm(weights, axis=0)
+    products = np.char.add("p", (_choices(drivers.T @ weights, random) + 1).astype(str))
     return pd.DataFrame({"customer": np.arange(1, rows + 1), **columns, "next_product": products})
 
 
 def demo_customers(rows: int = 6000, seed: int = 0) -> pd.DataFrame:
-    """A telecom export with a Yes/No `churn` column.
+    """A telecom customer table with a Yes/No `churn` column.
 
     Support calls drive away those on monthly contracts and reassure the others, and both light
     and heavy users leave: trees find these, and a plain logit does not.
