@@ -9,6 +9,8 @@ import pytest
 
 from churnflow import kernels
 
+pytestmark = pytest.mark.integration
+
 FILES = {
     "__init__.py": "",
     "plain.py": "SCALE = 10\nOTHER = 0\n",

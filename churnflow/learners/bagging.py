@@ -7,17 +7,19 @@ is encoded and how coefficients are fitted. Voting, scoring and storing are the 
 import copy
 import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from scipy.stats import entropy
 from sklearn.utils import check_random_state
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
-from churnflow.learners.base import TableClassifier
+from churnflow.learners.base import TableClassifier, in_threads
+from churnflow.learners.bayes import IntervalEncoding, fit_bayes
 from churnflow.learners.checks import (
     check_count,
     check_stored,
@@ -29,7 +31,6 @@ from churnflow.learners.folds import group_codes
 from churnflow.learners.linear.design import Design
 from churnflow.learners.linear.encoding import LogitEncoding
 from churnflow.learners.linear.likelihood import fit_logit
-from churnflow.learners.linear.naive_bayes import IntervalEncoding, fit_bayes
 from churnflow.learners.linear.permutation import votes_lost
 from churnflow.learners.linear.products import add_probabilities, probabilities
 from churnflow.metrics import wpcc
@@ -39,8 +40,6 @@ MEMBER_RIDGE = 1.0
 MEMBER_TOLERANCE = 3e-4
 """A logit member stops at a step that would save less than this share of the intercept's loss."""
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 MemberFitter = Callable[[Ints, Ints], Floats]
 """From a member's features and each row's bootstrap count, to its coefficients."""
 
@@ -51,39 +50,29 @@ class BaggedModel(NamedTuple):
     seed: int = 0  # of its bootstrap sample; a stored model has no use for it
 
 
+@dataclass(eq=False, repr=False)
 class Bagging(TableClassifier):
     """The mechanism that `RandomMNL` and `RandomNB` share. A subclass gives `_prepare`."""
 
     _encoding_type: ClassVar[type[LogitEncoding] | type[IntervalEncoding]]
-    _encoding: LogitEncoding | IntervalEncoding
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        max_features: int | None = None,
-        keep: float = 1.0,
-        n_jobs: int | None = 1,
-        random_state: Any = 0,
-        *,
-        oob_score: bool = False,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.keep = keep
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.oob_score = oob_score
+    n_estimators: int = 100
+    max_features: int | None = None
+    keep: float = 1.0
+    n_jobs: int | None = 1
+    random_state: Any = 0
+    _: KW_ONLY
+    oob_score: bool = False
 
     def _prepare(self, table: Floats, labels: Ints) -> tuple[Design, MemberFitter]:
         """Set `_encoding`, and do once the work that all members share."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Fit the members. With `groups`, a label for each row, bags are made of whole groups."""
+        """Fit the members. With `groups`, a label for each row, bootstraps draw whole groups."""
         check_count("n_estimators", self.n_estimators)
         as_share(self.keep, "keep", one=True)
-        table = self._learn_table(X)
-        labels = self._learn_classes(y, table)
+        table, labels = self._learn(X, y)
         self._groups = group_codes(groups, len(labels))
         self.max_features_ = self._features_per_member()
         design, fit_member = self._prepare(table, labels)
@@ -91,14 +80,13 @@ class Bagging(TableClassifier):
 
         def member(seed: int) -> BaggedModel:
             random = np.random.default_rng([seed, 1])
-            features = np.sort(
-                random.choice(self.n_features_in_, self.max_features_, replace=False)
-            )
+            features = random.choice(self.n_features_in_, self.max_features_, replace=False)
+            features.sort()
             coefficients = fit_member(features, self._bootstrap(seed, len(labels)))
             return BaggedModel(features, coefficients.astype(np.float32), seed)
 
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
-        self._members = list(self._in_threads(member, seeds.tolist()))
+        self._members = list(in_threads(member, seeds.tolist(), self.n_jobs))
         self._labels_digest: int | None = zlib.crc32(labels.tobytes())
         self._keep_best(design, labels)
         return self
@@ -116,7 +104,7 @@ class Bagging(TableClassifier):
             return sums.T
 
         parts = np.array_split(table, effective_n_jobs(self.n_jobs))
-        return np.vstack(list(self._in_threads(vote, parts)))
+        return np.vstack(list(in_threads(vote, parts, self.n_jobs)))
 
     def keeping(self, keep: float, X: Any, y: Any) -> Self:
         """What fitting with `keep` would give, from the same members. X, y: the training rows."""
@@ -141,7 +129,7 @@ class Bagging(TableClassifier):
             )
             return lost / max(len(rows), 1)
 
-        return np.array(list(self._in_threads(drops, self._kept)))
+        return np.array(list(in_threads(drops, self._kept, self.n_jobs)))
 
     def _features_per_member(self) -> int:
         if self.max_features is None:
@@ -159,20 +147,19 @@ class Bagging(TableClassifier):
 
         def out_of_bag_votes(member: BaggedModel) -> tuple[Ints, Floats]:
             rows = self._out_of_bag(member, len(labels))
-            return rows, probabilities(
-                design.select(member.features).take(rows), member.coefficients
-            )
+            own = design.select(member.features).take(rows)
+            return rows, probabilities(own, member.coefficients)
 
         self._kept = self._members
         n_kept = max(1, round(as_share(self.keep, "keep", one=True) * len(self._members)))
         if n_kept < len(self._members):
-            votes = self._in_threads(out_of_bag_votes, self._members)
+            votes = in_threads(out_of_bag_votes, self._members, self.n_jobs)
             scores = np.array([_member_score(labels[rows], shares) for rows, shares in votes])
             best = np.argsort(-scores, kind="stable")[:n_kept]
             self._kept = [self._members[position] for position in sorted(best)]
         if self.oob_score:
             sums = np.zeros((len(labels), len(self.classes_)))
-            for rows, shares in self._in_threads(out_of_bag_votes, self._kept):
+            for rows, shares in in_threads(out_of_bag_votes, self._kept, self.n_jobs):
                 sums[rows] += shares.T
             voters = sums.sum(axis=1, keepdims=True)
             self.oob_decision_function_ = sums / np.where(voters > 0, voters, np.nan)
@@ -180,9 +167,8 @@ class Bagging(TableClassifier):
     def _bootstrap(self, seed: int, n_rows: int) -> Ints:
         """How often a bootstrap sample draws each row, alone or with its group."""
         units = n_rows if self._groups is None else int(self._groups.max()) + 1
-        draws = np.bincount(
-            np.random.default_rng(seed).integers(units, size=units), minlength=units
-        )
+        drawn = np.random.default_rng(seed).integers(units, size=units)
+        draws = np.bincount(drawn, minlength=units)
         return draws if self._groups is None else draws[self._groups]
 
     def _out_of_bag(self, member: BaggedModel, n_rows: int) -> Ints:
@@ -192,12 +178,6 @@ class Bagging(TableClassifier):
         table = self._read_table(X)
         return self._encoding.design(table), training_labels(y, len(table), self._labels_digest)
 
-    def _in_threads(
-        self, work: Callable[[Item], Result], items: Iterable[Item]
-    ) -> Iterator[Result]:
-        threads = Parallel(self.n_jobs, require="sharedmem", return_as="generator")
-        yield from threads(delayed(work)(item) for item in items)
-
     def _fitted_state(self) -> State:
         return {
             "encoding": self._encoding.to_state(),
@@ -206,16 +186,16 @@ class Bagging(TableClassifier):
         }
 
     def _restore_fitted(self, state: State) -> None:
-        self._encoding = self._encoding_type.from_state(state["encoding"], self.levels_)
+        encoding = self._encoding_type.from_state(state["encoding"], self.levels_)
+        self._encoding: LogitEncoding | IntervalEncoding = encoding
         features = stored_positions(state["member_features"], self.n_features_in_)
         check_stored(features.ndim == 2 and features.size > 0, "it has no members")
-        layout = self._encoding.layout()
+        layout = encoding.layout()
         ends = np.cumsum([layout.select(own).n_terms for own in features])
         shape = int(ends[-1]), len(self.classes_) - 1
         coefficients = stored_floats(state["member_coefficients"], shape, np.float32)
-        self._members = self._kept = list(
-            map(BaggedModel, features, np.split(coefficients, ends[:-1]))
-        )
+        by_member = np.split(coefficients, ends[:-1])
+        self._members = self._kept = list(map(BaggedModel, features, by_member))
         self._labels_digest = None
 
 
@@ -252,7 +232,7 @@ class RandomMNL(Bagging):
                 gram=gram[np.ix_(terms, terms)],
                 tolerance=tolerance,
                 precision=np.float32,
-            ).coefficients
+            ).point
 
         return design, fit_member
 

@@ -5,11 +5,13 @@ rows had, or UNSEEN. A missing cell of either kind is NaN. Only a DataFrame has 
 columns of category, string or object type.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from pandas.api.types import infer_dtype, is_numeric_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -25,7 +27,10 @@ from sklearn.utils.validation import (
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.learners.levels import level_codes, levels_of
-from churnflow.metrics.checks import column_positions
+from churnflow.metrics.checks import check_several_classes, column_positions
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 NUMERIC_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
@@ -38,6 +43,11 @@ class TableEstimator(BaseEstimator):
 
     _literal_levels = False
     """True of models in formats 1 and 2, which go on matching levels by `str` alone."""
+
+    def _learn(self, X: Any, y: Any) -> tuple[Floats, Ints]:
+        """The training table as a matrix, and each row's position in `classes_`."""
+        table = self._learn_table(X)
+        return table, self._learn_classes(y, table)
 
     def _learn_table(self, X: Any) -> Floats:
         """Remember the training table's columns, and return it as a matrix."""
@@ -62,10 +72,7 @@ class TableEstimator(BaseEstimator):
         check_consistent_length(table, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError(
-                f"y has only one class, {self.classes_[0]!r}; at least two are needed."
-            )
+        check_several_classes(codes)
         return codes
 
     def _positions(self, columns: Sequence[str | int], option: str) -> list[int]:
@@ -97,7 +104,7 @@ class TableEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.target_tags.required = True
         return tags
 
     def _table_state(self) -> State:
@@ -148,6 +155,18 @@ def columns_of(table: Floats) -> Iterator[Floats]:
     """Each column as contiguous float64. Taking several at once reads a row-major table once."""
     for first in range(0, table.shape[1], 8):
         yield from np.ascontiguousarray(table[:, first : first + 8].T, np.float64)
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """`map(work, items)` on up to `n_jobs` threads, which kernels let run at once."""
+    threads = min(effective_n_jobs(n_jobs), len(items))
+    if threads <= 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, items)
 
 
 def _levels_of(column: pd.Series) -> list[str] | None:

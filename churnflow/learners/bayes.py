@@ -1,13 +1,21 @@
-"""Naive Bayes on MDL intervals."""
+"""Naive Bayes as a linear model: its terms are levels, its coefficients log frequencies."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from churnflow.arrays import Floats
-from churnflow.learners.base import TableClassifier
-from churnflow.learners.linear.naive_bayes import IntervalEncoding, fit_bayes
-from churnflow.learners.linear.products import probabilities
+from churnflow.arrays import Floats, Ints, State
+from churnflow.errors import InputError
+from churnflow.kernels import kernel
+from churnflow.learners.base import TableClassifier, columns_of
+from churnflow.learners.checks import check_stored, stored_floats
+from churnflow.learners.linear.design import TILE, Design, tiled, write
+from churnflow.learners.linear.products import probabilities, with_absent_classes
+from churnflow.learners.mdlp import cell_codes, learn_cuts
+from churnflow.learners.simd.vectors import L2, prefetch
+
+MAX_LEVELS = np.iinfo(np.uint16).max
 
 
 class NaiveBayes(TableClassifier):
@@ -17,8 +25,7 @@ class NaiveBayes(TableClassifier):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        table = self._learn_table(X)
-        labels = self._learn_classes(y, table)
+        table, labels = self._learn(X, y)
         self._encoding = IntervalEncoding.learn(table, self.levels_, labels)
         design = self._encoding.design(table)
         self._coefficients = fit_bayes(design, labels, np.ones_like(labels), len(self.classes_))
@@ -28,3 +35,81 @@ class NaiveBayes(TableClassifier):
         """Each row's probability of each class, in the order of `classes_`."""
         table = self._read_table(X)
         return probabilities(self._encoding.design(table), self._coefficients).T
+
+
+@dataclass(frozen=True)
+class IntervalEncoding:
+    """Codes each cell as its MDL interval or its level, from 1. Code 0 is a cell to skip."""
+
+    cuts: list[Floats]
+    levels: list[list[str] | None]
+
+    @classmethod
+    def learn(cls, table: Floats, levels: list[list[str] | None], labels: Ints) -> Self:
+        encoding = cls(learn_cuts(table, levels, labels), levels)
+        for feature, size in encoding.sizes().items():
+            if size > MAX_LEVELS:
+                raise InputError(
+                    f"The column at position {feature} has {size:,} levels, and naive Bayes takes "
+                    f"at most {MAX_LEVELS:,}. If it is an identifier, drop it."
+                )
+        return encoding
+
+    def sizes(self) -> dict[int, int]:
+        """The number of levels of each column that has several. The others tell nothing."""
+        sizes = (
+            len(cuts) + 1 if names is None else len(names)
+            for cuts, names in zip(self.cuts, self.levels, strict=True)
+        )
+        return {feature: size for feature, size in enumerate(sizes) if size > 1}
+
+    def layout(self, n_rows: int = 0) -> Design:
+        """A design with these terms and no values yet."""
+        sizes = self.sizes()
+        return Design.blank(n_rows, [], list(sizes), [1 + size for size in sizes.values()])
+
+    def design(self, table: Floats) -> Design:
+        design = self.layout(len(table))
+        slots = {feature: slot for slot, feature in enumerate(self.sizes())}
+        for feature, column in enumerate(columns_of(table)):
+            if feature in slots:
+                codes = cell_codes(column, self.cuts[feature], self.levels[feature])
+                write(design.codes, slots[feature], codes)
+        return design
+
+    def to_state(self) -> State:
+        return {"cuts": [cuts.tolist() for cuts in self.cuts]}
+
+    @classmethod
+    def from_state(cls, state: State, levels: list[list[str] | None]) -> Self:
+        check_stored(len(state["cuts"]) == len(levels), "some columns have no cut points")
+        return cls([stored_floats(cuts, (len(cuts),)) for cuts in state["cuts"]], levels)
+
+
+def fit_bayes(design: Design, labels: Ints, weights: Ints, n_classes: int) -> Floats:
+    """The coefficients of naive Bayes: plain class shares, and Laplace estimates for the levels."""
+    counts = np.zeros((design.n_terms, n_classes), np.uint32)
+    _count(design, tiled(labels, np.uint32), tiled(weights, np.uint32), counts)
+    totals = np.bincount(labels, weights, n_classes)
+    present = totals > 0
+    skipped, n_codes = design.first_terms[:-1], np.diff(design.first_terms)
+    known = totals - counts[skipped] + (n_codes - 1)[:, None]
+    frequencies = np.vstack([totals, (counts[1:] + 1) / np.repeat(known, n_codes, axis=0)])
+    frequencies[skipped] = 1
+    logs = np.log(frequencies[:, present])
+    return with_absent_classes(logs[:, 1:] - logs[:, :1], present)
+
+
+@kernel
+def _count(design: Design, labels: Ints, weights: Ints, counts: Ints) -> None:
+    """Row by row, so that successive additions go to different columns' cells and never wait."""
+    codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
+    for tile in range(len(labels)):
+        for slot in slots:
+            prefetch(codes, (tile + 1, slot, 0), TILE, L2)
+        for row in range(TILE):
+            label, weight = labels[tile, row], weights[tile, row]
+            if weight:
+                for position in range(len(slots)):
+                    code = codes[tile, np.uint64(slots[position]), np.uint64(row)]
+                    counts[np.uint64(first_terms[position] + code), label] += weight

@@ -1,5 +1,6 @@
 """The second paper's benchmark MNL: select within blocks of features, then choose among blocks."""
 
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, Self
 
@@ -26,6 +27,7 @@ RIDGE = 1.0
 TOLERANCE = 1e-8
 
 
+@dataclass(eq=False, repr=False)
 class BlockLogit(TableClassifier):
     """A multinomial logit on the best combination of named blocks of columns.
 
@@ -43,13 +45,11 @@ class BlockLogit(TableClassifier):
     chosen_ : the "blocks" of the best one.
     """
 
-    def __init__(self, blocks: dict[str, list[str]]) -> None:
-        self.blocks = blocks
+    blocks: dict[str, list[str]]
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Choose and fit. With `groups`, a label for each row, the folds keep each group whole."""
-        table = self._learn_table(X)
-        labels = self._learn_classes(y, table)
+        table, labels = self._learn(X, y)
         blocks = self._block_positions()
         groups = group_codes(groups, len(labels))
         folds = held_out_rows(labels, self.classes_, groups, np.random.default_rng(0))
@@ -57,7 +57,7 @@ class BlockLogit(TableClassifier):
         design = self._encoding.design(table)
         del table
         selected = {
-            name: select_forward(design, labels, columns, MAX_SELECTED).at_least_one
+            name: select_forward(design, labels, columns, MAX_SELECTED)
             for name, columns in blocks.items()
         }
         candidates = _combinations(selected)
@@ -83,13 +83,12 @@ class BlockLogit(TableClassifier):
                 f"There are {len(self.blocks)} blocks; give from 1 to {MAX_BLOCKS}, because every "
                 "combination of them is tried."
             )
+        blocks = {}
         for name, columns in self.blocks.items():
             if len(columns) == 0:
                 raise InputError(f"Block {name!r} has no columns; give it some, or leave it out.")
-        return {
-            name: self._positions(columns, f"Block {name!r}")
-            for name, columns in self.blocks.items()
-        }
+            blocks[name] = self._positions(columns, f"Block {name!r}")
+        return blocks
 
     def _cross_validated(self, design: Design, labels: Ints, folds: list[Mask]) -> dict[str, Any]:
         shares = np.empty((len(labels), len(self.classes_)))
@@ -110,16 +109,14 @@ class BlockLogit(TableClassifier):
             design, labels, weights, len(self.classes_), ridge=RIDGE, tolerance=tolerance
         )
         warn_unless(fitted.converged)
-        return fitted.coefficients
+        return fitted.point
 
 
 def _combinations(selected: dict[str, list[int]]) -> dict[str, Ints]:
     """The features of the first block with each subset of the others, the smallest first."""
     first, *others = selected
-    subsets = (subset for size in range(len(selected)) for subset in combinations(others, size))
     return {
-        " + ".join([first, *subset]): np.unique(
-            [feature for name in (first, *subset) for feature in selected[name]]
-        )
-        for subset in subsets
+        " + ".join([first, *subset]): np.unique(np.hstack([selected[n] for n in (first, *subset)]))
+        for size in range(len(selected))
+        for subset in combinations(others, size)
     }

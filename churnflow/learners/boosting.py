@@ -1,5 +1,6 @@
 """Gradient boosting by LightGBM, stopped early on rows taken from its own training set."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import lightgbm
@@ -13,6 +14,7 @@ PATIENCE = 1.5
 """Stop once the shrinkage has added up to this much without a better validation loss."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Boosting(TableClassifier):
     """LightGBM with log loss.
 
@@ -20,35 +22,20 @@ class Boosting(TableClassifier):
     the rows, and the model is then fitted again on all of them.
     """
 
-    def __init__(
-        self,
-        *,
-        num_leaves: int = 8,
-        learning_rate: float = 0.05,
-        n_estimators: int = 3000,
-        min_child_samples: int = 20,
-        subsample: float = 0.8,
-        colsample: float = 0.5,
-        reg_lambda: float = 5.0,
-        extra_trees: bool = False,
-        early_stopping: bool = True,
-        random_state: int | None = 0,
-    ) -> None:
-        self.num_leaves = num_leaves
-        self.learning_rate = learning_rate
-        self.n_estimators = n_estimators
-        self.min_child_samples = min_child_samples
-        self.subsample = subsample
-        self.colsample = colsample
-        self.reg_lambda = reg_lambda
-        self.extra_trees = extra_trees
-        self.early_stopping = early_stopping
-        self.random_state = random_state
+    num_leaves: int = 8
+    learning_rate: float = 0.05
+    n_estimators: int = 3000
+    min_child_samples: int = 20
+    subsample: float = 0.8
+    colsample: float = 0.5
+    reg_lambda: float = 5.0
+    extra_trees: bool = False
+    early_stopping: bool = True
+    random_state: int | None = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Boost. With `groups`, a label for each row, validation rows are whole groups."""
-        matrix = self._learn_table(X)
-        codes = self._learn_classes(y, matrix)
+        matrix, codes = self._learn(X, y)
         params = self._params()
         categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
         # A bare matrix keeps users' column names, which LightGBM may refuse, away from it.

@@ -1,6 +1,7 @@
 """McFadden's conditional logit: a choice explained by the attributes of the alternatives."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,11 +10,7 @@ from scipy.special import log_softmax
 from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.errors import InputError
 from churnflow.learners.base import TableClassifier
-from churnflow.learners.checks import (
-    check_number,
-    stored_floats,
-    stored_positions,
-)
+from churnflow.learners.checks import check_number, stored_floats, stored_positions
 from churnflow.learners.convergence import warn_unless
 from churnflow.learners.linear.design import Design
 from churnflow.learners.linear.encoding import LogitEncoding
@@ -32,12 +29,12 @@ class Choices(NamedTuple):
     available: Mask  # (classes, rows)
 
     def log_probabilities(self, beta: Floats, coefficients: Floats) -> Floats:
-        scores = class_scores(self.individual, coefficients) + np.tensordot(
-            beta, self.attributes, 1
-        )
+        of_attributes = np.tensordot(beta, self.attributes, 1)
+        scores = class_scores(self.individual, coefficients) + of_attributes
         return np.asarray(log_softmax(np.where(self.available, scores, -np.inf), axis=0))
 
 
+@dataclass(eq=False, repr=False)
 class ConditionalLogit(TableClassifier):
     """A logit whose alternatives have attributes, such as a price each, on one row a choice.
 
@@ -57,26 +54,15 @@ class ConditionalLogit(TableClassifier):
     intercept_, coef_ : the constants and the individual's coefficients, as in `MultinomialLogit`.
     """
 
-    _attribute_columns: Ints  # (attributes, classes)
-    _available_columns: Ints
-
-    def __init__(
-        self,
-        attributes: Mapping[str, Columns] | None = None,
-        available: Columns | None = None,
-        ridge: float = 1.0,
-        *,
-        constants: bool = True,
-    ) -> None:
-        self.attributes = attributes
-        self.available = available
-        self.ridge = ridge
-        self.constants = constants
+    attributes: Mapping[str, Columns] | None = None
+    available: Columns | None = None
+    ridge: float = 1.0
+    _: KW_ONLY
+    constants: bool = True
 
     def fit(self, X: Any, y: Any) -> Self:
         check_number("ridge", self.ridge)
-        table = self._learn_table(X)
-        labels = self._learn_classes(y, table)
+        table, labels = self._learn(X, y)
         self._locate_columns()
         available = self._availability(table)
         self._check_chosen(available, labels)
@@ -104,15 +90,16 @@ class ConditionalLogit(TableClassifier):
         self.intercept_, self.coef_ = self._encoding.in_original_units(coefficients)
 
     def _locate_columns(self) -> None:
+        """Attributes' columns are kept as (attributes, classes)."""
         attributes = [
             self._one_for_each_class(columns, f"Attribute {name!r}")
             for name, columns in (self.attributes or {}).items()
         ]
-        self._attribute_columns = np.array(attributes, np.intp).reshape(-1, len(self.classes_))
+        self._attribute_columns: Ints = np.array(attributes, int).reshape(-1, len(self.classes_))
         flags = (
             [] if self.available is None else self._one_for_each_class(self.available, "available")
         )
-        self._available_columns = np.array(flags, np.intp)
+        self._available_columns: Ints = np.array(flags, int)
 
     def _one_for_each_class(self, columns: Columns, option: str) -> list[int]:
         if len(columns) != len(self.classes_):

@@ -1,5 +1,6 @@
 """The multinomial logit, which for two classes is logistic regression."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from churnflow.learners.linear.likelihood import EXACT, fit_logit
 from churnflow.learners.linear.products import probabilities
 
 
+@dataclass(eq=False, repr=False)
 class MultinomialLogit(TableClassifier):
     """A logit that takes a table as it was exported.
 
@@ -34,15 +36,14 @@ class MultinomialLogit(TableClassifier):
     term_features_ : the position of the column that each term comes from.
     """
 
-    def __init__(self, ridge: float = 1.0, *, ranks: bool = False) -> None:
-        self.ridge = ridge
-        self.ranks = ranks
+    ridge: float = 1.0
+    _: KW_ONLY
+    ranks: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a table. A weight counts as so many copies of its row."""
         check_number("ridge", self.ridge)
-        table = self._learn_table(X)
-        labels = self._learn_classes(y, table)
+        table, labels = self._learn(X, y)
         weights = None if sample_weight is None else as_weights(sample_weight, len(table))
         if weights is not None and not weights.all():
             table, labels, weights = table[weights > 0], labels[weights > 0], weights[weights > 0]
@@ -57,7 +58,7 @@ class MultinomialLogit(TableClassifier):
             design, labels, weights, n_classes, ridge=self.ridge, tolerance=tolerance
         )
         warn_unless(fitted.converged)
-        self._set_coefficients(fitted.coefficients)
+        self._set_coefficients(fitted.point)
         return self
 
     def predict_proba(self, X: Any) -> Floats:

@@ -4,12 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
 
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import inlined, kernel
 from churnflow.learners.base import TableEstimator, columns_of
-from churnflow.learners.levels import UNSEEN
 
 BIT = 2**28
 """Information is counted in whole fractions of a bit, so that running sums never drift."""
@@ -28,26 +26,15 @@ class MDLPDiscretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        table = self._learn_table(X)
-        self.cut_points_ = learn_cuts(table, self.levels_, self._learn_classes(y, table))
+        table, labels = self._learn(X, y)
+        self.cut_points_ = learn_cuts(table, self.levels_, labels)
         return self
 
     def transform(self, X: Any) -> Floats:
         """Each number's interval and each category's level, from 0; NaN if missing or unseen."""
-        table = self._read_table(X)
-        coded = np.empty(table.shape, order="F")
-        for feature, column in enumerate(columns_of(table)):
-            if self.levels_[feature] is None:
-                codes = interval_codes(column, self.cut_points_[feature])
-                coded[:, feature] = np.where(codes == 0, np.nan, codes - 1.0)
-            else:
-                coded[:, feature] = np.where(column == UNSEEN, np.nan, column)
-        return coded
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
+        columns = columns_of(self._read_table(X))
+        codes = np.array(list(map(cell_codes, columns, self.cut_points_, self.levels_))).T
+        return np.where(codes == 0, np.nan, codes - 1.0)
 
 
 def learn_cuts(table: Floats, levels: list[list[str] | None], labels: Ints) -> list[Floats]:
@@ -61,9 +48,14 @@ def learn_cuts(table: Floats, levels: list[list[str] | None], labels: Ints) -> l
     ]
 
 
+def cell_codes(column: Floats, cuts: Floats, levels: list[str] | None) -> Ints:
+    """Each cell's interval or level, from 1, or 0 if it is missing or its level is UNSEEN."""
+    return _intervals(column, cuts) if levels is None else np.fmax(column + 1, 0).astype(np.uint32)
+
+
 @kernel
-def interval_codes(column: Floats, cuts: Floats) -> Ints:
-    """0 for a missing value, else its interval from 1. A value on a cut is below it."""
+def _intervals(column: Floats, cuts: Floats) -> Ints:
+    """A value on a cut is below it."""
     codes = np.empty(len(column), np.uint16)
     for row in range(len(column)):
         codes[row] = not np.isnan(column[row])
@@ -74,8 +66,7 @@ def interval_codes(column: Floats, cuts: Floats) -> Ints:
 
 
 def _column_cuts(column: Floats, labels: Ints, n_classes: int, n_log_n: Ints) -> Floats:
-    """Each label is packed into the last bits of its value, since a sort is far quicker than an
-    argsort.
+    """Each label is packed into its value's last bits, as a sort is far quicker than an argsort.
 
     So values that differ only there, in their fifteenth digit, count as equal.
     """

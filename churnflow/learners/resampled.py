@@ -1,5 +1,6 @@
 """A classifier that is trained on a sample of its training rows."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +10,15 @@ from churnflow.arrays import Floats
 from churnflow.learners.folds import fit_in_groups
 
 
+@dataclass(eq=False, repr=False)
 class Resampled(ClassifierMixin, BaseEstimator):
     """Fit `estimator` on the rows that `sampler` chooses. Rows to predict are never sampled.
 
     Its probabilities reflect the sample's class shares, until a model calibrates them.
     """
 
-    def __init__(self, sampler: Any, estimator: Any) -> None:
-        self.sampler = sampler
-        self.estimator = estimator
+    sampler: Any
+    estimator: Any
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         rows = self.sampler.choose(X, y)

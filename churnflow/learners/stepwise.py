@@ -1,14 +1,13 @@
 """Forward stepwise selection by the AIC of a logit."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import TransformerMixin
 
-from churnflow.arrays import Array, Floats, Ints
+from churnflow.arrays import Floats, Ints
 from churnflow.learners.base import TableEstimator
 from churnflow.learners.linear.design import Design
 from churnflow.learners.linear.encoding import LogitEncoding
@@ -31,62 +30,34 @@ class ForwardStepwise(TransformerMixin, TableEstimator):
 
     Attributes
     ----------
-    order_ : the positions of the columns, as they entered.
-    aic_path_ : the AIC of the intercept alone, then after each entry.
     selected_ : the positions that `transform` keeps, in the table's order. If no column entered it
         holds the one that came nearest, because a learner needs one.
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        table = self._learn_table(X)
-        labels = self._learn_classes(y, table)
+        table, labels = self._learn(X, y)
         design = LogitEncoding.learn(table, self.levels_, clip=False).design(table)
         del table
-        selection = select_forward(design, labels, range(self.n_features_in_), self.n_features_in_)
-        self.order_ = np.array(selection.order, np.intp)
-        self.aic_path_ = np.array(selection.aic_path)
-        self.selected_ = np.sort(selection.at_least_one)
+        self.selected_ = np.sort(select_forward(design, labels, range(self.n_features_in_)))
         return self
 
     def transform(self, X: Any) -> Any:
         """The selected columns, as they were given."""
         table = self._read_table(X)
-        return (
-            X.iloc[:, self.selected_] if isinstance(X, pd.DataFrame) else table[:, self.selected_]
-        )
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        return np.asarray(names[self.selected_])
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-
-class Selection(NamedTuple):
-    order: list[int]
-    aic_path: list[float]
-    at_least_one: list[int]
+        table = X if isinstance(X, pd.DataFrame) else table
+        return table.take(self.selected_, axis=1)
 
 
 def select_forward(
-    design: Design, labels: Ints, features: Iterable[int], max_steps: int
-) -> Selection:
-    """Choose among `features` of `design`. Every class must have rows."""
-    features = list(features)
+    design: Design, labels: Ints, features: Sequence[int], most: int | None = None
+) -> list[int]:
+    """From one to `most` of the `features`, as they entered. Every class must have rows."""
     search = _ForwardSearch(design.select(np.array(features)), labels)
-    aic_path = [search.model.aic]
-    while len(search.model.features) < max_steps and (best := search.best_extension()):
+    while len(search.model.features) != most and (best := search.best_extension()):
         if best.aic >= search.model.aic:
-            return Selection(
-                search.model.features, aic_path, search.model.features or best.features
-            )
+            return search.model.features or best.features
         search.accept(best)
-        aic_path.append(best.aic)
-    return Selection(search.model.features, aic_path, search.model.features or features[:1])
+    return search.model.features or [features[0]]
 
 
 class _SubsetFit(NamedTuple):
@@ -173,10 +144,9 @@ class _ForwardSearch:
             start=start[terms],
         )
         coefficients = np.zeros_like(start)
-        coefficients[terms] = fit.coefficients
-        return _SubsetFit(
-            features, coefficients, rank, 2 * (fit.loss + rank * (self.n_classes - 1))
-        )
+        coefficients[terms] = fit.point
+        aic = 2 * (fit.loss + rank * (self.n_classes - 1))
+        return _SubsetFit(features, coefficients, rank, aic)
 
 
 def _whitener(covariance: Floats, floor: float) -> Floats:

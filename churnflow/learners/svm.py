@@ -1,8 +1,7 @@
 """The second paper's benchmark: a one-against-one SVM with a radial kernel, tuned inside `fit`."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain, combinations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -28,19 +27,17 @@ class SearchGrid(NamedTuple):
     relative: bool  # gammas are in units of 1 / the mean squared distance between rows
 
 
+def _powers(first: int, last: int) -> Floats:
+    return 2.0 ** np.arange(first, last + 1, 2)
+
+
 GRIDS = {
-    "full": SearchGrid(
-        2.0 ** np.arange(-5, 14, 2),
-        2.0 ** np.arange(-15, 4, 2),
-        np.array([0.5, 0.75, 1, 2, 3]),
-        False,
-    ),
-    "light": SearchGrid(
-        2.0 ** np.arange(-1, 6, 2), 2.0 ** np.arange(-4, 3, 2), np.array([0.5, 1, 2]), True
-    ),
+    "full": SearchGrid(_powers(-5, 13), _powers(-15, 3), np.array([0.5, 0.75, 1, 2, 3]), False),
+    "light": SearchGrid(_powers(-1, 5), _powers(-4, 2), np.array([0.5, 1, 2]), True),
 }
 
 
+@dataclass(eq=False, repr=False)
 class RadialSVM(TableClassifier):
     """An RBF support vector machine whose C and gamma maximise 5-fold wPCC.
 
@@ -59,17 +56,16 @@ class RadialSVM(TableClassifier):
     notes_ : sentences on the rows that were left out or clipped.
     """
 
-    def __init__(self, max_rows: int = 2000, random_state: int = 0, *, grid: str = "full") -> None:
-        self.max_rows = max_rows
-        self.random_state = random_state
-        self.grid = grid
+    max_rows: int = 2000
+    random_state: int = 0
+    _: KW_ONLY
+    grid: str = "full"
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Tune and fit. With `groups`, a label for each row, the folds keep each group whole."""
         if self.grid not in GRIDS:
             raise InputError(f"grid is {self.grid!r}; give one of {list(GRIDS)}.")
-        table = self._learn_table(X)
-        labels = self._learn_classes(y, table)
+        table, labels = self._learn(X, y)
         groups = group_codes(groups, len(labels))
         check_count("max_rows", self.max_rows, least=N_FOLDS * len(self.classes_))
         self._scalers = [
@@ -80,9 +76,8 @@ class RadialSVM(TableClassifier):
         rows = self._choose_rows(table, labels, random)
         self._rows, labels = self._scaled(table[rows]), labels[rows]
         distances = euclidean_distances(self._rows, squared=True)
-        folds = held_out_rows(
-            labels, self.classes_, None if groups is None else groups[rows], random
-        )
+        groups = None if groups is None else groups[rows]
+        folds = held_out_rows(labels, self.classes_, groups, random)
         best = _search(distances, labels, folds, GRIDS[self.grid])
         self.C_, self.gamma_ = best.cost, best.gamma
         self._svc = _svc(best.cost).fit(np.exp(-best.gamma * distances), labels)
@@ -169,11 +164,9 @@ class _GridPoint(NamedTuple):
 def _search(distances: Floats, labels: Ints, folds: list[Mask], grid: SearchGrid) -> _GridPoint:
     """The coarse grid, then the fine one around its best point. Ties go to the smoother machine."""
 
-    def best_of(costs: Floats, gammas: Iterable[float]) -> _GridPoint:
-        points = (
-            t for gamma in gammas for t in _cross_validate(distances, labels, folds, costs, gamma)
-        )
-        return max(points, key=lambda point: (point.wpcc, -point.cost, -point.gamma))
+    def best_of(costs: Floats, gammas: Floats) -> _GridPoint:
+        points = (_cross_validate(distances, labels, folds, costs, gamma) for gamma in gammas)
+        return max(chain.from_iterable(points), key=lambda at: (at.wpcc, -at.cost, -at.gamma))
 
     unit = 1 / (distances.mean() or 1) if grid.relative else 1
     coarse = best_of(grid.costs, grid.gammas * unit)

@@ -34,6 +34,14 @@ def as_finite(values: ArrayLike, name: str, *shape: int | None) -> Floats:
     return array
 
 
+def as_probabilities(values: ArrayLike, name: str, rows: int | None = None) -> Floats:
+    array = as_finite(values, name, rows)
+    low, high = array.min(), array.max()
+    if low < 0 or high > 1:
+        raise InputError(f"{name} run from {low} to {high}, but must be within 0 to 1.")
+    return array
+
+
 def as_labels(values: ArrayLike, name: str, rows: int | None = None) -> Array:
     """One label a row, of any type, with none missing."""
     labels = np.asarray(values)

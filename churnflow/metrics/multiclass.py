@@ -51,8 +51,6 @@ def top_k_hit_rate(y: ArrayLike, probabilities: ArrayLike, k: int = 3) -> float:
 
 def top_k_hits(y: ArrayLike, probabilities: ArrayLike, k: int) -> Floats:
     """For each row 1, 0, or for a tie its share of the last places."""
-    if k < 1:
-        raise InputError(f"k is {k}, but must be at least 1.")
     codes, table = _codes_and_table(y, probabilities)
     own = np.take_along_axis(table, codes[:, None], axis=1)
     places_left = k - (table > own).sum(axis=1)

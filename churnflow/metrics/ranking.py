@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from churnflow.arrays import Array, Floats, Ints, Mask
-from churnflow.errors import InputError
 from churnflow.metrics.checks import as_churners, as_finite, as_share
+
+CURVE_POINTS = 200
 
 
 class Ranking:
@@ -57,7 +58,7 @@ class Curves:
 
 
 def auc(y: ArrayLike, score: ArrayLike) -> float:
-    """The chance that a churner scores above a stayer. A tie counts half.
+    """The probability that a churner scores above a stayer. A tie counts half.
 
     >>> auc([1, 0, 1, 0], [0.9, 0.5, 0.5, 0.1])
     0.875
@@ -127,14 +128,10 @@ def flagged(score: ArrayLike, depth: float) -> Floats:
     return np.where(tied, float((places - above.sum()) / tied.sum()), above)
 
 
-def curves(
-    y: ArrayLike, score: ArrayLike, points: int = 200, *, base_rate: float | None = None
-) -> Curves:
-    """The curves at evenly spaced depths from 1 / `points` to 1."""
-    if points < 1:
-        raise InputError(f"points is {points}, but a curve needs at least 1.")
+def curves(y: ArrayLike, score: ArrayLike, *, base_rate: float | None = None) -> Curves:
+    """The curves at evenly spaced depths up to 1."""
     churned = as_churners(y)
-    depths = np.arange(1, points + 1) / points
+    depths = np.arange(1, CURVE_POINTS + 1) / CURVE_POINTS
     gains = _gains(churned, score, depths, base_rate)
     rate = _churn_rate(churned, base_rate)
     return Curves(

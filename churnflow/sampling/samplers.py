@@ -1,6 +1,7 @@
 """Under-sampling of stayers, by imbalanced-learn's protocol."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,13 +10,13 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing
 
-from churnflow.arrays import Ints, Mask
+from churnflow.arrays import Array, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.metrics.checks import as_labels, as_share, column_positions, is_binary
-from churnflow.sampling.balanced import Seed, cube
-from churnflow.sampling.variables import as_table
+from churnflow.sampling.balanced import Seed, as_table, cube
 
 
+@dataclass(eq=False, repr=False)
 class UnderSampler(BaseEstimator):
     """Keep every churner, and draw stayers at random until churners are `rate` of the rows.
 
@@ -26,17 +27,13 @@ class UnderSampler(BaseEstimator):
     [0, 1]
     """
 
-    sample_indices_: Ints
-    """The positions of the rows that were kept, in their original order."""
-
-    def __init__(self, rate: float = 0.3, random_state: Seed = 0) -> None:
-        self.rate = rate
-        self.random_state = random_state
+    rate: float = 0.3
+    random_state: Seed = 0
 
     def choose(self, X: Any, y: ArrayLike) -> Ints:
         """The sorted positions of the rows to keep. It leaves the sampler unchanged."""
         rate = as_share(self.rate, "rate")
-        kept = _churners(y)
+        kept = _churners(as_labels(y, "y"))
         wanted = int(np.clip(np.rint(kept.sum() * (1 - rate) / rate), 1, (~kept).sum()))
         kept[self._draw(X, ~kept, wanted)] = True
         return np.flatnonzero(kept)
@@ -58,6 +55,7 @@ class UnderSampler(BaseEstimator):
         return rng.permutation(np.flatnonzero(stayed))[:wanted]
 
 
+@dataclass(eq=False, repr=False)
 class CubeSampler(UnderSampler):
     """Under-sample so that the stayers who are kept have the same means as all stayers.
 
@@ -66,28 +64,21 @@ class CubeSampler(UnderSampler):
     with missing values on their share too.
     """
 
-    def __init__(
-        self,
-        rate: float = 0.5,
-        random_state: Seed = 0,
-        *,
-        columns: Sequence[str | int] | None = None,
-    ) -> None:
-        super().__init__(rate, random_state)
-        self.columns = columns
+    rate: float = 0.5
+    random_state: Seed = 0
+    _: KW_ONLY
+    columns: Sequence[str | int] | None = None
 
     def _draw(self, X: Any, stayed: Mask, wanted: int) -> Ints:
         table = as_table(X)
-        if len(table) != len(stayed):
-            raise InputError(f"X has {len(table)} rows but y has {len(stayed)}. They must match.")
+        as_labels(stayed, "y", len(table))
         if self.columns is not None:
             names = [str(name) for name in table.columns]
             table = table.iloc[:, column_positions(self.columns, names, len(names), "columns")]
         return cube(table, stayed * (wanted / stayed.sum()), self.random_state)
 
 
-def _churners(y: ArrayLike) -> Mask:
-    labels = as_labels(y, "y")
+def _churners(labels: Array) -> Mask:
     codes, classes = pd.factorize(labels, sort=True)
     if len(classes) != 2:
         raise InputError(

@@ -12,7 +12,7 @@ DRAWS = 999
 
 
 def association_pvalue(column: pd.Series, y: Ints, groups: Ints | None = None) -> float:
-    """Pearson's chi-squared, judged by random tables with the same totals, as cells may be small.
+    """Pearson's chi-squared, tested against random tables with its totals, as cells may be small.
 
     Only the first row of each group is used, since the others are no new evidence.
     """

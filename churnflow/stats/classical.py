@@ -8,7 +8,7 @@ from scipy.special import bdtr, chdtrc, fdtrc
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
-from churnflow.metrics.checks import as_codes, as_finite, as_floats
+from churnflow.metrics.checks import as_codes, as_finite, as_floats, as_probabilities
 from churnflow.metrics.multiclass import confusion
 from churnflow.stats.fold_design import read_units
 
@@ -51,8 +51,7 @@ def mcnemar_test(
 
 def grouped_mcnemar_test(correct_a: Mask, correct_b: Mask, groups: Ints | None) -> Significance:
     """McNemar's chi-squared, with its variance from each group's net count of discordant rows."""
-    rows = len(correct_a)
-    leads = np.bincount(read_units(groups, rows, np.arange(rows)), 1.0 * correct_a - correct_b)
+    leads = np.bincount(read_units(groups, len(correct_a)), 1.0 * correct_a - correct_b)
     lead = abs(leads.sum())
     statistic = float((lead - 1) ** 2 / np.square(leads).sum()) if lead else 0.0
     return Significance(statistic, float(chdtrc(1, statistic)))
@@ -66,9 +65,7 @@ def holm(pvalues: ArrayLike) -> Floats:
     """
     if as_floats(pvalues, "pvalues").shape == (0,):
         return np.empty(0)
-    raw = as_finite(pvalues, "pvalues", None)
-    if raw.min() < 0 or raw.max() > 1:
-        raise InputError(f"pvalues run from {raw.min()} to {raw.max()}, but must be within 0 to 1.")
+    raw = as_probabilities(pvalues, "pvalues")
     order = np.argsort(raw)
     adjusted = np.empty(len(raw))
     adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1))

@@ -1,7 +1,6 @@
 """Which rows were tested in which fold, and which of them are independent of each other."""
 
 import zlib
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,28 +13,27 @@ from churnflow.metrics.checks import as_finite, as_labels
 UNTESTED = -1
 
 
-@dataclass(frozen=True)
 class FoldDesign:
     """The layout of a comparison. A unit is a group of rows or, without groups, a single row."""
 
-    folds: list[list[Ints]]
-    """For each repeat, each fold's test rows."""
-    tested: Ints
-    """The rows that are in some fold."""
-    units: Ints
-    """Each row's unit, or UNTESTED."""
-    n_rarest: int
-    """The number of units that hold the rarest class."""
-    checksum: int
-
-    @property
-    def variance_factor(self) -> int:
-        """2 for cross-validation that is not repeated, else 1.
-
-        Each fold trains the models that the others test, which can as much as double the variance.
-        Repeats measure that dependence; without them the worst is assumed.
-        """
-        return 2 if len(self.folds) == 1 and len(self.folds[0]) > 1 else 1
+    def __init__(self, codes: Ints, folds: ArrayLike, groups: ArrayLike | None) -> None:
+        numbers = _fold_numbers(folds, len(codes))
+        self.folds = [_test_rows(repeat) for repeat in numbers]
+        """For each repeat, each fold's test rows."""
+        self.tested = np.flatnonzero((numbers != UNTESTED).any(axis=0))
+        """The rows that are in some fold."""
+        units = read_units(groups, len(codes), self.tested)
+        if units.max() == 0:
+            raise InputError("Only one row or group is tested. A test needs at least two.")
+        self.units = np.full(len(codes), UNTESTED)
+        self.units[self.tested] = units
+        sizes = np.bincount(codes[self.tested])[codes[self.tested]]
+        self.n_rarest = int(np.count_nonzero(np.bincount(units[sizes == sizes.min()])))
+        """The number of units that hold the rarest class."""
+        self.checksum = zlib.crc32(np.concatenate([codes, numbers.ravel(), units]).data)
+        self.variance_factor = 2 if len(self.folds) == 1 and len(self.folds[0]) > 1 else 1
+        """Each fold trains the models that the others test, which can as much as double the
+        variance. Repeats measure that dependence; without them the worst is assumed."""
 
     def by_unit(self, deviations: Floats, rows: Ints) -> Floats:
         """Add up the deviations of `rows` by unit, allowing for a mean taken from few units."""
@@ -44,26 +42,9 @@ class FoldDesign:
         return np.asarray(sums * np.sqrt((1 - 1 / len(rows)) / (1 - 1 / max(len(sums), 2))))
 
 
-def read_design(codes: Ints, folds: ArrayLike, groups: ArrayLike | None) -> FoldDesign:
-    numbers = _fold_numbers(folds, len(codes))
-    tested = np.flatnonzero((numbers != UNTESTED).any(axis=0))
-    units = read_units(groups, len(codes), tested)
-    if units.max() == 0:
-        raise InputError("The tested rows are a single row or group. A test needs at least two.")
-    class_sizes = np.bincount(codes[tested])[codes[tested]]
-    unit_of_row = np.full(len(codes), UNTESTED)
-    unit_of_row[tested] = units
-    return FoldDesign(
-        folds=[_test_rows(repeat) for repeat in numbers],
-        tested=tested,
-        units=unit_of_row,
-        n_rarest=int(np.count_nonzero(np.bincount(units[class_sizes == class_sizes.min()]))),
-        checksum=zlib.crc32(np.concatenate([codes, numbers.ravel(), units]).data),
-    )
-
-
-def read_units(groups: ArrayLike | None, rows: int, chosen: Ints) -> Ints:
-    """Number the units of the chosen rows from 0."""
+def read_units(groups: ArrayLike | None, rows: int, chosen: Ints | None = None) -> Ints:
+    """Number the units of the chosen rows, or of all, from 0."""
+    chosen = np.arange(rows) if chosen is None else chosen
     if groups is None:
         return np.arange(len(chosen))
     return np.asarray(pd.factorize(as_labels(groups, "groups", rows)[chosen])[0])

@@ -30,7 +30,7 @@ class Estimate:
     def interval(self, groups: Ints | None = None, level: float = 0.95) -> tuple[float, float]:
         """Rows of one group may be dependent."""
         rows = len(self.deviations)
-        by_unit = np.bincount(read_units(groups, rows, np.arange(rows)), self.deviations)
+        by_unit = np.bincount(read_units(groups, rows), self.deviations)
         # One more group counts for as many rows as act together, which is the design effect.
         of_rows, of_units = np.square(self.deviations).sum(), np.square(by_unit).sum()
         design_effect = max(1, of_units / of_rows if of_rows else rows / len(by_unit))

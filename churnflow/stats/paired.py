@@ -7,7 +7,7 @@ analysed once, by `influence`, and a pair then costs a subtraction.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,7 +24,7 @@ from churnflow.metrics.checks import (
     as_share,
     check_shape,
 )
-from churnflow.stats.fold_design import read_design
+from churnflow.stats.fold_design import FoldDesign
 from churnflow.stats.influence import DEVIATIONS, pooled_auc_error
 from churnflow.stats.intervals import Estimate
 
@@ -76,26 +76,26 @@ class Difference:
         return gap / self.standard_error if self.standard_error else math.copysign(math.inf, gap)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Influence:
     """One model's metric, with what it takes to compare it with another's on the same folds."""
 
     metric: str
     estimate: float
     """The mean of the folds' values."""
-    fold_values: Floats = field(repr=False)
-    repeat_values: Floats = field(repr=False)
-    unit_deviations: Floats = field(repr=False)
+    fold_values: Floats
+    repeat_values: Floats
+    unit_deviations: Floats
     """Each row's or group's part in the error of `estimate`."""
-    n_rarest: int = field(repr=False)
+    n_rarest: int
     """The number of rows or groups that hold the rarest class."""
-    n_aucs: int = field(repr=False)
+    n_aucs: int
     """The number of AUCs that a fold's value is the mean of, or 0 for another metric."""
-    min_chance_error: float = field(repr=False)
-    """A floor for the test against chance: a few churners may all get one score by chance."""
-    fold_deviations: list[Floats] = field(repr=False)
+    min_null_error: float
+    """A floor for the test against random guessing: a few churners may happen to share a score."""
+    fold_deviations: list[Floats]
     """For "auc", each row's or group's part in the error of its own fold's value."""
-    checksum: int = field(repr=False)
+    checksum: int
     """Of the labels, folds and groups."""
 
     @property
@@ -132,34 +132,31 @@ def influence(
     repeat does not test it, and then its score is ignored. Rows of one group may be dependent.
     """
     codes, table = _codes_and_scores(metric, y, scores)
-    design = read_design(codes, folds, groups)
+    design = FoldDesign(codes, folds, groups)
     if len(table) != len(design.folds):
         raise InputError(f"scores has {len(table)} repeats but folds has {len(design.folds)}.")
     values: list[list[float]] = [[] for _ in design.folds]
-    totals = np.zeros(len(codes))
+    totals, is_auc = np.zeros(len(codes)), metric == "auc"
     fold_deviations: list[Floats] = []
     for repeat, test_rows in enumerate(design.folds):
         for rows in test_rows:
             value, deviations = _measure_fold(metric, codes[rows], table[repeat, rows])
             values[repeat].append(value)
             totals[rows] += deviations
-            if metric == "auc":
+            if is_auc:
                 fold_deviations.append(design.by_unit(deviations, rows).astype(np.float32))
     fold_values, tested = np.concatenate(values), design.tested
+    codes, totals = codes[tested], totals[tested]
     totals *= np.sqrt(design.variance_factor) / len(fold_values)
     return Influence(
         metric=metric,
         estimate=float(fold_values.mean()),
         fold_values=fold_values,
         repeat_values=np.array([np.mean(repeat) for repeat in values]),
-        unit_deviations=design.by_unit(totals[tested], tested),
+        unit_deviations=design.by_unit(totals, tested),
         n_rarest=design.n_rarest,
-        n_aucs={"auc": 1, "mean_auc": len(np.unique(codes[tested]))}.get(metric, 0),
-        min_chance_error=(
-            pooled_auc_error(codes[tested], totals[tested], design.units[tested])
-            if metric == "auc"
-            else 0
-        ),
+        n_aucs={"auc": 1, "mean_auc": len(np.unique(codes))}.get(metric, 0),
+        min_null_error=pooled_auc_error(codes, totals, design.units[tested]) if is_auc else 0,
         fold_deviations=fold_deviations,
         checksum=design.checksum,
     )
@@ -201,7 +198,7 @@ def chance_test(a: Influence, chance: float) -> Difference:
     """Test a's metric minus the figure that guessing would reach."""
     error, freedom = _error(a.unit_deviations, a.n_rarest, a.repeat_values)
     gap = a.estimate - as_share(chance, "chance", zero=True, one=True)
-    return Difference(gap, max(error, a.min_chance_error), freedom)
+    return Difference(gap, max(error, a.min_null_error), freedom)
 
 
 def fold_delong_tests(a: Influence, b: Influence) -> list[Difference]:
@@ -261,9 +258,8 @@ def _error(deviations: Floats, n_rarest: int, repeat_values: Floats) -> tuple[fl
     variance_error = min(float(np.square(squares).sum()), of_units**2 / min_freedom)
     variance_error += of_repeats * spread / max(repeats * (repeats - 1), 1)
     variance = of_units + of_repeats
-    return math.sqrt(variance), variance**2 / variance_error if variance_error else max(
-        n_rarest - 1, 1
-    )
+    freedom = variance**2 / variance_error if variance_error else max(n_rarest - 1, 1)
+    return math.sqrt(variance), freedom
 
 
 def _critical_value(level: float, degrees_of_freedom: float) -> float:

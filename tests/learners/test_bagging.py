@@ -86,9 +86,9 @@ def test_importance_finds_the_planted_features(ensemble):
 
 @both
 @pytest.mark.parametrize("kind", [float, str])
-def test_shuffling_the_only_clue_falls_to_chance(ensemble, kind):
+def test_shuffling_the_only_feature_falls_to_random_guessing(ensemble, kind):
     y = np.arange(3000) % 3
-    X = pd.DataFrame({"clue": y.astype(kind)})
+    X = pd.DataFrame({"signal": y.astype(kind)})
     assert_allclose(ensemble(5).fit(X, y).permutation_drops(X, y), 2 / 3, atol=0.05)
 
 
@@ -97,7 +97,7 @@ def test_shuffling_the_only_clue_falls_to_chance(ensemble, kind):
 def test_a_class_missing_from_some_bags_keeps_its_column(ensemble, rare):
     common = np.delete([0, 1, 2], rare)
     y = np.append(np.tile(common, 50), rare)
-    X = pd.DataFrame({"clue": y.astype(str)})
+    X = pd.DataFrame({"signal": y.astype(str)})
     model = ensemble(30).fit(X, y)
     assert_array_equal(model.predict(X)[:-1], y[:-1])
     assert model.predict_proba(X)[:, rare].argmax() == 100

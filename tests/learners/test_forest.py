@@ -183,7 +183,7 @@ def test_importance_finds_the_planted_features():
         forest.permutation_drops(X[:50], y[:50])
 
 
-def test_permuting_the_only_feature_drops_to_chance():
+def test_permuting_the_only_feature_drops_to_random_guessing():
     y = np.arange(2000) % 4
     X = y[:, np.newaxis]
     drops = RandomForest(30).fit(X, y).permutation_drops(X, y)

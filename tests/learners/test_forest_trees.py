@@ -40,8 +40,8 @@ def first_trees_codes(state, X):
 
 def impurity(lefts, draws, weights, min_leaf):
     """Of each split, given as a row of `lefts`. `draws` is (rows, classes)."""
-    total = 0
-    for side in lefts @ draws, ~lefts @ draws:
+    total, left = 0, lefts.astype(float) @ draws
+    for side in left, draws.sum(axis=0) - left:
         weight = np.maximum(side @ weights, 1e-9)
         gini = weight - ((side * weights) ** 2).sum(axis=-1) / weight
         total += np.where(side.sum(axis=-1) >= min_leaf, gini, np.inf)
@@ -49,9 +49,10 @@ def impurity(lefts, draws, weights, min_leaf):
 
 
 def all_splits(codes):
-    lefts = np.vstack([column <= np.unique(column)[:, np.newaxis] for column in codes])
-    present = np.vstack([np.tile(column > 0, (len(np.unique(column)), 1)) for column in codes])
-    return np.vstack([lefts, lefts & present])
+    """Each feature cut at each of its codes, with missing values on the left and then right."""
+    features, cuts = np.divmod(np.unique(codes + 256 * np.arange(len(codes))[:, np.newaxis]), 256)
+    lefts = codes[features] <= cuts[:, np.newaxis]
+    return np.vstack([lefts, lefts & (codes > 0)[features]])
 
 
 @pytest.mark.parametrize("seed", range(40))

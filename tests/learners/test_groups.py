@@ -1,7 +1,7 @@
 """Every split inside `fit` keeps a group whole.
 
-A household's rows are near copies with one random label. Nothing can be learned about a stranger,
-so any skill that an inner test shows comes from a household that was on both sides.
+A household's rows are near copies with one random label. Nothing can be learned about a new
+household, so any skill that an inner test shows comes from one that was on both sides.
 """
 
 import numpy as np
@@ -37,7 +37,7 @@ def each(estimators):
 
 
 @each(BAGGED)
-def test_out_of_bag_figures_are_about_strangers(estimator):
+def test_out_of_bag_figures_are_about_new_groups(estimator):
     by_row, by_group = clone(estimator).fit(X, Y), clone(estimator).fit(X, Y, HOUSEHOLDS)
     assert auc(Y, by_row.oob_decision_function_[:, 1]) > 0.9
     assert auc(Y, by_group.oob_decision_function_[:, 1]) < 0.7
@@ -60,7 +60,7 @@ def test_groups_that_join_no_rows_or_all_change_nothing(estimator, groups):
     assert_array_equal(clone(estimator).fit(X, Y, groups).predict_proba(X), expected)
 
 
-def test_boosting_stops_before_it_learns_the_households_by_heart():
+def test_boosting_stops_before_it_memorises_the_households():
     sampled = Resampled(UnderSampler(0.4), Boosting(n_estimators=100))
     fits = [clone(sampled).fit(X, Y, groups).estimator_ for groups in (None, HOUSEHOLDS)]
     by_row, by_group = (fit.booster_.current_iteration() for fit in fits)
@@ -68,7 +68,7 @@ def test_boosting_stops_before_it_learns_the_households_by_heart():
     assert by_group < 50
 
 
-def test_the_best_block_is_chosen_on_strangers():
+def test_the_best_block_is_chosen_on_new_groups():
     blocks = BlockLogit({"all": list(range(30))})
     by_row, by_group = (
         clone(blocks).fit(X, Y, groups).combinations_[0]["auc"] for groups in (None, HOUSEHOLDS)
@@ -76,7 +76,7 @@ def test_the_best_block_is_chosen_on_strangers():
     assert by_group < by_row - 0.1
 
 
-def test_the_svm_is_calibrated_on_strangers():
+def test_the_svm_is_calibrated_on_new_groups():
     svm = RadialSVM(max_rows=200, grid="light")
     assert clone(svm).fit(X, Y).predict_proba(X)[Y, 1].mean() > 0.8
     assert clone(svm).fit(X, Y, HOUSEHOLDS).predict_proba(X)[Y, 1].mean() < 0.8

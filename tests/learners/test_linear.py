@@ -59,7 +59,7 @@ def test_the_loss_is_the_weighted_log_likelihood(precision):
     fit = fit_logit(
         design, labels, weights, 6, ridge=0, gram=gram, tolerance=1e-5, precision=precision
     )
-    logs = log_softmax(dense_scores(matrix, fit.coefficients), axis=0)
+    logs = log_softmax(dense_scores(matrix, fit.point), axis=0)
     assert fit.loss == pytest.approx(-weights @ logs[labels, range(700)], rel=1e-6)
 
 

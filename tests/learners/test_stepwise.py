@@ -6,7 +6,8 @@ from sklearn.metrics import log_loss
 
 from churnflow.learners import MultinomialLogit
 from churnflow.learners.blocks import BlockLogit
-from churnflow.learners.stepwise import ForwardStepwise
+from churnflow.learners.linear.encoding import LogitEncoding
+from churnflow.learners.stepwise import ForwardStepwise, _ForwardSearch, select_forward
 from tests.reference import each_case, reference
 
 
@@ -15,12 +16,29 @@ def aic(X, y, n_terms):
     return 2 * log_loss(y, shares, normalize=False) + 2 * n_terms * (shares.shape[1] - 1)
 
 
+def path(X, y):
+    """The columns as they entered, and the AIC of the intercept alone and after each entry."""
+    estimator = ForwardStepwise()
+    table, labels = estimator._learn(X, y)
+    design = LogitEncoding.learn(table, estimator.levels_, clip=False).design(table)
+    search = _ForwardSearch(design, labels)
+    aics = [search.model.aic]
+    while (best := search.best_extension()) and best.aic < aics[-1]:
+        search.accept(best)
+        aics.append(best.aic)
+    order = search.model.features
+    assert not order or select_forward(design, labels, range(table.shape[1])) == order
+    assert not order or estimator.fit(X, y).selected_.tolist() == sorted(order)
+    return order, aics
+
+
 @each_case("logit", "stepwise")
 def test_the_path_matches_the_reference(case):
     X, expected = np.array(case["input"]["X"]), case["expected"]
     model = ForwardStepwise().fit(X, case["input"]["y"])
-    assert model.order_.tolist() == expected["order"]
-    assert_allclose(model.aic_path_, expected["aic_path"], **reference("logit")["tolerance"])
+    order, aics = path(X, case["input"]["y"])
+    assert order == expected["order"]
+    assert_allclose(aics, expected["aic_path"], **reference("logit")["tolerance"])
     assert model.transform(X).shape == (len(X), max(1, len(expected["order"])))
 
 
@@ -30,7 +48,7 @@ def test_the_shortlist_follows_the_exhaustive_path(n_classes):
     X = random.normal(size=(4000, 13)) + random.normal(size=(4000, 1))
     slopes = random.normal(0, 0.3, (13, n_classes)) * (np.arange(13) < 7)[:, None]
     y = (X @ slopes + random.gumbel(size=(4000, n_classes))).argmax(axis=1)
-    order = ForwardStepwise().fit(X, y).order_.tolist()
+    order = path(X, y)[0]
     assert len(order) >= 4
     for step, entered in enumerate(order[:4]):
         rest = set(range(13)) - set(order[:step])
@@ -44,10 +62,10 @@ def test_a_category_enters_whole_and_a_copy_never():
     X = pd.DataFrame({"age": age, "plan": pd.Categorical(plan), "empty": np.nan})
     X = X.assign(months=12 * X["age"] + 3, tariff=X["plan"])
     model = ForwardStepwise().fit(X, y)
-    selected = model.transform(X)
-    assert [X.dtypes.iloc[position].name for position in model.order_] == ["category", "float64"]
-    assert model.aic_path_[-1] == pytest.approx(aic(selected, y, n_terms=5), abs=0.01)
-    pd.testing.assert_frame_equal(selected, X[model.get_feature_names_out()])
+    selected, (order, aics) = model.transform(X), path(X, y)
+    assert [X.dtypes.iloc[position].name for position in order] == ["category", "float64"]
+    assert aics[-1] == pytest.approx(aic(selected, y, n_terms=5), abs=0.01)
+    pd.testing.assert_frame_equal(selected, X.iloc[:, sorted(order)])
 
 
 def test_constant_columns_still_leave_one():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from churnflow.errors import InputError
-from churnflow.metrics import auc, empc, error_rate, lift
+from churnflow.metrics import auc, empc, error_rate, lift, ranking
 from churnflow.metrics.ranking import curves, flagged, gain, placements
 from churnflow.metrics.weights import class_weights
 from tests.reference import each_case
@@ -18,14 +18,15 @@ def tied_scores(seed, rows=157):
 
 
 @each_case("lift")
-def test_metrics_agree_with_the_reference(case):
+def test_metrics_agree_with_the_reference(case, monkeypatch):
     y, score, depths = (case["input"][key] for key in ("y", "score", "depths"))
     expected = case["expected"]
     assert auc(y, score) == pytest.approx(expected["auc"], rel=1e-10)
     assert [gain(y, score, d) for d in depths] == pytest.approx(expected["gain"], rel=1e-10)
     assert [lift(y, score, d) for d in depths] == pytest.approx(expected["lift"], rel=1e-10)
     assert [flagged(score, d).sum() for d in depths] == expected["n_targeted"]
-    precision = curves(y, score, 1000).precision[np.rint(np.multiply(depths, 1000)).astype(int) - 1]
+    monkeypatch.setattr(ranking, "CURVE_POINTS", 1000)
+    precision = curves(y, score).precision[np.rint(np.multiply(depths, 1000)).astype(int) - 1]
     assert precision == pytest.approx(expected["precision"], rel=1e-10)
     at_churn_rate = expected["at_churn_rate"]
     assert lift(y, score, np.mean(y)) == pytest.approx(at_churn_rate["lift"], rel=1e-10)
@@ -71,9 +72,10 @@ def test_a_base_rate_acts_as_the_stayers_that_were_left_out(seed):
         assert values == pytest.approx(getattr(curves(*whole), name))
 
 
-def test_the_area_under_the_roc_curve_is_the_auc():
+def test_the_area_under_the_roc_curve_is_the_auc(monkeypatch):
     y, score, _ = tied_scores(0)
-    curve = curves(y, score, points=len(y))
+    monkeypatch.setattr(ranking, "CURVE_POINTS", len(y))
+    curve = curves(y, score)
     area = np.trapezoid(np.r_[0, curve.gain], np.r_[0, curve.false_positive_rate])
     assert area == pytest.approx(auc(y, score))
 

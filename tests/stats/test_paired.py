@@ -75,7 +75,7 @@ def test_repeating_the_same_folds_adds_no_evidence():
     assert vars(twice) == pytest.approx(vars(often))
 
 
-def test_a_single_repeat_assumes_the_worst_luck_in_training():
+def test_a_single_repeat_assumes_the_most_variance_from_training():
     y, a, b, folds = five_by_two(0)
     once, twice = (cv_auc_test(y, *(part[[0] * n] for part in (a, b, folds))) for n in (1, 2))
     assert once.standard_error**2 == pytest.approx(2 * twice.standard_error**2)
@@ -102,6 +102,7 @@ def test_untested_rows_play_no_part(metric):
     assert split.interval() == pytest.approx(alone.interval())
 
 
+@pytest.mark.integration
 @each_metric
 def test_errors_intervals_and_pvalues_match_repeated_sampling(metric):
     rng = np.random.default_rng(1)

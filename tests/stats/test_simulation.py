@@ -24,6 +24,7 @@ def test_its_logit_is_scikit_learns(simulation):
     assert simulation["logit"](X, y, training[None], seed=0)[0] == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.integration
 def test_ours_keeps_the_level_that_a_t_test_loses_and_outdoes_the_vote(simulation):
     rng, cell = np.random.default_rng(0), simulation["Cell"](simulation["logit"], 600, 0.2)
     nulls, gaps = [], []
@@ -38,6 +39,7 @@ def test_ours_keeps_the_level_that_a_t_test_loses_and_outdoes_the_vote(simulatio
     assert ours > vote + 0.1
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("trial", [holdout.churn_figures, profit.profit])
 def test_intervals_hold_the_truth_with_repeated_ids(trial, monkeypatch):
     monkeypatch.setattr(settings, "POPULATION", 150_000)
@@ -48,6 +50,7 @@ def test_intervals_hold_the_truth_with_repeated_ids(trial, monkeypatch):
         assert 0.8 < width < 1.5, name
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("trial", [*holdout.TRIALS[2:], *comparisons.TRIALS])
 def test_false_verdicts_are_rare(trial):
     setting = next(each for each in settings.SETTINGS if each.name == "200, 30%")

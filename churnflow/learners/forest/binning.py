@@ -89,17 +89,11 @@ class Binner(TransformerMixin, TableEstimator):
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        matrix = self._learn_table(X)
-        self.bins_ = learn_bins(matrix, self._table_state())
+        self.bins_ = learn_bins(self._learn_table(X), self._table_state())
         return self
 
     def transform(self, X: Any) -> Binned:
         matrix = self._read_table(X)
-        return self.bins_.encode(matrix)
-
-    def fit_transform(self, X: Any, y: Any = None) -> Binned:
-        matrix = self._learn_table(X)
-        self.bins_ = learn_bins(matrix, self._table_state())
         return self.bins_.encode(matrix)
 
 

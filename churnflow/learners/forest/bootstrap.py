@@ -40,12 +40,6 @@ class Runs(NamedTuple):
     weights: Floats
 
 
-def new_runs(classes: int) -> Runs:
-    return Runs(
-        np.zeros(classes, np.int64), np.zeros(classes, np.int64), np.zeros(classes, np.float32)
-    )
-
-
 @lean_step
 def row_of(entry: int) -> int:
     return int(np.int64(entry)) >> DRAW_BITS

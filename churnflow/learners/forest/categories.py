@@ -35,7 +35,7 @@ class Categories(NamedTuple):
     """(features, rows)."""
     starts: Ints
     ascending: Ints
-    """The ranks to hand out: MISSING, and then from 1 to at most BINS."""
+    """The ranks in ascending order: MISSING, and then from 1 to at most BINS."""
 
 
 def new_categories(binned: Binned) -> Categories:

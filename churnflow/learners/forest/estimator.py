@@ -3,9 +3,9 @@
 import math
 import zlib
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
-from churnflow.learners.base import TableClassifier
+from churnflow.learners.base import Result, TableClassifier, in_threads
 from churnflow.learners.checks import (
     check_count,
     check_number,
@@ -24,15 +24,13 @@ from churnflow.learners.checks import (
 from churnflow.learners.folds import group_codes
 from churnflow.learners.forest.binning import Binned, learn_bins
 from churnflow.learners.forest.bootstrap import MAX_ROWS
-from churnflow.learners.forest.growing import Grower, Rules
+from churnflow.learners.forest.growing import grow_trees, sort_rows
 from churnflow.learners.forest.importance import accuracy_drops
 from churnflow.learners.forest.predict import BLOCK, count_votes
 from churnflow.learners.forest.rng import Bootstraps
-from churnflow.learners.forest.splitting import MinLeaf
+from churnflow.learners.forest.splitting import MinLeaf, new_search
 from churnflow.learners.forest.trees import STORED_ARRAYS, Trees, join, restore_bins, restore_trees
 from churnflow.metrics.multiclass import mean_auc
-
-Result = TypeVar("Result")
 
 OOB_POWERS = (0.0, 0.5, 1.0, 1.5)
 """`class_weight="oob"` tries the balanced weights raised to each of these."""
@@ -43,6 +41,7 @@ MIN_WEIGHT = 1e-12
 NO_BOOTSTRAPS = Bootstraps(np.empty(0, np.uint64), np.empty(0, np.int64))
 
 
+@dataclass(eq=False, repr=False)
 class RandomForest(TableClassifier):
     """Breiman's random forest, with the class weights of Chen, Liaw and Breiman.
 
@@ -75,26 +74,15 @@ class RandomForest(TableClassifier):
     ['left', 'stayed']
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 500,
-        max_features: int | float | str | None = None,
-        class_weight: Mapping[Any, float] | str | None = None,
-        min_samples_leaf: int = 1,
-        n_jobs: int | None = 1,
-        random_state: int | np.random.RandomState | None = 0,
-        *,
-        oob_score: bool = False,
-        min_weight_fraction_leaf: float = 0.0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.class_weight = class_weight
-        self.min_samples_leaf = min_samples_leaf
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.oob_score = oob_score
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+    n_estimators: int = 500
+    max_features: int | float | str | None = None
+    class_weight: Mapping[Any, float] | str | None = None
+    min_samples_leaf: int = 1
+    n_jobs: int | None = 1
+    random_state: int | np.random.RandomState | None = 0
+    _: KW_ONLY
+    oob_score: bool = False
+    min_weight_fraction_leaf: float = 0.0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Grow the trees. With `groups`, a label for each row, bags are made of whole groups."""
@@ -194,11 +182,11 @@ class RandomForest(TableClassifier):
             draws=int(min(self.min_samples_leaf, len(labels))),
             weight=float(self.min_weight_fraction_leaf * (scaled @ self._class_sizes)),
         )
-        rules = Rules(self.max_features_, min_leaf)
 
         def grow(chosen: range) -> list[Trees]:
-            grower = Grower(binned, labels, self._bootstraps.groups, scaled, rules)
-            return grower.grow(self._bootstraps.seeds[chosen])
+            table = sort_rows(binned, labels, self._bootstraps.groups, scaled)
+            search = new_search(binned.shape, len(weights), min_leaf, self.max_features_)
+            return list(grow_trees(self._bootstraps.seeds[chosen], table, search))
 
         parts = self._in_parts(grow, len(self._bootstraps.seeds))
         return join([batch for part in parts for batch in part], len(weights))
@@ -227,11 +215,8 @@ class RandomForest(TableClassifier):
     def _in_parts(self, work: Callable[[range], Result], count: int) -> list[Result]:
         """Share out `range(count)` among the threads, and give their results in order."""
         threads = min(effective_n_jobs(self.n_jobs), count)
-        if threads <= 1:
-            return [work(range(count))]
         parts = [range(count * i // threads, count * (i + 1) // threads) for i in range(threads)]
-        with ThreadPoolExecutor(threads) as pool:
-            return list(pool.map(work, parts))
+        return list(in_threads(work, parts, threads))
 
     def _fitted_state(self) -> State:
         state = {"bin_edges": self._bins.edges, "vote_weights": self._vote_weights}
@@ -263,8 +248,8 @@ def _features_per_split(max_features: Any, features: int) -> int:
     elif isinstance(max_features, Real) and 0 < float(max_features) <= 1:
         return max(int(float(max_features) * features), 1)
     raise InputError(
-        f"max_features is {max_features!r}. Give a count from 1 to the table's {features} feature(s), "
-        "a share above 0 and up to 1.0, 'sqrt' or None."
+        f"max_features is {max_features!r}. Give a count from 1 to the table's {features} "
+        "feature(s), a share above 0 and up to 1.0, 'sqrt' or None."
     )
 
 

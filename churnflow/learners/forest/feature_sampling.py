@@ -4,7 +4,7 @@ import numpy as np
 
 from churnflow.arrays import Array, Ints
 from churnflow.kernels import lean_step
-from churnflow.learners.forest.bootstrap import Runs, row_of
+from churnflow.learners.forest.bootstrap import row_of
 from churnflow.learners.forest.layout import CodeMatrix, is_constant
 from churnflow.learners.forest.rng import shuffle_into
 from churnflow.learners.forest.splitting import NodeSplit, SplitSearch, improve_split, is_binding
@@ -14,16 +14,10 @@ from churnflow.learners.simd.vectors import WIDTH
 
 @lean_step
 def choose_split(
-    rng: Array,
-    matrix: CodeMatrix,
-    node: Ints,
-    runs: Runs,
-    run_count: int,
-    features: Ints,
-    count: int,
-    search: SplitSearch,
+    rng: Array, matrix: CodeMatrix, node: Ints, run_count: int, search: SplitSearch
 ) -> NodeSplit:
-    """The best split on `count` random features. If they have none, more are drawn."""
+    """The best split on a random draw of features. If they have none, more are drawn."""
+    features, count = search.features, search.features_per_split
     if len(node) == 2 and not is_binding(search.min_leaf):
         return _split_pair(rng, matrix, node, features, search.split_codes)
     shuffle_into(rng, features, 0, count)
@@ -31,7 +25,7 @@ def choose_split(
     tried = _skip_constants(matrix, node, features[:count]) if count > WIDTH else 0
     while tried < drawn and split.impurity > 0:
         batch = features[tried : min(tried + WIDTH, drawn)]
-        split = improve_split(split, matrix, batch, node, runs, run_count, search)
+        split = improve_split(split, matrix, batch, node, run_count, search)
         tried += len(batch)
         if tried == drawn and split.feature == LEAF:
             drawn = min(drawn + min(count, WIDTH), len(features))

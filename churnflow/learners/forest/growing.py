@@ -1,6 +1,7 @@
 """Growing trees, each depth first."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from churnflow.learners.forest.bootstrap import (
     count_draws,
     fill_in_bag,
     find_runs,
-    new_runs,
     row_of,
 )
 from churnflow.learners.forest.categories import (
@@ -26,17 +26,12 @@ from churnflow.learners.forest.categories import (
 from churnflow.learners.forest.feature_sampling import choose_split
 from churnflow.learners.forest.layout import CodeMatrix, new_matrix
 from churnflow.learners.forest.partition import PADDING, partition, push
-from churnflow.learners.forest.splitting import MinLeaf, NodeSplit, SplitSearch, new_search
+from churnflow.learners.forest.splitting import NodeSplit, SplitSearch
 from churnflow.learners.forest.trees import LEAF, STORED_ARRAYS, Trees
 
 BATCH_ROWS = 2**18
 MAX_BATCH_TREES = 50
 """Small trees are grown several to a call, since a call from Python costs as much as one."""
-
-
-class Rules(NamedTuple):
-    features_per_split: int
-    min_leaf: MinLeaf
 
 
 class TrainingRows(NamedTuple):
@@ -53,56 +48,35 @@ class TrainingRows(NamedTuple):
 class GrowBuffers(NamedTuple):
     draws: Ints
     in_bag: Ints
-    features: Ints
-    """All features. Each node shuffles those that it draws to the front."""
     stack: Ints
     """A stack of nodes to grow: position in the tree, start and stop in `in_bag`."""
     scratch: Ints
-    runs: Runs
     search: SplitSearch
 
 
-class Grower:
-    """Grows trees one after another in the same working space. Each thread has its own."""
+def sort_rows(binned: Binned, labels: Ints, groups: Ints, weights: Floats) -> TrainingRows:
+    """A table for one thread, since each tree writes its ranks of the levels there."""
+    order = np.argsort(labels, kind="stable").astype(np.uint32)
+    binned = binned.take(order)
+    classes = Classes(labels[order].astype(np.uint32), np.cumsum(np.bincount(labels)), weights)
+    return TrainingRows(order, groups, classes, new_categories(binned), new_matrix(binned))
 
-    def __init__(
-        self, binned: Binned, labels: Ints, groups: Ints, weights: Floats, rules: Rules
-    ) -> None:
-        rows, features = binned.shape
-        order = np.argsort(labels, kind="stable").astype(np.uint32)
-        binned = binned.take(order)
-        classes = Classes(labels[order].astype(np.uint32), np.cumsum(np.bincount(labels)), weights)
-        self.table = TrainingRows(
-            order, groups, classes, new_categories(binned), new_matrix(binned)
-        )
-        self.rules = rules
-        self.buffers = GrowBuffers(
-            draws=np.empty(rows, np.uint8),
-            in_bag=np.zeros(rows + PADDING, np.uint32),
-            features=np.arange(features, dtype=np.uint32),
-            stack=np.empty((rows + 1, 3), np.int64),
-            scratch=np.zeros(rows + PADDING, np.uint32),
-            runs=new_runs(len(weights)),
-            search=new_search(rows, len(weights), rules.min_leaf),
-        )
-        self.batch = min(math.ceil(BATCH_ROWS / rows), MAX_BATCH_TREES)
-        self.output = Trees(
-            *(np.zeros(2 * rows * self.batch, dtype) for dtype in STORED_ARRAYS.values())
-        )
 
-    def grow(self, seeds: Array) -> list[Trees]:
-        """The trees of these seeds, in batches."""
-        starts = range(0, len(seeds), self.batch)
-        return [self._grow_batch(seeds[start : start + self.batch]) for start in starts]
-
-    def _grow_batch(self, seeds: Array) -> Trees:
-        output = self.output._replace(
-            tree_sizes=np.empty(len(seeds), np.int64),
-            level_ranks=np.empty((len(seeds), len(self.table.categories.ascending)), np.uint8),
-        )
-        nodes, leaves = _grow_trees(seeds.copy(), self.table, self.rules, self.buffers, output)
+def grow_trees(seeds: Array, table: TrainingRows, search: SplitSearch) -> Iterator[Trees]:
+    """The trees of these seeds, in batches that are all grown in the same working space."""
+    rows = len(table.unsorted_rows)
+    in_bag, scratch = np.zeros((2, rows + PADDING), np.uint32)
+    stack = np.empty((rows + 1, 3), np.int64)
+    buffers = GrowBuffers(np.empty(rows, np.uint8), in_bag, stack, scratch, search)
+    size = min(math.ceil(BATCH_ROWS / rows), MAX_BATCH_TREES)
+    output = Trees(*(np.zeros(2 * rows * size, dtype) for dtype in STORED_ARRAYS.values()))
+    for start in range(0, len(seeds), size):
+        batch = seeds[start : start + size].copy()
+        ranks = np.empty((len(batch), len(table.categories.ascending)), np.uint8)
+        output = output._replace(tree_sizes=np.empty(len(batch), np.int64), level_ranks=ranks)
+        nodes, leaves = _grow_trees(batch, table, buffers, output)
         votes = output.leaf_starts[leaves]
-        return output._replace(
+        yield output._replace(
             node_features=output.node_features[:nodes].copy(),
             node_cuts=output.node_cuts[:nodes].copy(),
             node_missing_left=output.node_missing_left[:nodes].copy(),
@@ -115,7 +89,7 @@ class Grower:
 
 @lean_kernel
 def _grow_trees(
-    seeds: Array, table: TrainingRows, rules: Rules, buffers: GrowBuffers, trees: Trees
+    seeds: Array, table: TrainingRows, buffers: GrowBuffers, trees: Trees
 ) -> tuple[int, int]:
     """Write a tree for each seed, and return the numbers of nodes and of mixed leaves."""
     root = leaves = 0
@@ -125,7 +99,7 @@ def _grow_trees(
         if len(ranks):
             rank_levels(rng, buffers.in_bag[:size], table.classes.labels, table.categories, ranks)
             write_ranks(table.categories.codes, table.categories.starts, ranks, table.matrix)
-        nodes, leaves = _grow(rng, table, size, rules, buffers, trees, root, leaves)
+        nodes, leaves = _grow(rng, table, size, buffers, trees, root, leaves)
         trees.tree_sizes[tree] = nodes
         root += nodes
     return root, leaves
@@ -136,17 +110,16 @@ def _grow(
     rng: Array,
     table: TrainingRows,
     size: int,
-    rules: Rules,
     buffers: GrowBuffers,
     trees: Trees,
     root: int,
     leaves: int,
 ) -> tuple[int, int]:
     """Write a tree from node `root` on. Return its number of nodes, and the mixed leaves so far."""
-    _, in_bag, features, stack, scratch, runs, search = buffers
-    matrix, classes = table.matrix, table.classes
-    for feature in range(len(features)):
-        features[feature] = feature
+    _, in_bag, stack, scratch, search = buffers
+    classes, runs, fewest = table.classes, search.runs, search.min_leaf.draws
+    for feature in range(len(search.features)):
+        search.features[feature] = feature
     depth, nodes = push(stack, 0, 0, 0, size), 1
     while depth:
         depth -= 1
@@ -158,10 +131,8 @@ def _grow(
             continue
         run_count = find_runs(node, classes, runs)
         split = NodeSplit(np.inf, LEAF, 0, False)
-        if len(node) >= 2 * rules.min_leaf.draws or count_draws(node) >= 2 * rules.min_leaf.draws:
-            split = choose_split(
-                rng, matrix, node, runs, run_count, features, rules.features_per_split, search
-            )
+        if len(node) >= 2 * fewest or count_draws(node) >= 2 * fewest:
+            split = choose_split(rng, table.matrix, node, run_count, search)
         if split.feature == LEAF:
             _write_node(trees, root + position, LEAF, 0, False, len(classes.ends) + leaves)
             _write_leaf_values(trees, leaves, node, runs, run_count)

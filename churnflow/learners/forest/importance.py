@@ -87,13 +87,13 @@ def _count_lost(
         node = root
         while trees.node_features[node] != LEAF:
             feature = trees.node_features[node]
-            donor = row + distances[feature]
-            donated = table[donor - size * (donor >= size), feature]
-            turn = _child(trees, root, node, donated)
+            other_row = row + distances[feature]
+            new_code = table[other_row - size * (other_row >= size), feature]
+            turn = _child(trees, root, node, new_code)
             node = _child(trees, root, node, codes[feature])
             if turn != node and last_rerouted[feature] != row:
                 last_rerouted[feature] = row
-                leaf = _leaf_of(trees, root, turn, codes, feature, donated)
+                leaf = _leaf_of(trees, root, turn, codes, feature, new_code)
                 lost[feature] += correct - (predictions[leaf] == label)
 
 
@@ -104,9 +104,9 @@ def _child(trees: Trees, root: int, node: int, code: int) -> int:
 
 
 @lean_step
-def _leaf_of(trees: Trees, root: int, node: int, codes: Ints, permuted: int, donated: int) -> int:
+def _leaf_of(trees: Trees, root: int, node: int, codes: Ints, permuted: int, new_code: int) -> int:
     """The leaf that a row reaches from `node`, with another row's code for one feature."""
     while trees.node_features[node] != LEAF:
         feature = trees.node_features[node]
-        node = _child(trees, root, node, donated if feature == permuted else codes[feature])
+        node = _child(trees, root, node, new_code if feature == permuted else codes[feature])
     return int(trees.node_links[node])

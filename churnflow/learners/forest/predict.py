@@ -19,18 +19,17 @@ from churnflow.learners.simd.vectors import WIDTH
 BLOCK = 2**16
 
 
-class BlockCodes(NamedTuple):
-    """A block's codes, as (features, rows)."""
+class Block(NamedTuple):
+    """Some consecutive rows, and the working space for them."""
 
-    codes: Ints
+    first_row: int
+    columns: Ints
+    """Their codes, as (features, rows)."""
     bins: Ints
     """The same as bytes, which is right for all but categories and takes half of the cache."""
     level_starts: Ints
-
-
-class PredictBuffers(NamedTuple):
     rows: Ints
-    """The block's rows. A node is a stretch of them."""
+    """Row numbers within the block. A node is a stretch of them."""
     codes: Ints
     """Each of a node's rows' code in the feature that it splits."""
     scratch: Ints
@@ -40,39 +39,32 @@ class PredictBuffers(NamedTuple):
 
 
 def count_votes(
-    trees: Trees, binned: Binned, block: range, classes: int, bootstraps: Bootstraps
+    trees: Trees, binned: Binned, rows: range, classes: int, bootstraps: Bootstraps
 ) -> Floats:
-    """(classes, rows of the block). Given the trees' `bootstraps`, only out-of-bag votes count."""
-    buffers = PredictBuffers(
-        rows=np.zeros(len(block) + PADDING, np.uint32),
-        codes=np.zeros(len(block) + PADDING, np.uint8),
-        scratch=np.zeros(len(block) + PADDING, np.uint32),
-        stack=np.empty((len(block) + 1, 3), np.int64),
+    """(classes, rows). Given the trees' `bootstraps`, only out-of-bag votes count."""
+    columns = binned.codes[:, rows.start : rows.stop].copy()
+    block = Block(
+        first_row=rows.start,
+        columns=columns,
+        bins=columns.astype(np.uint8),
+        level_starts=binned.bins.level_starts,
+        rows=np.zeros(len(rows) + PADDING, np.uint32),
+        codes=np.zeros(len(rows) + PADDING, np.uint8),
+        scratch=np.zeros(len(rows) + PADDING, np.uint32),
+        stack=np.empty((len(rows) + 1, 3), np.int64),
         draws=np.empty(len(binned) if len(bootstraps.seeds) else 0, np.uint8),
     )
-    votes = np.zeros((classes, len(block)))
-    codes = binned.codes[:, block.start : block.stop].copy()
-    columns = BlockCodes(codes, codes.astype(np.uint8), binned.bins.level_starts)
-    _count_votes(
-        trees, columns, block.start, bootstraps.seeds.copy(), bootstraps.groups, buffers, votes
-    )
+    votes = np.zeros((classes, len(rows)))
+    _count_votes(trees, block, bootstraps.seeds.copy(), bootstraps.groups, votes)
     return votes
 
 
 @lean_kernel
-def _count_votes(
-    trees: Trees,
-    columns: BlockCodes,
-    first_row: int,
-    seeds: Array,
-    groups: Ints,
-    buffers: PredictBuffers,
-    votes: Floats,
-) -> None:
-    rows, stack = buffers.rows, buffers.stack
+def _count_votes(trees: Trees, block: Block, seeds: Array, groups: Ints, votes: Floats) -> None:
+    rows, stack = block.rows, block.stack
     root = 0
     for tree in range(len(trees.tree_sizes)):
-        size = _choose_rows(seeds[tree:], groups, first_row, votes.shape[1], buffers)
+        size = _choose_rows(seeds[tree:], groups, block)
         depth = push(stack, 0, root, 0, size)
         while depth:
             depth -= 1
@@ -81,15 +73,15 @@ def _count_votes(
             if feature == LEAF:
                 _add_leaf_values(trees, link, rows[start:stop], votes)
                 continue
-            first, last = columns.level_starts[feature], columns.level_starts[feature + 1]
+            first, last = block.level_starts[feature], block.level_starts[feature + 1]
             if first < last:
                 ranks = trees.level_ranks[tree, first:]
-                _gather_ranks(columns.codes[feature], ranks, rows[start:stop], buffers.codes)
+                _gather_ranks(block.columns[feature], ranks, rows[start:stop], block.codes)
             else:
-                _gather_bins(columns.bins[feature], rows[start:], stop - start, buffers.codes)
+                _gather_bins(block.bins[feature], rows[start:], stop - start, block.codes)
             cut, missing_left = trees.node_cuts[node], trees.node_missing_left[node]
             middle = start + partition(
-                rows, start, stop - start, buffers.codes, cut, missing_left, buffers.scratch
+                rows, start, stop - start, block.codes, cut, missing_left, block.scratch
             )
             depth = push(stack, depth, root + link + 1, middle, stop)
             depth = push(stack, depth, root + link, start, middle)
@@ -97,19 +89,18 @@ def _count_votes(
 
 
 @lean_step
-def _choose_rows(
-    rng: Array, groups: Ints, first_row: int, count: int, buffers: PredictBuffers
-) -> int:
+def _choose_rows(rng: Array, groups: Ints, block: Block) -> int:
     """List the rows that a tree votes on: all, or given its `rng` the out-of-bag ones."""
+    count = block.bins.shape[1]
     if len(rng) == 0:
         for row in range(count):
-            buffers.rows[row] = row
+            block.rows[row] = row
         return count
-    draw_bootstrap(rng, groups, buffers.draws)
-    draws, size = buffers.draws[first_row:], 0
+    draw_bootstrap(rng, groups, block.draws)
+    draws, size = block.draws[block.first_row :], 0
     for row in range(count):
         outside = draws[row] == 0
-        buffers.rows[np.uint64(size)] = row
+        block.rows[np.uint64(size)] = row
         size += outside
     return size
 

@@ -50,6 +50,10 @@ class SplitSearch(NamedTuple):
     """What the search needs besides a node."""
 
     min_leaf: MinLeaf
+    features_per_split: int
+    features: Ints
+    """All features. Each node shuffles those that it draws to the front."""
+    runs: Runs
     histograms: Histograms
     penalties: Floats
     """A row for each candidate: inf where a side would be too small, else 0."""
@@ -57,9 +61,17 @@ class SplitSearch(NamedTuple):
     """Each entry's code in the feature of the best split so far."""
 
 
-def new_search(rows: int, classes: int, min_leaf: MinLeaf) -> SplitSearch:
-    penalties, split_codes = aligned((CODES, WIDTH), np.float32), np.zeros(rows + WIDTH, np.uint8)
-    return SplitSearch(min_leaf, new_histograms(rows, classes), penalties, split_codes)
+def new_search(shape: tuple[int, int], classes: int, min_leaf: MinLeaf, count: int) -> SplitSearch:
+    rows, features = shape
+    return SplitSearch(
+        min_leaf,
+        features_per_split=count,
+        features=np.arange(features, dtype=np.uint32),
+        runs=Runs(*(np.zeros(classes, dtype) for dtype in (np.int64, np.int64, np.float32))),
+        histograms=new_histograms(rows, classes),
+        penalties=aligned((CODES, WIDTH), np.float32),
+        split_codes=np.zeros(rows + WIDTH, np.uint8),
+    )
 
 
 @lean_step
@@ -68,12 +80,11 @@ def improve_split(
     matrix: CodeMatrix,
     features: Ints,
     node: Ints,
-    runs: Runs,
     run_count: int,
     search: SplitSearch,
 ) -> NodeSplit:
     """The best of `split` and all splits on up to WIDTH `features`."""
-    histograms = search.histograms
+    histograms, runs, min_leaf = search.histograms, search.runs, search.min_leaf
     gather(matrix, features, node, histograms.codes)
     lowest, highest = range_of(histograms.codes, len(node))
     if largest(highest - lowest) == 0:
@@ -81,7 +92,7 @@ def improve_split(
     top = largest(highest)
     top_with_missing = largest(if_less(lowest, broadcast(MISSING + 1), highest, broadcast(0)))
 
-    listed = list_cuts(node, _majority(runs, run_count, search.min_leaf), top, histograms)
+    listed = list_cuts(node, _majority(runs, run_count, min_leaf), top, histograms)
     if listed:
         candidates = again = listed
         sum_by_comparing(candidates, runs, run_count, histograms)
@@ -92,25 +103,19 @@ def improve_split(
         again = 0
 
     impurities, choices = _best_cuts(
-        histograms.left,
-        candidates,
-        again,
-        runs.weights,
-        run_count,
-        search.min_leaf,
-        search.penalties,
+        histograms.left, candidates, again, runs.weights, run_count, min_leaf, search.penalties
     )
-    impurity, winner = split.impurity, -1
+    impurity, best_lane = split.impurity, -1
     for lane in range(len(features)):
         if lane_of(impurities, lane) < impurity:
-            impurity, winner = lane_of(impurities, lane), lane
-    if winner < 0:
+            impurity, best_lane = lane_of(impurities, lane), lane
+    if best_lane < 0:
         return split
     for position in range(len(node)):
-        search.split_codes[position] = code_in(histograms.codes[position], winner)
-    missing_right, candidate = divmod(np.int64(lane_of(choices, winner)), CODES)
-    cut = code_in(histograms.cuts[candidate], winner) if listed else candidate
-    return NodeSplit(impurity, int(np.int64(features[winner])), int(cut), missing_right == 0)
+        search.split_codes[position] = code_in(histograms.codes[position], best_lane)
+    missing_right, candidate = divmod(np.int64(lane_of(choices, best_lane)), CODES)
+    cut = code_in(histograms.cuts[candidate], best_lane) if listed else candidate
+    return NodeSplit(impurity, int(np.int64(features[best_lane])), int(cut), missing_right == 0)
 
 
 @lean_step
@@ -246,10 +251,8 @@ class Sides(NamedTuple):
 @lean_step
 def _first_two_runs(left: Floats, height: int, candidate: int) -> Sides:
     one, two = load(left, candidate, WIDTH), load(left, height + candidate, WIDTH)
-    one_right, two_right = (
-        load(left, height - 1, WIDTH) - one,
-        load(left, 2 * height - 1, WIDTH) - two,
-    )
+    one_right = load(left, height - 1, WIDTH) - one
+    two_right = load(left, 2 * height - 1, WIDTH) - two
     return Sides(one + two, one_right + two_right, one * two, one_right * two_right)
 
 

@@ -75,10 +75,8 @@ class Design(NamedTuple):
 
     def select(self, features: Ints) -> "Design":
         """The intercept and `features` alone. No row is copied."""
-        numbers, codes = (
-            _among(self.number_features, features),
-            _among(self.code_features, features),
-        )
+        numbers = _among(self.number_features, features)
+        codes = _among(self.code_features, features)
         return self._replace(
             number_slots=self.number_slots[numbers],
             code_slots=self.code_slots[codes],

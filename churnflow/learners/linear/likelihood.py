@@ -1,7 +1,5 @@
 """Fitting a multinomial logit to a design, by ridge-penalised maximum likelihood."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
@@ -9,7 +7,7 @@ from scipy.linalg.lapack import dtrtri
 from churnflow.arrays import Floats, Ints
 from churnflow.kernels import kernel
 from churnflow.learners.linear.design import TILE, Design, tiled
-from churnflow.learners.linear.lbfgs import Preconditioner, minimise
+from churnflow.learners.linear.lbfgs import Minimum, Preconditioner, minimise
 from churnflow.learners.linear.products import with_absent_classes
 from churnflow.learners.linear.tiles import ROWS, exponentiate, padded, project_tile, score_tile
 from churnflow.learners.simd.elementary import log
@@ -20,12 +18,6 @@ EXACT = 1e-20
 
 MIN_RIDGE = 1e-8
 """Too small to move an estimate that exists; it picks one where columns are collinear."""
-
-
-class LogitFit(NamedTuple):
-    coefficients: Floats  # (terms, classes but the first)
-    loss: float  # the negative log-likelihood plus the penalty
-    converged: bool
 
 
 class Ridge:
@@ -57,11 +49,11 @@ def fit_logit(
     gram: Floats | None = None,
     start: Floats | None = None,
     precision: type = np.float64,
-) -> LogitFit:
+) -> Minimum:
     """Fit until a step would gain less than `tolerance` in log-likelihood.
 
-    A given `gram` need only resemble the design's: it sets the speed, not the answer. A `start` may
-    be given only if every class has weight.
+    The point found is (terms, classes but the first). A given `gram` need only resemble the
+    design's: it sets the speed, not the answer. A `start` needs every class to have weight.
     """
     totals = np.bincount(labels, weights, n_classes)
     present = totals > 0
@@ -70,7 +62,7 @@ def fit_logit(
         start = np.zeros((design.n_terms, len(shares) - 1))
         start[0] = np.log(shares[1:] / shares[0])
     if len(shares) == 1:
-        return LogitFit(with_absent_classes(start, present), 0.0, converged=True)
+        return Minimum(with_absent_classes(start, present), 0.0, converged=True)
 
     gram = design.gram(weights) if gram is None else gram
     penalty = Ridge(ridge, len(shares))
@@ -82,17 +74,11 @@ def fit_logit(
         gradient = np.zeros_like(wide)
         loss = _loss_and_gradient(design, label_tiles, weight_tiles, len(shares), wide, gradient)
         shrinkage = penalty.gradient(coefficients)
-        return loss + float(np.vdot(shrinkage, coefficients)) / 2, gradient[
-            :, : len(shares) - 1
-        ] + shrinkage
+        loss += float(np.vdot(shrinkage, coefficients)) / 2
+        return loss, gradient[:, : len(shares) - 1] + shrinkage
 
     found = minimise(objective, start, preconditioner(gram, shares, penalty), tolerance)
-    return LogitFit(with_absent_classes(found.point, present), found.loss, found.converged)
-
-
-def class_covariance(shares: Floats) -> Floats:
-    """diag(p) - pp' without the first class: the curvature of one row's loss in its scores."""
-    return np.diag(shares[1:]) - np.outer(shares[1:], shares[1:])
+    return found._replace(point=with_absent_classes(found.point, present))
 
 
 def preconditioner(gram: Floats, shares: Floats, penalty: Ridge) -> Preconditioner:
@@ -101,8 +87,9 @@ def preconditioner(gram: Floats, shares: Floats, penalty: Ridge) -> Precondition
     That Hessian is the Kronecker product of the Gram matrix and the class covariance, so its
     inverse is one small solve on each side. The ridge is folded in at its mean relative size.
     """
-    class_side = np.linalg.inv(class_covariance(shares))
-    ridge = np.trace(penalty.matrix) / np.trace(class_covariance(shares))
+    covariance = np.diag(shares[1:]) - np.outer(shares[1:], shares[1:])
+    class_side = np.linalg.inv(covariance)
+    ridge = np.trace(penalty.matrix) / np.trace(covariance)
     diagonal = gram.diagonal() * (1 + 1e-9) + ridge
     diagonal[0] = gram[0, 0]
     ridged = gram.copy()

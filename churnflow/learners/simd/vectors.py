@@ -8,6 +8,7 @@ the array's start.
 import math
 import operator
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -27,14 +28,13 @@ INDEX = ir.IntType(32)
 FUSED = ("contract",)  # lets a product and a sum become one instruction
 
 Lanes: TypeAlias = Any
+Function: TypeAlias = Callable[..., Any]
 
 
-def aligned(
-    shape: tuple[int, ...], dtype: type, allocate: Callable[..., Array] = np.zeros
-) -> Array:
+def aligned(shape: tuple[int, ...], dtype: type, allocate: Function = np.zeros) -> Array:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = allocate(size + CACHE_LINE, np.uint8)
+    memory: Array = allocate(size + CACHE_LINE, np.uint8)
     return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
@@ -46,19 +46,65 @@ class Vector(types.Type):
         super().__init__(name=f"Vector({dtype}, {lanes})")
 
 
+@register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-register_model(Vector)(_VectorModel)
 LANES = Vector(types.float32, WIDTH)
 
 
-def operation(typing: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a function for kernels from one that returns its signature and its code generator."""
-    return cast(Callable[..., Any], intrinsic(prefer_literal=True)(typing))
+class Memory:
+    """A C-ordered array, as an operation sees it."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self.context, self.builder, self.kind = context, builder, kind
+        self.array = context.make_array(kind)(context, builder, value)
+        self.item = context.get_data_type(kind.dtype)
+
+    def at(self, first: Any, count: int = WIDTH) -> Any:
+        """A pointer to `count` items, from item number `first` on."""
+        return self._as_vector(self.builder.gep(self.array.data, [first]), count)
+
+    def indexed(self, index: Any, count: int) -> Any:
+        """A pointer to `count` items, from `index` on."""
+        if isinstance(index.type, ir.IntType):
+            return self.at(self.builder.mul(index, index.type(count)), count)
+        positions = cgutils.unpack_tuple(self.builder, index)
+        item = cgutils.get_item_pointer(
+            self.context, self.builder, self.kind, self.array, positions
+        )
+        return self._as_vector(item, count)
+
+    def _as_vector(self, pointer: Any, count: int) -> Any:
+        return self.builder.bitcast(pointer, ir.VectorType(self.item, count).as_pointer())
+
+
+def operation(signature_of: Function) -> Callable[[Function], Function]:
+    """Make a function for kernels from one that writes its code with an LLVM builder.
+
+    `signature_of` maps the arguments' numba types to a signature, which they are cast to. An array
+    then arrives as `Memory`, a literal as an int, and anything else as an LLVM value.
+    """
+
+    def define(write_code: Function) -> Function:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            def argument(kind: Any, value: Any) -> Any:
+                if isinstance(kind, types.Array):
+                    return Memory(context, builder, kind, value)
+                return getattr(kind, "literal_value", value)
+
+            return write_code(builder, *map(argument, signature.args, values))
+
+        @wraps(write_code)
+        def typing(_: Any, *kinds: Any) -> Any:
+            return signature_of(*kinds), generate
+
+        return cast(Function, intrinsic(prefer_literal=True)(typing))
+
+    return define
 
 
 def repeated(builder: Any, value: Any, lanes: int) -> Any:
@@ -77,67 +123,43 @@ def larger(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def address(
-    context: Any, builder: Any, kind: Any, array: Any, first: Any, count: int = WIDTH
-) -> Any:
-    """A pointer to `count` items of a C-ordered array, from its `first` item on."""
-    data = context.make_array(kind)(context, builder, array).data
-    items = ir.VectorType(context.get_data_type(kind.dtype), count)
-    return builder.bitcast(builder.gep(data, [first]), items.as_pointer())
+def as_index(kind: Any) -> Any:
+    """The type, with intp in place of any other integer."""
+    if isinstance(kind, types.BaseTuple):
+        return types.UniTuple(types.intp, len(kind))
+    return types.intp if isinstance(kind, types.Integer) else kind
 
 
-def _indexed(context: Any, builder: Any, signature: Any, values: Any, count: int) -> Any:
-    """A pointer to `count` items, for an operation whose arguments begin `array, index`."""
-    (kind, index_kind), (array, index) = signature.args[:2], values[:2]
-    if not isinstance(index_kind, types.BaseTuple):
-        first = builder.mul(
-            context.cast(builder, index, index_kind, types.intp), cgutils.intp_t(count)
-        )
-        return address(context, builder, kind, array, first, count)
-    index = context.cast(builder, index, index_kind, types.UniTuple(types.intp, len(index_kind)))
-    array = context.make_array(kind)(context, builder, array)
-    item = cgutils.get_item_pointer(
-        context, builder, kind, array, cgutils.unpack_tuple(builder, index)
-    )
-    return builder.bitcast(
-        item, ir.VectorType(context.get_data_type(kind.dtype), count).as_pointer()
-    )
+def _converted(builder: Any, vector: Any, item: Any) -> Any:
+    """`vector` with lanes of the type `item`."""
+    target = ir.VectorType(item, vector.type.count)
+    if isinstance(item, ir.IntType):
+        return builder.fptosi(vector, target)
+    return (builder.fpext if item == ir.DoubleType() else builder.fptrunc)(vector, target)
 
 
-def converted(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    """`value` as a `vector`: a scalar is copied to every lane, a vector changes its type."""
-    target = context.get_value_type(vector)
-    if not isinstance(kind, Vector):
-        return repeated(builder, context.cast(builder, value, kind, vector.dtype), vector.lanes)
-    if isinstance(vector.dtype, types.Integer):
-        return builder.fptosi(value, target)
-    if kind.dtype.bitwidth < vector.dtype.bitwidth:
-        return builder.fpext(value, target)
-    return builder.fptrunc(value, target)
+def _in_common_precision(left: Any, right: Any) -> Any:
+    dtype = max(left.dtype, getattr(right, "dtype", right), key=operator.attrgetter("bitwidth"))
+    return Vector(dtype, left.lanes)(left, right if isinstance(right, Vector) else dtype)
 
 
-def lane_by_lane(instruction: Callable[..., Any], *operators: Any) -> Callable[..., Any]:
+def lane_by_lane(instruction: Function, *operators: Any) -> Function:
     """An operation on a vector and a vector or scalar, which `operators` then stand for too."""
 
-    @operation
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        dtypes = left.dtype, getattr(right, "dtype", right)
-        result = Vector(max(dtypes, key=operator.attrgetter("bitwidth")), left.lanes)
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            pairs = zip(values, signature.args, strict=True)
-            return instruction(builder, *(converted(context, builder, *p, result) for p in pairs))
-
-        return result(left, right), generate
+    @operation(_in_common_precision)
+    def apply(builder: Any, left: Any, right: Any) -> Any:
+        if not isinstance(right.type, ir.VectorType):
+            right = repeated(builder, right, left.type.count)
+        item = right.type.element if left.type.element == ir.FloatType() else left.type.element
+        return instruction(
+            builder, _converted(builder, left, item), _converted(builder, right, item)
+        )
 
     def for_vectors(left: Any, right: Any) -> Any:
-        def implementation(left: Any, right: Any) -> Any:
-            return apply(left, right)
-
-        return implementation if isinstance(left, Vector) else None
+        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
 
     for symbol in operators:
-        overload(symbol)(for_vectors)
+        overload(symbol, strict=False)(for_vectors)
     return apply
 
 
@@ -148,104 +170,75 @@ lane_by_lane(lambda builder, a, b: builder.fdiv(a, b), operator.truediv)
 maximum = lane_by_lane(larger)
 
 
-@operation
-def zeros(_: Any, like: Any, lanes: Any) -> Any:
+@operation(lambda like, lanes: Vector(like.dtype, lanes.literal_value)(like, lanes))
+def zeros(builder: Any, like: Memory, lanes: int) -> Any:
     """A vector of zeros, as precise as the array `like`."""
-    vector = Vector(like.dtype, lanes.literal_value)
-    return vector(like, lanes), lambda context, *_: context.get_constant_null(vector)
+    return ir.VectorType(like.item, lanes)(None)
 
 
-@operation
-def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+def _loading(array: Any, index: Any, lanes: Any) -> Any:
+    dtype = types.float32 if isinstance(array.dtype, types.Integer) else array.dtype
+    return Vector(dtype, lanes.literal_value)(array, as_index(index), lanes)
+
+
+@operation(_loading)
+def load(builder: Any, array: Memory, index: Any, lanes: int) -> Any:
     """The `lanes` items of `array` from `index` on. Integers become float32."""
-    is_integer = isinstance(array.dtype, types.Integer)
-    vector = Vector(types.float32 if is_integer else array.dtype, lanes.literal_value)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        loaded = builder.load(_indexed(context, builder, signature, values, vector.lanes), align=4)
-        return builder.sitofp(loaded, context.get_value_type(vector)) if is_integer else loaded
-
-    return vector(array, index, lanes), generate
+    loaded = builder.load(array.indexed(index, lanes), align=4)
+    if isinstance(array.item, ir.IntType):
+        return builder.sitofp(loaded, ir.VectorType(ir.FloatType(), lanes))
+    return loaded
 
 
-@operation
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+@operation(lambda array, index, vector: types.void(array, as_index(index), vector))
+def store(builder: Any, array: Memory, index: Any, vector: Any) -> None:
     """Write `vector` to `array` from `index` on."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        value = converted(context, builder, values[2], vector, Vector(array.dtype, vector.lanes))
-        builder.store(value, _indexed(context, builder, signature, values, vector.lanes), align=4)
-
-    return types.void(array, index, vector), generate
+    items = _converted(builder, vector, array.item)
+    builder.store(items, array.indexed(index, vector.type.count), align=4)
 
 
-@operation
-def prefetch(_: Any, array: Any, index: Any, count: Any, cache: Any) -> Any:
+@operation(lambda array, index, count, cache: types.void(array, as_index(index), count, cache))
+def prefetch(builder: Any, array: Memory, index: Any, count: int, cache: int) -> None:
     """Start loading `count` items from `index` on into L1 or L2. Any index is harmless."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        items = _indexed(context, builder, signature, values, count.literal_value)
-        to_read, locality, as_data = INDEX(0), INDEX(cache.literal_value), INDEX(1)
-        for offset in range(0, count.literal_value * array.dtype.bitwidth // 8, CACHE_LINE):
-            line = builder.gep(builder.bitcast(items, cgutils.voidptr_t), [cgutils.intp_t(offset)])
-            builder.call(function, [line, to_read, locality, as_data])
-
-    return types.void(array, index, count, cache), generate
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    start = builder.bitcast(array.indexed(index, count), cgutils.voidptr_t)
+    to_read, as_data = INDEX(0), INDEX(1)
+    for offset in range(0, count * array.kind.dtype.bitwidth // 8, CACHE_LINE):
+        line = builder.gep(start, [cgutils.intp_t(offset)])
+        builder.call(function, [line, to_read, INDEX(cache), as_data])
 
 
-@operation
-def total(_: Any, vector: Any) -> Any:
+@operation(lambda vector: vector.dtype(vector))
+def total(builder: Any, vector: Any) -> Any:
     """The sum of the lanes, added by halves."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value, lanes = values[0], vector.lanes
-        while lanes := lanes // 2:
-            halves = extract(builder, value, 0, lanes), extract(builder, value, lanes, lanes)
-            value = builder.fadd(*halves)
-        return builder.extract_element(value, INDEX(0))
-
-    return vector.dtype(vector), generate
+    while half := vector.type.count // 2:
+        vector = builder.fadd(
+            extract(builder, vector, 0, half), extract(builder, vector, half, half)
+        )
+    return builder.extract_element(vector, INDEX(0))
 
 
-@operation
-def broadcast(_: Any, number: Any) -> Any:
+@operation(lambda _: LANES(types.float32))
+def broadcast(builder: Any, number: Any) -> Any:
     """`number` in each of WIDTH lanes."""
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return repeated(builder, values[0], WIDTH)
-
-    return LANES(types.float32), generate
+    return repeated(builder, number, WIDTH)
 
 
-@operation
-def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+@operation(lambda *_: LANES(LANES, LANES, LANES, LANES))
+def if_less(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """`then if left < right else otherwise`, in each lane and without a branch."""
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
-
-    return LANES(LANES, LANES, LANES, LANES), generate
+    return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
 
 
-@operation
-def largest(_: Any, lanes: Any) -> Any:
+@operation(lambda _: types.int32(LANES))
+def largest(builder: Any, lanes: Any) -> Any:
     """The highest of lanes that hold whole numbers."""
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        whole = ir.VectorType(INDEX, WIDTH)
-        signature = ir.FunctionType(INDEX, [whole])
-        name = f"llvm.vector.reduce.smax.v{WIDTH}i32"
-        function = cgutils.get_or_insert_function(builder.module, signature, name)
-        return builder.call(function, [builder.fptosi(values[0], whole)])
-
-    return types.int32(LANES), generate
+    whole, name = _converted(builder, lanes, INDEX), f"llvm.vector.reduce.smax.v{WIDTH}i32"
+    kind = ir.FunctionType(INDEX, [whole.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [whole])
 
 
-@operation
-def lane_of(_: Any, lanes: Any, lane: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.extract_element(*values)
-
-    return types.float32(LANES, types.intp), generate
+@operation(lambda *_: types.float32(LANES, types.intp))
+def lane_of(builder: Any, lanes: Any, lane: Any) -> Any:
+    return builder.extract_element(lanes, lane)
