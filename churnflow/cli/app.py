@@ -19,8 +19,8 @@ from churnflow.errors import ChurnflowError, InputError, interruptible
 from churnflow.options.commands import COMMANDS, COMMON, Command
 from churnflow.options.config import describe, flag, folder, resolve
 from churnflow.options.files import FileOptions, TableOptions
+from churnflow.options.money import MoneyOptions
 from churnflow.options.registry import GateOptions
-from churnflow.options.search import MoneyOptions
 from churnflow.options.studies import TrackingOptions
 from churnflow.tracking import ADOPTED_RUN
 

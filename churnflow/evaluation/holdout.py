@@ -1,4 +1,4 @@
-"""The rows that are set aside before anything else, so that the headline figures are honest."""
+"""The holdout: rows that no search or fit sees, so that the headline figures are unbiased."""
 
 from dataclasses import dataclass, field
 

@@ -16,17 +16,18 @@ from churnflow.errors import InputError
 from churnflow.metrics.checks import as_churners, as_finite, as_outcomes, as_share
 from churnflow.metrics.ranking import Ranking
 from churnflow.metrics.weights import class_weights
+from churnflow.options import money
 
 
 @dataclass(frozen=True)
 class Campaign:
     """A campaign's economics. The defaults are the literature's placeholders."""
 
-    value: ArrayLike = 200.0
+    value: ArrayLike = money.VALUE
     """What a retained customer is worth: one figure, or one for each row."""
-    offer_cost: float = 10.0
-    contact_cost: float = 1.0
-    acceptance: float = 0.3
+    offer_cost: float = money.OFFER_COST
+    contact_cost: float = money.CONTACT_COST
+    acceptance: float = money.ACCEPTANCE
 
     def __post_init__(self) -> None:
         as_share(self.acceptance, "acceptance", zero=True, one=True)
@@ -80,8 +81,8 @@ def empc(
     clv: ArrayLike = Campaign.value,
     d: float = Campaign.offer_cost,
     f: float = Campaign.contact_cost,
-    alpha: float = 6,
-    beta: float = 14,
+    alpha: float = money.ACCEPTANCE_CERTAINTY * money.ACCEPTANCE,
+    beta: float = money.ACCEPTANCE_CERTAINTY * (1 - money.ACCEPTANCE),
     base_rate: float | None = None,
 ) -> Profit:
     """The expected maximum profit, when the acceptance rate is drawn from Beta(`alpha`, `beta`).

@@ -50,7 +50,7 @@ class Command:
 
 
 _COMMANDS = (
-    Command("run", "Search, test on untouched rows, report and log a model.", RunOptions, "run"),
+    Command("run", "Search, test on a holdout, report and log a model.", RunOptions, "run"),
     Command("demo", "The same as run, on generated customers.", DemoOptions, "run"),
     Command("audit", "Show how each column is read, and what looks wrong.", AuditOptions, "audit"),
     Command(

@@ -10,7 +10,7 @@ import pandas as pd
 from churnflow.arrays import Floats
 from churnflow.errors import InputError
 from churnflow.options.config import flag
-from churnflow.options.search import MoneyOptions
+from churnflow.options.money import MoneyOptions
 from churnflow.policy.base import Policy
 
 

@@ -1,4 +1,4 @@
-"""What a campaign earns. The cut is chosen on out-of-fold rows, and measured on untouched ones."""
+"""What a campaign earns. The cut is chosen on out-of-fold rows, and measured on the holdout."""
 
 from dataclasses import dataclass, replace
 
@@ -9,14 +9,12 @@ from churnflow.data.dataset import Dataset
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.metrics.profit import empc, mpc, row_profits
 from churnflow.metrics.weights import class_weights
+from churnflow.options.money import ACCEPTANCE_CERTAINTY
 from churnflow.options.search import RunOptions, TuneOptions
 from churnflow.policy.targeting import CallPolicy
 from churnflow.report.content import Headline, Line, LineChart, Section
 from churnflow.stats.estimates import top_share
 from churnflow.stats.intervals import mean_of
-
-ACCEPTANCE_CERTAINTY = 20
-"""EMPC draws the acceptance rate from a Beta with this a + b: Beta(6, 14) at the usual 0.3."""
 
 CURVE_POINTS = 200
 
@@ -80,7 +78,7 @@ class Earnings:
     def chart(self) -> LineChart:
         called = np.array([self.figures["calls"] / self.customers])
         chosen = Line("chosen cut", called, np.array([self.figures["profit"]]), "dots", called >= 0)
-        title = "Profit on the untouched rows"
+        title = "Profit on the holdout"
         return LineChart(
             "profit", title, "Customers called", "Profit", [self.curve, chosen], "percent"
         )
@@ -96,7 +94,7 @@ class Earnings:
             f" {policy.contact_cost:g}. Every called stayer takes the offer, and"
             f" {policy.acceptance:.0%} of called churners.{budget} Customers are called in order of"
             " expected profit. The cut was chosen on out-of-fold rows, and its profit measured on"
-            f" the untouched ones and scaled to {self.customers:,} customers. The interval is of"
+            f" the holdout and scaled to {self.customers:,} customers. The interval is of"
             " the profit to expect from this cut: one campaign's own luck comes on top, and so does"
             " any error in the costs or the acceptance rate. With the best cut in hindsight, the"
             f" profit a customer is {self.figures['mpc']:.2f} (MPC), or"

@@ -10,7 +10,7 @@ import pandas as pd
 from churnflow.arrays import Floats, State
 from churnflow.metrics.profit import Campaign, row_profits
 from churnflow.options.config import flag
-from churnflow.options.search import MoneyOptions
+from churnflow.options.money import MoneyOptions
 from churnflow.policy.base import Policy
 from churnflow.report.text import listed
 from churnflow.schema.parsing import spell_number

@@ -27,8 +27,6 @@ from churnflow.tasks import choose_task
 
 MOST_LEVELS = 50
 
-TABLE_MODELS = (TableEstimator, Pipeline)
-
 
 def compare(
     frame: pd.DataFrame,
@@ -48,10 +46,14 @@ def compare(
     """Compare scikit-learn classifiers by 5x2 cross-validation, with paired tests.
 
     `frame` is audited and typed as a file would be. Logistic regression joins as "LR", and without
-    `candidates` churnflow's own learners are compared. A `Pipeline`, one of our own estimators,
-    or a wrapper of either such as `GridSearchCV`, gets the typed table as it is. Any other
-    classifier gets numbers imputed and standardised and categories one-hot encoded, all learned on
-    its training rows. Nothing is cached or logged.
+    `candidates` churnflow's own learners are compared. Nothing is cached or logged. The keywords
+    are those of `learners`.
+
+    A pipeline, one of our estimators or a wrapper of either gets the typed table. Any other
+    classifier, and a pipeline or wrapper that fails on that, gets numbers imputed and standardised
+    and categories one-hot encoded. Those steps and any sampler see the training rows only.
+
+        result = churnflow.compare(customers, "churn", id="customer_id")
     """
     roles = {"target": target, "positive": positive}
     columns = {"id": id, "group": group, "drop": drop, "categorical": categorical, "keep": keep}
@@ -75,7 +77,7 @@ def compare(
     with plan.resources.runner(task, dataset, plan.seed) as runner:
         predicted = runner.predict(list(entered.values()), plan.folds)
         for place, (candidate, first) in enumerate(zip(entered.values(), predicted, strict=True)):
-            if first.failure and _wraps_a_table_model(candidate.estimator):
+            if first.failure and _may_take_tables(candidate.estimator):
                 (second,) = runner.predict([_encoded(candidate)], plan.folds)
                 if not second.failure:
                     predicted[place] = second
@@ -94,15 +96,23 @@ def _candidate(name: str, estimator: Any) -> Candidate:
         raise InputError(
             f"Candidate {name!r} must be a scikit-learn classifier, not {estimator!r}."
         )
+    steps = dict(estimator.steps).values() if type(estimator) is Pipeline else ()
+    bare = () if isinstance(estimator, Pipeline) else (estimator,)
+    if any(hasattr(part, "fit_resample") for part in (*steps, *bare)):
+        raise InputError(
+            f"Candidate {name!r}: put the sampler before a classifier in imbalanced-learn's own"
+            " pipeline, as in imblearn.pipeline.make_pipeline(SMOTE(), LogisticRegression())."
+        )
     candidate = Candidate(name, estimator)
-    takes_tables = isinstance(estimator, TABLE_MODELS) or _wraps_a_table_model(estimator)
+    takes_tables = isinstance(estimator, TableEstimator) or _may_take_tables(estimator)
     return candidate if takes_tables else _encoded(candidate)
 
 
-def _wraps_a_table_model(estimator: Any) -> bool:
-    """Such a wrapper may still need numbers: one that bags, or that has other models too."""
-    return not isinstance(estimator, TABLE_MODELS) and any(
-        isinstance(part, TABLE_MODELS) for part in estimator.get_params().values()
+def _may_take_tables(estimator: Any) -> bool:
+    """A pipeline or a wrapper may still need numbers: one with SMOTE, or one that bags."""
+    parts = [estimator, *estimator.get_params().values()]
+    return not isinstance(estimator, TableEstimator) and any(
+        isinstance(part, TableEstimator | Pipeline) for part in parts
     )
 
 

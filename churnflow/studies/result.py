@@ -26,7 +26,7 @@ class StudyResult:
     """Metrics of the study as a whole, beyond the leaderboard's. A sequence is logged as steps."""
     winner: str | None = None
     test: Mapping[str, float] = field(default_factory=dict)
-    """In the main job: the chosen candidate, and its figures on the untouched rows."""
+    """Of `run`: the chosen candidate, and its figures on the holdout."""
 
     def adding(self, sentence: str) -> Self:
         """The same result, with one more sentence in its verdict."""

@@ -118,7 +118,7 @@ class Task(Scoring):
     # Monitoring
 
     @abstractmethod
-    def rate_shift(self, promised: Mapping[str, float], rows: ScoredRows) -> int:
+    def rate_shift(self, test_metrics: Mapping[str, float], rows: ScoredRows) -> int:
         """1 if the risk class is clearly more frequent than predicted, -1 if less, else 0."""
 
     @abstractmethod

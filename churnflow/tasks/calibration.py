@@ -64,12 +64,14 @@ def calibration_chart(rows: ScoredRows) -> LineChart:
     return LineChart("calibration", "Calibration", "Predicted", "Churned", lines, "percent")
 
 
-def rate_shift(promised: Mapping[str, float], rows: ScoredRows) -> int:
+def rate_shift(test_metrics: Mapping[str, float], rows: ScoredRows) -> int:
     """For later rows. The test counts the error of a calibration learned on limited data."""
     churned, predicted = rows.y.mean(), rows.scores.mean()
     if abs(churned - predicted) <= LEAST_RATE_GAP * churned:
         return 0
-    likely = expit(logit(predicted) + _log_odds_error(promised, predicted) * norm.ppf(QUANTILES))
+    likely = expit(
+        logit(predicted) + _log_odds_error(test_metrics, predicted) * norm.ppf(QUANTILES)
+    )
     size = round(len(rows.y) / _design_effect(rows))
     churners = round(churned * size)
     if binom.sf(churners - 1, size, likely).mean() < ALPHA_A_SIDE:
@@ -77,12 +79,14 @@ def rate_shift(promised: Mapping[str, float], rows: ScoredRows) -> int:
     return -1 if binom.cdf(churners, size, likely).mean() < ALPHA_A_SIDE else 0
 
 
-def _log_odds_error(promised: Mapping[str, float], predicted: float) -> float:
+def _log_odds_error(test_metrics: Mapping[str, float], predicted: float) -> float:
     """Of the predicted rate: the calibration's level, and its slope away from the mean."""
-    churners = max(promised.get("churners", promised["rows"] * promised["churn_rate"]), 1)
-    level = np.sqrt(1 / churners + 1 / max(promised["rows"] - churners, 1))
-    slope = min(promised["auc_se"] / max(promised["auc"] - 0.5, LEAST_EDGE), 1)
-    distance = logit(np.clip([predicted, promised["predicted_rate"]], 1e-6, 1 - 1e-6))
+    churners = max(
+        test_metrics.get("churners", test_metrics["rows"] * test_metrics["churn_rate"]), 1
+    )
+    level = np.sqrt(1 / churners + 1 / max(test_metrics["rows"] - churners, 1))
+    slope = min(test_metrics["auc_se"] / max(test_metrics["auc"] - 0.5, LEAST_EDGE), 1)
+    distance = logit(np.clip([predicted, test_metrics["predicted_rate"]], 1e-6, 1 - 1e-6))
     return float(np.hypot(level, slope * np.diff(distance)[0]))
 
 

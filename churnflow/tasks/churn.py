@@ -152,8 +152,8 @@ class Churn(Task):
         detail = f"{low:.1%} to {high:.1%}; predicted {predicted:.1%}"
         return [Headline("Churned", f"{rate:.1%}", detail)]
 
-    def rate_shift(self, promised: Mapping[str, float], rows: ScoredRows) -> int:
-        return calibration.rate_shift(promised, rows)
+    def rate_shift(self, test_metrics: Mapping[str, float], rows: ScoredRows) -> int:
+        return calibration.rate_shift(test_metrics, rows)
 
     def implied_metrics(self, scores: Floats) -> dict[str, float]:
         top = np.sort(scores)[-max(1, len(scores) // 10) :]

@@ -134,7 +134,7 @@ class NextProduct(Task):
             self.diagnostics(name, test.rows, split.train.schema.classes),
         )
 
-    def rate_shift(self, promised: Mapping[str, float], rows: ScoredRows) -> int:
+    def rate_shift(self, test_metrics: Mapping[str, float], rows: ScoredRows) -> int:
         return 0
 
     def outcome_headlines(self, rows: ScoredRows) -> list[Headline]:

@@ -16,6 +16,7 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.metrics.profit import empc
 from churnflow.metrics.ranking import gain, lift
+from churnflow.options import money
 from churnflow.options.base import Options
 from churnflow.options.config import resolve
 from churnflow.options.studies import Share
@@ -29,9 +30,9 @@ DECILES = np.arange(1, 11) / 10
 class EvaluatorConfig(Options):
     positive: str | None = None
     base_rate: Share | None = None
-    clv: float = 200
-    d: float = Field(10, ge=0)
-    f: float = Field(1, ge=0)
+    clv: float = money.VALUE
+    d: float = Field(money.OFFER_COST, ge=0)
+    f: float = Field(money.CONTACT_COST, ge=0)
 
 
 def evaluate_classifier(

@@ -1,4 +1,4 @@
-"""The main job: search, choose, calibrate, test once on untouched rows, and say what to do."""
+"""Search, choose, calibrate, test once on the holdout, and say what to do."""
 
 from dataclasses import replace
 

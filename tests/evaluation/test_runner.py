@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from churnflow.learners.additive import lbfgs
 from sklearn.base import BaseEstimator, ClassifierMixin
 from threadpoolctl import threadpool_info
 
@@ -12,6 +11,7 @@ from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import MultinomialLogit, RandomForest
+from churnflow.learners.additive import lbfgs
 from churnflow.learners.boosting import Boosting
 from churnflow.progress import Progress
 from churnflow.tasks import CHURN

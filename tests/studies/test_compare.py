@@ -3,7 +3,10 @@ import sys
 
 import numpy as np
 import pytest
-from churnflow.learners.additive import lbfgs
+from imblearn import pipeline as imbalanced
+from imblearn.combine import SMOTEENN
+from imblearn.over_sampling import ADASYN, SMOTE, SMOTENC
+from imblearn.under_sampling import NearMiss, RandomUnderSampler
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
@@ -15,7 +18,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import churnflow
 from churnflow.errors import InputError
-from churnflow.learners import ConditionalLogit, MultinomialLogit
+from churnflow.learners import ConditionalLogit, MultinomialLogit, RandomForest
+from churnflow.learners.linear import lbfgs
+from churnflow.sampling import CubeSampler, UnderSampler
 from tests.tables import churners, shoppers
 
 
@@ -102,3 +107,34 @@ def test_a_class_in_place_of_an_estimator_is_named():
 def test_it_needs_no_mlflow():
     check = "import sys, churnflow; churnflow.compare; assert 'mlflow' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_any_imbalanced_learn_sampler_stands_beside_the_papers_remedies():
+    frame = churners(500, strength=1.5)
+    frame.loc[::7, "spend"] = np.nan
+    samplers = [SMOTE(), ADASYN(), SMOTEENN(), NearMiss(), RandomUnderSampler()]
+    samplers += [UnderSampler(0.5), CubeSampler(0.5)]
+    candidates = {
+        type(each).__name__: imbalanced.make_pipeline(each, MultinomialLogit()) for each in samplers
+    }
+    result = churnflow.compare(frame, "churn", candidates, id="id")
+    assert result.failed == {}
+    assert result.leaderboard["auc"].min() > 0.6
+    assert "SMOTE was given encoded numbers" in " ".join(result.warnings)
+    assert "CubeSampler was given" not in " ".join(result.warnings)
+
+
+def test_over_sampling_is_seeded_and_never_sees_the_test_rows():
+    noise = churners(400, strength=0)
+    smote = imbalanced.make_pipeline(SMOTENC("auto"), RandomForest(20))
+    first, second = (churnflow.compare(noise, "churn", {"SMOTE": smote}, id="id") for _ in "12")
+    assert first.leaderboard.equals(second.leaderboard)
+    assert first.leaderboard["auc"].max() < 0.6
+    assert "encoded" not in " ".join(first.warnings)
+    assert "Which learner is best?" in first._repr_html_()
+
+
+@pytest.mark.parametrize("candidate", [SMOTE(), make_pipeline(SMOTE(), LogisticRegression())])
+def test_a_sampler_outside_its_own_pipeline_is_explained(candidate):
+    with pytest.raises(InputError, match=r"imblearn\.pipeline\.make_pipeline"):
+        churnflow.compare(churners(200), "churn", {"SMOTE": candidate})

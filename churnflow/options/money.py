@@ -1,0 +1,33 @@
+"""What a campaign costs and earns. These are the only defaults for it."""
+
+from pydantic import Field
+
+from churnflow.options.base import Options
+from churnflow.options.studies import Share
+
+VALUE, OFFER_COST, CONTACT_COST, ACCEPTANCE = 200.0, 10.0, 1.0, 0.3
+
+ACCEPTANCE_CERTAINTY = 20
+"""EMPC draws the acceptance rate from a Beta with this a + b: Beta(6, 14) at the usual 0.3."""
+
+
+class MoneyOptions(Options):
+    """The defaults are the literature's placeholders, and a report that uses them says so."""
+
+    value: float | str = Field(VALUE, union_mode="left_to_right")
+    """What a retained customer is worth: one figure, or the column that holds it."""
+    offer_cost: float = Field(OFFER_COST, ge=0)
+    """Cost of an offer that is taken."""
+    contact_cost: float = Field(CONTACT_COST, ge=0)
+    """Cost of one call."""
+    acceptance: Share = ACCEPTANCE
+    """Share of called churners who take the offer and stay."""
+
+    @property
+    def value_columns(self) -> tuple[str, ...]:
+        return (self.value,) if isinstance(self.value, str) else ()
+
+    @property
+    def placeholders(self) -> list[str]:
+        """The figures that the user did not give."""
+        return [name for name in MoneyOptions.model_fields if name not in self.model_fields_set]
