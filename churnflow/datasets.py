@@ -14,6 +14,8 @@ PRODUCT_PRIORS = np.array([9.73, 10.45, 20.49, 12.64, 11.70, 9.74, 8.67, 8.13, 8
 BLOCKS = ("general", "order", "duration")
 TRAITS = 8
 
+CATEGORIES = ("books", "garden", "kitchen", "sports", "toys")
+
 
 def customers(rows: int, features: int, churn_rate: float, seed: int = 0) -> pd.DataFrame:
     """Correlated, skewed features and a 0/1 `churn` column, predictable to an AUC near 0.75.
@@ -91,6 +93,32 @@ def demo_customers(rows: int = 6000, seed: int = 0) -> pd.DataFrame:
     for column, share in (("age", 0.06), ("region", 0.02)):
         table[column] = table[column].mask(random.random(rows) < share)
     return table
+
+
+def demo_purchases(customers: int = 4000, seed: int = 0) -> pd.DataFrame:
+    """A shop's transaction log for 2024 and 2025: `customer_id`, `day`, `category` and `paid`.
+
+    Each customer buys at a pace of their own, which slows in the months before they leave for
+    good, and most often from a favourite category.
+
+    >>> list(demo_purchases(10))
+    ['customer_id', 'day', 'category', 'paid']
+    """
+    random = np.random.default_rng(seed)
+    joined = random.integers(-700, 730, (customers, 1))
+    left = joined + random.exponential(500, (customers, 1))
+    days = np.arange(731)
+    pace = random.gamma(3, 0.025, (customers, 1)) * np.clip((left - days) / 120, 0, 1)
+    day, who = np.nonzero((random.random(pace.shape) < pace * (days >= joined)).T)
+    favourite, other = random.choice(CATEGORIES, customers), random.choice(CATEGORIES, len(who))
+    return pd.DataFrame(
+        {
+            "customer_id": [f"C{number + 1:05d}" for number in who],
+            "day": np.datetime64("2024-01-01") + day,
+            "category": np.where(random.random(len(who)) < 0.4, favourite[who], other),
+            "paid": (random.gamma(4, 8, customers)[who] * random.gamma(4, 0.25, len(who))).round(2),
+        }
+    )
 
 
 def _measure(traits: Floats, column: int, random: np.random.Generator) -> Floats | Ints:
