@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from churnflow.arrays import Floats, Mask, State
 from churnflow.data.dataset import Dataset
@@ -88,7 +89,8 @@ class Fingerprints:
         return type(self)(rows, self.groups, periods[-1], periods[-1] + horizon)
 
     def _holds(self, rows: Hashes, periods: Floats) -> Mask:
-        return np.isin(combine(rows[:, None], float_bits(periods)), self.rows)
+        hashes = combine(rows[:, None], float_bits(periods))
+        return np.asarray(pd.Index(hashes.ravel()).isin(self.rows)).reshape(hashes.shape)
 
     def to_state(self) -> State:
         return {

@@ -28,6 +28,8 @@ def common_unit(cells: RawColumn) -> str:
     """The unit that most of a column's numbers have and none lacks, or the empty text."""
     if cells.numeric or matches(cells.texts, r"^0\d|^[-+]?[0.,]*[1-9][\d.,]*$").any():
         return ""
+    if matches(cells.texts, r"\d").sum() < FEWEST_AMOUNTS:
+        return ""
     for pattern in (UNIT_AFTER, UNIT_BEFORE):
         found = pc.extract_regex(cells.texts, pattern).drop_null().field("unit").to_pylist()
         units = Counter(_singular(unit) for unit in found if len(unit) <= LONGEST_UNIT)

@@ -273,11 +273,12 @@ def test_take_keeps_every_array_in_step(table):
     assert part.digest != data.digest == data.take(np.ones(len(data), dtype=bool)).digest
 
 
-@pytest.mark.parametrize("column", ["plan", "signup", "charge", "churn"])
-def test_the_digest_sees_one_changed_cell(column, table):
+def test_the_digest_sees_one_changed_cell(table):
     before = loaded(table).digest
-    table.loc[129, column] = next(v for v in table[column] if v != table.loc[129, column])
-    assert loaded(table).digest != before
+    for column in ("plan", "signup", "charge", "churn"):
+        changed = table.copy()
+        changed.loc[129, column] = next(v for v in table[column] if v != table.loc[129, column])
+        assert loaded(changed).digest != before, column
 
 
 @pytest.mark.slow

@@ -126,14 +126,15 @@ def test_refusals(options, message, snapshot):
         snapshot(**options)
 
 
-@pytest.mark.parametrize("late", [[215], [228, 260, 300], [6500], [80_000]])
 @pytest.mark.parametrize("label", ["churn", "none"])
-def test_stray_late_lines_are_not_the_end_of_the_log(late, label, snapshot):
+def test_stray_late_lines_are_not_the_end_of_the_log(label, snapshot):
     log = random_log(0)
-    strays = log[: len(late)].assign(when=START + pd.to_timedelta(late, "D"))
-    taken = snapshot(pd.concat([log, strays]), label=label)
-    pd.testing.assert_frame_equal(taken.table, snapshot(log, label=label).table)
-    assert "line 1502" in taken.warnings[0]
+    expected = snapshot(log, label=label).table
+    for late in ([215], [228, 260, 300], [6500], [80_000]):
+        strays = log[: len(late)].assign(when=START + pd.to_timedelta(late, "D"))
+        taken = snapshot(pd.concat([log, strays]), label=label)
+        pd.testing.assert_frame_equal(taken.table, expected, obj=f"Strays on days {late}")
+        assert "line 1502" in taken.warnings[0]
 
 
 def test_early_strays_and_placeholders_are_pointed_out(snapshot):
@@ -163,8 +164,9 @@ def test_damaged_ids_and_mixed_currencies(snapshot):
         snapshot(log.assign(who="4.00020E+12"))
     euros = [f"€{price}" if price > 30 else f"{price} EUR" for price in log["price"]]
     lira = [f"{price} TL" for price in log["price"]]
+    expected = snapshot(log).table
     for prices in (euros, lira):
-        pd.testing.assert_frame_equal(snapshot(log.assign(price=prices)).table, snapshot(log).table)
+        pd.testing.assert_frame_equal(snapshot(log.assign(price=prices)).table, expected)
     with pytest.raises(InputError, match="mixes '¥', '€'"):
         snapshot(log.assign(price=["¥500", *euros[1:]]))
     assert "'EUR', 'JPY'" in snapshot(log.assign(Currency=["EUR", "JPY"] * 750)).warnings[0]
@@ -187,7 +189,9 @@ def test_a_horizon_shorter_than_the_usual_gap_is_doubted(workspace):
     assert "Nobody churns" in workspace.json(f"{command} 400")["warnings"][0]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.integration) for n in (1, 2))]
+)
 def test_no_change_after_the_cutoff_alters_a_feature(seed, snapshot):
     day = int(np.random.default_rng(seed).integers(1, 150))
     options = {"cutoffs": str((START + pd.Timedelta(days=day)).date()), "horizon": 30}

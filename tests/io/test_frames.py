@@ -20,10 +20,11 @@ PLAIN = FileOptions()
 ROLES = TableOptions(target="churn", id="customer")
 
 
-@pytest.fixture
-def table(table):
-    """Without the plan called None, which `pd.read_csv` takes for a blank."""
-    return table.replace({"plan": {"None": "Free"}})
+@pytest.fixture(scope="module")
+def clean(clean_table, tmp_path_factory):
+    path = tmp_path_factory.mktemp("clean") / "customers.csv"
+    clean_table.to_csv(path, index=False)
+    return load_dataset(path, ROLES)
 
 
 def assert_same(data, expected):
@@ -44,13 +45,15 @@ TABLES = {
 
 @pytest.mark.parametrize("kind", TABLES)
 def test_read_csv_gives_the_dataset_of_the_file(kind, table, save):
-    path = save(TABLES[kind](table))
+    # `pd.read_csv` would take the plan called None for a blank.
+    path = save(TABLES[kind](table.replace({"plan": {"None": "Free"}})))
     frame, expected = Frame(pd.read_csv(path), path.name), load_dataset(path, ROLES)
     data = load_dataset(frame, ROLES)
     assert_same(data, expected)
     assert_same(load_like(frame, expected.schema, PLAIN), expected)
     assert (data.name, data.source, str(frame)) == (path.name, None, path.name)
-    assert audit_file(frame, ROLES) == audit_file(path, ROLES)
+    assert audit_file(frame, ROLES).columns == expected.audit.columns
+    assert data.audit == expected.audit
 
 
 def mixed(column):
@@ -72,11 +75,11 @@ FRAMES = {
 
 
 @pytest.mark.parametrize("kind", FRAMES)
-def test_any_dtype_and_index_is_read_and_left_as_it_was(kind, table, save):
+def test_any_dtype_and_index_is_read_and_left_as_it_was(kind, table, clean):
     frame = FRAMES[kind](table)
     before = frame.copy()
     data = load_dataset(Frame(frame, "data"), ROLES)
-    assert_same(data, load_dataset(save(table), ROLES))
+    assert_same(data, clean)
     assert [column.name for column in data.audit.columns] == list(table)
     pd.testing.assert_frame_equal(frame, before)
 

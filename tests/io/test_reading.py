@@ -254,6 +254,7 @@ def test_a_plan_called_total_is_no_totals_row(save):
     assert len(read_file(save("plan,charge\nTotal,1\nBasic,2\nTotal,3\n"), PLAIN, [])) == 3
 
 
+@pytest.mark.integration
 def test_the_separator_is_found_whatever_the_cells_hold(save):
     random = np.random.default_rng(0)
     kinds = [
