@@ -148,6 +148,107 @@ def test_weights_help_the_rare_classes_though_leaves_are_pure():
     assert (tested_and_out_of_bag("balanced") > tested_and_out_of_bag(None) + 0.05).all()
 
 
+@pytest.mark.parametrize("class_weight", [None, "balanced", "oob"])
+@pytest.mark.parametrize("groups", [np.arange(400), np.arange(400) % 70], ids=["rows", "groups"])
+@pytest.mark.parametrize("values", [[0, 7], [0, 0.5, 3]], ids=["equal", "unequal"])
+def test_a_row_of_weight_zero_is_absent(class_weight, groups, values):
+    X, y = customers(400)
+    weights = np.random.default_rng(0).choice(values, 400)
+    used = weights > 0
+    forest = RandomForest(10, class_weight=class_weight, oob_score=True)
+    expected = forest.fit(
+        X[used], y[used], groups[used], sample_weight=weights[used]
+    ).predict_proba(X)
+    out_of_bag, drops = forest.oob_decision_function_, forest.permutation_drops(X[used], y[used])
+    forest.fit(X, y, groups, sample_weight=weights)
+    np.testing.assert_array_equal(forest.predict_proba(X), expected)
+    np.testing.assert_array_equal(forest.permutation_drops(X, y), drops)
+    np.testing.assert_array_equal(forest.oob_decision_function_[used], out_of_bag)
+    np.testing.assert_array_equal(forest.oob_decision_function_[~used], expected[~used])
+
+
+def test_a_single_group_with_weight_counts_as_no_groups():
+    X, y = customers(200)
+    used = np.arange(200) < 100
+    expected = RandomForest(5).fit(X[used], y[used]).predict_proba(X)
+    forest = RandomForest(5).fit(X, y, used, sample_weight=used)
+    np.testing.assert_array_equal(forest.predict_proba(X), expected)
+
+
+def test_unequal_weights_within_a_group_keep_it_whole():
+    X, y = customers(300)
+    groups, weights = np.arange(300) % 50, np.random.default_rng(0).lognormal(0, 2, 300)
+    forest = RandomForest(1, oob_score=True).fit(X, y, groups, sample_weight=weights)
+    out_of_bag = pd.Series(forest.oob_decision_function_[:, 0]).notna()
+    assert set(out_of_bag.groupby(groups).mean()) == {0, 1}
+
+
+@pytest.mark.parametrize("light", [1e-300, 1e-12, 1])
+def test_one_row_may_outweigh_all_others(light):
+    X, y = customers(300)
+    weights = np.append(1e30, np.full(299, light))
+    one, two = (
+        RandomForest(20, n_jobs=jobs).fit(X, y, sample_weight=weights).predict_proba(X)
+        for jobs in (1, 2)
+    )
+    np.testing.assert_array_equal(one, two)
+    np.testing.assert_allclose(one.sum(axis=1), 1)
+    assert (one[:, y[0]] > 0.4).all()
+
+
+def test_equal_sample_weights_change_nothing():
+    X, y = customers(300)
+    forest = RandomForest(10, class_weight="balanced", min_weight_fraction_leaf=0.02)
+    expected = forest.fit(X, y).predict_proba(X)
+    forest.fit(X, y, sample_weight=np.full(300, 1e300))
+    np.testing.assert_array_equal(forest.predict_proba(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("weight", "class_weight", "share"),
+    [
+        (0, None, 0),
+        (0, "balanced", 0),
+        (11, None, 0.1),
+        (297, None, 0.75),  # 75 draws a row, which is more than one entry holds
+        (11, {1: 9}, 0.5),
+        (11, "balanced", 0.5),
+    ],
+)
+def test_sample_weights_on_one_class_move_its_probability(weight, class_weight, share):
+    X, y = np.zeros((4000, 1)), np.arange(4000) % 100 == 0
+    forest = RandomForest(100, class_weight=class_weight)
+    forest.fit(X, y, sample_weight=np.where(y, weight, 1))
+    assert forest.predict_proba(X[:1])[0, 1] == pytest.approx(share, abs=0.015)
+
+
+def test_sample_weights_choose_the_splits_as_in_scikit_learn():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    heavy = np.arange(1000) < 300
+    y, weights = np.where(heavy, X[:, 0], X[:, 1]) > 0, np.where(heavy, 20, 1)
+    ours, peer = (
+        kind(50, max_features=2, min_weight_fraction_leaf=0.3, random_state=0)
+        .fit(X, y, sample_weight=weights)
+        .predict_proba([[1, -1], [-1, 1]])
+        for kind in (RandomForest, RandomForestClassifier)
+    )
+    assert ours[0, 1] > 0.9
+    np.testing.assert_allclose(ours, peer, atol=0.03)
+
+
+def test_sample_weights_leak_nothing_into_the_out_of_bag_votes():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1000, 3)), random.integers(2, size=1000)
+    forest = RandomForest(40, oob_score=True).fit(X, y, sample_weight=random.lognormal(0, 2, 1000))
+    assert roc_auc_score(y, forest.oob_decision_function_[:, 1]) == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize("weights", [[1, 1], [1, -1, 1], [1, np.nan, 1], [0, 0, 0], list("abc"), 2])
+def test_bad_sample_weights_are_refused(weights):
+    with pytest.raises(InputError, match="sample_weight"):
+        RandomForest(1).fit(np.eye(3), [0, 1, 0], sample_weight=weights)
+
+
 def test_a_forest_of_an_older_format_gives_each_tree_an_equal_vote():
     X, y = customers(300)
     state = RandomForest(8, class_weight="balanced").fit(X, y).to_state()

@@ -1,4 +1,4 @@
-"""A tree's bootstrap sample: one uint32 entry for each distinct row, in the rows' order.
+"""A tree's bootstrap sample: uint32 entries for the rows that were drawn, in the rows' order.
 
 An entry holds the row's number and how often it was drawn. A node is a slice of these in-bag
 entries. Trees grow on rows sorted by class and splitting keeps the order, so in every node each
@@ -11,11 +11,11 @@ import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel, lean_loop, lean_step
-from churnflow.learners.forest.rng import draw_bootstrap
+from churnflow.learners.forest.rng import draw_bootstrap, next_bits
 
 DRAW_BITS = 4
 MAX_DRAWS: int = 2**DRAW_BITS - 1
-"""A row is drawn more often than this about once in 10**14 times."""
+"""Without weights, a row is drawn more often than this about once in 10**14 times."""
 MAX_ROWS = 2 ** (32 - DRAW_BITS)
 
 SHORT_NODE = 16
@@ -61,6 +61,29 @@ def fill_in_bag(rng: Array, groups: Ints, unsorted_rows: Ints, draws: Ints, in_b
         entry = in_bag[row]
         in_bag[np.uint64(size)] = entry
         size += draws_of(entry) > 0
+    return size
+
+
+@lean_loop
+def reweight(rng: Array, weights: Floats, unsorted_rows: Ints, draws: Ints, in_bag: Ints) -> int:
+    """Refill `in_bag` with counts proportional to `draws` times `weights`, and return its size.
+
+    Systematic resampling makes them whole numbers, which add up to the number of rows that have
+    weight. A row with over MAX_DRAWS takes several entries.
+    """
+    total, wanted = 0.0, 0
+    for row in range(len(draws)):
+        total += draws[row] * weights[row]
+        wanted += weights[row] > 0
+    offset, passed = next_bits(rng) / 2**32, 0.0
+    given = size = 0
+    for row in range(len(draws)):
+        passed += draws[unsorted_rows[row]] * weights[unsorted_rows[row]]
+        due = min(int(passed / total * wanted + offset), wanted)
+        while given < due:
+            count = min(due - given, MAX_DRAWS)
+            in_bag[size] = row << DRAW_BITS | count
+            given, size = given + count, size + 1
     return size
 
 

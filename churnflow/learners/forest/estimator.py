@@ -11,10 +11,11 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from churnflow.arrays import Floats, Ints, State
+from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.errors import InputError
 from churnflow.learners.base import Result, TableClassifier, in_threads
 from churnflow.learners.checks import (
+    as_weights,
     check_count,
     check_number,
     check_stored,
@@ -27,7 +28,7 @@ from churnflow.learners.forest.bootstrap import MAX_ROWS
 from churnflow.learners.forest.growing import grow_trees, sort_rows
 from churnflow.learners.forest.importance import accuracy_drops
 from churnflow.learners.forest.predict import BLOCK, count_votes
-from churnflow.learners.forest.rng import Bootstraps
+from churnflow.learners.forest.rng import NEVER_DRAWN, Bootstraps
 from churnflow.learners.forest.splitting import MinLeaf, new_search
 from churnflow.learners.forest.trees import STORED_ARRAYS, Trees, join, restore_bins, restore_trees
 from churnflow.metrics.multiclass import mean_auc
@@ -47,18 +48,22 @@ class RandomForest(TableClassifier):
 
     It takes numbers, categories and missing values as they come, or a table from a Binner.
 
+    >>> X, y = [[months] for months in range(40)], ["left"] * 10 + ["stayed"] * 30
+    >>> RandomForest(n_estimators=20).fit(X, y).predict([[2], [35]]).tolist()
+    ['left', 'stayed']
+
     Parameters
     ----------
     n_estimators : the number of trees.
     max_features : how many of the M features each split draws: a count, a share, "sqrt", or
         None for ceil(log2 M + 1).
-    class_weight : weights in the Gini criterion and in the trees' votes; the bootstrap stays plain.
+    class_weight : weights in the Gini criterion and in the trees' votes, not in the bootstrap.
         None, "balanced", a dict from class to weight, or "oob" to pick them on out-of-bag AUC.
     min_samples_leaf : the fewest bootstrap draws that a leaf may hold.
     n_jobs : threads, or -1 for all cores. Results do not depend on it.
     random_state : an int, a RandomState or None.
     oob_score : whether to set `oob_decision_function_`.
-    min_weight_fraction_leaf : the least share of all rows' class weight that a leaf may hold.
+    min_weight_fraction_leaf : the least share of all rows' weight that a leaf may hold.
 
     Attributes
     ----------
@@ -66,12 +71,6 @@ class RandomForest(TableClassifier):
     max_features_ : the number of features that each split drew.
     oob_decision_function_ : each training row's probabilities from the trees that did not see it;
         NaN for a row that all of them saw.
-
-    Examples
-    --------
-    >>> X, y = [[months] for months in range(40)], ["left"] * 10 + ["stayed"] * 30
-    >>> RandomForest(n_estimators=20).fit(X, y).predict([[2], [35]]).tolist()
-    ['left', 'stayed']
     """
 
     n_estimators: int = 500
@@ -84,40 +83,37 @@ class RandomForest(TableClassifier):
     oob_score: bool = False
     min_weight_fraction_leaf: float = 0.0
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Grow the trees. With `groups`, a label for each row, bags are made of whole groups."""
+    def fit(self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None) -> Self:
+        """Grow the trees. With `groups`, a label for each row, bootstraps draw whole groups.
+
+        `sample_weight` multiplies a row's count in each bootstrap sample, and so its class weight.
+        Only the weights' ratios matter, and a row of weight zero is in no tree.
+        """
         check_count("n_estimators", self.n_estimators)
         check_count("min_samples_leaf", self.min_samples_leaf)
         check_number("min_weight_fraction_leaf", self.min_weight_fraction_leaf, most=0.5)
-        binned = self._learn_bins(X)
+        binned, row_weights = self._learn_bins(X, sample_weight)
         if len(binned) > MAX_ROWS:
             raise InputError(f"X has {len(binned):,} rows. Take a sample of up to {MAX_ROWS:,}.")
-        labels = self._learn_classes(y, binned)
+        labels, used = self._learn_classes(y, binned), row_weights > 0
         self.max_features_ = _features_per_split(self.max_features, self.n_features_in_)
         random = check_random_state(self.random_state)
         seeds = random.randint(2**64, size=self.n_estimators, dtype=np.uint64)
-        codes = group_codes(groups, len(labels))
-        self._bootstraps = Bootstraps(
-            seeds, NO_BOOTSTRAPS.groups if codes is None else codes.astype(np.int64)
-        )
-        self._class_sizes = np.bincount(labels)
+        self._bootstraps = Bootstraps(seeds, _bootstrap_groups(groups, used))
+        self._class_sizes = np.bincount(labels, row_weights) / row_weights[used].mean()
         self._labels_digest: int | None = zlib.crc32(labels.tobytes())
 
         def out_of_bag_auc(forest: tuple[Floats, Trees]) -> float:
-            return _oob_auc(labels, self._vote(*forest, binned, self._bootstraps))
+            return _oob_auc(labels[used], self._vote(*forest, binned, self._bootstraps)[used])
 
         choices = self._weight_choices()
-        forests = ((weights, self._grow(binned, labels, weights)) for weights in choices)
-        if len(choices) == 1:
-            self.class_weight_, self._trees = next(forests)
-        else:
-            self.class_weight_, self._trees = max(forests, key=out_of_bag_auc)
+        forests = ((each, self._grow(binned, labels, each, row_weights)) for each in choices)
+        best = next(forests) if len(choices) == 1 else max(forests, key=out_of_bag_auc)
+        self.class_weight_, self._trees = best
         self._vote_weights = self.class_weight_
         self.__dict__.pop("oob_decision_function_", None)
         if self.oob_score:
-            self.oob_decision_function_ = self._vote(
-                self._vote_weights, self._trees, binned, self._bootstraps
-            )
+            self.oob_decision_function_ = self._vote(*best, binned, self._bootstraps)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -138,15 +134,18 @@ class RandomForest(TableClassifier):
 
         return np.concatenate(self._in_parts(drops, len(self._bootstraps.seeds)))
 
-    def _learn_bins(self, X: Any) -> Binned:
-        if isinstance(X, Binned):
+    def _learn_bins(self, X: Any, sample_weight: Any) -> tuple[Binned, Floats]:
+        """The binned table, and the rows' weights as shares of the largest."""
+        table = X if isinstance(X, Binned) else self._learn_table(X)
+        weights = as_weights(sample_weight, len(table))
+        if isinstance(table, Binned):
             self.__dict__.pop("feature_names_in_", None)
-            self._restore_table(X.bins.table)
-            self._bins = X.bins
-            return X
-        matrix = self._learn_table(X)
-        self._bins = learn_bins(matrix, self._table_state())
-        return self._bins.encode(matrix)
+            self._restore_table(table.bins.table)
+        else:
+            used = table if weights.all() else table[weights > 0]
+            table = learn_bins(used, self._table_state()).encode(table)
+        self._bins = table.bins
+        return table, _scaled(weights) * (weights > 0)
 
     def _read_bins(self, X: Any) -> Binned:
         check_is_fitted(self, "_trees")
@@ -161,7 +160,7 @@ class RandomForest(TableClassifier):
 
     def _weight_choices(self) -> list[Floats]:
         sizes = self._class_sizes
-        balanced = sizes.mean() / sizes
+        balanced = sizes[sizes > 0].mean() / np.where(sizes > 0, sizes, sizes.max())
         match self.class_weight:
             case None:
                 return [np.ones(len(sizes))]
@@ -176,7 +175,7 @@ class RandomForest(TableClassifier):
             "Give None, 'balanced', 'oob' or a dict from class to weight."
         )
 
-    def _grow(self, binned: Binned, labels: Ints, weights: Floats) -> Trees:
+    def _grow(self, binned: Binned, labels: Ints, weights: Floats, row_weights: Floats) -> Trees:
         scaled = _scaled(weights).astype(np.float32)
         min_leaf = MinLeaf(
             draws=int(min(self.min_samples_leaf, len(labels))),
@@ -184,7 +183,7 @@ class RandomForest(TableClassifier):
         )
 
         def grow(chosen: range) -> list[Trees]:
-            table = sort_rows(binned, labels, self._bootstraps.groups, scaled)
+            table = sort_rows(binned, labels, self._bootstraps.groups, scaled, row_weights)
             search = new_search(binned.shape, len(weights), min_leaf, self.max_features_)
             return list(grow_trees(self._bootstraps.seeds[chosen], table, search))
 
@@ -231,6 +230,17 @@ class RandomForest(TableClassifier):
         equal = np.ones(len(self.classes_))
         self._vote_weights = stored_floats(state.get("vote_weights", equal), equal.shape)
         check_stored(self._vote_weights.min() > 0, "a class's votes have no weight")
+
+
+def _bootstrap_groups(groups: Any, used: Mask) -> Ints:
+    """The groups of `Bootstraps`, numbered as if the rows that are not `used` were absent."""
+    codes = group_codes(groups, len(used))
+    if used.all():
+        return NO_BOOTSTRAPS.groups if codes is None else codes
+    codes = None if codes is None else group_codes(codes[used], int(used.sum()))
+    numbers = np.full(len(used), NEVER_DRAWN)
+    numbers[used] = np.arange(used.sum()) if codes is None else codes
+    return numbers
 
 
 def _scaled(weights: Floats) -> Floats:

@@ -15,6 +15,7 @@ from churnflow.learners.forest.bootstrap import (
     count_draws,
     fill_in_bag,
     find_runs,
+    reweight,
     row_of,
 )
 from churnflow.learners.forest.categories import (
@@ -40,6 +41,8 @@ class TrainingRows(NamedTuple):
     unsorted_rows: Ints
     groups: Ints
     """Of the unsorted rows, as in `Bootstraps`."""
+    sample_weights: Floats
+    """Of the unsorted rows, or empty if those that can be drawn are all equal."""
     classes: Classes
     categories: Categories
     matrix: CodeMatrix
@@ -54,12 +57,19 @@ class GrowBuffers(NamedTuple):
     search: SplitSearch
 
 
-def sort_rows(binned: Binned, labels: Ints, groups: Ints, weights: Floats) -> TrainingRows:
+def sort_rows(
+    binned: Binned, labels: Ints, groups: Ints, class_weights: Floats, sample_weights: Floats
+) -> TrainingRows:
     """A table for one thread, since each tree writes its ranks of the levels there."""
     order = np.argsort(labels, kind="stable").astype(np.uint32)
     binned = binned.take(order)
-    classes = Classes(labels[order].astype(np.uint32), np.cumsum(np.bincount(labels)), weights)
-    return TrainingRows(order, groups, classes, new_categories(binned), new_matrix(binned))
+    classes = Classes(
+        labels[order].astype(np.uint32), np.cumsum(np.bincount(labels)), class_weights
+    )
+    if np.ptp(sample_weights[sample_weights > 0]) == 0:
+        sample_weights = np.empty(0)
+    categories, matrix = new_categories(binned), new_matrix(binned)
+    return TrainingRows(order, groups, sample_weights, classes, categories, matrix)
 
 
 def grow_trees(seeds: Array, table: TrainingRows, search: SplitSearch) -> Iterator[Trees]:
@@ -92,12 +102,15 @@ def _grow_trees(
     seeds: Array, table: TrainingRows, buffers: GrowBuffers, trees: Trees
 ) -> tuple[int, int]:
     """Write a tree for each seed, and return the numbers of nodes and of mixed leaves."""
+    draws, in_bag = buffers.draws, buffers.in_bag
     root = leaves = 0
     for tree in range(len(seeds)):
         rng, ranks = seeds[tree:], trees.level_ranks[tree]
-        size = fill_in_bag(rng, table.groups, table.unsorted_rows, buffers.draws, buffers.in_bag)
+        size = fill_in_bag(rng, table.groups, table.unsorted_rows, draws, in_bag)
+        if len(table.sample_weights):
+            size = reweight(rng, table.sample_weights, table.unsorted_rows, draws, in_bag)
         if len(ranks):
-            rank_levels(rng, buffers.in_bag[:size], table.classes.labels, table.categories, ranks)
+            rank_levels(rng, in_bag[:size], table.classes.labels, table.categories, ranks)
             write_ranks(table.categories.codes, table.categories.starts, ranks, table.matrix)
         nodes, leaves = _grow(rng, table, size, buffers, trees, root, leaves)
         trees.tree_sizes[tree] = nodes

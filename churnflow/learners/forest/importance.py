@@ -14,7 +14,7 @@ from churnflow.learners.forest.binning import Binned
 from churnflow.learners.forest.categories import write_ranks
 from churnflow.learners.forest.layout import new_matrix
 from churnflow.learners.forest.partition import goes_left
-from churnflow.learners.forest.rng import Bootstraps, draw_bootstrap, random_below
+from churnflow.learners.forest.rng import NEVER_DRAWN, Bootstraps, draw_bootstrap, random_below
 from churnflow.learners.forest.trees import LEAF, Trees
 
 
@@ -58,7 +58,7 @@ def _shuffle_out_of_bag(rng: Array, groups: Ints, draws: Ints, order: Ints) -> i
     draw_bootstrap(rng, groups, draws)
     size = 0
     for row in range(len(draws)):
-        if draws[row] == 0:
+        if draws[row] == 0 and (len(groups) == 0 or groups[row] != NEVER_DRAWN):
             other = random_below(rng, size + 1)
             order[size] = order[other]
             order[other] = row

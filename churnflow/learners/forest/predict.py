@@ -91,7 +91,7 @@ def _count_votes(trees: Trees, block: Block, seeds: Array, groups: Ints, votes: 
 @lean_step
 def _choose_rows(rng: Array, groups: Ints, block: Block) -> int:
     """List the rows that a tree votes on: all, or given its `rng` the out-of-bag ones."""
-    count = block.bins.shape[1]
+    count: int = block.bins.shape[1]
     if len(rng) == 0:
         for row in range(count):
             block.rows[row] = row

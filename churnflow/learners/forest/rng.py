@@ -12,6 +12,8 @@ from churnflow.arrays import Array, Ints
 from churnflow.kernels import lean_step
 
 STEP = np.uint64(0x9E3779B97F4A7C15)
+NEVER_DRAWN = -1
+"""The group of a row whose sample weight is zero."""
 
 
 class Bootstraps(NamedTuple):
@@ -19,7 +21,7 @@ class Bootstraps(NamedTuple):
 
     seeds: Array
     groups: Ints
-    """Of each training row, or empty if rows are drawn one by one."""
+    """Each training row's group or NEVER_DRAWN. It is empty if all rows are drawn one by one."""
 
 
 @lean_step
@@ -67,7 +69,7 @@ def draw_bootstrap(rng: Array, groups: Ints, draws: Ints) -> None:
         draws[np.uint64((_bits_of(state) * units) >> 32)] += 1
     rng[0] = state
     for row in range(len(groups) - 1, -1, -1):
-        draws[row] = draws[groups[row]]
+        draws[row] = 0 if groups[row] == NEVER_DRAWN else draws[groups[row]]
 
 
 @lean_step

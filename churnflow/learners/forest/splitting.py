@@ -67,7 +67,7 @@ def new_search(shape: tuple[int, int], classes: int, min_leaf: MinLeaf, count: i
         min_leaf,
         features_per_split=count,
         features=np.arange(features, dtype=np.uint32),
-        runs=Runs(*(np.zeros(classes, dtype) for dtype in (np.int64, np.int64, np.float32))),
+        runs=Runs(np.zeros(classes, int), np.zeros(classes, int), np.zeros(classes, np.float32)),
         histograms=new_histograms(rows, classes),
         penalties=aligned((CODES, WIDTH), np.float32),
         split_codes=np.zeros(rows + WIDTH, np.uint8),
