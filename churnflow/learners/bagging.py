@@ -200,7 +200,10 @@ class Bagging(TableClassifier):
 
 
 class RandomMNL(Bagging):
-    """Prinzie and Van den Poel's Random Multinomial Logit.
+    """Prinzie and Van den Poel's Random Multinomial Logit: bagged logits on random features.
+
+    >>> RandomMNL(20).fit([[1], [5], [9]] * 10, ["a", "b", "c"] * 10).predict([[8]]).tolist()
+    ['c']
 
     Parameters
     ----------
@@ -242,6 +245,9 @@ class RandomNB(Bagging):
 
     Its members are `NaiveBayes` models that share one set of MDL intervals. The parameters are
     those of `RandomMNL`.
+
+    >>> RandomNB(20).fit([[1], [5], [9]] * 10, ["a", "b", "c"] * 10).predict([[8]]).tolist()
+    ['c']
     """
 
     _encoding_type = IntervalEncoding

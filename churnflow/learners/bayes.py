@@ -22,6 +22,9 @@ class NaiveBayes(TableClassifier):
     """Naive Bayes with Laplace estimates, on categories and on numbers in MDL intervals.
 
     A missing cell is skipped, in training and in prediction, and so is a level never seen.
+
+    >>> NaiveBayes().fit([[1], [9]] * 4, ["left", "stayed"] * 4).predict_proba([[2]]).round(2)
+    array([[0.83, 0.17]])
     """
 
     def fit(self, X: Any, y: Any) -> Self:

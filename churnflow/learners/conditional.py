@@ -38,6 +38,12 @@ class Choices(NamedTuple):
 class ConditionalLogit(TableClassifier):
     """A logit whose alternatives have attributes, such as a price each, on one row a choice.
 
+    Every other column describes the individual, and is treated as in `MultinomialLogit`.
+
+    >>> prices, bought = [[1, 2], [3, 1], [2, 4], [5, 3]], ["a", "b", "a", "b"]
+    >>> ConditionalLogit({"price": [0, 1]}).fit(prices, bought).predict([[9, 7]]).tolist()
+    ['b']
+
     Parameters
     ----------
     attributes : each attribute's name and its columns, one for each class in the order of
@@ -45,8 +51,6 @@ class ConditionalLogit(TableClassifier):
     available : one 0/1 column for each class; a 0 takes it out of that row's choice set.
     ridge : the L2 penalty, as in `MultinomialLogit`; it falls on standardised attributes too.
     constants : give each class but the first a constant.
-
-    Every other column describes the individual, and is treated as in `MultinomialLogit`.
 
     Attributes
     ----------

@@ -16,10 +16,14 @@ from churnflow.learners.linear.products import probabilities
 
 @dataclass(eq=False, repr=False)
 class MultinomialLogit(TableClassifier):
-    """A logit that takes a table as it was exported.
+    """Logistic regression for two classes or more, on numbers, categories and missing values.
 
     Numbers are standardised; a missing one takes the mean and raises a flag. Each level of a
     category has a coefficient, and the rare ones share one.
+
+    >>> model = MultinomialLogit(ridge=0).fit([[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 1, 1, 1])
+    >>> model.predict_proba([[1]]).round(2)
+    array([[0.25, 0.75]])
 
     Parameters
     ----------

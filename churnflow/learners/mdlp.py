@@ -17,7 +17,10 @@ TIE = 64
 
 
 class MDLPDiscretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
-    """Cuts each numeric column into the intervals that the minimum description length allows.
+    """Cuts numeric columns where that predicts `y`, by Fayyad and Irani's MDL criterion.
+
+    >>> MDLPDiscretizer().fit([[1], [2], [8], [9]], [0, 0, 1, 1]).cut_points_
+    [array([5.])]
 
     Attributes
     ----------

@@ -19,7 +19,9 @@ def pcc(y: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def wpcc(y: ArrayLike, predicted: ArrayLike) -> float:
-    """The classes' recalls, each weighted by one minus the class's share of the rows.
+    """Weighted PCC: the mean of the classes' recalls, weighted by one minus their shares of `y`.
+
+    `y` and `predicted` hold one class label a row, as text or numbers.
 
     >>> wpcc(["tea", "tea", "tea", "jam"], ["tea", "tea", "tea", "tea"])
     0.25

@@ -86,8 +86,12 @@ def empc(
 ) -> Profit:
     """The expected maximum profit, when the acceptance rate is drawn from Beta(`alpha`, `beta`).
 
-    `clv` is a retained customer's value (one figure, or one a row), `d` the cost of the offer and
-    `f` that of the contact. `base_rate` is the real churn rate of an over-sampled data set.
+    `y` and `score` are as in `auc`. `clv` is a retained customer's value (one figure, or one a
+    row), `d` the cost of the offer and `f` that of the contact. `base_rate` is the real churn rate
+    of an over-sampled data set. The result has the `profit` a customer and the `fraction` to call.
+
+    >>> round(empc([1, 0, 0, 0], [0.9, 0.8, 0.2, 0.1], clv=200).profit, 2)
+    14.0
     """
     if min(as_finite(alpha, "alpha"), as_finite(beta, "beta")) <= 0:
         raise InputError(f"alpha is {alpha} and beta is {beta}, but both must be above 0.")

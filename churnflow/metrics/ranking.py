@@ -58,7 +58,9 @@ class Curves:
 
 
 def auc(y: ArrayLike, score: ArrayLike) -> float:
-    """The probability that a churner scores above a stayer. A tie counts half.
+    """The area under the ROC curve: the probability that a churner scores above a stayer.
+
+    `y` is 0/1, -1/1 or boolean, and a higher `score` means more likely to churn. A tie counts half.
 
     >>> auc([1, 0, 1, 0], [0.9, 0.5, 0.5, 0.1])
     0.875
@@ -97,6 +99,8 @@ def gain(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | Non
 def lift(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | None = None) -> float:
     """The churn rate in the top `depth` share of customers, over the churn rate of all.
 
+    `y` and `score` are as in `auc`. `base_rate` is the real churn rate of an over-sampled data set.
+
     >>> lift([1, 0, 0, 0], [0.9, 0.8, 0.2, 0.1], depth=0.5)
     2.0
     >>> lift([1, 0, 0, 0], [0.3, 0.3, 0.3, 0.3], depth=0.5)
@@ -107,7 +111,13 @@ def lift(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | Non
 
 
 def error_rate(y: ArrayLike, score: ArrayLike, depth: float) -> float:
-    """The share of rows that are misclassified if the top `depth` share are called churners."""
+    """The share of rows that are misclassified if the top `depth` share are called churners.
+
+    `y` and `score` are as in `auc`. Rows that tie at the cut count fractionally.
+
+    >>> error_rate([1, 0, 0, 0], [0.9, 0.8, 0.2, 0.1], depth=0.5)
+    0.25
+    """
     churned = as_churners(y)
     flags = flagged(as_finite(score, "score", len(churned)), depth)
     return float(np.abs(flags - churned).mean())

@@ -26,7 +26,7 @@ def cube(X: Any, inclusion_probabilities: ArrayLike, random_state: Seed = 0) -> 
 
     Each row is drawn with exactly its inclusion probability. If those add up to a whole number,
     that is the sample's size. Where the balance cannot be exact, the last columns give way first.
-    A DataFrame may hold categories, and any X missing values.
+    A DataFrame may hold categories, and any X missing values. `random_state` seeds the draw.
 
     >>> cube([[0], [0], [1], [1]], [0.5, 0.5, 0.5, 0.5]) // 2
     array([0, 1])

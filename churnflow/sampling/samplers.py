@@ -21,7 +21,8 @@ class UnderSampler(BaseEstimator):
     """Keep every churner, and draw stayers at random until churners are `rate` of the rows.
 
     The churner is 1 among 0/1 or -1/1, True among booleans, and otherwise the rarer label. A rate
-    at or below the present one keeps every row. Sample training rows only, never test rows.
+    at or below the present one keeps every row. `random_state` seeds the draw, and fitting sets
+    `sample_indices_`, the kept rows' positions. Sample training rows only, never test rows.
 
     >>> UnderSampler(rate=0.5).fit_resample([[1], [2], [3], [4]], [0, 0, 0, 1])[1]
     [0, 1]
@@ -59,9 +60,12 @@ class UnderSampler(BaseEstimator):
 class CubeSampler(UnderSampler):
     """Under-sample so that the stayers who are kept have the same means as all stayers.
 
-    `columns` names the balancing variables, or gives their positions, the most important first. The
-    default is all. A category is balanced on the shares of its 15 commonest levels, and a column
-    with missing values on their share too.
+    `rate` and `random_state` are as in `UnderSampler`. `columns` names the balancing variables, or
+    gives their positions, the most important first; the default is all. A category is balanced on
+    the shares of its 15 commonest levels, and a column with missing values on their share too.
+
+    >>> CubeSampler(rate=0.5).fit_resample([[0], [0], [1], [1], [7], [7]], [0, 0, 0, 0, 1, 1])[0]
+    [[0], [1], [7], [7]]
     """
 
     rate: float = 0.5

@@ -22,7 +22,13 @@ class Significance:
 
 
 def combined_f_test(differences_5x2: ArrayLike) -> Significance:
-    """Alpaydin's test on two models' differences in five repeats of two-fold cross-validation."""
+    """Alpaydin's test on two models' differences in five repeats of two-fold cross-validation.
+
+    `differences_5x2` is (5, 2): one error rate less the other. Gives a `statistic` and a `pvalue`.
+
+    >>> round(combined_f_test([[0.02, 0.03]] * 5).pvalue, 4)
+    0.0056
+    """
     differences = as_finite(differences_5x2, "differences_5x2", 5, 2)
     if not differences.any():
         return Significance(0.0, 1.0)
@@ -35,11 +41,14 @@ def combined_f_test(differences_5x2: ArrayLike) -> Significance:
 def mcnemar_test(
     correct_a: ArrayLike, correct_b: ArrayLike | None = None, *, exact: bool = False
 ) -> Significance:
-    """Whether two models are right equally often, from which rows each got right.
+    """McNemar's test of whether two models are right equally often on the same rows.
 
-    A single argument is the table [[both right, only a right], [only b right, both wrong]]. The
-    statistic is chi-squared with continuity correction or, if `exact`, the smaller of the two
-    discordant counts, tested as a binomial.
+    `correct_a` and `correct_b` hold a boolean a row. A single argument is the table [[both right,
+    only a right], [only b right, both wrong]]. The result's `statistic` is chi-squared with
+    continuity correction or, if `exact`, the smaller discordant count, tested as a binomial.
+
+    >>> mcnemar_test([[80, 5], [0, 15]], exact=True)
+    Significance(statistic=0.0, pvalue=0.0625)
     """
     table = _agreement(correct_a, correct_b)
     fewer, more = sorted([int(table[0, 1]), int(table[1, 0])])
@@ -58,7 +67,7 @@ def grouped_mcnemar_test(correct_a: Mask, correct_b: Mask, groups: Ints | None) 
 
 
 def holm(pvalues: ArrayLike) -> Floats:
-    """P-values adjusted for their number, in the order given.
+    """`pvalues` adjusted for multiple testing by Holm's step-down method, in the order given.
 
     >>> holm([0.04, 0.01, 0.03]).tolist()
     [0.06, 0.03, 0.06]

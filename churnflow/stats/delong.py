@@ -1,4 +1,4 @@
-"""DeLong's test of two AUCs on one test set, and Burez and Van den Poel's vote over folds."""
+"""DeLong's test of two AUCs on one test set, and Burez and Van den Poel's 7-of-10 rule."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,13 @@ from churnflow.stats.paired import Difference
 
 
 def delong_test(y: ArrayLike, score_a: ArrayLike, score_b: ArrayLike) -> Difference:
-    """Test a's AUC minus b's. The statistic is a z score, and the p-value is two-sided."""
+    """DeLong's z test of the AUC of `score_a` minus that of `score_b`, on one test set `y`.
+
+    It gives a `difference`, `standard_error`, `statistic`, two-sided `pvalue` and `interval()`.
+
+    >>> delong_test([1, 1, 0, 0], [4, 3, 2, 1], [4, 2, 3, 1]).difference
+    0.25
+    """
     codes = as_churners(y).astype(np.intp)
     if np.bincount(codes).min() < 2:
         raise InputError("One class has a single row. DeLong's test needs two of each.")

@@ -222,8 +222,12 @@ def cv_auc_test(
 ) -> Difference:
     """Test whether two models' cross-validated AUCs differ.
 
-    The scores are out-of-fold, and `folds` holds each row's fold number: three (repeats, rows)
-    arrays. `groups` names the rows that belong together, such as those of one household.
+    `scores_a` and `scores_b` are out-of-fold scores for `y`. `folds` has each row's fold number,
+    or -1 if untested: three (repeats, rows) arrays. `groups` labels the rows that belong together,
+    such as a household's. The result is like that of `delong_test`, with a t statistic.
+
+    >>> cv_auc_test([1, 0, 1, 0], [[4, 1, 3, 2]], [[4, 1, 2, 3]], folds=[[0, 0, 1, 1]]).difference
+    0.5
     """
     return paired_test(
         influence("auc", y, scores_a, folds, groups), influence("auc", y, scores_b, folds, groups)

@@ -61,6 +61,15 @@ class SplitSearch(NamedTuple):
     """Each entry's code in the feature of the best split so far."""
 
 
+class LeftSums(NamedTuple):
+    """A node's part of `Histograms.left`: `height` rows for each run, whose weights are given."""
+
+    left: Floats
+    height: int
+    run_count: int
+    weights: Floats
+
+
 def new_search(shape: tuple[int, int], classes: int, min_leaf: MinLeaf, count: int) -> SplitSearch:
     rows, features = shape
     return SplitSearch(
@@ -102,9 +111,8 @@ def improve_split(
     if top_with_missing <= 1:  # No feature with missing values has a cut between two others.
         again = 0
 
-    impurities, choices = _best_cuts(
-        histograms.left, candidates, again, runs.weights, run_count, min_leaf, search.penalties
-    )
+    sums = LeftSums(histograms.left, candidates + 2, run_count, runs.weights)
+    impurities, choices = _best_cuts(sums, again, min_leaf, search.penalties)
     impurity, best_lane = split.impurity, -1
     for lane in range(len(features)):
         if lane_of(impurities, lane) < impurity:
@@ -141,34 +149,29 @@ def is_binding(min_leaf: MinLeaf) -> bool:
 
 @lean_loop
 def _best_cuts(
-    left: Floats,
-    candidates: int,
-    again: int,
-    weights: Floats,
-    run_count: int,
-    min_leaf: MinLeaf,
-    penalties: Floats,
+    sums: LeftSums, again: int, min_leaf: MinLeaf, penalties: Floats
 ) -> tuple[Lanes, Lanes]:
     """Each lane's lowest impurity, and its candidate, plus CODES if missing values go right.
 
     All candidates are scored with missing values on the left, and the first `again` without.
     """
-    height = candidates + 2
+    candidates = sums.height - 2
     best, choice = broadcast(np.inf), broadcast(0)
     for missing_right in range(1 + (again > 0)):
         if missing_right:
             candidates = again
-            _take_out_missing(left, height, candidates, run_count)
+            _take_out_missing(sums, candidates)
         if is_binding(min_leaf):
-            _penalise_small_sides(left, height, candidates, weights, run_count, min_leaf, penalties)
+            _penalise_small_sides(sums, candidates, min_leaf, penalties)
         number = broadcast(missing_right * CODES)
-        best, choice = _scan(left, height, candidates, run_count, penalties, number, best, choice)
+        best, choice = _scan(sums, candidates, penalties, number, best, choice)
     return best, choice
 
 
 @lean_step
-def _take_out_missing(left: Floats, height: int, candidates: int, run_count: int) -> None:
+def _take_out_missing(sums: LeftSums, candidates: int) -> None:
     """Missing values have the lowest code, so until now they were left of every cut."""
+    left, height, run_count, _ = sums
     for run in range(run_count):
         first = run * height
         missing = load(left, first + height - 2, WIDTH)
@@ -178,19 +181,13 @@ def _take_out_missing(left: Floats, height: int, candidates: int, run_count: int
 
 @lean_loop
 def _penalise_small_sides(
-    left: Floats,
-    height: int,
-    candidates: int,
-    weights: Floats,
-    run_count: int,
-    min_leaf: MinLeaf,
-    penalties: Floats,
+    sums: LeftSums, candidates: int, min_leaf: MinLeaf, penalties: Floats
 ) -> None:
     barred = broadcast(np.inf)
     fewest, lightest = broadcast(min_leaf.draws - 0.5), broadcast(min_leaf.weight)
-    all_draws, all_weight = _draws_and_weight(left, height - 1, height, weights, run_count)
+    all_draws, all_weight = _draws_and_weight(sums, sums.height - 1)
     for candidate in range(candidates):
-        draws, weight = _draws_and_weight(left, candidate, height, weights, run_count)
+        draws, weight = _draws_and_weight(sums, candidate)
         penalty = if_less(draws, fewest, barred, broadcast(0))
         penalty = if_less(all_draws - draws, fewest, barred, penalty)
         penalty = if_less(weight, lightest, barred, penalty)
@@ -199,28 +196,21 @@ def _penalise_small_sides(
 
 
 @lean_step
-def _draws_and_weight(
-    left: Floats, row: int, height: int, weights: Floats, run_count: int
-) -> tuple[Lanes, Lanes]:
+def _draws_and_weight(sums: LeftSums, row: int) -> tuple[Lanes, Lanes]:
     draws = weight = broadcast(0)
-    for run in range(run_count):
-        weight += load(left, run * height + row, WIDTH)
-        draws += load(left, run * height + row, WIDTH) / broadcast(weights[run])
+    for run in range(sums.run_count):
+        of_run = load(sums.left, run * sums.height + row, WIDTH)
+        weight += of_run
+        draws += of_run / broadcast(sums.weights[run])
     return draws, weight
 
 
 @lean_step
 def _scan(
-    left: Floats,
-    height: int,
-    candidates: int,
-    run_count: int,
-    penalties: Floats,
-    number: Lanes,
-    best: Lanes,
-    choice: Lanes,
+    sums: LeftSums, candidates: int, penalties: Floats, number: Lanes, best: Lanes, choice: Lanes
 ) -> tuple[Lanes, Lanes]:
     """Two candidates at a time, which share the loads of the runs' totals."""
+    left, height, run_count, _ = sums
     for one in range(0, candidates, 2):
         two = one + 1
         first, second = _first_two_runs(left, height, one), _first_two_runs(left, height, two)
@@ -230,12 +220,11 @@ def _scan(
             first = _with_class(first, load(left, row + one, WIDTH), total)
             second = _with_class(second, load(left, row + two, WIDTH), total)
             row += height
-        best, choice = _better(_impurity(first) + load(penalties, one, WIDTH), number, best, choice)
-        number += broadcast(1)
-        best, choice = _better(
-            _impurity(second) + load(penalties, two, WIDTH), number, best, choice
-        )
-        number += broadcast(1)
+        for sides, candidate in (first, one), (second, two):
+            impurity = _impurity(sides) + load(penalties, candidate, WIDTH)
+            choice = if_less(impurity, best, number, choice)
+            best = if_less(impurity, best, impurity, best)
+            number += broadcast(1)
     return best, choice
 
 
@@ -276,8 +265,3 @@ def _impurity(sides: Sides) -> Lanes:
     """
     pairs = sides.left_pairs * sides.right_weight + sides.right_pairs * sides.left_weight
     return pairs / (sides.left_weight * sides.right_weight)
-
-
-@lean_step
-def _better(impurity: Lanes, number: Lanes, best: Lanes, choice: Lanes) -> tuple[Lanes, Lanes]:
-    return if_less(impurity, best, impurity, best), if_less(impurity, best, number, choice)
