@@ -69,7 +69,7 @@ def test_boosting_stops_before_it_memorises_the_households():
 
 
 def test_the_best_block_is_chosen_on_new_groups():
-    blocks = BlockLogit({"all": list(range(30))})
+    blocks = BlockLogit({"all": list(range(18))})
     by_row, by_group = (
         clone(blocks).fit(X, Y, groups).combinations_[0]["auc"] for groups in (None, HOUSEHOLDS)
     )

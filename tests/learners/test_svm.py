@@ -5,7 +5,7 @@ from sklearn.datasets import make_blobs, make_circles
 from churnflow.learners.svm import RadialSVM
 
 
-@pytest.mark.parametrize("grid", ["full", "light"])
+@pytest.mark.parametrize("grid", [pytest.param("full", marks=pytest.mark.integration), "light"])
 def test_the_search_finds_a_kernel_that_bends(grid):
     X, y = make_circles(400, noise=0.1, factor=0.4, random_state=0)
     model = RadialSVM(max_rows=100, grid=grid).fit(X[:200] * [1, 1000], y[:200])
