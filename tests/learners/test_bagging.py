@@ -111,6 +111,7 @@ def test_two_rows_are_enough(ensemble):
     assert np.isfinite(model.permutation_drops(X, y)).all()
 
 
+@pytest.mark.integration
 @both
 def test_every_m_is_finite_on_collinear_separable_columns(ensemble):
     random = np.random.default_rng(0)

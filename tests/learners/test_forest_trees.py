@@ -55,7 +55,10 @@ def all_splits(codes):
     return np.vstack([lefts, lefts & (codes > 0)[features]])
 
 
-@pytest.mark.parametrize("seed", range(40))
+MORE_SEEDS = [pytest.param(seed, marks=pytest.mark.integration) for seed in range(12, 40)]
+
+
+@pytest.mark.parametrize("seed", [*range(12), *MORE_SEEDS])
 def test_every_split_is_the_best_and_every_vote_is_its_leafs(seed):
     X, y = random_table(seed)
     min_leaf, weights = [1, 1, 4, 1, 9][seed % 5], np.random.default_rng(seed).uniform(1, 9, 9)

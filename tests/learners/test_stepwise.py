@@ -42,6 +42,7 @@ def test_the_path_matches_the_reference(case):
     assert model.transform(X).shape == (len(X), max(1, len(expected["order"])))
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_shortlist_follows_the_exhaustive_path(n_classes):
     random = np.random.default_rng(n_classes)
