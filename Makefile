@@ -5,7 +5,7 @@ READY := $(VENV)/.ready
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: test test-integration test-services test-install test-all lint demo MLproject
+.PHONY: test test-integration test-services test-install test-all lint demo docs MLproject
 
 test: $(READY)
 	$(VENV)/bin/pytest -n 2 --dist loadfile -m "not (integration or services or install or slow)"
@@ -24,6 +24,10 @@ lint: $(READY)
 
 demo: $(READY)
 	$(VENV)/bin/mlflow run . -e demo --env-manager local --experiment-name churnflow
+
+docs: MLproject
+	$(VENV)/bin/python scripts/write_reference.py > docs/reference.md
+	$(VENV)/bin/python scripts/run_notebook.py
 
 MLproject: $(READY)
 	$(VENV)/bin/python scripts/write_mlproject.py > $@

@@ -58,11 +58,21 @@ def lean_loop(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=False, **_INSIDE_LEAN_KERNEL)(function))
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, *request: Any) -> Any:
+        """numba unpickles an index before it sees that it is stale, and its types may be gone."""
+        try:
+            return super().load_overload(*request)
+        except (AttributeError, ImportError):
+            self.flush()
+            return None
+
+
 def _cached(function: Function, **options: Any) -> Function:
     """As `njit(cache=True)`, which would notice changes in the function's own file only."""
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        compiled._cache = FunctionCache(function)
+        compiled._cache = _Cache(function)
         index = compiled._cache._cache_file
         index._source_stamp = index._source_stamp, _source_digest(function.__module__)
     return cast(Function, compiled)

@@ -11,8 +11,8 @@ from churnflow import api, datasets, errors
 HEADER = """\
 # Python reference
 
-`make docs` writes this page from the docstrings. [Python](python.md) is the introduction. The examples take
-`customers` to be `demo_customers()` and `purchases` to be `demo_purchases()`.
+`make docs` writes this page from the docstrings. [Python](python.md) is the introduction.
+The examples take `customers` to be `demo_customers()` and `purchases` to be `demo_purchases()`.
 """
 
 METHODS = ("fit", "fit_resample")

@@ -85,3 +85,13 @@ def test_kernels_run_where_no_cache_can_be_written(package):
     blocked.touch()  # a file in the folder's place stops even root
     output = run(package, HOME=str(blocked), XDG_CACHE_HOME=str(blocked))
     assert output == ["2 compiled", "10 compiled"]
+
+
+def test_an_upgrade_may_rename_the_type_of_a_cached_kernels_argument(package):
+    source = "from collections import namedtuple\nfrom package.kernels import kernel\n"
+    source += "Old = namedtuple('Old', 'x')\nfirst = kernel(lambda pair: pair.x)\nfirst(Old(1))\n"
+    (package / "__init__.py").write_text("import package.typed")
+    (package / "typed.py").write_text(source)
+    run(package)
+    edit(package / "typed.py", "Old", "New")
+    assert run(package) == ["2 cached", "10 cached"]

@@ -43,7 +43,7 @@ def generate(table, path):
     It has a process of its own, as a child would be charged with its parent's peak memory.
     """
     script = (
-        "import sys, pyarrow as pa, pyarrow.csv; from churnflow.data import synthetic;"
-        f"pa.csv.write_csv(pa.Table.from_pandas(synthetic.{table}), sys.argv[1])"
+        "import sys, pyarrow as pa, pyarrow.csv; from churnflow import datasets;"
+        f"pa.csv.write_csv(pa.Table.from_pandas(datasets.{table}), sys.argv[1])"
     )
     subprocess.run([sys.executable, "-c", script, path], check=True)

@@ -4,8 +4,8 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
-from churnflow.data.export import Export
 
+from churnflow.io.table import RawTable
 from churnflow.model.gate import evaluate_gate
 from churnflow.options.files import FileOptions
 from churnflow.options.registry import GateOptions
@@ -104,7 +104,7 @@ def test_a_day_that_is_not_counted_as_in_training_or_not_used_is_told(shared_wor
 
 
 def test_a_champion_without_periods_counts_each_month_from_its_own_day(model, monthly):
-    later = Export.from_frame(months("2025-05", "2025-08", "2025-11", rows=1000))
+    later = RawTable.from_frame(months("2025-05", "2025-08", "2025-11", rows=1000))
     champion, challenger = (open_model(uri).model for uri in (model, monthly))
     figures = evaluate_gate(challenger, champion, later, FileOptions(), GateOptions()).figures
     assert figures["champion_auc"] == pytest.approx(figures["auc"], abs=0.015)

@@ -1,48 +1,64 @@
+import json
 import re
+import shlex
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
 
-from tests.tables import churners
-from tests.workspace import PROJECT, QUICK
+from scripts.run_notebook import NOTEBOOK, executed
+from scripts.write_reference import reference
+from tests.workspace import PROJECT
 
-PAGES = [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]
+PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").glob("*.md")]
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_the_tutorial_goes_from_logs_to_lists(workspace, shared_data, whole):
-    """Unless `whole`, with a fifth of Ta-Feng's customers, few trees and no further trials."""
-    (workspace.folder / "online_retail.csv.gz").symlink_to(shared_data / "online_retail.csv.gz")
-    log = pd.read_csv(shared_data / "ta_feng.csv.gz", dtype=str)
-    log = log if whole else log[log["CUSTOMER_ID"].str.endswith(("0", "1"))]
-    log.to_csv("ta_feng.csv.gz", index=False, compression={"method": "gzip", "compresslevel": 1})
-
-    for line in "".join(blocks("tutorial.md", "sh")).replace("\\\n", "").splitlines():
-        command = line.removeprefix("churnflow ")
-        trains = command.startswith("run")
-        answer = workspace.json(f"{command} {QUICK}" if trains and not whole else command)
-        if trains:
-            assert answer["promoted"]
-            assert 0.57 < answer["test"]["auc"] < 0.85
+@pytest.mark.integration
+def test_the_tutorial_runs_as_it_stands(workspace):
+    generate, *lines = "".join(blocks("tutorial.md", "sh")).replace("\\\n", "").splitlines()
+    subprocess.run([sys.executable, *shlex.split(generate)[1:]], check=True)
+    answers = [workspace.json(line.removeprefix("churnflow ")) for line in lines]
+    assert [answer["promoted"] for answer in answers if "promoted" in answer] == [True, True]
+    assert [answer["verdict"] for answer in answers if "realised" in answer] == ["keep"]
 
     calls = pd.read_excel("calls.xlsx", engine="calamine")
-    assert 0 < calls["call"].sum() <= 10_000 / 17
+    assert 0 < calls["call"].sum() <= 5000 / 17
     assert " = " in calls["reason_1"][0]
-    offers = pd.read_csv("offers.csv", dtype=str)
-    assert offers["CUSTOMER_ID"].str.fullmatch(r"\d{8}").all()
+    offers = pd.read_csv("offers.csv")
     assert (offers["prediction"] != offers["second"]).all()
 
 
-def test_the_python_examples_run(capsys):
-    exec("\n".join(blocks("python.md", "python")), {"frame": churners(300)})
+@pytest.mark.integration
+def test_the_python_examples_run(workspace, capsys):
+    exec("\n".join(blocks("python.md", "python")), {})
     assert "AUC" in capsys.readouterr().out
+
+
+@pytest.mark.integration
+def test_the_notebook_runs_and_is_stored_with_its_outputs(workspace):
+    for text in NOTEBOOK.read_text(), executed():
+        assert all(cell["outputs"] for cell in json.loads(text)["cells"] if "outputs" in cell)
+        assert "<iframe" in text
+        assert "Keep the model." in text
+
+
+def test_the_reference_follows_the_docstrings():
+    assert (PROJECT / "docs" / "reference.md").read_text() == reference(), "run `make docs`"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {"", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"

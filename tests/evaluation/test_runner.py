@@ -11,8 +11,8 @@ from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import MultinomialLogit, RandomForest
-from churnflow.learners.additive import lbfgs
 from churnflow.learners.boosting import Boosting
+from churnflow.learners.linear import lbfgs
 from churnflow.progress import Progress
 from churnflow.tasks import CHURN
 from tests.tables import churners, dataset
