@@ -10,7 +10,10 @@ export MLFLOW_DISABLE_TELEMETRY := true
 test: $(READY)
 	$(VENV)/bin/pytest -n 2 --dist loadfile -m "not (integration or services or install or slow)"
 
-test-integration test-services test-install: $(READY)
+test-integration: $(READY)
+	$(VENV)/bin/pytest -n 2 --dist loadfile -m "integration and not (services or slow)"
+
+test-services test-install: $(READY)
 	$(VENV)/bin/pytest -n 2 --dist loadfile -m "$(@:test-%=%) and not slow"
 
 test-all: $(READY)

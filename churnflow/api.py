@@ -24,14 +24,14 @@ Table: TypeAlias = pd.DataFrame | str | PathLike[str] | None
 Function = TypeVar("Function", bound=Callable[..., CommandResult])
 
 
-def _call(command_name: str, /, **given: Any) -> CommandResult:
-    command = COMMANDS[command_name]
+def _call(name: str, /, **given: Any) -> CommandResult:
+    command = COMMANDS[name]
     config, directory = given.pop("config", None), given.pop("directory", None)
     with chdir(folder(directory)) if directory else nullcontext():
         options = resolve(command.options, given, config and Path(config))
         with interruptible(), progress_bar() as progress:
             module = import_module(f"churnflow.commands.{command.module}")
-            result: CommandResult = getattr(module, f"{command.name}_command")(options, progress)
+            result: CommandResult = getattr(module, f"{name}_command")(options, progress)
     return result
 
 

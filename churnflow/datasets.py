@@ -1,54 +1,13 @@
-"""Seeded tables of made-up customers, for the demo, the tests and the benchmarks."""
+"""Seeded tables of made-up customers, for the demo and the tutorial."""
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
-from scipy.special import expit, softmax
+from scipy.special import expit
 
-from churnflow.arrays import Floats, Ints, Mask
-from churnflow.errors import InputError
-
-PRODUCT_PRIORS = np.array([9.73, 10.45, 20.49, 12.64, 11.70, 9.74, 8.67, 8.13, 8.45]) / 100
-"""The shares of Prinzie and Van den Poel's nine product categories."""
-
-BLOCKS = ("general", "order", "duration")
-TRAITS = 8
+from churnflow.arrays import Floats, Mask
 
 CATEGORIES = ("books", "garden", "kitchen", "sports", "toys")
-
-
-def customers(rows: int, features: int, churn_rate: float, seed: int = 0) -> pd.DataFrame:
-    """Correlated, skewed features and a 0/1 `churn` column, predictable to an AUC near 0.75.
-
-    Each column measures one of a few hidden traits with noise, and risk is a function of the
-    traits with a bend and an interaction in it.
-    """
-    if rows < 1 or features < 1 or not 0 < churn_rate < 1:
-        raise InputError("Rows and features must be positive, and the churn rate between 0 and 1.")
-    random = np.random.default_rng(seed)
-    traits = random.standard_normal((min(TRAITS, features), rows))
-    first, second, third, fourth = (traits[trait % len(traits)] for trait in range(4))
-    risk = 0.75 * first - 0.45 * second + 0.5 * np.abs(third) + 0.7 * (second > 0) * (fourth > 0.3)
-    columns = {f"x{column + 1}": _measure(traits, column, random) for column in range(features)}
-    churn = _churners(1.4 * risk, churn_rate, random).astype(np.int64)
-    return pd.DataFrame({"customer": np.arange(1, rows + 1), **columns, "churn": churn})
-
-
-def next_product(rows: int = 74_386, features: int = 441, seed: int = 0) -> pd.DataFrame:
-    """Three blocks of features and a nine-class `next_product`, with an AUC near 0.62."""
-    if rows < 1 or features < 1:
-        raise InputError("Rows and features must be positive.")
-    random = np.random.default_rng(seed)
-    traits = random.standard_normal((min(TRAITS, features), rows))
-    columns = {}
-    for block, members in zip(BLOCKS, np.array_split(range(features), len(BLOCKS)), strict=True):
-        for number, column in enumerate(members, start=1):
-            columns[f"{block}_{number}"] = _measure(traits, column, random)
-    drivers = np.vstack([traits, np.abs(traits[0]), traits[0] * traits[-1]])
-    weights = random.standard_normal((len(drivers), len(PRODUCT_PRIORS)))
-    weights *= 0.55 / np.linalg.norm(weights, axis=0)
-    products = np.char.add("p", (_choices(drivers.T @ weights, random) + 1).astype(str))
-    return pd.DataFrame({"customer": np.arange(1, rows + 1), **columns, "next_product": products})
 
 
 def demo_customers(rows: int = 6000, seed: int = 0) -> pd.DataFrame:
@@ -87,7 +46,7 @@ def demo_customers(rows: int = 6000, seed: int = 0) -> pd.DataFrame:
             "call_minutes": np.rint(20 + 900 * usage**2).astype(int),
             "support_calls": calls,
             "late_payments": late,
-            "churn": np.where(_churners(risk, 0.15, random), "Yes", "No"),
+            "churn": np.where(draw_churners(risk, 0.15, random), "Yes", "No"),
         }
     )
     for column, share in (("age", 0.06), ("region", 0.02)):
@@ -121,32 +80,7 @@ def demo_purchases(customers: int = 4000, seed: int = 0) -> pd.DataFrame:
     )
 
 
-def _measure(traits: Floats, column: int, random: np.random.Generator) -> Floats | Ints:
-    """One trait seen through noise, as an amount, a count, a score, a flag or a sparse amount."""
-    loading = 0.9 if column < len(traits) else random.uniform(0.0, 0.7)
-    noise = random.standard_normal(traits.shape[1])
-    level: Floats = loading * traits[column % len(traits)] + np.sqrt(1 - loading**2) * noise
-    match column % 7:
-        case 0 | 3:
-            return np.exp(3.5 + 0.8 * level).round(2)
-        case 1 | 4:
-            return random.poisson(np.exp(1.5 + 0.7 * level))
-        case 2:
-            return (50 + 15 * level).round(1)
-        case 5:
-            return (level > 0.5).astype(np.int64)
-        case _:
-            return (40 * np.expm1(np.maximum(level, 0))).round(2)
-
-
-def _churners(risk: Floats, rate: float, random: np.random.Generator) -> Mask:
+def draw_churners(risk: Floats, rate: float, random: np.random.Generator) -> Mask:
     """Draw from a logistic model whose intercept gives `rate` on average."""
     intercept = brentq(lambda shift: expit(risk + shift).mean() - rate, -50, 50)
     return np.asarray(random.random(len(risk)) < expit(risk + intercept))
-
-
-def _choices(utility: Floats, random: np.random.Generator) -> Ints:
-    """Draw from a multinomial logit whose intercepts give the paper's priors on average."""
-    for _ in range(5):
-        utility = utility + np.log(PRODUCT_PRIORS / softmax(utility, axis=1).mean(axis=0))
-    return np.asarray((utility + random.gumbel(size=utility.shape)).argmax(axis=1))

@@ -15,13 +15,13 @@ conda_env: conda.yaml
 entry_points:"""
 
 
-def entry_point(command):
+def entry_point(command_name, command):
     others = [name for name in command.options.model_fields if name not in command.arguments]
     options = [*others, "config", "json"]
     words = [f"{{{name}}}" for name in command.arguments]
     words += [f"{flag(name)}={{{name}}}" for name in ["directory", *options]]
     return [
-        f"  {'main' if command.name == 'run' else command.name}:",
+        f"  {'main' if command_name == 'run' else command_name}:",
         "    parameters:",
         *(
             f'      {name}: {{type: string, default: ""}}'
@@ -29,13 +29,15 @@ def entry_point(command):
         ),
         "      directory: {type: path, default: .}",
         "    command: >-",
-        f"      python -m churnflow {command.name}",
+        f"      python -m churnflow {command_name}",
         *(f"      {' '.join(words[start : start + 3])}" for start in range(0, len(words), 3)),
     ]
 
 
 def mlproject():
-    entries = ("\n".join(entry_point(each)) for name, each in COMMANDS.items() if name != "ui")
+    entries = (
+        "\n".join(entry_point(name, each)) for name, each in COMMANDS.items() if name != "ui"
+    )
     return HEADER + "\n" + "\n\n".join(entries) + "\n"
 
 

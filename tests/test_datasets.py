@@ -6,8 +6,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
-from churnflow.datasets import PRODUCT_PRIORS, customers, demo_customers, next_product
+from churnflow.datasets import demo_customers, demo_purchases
 from churnflow.errors import InputError
+from experiments.benchmarks.synthetic import PRODUCT_PRIORS, customers, next_product
 
 
 def held_out_auc(model, table):
@@ -44,3 +45,4 @@ def test_trees_beat_a_logit_on_the_demo():
 def test_the_seed_decides_everything():
     assert demo_customers(50, seed=1).equals(demo_customers(50, seed=1))
     assert not customers(50, 3, 0.2, seed=1).equals(customers(50, 3, 0.2, seed=2))
+    assert demo_purchases(50).equals(demo_purchases(50))

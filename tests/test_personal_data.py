@@ -8,6 +8,8 @@ import pytest
 from tests.tables import churners
 from tests.workspace import QUICK
 
+pytestmark = pytest.mark.integration
+
 PLANTED = (
     "QZCUST",
     "secret.example",

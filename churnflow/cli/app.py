@@ -40,8 +40,8 @@ PANELS = {
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_churnflow)
-    for command in COMMANDS.values():
-        app.command(command.name, help=command.summary)(_callback(command))
+    for name, command in COMMANDS.items():
+        app.command(name, help=command.options.__doc__)(_callback(name))
     return app
 
 
@@ -59,11 +59,11 @@ def _churnflow(
     """Churn and next-product models from a raw customer export, with the evidence in MLflow."""
 
 
-def _callback(command: Command) -> Callable[..., None]:
+def _callback(command_name: str) -> Callable[..., None]:
     def callback(config: Path | None, directory: Path | None, json: bool, **given: Any) -> None:
         try:
             with interruptible():
-                _execute(command, given, config, directory, json)
+                _execute(command_name, given, config, directory, json)
         except ChurnflowError as error:
             terminal.show_error(str(error))
             raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
@@ -71,6 +71,7 @@ def _callback(command: Command) -> Callable[..., None]:
             terminal.show_error("Interrupted. The same command resumes from the finished folds.")
             raise typer.Exit(INTERRUPTED) from None
 
+    command = COMMANDS[command_name]
     parameters = [_parameter(command, name, field) for name, field in command.fields.items()]
     common: list[tuple[str, Any, str, str]]
     common = [(name, Path | None, flag(name), text) for name, text in COMMON.items()]
@@ -89,16 +90,15 @@ def _callback(command: Command) -> Callable[..., None]:
 
 
 def _execute(
-    command: Command, given: dict[str, Any], config: Path | None, directory: Path | None, json: bool
+    name: str, given: dict[str, Any], config: Path | None, directory: Path | None, json: bool
 ) -> None:
     if directory is not None:
         os.chdir(folder(directory))
-    options = resolve(command.options, {k: v for k, v in given.items() if v != ""}, config)
+    options = resolve(COMMANDS[name].options, {k: v for k, v in given.items() if v != ""}, config)
     if getattr(options, "output", "") is None:
         raise InputError("'output' is required. Give --output a .csv, .xlsx or .parquet file.")
     ADOPTED_RUN.set(os.environ.pop("MLFLOW_RUN_ID", None))
-    function = getattr(churnflow, command.name)
-    result = function(**{name: getattr(options, name) for name in options.model_fields_set})
+    result = getattr(churnflow, name)(**{k: v for k, v in options if k in options.model_fields_set})
     terminal.show_result(result, as_json=json)
     if result.process:
         _serve(result.process)

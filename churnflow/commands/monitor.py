@@ -14,7 +14,7 @@ from churnflow.monitoring.verdict import Monitoring, monitor
 from churnflow.options.files import FileOptions
 from churnflow.options.registry import MonitorOptions
 from churnflow.progress import Progress
-from churnflow.tracking.models import LoggedModel, open_model
+from churnflow.tracking.models import LoggedModel, is_logged, open_model
 from churnflow.tracking.registry import tag_versions
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_options, log_report
@@ -126,7 +126,7 @@ def _log_verdict(
 ) -> None:
     metrics = {f"{name}/{key}": each[key] for name, each in groups.items() for key in each}
     tags = {"verdict": verdict, "conclusive": str(found.verdict.conclusive).lower()}
-    known = logged.id if logged.id and run.knows_model(logged.id) else None
+    known = logged.id if logged.id and is_logged(run.client, logged.id) else None
     run.log(metrics, tags=tags, model_id=known)
     if known:
         tags |= {"auc": f"{found.realised['auc']:.4f}", "run_id": run.id}

@@ -3,7 +3,7 @@
 from churnflow.commands.output import check_destination, write_output
 from churnflow.commands.result import CommandResult
 from churnflow.features.snapshot import take_snapshot
-from churnflow.options.commands import SnapshotCommandOptions
+from churnflow.options.snapshot import SnapshotCommandOptions
 from churnflow.progress import Progress
 
 

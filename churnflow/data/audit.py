@@ -71,7 +71,7 @@ def duplicate_warnings(X: pd.DataFrame, y: Ints | None) -> list[str]:
         return []
     return [
         f"Duplicate rows: {count:,} repeat an earlier row in every feature. If they are the same "
-        "customers entered twice, remove them, or the scores will flatter."
+        "customers entered twice, remove them, or the scores will be optimistic."
     ]
 
 

@@ -80,7 +80,7 @@ def against_file(dataset: Dataset, test: Dataset) -> HoldoutSplit:
         split.warnings.append(
             f"{shared:,} of the {len(test):,} rows of {test.name} are also in {dataset.name}, by"
             f" {'id' if dataset.schema.id else 'their values'}. Unless the file is of a later"
-            " period, its figures flatter."
+            " period, its figures are optimistic."
         )
     return split
 

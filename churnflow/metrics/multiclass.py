@@ -46,13 +46,8 @@ def mean_auc(y: ArrayLike, probabilities: ArrayLike) -> float:
     return float(np.mean([auc(codes == code, table[:, code]) for code in present]))
 
 
-def top_k_hit_rate(y: ArrayLike, probabilities: ArrayLike, k: int = 3) -> float:
-    """The share of rows whose class is among the `k` most probable. Ties share the last places."""
-    return float(top_k_hits(y, probabilities, k).mean())
-
-
 def top_k_hits(y: ArrayLike, probabilities: ArrayLike, k: int) -> Floats:
-    """For each row 1, 0, or for a tie its share of the last places."""
+    """1 where a row's class is among the `k` most probable. A tie shares the last places."""
     codes, table = _codes_and_table(y, probabilities)
     own = np.take_along_axis(table, codes[:, None], axis=1)
     places_left = k - (table > own).sum(axis=1)

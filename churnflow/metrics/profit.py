@@ -58,18 +58,11 @@ def row_profits(y: ArrayLike, campaign: Campaign, *, base_rate: float | None = N
 
 
 def mpc(
-    y: ArrayLike,
-    score: ArrayLike,
-    *,
-    clv: ArrayLike = Campaign.value,
-    d: float = Campaign.offer_cost,
-    f: float = Campaign.contact_cost,
-    acceptance: float = Campaign.acceptance,
-    base_rate: float | None = None,
+    y: ArrayLike, score: ArrayLike, campaign: Campaign, base_rate: float | None = None
 ) -> Profit:
-    """The maximum profit over all cuts, for customer value `clv`, offer `d` and contact `f`."""
-    depths, benefits, costs = _at_each_cut(y, score, Campaign(clv, d, f, acceptance), base_rate)
-    profits = acceptance * benefits - costs
+    """The maximum profit over all cuts."""
+    depths, benefits, costs = _at_each_cut(y, score, campaign, base_rate)
+    profits = campaign.acceptance * benefits - costs
     best = profits.argmax()
     return Profit(float(profits[best]), float(depths[best]))
 

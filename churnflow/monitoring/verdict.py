@@ -1,4 +1,4 @@
-"""Promised against realised, for a past list whose outcomes are now known."""
+"""Whether to keep a model, given a past list of its own whose outcomes are now known."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,23 +41,23 @@ def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str])
     verdict = judge_list(model.task, model.test_metrics, outcomes)
     check, task = verdict.check, model.task
     promised, tested = _promised(check, outcomes), check.realised
-    text = "The promise is what the model reached on its untouched rows."
+    text = "The expected figures are those that the model reached on its holdout."
     if not _is_whole(check, outcomes):
         text = (
             "These customers are not the whole population that the model was tested on. Those who"
-            " are more alike are harder to rank, so the promise is what their probabilities imply."
+            " are more alike are harder to rank, so their probabilities say what to expect."
         )
-    table = Table("monitoring", "Realised against promised", tested.table({"Promised": promised}))
+    table = Table("monitoring", "Realised against expected", tested.table({"Promised": promised}))
     charts = [
         task.diagnostics("the list", check.rows, model.schema.classes),
         *task.curves({"realised": [(outcomes.y, outcomes.scores)]}, None),
     ]
     headlines = [
-        Headline(task.titles[name], f"{tested.metrics[name]:.3f}", f"promised {value:.3f}")
+        Headline(task.titles[name], f"{tested.metrics[name]:.3f}", f"expected {value:.3f}")
         for name, value in promised.items()
     ]
     content = ReportContent(
-        "Did the model keep its promise?",
+        "Did the model perform as expected?",
         subject,
         verdict.sentences,
         [Section("Since the list was made", text, [table], charts)],
@@ -71,7 +71,7 @@ def judge_list(task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes
     """Retrain on a fault that nothing else explains. Keep only on rows that could show one."""
     check = _check(task, test_metrics, outcomes, np.ones(len(outcomes.y), bool))
     promised = _promised(check, outcomes)["auc"]
-    ranking = f"Its AUC is {check.realised.metrics['auc']:.3f} against a promised {promised:.3f}"
+    ranking = f"Its AUC is {check.realised.metrics['auc']:.3f} against an expected {promised:.3f}"
     faults = [f"{ranking} (one-sided {p_is(check.pvalue)})."] if check.ranking_fell else []
     if check.rate_shift:
         predicted, churned = outcomes.scores.mean(), outcomes.y.mean()

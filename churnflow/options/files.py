@@ -33,7 +33,7 @@ def iso_day(day: object) -> object:
 
 class AsOfOptions(FileOptions):
     as_of: Annotated[date, BeforeValidator(iso_day)] | None = None
-    """Day whose state DATA shows, as 2024-01-31. Dates are counted from it. Default: inferred."""
+    """Day of the export DATA, as 2024-01-31. Dates are counted from it. Default: inferred."""
 
 
 class TableOptions(AsOfOptions):
@@ -44,7 +44,7 @@ class TableOptions(AsOfOptions):
     positive: str | None = None
     """Label that means churn. Yes/No, true/false, 1/0 and 1/-1 need none."""
     id: str | None = None
-    """Customer id column. It is never a feature, and its rows never straddle a split."""
+    """Customer id column. It is never a feature, and its rows stay on one side of every split."""
     group: str | None = None
     """Column whose rows must stay together, such as a household."""
     time: str | None = None

@@ -30,18 +30,24 @@ class GateOptions(Options):
 
 
 class RollbackOptions(Options):
+    """Restore the previous champion."""
+
     name: ModelName
     """Registered model."""
 
 
 class PromoteOptions(GateOptions, AsOfOptions, RollbackOptions):
+    """Test a version against the champion, and promote it if it passes."""
+
     version: int = Field(ge=1)
-    """Version to put to the gate."""
+    """Version to test."""
     data: Source | None = None
     """Labelled file to test on. Only --force does without."""
 
 
 class ScoreOptions(AsOfOptions):
+    """Write the ranked call list."""
+
     data: Source
     """Customers to score: CSV, gzip, xlsx or Parquet."""
     model: str
@@ -69,6 +75,8 @@ class ScoreOptions(AsOfOptions):
 
 
 class MonitorOptions(TrackingOptions, FileOptions):
+    """Compare a past list with its outcomes."""
+
     scores: Source
     """A list that `score` wrote."""
     outcomes: Source
@@ -84,5 +92,7 @@ class MonitorOptions(TrackingOptions, FileOptions):
 
 
 class UiOptions(Options):
+    """Start the MLflow UI, and link to the newest leaderboard."""
+
     port: int = Field(5000, ge=1, le=65535)
     """Port on 127.0.0.1."""

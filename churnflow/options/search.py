@@ -1,4 +1,4 @@
-"""Options of the search, and of the main job that is built on it."""
+"""Options of the search, and of `run`, which is built on it."""
 
 from pathlib import Path
 from typing import Literal
@@ -13,6 +13,8 @@ Metric = Literal["auc", "lift", "empc", "wpcc"]
 
 
 class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
+    """Run the Optuna search alone."""
+
     trees: int = Field(100, ge=1, le=100_000)
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Metric = "auc"
@@ -24,6 +26,8 @@ class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
 
 
 class RunOptions(GateOptions, TuneOptions):
+    """Search, test on a holdout, report and log a model."""
+
     budget: float | None = Field(None, ge=0)
     """Most that one campaign may cost, should every offer be taken."""
     name: ModelName | None = None
@@ -31,5 +35,7 @@ class RunOptions(GateOptions, TuneOptions):
 
 
 class DemoOptions(RunOptions):
+    """The same as run, on generated customers."""
+
     data: Path = Path("demo_customers.csv")
     """Where to write the generated customers. If they are there already, they are used."""

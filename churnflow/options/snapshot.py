@@ -1,11 +1,13 @@
 """How a transaction log becomes a customer table."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
 from churnflow.options.base import Names
 from churnflow.options.files import FileOptions
+from churnflow.options.source import Source
 
 
 class SnapshotOptions(FileOptions):
@@ -35,3 +37,12 @@ class SnapshotOptions(FileOptions):
     """For --label next, how many of the most frequent next categories to keep."""
     active: int | None = Field(None, gt=0)
     """Keep only customers who bought in this many days before the cutoff."""
+
+
+class SnapshotCommandOptions(SnapshotOptions):
+    """Turn a transaction log into a customer table."""
+
+    log: Source
+    """Transaction log: CSV, gzip, xlsx or Parquet."""
+    output: Path | None = None
+    """The customer table to write: .csv, .xlsx or .parquet."""

@@ -17,6 +17,8 @@ PAPER_RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 class AuditOptions(TableOptions):
+    """Show how each column is read, and what looks wrong."""
+
     data: Source
     """Customer table: CSV, gzip, xlsx or Parquet."""
 
@@ -59,11 +61,15 @@ class ChurnStudyOptions(StudyOptions):
 
 
 class UndersamplingOptions(ChurnStudyOptions):
+    """Does under-sampling help, and at which rate?"""
+
     rates: Annotated[tuple[Share, ...], Commas] = PAPER_RATES
     """Churners' shares of the training set to try: 0.1,0.3,0.5."""
 
 
 class CubeOptions(ChurnStudyOptions):
+    """Does CUBE beat random under-sampling?"""
+
     rate: Share = 0.5
     """Churners' share of the training set."""
     balance: Names = ()
@@ -71,6 +77,8 @@ class CubeOptions(ChurnStudyOptions):
 
 
 class LearnersOptions(ChurnStudyOptions):
+    """Which learner is really best?"""
+
     learners: Learners = ("LR", "RF", "wRF", "GBM", "RMNL", "RNB")
     """Learners to compare: LR,RF."""
 
@@ -83,12 +91,14 @@ class ChoiceOptions(Options):
 
 
 class MulticlassOptions(ChoiceOptions, StudyOptions):
+    """Which model predicts the next product best?"""
+
     validation: Literal["5x2", "one-shot"] = "one-shot"
-    """An estimation half and a test half, or that ten times over by 5x2 cross-validation."""
+    """A training half and a test half, or that ten times over by 5x2 cross-validation."""
     trials: int = Field(6, ge=0)
     """Values of m that Optuna tries for each ensemble, besides the paper's default."""
     grid: Literal["search", "full"] = "search"
-    """'full' walks every m-grid and the SVM's grids whole, as the paper does."""
+    """'full' tries every value of m, and the SVM's whole grids, as the paper does."""
     members: int = Field(100, ge=10, le=10_000)
     """Members of Random MNL and Random NB."""
     blocks: Names = ()

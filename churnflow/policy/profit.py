@@ -110,15 +110,7 @@ def measure_earnings(
     stands_for = class_weights(test.y, real_rate) * scale
     earned = row_profits(test.y, campaign, base_rate=real_rate) * scale
     expected = policy.expected_profit(scores, test.extra_columns)
-    best = mpc(
-        test.y,
-        scores,
-        clv=campaign.value,
-        d=campaign.offer_cost,
-        f=campaign.contact_cost,
-        acceptance=campaign.acceptance,
-        base_rate=real_rate,
-    )
+    best = mpc(test.y, scores, campaign, real_rate)
     figures = _campaign_figures(policy, split, scores, real_rate) | {"mpc": best.profit}
     figures["empc"] = expected_maximum_profit(test, scores, options)
 

@@ -1,4 +1,4 @@
-"""Choosing m, the number of random features, by out-of-bag wPCC on the estimation rows."""
+"""Choosing m, the number of random features, by out-of-bag wPCC on the training rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

@@ -1,6 +1,6 @@
 """Which model predicts the next product best? All of Prinzie and Van den Poel's comparison.
 
-Whatever is chosen (m, the MNL's blocks, the SVM's C and gamma) is chosen on the estimation rows.
+Whatever is chosen (m, the MNL's blocks, the SVM's C and gamma) is chosen on the training rows.
 """
 
 from dataclasses import replace

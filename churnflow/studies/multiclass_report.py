@@ -106,15 +106,15 @@ def estimation_section(searches: Sequence[MaxFeaturesSearch], comparison: Compar
         tables.append(Table(f"table_{number}", title, frame.reset_index(), marks=best))
 
     text = (
-        "Out-of-bag figures, from which each variant's m is chosen. Those of the _10 variants"
-        " flatter, as their members were picked on the same rows: compare them only across m."
+        "Out-of-bag figures, from which each variant's m is chosen. Those of the _10 variants are"
+        " optimistic, as their members were picked on the same rows: compare them only across m."
     )
     extras = {name: comparison.predictions[name].results[0].extras for name in comparison.scored}
     if svm := extras.get("SVM"):
         text += f" The SVM chose C = {svm['C']:.4g} and gamma = {svm['gamma']:.4g}."
     if mnl := extras.get("MNL"):
         frame = pd.DataFrame(mnl["combinations"]).rename(columns=TITLES)
-        caption = f"Cross-validated on the estimation rows. Chosen: {mnl['chosen']}."
+        caption = f"Cross-validated on the training rows. Chosen: {mnl['chosen']}."
         tables.append(Table("mnl_blocks", "MNL on blocks of features", frame, caption))
     if conditional := extras.get("Conditional logit"):
         utilities = listed(
@@ -122,7 +122,7 @@ def estimation_section(searches: Sequence[MaxFeaturesSearch], comparison: Compar
         )
         text += f" In the conditional logit, utility changes by {utilities}."
     chart = LineChart("wpcc_by_m", "Performance against m", "m", "Out-of-bag wPCC", lines, "log")
-    return Section("On the estimation rows", text, tables, [chart])
+    return Section("On the training rows", text, tables, [chart])
 
 
 def randomness_verdict(comparison: Comparison) -> list[str]:
@@ -142,7 +142,7 @@ def randomness_verdict(comparison: Comparison) -> list[str]:
 def importance_table(importances: Sequence[Predictions], comparison: Comparison) -> pd.DataFrame:
     """One row a feature, in the order of the ensemble that tested best.
 
-    z says that the members agree, as they also do on a fluke of the estimation rows that they
+    z says that the members agree, as they also do on a fluke of the training rows that they
     share. So the leading features are checked on the test rows.
     """
     found = {each.name: each.results[0].extras for each in importances if not each.failure}
@@ -168,7 +168,7 @@ def importance_section(ranking: pd.DataFrame) -> Section:
         "The raw score is the fall in a member's share of correct out-of-bag votes when the feature"
         " is shuffled, averaged over the members, and z is that over its standard error. The"
         " order is that of the first ensemble shown, which tested best; the others may disagree. A"
-        " high z can be a fluke of the estimation rows, so p_holm tests whether each leading"
+        " high z can be a fluke of the training rows, so p_holm tests whether each leading"
         " feature, taken alone, is related to the class on the test rows."
     )
     top = ranking.loc[: TOP_FEATURES - 1, ~ranking.columns.str.endswith(" raw")]

@@ -81,7 +81,7 @@ def load_model(client: MlflowClient, uri: str) -> LoggedModel:
     with _found(root):
         location = _location(client, root)
     logged = _checked(_fetch(location, root), digest)
-    if logged.id and _is_logged(client, logged.id):
+    if logged.id and is_logged(client, logged.id):
         return replace(logged, uri=f"models:/{logged.id}")
     return logged
 
@@ -153,8 +153,8 @@ def _is_ours(folder: Path) -> bool:
     return "churnflow_format" in (_described(folder).metadata or {})
 
 
-def _is_logged(client: MlflowClient, model_id: str) -> bool:
-    """A registered model may be a copy of one that was logged to another store."""
+def is_logged(client: MlflowClient, model_id: str) -> bool:
+    """A model from a folder or a registry may have been logged to another store."""
     with suppress(MlflowException):
         return bool(client.get_logged_model(model_id))
     return False

@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
-from mlflow.exceptions import MlflowException
 from mlflow.utils.autologging_utils import disable_autologging
 
 from churnflow import __version__
@@ -44,36 +44,24 @@ class Run:
 
         Metrics are linked to the model if the user may edit it, and are logged in any case.
         """
-        if model_id:
-            with ignoring(DENIED):
-                return self._log(metrics, params, tags, model_id)
-        return self._log(metrics, params, tags, None)
-
-    def _log(
-        self,
-        metrics: Mapping[str, float | Sequence[float]] | None,
-        params: Mapping[str, Any] | None,
-        tags: Mapping[str, Any] | None,
-        model_id: str | None,
-    ) -> None:
         now = int(time.time() * 1000)
-        self.client.log_batch(
+        send = partial(
+            self.client.log_batch,
             self.id,
-            [
-                Metric(key, float(value), now, step, model_id=model_id)
-                for key, values in (metrics or {}).items()
-                for step, value in enumerate(values if isinstance(values, Sequence) else [values])
-            ],
-            [Param(key, str(value)[:LONGEST_PARAM]) for key, value in (params or {}).items()],
-            [RunTag(key, str(value)[:LONGEST_TAG]) for key, value in (tags or {}).items()],
+            params=[Param(key, str(each)[:LONGEST_PARAM]) for key, each in (params or {}).items()],
+            tags=[RunTag(key, str(each)[:LONGEST_TAG]) for key, each in (tags or {}).items()],
             synchronous=True,
         )
-
-    def knows_model(self, model_id: str) -> bool:
-        """A model that was loaded from a folder may have been logged to another store."""
-        with suppress(MlflowException):
-            return bool(self.client.get_logged_model(model_id))
-        return False
+        points = [
+            (key, float(value), now, step)
+            for key, values in (metrics or {}).items()
+            for step, value in enumerate(values if isinstance(values, Sequence) else [values])
+        ]
+        if model_id:
+            with ignoring(DENIED):
+                send([Metric(*point, model_id=model_id) for point in points])
+                return
+        send([Metric(*point) for point in points])
 
     def child(self, name: str, tags: Mapping[str, str]) -> Self:
         tags = {**tags, OWNER: self.owner, "mlflow.parentRunId": self.id}

@@ -215,5 +215,6 @@ def _as_default(uri: str) -> Iterator[None]:
         yield
     finally:
         mlflow.set_tracking_uri(set_in_code)  # type: ignore[arg-type]
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
         if variable:
             os.environ["MLFLOW_TRACKING_URI"] = variable

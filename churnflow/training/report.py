@@ -49,7 +49,7 @@ def _figure(test: HoldoutEvaluation) -> str:
     low, high = test.intervals[metric.key]
     return (
         f"{metric.title} {test.metrics[metric.key]:.3f} (95% interval {low:.3f} to {high:.3f}) on"
-        f" {len(test.rows.y):,} untouched rows"
+        f" {len(test.rows.y):,} holdout rows"
     )
 
 
@@ -73,14 +73,14 @@ def holdout_section(
     summary: Summary,
 ) -> Section:
     text = (
-        f"These rows were set aside before anything else and scored once: {split.description}."
+        f"No search or fit saw these rows, and they were scored once: {split.description}."
         f" The model that is logged is exactly the one that was tested.{summary.calibration.text}"
     )
     table = Table("test", name, test.table({"Logistic regression": baseline.metrics}))
     rows = test.rows
     tests = {name: [(rows.y, rows.scores)], BASELINE: [(rows.y, baseline.rows.scores)]}
     charts = [*task.curves(tests, rows.base_rate), *summary.calibration.charts]
-    return Section("On the untouched rows", text, [table], charts)
+    return Section("On the holdout", text, [table], charts)
 
 
 def choice_section(

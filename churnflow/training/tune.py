@@ -24,7 +24,7 @@ FOLDS = 5
 
 FEWEST_FOR_IMPORTANCE = 3
 
-OPTIMISTIC = "These figures come from the search itself, so they flatter whatever it picked."
+OPTIMISTIC = "These figures come from the search itself, so they are optimistic for its winner."
 
 
 def study(
@@ -35,16 +35,18 @@ def study(
     trials = finalists(search)
     comparison = search.compare([trial.predictions for trial in trials], options.base_rate)
     best = max(trials, key=lambda trial: trial.value)
-    settings = ", ".join(f"{name} = {_short(value)}" for name, value in best.params.items())
+    params = ", ".join(f"{name} = {_short(value)}" for name, value in best.params.items())
     verdict = [
         f"{best.candidate.name} is the best of {len(search.trials)} trials, with a search"
         f" {search.objective.title} of {best.value:.4f}.",
-        f"Its settings are {settings}.",
-        f"{OPTIMISTIC} `run` tests on the rows that were kept aside: {split.description}.",
+        f"Its hyperparameters are {params}.",
+        f"{OPTIMISTIC} `run` tests on the holdout: {split.description}.",
     ]
     sections = [search_section(search, options)]
     warnings = [*split.warnings, *failures(search)]
-    result = conclude(task, "Which settings are best?", verdict, sections, comparison, warnings)
+    result = conclude(
+        task, "Which hyperparameters are best?", verdict, sections, comparison, warnings
+    )
     return result.measuring(search_history(search))
 
 
@@ -104,7 +106,7 @@ def search_section(search: Search, options: TuneOptions) -> Section:
     history = LineChart("search_history", "History of the search", "Trial", title, lines)
     pruned = (trials["state"] == "pruned").sum()
     text = (
-        f"{len(trials)} trials on {FOLDS} folds, the starting portfolio included; {pruned} were"
+        f"{len(trials)} trials on {FOLDS} folds, the initial ones included; {pruned} were"
         f" pruned. {OPTIMISTIC}"
     )
     return Section("The search", text, tables, [history, *_importance_chart(search)])
@@ -130,7 +132,7 @@ def _importance_chart(search: Search) -> list[Chart]:
         if len(family.distributions) > 1 and len(values) >= FEWEST_FOR_IMPORTANCE:
             found = optuna.importance.get_param_importances(study)
             shares |= {f"{family.name}: {name}": share for name, share in found.items()}
-    title, label = "Which settings mattered", "Importance within the family"
+    title, label = "Which hyperparameters mattered", "Importance within the family"
     frame = pd.DataFrame({label: shares})
     return [BarChart("parameter_importance", title, label, frame)] if shares else []
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from synthetic import customers
 from threadpoolctl import threadpool_limits
 
-from churnflow.datasets import customers
 from churnflow.learners.forest import Binner, RandomForest
 from churnflow.sampling import CubeSampler, UnderSampler
 

@@ -15,10 +15,10 @@ from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import CategoricalNB
+from synthetic import next_product
 from threadpoolctl import threadpool_limits
 
 from churnflow.data.dataset import load_dataset
-from churnflow.datasets import next_product
 from churnflow.learners import MDLPDiscretizer, RandomMNL, RandomNB
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.options.files import TableOptions

@@ -17,10 +17,10 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
+from synthetic import customers, next_product
 from threadpoolctl import threadpool_limits
 
 from churnflow.data.dataset import load_dataset
-from churnflow.datasets import customers, next_product
 from churnflow.learners import RandomForest
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.options.files import TableOptions

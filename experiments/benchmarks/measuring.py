@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 ONE_NATIVE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
@@ -38,12 +39,14 @@ def churnflow(arguments, folder):
 
 
 def generate(table, path):
-    """Write `table`, a call to churnflow.datasets, as CSV.
+    """Write `table`, a call into synthetic.py, as CSV.
 
     It has a process of its own, as a child would be charged with its parent's peak memory.
     """
     script = (
-        "import sys, pyarrow as pa, pyarrow.csv; from churnflow import datasets;"
-        f"pa.csv.write_csv(pa.Table.from_pandas(datasets.{table}), sys.argv[1])"
+        "import sys, pyarrow as pa, pyarrow.csv; import synthetic;"
+        f"pa.csv.write_csv(pa.Table.from_pandas(synthetic.{table}), sys.argv[1])"
     )
-    subprocess.run([sys.executable, "-c", script, path], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script, Path(path).absolute()], cwd=Path(__file__).parent, check=True
+    )

@@ -8,6 +8,8 @@ from sqlalchemy import Pool, event
 from tests.services import wait_until
 from tests.tables import churners
 
+pytestmark = pytest.mark.integration
+
 STUDY = "learners data.csv --target churn --id id --learners RF,wRF --trees 300 --json"
 
 

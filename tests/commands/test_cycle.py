@@ -11,6 +11,8 @@ from tests.services import free_port, mlflow_server, postgres, running, stop, wa
 from tests.tables import churners
 from tests.workspace import QUICK
 
+pytestmark = pytest.mark.integration
+
 RUN = f"run customers.csv --target churn --id id --name churn {QUICK}"
 WEAK, FAIR = "--drop complaints,contract", "--drop complaints"
 

@@ -59,6 +59,7 @@ def test_a_served_model_counts_from_its_parameter_or_from_today(shared_workspace
         np.testing.assert_allclose(answer["probability"], listed["probability"][:3])
 
 
+@pytest.mark.integration
 def test_under_time_each_row_counts_from_its_period(shared_workspace):
     months = ["2025-01-01", "2025-04-01", "2025-07-01"]
     panel = pd.concat(logins(day, 500, seed).assign(month=day) for seed, day in enumerate(months))
@@ -92,6 +93,7 @@ def monthly(shared_workspace):
     return shared_workspace.json(run)["model_uri"]
 
 
+@pytest.mark.integration
 def test_a_day_that_is_not_counted_as_in_training_or_not_used_is_told(shared_workspace, monthly):
     def told(frame, day):
         answer, _ = score(shared_workspace, monthly, frame, f"--as-of {day}")

@@ -10,6 +10,8 @@ from churnflow.model.gate import Decision
 from churnflow.tracking.registry import Registry
 from tests.tables import churners
 
+pytestmark = pytest.mark.integration
+
 RUN = "run data.csv --target churn --id id --name churn --trees 5 --trials 0"
 
 

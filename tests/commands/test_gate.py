@@ -4,6 +4,8 @@ import pytest
 from tests.tables import churners
 from tests.workspace import QUICK
 
+pytestmark = pytest.mark.integration
+
 RUN = f"run data.csv --target churn --id id --name churn {QUICK}"
 
 

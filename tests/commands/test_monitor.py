@@ -9,6 +9,8 @@ from churnflow.tracking.pyfunc import save_pyfunc
 from tests.tables import churners
 from tests.workspace import QUICK
 
+pytestmark = pytest.mark.integration
+
 TODAY = churners(4000, seed=1, strength=1.5, first_id=5000)
 SHUFFLED = TODAY.assign(churn=churners(4000, seed=2, strength=1.5)["churn"])
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from churnflow.data.dataset import audit_file, dataset_from, dataset_like, load_dataset
-from churnflow.datasets import customers, next_product
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
+from experiments.benchmarks.synthetic import customers, next_product
 
 
 def loaded(table, extra=(), any_positive=False, **options):

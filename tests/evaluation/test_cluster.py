@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from churnflow.progress import Progress
 from churnflow.tasks import CHURN
 from tests.services import free_port, running, stop
 from tests.tables import churners, dataset
+
+pytestmark = pytest.mark.integration
 
 DATA = dataset(churners(2000))
 CANDIDATES = [
@@ -48,6 +51,7 @@ def cluster():
         workers = [stack.enter_context(running(worker)) for _ in range(2)]
         client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
+        client.run(import_module, "churnflow.tasks")  # or one may finish before the other starts
         yield address, client, workers
 
 

@@ -10,8 +10,12 @@ from churnflow.metrics.multiclass import (
     mean_auc,
     pcc,
     proportional_chance,
-    top_k_hit_rate,
+    top_k_hits,
 )
+
+
+def top_k_hit_rate(y, table):
+    return top_k_hits(y, table, 3).mean()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -21,7 +21,9 @@ def test_profits_agree_with_the_reference(case):
         costs = dict(result["params"])
         a, b = costs.pop("alpha"), costs.pop("beta")
         expected = empc(**case["input"], **result["params"])
-        best = mpc(**case["input"], **costs, acceptance=a / (a + b))
+        best = mpc(
+            **case["input"], campaign=Campaign(costs["clv"], costs["d"], costs["f"], a / (a + b))
+        )
         assert {
             "empc": expected.profit,
             "empc_fraction": expected.fraction,
@@ -36,14 +38,14 @@ def test_mpc_is_the_best_sum_of_row_profits(seed, base_rate):
     y, score, value = customers(seed)
     profits = row_profits(y, Campaign(value), base_rate=base_rate)
     best = max(profits[score >= cut].sum() for cut in [*score, np.inf])
-    assert mpc(y, score, clv=value, base_rate=base_rate).profit == pytest.approx(best / len(y))
+    assert mpc(y, score, Campaign(value), base_rate).profit == pytest.approx(best / len(y))
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_empc_is_the_mean_of_mpc_over_acceptance_rates(seed):
     y, score, value = customers(seed)
     rates = beta(6, 14).ppf((np.arange(400) + 0.5) / 400)
-    maxima = [mpc(y, score, clv=value, acceptance=rate) for rate in rates]
+    maxima = [mpc(y, score, Campaign(value, acceptance=rate)) for rate in rates]
     expected = empc(y, score, clv=value)
     assert expected.profit == pytest.approx(np.mean([m.profit for m in maxima]), rel=0.005)
     assert expected.fraction == pytest.approx(np.mean([m.fraction for m in maxima]), abs=0.002)

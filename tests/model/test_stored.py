@@ -52,6 +52,7 @@ def test_the_installed_code_predicts_as_the_model_did(stored, workspace, task):
     assert answer["rows"] == 30
 
 
+@pytest.mark.integration
 def test_the_bundled_code_predicts_as_the_model_did(stored):
     folder = stored / "churn"
     subprocess.run([sys.executable, "-c", PREDICT_WITH_THE_BUNDLED_CODE], cwd=folder, check=True)

@@ -19,6 +19,7 @@ def run(workspace, monkeypatch):
     mlflow.set_tracking_uri(workspace.uri)
     with mlflow.start_run(experiment_id=mlflow.create_experiment("evaluation")) as active:
         yield active.info.run_id
+    mlflow.set_tracking_uri(None)
 
 
 def test_a_logged_classifier_gets_churn_metrics_from_its_probabilities(workspace, run):

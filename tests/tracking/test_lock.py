@@ -20,6 +20,7 @@ def leave_claim(client, age):
     client.set_registered_model_tag("churn", f"{CLAIM}0", json.dumps(claim))
 
 
+@pytest.mark.integration
 def test_contenders_who_all_meet_a_stale_lock_take_turns_and_none_fails(client):
     leave_claim(client, age=3600)
     inside, turns = [], []

@@ -134,6 +134,7 @@ def promote(registry):
     return registry.record_decision(1, 3, Decision(True, "It is better."), "promoted", "better")
 
 
+@pytest.mark.integration
 def test_a_stopped_promotion_can_be_given_again_or_rolled_back(workspace):
     for registry in stopped_at_each_write(workspace.client, str(workspace.folder), promote):
         if registry.alias("champion") == 3:

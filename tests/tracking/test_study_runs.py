@@ -65,6 +65,7 @@ def test_no_customer_id_reaches_the_store(shared_workspace, answer):
     assert not [path for path in stored if b"secret-" in path.read_bytes()]
 
 
+@pytest.mark.services
 def test_the_ui_opens_on_the_sorted_leaderboard(shared_workspace, answer):
     chromium, port = installed("Chromium", shutil.which("chromium")), free_port()
     ui = [sys.executable, "-m", "churnflow", "ui", "--port", str(port)]

@@ -12,6 +12,8 @@ from churnflow.tasks import infer_task
 from churnflow.training.train import train_model
 from tests.tables import dataset, logins
 
+pytestmark = pytest.mark.integration
+
 OPTIONS = RunOptions(data="table", trees=8, trials=1)
 
 

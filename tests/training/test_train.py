@@ -127,6 +127,7 @@ def churning_at(rate, rows, seed):
 
 
 @pytest.mark.parametrize("rate", [0.2, 0.03])
+@pytest.mark.integration
 def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources, rate):
     data, fresh = churning_at(rate, 3000, seed=0), churning_at(rate, 20_000, seed=1)
     found = search(data, resources(), trees=60)
@@ -189,6 +190,7 @@ def test_next_product_goes_the_same_way(run):
 
 
 @pytest.mark.parametrize("share", [1, 0.6])
+@pytest.mark.integration
 def test_a_leak_that_takes_two_columns_is_doubted_and_named(run, share):
     """Billing stopped early for this `share` of the churners, and for no stayer."""
     frame, random = churners(1500), np.random.default_rng(0)
