@@ -61,7 +61,7 @@ def run(data: Table = None, **options: Any) -> CommandResult:
     With `name`, the model is registered, and becomes champion if it passes the gate. The result
     has `verdict`, `winner`, the holdout's metrics in `test`, `leaderboard` and `model_uri`.
 
-        result = churnflow.run(customers, target="churn", id="customer_id", name="churn")
+    >>> result = churnflow.run(customers, target="churn", id="customer_id", name="churn")
     """
     return _call("run", data=data, **options)
 
@@ -70,7 +70,7 @@ def run(data: Table = None, **options: Any) -> CommandResult:
 def demo(data: str | PathLike[str] | None = None, **options: Any) -> CommandResult:
     """Write generated customers to a file, and `run` on them.
 
-    result = churnflow.demo(trials=0)
+    >>> result = churnflow.demo(trials=0)
     """
     return _call("demo", data=data, **options)
 
@@ -79,7 +79,7 @@ def demo(data: str | PathLike[str] | None = None, **options: Any) -> CommandResu
 def audit(data: Table = None, **options: Any) -> CommandResult:
     """Show how each column is read, and which ones give the target away. Nothing is logged.
 
-    columns = churnflow.audit(customers, target="churn").table
+    >>> columns = churnflow.audit(customers, target="churn").table
     """
     return _call("audit", data=data, **options)
 
@@ -88,7 +88,7 @@ def audit(data: Table = None, **options: Any) -> CommandResult:
 def undersampling(data: Table = None, **options: Any) -> CommandResult:
     """Test whether under-sampling helps each learner, and at which rate.
 
-    result = churnflow.undersampling(customers, target="churn", rates=[0.3, 0.5])
+    >>> result = churnflow.undersampling(customers, target="churn", rates=[0.3, 0.5])
     """
     return _call("undersampling", data=data, **options)
 
@@ -97,7 +97,7 @@ def undersampling(data: Table = None, **options: Any) -> CommandResult:
 def cube(data: Table = None, **options: Any) -> CommandResult:
     """Test whether balanced sampling by the cube method beats random under-sampling.
 
-    result = churnflow.cube(customers, target="churn", learners=["LR"])
+    >>> result = churnflow.cube(customers, target="churn", learners=["LR"])
     """
     return _call("cube", data=data, **options)
 
@@ -106,7 +106,7 @@ def cube(data: Table = None, **options: Any) -> CommandResult:
 def learners(data: Table = None, **options: Any) -> CommandResult:
     """Compare the learners on a churn table, by paired tests on the same folds.
 
-    result = churnflow.learners(customers, target="churn", learners=["LR", "GBM"])
+    >>> result = churnflow.learners(customers, target="churn", learners=["LR", "GBM"])
     """
     return _call("learners", data=data, **options)
 
@@ -115,7 +115,7 @@ def learners(data: Table = None, **options: Any) -> CommandResult:
 def multiclass(data: Table = None, **options: Any) -> CommandResult:
     """Compare next-product models, with Random MNL and Random NB among them.
 
-    result = churnflow.multiclass(customers, target="contract", drop=["churn"], trials=0)
+    >>> result = churnflow.multiclass(customers, target="contract", trials=0)
     """
     return _call("multiclass", data=data, **options)
 
@@ -124,7 +124,7 @@ def multiclass(data: Table = None, **options: Any) -> CommandResult:
 def tune(data: Table = None, **options: Any) -> CommandResult:
     """Run the hyperparameter search of `run` alone. No model is logged.
 
-    result = churnflow.tune(customers, target="churn", trials=5)
+    >>> result = churnflow.tune(customers, target="churn", trials=5)
     """
     return _call("tune", data=data, **options)
 
@@ -135,7 +135,7 @@ def promote(name: str | None = None, **options: Any) -> CommandResult:
 
     A refusal raises nothing: `promoted` is False, and `gate["reason"]` says why.
 
-        result = churnflow.promote("churn", version=1, data=customers)
+    >>> result = churnflow.promote("churn", version=1, data=customers)
     """
     return _call("promote", name=name, **options)
 
@@ -144,7 +144,7 @@ def promote(name: str | None = None, **options: Any) -> CommandResult:
 def rollback(name: str | None = None, **options: Any) -> CommandResult:
     """Make the previous champion the champion again.
 
-    version = churnflow.rollback("churn").champion
+    >>> version = churnflow.rollback("churn").champion
     """
     return _call("rollback", name=name, **options)
 
@@ -155,7 +155,7 @@ def score(data: Table = None, **options: Any) -> CommandResult:
 
     The list is the result's `table`. It is written to a file only if `output` is given.
 
-        calls = churnflow.score(customers, model="models:/churn@champion", top=500).table
+    >>> calls = churnflow.score(customers, model="models:/churn@champion", top=500).table
     """
     return _call("score", data=data, **options)
 
@@ -164,7 +164,7 @@ def score(data: Table = None, **options: Any) -> CommandResult:
 def monitor(scores: Table = None, outcomes: Table = None, **options: Any) -> CommandResult:
     """Compare a past list with what its customers did. The `verdict` is "keep" or "retrain".
 
-    result = churnflow.monitor(calls, customers)
+    >>> result = churnflow.monitor(calls, customers)
     """
     return _call("monitor", scores=scores, outcomes=outcomes, **options)
 
@@ -175,7 +175,7 @@ def snapshot(log: Table = None, **options: Any) -> CommandResult:
 
     That is the result's `table`. It is written to a file only if `output` is given.
 
-        history = churnflow.snapshot(purchases, id="customer_id", date="day", amount="paid").table
+    >>> table = churnflow.snapshot(purchases, id="customer_id", date="day", amount="paid").table
     """
     return _call("snapshot", log=log, **options)
 
@@ -186,6 +186,6 @@ def ui(**options: Any) -> CommandResult:
 
     The UI runs until Python exits or `result.process.terminate()` is called.
 
-        result = churnflow.ui(port=5001)
+    >>> result = churnflow.ui(port=5001)
     """
     return _call("ui", **options)

@@ -53,7 +53,9 @@ def compare(
     classifier, and a pipeline or wrapper that fails on that, gets numbers imputed and standardised
     and categories one-hot encoded. Those steps and any sampler see the training rows only.
 
-        result = churnflow.compare(customers, "churn", id="customer_id")
+    >>> from churnflow.datasets import demo_customers
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> result = compare(demo_customers(300), "churn", {"Bayes": GaussianNB()}, id="customer_id")
     """
     roles = {"target": target, "positive": positive}
     columns = {"id": id, "group": group, "drop": drop, "categorical": categorical, "keep": keep}

@@ -13,6 +13,8 @@ from churnflow.tracking.models import open_model
 from tests.tables import logins
 from tests.workspace import QUICK
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module")
 def model(shared_workspace):
@@ -59,7 +61,6 @@ def test_a_served_model_counts_from_its_parameter_or_from_today(shared_workspace
         np.testing.assert_allclose(answer["probability"], listed["probability"][:3])
 
 
-@pytest.mark.integration
 def test_under_time_each_row_counts_from_its_period(shared_workspace):
     months = ["2025-01-01", "2025-04-01", "2025-07-01"]
     panel = pd.concat(logins(day, 500, seed).assign(month=day) for seed, day in enumerate(months))
@@ -93,7 +94,6 @@ def monthly(shared_workspace):
     return shared_workspace.json(run)["model_uri"]
 
 
-@pytest.mark.integration
 def test_a_day_that_is_not_counted_as_in_training_or_not_used_is_told(shared_workspace, monthly):
     def told(frame, day):
         answer, _ = score(shared_workspace, monthly, frame, f"--as-of {day}")

@@ -149,6 +149,7 @@ def test_the_pyfunc_takes_the_raw_export(shared_workspace, model, score):
         pyfunc.predict(TODAY[:2].assign(id=[9223372036854770001, None]))
 
 
+@pytest.mark.integration
 def test_next_product_lists_the_top_three_whatever_the_labels(shared_workspace):
     labels = {"fridge": "=1+1", "oven": "a/b: <c>", "tv": "télé"}
     shared_workspace.write("shoppers.csv", shoppers(500).replace({"bought": labels}))

@@ -7,6 +7,9 @@ import sys
 import pandas as pd
 import pytest
 
+import churnflow
+from churnflow.datasets import demo_customers, demo_purchases
+from churnflow.options.commands import COMMANDS
 from scripts.run_notebook import NOTEBOOK, executed
 from scripts.write_reference import reference
 from tests.workspace import PROJECT
@@ -37,6 +40,21 @@ def test_the_tutorial_runs_as_it_stands(workspace):
 def test_the_python_examples_run(workspace, capsys):
     exec("\n".join(blocks("python.md", "python")), {})
     assert "AUC" in capsys.readouterr().out
+
+
+@pytest.mark.integration
+def test_the_examples_in_the_commands_docstrings_run(workspace):
+    examples = re.findall(r">>> (.*)", (PROJECT / "churnflow" / "api.py").read_text())
+    assert len(examples) == len(COMMANDS)
+    names = {"customers": demo_customers(1000), "purchases": demo_purchases(300)}
+    names["churnflow"] = churnflow
+    churnflow.run(
+        names["customers"], target="churn", id="customer_id", name="churn", trials=0, force=True
+    )
+    for example in examples:
+        if "churnflow.ui" not in example:
+            exec(example.replace('name="churn"', 'name="churn", force=True'), names)
+    assert names["version"] == 2
 
 
 @pytest.mark.integration

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy.stats import beta
@@ -51,7 +53,7 @@ def test_empc_is_the_mean_of_mpc_over_acceptance_rates(seed):
     assert expected.fraction == pytest.approx(np.mean([m.fraction for m in maxima]), abs=0.002)
 
 
-@pytest.mark.parametrize("measure", [mpc, empc])
+@pytest.mark.parametrize("measure", [partial(mpc, campaign=Campaign()), empc])
 def test_a_base_rate_acts_as_the_stayers_that_were_left_out(measure):
     y, score, _ = customers(0)
     copies = np.where(y, 1, 3)
@@ -60,10 +62,9 @@ def test_a_base_rate_acts_as_the_stayers_that_were_left_out(measure):
     assert vars(corrected) == pytest.approx(vars(whole))
 
 
-@pytest.mark.parametrize("measure", [mpc, empc])
-def test_no_one_is_called_if_the_offer_costs_more_than_it_saves(measure):
+def test_no_one_is_called_if_the_offer_costs_more_than_it_saves():
     y, score, _ = customers(0)
-    assert measure(y, score, clv=5) == Profit(0, 0)
+    assert mpc(y, score, Campaign(5)) == empc(y, score, clv=5) == Profit(0, 0)
 
 
 def test_a_free_campaign_reaches_every_churner():

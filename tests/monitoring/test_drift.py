@@ -27,6 +27,7 @@ def warnings(train, *chunks):
 
 
 @pytest.mark.parametrize(("trained", "scored"), [(300, 3000), (3000, 30)])
+@pytest.mark.integration
 def test_at_most_one_fresh_sample_in_twenty_raises_any_warning(trained, scored):
     random = np.random.default_rng(0)
     alarms = [warnings(population(trained, random), population(scored, random)) for _ in range(120)]

@@ -93,6 +93,7 @@ def test_a_remedy_that_helps_is_named_with_its_rate():
     assert verdict[0] == "Under-sampling helps the random forest (most at 30% churners)."
 
 
+@pytest.mark.integration
 def test_with_shuffled_labels_every_learner_is_at_chance_even_with_selection():
     frame = churners(3000)
     frame["churn"] = np.random.default_rng(1).permutation(frame["churn"])

@@ -104,6 +104,7 @@ def test_a_class_in_place_of_an_estimator_is_named():
         churnflow.compare(churners(200), "churn", {"mine": LogisticRegression})
 
 
+@pytest.mark.integration
 def test_it_needs_no_mlflow():
     check = "import sys, churnflow; churnflow.compare; assert 'mlflow' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

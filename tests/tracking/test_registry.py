@@ -146,6 +146,7 @@ def test_a_stopped_promotion_can_be_given_again_or_rolled_back(workspace):
         assert tags["gate.decision"] == "promoted"
 
 
+@pytest.mark.integration
 def test_a_stopped_rollback_that_is_given_again_goes_back_one_step_in_all(workspace):
     folder = str(workspace.folder)
     for registry in stopped_at_each_write(workspace.client, folder, Registry.rollback):

@@ -21,6 +21,7 @@ def log_a_file():
     return run.id
 
 
+@pytest.mark.integration
 def test_an_odd_folder_holds_its_own_store_and_artifacts(workspace, monkeypatch):
     parent = workspace.folder / "parent"
     home = parent / "why? 50%25 #1; it's"

@@ -16,6 +16,8 @@ import pytest
 from churnflow.tracking.models import open_model
 from tests.workspace import Workspace
 
+pytestmark = pytest.mark.integration
+
 SCORE = "score later.csv --model models:/churn@champion --output again.csv"
 
 

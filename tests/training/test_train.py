@@ -77,9 +77,10 @@ def test_where_a_logit_is_the_truth_nothing_is_called_better_and_the_drivers_are
     assert drivers.loc["contract", "Riskiest"].startswith("monthly")
 
 
-def test_on_noise_the_search_flatters_and_the_test_does_not(run):
-    untouched = dataset(churners(8000, seed=1, strength=0, first_id=1000))
-    result, model, _ = run(churners(400, strength=0), untouched, trials=25)
+@pytest.mark.integration
+def test_on_noise_the_search_is_optimistic_and_the_test_is_not(run):
+    holdout = dataset(churners(8000, seed=1, strength=0, first_id=1000))
+    result, model, _ = run(churners(400, strength=0), holdout, trials=25)
     assert result.figures["search/best"][-1] > 0.54
     assert result.test["auc"] == pytest.approx(0.5, abs=0.02)
     assert result.verdict.startswith("Do not rely on this model")
@@ -87,6 +88,7 @@ def test_on_noise_the_search_flatters_and_the_test_does_not(run):
     assert list(model.doubts) == [result.verdict]
 
 
+@pytest.mark.integration
 def test_the_search_keeps_to_its_trials_and_prunes_no_starting_point(resources):
     data = dataset(churners(700))
     found = search(data, resources(jobs=1), trials=12)
@@ -139,6 +141,7 @@ def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources, rate):
     assert ensemble.scores(fresh.X).mean() == pytest.approx(rate, rel=0.1)
 
 
+@pytest.mark.integration
 def test_the_base_rate_undoes_an_over_sampled_export(run):
     everyone = churners(6000, strength=2)
     churned = everyone["churn"] == "Yes"
@@ -178,6 +181,7 @@ def test_a_budget_caps_the_calls_and_a_hopeless_offer_makes_none(run):
     assert "call nobody" in hopeless.verdict
 
 
+@pytest.mark.integration
 def test_next_product_goes_the_same_way(run):
     result, model, _ = run(shoppers(800), attributes="price", trials=2)
     assert any(name.startswith("conditional") for name in result.comparison.scored)
