@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         ui,
         undersampling,
     )
-    from churnflow.studies.compare import compare
+    from churnflow.commands.compare import compare
 
 __all__ = [
     "audit",
@@ -48,7 +48,7 @@ def __getattr__(name: str) -> Any:
     if name in ("datasets", "errors", "learners", "metrics", "sampling", "stats"):
         return import_module(f"churnflow.{name}")
     if name in __all__:
-        home = "churnflow.studies.compare" if name == "compare" else "churnflow.api"
+        home = "churnflow.commands.compare" if name == "compare" else "churnflow.api"
         return getattr(import_module(home), name)
     raise AttributeError(f"module 'churnflow' has no attribute {name!r}")
 

@@ -89,6 +89,23 @@ def test_options_may_be_numpy_values_indexes_and_days():
     assert made.table["cutoff"].nunique() == 2
 
 
+@pytest.mark.parametrize(
+    "cutoffs", [{date(2024, 3, 1)}, np.array(["2024-03-01"], "datetime64[ns]")]
+)
+def test_a_snapshot_keeps_the_logs_own_ids_and_calendar(cutoffs):
+    log, roles = purchases(), {"id": "who", "date": "day", "amount": "paid", "horizon": 20}
+    plain = churnflow.snapshot(log, cutoffs="2024-03-01", **roles).table
+    assert set(plain["who"]) == set(log["who"][log["day"] < "2024-03-01"])
+    zoned = log.assign(day=log["day"].dt.tz_localize("Europe/Paris"))
+    pd.testing.assert_frame_equal(churnflow.snapshot(zoned, cutoffs=cutoffs, **roles).table, plain)
+
+
+def test_categories_that_are_read_as_numbers_are_pointed_out():
+    frame = CUSTOMERS.astype({"complaints": "category", "contract": "category"})
+    (warning,) = churnflow.audit(frame, target="churn", id="id").warnings
+    assert "'complaints' is stored as categories" in warning
+
+
 def test_the_learners_package_is_also_the_command(shared_workspace):
     compared = churnflow.learners(
         CUSTOMERS, target="churn", learners=["RNB"], validation="one-shot"

@@ -14,18 +14,17 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats
-from churnflow.commands.output import check_destination, write_output
+from churnflow.commands.output import check_destination, with_own_ids, write_output
 from churnflow.commands.result import CommandResult
 from churnflow.data.dataset import read_extra_columns
 from churnflow.errors import InputError
 from churnflow.inspection.reasons import CAUTION, effects, reasons
-from churnflow.io.read import read_chunks, read_columns
+from churnflow.io.read import read_chunks
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
 from churnflow.model.listing import MODEL, ROW, SCORED_ON, ranked
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.options.registry import ScoreOptions
-from churnflow.options.source import Frame
 from churnflow.progress import Progress
 from churnflow.schema.columns import id_keys, ids_of, times_of
 from churnflow.schema.reference_day import ReferenceDays
@@ -87,9 +86,6 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
     origin = {MODEL: logged.uri, SCORED_ON: date.today().isoformat()}
     listed = listed.assign(**origin)
     output = write_output(listed, options.output)
-    if options.id and isinstance(options.data, Frame):  # in their own type, to join back on
-        ids = read_columns(options.data, options, [options.id]).cells.squeeze(axis="columns")
-        listed[options.id] = ids
 
     fields: dict[str, Any] = {"rows": rows, "customers": len(everyone), "listed": len(listed)}
     fields |= {"output": output} | origin
@@ -104,7 +100,8 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
         summary += f" Dates are counted from {reference.latest}, by {reference.source}."
     if options.reasons:
         summary += f" {CAUTION}"
-    table, links = listed.reset_index(drop=True), {"List": output} if output else {}
+    table = with_own_ids(listed.reset_index(drop=True), options.data, options.id)
+    links = {"List": output} if output else {}
     return CommandResult(fields, summary, [*model.doubts, *warnings], table, links=links)
 
 

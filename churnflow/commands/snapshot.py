@@ -1,6 +1,6 @@
 """`snapshot`: a transaction log to a customer table."""
 
-from churnflow.commands.output import check_destination, write_output
+from churnflow.commands.output import check_destination, with_own_ids, write_output
 from churnflow.commands.result import CommandResult
 from churnflow.features.snapshot import take_snapshot
 from churnflow.options.snapshot import SnapshotCommandOptions
@@ -18,4 +18,5 @@ def snapshot_command(options: SnapshotCommandOptions, progress: Progress) -> Com
     if (churners := snapshot.counts.get("churners")) is not None:
         summary += f" The churn rate is {churners / rows:.1%}."
     links = {"Table": output} if output else {}
-    return CommandResult(fields, summary, snapshot.warnings, snapshot.table, links=links)
+    table = with_own_ids(snapshot.table, options.log, options.id)
+    return CommandResult(fields, summary, snapshot.warnings, table, links=links)

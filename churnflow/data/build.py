@@ -92,6 +92,12 @@ def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) 
     X = pd.DataFrame(values, index=pd.RangeIndex(len(raw)), copy=False)
     keys = identify(raw, options.id, options.group, X)
     warnings += audit.column_warnings(inferred)
+    warnings += [
+        f"Column {name!r} is stored as categories, and read as numbers. If they are codes, name it"
+        " in --categorical."
+        for name, found in inferred.items()
+        if found.kind == "number" and raw.cells[name].dtype == "category"
+    ]
     warnings += audit.duplicate_warnings(X, y if classes else None)
     warnings += _customer_warnings(raw, options, keys, roles)
     leaks: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
 """A transaction log, typed and sorted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -92,6 +92,9 @@ def read_log(source: str | Source, options: SnapshotOptions) -> Log:
 
 def _times(raw: RawTable, options: SnapshotOptions) -> tuple[Floats, list[str]]:
     """Each line's time, which is blank for a placeholder, and a warning of those."""
+    (name,) = raw.require([options.date])
+    if raw.cells[name].dtype.kind == "M":  # a cutoff is a day on the local calendar, not in UTC
+        raw = replace(raw, cells=raw.cells.assign(**{name: raw.cells[name].dt.tz_localize(None)}))
     column, times = times_of(raw, options.date, options)
     if column.kind != "date" and not np.isnan(times).all():
         cells = RawColumn(raw, options.date)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import date
 from os import PathLike
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
@@ -60,9 +61,12 @@ def _plain(name: str, value: Any, field: FieldInfo) -> Any:
     """What Python callers give, in the forms that flags have: tables, NumPy's values and days."""
     if Frame in get_args(field.annotation) and not isinstance(value, str | PathLike | Frame):
         return Frame(value, "the table" if name == "data" else f"the {name} table")
-    if hasattr(value, "tolist"):
+    kind = getattr(getattr(value, "dtype", None), "kind", None)
+    if kind == "M" and not hasattr(value, "to_numpy"):
+        value = value.astype("datetime64[D]")  # NumPy's nanoseconds would become whole numbers
+    if hasattr(value, "tolist") and kind != "m":
         value = value.tolist()
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set):
         return [_plain(name, item, field) for item in value]
     if isinstance(value, date):
         return f"{value:%Y-%m-%d}"
@@ -98,4 +102,4 @@ def _explain(error: ValidationError) -> str:
     if problem["type"] == "missing":
         return f"{name!r} is required. Give it directly (see --help) or in --config."
     expected = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{flag(name)} cannot be {problem['input']!r}: {expected}."
+    return f"{flag(name)} cannot be {shorten(repr(problem['input']), 200)}: {expected}."

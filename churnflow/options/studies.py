@@ -1,7 +1,7 @@
 """Options of the commands that audit a table or compare candidates on it."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -79,7 +79,7 @@ class CubeOptions(ChurnStudyOptions):
 class LearnersOptions(ChurnStudyOptions):
     """Which learner is really best?"""
 
-    learners: Learners = ("LR", "RF", "wRF", "GBM", "RMNL", "RNB")
+    learners: Learners = get_args(Learner)
     """Learners to compare: LR,RF."""
 
 

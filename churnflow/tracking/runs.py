@@ -10,11 +10,10 @@ from typing import Any, Self
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
-from mlflow.utils.autologging_utils import disable_autologging
 
 from churnflow import __version__
 from churnflow.errors import InputError, interruptible
-from churnflow.tracking import ADOPTED_RUN
+from churnflow.tracking import ADOPTED_RUN, autologging_paused
 from churnflow.tracking.failures import DENIED, STORE_ERRORS, ignoring
 from churnflow.tracking.processes import at_work, has_ended, place
 from churnflow.tracking.store import experiment_id, experiment_name, open_store
@@ -76,7 +75,7 @@ class Run:
 def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[Run]:
     """A new run, or the one that `mlflow run` made. It ends FINISHED, FAILED or KILLED."""
     experiment_name(experiment)
-    with open_store(create=True) as client, at_work() as owner, disable_autologging():
+    with open_store(create=True) as client, at_work() as owner, autologging_paused():
         run = _start(client, f"{command}: {subject}", experiment, owner)
         try:
             run.log(tags={"level": "study", "study": command, "churnflow.version": __version__})

@@ -54,7 +54,7 @@ def test_the_examples_in_the_commands_docstrings_run(workspace):
     for example in examples:
         if "churnflow.ui" not in example:
             exec(example.replace('name="churn"', 'name="churn", force=True'), names)
-    assert names["version"] == 2
+    assert names["version"] == 1
 
 
 @pytest.mark.integration

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import mlflow
 import numpy as np
 import pytest
 from imblearn import pipeline as imbalanced
@@ -9,10 +10,12 @@ from imblearn.over_sampling import ADASYN, SMOTE, SMOTENC
 from imblearn.under_sampling import NearMiss, RandomUnderSampler
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -139,3 +142,33 @@ def test_over_sampling_is_seeded_and_never_sees_the_test_rows():
 def test_a_sampler_outside_its_own_pipeline_is_explained(candidate):
     with pytest.raises(InputError, match=r"imblearn\.pipeline\.make_pipeline"):
         churnflow.compare(churners(200), "churn", {"SMOTE": candidate})
+
+
+def test_class_weights_go_to_the_labels_that_they_name():
+    frame = shoppers(300).replace({"bought": {"fridge": 1, "oven": 2, "tv": 3}})
+    weighted = {"it": LogisticRegression(class_weight={1: 1000, 2: 1, 3: 1})}
+    result = churnflow.compare(frame, "bought", weighted, id="id")
+    assert result.failed == {}
+    assert result.comparison.predictions["it"].by_row().mean(axis=(0, 1))[0] > 0.6
+    for weights in {"Yes": 1000, "No": 1}, {1: 1000, 0: 1}:
+        weighted = {"it": LogisticRegression(class_weight=weights)}
+        result = churnflow.compare(churners(200), "churn", weighted, id="id")
+        assert result.comparison.predictions["it"].by_row().mean() > 0.8
+
+
+def test_a_pipeline_that_selects_columns_is_never_given_others():
+    frame = churners(300)
+    frame.loc[::7, "tenure"] = np.nan
+    first = make_column_transformer((StandardScaler(), [0]))
+    candidates = {"it": imbalanced.make_pipeline(first, SMOTE(), LogisticRegression())}
+    assert "NaN" in churnflow.compare(frame, "churn", candidates, id="id").failed["it"]
+
+
+@pytest.mark.integration
+def test_autologging_logs_none_of_its_fits(workspace):
+    mlflow.sklearn.autolog(log_models=False)
+    try:
+        churnflow.compare(churners(200), "churn", {"it": DummyClassifier()}, id="id", jobs=1)
+    finally:
+        mlflow.sklearn.autolog(disable=True)
+    assert workspace.runs() == []

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -16,16 +17,21 @@ from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.runner import Resources
+from churnflow.io.raw_column import text_of
 from churnflow.learners.base import TableEstimator
 from churnflow.options.config import resolve
 from churnflow.options.studies import LearnersOptions
+from churnflow.schema.levels import level_key
 from churnflow.studies.candidates import learner
 from churnflow.studies.learners import conclude_ranking
 from churnflow.studies.plan import plan_study
 from churnflow.studies.result import StudyResult
 from churnflow.tasks import choose_task
+from churnflow.tracking import autologging_paused
 
 MOST_LEVELS = 50
+
+BY_CLASS = ("class_weight", "sampling_strategy")
 
 
 def compare(
@@ -62,6 +68,9 @@ def compare(
     rest = {"data": frame, "base_rate": base_rate, "seed": seed, "jobs": jobs}
     options = resolve(LearnersOptions, roles | columns | rest)
 
+    if not isinstance(candidates, Mapping | None):
+        raise InputError('candidates must be a dict from names to classifiers: {"mine": model}.')
+    dataset = load_dataset(options.data, options)
     own = options.learners if candidates is None else ("LR",)
     entered = {str(name): learner(name, options) for name in own}
     notes = []
@@ -71,15 +80,14 @@ def compare(
             name += " (yours)"
         if name != str(key):
             notes.append(f"The name {key!r} is taken, so your candidate is listed as {name!r}.")
-        entered[name] = _candidate(name, estimator)
+        entered[name] = _candidate(name, estimator, dataset.schema.classes)
 
-    dataset = load_dataset(options.data, options)
     task = choose_task(dataset, options.base_rate)
     plan = plan_study(task, dataset, options, Resources(options.jobs))
-    with plan.resources.runner(task, dataset, plan.seed) as runner:
+    with autologging_paused(), plan.resources.runner(task, dataset, plan.seed) as runner:
         predicted = runner.predict(list(entered.values()), plan.folds)
         for place, (candidate, first) in enumerate(zip(entered.values(), predicted, strict=True)):
-            if first.failure and _may_take_tables(candidate.estimator):
+            if first.failure and _may_need_numbers(candidate.estimator):
                 (second,) = runner.predict([_encoded(candidate)], plan.folds)
                 if not second.failure:
                     predicted[place] = second
@@ -93,7 +101,7 @@ def compare(
     return replace(result, content=replace(result.content, warnings=[*result.warnings, *notes]))
 
 
-def _candidate(name: str, estimator: Any) -> Candidate:
+def _candidate(name: str, estimator: Any, classes: Sequence[str]) -> Candidate:
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise InputError(
             f"Candidate {name!r} must be a scikit-learn classifier, not {estimator!r}."
@@ -105,9 +113,26 @@ def _candidate(name: str, estimator: Any) -> Candidate:
             f"Candidate {name!r}: put the sampler before a classifier in imbalanced-learn's own"
             " pipeline, as in imblearn.pipeline.make_pipeline(SMOTE(), LogisticRegression())."
         )
-    candidate = Candidate(name, estimator)
+    candidate = Candidate(name, _with_class_codes(estimator, classes))
     takes_tables = isinstance(estimator, TableEstimator) or _may_take_tables(estimator)
     return candidate if takes_tables else _encoded(candidate)
+
+
+def _with_class_codes(estimator: Any, classes: Sequence[str]) -> Any:
+    """A fit sees each class as its position, so parameters that name the labels must too."""
+    codes, recoded = {level_key(label): code for code, label in enumerate(classes)}, {}
+    for name, value in estimator.get_params().items():
+        if name.endswith(BY_CLASS) and isinstance(value, Mapping):
+            by_label = {level_key(text_of(label)): each for label, each in value.items()}
+            if by_label.keys() <= codes.keys():
+                recoded[name] = {codes[label]: each for label, each in by_label.items()}
+    return clone(estimator).set_params(**recoded) if recoded else estimator
+
+
+def _may_need_numbers(estimator: Any) -> bool:
+    """Encoding moves the columns, so it must not be done for a pipeline that selects some."""
+    selects = any(isinstance(part, ColumnTransformer) for part in estimator.get_params().values())
+    return _may_take_tables(estimator) and not selects
 
 
 def _may_take_tables(estimator: Any) -> bool:
