@@ -19,7 +19,7 @@ from churnflow.errors import interruptible
 from churnflow.options.commands import COMMANDS, COMMON
 from churnflow.options.config import describe, folder, resolve
 
-Table: TypeAlias = pd.DataFrame | str | PathLike[str] | None
+TableLike: TypeAlias = pd.DataFrame | str | PathLike[str] | None
 
 Function = TypeVar("Function", bound=Callable[..., CommandResult])
 
@@ -55,7 +55,7 @@ def _with_options(function: Function) -> Function:
 
 
 @_with_options
-def run(data: Table = None, **options: Any) -> CommandResult:
+def run(data: TableLike = None, **options: Any) -> CommandResult:
     """Search for a model, test it on a holdout, write the report and log the model to MLflow.
 
     With `name`, the model is registered, and becomes champion if it passes the gate. The result
@@ -76,7 +76,7 @@ def demo(data: str | PathLike[str] | None = None, **options: Any) -> CommandResu
 
 
 @_with_options
-def audit(data: Table = None, **options: Any) -> CommandResult:
+def audit(data: TableLike = None, **options: Any) -> CommandResult:
     """Show how each column is read, and which ones give the target away. Nothing is logged.
 
     >>> columns = churnflow.audit(customers, target="churn").table
@@ -85,7 +85,7 @@ def audit(data: Table = None, **options: Any) -> CommandResult:
 
 
 @_with_options
-def undersampling(data: Table = None, **options: Any) -> CommandResult:
+def undersampling(data: TableLike = None, **options: Any) -> CommandResult:
     """Test whether under-sampling helps each learner, and at which rate.
 
     >>> result = churnflow.undersampling(customers, target="churn", rates=[0.3, 0.5])
@@ -94,7 +94,7 @@ def undersampling(data: Table = None, **options: Any) -> CommandResult:
 
 
 @_with_options
-def cube(data: Table = None, **options: Any) -> CommandResult:
+def cube(data: TableLike = None, **options: Any) -> CommandResult:
     """Test whether balanced sampling by the cube method beats random under-sampling.
 
     >>> result = churnflow.cube(customers, target="churn", learners=["LR"])
@@ -103,7 +103,7 @@ def cube(data: Table = None, **options: Any) -> CommandResult:
 
 
 @_with_options
-def learners(data: Table = None, **options: Any) -> CommandResult:
+def learners(data: TableLike = None, **options: Any) -> CommandResult:
     """Compare the learners on a churn table, by paired tests on the same folds.
 
     >>> result = churnflow.learners(customers, target="churn", learners=["LR", "GBM"])
@@ -112,7 +112,7 @@ def learners(data: Table = None, **options: Any) -> CommandResult:
 
 
 @_with_options
-def multiclass(data: Table = None, **options: Any) -> CommandResult:
+def multiclass(data: TableLike = None, **options: Any) -> CommandResult:
     """Compare next-product models, with Random MNL and Random NB among them.
 
     >>> result = churnflow.multiclass(customers, target="contract", trials=0)
@@ -121,7 +121,7 @@ def multiclass(data: Table = None, **options: Any) -> CommandResult:
 
 
 @_with_options
-def tune(data: Table = None, **options: Any) -> CommandResult:
+def tune(data: TableLike = None, **options: Any) -> CommandResult:
     """Run the hyperparameter search of `run` alone. No model is logged.
 
     >>> result = churnflow.tune(customers, target="churn", trials=5)
@@ -150,7 +150,7 @@ def rollback(name: str | None = None, **options: Any) -> CommandResult:
 
 
 @_with_options
-def score(data: Table = None, **options: Any) -> CommandResult:
+def score(data: TableLike = None, **options: Any) -> CommandResult:
     """Rank customers by what a call is worth, or name their likeliest next products.
 
     The list is the result's `table`. It is written to a file only if `output` is given.
@@ -161,7 +161,7 @@ def score(data: Table = None, **options: Any) -> CommandResult:
 
 
 @_with_options
-def monitor(scores: Table = None, outcomes: Table = None, **options: Any) -> CommandResult:
+def monitor(scores: TableLike = None, outcomes: TableLike = None, **options: Any) -> CommandResult:
     """Compare a past list with what its customers did. The `verdict` is "keep" or "retrain".
 
     >>> result = churnflow.monitor(calls, customers)
@@ -170,7 +170,7 @@ def monitor(scores: Table = None, outcomes: Table = None, **options: Any) -> Com
 
 
 @_with_options
-def snapshot(log: Table = None, **options: Any) -> CommandResult:
+def snapshot(log: TableLike = None, **options: Any) -> CommandResult:
     """Turn a transaction log into a table with one row for each customer and cutoff.
 
     That is the result's `table`. It is written to a file only if `output` is given.

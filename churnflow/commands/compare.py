@@ -114,8 +114,7 @@ def _candidate(name: str, estimator: Any, classes: Sequence[str]) -> Candidate:
             " pipeline, as in imblearn.pipeline.make_pipeline(SMOTE(), LogisticRegression())."
         )
     candidate = Candidate(name, _with_class_codes(estimator, classes))
-    takes_tables = isinstance(estimator, TableEstimator) or _may_take_tables(estimator)
-    return candidate if takes_tables else _encoded(candidate)
+    return candidate if _has_part(estimator, TableEstimator, Pipeline) else _encoded(candidate)
 
 
 def _with_class_codes(estimator: Any, classes: Sequence[str]) -> Any:
@@ -130,17 +129,20 @@ def _with_class_codes(estimator: Any, classes: Sequence[str]) -> Any:
 
 
 def _may_need_numbers(estimator: Any) -> bool:
-    """Encoding moves the columns, so it must not be done for a pipeline that selects some."""
-    selects = any(isinstance(part, ColumnTransformer) for part in estimator.get_params().values())
-    return _may_take_tables(estimator) and not selects
+    """A pipeline or a wrapper may: one with SMOTE, or one that bags.
 
-
-def _may_take_tables(estimator: Any) -> bool:
-    """A pipeline or a wrapper may still need numbers: one with SMOTE, or one that bags."""
-    parts = [estimator, *estimator.get_params().values()]
-    return not isinstance(estimator, TableEstimator) and any(
-        isinstance(part, TableEstimator | Pipeline) for part in parts
+    Encoding moves the columns, so it must not be done for one that selects some.
+    """
+    return (
+        _has_part(estimator, TableEstimator, Pipeline)
+        and not isinstance(estimator, TableEstimator)
+        and not _has_part(estimator, ColumnTransformer)
     )
+
+
+def _has_part(estimator: Any, *kinds: type) -> bool:
+    """Whether it is of one of these kinds, or holds one at any depth."""
+    return any(isinstance(part, kinds) for part in (estimator, *estimator.get_params().values()))
 
 
 def _encoded(candidate: Candidate) -> Candidate:

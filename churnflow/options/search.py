@@ -9,15 +9,13 @@ from churnflow.options.money import MoneyOptions
 from churnflow.options.registry import GateOptions, ModelName
 from churnflow.options.studies import ChoiceOptions, StudyOptions
 
-Metric = Literal["auc", "lift", "empc", "wpcc"]
-
 
 class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
     """Run the Optuna search alone."""
 
     trees: int = Field(100, ge=1, le=100_000)
     """Trees in a forest. The model averages five forests, one a fold."""
-    metric: Metric = "auc"
+    metric: Literal["auc", "lift", "empc", "wpcc"] = "auc"
     """What the search maximises. Lift and EMPC need two classes."""
     trials: int = Field(12, ge=0)
     """Optuna trials after each family's initial ones."""

@@ -10,7 +10,6 @@ from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.inspection.plausibility import doubts_of_leader
 from churnflow.report.content import ReportContent, Section
 from churnflow.report.notebook import embedded
-from churnflow.report.page import render
 from churnflow.report.sections import audit_section, evidence_section
 from churnflow.report.text import listed, p_is
 from churnflow.tasks import Task
@@ -68,6 +67,8 @@ class StudyResult:
         return f"{self.verdict}\n\n{self.leaderboard.to_string(index=False, float_format='%.4f')}"
 
     def _repr_html_(self) -> str:
+        from churnflow.report.page import render  # `compare` needs matplotlib only for this
+
         return embedded(render(self.content).html)
 
 
