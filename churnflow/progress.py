@@ -10,5 +10,8 @@ class Progress:
     def advance(self, steps: int, *, reused: bool = False) -> None:
         """Steps are done, or were `reused` from the cache and took no time."""
 
+    def note(self, text: str) -> None:
+        """Something that is of use while the work lasts."""
+
 
 SILENT = Progress()

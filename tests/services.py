@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from urllib.request import urlopen
 
 import pytest
 import requests
+from playwright.sync_api import sync_playwright
 
 from tests.workspace import activated
 
@@ -139,3 +141,23 @@ def s3_server():
     }
     with running(["moto_server", "-H", "127.0.0.1", "-p", str(port)], address, **environment):
         yield environment
+
+
+@contextmanager
+def churnflow_ui():
+    """Yields its port."""
+    port = free_port()
+    command = [sys.executable, "-m", "churnflow", "ui", "--port", str(port)]
+    with running(command, f"http://127.0.0.1:{port}/health"):
+        yield port
+
+
+@contextmanager
+def browser_page(width, height):
+    """A page that can reach loopback alone."""
+    chromium = installed("Chromium", shutil.which("chromium"))
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.route(lambda url: "127.0.0.1" not in url, lambda route: route.abort())
+        yield page

@@ -20,4 +20,4 @@ def tune_command(options: TuneOptions, progress: Progress) -> CommandResult:
     study = Study.read("tune", options, progress, options.value_columns)
     split = holdout_split(study.dataset, study.test, options.seed)
     with study.tracked() as run:
-        return study.publish(run, tune.study(study.task, split, options, study.resources))
+        return study.publish(run, tune.study(study.task, split, options, study.watched(run)))

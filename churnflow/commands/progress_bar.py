@@ -46,6 +46,9 @@ class Bar(Progress):
             stderr.print(f"{self.stage}: {left}")
             self.logged = monotonic()
 
+    def note(self, text: str) -> None:
+        stderr.print(text)
+
     def _restart(self, stage: str, steps: int | None) -> None:
         self.stage, self.steps, self.done, self.computed = stage, steps, 0, 0
         self.started = self.logged = monotonic()

@@ -1,6 +1,8 @@
 """`run`: from an export to a tested, logged and perhaps promoted model. `demo` is the same."""
 
+import shlex
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from churnflow.commands.promote import champion_of, put_to_gate
@@ -11,6 +13,8 @@ from churnflow.errors import InputError
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.io.read import read_file
 from churnflow.io.write import write_table
+from churnflow.options.config import flag
+from churnflow.options.files import FileOptions
 from churnflow.options.search import DemoOptions, RunOptions
 from churnflow.progress import Progress
 from churnflow.tracking.models import log_model
@@ -34,15 +38,20 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             champion = registry.check(run.id)
             if not options.force:
                 champion_of(registry, champion)
-        result, model = train_model(study.task, split, options, study.resources)
+        result, model = train_model(study.task, split, options, study.watched(run))
         if command == "demo":
             result = result.adding(SYNTHETIC)
         progress.begin("Logging the model")
-        model_id = log_model(run, model)
+        model_id = log_model(
+            run, model, f"{options.name or Path(study.dataset.name).stem} {result.winner}"
+        )
         figures = {f"test/{name}": value for name, value in result.test.items()}
         run.log(figures, tags={"winner": result.winner}, model_id=model_id)
         uri = f"models:/{model_id}"
         fields: dict[str, Any] = {"winner": result.winner, "test": result.test, "model_uri": uri}
+        scoring = _score_command_line(options, uri)
+        if result.usable:
+            result = replace(result, content=replace(result.content, command=scoring))
         published = study.publish(run, result)
 
         if registry:
@@ -54,9 +63,16 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             gate = put_to_gate(registry, version, model, raw, judging)
             published = study.amend(run, result.adding(gate.summary), published)
             fields |= gate.fields
-    return replace(
-        published, fields=published.fields | fields, links=published.links | {"Model": uri}
-    )
+    links = {"Model": uri} | ({"To write its list": scoring} if result.usable else {})
+    return replace(published, fields=published.fields | fields, links=published.links | links)
+
+
+def _score_command_line(options: RunOptions, uri: str) -> str:
+    """Today's file is taken to be written as the training file was."""
+    reading = options.model_dump(include=set(FileOptions.model_fields), exclude_defaults=True)
+    flags = [f"{flag(name)}={value}" for name, value in reading.items()]
+    name = "today" + "".join(Path(options.data.name).suffixes[-1:])
+    return shlex.join(["churnflow", "score", name, "--model", uri, *flags, "--output", "list.csv"])
 
 
 def demo_command(options: DemoOptions, progress: Progress) -> CommandResult:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from churnflow.errors import ChurnflowError, InputError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.runner import Resources
 from churnflow.io.write import atomic
+from churnflow.options.search import TuneOptions
 from churnflow.options.studies import (
     ChurnStudyOptions,
     MulticlassOptions,
@@ -27,8 +29,9 @@ from churnflow.studies.result import StudyResult
 from churnflow.tasks import CHURN, NEXT_PRODUCT, Task, choose_task
 from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run, tracked_run
-from churnflow.tracking.studies import log_dataset, log_options, log_study, log_verdict
-from churnflow.tracking.views import has_own_ui, save_leaderboard
+from churnflow.tracking.studies import log_dataset, log_options, log_study, log_trial, log_verdict
+from churnflow.tracking.ui import DEFAULT_PORT, has_own_ui, last_port
+from churnflow.tracking.views import StudyViews
 
 Planned = TypeVar("Planned", bound=ChurnStudyOptions | MulticlassOptions)
 
@@ -77,12 +80,20 @@ class Study:
             except ChurnflowError as error:
                 raise type(error)(without_secrets(str(error), self.options.cluster)) from error
 
+    def watched(self, run: Run) -> Resources:
+        """Resources that log each trial as it finishes, under a link that is printed now."""
+        if search := self._search():
+            link = self._views(run).trials(*search)
+            self.resources.progress.note(f"{_in_the_ui('Watch the trials')}: {link}")
+        return replace(self.resources, log_trial=partial(log_trial, run))
+
     def publish(self, run: Run, result: StudyResult) -> CommandResult:
         self.resources.progress.begin("Writing the report and logging")
         report, path = write_report(self.command, self.options, result.content)
         log_study(run, result, report, fold_runs=self.options.fold_runs)
         metrics = list(result.comparison.means)
-        link = save_leaderboard(run, f"{self.command}: {self.dataset.name}", metrics)
+        views = self._save_views(run, result)
+        kind, link = next(iter(views.items()))
         fields: dict[str, Any] = {
             "run_id": run.id,
             "verdict": result.verdict,
@@ -90,15 +101,17 @@ class Study:
             "failed": result.failed,
             "report": str(path),
             "link": link,
+            "views": views,
         }
-        label = "Leaderboard" if has_own_ui() else "Leaderboard, once `churnflow ui` runs"
+        links = {_in_the_ui(kind.capitalize()): link}
+        links |= {other.capitalize(): views[other] for other in views if other != kind}
         return CommandResult(
             fields,
             "\n".join(result.content.verdict),
             result.warnings,
             result.leaderboard,
             ["name", *metrics[:3], "p_value", "as_good_as_best"],
-            {"Task": self.task.name, "Report": str(path), label: link},
+            {"Task": self.task.name, "Report": str(path)} | links,
             report.html,
         )
 
@@ -110,6 +123,32 @@ class Study:
         summary = "\n".join(result.content.verdict)
         return replace(published, fields=fields, summary=summary, html=report.html)
 
+    def _search(self) -> tuple[str, list[str]] | None:
+        """What the command's search maximises, and the papers' settings that it varies."""
+        if not isinstance(self.options, TuneOptions | MulticlassOptions):
+            return None
+        objective = self.options.metric if isinstance(self.options, TuneOptions) else "wpcc"
+        return objective, [*self.task.remedies(self.dataset.y).none, "mtry", "m"]
+
+    def _views(self, run: Run) -> StudyViews:
+        return StudyViews(run, f"{self.command}: {self.dataset.name}")
+
+    def _save_views(self, run: Run, result: StudyResult) -> dict[str, str]:
+        """Links, the main one first. That view is saved last, which is how `ui` finds it."""
+        views, metrics = self._views(run), list(result.comparison.means)
+        savers = {"leaderboard": partial(views.leaderboard, metrics, chosen=bool(result.winner))}
+        if search := self._search():
+            trials = {"trials": partial(views.trials, *search)}
+            savers = trials | savers if self.command == "tune" else savers | trials
+            savers["charts"] = partial(views.charts, *search)
+        links = {kind: savers[kind]() for kind in reversed(savers)}
+        return dict(reversed(links.items()))
+
+
+def _in_the_ui(label: str) -> str:
+    port = "" if last_port() == DEFAULT_PORT else f" --port {last_port()}"
+    return label if has_own_ui() else f"{label}, once `churnflow ui{port}` runs"
+
 
 def comparison_command(
     command: str,
@@ -120,7 +159,7 @@ def comparison_command(
     study = Study.read(command, options, progress)
     plan = plan_study(study.task, study.dataset, options, study.resources, study.test)
     with study.tracked() as run:
-        return study.publish(run, compare(plan, options))
+        return study.publish(run, compare(replace(plan, resources=study.watched(run)), options))
 
 
 def report_path(command: str, options: TrackingOptions) -> Path:

@@ -22,6 +22,11 @@ LIBRARIES = ("lightgbm", "numba", "numpy", "pandas", "scikit-learn", "scipy")
 DEFAULT_GIGABYTES = 5
 
 
+def cache_folder() -> Path:
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return Path(os.environ.get("CHURNFLOW_CACHE") or caches / "churnflow").expanduser().absolute()
+
+
 class PredictionCache:
     """One file an outcome. Past `capacity` bytes, those used longest ago are deleted."""
 
@@ -36,9 +41,7 @@ class PredictionCache:
             capacity = float(size) * 1e9
         except ValueError:
             raise InputError(f"CHURNFLOW_CACHE_GB must be a number, not {size!r}.") from None
-        caches = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-        folder = Path(os.environ.get("CHURNFLOW_CACHE") or caches / "churnflow")
-        return cls(folder.expanduser().absolute(), capacity)
+        return cls(cache_folder(), capacity)
 
     def get(self, key: str) -> FoldResult | None:
         """The stored outcome, or None if there is none or it is damaged."""

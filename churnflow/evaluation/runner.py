@@ -2,7 +2,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
@@ -15,6 +15,7 @@ from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, Pred
 from churnflow.evaluation.fit import FoldFit, Rows, fit_fold
 from churnflow.evaluation.folds import Fold
 from churnflow.evaluation.scoring import Scoring
+from churnflow.evaluation.trials import TrialRecord, unwatched
 from churnflow.evaluation.workers import cluster_workers, local_workers
 from churnflow.progress import SILENT, Progress
 
@@ -30,6 +31,7 @@ class Resources:
     cluster: str | None = None
     cache: PredictionCache | None = None
     progress: Progress = SILENT
+    log_trial: Callable[[TrialRecord], None] = unwatched
 
     @contextmanager
     def runner(self, scoring: Scoring, dataset: Dataset, seed: int) -> Iterator["Runner"]:
@@ -53,23 +55,31 @@ class Runner:
         self.scoring, self.dataset, self.seed = scoring, dataset, seed
         self.threads = resources.threads
         self.cache, self.progress = resources.cache, resources.progress
+        self.log_trial = resources.log_trial
         self.rows = Rows(dataset.X, dataset.y, dataset.groups)
 
     def predict(
         self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, extras: bool = True
     ) -> list[Predictions]:
         """Without `extras`, which may be whole models, those are left in the cache."""
-        folds = list(folds)
+        return list(self.stream(candidates, folds, extras=extras))
+
+    def stream(
+        self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, extras: bool = True
+    ) -> Iterator[Predictions]:
+        """Like `predict`, but each candidate comes as soon as it and those before it are done."""
+        folds, waiting = list(folds), list(candidates)
         results: Results = {}
         for candidate, fold, result in self._results(candidates, folds):
             if isinstance(result, FoldResult) and not extras:
                 result = replace(result, extras={})
             results[candidate, fold] = result
-        return [_gathered(candidate, folds, results) for candidate in candidates]
+            while waiting and all((waiting[0], each) in results for each in folds):
+                yield _gathered(waiting.pop(0), folds, results)
 
     def _results(self, candidates: Sequence[Candidate], folds: list[Fold]) -> Iterator[Result]:
         families = defaultdict(list)
-        for fold, candidate in product(folds, candidates):
+        for candidate, fold in product(candidates, folds):
             if self.cache and (result := self.cache.get(self._key(candidate, fold))):
                 self.progress.advance(1, reused=True)
                 yield candidate, fold, result

@@ -9,11 +9,12 @@ MEMBERS = 30
 
 def _family(key: str, name: str, title: str, ensemble: type[RandomMNL | RandomNB]) -> Family:
     def search_space(problem: Problem) -> SearchSpace:
-        paper = min(round(problem.features**0.5), problem.max_features.high)
+        paper = round(problem.features**0.5)
         return SearchSpace(
-            lambda max_features: ensemble(MEMBERS, max_features, random_state=None),
-            {"max_features": problem.max_features},
-            {name: {"max_features": paper}},
+            lambda m: ensemble(MEMBERS, m, random_state=None),
+            {"m": problem.random_features(paper)},
+            {name: {"m": paper}},
+            swept=["m"],
         )
 
     preset = Preset(title, lambda options: ensemble(random_state=None))

@@ -1,19 +1,20 @@
 """The record that describes a family of learners."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from churnflow.data.dataset import Dataset
 from churnflow.learners.base import TableClassifier
 from churnflow.options.search import TuneOptions
 from churnflow.options.studies import ChurnStudyOptions
 from churnflow.tasks.base import Task
+from churnflow.tasks.remedies import SAMPLING_RATE, Remedies
 
 Params = dict[str, Any]
-
-WIDEST = 64
-"""The most random features that are searched. A fit's cost grows with them, and diversity falls."""
 
 
 class Range(NamedTuple):
@@ -22,6 +23,27 @@ class Range(NamedTuple):
     low: float
     high: float
     log: bool = True
+
+
+class Grid(NamedTuple):
+    """Rising values. They are searched by position, so a sampler knows which are neighbours."""
+
+    values: Sequence[float]
+    log: bool = False
+    """Whether the first positions lie further apart than the last."""
+
+
+Hyperparameters = dict[str, Range | Grid | list[Any]]
+
+
+def m_grid(features: int) -> list[int]:
+    """From the square root of `features` in steps of a third of it, both ways.
+
+    >>> m_grid(441)[:5], m_grid(441)[-1], m_grid(4)
+    ([7, 14, 21, 28, 35], 441, [1, 2, 3, 4])
+    """
+    steps = np.arange(1, 3 * features + 1) * np.sqrt(features) / 3
+    return sorted({int(m) for m in steps.round() if 1 <= m <= features})
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,22 +58,31 @@ class Problem:
     def features(self) -> int:
         return len(self.dataset.schema.features)
 
-    @property
-    def max_features(self) -> Range:
-        return Range(1, min(self.features, WIDEST))
+    def random_features(self, default: int) -> Grid:
+        """The paper's grid for mtry and m, from one feature to all."""
+        return Grid(sorted({1, default, *m_grid(self.features), self.features}), log=True)
+
+    @cached_property
+    def remedies(self) -> Remedies:
+        return self.task.remedies(self.dataset.y)
 
     @property
-    def rates(self) -> list[float | None]:
-        return [None, *self.task.sampling_rates(self.dataset.y)]
+    def sampling(self) -> Hyperparameters:
+        rates = self.remedies.sampling_rates
+        return {SAMPLING_RATE: Grid(rates)} if rates else {}
 
 
 @dataclass(frozen=True, eq=False)
 class SearchSpace:
     build: Callable[..., TableClassifier]
-    """Makes an estimator from hyperparameters. The search itself applies "rate", by sampling."""
-    hyperparameters: Mapping[str, Range | list[Any]]
+    """Makes an estimator from hyperparameters. The search itself applies the sampling rate."""
+    hyperparameters: Hyperparameters
     initial_trials: Mapping[str, Params]
-    """Named points that are always tried, and never pruned."""
+    """Named points that are always tried, and never pruned. A remedy that one leaves out is off."""
+    swept: Sequence[str] = ()
+    """Grids that are tried across their range, one after the other, before the sampler chooses."""
+    cost: float = 1.0
+    """Roughly what a trial takes, in default forests. A clock would not give the same twice."""
 
 
 class Preset(NamedTuple):
@@ -66,6 +97,7 @@ class Family:
     key: str
     """Stored models name their learners by it, so it never changes."""
     name: str
+    """In --families, and in MLflow."""
     estimator: type[TableClassifier]
     search_space: Callable[[Problem], SearchSpace | None]
     """None where the family does not apply."""

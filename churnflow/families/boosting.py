@@ -2,23 +2,30 @@
 
 from typing import Any
 
-from churnflow.families.base import Family, Params, Preset, Problem, Range, SearchSpace
+from churnflow.families.base import (
+    Family,
+    Hyperparameters,
+    Params,
+    Preset,
+    Problem,
+    Range,
+    SearchSpace,
+)
 from churnflow.learners.boosting import Boosting
 from churnflow.options.studies import ChurnStudyOptions
 
 
 def search_space(problem: Problem) -> SearchSpace:
-    hyperparameters: dict[str, Range | list[Any]] = {
+    hyperparameters: Hyperparameters = {
         "num_leaves": Range(2, 64),
         "min_child_samples": Range(3, 200),
         "colsample": Range(0.1, 1.0, log=False),
         "reg_lambda": Range(0.01, 100.0),
         "extra_trees": [False, True],
-        "rate": problem.rates,
     }
 
     def point(*values: Any) -> Params:
-        return dict(zip(hyperparameters, (*values, None), strict=True))
+        return dict(zip(hyperparameters, values, strict=True))
 
     # From noisy and nearly additive to sharp and full of interactions.
     initial_trials = {
@@ -26,7 +33,7 @@ def search_space(problem: Problem) -> SearchSpace:
         "GBM, extra trees": point(16, 10, 0.8, 1.0, True),
         "GBM, 24 leaves": point(24, 5, 0.5, 0.1, False),
     }
-    return SearchSpace(_build, hyperparameters, initial_trials)
+    return SearchSpace(_build, hyperparameters | problem.sampling, initial_trials, cost=5)
 
 
 def _build(num_leaves: int, **params: Any) -> Boosting:
@@ -52,4 +59,4 @@ def _preset(options: ChurnStudyOptions) -> Boosting:
 
 PRESETS = {"GBM": Preset("boosting", _preset)}
 
-FAMILIES = [Family("boosting", "boosting", Boosting, search_space, PRESETS)]
+FAMILIES = [Family("boosting", "GBM", Boosting, search_space, PRESETS)]

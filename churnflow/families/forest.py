@@ -2,34 +2,37 @@
 
 from functools import partial
 
-from churnflow.families.base import Family, Params, Preset, Problem, Range, SearchSpace
+from churnflow.families.base import Family, Grid, Params, Preset, Problem, Range, SearchSpace
 from churnflow.learners import RandomForest
+from churnflow.tasks.remedies import SAMPLING_RATE
 
 forest = partial(RandomForest, random_state=None)
 
 
 def search_space(problem: Problem) -> SearchSpace:
+    weighting = problem.remedies.weighting
+
+    def build(mtry: int, min_samples_leaf: int, **remedy: float) -> RandomForest:
+        weight = remedy[weighting.name]
+        class_weight = None if weight == weighting.none else weighting.class_weight(weight)
+        return forest(problem.options.trees, mtry, class_weight, min_samples_leaf)
+
     mtry = min((problem.features - 1).bit_length() + 1, problem.features)
-    paper: Params = {"max_features": mtry, "min_samples_leaf": 1, "class_weight": None}
-    paper["rate"] = None
+    paper: Params = {"mtry": mtry, "min_samples_leaf": 1}
     initial_trials = {
         "RF": paper,
-        "wRF": paper | {"class_weight": "balanced"},
+        "wRF": paper | {weighting.name: weighting.balanced},
         "RF, leaves of 10": paper | {"min_samples_leaf": 10},
         "RF, leaves of 40": paper | {"min_samples_leaf": 40},
     }
-    if 0.5 in problem.rates:
-        initial_trials["RF 50%"] = paper | {"rate": 0.5}
-    return SearchSpace(
-        partial(forest, problem.options.trees),
-        {
-            "max_features": problem.max_features,
-            "min_samples_leaf": Range(1, 100),
-            "class_weight": [None, "balanced"],
-            "rate": problem.rates,
-        },
-        initial_trials,
-    )
+    if 0.5 in problem.remedies.sampling_rates[1:]:
+        initial_trials["RF 50%"] = paper | {SAMPLING_RATE: 0.5}
+    grids = {
+        "mtry": problem.random_features(mtry),
+        weighting.name: Grid(weighting.values),
+        **problem.sampling,
+    }
+    return SearchSpace(build, grids | {"min_samples_leaf": Range(1, 100)}, initial_trials, [*grids])
 
 
 PRESETS = {
@@ -40,4 +43,4 @@ PRESETS = {
     ),
 }
 
-FAMILIES = [Family("forest", "forest", RandomForest, search_space, PRESETS)]
+FAMILIES = [Family("forest", "RF", RandomForest, search_space, PRESETS)]

@@ -9,14 +9,15 @@ BASELINE = "LR"
 def search_space(problem: Problem) -> SearchSpace:
     return SearchSpace(
         MultinomialLogit,
-        {"ridge": Range(0.1, 10_000.0), "ranks": [False, True], "rate": problem.rates},
+        {"ridge": Range(0.1, 10_000.0), "ranks": [False, True], **problem.sampling},
         {
-            BASELINE: {"ridge": 1.0, "ranks": False, "rate": None},
-            "ridge LR": {"ridge": 30.0, "ranks": True, "rate": None},
+            BASELINE: {"ridge": 1.0, "ranks": False},
+            "ridge LR": {"ridge": 30.0, "ranks": True},
         },
+        swept=list(problem.sampling),
     )
 
 
 PRESETS = {BASELINE: Preset("logistic regression", lambda options: MultinomialLogit())}
 
-FAMILIES = [Family("logit", "logistic", MultinomialLogit, search_space, PRESETS)]
+FAMILIES = [Family("logit", BASELINE, MultinomialLogit, search_space, PRESETS)]

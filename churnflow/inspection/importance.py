@@ -24,7 +24,7 @@ def drivers_table(model: Model, train: Dataset, base_rate: float | None, seed: i
             risks = dependence(predict, X, profiles[name], seed)[risk_class]
             for heading, place in ("Riskiest", risks.argmax()), ("Safest", risks.argmin()):
                 value = model.schema.spell(name, risks.index[place])
-                row[heading] = f"{value} ({risks.iloc[place]:.0%})"
+                row[heading] = f"{value} ({risks.iloc[place]:.1%})"
         rows.append(row)
     caption = (
         "Weight is how many points a customer's probability moves when the column is shuffled."

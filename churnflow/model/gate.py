@@ -15,6 +15,7 @@ from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
 from churnflow.options.files import AsOfOptions, FileOptions
 from churnflow.options.registry import GateOptions
+from churnflow.report.text import number, p_is
 from churnflow.schema.schema import Schema
 from churnflow.stats.paired import chance_test, paired_test
 
@@ -93,7 +94,7 @@ def against_chance(scoring: Scoring, rows: ScoredRows) -> Decision:
     reason = (
         f"There was no champion, and its {metric.title} of {measured.estimate:.4f} on"
         f" {len(rows.y):,} fresh rows is {'' if passed else 'not '}significantly above chance,"
-        f" {chance:.4f} (one-sided p = {pvalue:.3g})."
+        f" {chance:.4f} (one-sided {p_is(pvalue)})."
     )
     figures = {
         "rows": len(rows.y),
@@ -124,12 +125,14 @@ def against_champion(
         return Decision(False, "It predicts exactly as the champion does.", figures)
     passed = pvalue < ALPHA
     claim = (
-        "it is better" if gate.policy == "better" else f"it is worse by less than {gate.margin:g}"
+        "it is better"
+        if gate.policy == "better"
+        else f"it is worse by less than {number(gate.margin)}"
     )
     reason = (
         f"Its {metric.title} is {new.estimate:.4f} against the champion's {old.estimate:.4f} on"
         f" {len(rows.y):,} fresh rows, which {'shows' if passed else 'does not show'} that {claim}"
-        f" (one-sided p = {pvalue:.3g})."
+        f" (one-sided {p_is(pvalue)})."
     )
     return Decision(passed, reason, figures)
 

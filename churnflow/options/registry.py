@@ -92,7 +92,7 @@ class MonitorOptions(TrackingOptions, FileOptions):
 
 
 class UiOptions(Options):
-    """Start the MLflow UI, and link to the newest leaderboard."""
+    """Start the MLflow UI, and link to the newest study."""
 
     port: int = Field(5000, ge=1, le=65535)
-    """Port on 127.0.0.1."""
+    """Port on 127.0.0.1. The links that later commands print use it too."""

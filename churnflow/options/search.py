@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from churnflow.options.base import Names
 from churnflow.options.money import MoneyOptions
 from churnflow.options.registry import GateOptions, ModelName
 from churnflow.options.studies import ChoiceOptions, StudyOptions
@@ -17,8 +18,10 @@ class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Literal["auc", "lift", "empc", "wpcc"] = "auc"
     """What the search maximises. Lift and EMPC need two classes."""
-    trials: int = Field(12, ge=0)
-    """Optuna trials after each family's initial ones."""
+    families: Names = ()
+    """Families to search, of LR, CL, RNB, RMNL, GBM and RF. Plain LR stays as the baseline."""
+    trials: int = Field(60, ge=0)
+    """Most trials after the initial ones. The search ends sooner if every family levels off."""
     timeout: float | None = Field(None, gt=0)
     """Seconds after which no new trial starts. Results then depend on the machine."""
 
@@ -26,6 +29,8 @@ class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
 class RunOptions(GateOptions, TuneOptions):
     """Search, test on a holdout, report and log a model."""
 
+    trials: int = Field(30, ge=0)
+    """Most trials after the initial ones. The search ends sooner if every family levels off."""
     budget: float | None = Field(None, ge=0)
     """Most that one campaign may cost, should every offer be taken."""
     name: ModelName | None = None

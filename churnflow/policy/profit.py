@@ -13,10 +13,15 @@ from churnflow.options.money import ACCEPTANCE_CERTAINTY
 from churnflow.options.search import RunOptions, TuneOptions
 from churnflow.policy.targeting import CallPolicy
 from churnflow.report.content import Headline, Line, LineChart, Section
+from churnflow.report.text import number, percent
 from churnflow.stats.estimates import top_share
 from churnflow.stats.intervals import mean_of
 
 CURVE_POINTS = 200
+
+CURVE_REACH, SHORTEST_CURVE = 3, 0.02
+"""The curve ends at this multiple of its peak's depth. With rare churn, the loss from calling
+everyone would dwarf the peak."""
 
 
 def expected_maximum_profit(rows: Dataset, scores: Floats, options: TuneOptions) -> float:
@@ -49,24 +54,36 @@ class Earnings:
     curve: Line
 
     @property
-    def sentence(self) -> str:
+    def sentences(self) -> list[str]:
+        policy = self.policy
+        if not policy.placeholders:
+            return self._advice
+        caveat = (
+            f"That rests on placeholders, so give your own figures: {policy.placeholder_flags}."
+        )
+        return [*self._advice, caveat]
+
+    @property
+    def _advice(self) -> list[str]:
         calls, profit, low, high = (
             self.figures[key] for key in ("calls", "profit", "profit_low", "profit_high")
         )
         if self.policy.cut is None:
-            return "At these costs no call is expected to pay, so call nobody."
+            return ["At these costs no call is expected to pay, so call nobody."]
         if _affordable_calls(self.policy) < 1:
-            return "The budget does not cover one call and its offer, so call nobody."
+            return ["The budget does not cover one call and its offer, so call nobody."]
         doubt = ", so it may also lose money" if low < 0 else ""
-        return (
+        budget = "" if self.policy.budget is None else ", best first, while the budget lasts"
+        return [
             f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
-            f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{doubt})."
-        )
+            f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{doubt}).",
+            f"They are those with {self.policy.cut_off}{budget}.",
+        ]
 
     @property
     def headlines(self) -> list[Headline]:
         figures = self.figures
-        share = f"{figures['calls'] / self.customers:.0%} of {self.customers:,} customers"
+        share = f"{figures['calls'] / self.customers:.1%} of {self.customers:,} customers"
         interval = f"95% interval {figures['profit_low']:,.0f} to {figures['profit_high']:,.0f}"
         label = "Profit, on placeholders" if self.policy.placeholders else "Expected profit"
         return [
@@ -86,15 +103,17 @@ class Earnings:
     @property
     def section(self) -> Section:
         policy = self.policy
-        worth = f"their {policy.value}" if policy.value_columns else f"{policy.value:g}"
+        worth = f"their {policy.value}" if policy.value_columns else number(float(policy.value))
         budget = "" if policy.budget is None else f" The budget is {policy.budget:,.0f}."
         return Section(
             "Money",
-            f"A retained customer is worth {worth}, an offer costs {policy.offer_cost:g} and a call"
-            f" {policy.contact_cost:g}. Every called stayer takes the offer, and"
-            f" {policy.acceptance:.0%} of called churners.{budget} Customers are called in order of"
-            " expected profit. The cut was chosen on out-of-fold rows, and its profit measured on"
-            f" the holdout and scaled to {self.customers:,} customers. The interval is of"
+            f"A retained customer is worth {worth}, an offer costs {number(policy.offer_cost)} and"
+            f" a call {number(policy.contact_cost)}. Every called stayer takes the offer, and"
+            f" {percent(policy.acceptance)} of called churners.{budget} Customers are called in"
+            " order of expected profit. The cut was chosen on out-of-fold rows, and its profit"
+            f" measured on the holdout's outcomes and scaled to {self.customers:,} customers."
+            " The score command gives another figure, as it has no outcomes: it sums the"
+            " model's probabilities for the customers in its file. The interval is of"
             " the profit to expect from this cut: one campaign's own luck comes on top, and so does"
             " any error in the costs or the acceptance rate. With the best cut in hindsight, the"
             f" profit a customer is {self.figures['mpc']:.2f} (MPC), or"
@@ -114,9 +133,12 @@ def measure_earnings(
     figures = _campaign_figures(policy, split, scores, real_rate) | {"mpc": best.profit}
     figures["empc"] = expected_maximum_profit(test, scores, options)
 
-    order, depths = np.argsort(-expected, kind="stable"), np.linspace(0, 1, CURVE_POINTS)
+    order = np.argsort(-expected, kind="stable")
     reached = np.r_[0, stands_for[order].cumsum()] / split.customers
-    curve = Line("profit", depths, np.interp(depths, reached, np.r_[0, earned[order].cumsum()]))
+    profits = np.r_[0, earned[order].cumsum()]
+    peak = max(reached[profits.argmax()], figures["calls"] / split.customers)
+    depths = np.linspace(0, np.clip(CURVE_REACH * peak, SHORTEST_CURVE, 1), CURVE_POINTS)
+    curve = Line("profit", depths, np.interp(depths, reached, profits))
     return Earnings(policy, split.customers, figures, curve)
 
 

@@ -12,7 +12,7 @@ from churnflow.metrics.profit import Campaign, row_profits
 from churnflow.options.config import flag
 from churnflow.options.money import MoneyOptions
 from churnflow.policy.base import Policy
-from churnflow.report.text import listed
+from churnflow.report.text import listed, number
 from churnflow.schema.parsing import spell_number
 
 TERMS = (*MoneyOptions.model_fields, "budget")
@@ -64,10 +64,22 @@ class CallPolicy(Policy):
 
     @property
     def warnings(self) -> list[str]:
-        if not self.placeholders:
-            return []
-        figures = listed(f"{flag(name)} {self.terms[name]:g}" for name in self.placeholders)
-        return [f"Whom to call, and the profit, rest on the literature's placeholders: {figures}."]
+        rests = "Whom to call, and the profit, rest on the literature's placeholders"
+        return [f"{rests}: {self.placeholder_flags}."] if self.placeholders else []
+
+    @property
+    def placeholder_flags(self) -> str:
+        return listed(f"{flag(name)} {self.terms[name]:g}" for name in self.placeholders)
+
+    @property
+    def cut_off(self) -> str:
+        """Who is called. Where all are worth the same, a profit is also a probability."""
+        assert self.cut is not None
+        if self.value_columns:
+            return f"an expected profit of {number(round(self.cut, 2))} or more"
+        stayer, churner = self.expected_profit(np.array([0.0, 1.0]), {})
+        risk = (self.cut - stayer) / (churner - stayer)
+        return f"a churn probability of {number(100 * risk, 3)}% or more"
 
     def changes_from(self, old: Self) -> str:
         """A placeholder never replaces a real figure."""
@@ -122,6 +134,11 @@ class CallPolicy(Policy):
         )
         profit = float(called.sum())
         sentences = [f"Call {len(called):,} of them, for an expected profit of {profit:,.0f}."]
+        if len(called):
+            sentences.append(
+                "That sums the model's probabilities for this file, whereas the report of `run`"
+                " measures profit on past outcomes."
+            )
         if len(beyond):
             sentences.append(
                 f"Below --top, {len(beyond):,} more are worth calling, for {beyond.sum():,.0f}."

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from churnflow.report.content import BarChart, Chart, Heatmap, LineChart
+from churnflow.report.text import number
 
 COLOURS = ("#0b6e99", "#e07b00", "#2e8b57", "#b23a48", "#7b5ea7", "#8c6d31", "#d670ad", "#444444")
 GREY = "#9aa3ab"
@@ -63,20 +64,21 @@ def _lines(axes: Axes, chart: LineChart) -> None:
         if line.stressed is not None:
             axes.plot(line.x[line.stressed], line.y[line.stressed], "o", color=colour, markersize=7)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    axes.yaxis.set_major_formatter(_tick)
     axes.grid()
     axes.legend(handles, [_short(line.name) for line in chart.lines], fontsize=8)
     if chart.x_scale == "percent":
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     elif chart.x_scale == "log":
         axes.set_xscale("log", base=2)
-        axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+        axes.xaxis.set(major_formatter=_tick, minor_formatter=NullFormatter())
 
 
 def _bars(axes: Axes, chart: BarChart) -> None:
     groups, series = chart.frame.shape
     places, height = np.arange(groups), 0.8 / series
-    for number, (name, values) in enumerate(chart.frame.items()):
-        axes.barh(places + number * height, values, height, color=COLOURS[number], label=name)
+    for bar, (name, values) in enumerate(chart.frame.items()):
+        axes.barh(places + bar * height, values, height, color=COLOURS[bar], label=name)
     axes.set_yticks(
         places + (series - 1) * height / 2, [_short(name) for name in chart.frame.index]
     )
@@ -97,6 +99,10 @@ def _heatmap(axes: Axes, chart: Heatmap) -> None:
         for (row, column), share in np.ndenumerate(frame.to_numpy()):
             ink = "white" if share > 0.55 else "black"
             axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=ink, size=8)
+
+
+def _tick(value: float, place: float) -> str:
+    return number(round(value, 10) + 0.0)
 
 
 def _short(label: object) -> str:

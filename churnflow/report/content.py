@@ -9,6 +9,7 @@ import pandas as pd
 from churnflow.arrays import Array
 
 Mark = Literal["best", "good"]
+Scale = Literal["plain", "percent", "log"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,8 @@ class Table:
     """By row number and column: the best, and those as good as the best."""
     folded: bool = False
     """Shown only when the reader opens it."""
+    shown: Sequence[str] | None = None
+    """The columns on the page, if its file has more than fit there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class LineChart:
     x_label: str
     y_label: str
     lines: Sequence[Line]
-    x_scale: Literal["plain", "percent", "log"] = "plain"
+    x_scale: Scale = "plain"
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +98,8 @@ class ReportContent:
     headlines: Sequence[Headline] = ()
     opening: Section | None = None
     """Shown with the verdict, above all else."""
+    command: str = ""
+    """The command line that writes the list which the verdict speaks of."""
 
     @property
     def all_sections(self) -> list[Section]:

@@ -1,6 +1,8 @@
 """One HTML page that needs no other file, no network and no script."""
 
+import math
 from base64 import b64encode
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -10,7 +12,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from churnflow import __version__
 from churnflow.report.charts import draw
-from churnflow.report.content import ReportContent
+from churnflow.report.content import ReportContent, Table
+from churnflow.report.terms import terms_in
+
+PLAIN_EMS, BOLD_EMS = 0.64, 0.7
+"""A character's mean width in a wide font."""
 
 
 @dataclass(frozen=True)
@@ -29,13 +35,46 @@ def render(content: ReportContent) -> Report:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["cell"] = format_cell
+    templates.filters |= {"cells": _cells, "texts": _text_columns, "ems": _width_in_ems}
+    first_screen = terms_in(" ".join([*content.verdict, *(h.label for h in content.headlines)]))
     html = templates.get_template("page.html").render(
         content=content,
         images={key: b64encode(image).decode() for key, image in images.items()},
+        first_terms=first_screen,
+        terms=first_screen | terms_in(" ".join(_words(content))),
         version=__version__,
     )
     return Report(html, images)
+
+
+def _cells(table: Table) -> pd.DataFrame:
+    return table.frame[list(table.shown or table.frame)].astype(object).map(format_cell)
+
+
+def _text_columns(table: Table) -> list[str]:
+    return [name for name, column in table.frame.items() if pd.api.types.is_string_dtype(column)]
+
+
+def _width_in_ems(cells: pd.DataFrame) -> int:
+    """About the narrowest that a table can be with no word broken. The page scales it to fit."""
+    widths = (
+        max(BOLD_EMS * _longest_word([str(name)]), PLAIN_EMS * _longest_word(column))
+        for name, column in cells.items()
+    )
+    return math.ceil(sum(1 + width for width in widths)) or 1
+
+
+def _longest_word(texts: Iterable[str]) -> int:
+    return max(map(len, " ".join(texts).split()), default=0)
+
+
+def _words(content: ReportContent) -> Iterator[str]:
+    for section in content.all_sections:
+        yield section.text
+        yield from (chart.title for chart in section.charts)
+        for table in section.tables:
+            yield from map(str, table.frame)
+            yield from (cell for cell in table.frame.to_numpy().flat if isinstance(cell, str))
 
 
 def format_cell(value: object) -> str:

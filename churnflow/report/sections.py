@@ -12,6 +12,7 @@ from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.metrics.multiclass import confusion
 from churnflow.metrics.ranking import curves
 from churnflow.report.content import Chart, Heatmap, Line, LineChart, Mark, Section, Table
+from churnflow.report.text import p_value
 
 CURVES = (
     # key, title, and each axis as a field of metrics.ranking.Curves with its label
@@ -36,8 +37,7 @@ def paper_table(comparison: Comparison, key: str, title: str, columns: Mapping[s
     leader = leaders[comparison.metric]
     pvalues = {name: comparison.pvalue(leader, name) for name in names}
     rows[f"p, {titles[comparison.metric]}"] = {
-        name: "highest" if name == leader else "< 0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
-        for name, pvalue in pvalues.items()
+        name: "highest" if name == leader else p_value(pvalue) for name, pvalue in pvalues.items()
     }
     if comparison.has_paper_rule:
         rows["Paper's AUC rule"] = {name: _folds_lost(comparison, name, leader) for name in names}

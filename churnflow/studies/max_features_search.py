@@ -5,29 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from optuna.distributions import IntDistribution
-from optuna.trial import TrialState
 
 from churnflow.arrays import Ints, State
 from churnflow.evaluation.candidates import Candidate, Predictions
 from churnflow.evaluation.folds import Fold
 from churnflow.evaluation.runner import Runner
+from churnflow.evaluation.trials import TrialRecord
 from churnflow.metrics.multiclass import mean_auc, pcc, wpcc
 from churnflow.studies.candidates import hyperparameters_of
-from churnflow.studies.optimizer import seeded_study
-
-ASKS_A_TRIAL = 20
-"""Optuna repeats points of a grid. Those are answered from memory, but not without end."""
-
-
-def m_grid(features: int) -> list[int]:
-    """From the square root of `features` in steps of a third of it, both ways.
-
-    >>> m_grid(441)[:5], m_grid(441)[-1], m_grid(4)
-    ([7, 14, 21, 28, 35], 441, [1, 2, 3, 4])
-    """
-    steps = np.arange(1, 3 * features + 1) * np.sqrt(features) / 3
-    return sorted({int(m) for m in steps.round() if 1 <= m <= features})
+from churnflow.studies.optimizer import Optimizer
 
 
 def out_of_bag(fitted: Any, X: Any, y: Ints) -> State:
@@ -56,10 +44,16 @@ class Ensembles:
     name: str
     build: Callable[[int], Any]
     variants: dict[str, Callable[[Any, Any, Ints], Any] | None]
+    parameter: str = "m"
+    """The papers' name for its number of random features."""
+    balancing: float = 0.0
+
+    def described(self, m: int) -> dict[str, Any]:
+        return {"family": self.name, "balancing": self.balancing, self.parameter: m}
 
     def candidates(self, m: int) -> list[Candidate]:
         estimator = self.build(m)
-        params = hyperparameters_of(estimator)
+        params = hyperparameters_of(estimator) | self.described(m)
         return [
             Candidate(
                 name, estimator, params, self.name, postprocess=postprocess, extract=out_of_bag
@@ -79,18 +73,17 @@ class MaxFeaturesSearch:
 
     def walk(self, grid: list[int]) -> None:
         for m in grid:
-            self._value(m)
+            self._try(m)
 
     def explore(self, grid: list[int], trials: int) -> None:
         """Start at the paper's default, and let Optuna pick `trials` more points."""
-        study = seeded_study(self.runner.seed, random_trials=3)
-        study.enqueue_trial({"step": grid.index(round(self.runner.dataset.X.shape[1] ** 0.5)) + 1})
-        for _ in range(ASKS_A_TRIAL * (trials + 1)):
-            if len(self.tried) > trials:
-                return
-            asked = study.ask({"step": IntDistribution(1, len(grid), log=True)})
-            value = self._value(grid[asked.params["step"] - 1])
-            study.tell(asked, value, TrialState.FAIL if value is None else TrialState.COMPLETE)
+        steps = {"step": IntDistribution(1, len(grid), log=True)}
+        optimizer = Optimizer(steps, self.runner.seed, random_trials=3)
+        point: dict[str, int] | None
+        point = {"step": grid.index(round(self.runner.dataset.X.shape[1] ** 0.5)) + 1}
+        while point and len(self.tried) <= trials:
+            optimizer.tell(point, self._try(grid[point["step"] - 1]))
+            point = optimizer.suggest()
         self.runner.progress.advance(
             (trials + 1 - len(self.tried)) * len(self.family.variants), reused=True
         )
@@ -113,9 +106,21 @@ class MaxFeaturesSearch:
         candidate = replace(candidates[variant], extract=importance)
         return self.runner.predict([candidate], [self.fold])[0]
 
-    def _value(self, m: int) -> float | None:
-        if m not in self.tried:
-            predicted = self.runner.predict(self.family.candidates(m), [self.fold])
-            self.tried[m] = {each.name: each for each in predicted}
-        guide = next(iter(self.tried[m].values()))
-        return None if guide.failure else float(guide.results[0].extras["wpcc"])
+    def _try(self, m: int) -> float:
+        """The out-of-bag wPCC. The test rows choose nothing, so their figures are not logged."""
+        predicted = self.runner.predict(self.family.candidates(m), [self.fold])
+        self.tried[m] = {each.name: each for each in predicted}
+        guide, fold = predicted[0], self.fold
+        folds = pd.DataFrame(result.extras for result in guide.results)
+        value = np.nan if guide.failure else float(folds["wpcc"][0])
+        self.runner.log_trial(
+            TrialRecord(
+                f"{self.family.name}, {self.family.parameter} = {m}",
+                "failed" if guide.failure else "complete",
+                self.family.described(m) | {"repeat": fold.repeat, "fold": fold.number},
+                folds,
+                {"search_wpcc": value, "fit_seconds": sum(each.seconds for each in guide.results)},
+                guide.failure,
+            )
+        )
+        return value

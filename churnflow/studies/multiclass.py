@@ -10,6 +10,7 @@ from churnflow.arrays import Ints, State
 from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate, Predictions
 from churnflow.evaluation.comparison import Comparison
+from churnflow.families.base import m_grid
 from churnflow.families.conditional_logit import conditional_logit
 from churnflow.learners import MultinomialLogit, NaiveBayes, RandomForest, RandomMNL, RandomNB
 from churnflow.learners.blocks import BlockLogit
@@ -18,7 +19,7 @@ from churnflow.metrics.multiclass import proportional_chance
 from churnflow.options.studies import MulticlassOptions
 from churnflow.schema.schema import Schema
 from churnflow.studies import multiclass_report
-from churnflow.studies.max_features_search import Ensembles, MaxFeaturesSearch, best_tenth, m_grid
+from churnflow.studies.max_features_search import Ensembles, MaxFeaturesSearch, best_tenth
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude, ranking_verdict
 
@@ -67,6 +68,7 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
     result = conclude(
         plan.task, "Which model predicts the next product?", verdict, sections, comparison, notes
     )
+    result = replace(result, winner=comparison.ranked()[0])
     return result.measuring({"proportional_chance": proportional_chance(dataset.y)})
 
 
@@ -74,7 +76,11 @@ def _ensembles(options: MulticlassOptions) -> list[Ensembles]:
     shared: dict[str, Any] = {"random_state": None, "oob_score": True}
     return [
         Ensembles(
-            "RF", lambda m: RandomForest(options.trees, m, "balanced", **shared), {"RF": None}
+            "RF",
+            lambda m: RandomForest(options.trees, m, "balanced", **shared),
+            {"RF": None},
+            "mtry",
+            balancing=1.0,
         ),
         Ensembles(
             "RMNL",

@@ -24,8 +24,11 @@ class StudyResult:
     figures: Mapping[str, float | Sequence[float]] = field(default_factory=dict)
     """Metrics of the study as a whole, beyond the leaderboard's. A sequence is logged as steps."""
     winner: str | None = None
+    """The candidate that a search chose."""
     test: Mapping[str, float] = field(default_factory=dict)
-    """Of `run`: the chosen candidate, and its figures on the holdout."""
+    """Of `run`: its figures on the holdout."""
+    usable: bool = False
+    """Of `run`: whether its model is clearly better than guessing."""
 
     def adding(self, sentence: str) -> Self:
         """The same result, with one more sentence in its verdict."""

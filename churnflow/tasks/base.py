@@ -16,12 +16,14 @@ from churnflow.options.search import RunOptions, TuneOptions
 from churnflow.policy.base import Policy
 from churnflow.report.content import Chart, Headline, Section
 from churnflow.tasks.blend import Blend
+from churnflow.tasks.remedies import Remedies
 
 
 @dataclass(frozen=True)
 class Objective:
     """What the search maximises."""
 
+    key: str
     title: str
     value: Callable[[Mask, Floats], float]
     """Of a fold's test rows and their scores."""
@@ -29,6 +31,7 @@ class Objective:
     @classmethod
     def of(cls, metric: Metric, y: Ints, base_rate: float | None) -> Self:
         return cls(
+            metric.key,
             metric.title,
             lambda tested, scores: metric.value(ScoredRows.in_fold(y, tested, scores, base_rate)),
         )
@@ -65,8 +68,7 @@ class Task(Scoring):
     def describe_target(self, dataset: Dataset, base_rate: float | None) -> str: ...
 
     @abstractmethod
-    def sampling_rates(self, y: Ints) -> Sequence[float]:
-        """The under-sampling rates that the search may try."""
+    def remedies(self, y: Ints) -> Remedies: ...
 
     @abstractmethod
     def objective(self, train: Dataset, options: TuneOptions) -> Objective: ...

@@ -14,7 +14,6 @@ from churnflow.evaluation.scoring import Metric, ScoredRows
 from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.ranking import auc, error_rate, flagged, lift
 from churnflow.options.search import RunOptions, TuneOptions
-from churnflow.options.studies import PAPER_RATES
 from churnflow.policy.base import Policy
 from churnflow.policy.profit import choose_policy, expected_maximum_profit, measure_earnings
 from churnflow.policy.targeting import CallPolicy
@@ -24,6 +23,7 @@ from churnflow.stats.estimates import error_estimate, lift_estimate
 from churnflow.tasks import calibration
 from churnflow.tasks.base import Objective, Summary, Task
 from churnflow.tasks.blend import Blend, fit_useful_members
+from churnflow.tasks.remedies import Remedies, churn_remedies
 
 
 def _lift(key: str, title: str, depth: Callable[[ScoredRows], float]) -> Metric:
@@ -36,7 +36,7 @@ def _lift(key: str, title: str, depth: Callable[[ScoredRows], float]) -> Metric:
 
 
 AUC = Metric("auc", "AUC", lambda rows: auc(rows.y, rows.scores), tested_as="auc")
-LIFT = _lift("lift", "Lift", lambda rows: rows.base_rate or rows.depth)
+LIFT = _lift("lift", "Lift at the churn rate", lambda rows: rows.base_rate or rows.depth)
 ERROR = Metric(
     "error",
     "Error",
@@ -60,7 +60,9 @@ class Churn(Task):
         return np.column_stack([1 - scores, scores])
 
     def predicted(self, rows: ScoredRows) -> Array:
-        return flagged(rows.scores, rows.depth) >= 0.5
+        """Of the rows tied at the cut, it flags as many as `error` does, evenly spaced."""
+        so_far = np.floor(flagged(rows.scores, rows.depth).cumsum() + 0.5)
+        return np.asarray(np.diff(so_far, prepend=0) > 0)
 
     def chance(self, rows: ScoredRows) -> float:
         return 0.5
@@ -69,8 +71,8 @@ class Churn(Task):
         schema, real = dataset.schema, f" (really {base_rate:.1%})" if base_rate else ""
         return f"{dataset.y.mean():.1%} with {schema.target} = {schema.classes[1]}{real}"
 
-    def sampling_rates(self, y: Ints) -> Sequence[float]:
-        return [rate for rate in PAPER_RATES if y.mean() < rate <= 0.5]
+    def remedies(self, y: Ints) -> Remedies:
+        return churn_remedies(y)
 
     def objective(self, train: Dataset, options: TuneOptions) -> Objective:
         def profit(tested: Mask, scores: Floats) -> float:
@@ -82,8 +84,8 @@ class Churn(Task):
         return {
             "auc": Objective.of(AUC, train.y, options.base_rate),
             "lift": Objective.of(LIFT, train.y, options.base_rate),
-            "empc": Objective("EMPC", profit),
-            "wpcc": Objective("wPCC", balanced_accuracy),
+            "empc": Objective("empc", "EMPC", profit),
+            "wpcc": Objective("wpcc", "wPCC", balanced_accuracy),
         }[options.metric]
 
     def fit_blend(
@@ -133,7 +135,7 @@ class Churn(Task):
         blanks = policy.blank_warnings(split.train.extra_columns, split.test.extra_columns)
         return Summary(
             "Whom to call",
-            [opening, earnings.sentence],
+            [opening, *earnings.sentences],
             earnings.chart,
             earnings.headlines,
             earnings.figures,

@@ -23,6 +23,7 @@ from churnflow.stats.estimates import wpcc_estimate
 from churnflow.stats.intervals import Estimate, share_of
 from churnflow.tasks.base import Objective, Summary, Task
 from churnflow.tasks.blend import Blend, fit_useful_members
+from churnflow.tasks.remedies import Remedies, multiclass_remedies
 
 
 def _top_three(rows: ScoredRows) -> Estimate:
@@ -80,8 +81,8 @@ class NextProduct(Task):
     def describe_target(self, dataset: Dataset, base_rate: float | None) -> str:
         return f"{len(dataset.schema.classes)} classes of {dataset.schema.target}"
 
-    def sampling_rates(self, y: Ints) -> Sequence[float]:
-        return []
+    def remedies(self, y: Ints) -> Remedies:
+        return multiclass_remedies(y)
 
     def objective(self, train: Dataset, options: TuneOptions) -> Objective:
         for metric in WPCC, MEAN_AUC:
@@ -130,7 +131,7 @@ class NextProduct(Task):
     ) -> Summary:
         return Summary(
             "What to offer next",
-            [f"The model names the next product of {test.metrics['pcc']:.0%} of customers."],
+            [f"The model names the next product of {test.metrics['pcc']:.1%} of customers."],
             self.diagnostics(name, test.rows, split.train.schema.classes),
         )
 

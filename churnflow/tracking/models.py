@@ -35,6 +35,8 @@ PINNED = re.compile(r"(.+)#([0-9a-f]{12})")
 
 DATA = f"artifacts/{ARTIFACT}"
 
+LONGEST_NAME = 200
+
 IN_THE_STORE = ("models:/", "runs:/", "mlflow-artifacts:/")
 
 
@@ -48,13 +50,15 @@ class LoggedModel:
     """It can never mean another model, as an alias or a folder may."""
 
 
-def log_model(run: Run, model: Model) -> str:
-    """Returns the logged model's id."""
-    logged = run.client.create_logged_model(run.experiment_id, "model", run.id)
+def log_model(run: Run, model: Model, name: str) -> str:
+    """Returns the logged model's id. runs:/RUN/model finds a copy among the run's artifacts."""
+    allowed = re.sub(r"\W+", "-", name.replace("%", " percent"))
+    logged = run.client.create_logged_model(run.experiment_id, allowed[-LONGEST_NAME:], run.id)
     with tempfile.TemporaryDirectory() as temporary:
-        described = MlflowModel(run_id=run.id, model_id=logged.model_id)
-        save_pyfunc(model, Path(temporary) / "pyfunc", described)
-        run.client.log_model_artifacts(logged.model_id, str(Path(temporary) / "pyfunc"))
+        folder = Path(temporary) / "pyfunc"
+        save_pyfunc(model, folder, MlflowModel(run_id=run.id, model_id=logged.model_id))
+        run.client.log_model_artifacts(logged.model_id, str(folder))
+        run.client.log_artifacts(run.id, str(folder), "model")
     run.client.finalize_logged_model(logged.model_id, "READY")
     run.client.log_outputs(run.id, [mlflow.entities.LoggedModelOutput(logged.model_id, 0)])
     return str(logged.model_id)

@@ -1,4 +1,4 @@
-"""A study in MLflow: a parent run with the evidence, and a child run for each candidate."""
+"""A study in MLflow: a parent run with the evidence, and a child for each candidate and trial."""
 
 import json
 import re
@@ -13,11 +13,14 @@ from mlflow.entities import DatasetInput, InputTag
 
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.trials import TrialRecord
 from churnflow.io.write import write_table
 from churnflow.options.base import Options
 from churnflow.report.content import ReportContent
 from churnflow.report.page import Report
+from churnflow.report.text import p_value
 from churnflow.studies.result import StudyResult
+from churnflow.tasks.remedies import SAMPLING_RATE, own_rate
 from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run
 
@@ -81,32 +84,57 @@ def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool)
 
     # The UI lists the newest run first, so the best is made last.
     for name, reason in comparison.failures.items():
-        child = run.child(name, {"level": "config"})
-        tags = {"failure": reason, "mlflow.note.content": markdown_text(f"Failed: {reason}")}
-        child.log(params=comparison.predictions[name].params, tags=tags)
-        child.end("FAILED")
+        _end_failed(_candidate_run(run, comparison, name), reason)
     for row in reversed(result.leaderboard.to_dict("records")):
-        _log_candidate(run, comparison, row, fold_runs)
+        _log_candidate(run, result, row, fold_runs)
 
 
-def _log_candidate(run: Run, comparison: Comparison, row: dict[str, Any], fold_runs: bool) -> None:
-    name = row["name"]
+def log_trial(run: Run, trial: TrialRecord) -> None:
+    child = run.child(trial.name, {"level": "trial", "state": trial.state})
+    metrics = {**_fold_metrics(trial.folds), **trial.figures}
+    child.log(None if trial.failure else metrics, trial.params)
+    if trial.failure:
+        _end_failed(child, trial.failure)
+    else:
+        child.end()
+
+
+def _candidate_run(run: Run, comparison: Comparison, name: str) -> Run:
+    """Unsampled, it has the table's own rate: a chart leaves out a run that lacks its axis."""
+    params = dict(comparison.predictions[name].params)
+    if "sampling" in params:
+        params[SAMPLING_RATE] = params.setdefault("rate", own_rate(comparison.dataset.y))
+    child = run.child(name, {"level": "config"})
+    child.log(params=params)
+    return child
+
+
+def _end_failed(run: Run, reason: str) -> None:
+    run.log(tags={"failure": reason, "mlflow.note.content": markdown_text(f"Failed: {reason}")})
+    run.end("FAILED")
+
+
+def _fold_metrics(folds: pd.DataFrame) -> dict[str, Any]:
+    series = {f"fold/{metric}": values.tolist() for metric, values in folds.items()}
+    return series | {f"{metric}_mean": values.mean() for metric, values in folds.items()}
+
+
+def _log_candidate(run: Run, result: StudyResult, row: dict[str, Any], fold_runs: bool) -> None:
+    name, comparison = row["name"], result.comparison
     predictions, folds = comparison.predictions[name], comparison.scored[name].folds
-    metrics: dict[str, Any] = {
-        f"fold/{metric}": values.tolist() for metric, values in folds.items()
-    }
-    metrics |= {f"{metric}_mean": row[metric] for metric in folds}
-    metrics |= {
+    metrics = _fold_metrics(folds) | {
         key: row[key] for key in ("auc_std", "auc_low", "auc_high", "p_value", "as_good_as_best")
     }
     best = comparison.leaderboard["name"].iloc[0]
     metrics["error_p_value"] = comparison.error_pvalue(best, name)
     if comparison.has_paper_rule:
         metrics["as_good_by_paper_rule"] = comparison.paper_rule(best, name) <= 0
-    metrics["fit_seconds"] = sum(result.seconds for result in predictions.results)
+    metrics["fit_seconds"] = sum(fit.seconds for fit in predictions.results)
 
-    child = run.child(name, {"level": "config"})
-    child.log(metrics, predictions.params, {"as_good_as_best": str(row["as_good_as_best"]).lower()})
+    # The UI cuts a number from the right, which turns 8.03e-07 into 8.03. So p is text as well.
+    tags = {"as_good_as_best": str(row["as_good_as_best"]).lower(), "p": p_value(row["p_value"])}
+    child = _candidate_run(run, comparison, name)
+    child.log(metrics, tags=tags | ({"chosen": "true"} if name == result.winner else {}))
     if fold_runs:
         for fold, figures in zip(comparison.folds, folds.to_dict("records"), strict=True):
             fold_run = child.child(f"{name}, fold {fold.repeat}.{fold.number}", {"level": "fold"})

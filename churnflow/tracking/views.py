@@ -1,77 +1,119 @@
-"""Links that open the MLflow UI on a sorted leaderboard, and a light UI to open them in.
+"""Saved views of a study in the MLflow UI: its leaderboard, its trials, and charts of those.
 
 A saved view is an experiment tag in a format that MLflow does not document, so a browser test
 guards it.
 """
 
-import atexit
 import json
-import os
-import sys
+import re
 import time
-from subprocess import Popen
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from mlflow import MlflowClient
 
-from churnflow.tracking.redaction import without_secrets
+from churnflow.tracking.failures import MISSING, ignoring
 from churnflow.tracking.runs import Run
-from churnflow.tracking.store import is_server, registry_uri, tracking_uri
+from churnflow.tracking.ui import ui_address
 
 VIEW_TAG = "mlflow.sharedViewState."
 
-DEFAULT_PORT = 5000
+OUR_TAG = re.compile(re.escape(VIEW_TAG) + "(([0-9a-f]{32})(?:-trials)?)")
+
+NAME_COLUMN, CREATED_COLUMN = "attributes.`Run Name`", "runDateAndNestInfo"
 
 
-def save_leaderboard(run: Run, name: str, metrics: list[str]) -> str:
-    """Save a view of the run's candidates, sorted on the first of `metrics`. Returns its link."""
-    columns = [*(f"{metric}_mean" for metric in metrics), "auc_std", "p_value"]
-    state = {
-        "searchFilter": f"tags.mlflow.parentRunId = '{run.id}'",
-        "orderByKey": f"metrics.`{columns[0]}`",
-        "orderByAsc": False,
-        "selectedColumns": [*(f"metrics.`{each}`" for each in columns), "tags.`as_good_as_best`"],
-    }
-    view = {"name": name, "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
-    run.client.set_experiment_tag(run.experiment_id, VIEW_TAG + run.id, json.dumps(view))
-    return _link(run.experiment_id, run.id, DEFAULT_PORT)
+@dataclass(frozen=True)
+class StudyViews:
+    """Each method saves a view, and returns its link."""
+
+    run: Run
+    name: str
+
+    def leaderboard(self, metrics: Sequence[str], *, chosen: bool) -> str:
+        """Sorted on the first of `metrics`. What decides comes first, to fit a narrow screen."""
+        first, *others = (f"metrics.`{metric}_mean`" for metric in metrics)
+        verdict = ["tags.`chosen`"] * chosen + ["tags.`as_good_as_best`", "tags.`p`"]
+        columns = [first, *verdict, *others, "metrics.`auc_std`"]
+        return self._save(self.run.id, "leaderboard", _table(self._filter("config"), columns))
+
+    def trials(self, objective: str, settings: Sequence[str]) -> str:
+        columns = [f"metrics.`search_{objective}`", *(f"params.`{each}`" for each in settings)]
+        columns += ["tags.`state`", "params.`family`", "metrics.`auc_mean`"]
+        return self._save(f"{self.run.id}-trials", "trials", _table(self._filter("trial"), columns))
+
+    def charts(self, objective: str, settings: Sequence[str]) -> str:
+        """The objective against each setting. Parallel coordinates show only the runs that have
+        every axis, so they are the forest's."""
+        metric = f"search_{objective}"
+        scatters = [
+            {
+                "type": "SCATTER",
+                "uuid": setting,
+                "metricSectionId": "settings",
+                "xaxis": {"key": setting, "type": "PARAM"},
+                "yaxis": {"key": metric, "type": "METRIC"},
+            }
+            for setting in settings
+        ]
+        parallel = {
+            "type": "PARALLEL",
+            "uuid": "parallel",
+            "metricSectionId": "forest",
+            "selectedParams": [setting for setting in settings if setting != "m"],
+            "selectedMetrics": [metric],
+        }
+        state = _table(self._filter("trial"), [f"metrics.`{metric}`"]) | {
+            "compareRunCharts": [*scatters, parallel],
+            "compareRunSections": [
+                {"uuid": "settings", "name": "Each setting", "display": True, "columns": 2},
+                {"uuid": "forest", "name": "The forest's settings", "display": True, "columns": 1},
+            ],
+            "isAccordionReordered": True,
+            "runsHiddenMode": "SHOW_ALL",
+            "runListHidden": True,
+        }
+        return self._save(f"{self.run.id}-charts", "charts", state) + "&compareRunsMode=CHART"
+
+    def _filter(self, level: str) -> str:
+        return f"tags.level = '{level}' AND tags.mlflow.parentRunId = '{self.run.id}'"
+
+    def _save(self, key: str, kind: str, state: dict[str, Any]) -> str:
+        now = int(time.time() * 1000)
+        view = {"name": f"{self.name}, {kind}", "createdAt": now, "state": json.dumps(state)}
+        self.run.client.set_experiment_tag(self.run.experiment_id, VIEW_TAG + key, json.dumps(view))
+        return _link(self.run.experiment_id, key)
 
 
-def newest_leaderboard(client: MlflowClient, port: int) -> str:
-    """The link to the leaderboard that was saved last, else to the UI's front page."""
+def newest_view(client: MlflowClient, port: int) -> str:
+    """The link to the table that was saved last for a study that has not been deleted since."""
     views = [
-        (json.loads(view)["createdAt"], experiment.experiment_id, key.removeprefix(VIEW_TAG))
+        (json.loads(view)["createdAt"], experiment.experiment_id, *ours.groups())
         for experiment in client.search_experiments()
-        for key, view in experiment.tags.items()
-        if key.startswith(VIEW_TAG) and "as_good_as_best" in view
+        for tag, view in experiment.tags.items()
+        if (ours := OUR_TAG.fullmatch(tag)) and "parentRunId" in view
     ]
-    return _link(*max(views)[1:], port) if views else _address(port)
+    for _, experiment_id, key, run_id in sorted(views, reverse=True):
+        with ignoring(MISSING):
+            if client.get_run(run_id).info.lifecycle_stage == "active":
+                return _link(experiment_id, key, port)
+    return ui_address(port)
 
 
-def has_own_ui() -> bool:
-    return is_server(tracking_uri())
-
-
-def start_ui(port: int) -> Popen[bytes]:
-    """MLflow's UI, which ends with this process. One worker and no job runners keep it light."""
-    command = [sys.executable, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--port", str(port)]
-    command += ["--workers", "1", "--uvicorn-opts=--log-level=warning"]
-    settings = {
-        "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+def _table(runs: str, columns: Sequence[str]) -> dict[str, Any]:
+    """Sorted on its first column, and with each column as narrow as its name allows."""
+    widths = {column: max(56, 30 + 7 * len(column.split("`")[1])) for column in columns}
+    return {
+        "searchFilter": runs,
+        "orderByKey": columns[0],
+        "orderByAsc": False,
+        "selectedColumns": columns,
+        "columnOrder": [NAME_COLUMN, *columns, CREATED_COLUMN],
+        "columnWidths": widths | {NAME_COLUMN: 160, columns[0]: widths[columns[0]] + 14},
     }
-    if not is_server(registry_uri()):
-        settings["MLFLOW_REGISTRY_STORE_URI"] = registry_uri()
-    process = Popen(command, env=os.environ | settings)
-    atexit.register(process.terminate)
-    return process
 
 
-def _address(port: int) -> str:
-    if not has_own_ui():
-        return f"http://127.0.0.1:{port}"
-    return without_secrets(tracking_uri(), tracking_uri()).rstrip("/")
-
-
-def _link(experiment_id: str, key: str, port: int) -> str:
+def _link(experiment_id: str, key: str, port: int | None = None) -> str:
     query = f"workflowType=machine_learning&viewStateShareKey={key}"
-    return f"{_address(port)}/#/experiments/{experiment_id}/runs?{query}"
+    return f"{ui_address(port)}/#/experiments/{experiment_id}/runs?{query}"

@@ -14,14 +14,8 @@ from churnflow.report.text import listed, p_is
 from churnflow.stats.paired import paired_test
 from churnflow.tasks import Task
 from churnflow.tasks.base import Summary
-from churnflow.training.selection import (
-    BLEND,
-    NEAR,
-    Finalist,
-)
-from churnflow.training.tune import (
-    OPTIMISTIC,
-)
+from churnflow.training.search_report import OPTIMISTIC
+from churnflow.training.selection import BLEND, NEAR, Finalist
 
 
 def no_better_than_guessing(test: HoldoutEvaluation) -> list[str]:
@@ -90,10 +84,11 @@ def choice_section(
     ensemble: Ensemble,
     objective: str,
 ) -> Section:
-    values = listed(f"{each.name} {each.value:.4f}" for each in finalists)
+    values = listed(f"{each.name} ({each.value:.4f})" for each in finalists)
     text = (
-        f"{winner.name} is the simplest finalist within {NEAR} of the best search {objective}."
-        f" From the simplest, they have: {values}. {OPTIMISTIC}"
+        f"{winner.name} was chosen. The best search {objective} wins, unless a simpler finalist"
+        f" with default hyperparameters is within {NEAR} of it. From the simplest, they have:"
+        f" {values}. {OPTIMISTIC}"
     )
     members = pd.DataFrame(
         {"Member": [member.name for member in ensemble.members], "Weight": ensemble.blend.weights}

@@ -1,28 +1,32 @@
-"""The Optuna search over families of learners.
+"""The Optuna search over families of learners: initial trials, sweeps, and then the TPE sampler.
 
 Trials are asked one at a time and the workers share a trial's folds, so a seed fixes the whole
 sequence, and an interrupted search resumes by replaying it against the cache.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from time import monotonic
 from typing import Literal
 
 import numpy as np
-from optuna.trial import TrialState, create_trial
+import pandas as pd
 
 from churnflow.arrays import Floats
 from churnflow.evaluation.candidates import Candidate, Predictions
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import Folds
 from churnflow.evaluation.runner import Runner
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.evaluation.trials import TrialRecord, TrialStatus
 from churnflow.families.base import Params
-from churnflow.studies.optimizer import seeded_study
+from churnflow.studies.optimizer import Optimizer
 from churnflow.tasks.base import Objective
 from churnflow.training.space import FamilySpace
 
-Status = Literal["complete", "pruned", "failed"]
+Stage = Literal["initial", "sweep", "TPE"]
+Proposal = tuple[FamilySpace, Params, Stage]
 
 FIRST_FOLDS = 2
 """A trial may be pruned after this many folds."""
@@ -30,47 +34,65 @@ FIRST_FOLDS = 2
 HOPELESS = 0.003
 """It is pruned if each of them is behind its family's best by this share of the best's figure."""
 
+LEAST_GAIN = 0.0005
+"""A family has made progress if its best figure rises by this share."""
+
+PATIENCE, LEAST_PATIENCE = 0.4, 12
+"""The most promising family has levelled off once its trials since its last progress have cost
+this much for each trial that the search may make, or at least the second figure."""
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
     number: int
     family: FamilySpace
     params: Params
+    stage: Stage
+    state: TrialStatus
     candidate: Candidate
     predictions: Predictions
-    values: Floats
-    """The objective on each fold that was fitted."""
-    state: Status
+    folds: pd.DataFrame
+    """The metrics and the objective on each fold that was fitted."""
+    value: float
+    """The mean objective. Folds differ in difficulty, so a pruned trial has that of its family's
+    best, less its gap on the folds that they share."""
 
     @property
-    def value(self) -> float:
-        return float(self.values.mean())
-
-    @property
-    def is_initial(self) -> bool:
-        return self.candidate.name in self.family.initial_trials
+    def name(self) -> str:
+        return self.candidate.name
 
 
 class Search:
-    """One Optuna study for each family, and trials go to the families that are doing best."""
+    """One Optuna study for each family. Trials go to those that are good, cheap and improving."""
 
     def __init__(
-        self, families: Sequence[FamilySpace], runner: Runner, folds: Folds, objective: Objective
+        self,
+        families: Sequence[FamilySpace],
+        runner: Runner,
+        folds: Folds,
+        objective: Objective,
+        base_rate: float | None = None,
     ) -> None:
         self.families, self.runner, self.objective = families, runner, objective
-        self.validation, self.folds = folds, list(folds)
-        self.studies = {family: seeded_study(runner.seed, random_trials=2) for family in families}
+        self.validation, self.folds, self.base_rate = folds, list(folds), base_rate
+        self.optimizers = {
+            family: Optimizer(family.distributions, runner.seed, random_trials=2)
+            for family in families
+        }
         self.trials: list[Trial] = []
 
-    def run(self, trials: int, timeout: float | None) -> None:
-        deadline = monotonic() + (timeout or np.inf)
-        initial = sum(len(family.initial_trials) for family in self.families)
-        self.runner.progress.begin("Searching", (initial + trials) * len(self.folds))
+    def run(self, trials: int, sweep: Sequence[float], timeout: float | None = None) -> None:
+        """`sweep` has the places, from 0 to 1, at which each swept grid is tried."""
+        deadline, progress = monotonic() + (timeout or np.inf), self.runner.progress
+        most = trials + sum(len(family.initial_trials) for family in self.families)
+        progress.begin("Searching", most * len(self.folds))
         self._try_initial()
-        for _ in range(trials):
-            if monotonic() > deadline or not self.leaders():
+        patience = max(LEAST_PATIENCE, PATIENCE * trials)
+        for proposal in islice(chain(self._sweeps(sweep), self._suggestions(patience)), trials):
+            if monotonic() > deadline:
                 break
-            self._try_next(self._most_promising())
+            self._try(*proposal)
+        progress.advance((most - len(self.trials)) * len(self.folds), reused=True)
 
     def leaders(self) -> dict[FamilySpace, Trial]:
         """Each family's best complete trial, simplest family first."""
@@ -81,16 +103,60 @@ class Search:
                 leaders[trial.family] = trial
         return leaders
 
-    def compare(self, predictions: Sequence[Predictions], base_rate: float | None) -> Comparison:
-        scoring, dataset = self.runner.scoring, self.runner.dataset
-        return Comparison(scoring, dataset, self.validation, predictions, base_rate)
+    def of(self, family: FamilySpace) -> list[Trial]:
+        return [trial for trial in self.trials if trial.family is family]
 
-    def _most_promising(self) -> FamilySpace:
-        """Trials are shared out in proportion to 1 / rank², so that no family is written off."""
-        leaders = self.leaders()
-        ranked = sorted(leaders, key=lambda family: -leaders[family].value)
-        tried = [trial.family for trial in self.trials if not trial.is_initial]
-        return min(ranked, key=lambda each: (tried.count(each) + 1) * (ranked.index(each) + 1) ** 2)
+    def compare(self, predictions: Sequence[Predictions]) -> Comparison:
+        scoring, dataset = self.runner.scoring, self.runner.dataset
+        return Comparison(scoring, dataset, self.validation, predictions, self.base_rate)
+
+    def _sweeps(self, places: Sequence[float]) -> Iterator[Proposal]:
+        """One hyperparameter varies at a time, and the others stay at the family's best so far."""
+        for family in reversed(self.leaders()):
+            for name in family.swept:
+                best = self.leaders()[family].params
+                for value in family.spread(name, best[name], places):
+                    params = best | {name: value}
+                    if all(trial.params != params for trial in self.of(family)):
+                        yield family, params, "sweep"
+
+    def _suggestions(self, patience: float) -> Iterator[Proposal]:
+        """The sampler's choices. A family's share of the cost, and of the patience, is in
+        proportion to 1 / rank²."""
+        exhausted: set[FamilySpace] = set()
+        while True:
+            ranked = sorted(self.leaders(), key=self._promise, reverse=True)
+            prices = {
+                family: (self._cost(self.of(family)) + family.cost) * rank**2
+                for rank, family in enumerate(ranked, start=1)
+                if family not in exhausted and self._stalled(family) * rank**2 < patience
+            }
+            if not prices:
+                return
+            family = min(prices, key=prices.__getitem__)
+            if params := self.optimizers[family].suggest():
+                yield family, family.from_optuna(params), "TPE"
+            else:
+                exhausted.add(family)
+
+    def _promise(self, family: FamilySpace) -> float:
+        """Its best figure, if tuning gained as much again."""
+        default = np.nanmax([trial.value for trial in self.of(family) if trial.stage == "initial"])
+        return float(2 * self.leaders()[family].value - default)
+
+    def _stalled(self, family: FamilySpace) -> float:
+        """What the family has cost since it last made progress."""
+        trials, bar, last = self.of(family), -np.inf, 0
+        for place, trial in enumerate(trials):
+            if trial.value > bar:
+                bar, last = trial.value + LEAST_GAIN * abs(trial.value), place
+        return self._cost(trials[last + 1 :])
+
+    def _cost(self, trials: Sequence[Trial]) -> float:
+        """Of those that the sampler chose."""
+        chosen = [trial for trial in trials if trial.stage == "TPE"]
+        fits = sum(trial.family.cost * max(len(trial.folds), FIRST_FOLDS) for trial in chosen)
+        return fits / len(self.folds)
 
     def _try_initial(self) -> None:
         initial = [
@@ -98,51 +164,67 @@ class Search:
             for family in self.families
             for name, params in family.initial_trials.items()
         ]
-        predicted = self.runner.predict([each[-1] for each in initial], self.folds, extras=False)
+        predicted = self.runner.stream([each[-1] for each in initial], self.folds, extras=False)
         for (family, params, candidate), predictions in zip(initial, predicted, strict=True):
-            trial = self._record(family, params, candidate, predictions)
-            if trial.state == "complete":
-                known = create_trial(
-                    params=params, distributions=family.distributions, value=trial.value
-                )
-                self.studies[family].add_trial(known)
+            self._record(family, params, "initial", candidate, predictions)
 
-    def _try_next(self, family: FamilySpace) -> None:
-        study, leader = self.studies[family], self.leaders()[family]
-        asked = study.ask(family.distributions)
-        candidate = family.candidate(f"{family.name} trial {len(self.trials)}", asked.params)
-
+    def _try(self, family: FamilySpace, params: Params, stage: Stage) -> None:
+        candidate = family.candidate(f"{family.name} trial {len(self.trials)}", params)
         first, rest = self.folds[:FIRST_FOLDS], self.folds[FIRST_FOLDS:]
         (predictions,) = self.runner.predict([candidate], first, extras=False)
-        bar = leader.values[:FIRST_FOLDS]
+        bar = self.leaders()[family].folds[self.objective.key].to_numpy()[:FIRST_FOLDS]
         if predictions.failure or (self._values(predictions) < bar - HOPELESS * abs(bar)).all():
             self.runner.progress.advance(len(rest), reused=True)
         else:
             (later,) = self.runner.predict([candidate], rest, extras=False)
             results = [] if later.failure else [*predictions.results, *later.results]
             predictions = replace(later, folds=self.folds, results=results)
-
-        trial = self._record(family, asked.params, candidate, predictions)
-        if trial.state == "failed":
-            study.tell(asked, state=TrialState.FAIL)
-        else:
-            # Folds differ in difficulty, so a pruned trial is placed by its gap to the leader.
-            gap = trial.value - leader.values[: len(trial.values)].mean()
-            study.tell(asked, leader.value + gap)
+        self._record(family, params, stage, candidate, predictions)
 
     def _record(
-        self, family: FamilySpace, params: Params, candidate: Candidate, predictions: Predictions
-    ) -> Trial:
-        values = self._values(predictions)
-        state: Status = "complete" if len(values) == len(self.folds) else "pruned"
-        state = "failed" if predictions.failure else state
+        self,
+        family: FamilySpace,
+        params: Params,
+        stage: Stage,
+        candidate: Candidate,
+        predictions: Predictions,
+    ) -> None:
+        key, values = self.objective.key, self._values(predictions)
+        state: TrialStatus
+        if predictions.failure:
+            state, value = "failed", np.nan
+        elif len(values) == len(self.folds):
+            state, value = "complete", float(values.mean())
+        else:
+            leader = self.leaders()[family]
+            gap = leader.folds[key][: len(values)].mean() - values.mean()
+            state, value = "pruned", float(leader.value - gap)
+        folds, number = self._metrics(predictions).assign(**{key: values}), len(self.trials)
         self.trials.append(
-            Trial(len(self.trials), family, params, candidate, predictions, values, state)
+            Trial(number, family, params, stage, state, candidate, predictions, folds, value)
         )
-        return self.trials[-1]
+        self.optimizers[family].tell(family.to_optuna(params), value)
+        seconds = sum(result.seconds for result in predictions.results)
+        self.runner.log_trial(
+            TrialRecord(
+                candidate.name,
+                state,
+                family.described(params) | {"trial": number, "stage": stage},
+                folds,
+                {f"search_{key}": value, "fit_seconds": seconds},
+                predictions.failure,
+            )
+        )
 
     def _values(self, predictions: Predictions) -> Floats:
         tested = zip(predictions.folds, predictions.results, strict=False)
         return np.array(
             [self.objective.value(fold.tested, result.scores) for fold, result in tested]
+        )
+
+    def _metrics(self, predictions: Predictions) -> pd.DataFrame:
+        scoring, y = self.runner.scoring, self.runner.dataset.y
+        return pd.DataFrame(
+            scoring.measure(ScoredRows.in_fold(y, fold.tested, result.scores, self.base_rate))
+            for fold, result in zip(predictions.folds, predictions.results, strict=False)
         )

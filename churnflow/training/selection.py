@@ -15,8 +15,8 @@ from churnflow.training.tune import finalists
 
 BLEND = "Blend"
 
-NEAR = 0.001
-"""Within this of the best figure (this share of it, if it is above 1), the simpler one wins."""
+NEAR = 0.0005
+"""Within this of the best figure (this share of it, if it is above 1), a simpler default wins."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,8 @@ class Finalist:
     predictions: Predictions
     """Calibrated, each fold by what the other folds show."""
     value: float
+    tuned: bool = False
+    """It was picked from many trials, so its figure is optimistic and needs no allowance."""
 
     @property
     def name(self) -> str:
@@ -35,20 +37,18 @@ class Finalist:
 def calibrated_finalists(task: Task, search: Search) -> list[Finalist]:
     """Logistic regression, each family's best, and a blend of those and the initial trials."""
     singles = finalists(search)
-    initial = [trial for trial in search.trials if trial.is_initial and trial.state == "complete"]
+    initial = [t for t in search.trials if t.stage == "initial" and t.state == "complete"]
     pool = list(dict.fromkeys([*initial, *singles]))
     return [
-        *(
-            _finalist(task, search, [t], t.candidate.name, dict(t.candidate.params))
-            for t in singles
-        ),
+        *(_finalist(task, search, [t], t.name, dict(t.candidate.params)) for t in singles),
         _finalist(task, search, pool, BLEND, {"family": "blend"}),
     ]
 
 
 def simplest_of_the_best(candidates: Sequence[Finalist]) -> Finalist:
     best = max(finalist.value for finalist in candidates)
-    return next(each for each in candidates if each.value >= best - NEAR * max(1, abs(best)))
+    near = best - NEAR * max(1, abs(best))
+    return next(each for each in candidates if each.value >= (best if each.tuned else near))
 
 
 def assemble(
@@ -71,7 +71,8 @@ def _finalist(
         results.append(FoldResult(cross_fitted(task, scores, y, fold.tested), seconds))
         values.append(search.objective.value(fold.tested, results[-1].scores))
     predictions = Predictions(name, params, search.folds, results)
-    return Finalist(trials, predictions, float(np.mean(values)))
+    tuned = all(trial.stage != "initial" for trial in trials)
+    return Finalist(trials, predictions, float(np.mean(values)), tuned)
 
 
 def cross_fitted(task: Task, scores: Sequence[Floats], y: Ints, tested: Mask) -> Floats:

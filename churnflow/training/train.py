@@ -23,17 +23,13 @@ from churnflow.training.report import (
     holdout_section,
     no_better_than_guessing,
 )
+from churnflow.training.search_report import search_history, search_section
 from churnflow.training.selection import (
     assemble,
     calibrated_finalists,
     simplest_of_the_best,
 )
-from churnflow.training.tune import (
-    failures,
-    run_search,
-    search_history,
-    search_section,
-)
+from churnflow.training.tune import SHORT_SWEEP, failures, run_search
 
 
 def train_model(
@@ -41,7 +37,7 @@ def train_model(
 ) -> tuple[StudyResult, Model]:
     train, test, base_rate = split.train, split.test, options.base_rate
     with resources.runner(task, train, options.seed) as runner:
-        search = run_search(task, runner, options)
+        search = run_search(task, runner, options, SHORT_SWEEP)
         resources.progress.begin("Blending and testing")
         finalists = calibrated_finalists(task, search)
         winner = simplest_of_the_best(finalists)
@@ -77,12 +73,12 @@ def train_model(
         figures[f"lr_{key}"] = baseline.metrics[key]
         figures[f"{key}_p_against_lr"] = paired_test(own, baseline.influences[key]).pvalue
     verdict = unreliable or [*summary.sentences, against_baseline(winner.name, tested, baseline)]
-    comparison = search.compare([each.predictions for each in finalists], base_rate)
+    comparison = search.compare([each.predictions for each in finalists])
     sections = [
         *summary.sections,
         holdout_section(task, split, winner.name, tested, baseline, summary),
         choice_section(comparison, finalists, winner, ensemble, search.objective.title),
-        search_section(search, options),
+        search_section(search),
     ]
     warnings = [*split.warnings, *failures(search), *summary.warnings]
     result = conclude(task, summary.title, verdict, sections, comparison, warnings, doubts)
@@ -93,6 +89,10 @@ def train_model(
         opening=Section("", tables=[drivers], charts=[summary.picture]),
     )
     result = replace(
-        result, content=content, test=figures | dict(summary.figures), winner=winner.name
+        result,
+        content=content,
+        test=figures | dict(summary.figures),
+        winner=winner.name,
+        usable=not unreliable,
     )
     return result.measuring(search_history(search)), model

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from churnflow.arrays import Floats, Ints
 from churnflow.datasets import draw_churners
@@ -30,6 +30,21 @@ def customers(rows: int, features: int, churn_rate: float, seed: int = 0) -> pd.
     columns = {f"x{column + 1}": _measure(traits, column, random) for column in range(features)}
     churn = draw_churners(1.4 * risk, churn_rate, random).astype(np.int64)
     return pd.DataFrame({"customer": np.arange(1, rows + 1), **columns, "churn": churn})
+
+
+def needles(rows: int, features: int = 36, seed: int = 0) -> pd.DataFrame:
+    """Nine drivers among noise, where the papers' default weight, mtry and m do badly.
+
+    A customer never leaves if the two columns of any of three pairs are far apart, which only many
+    random features and a heavy weight on churners find. Among the others, risk follows how far one
+    column is from the sum of two more, so a logit needs all three at once.
+    """
+    random = np.random.default_rng(seed)
+    X, excess = random.random((rows, features)), random.standard_normal(rows)
+    X[:, 8] = X[:, 6] + X[:, 7] + 0.1 * excess
+    exposed = (np.abs(X[:, 0:6:2] - X[:, 1:6:2]) < 0.6).all(axis=1)
+    churn = random.random(rows) < exposed * expit(2 * excess)
+    return pd.DataFrame(X).add_prefix("x").assign(churn=churn.astype(np.int64))
 
 
 def next_product(rows: int = 74_386, features: int = 441, seed: int = 0) -> pd.DataFrame:

@@ -20,6 +20,7 @@ from churnflow.learners.folds import stratified_group_folds
 from churnflow.studies import cube, multiclass_report, undersampling
 from churnflow.studies.result import ranking_verdict
 from churnflow.tasks import infer_task
+from churnflow.training.search_report import gain_sentence
 from experiments.simulations.settings import PRODUCTS, Sample, Setting
 from experiments.simulations.table import Claims, Interval
 
@@ -31,6 +32,8 @@ FEWEST = 10
 
 DIRECTION = np.array([0.8, 0.6, 0.0])
 """Of the churners' shift in the three features."""
+
+TUNED = 12
 
 RATES = [0.5, 0.7, 0.9]
 REMEDIES = [(f"LR {rate:.0%}", "LR") for rate in RATES]
@@ -78,6 +81,20 @@ def guessing(setting: Setting, rng: Generator) -> Claims:
     folds = cross_validation(sample.dataset(), 5, 2, rng.integers(2**31))
     study = _compare(sample, folds, CHURN_NAMES[:3], 0 * _churn_signal(sample))
     return {"Noise is better than guessing": "guessing" not in ranking_verdict(study)[0]}
+
+
+def tuning(setting: Setting, rng: Generator) -> Claims:
+    """One default against the best of the tuned trials. More defaults would only raise the bar."""
+    if setting.name not in SETTINGS:
+        return {}
+    sample = Sample.of(setting, rng, least=FEWEST)
+    folds = cross_validation(sample.dataset(), 1, 5, rng.integers(2**31))
+    names = ["default", *map(str, range(TUNED))]
+    study = _compare(sample, folds, names, _churn_signal(sample))
+    best = next(name for name in study.ranked() if name != "default")
+    pair = [study.predictions[best], study.predictions["default"]]
+    sentence = gain_sentence(Comparison(study.scoring, study.dataset, folds, pair), "auc", TUNED)
+    return {"Tuning beat the defaults": sentence.startswith("Tuning beat")}
 
 
 def next_product(setting: Setting, rng: Generator) -> Claims:
@@ -168,4 +185,4 @@ def _fluke_importances(study: Comparison) -> Predictions:
     return Predictions("RNB_10", {}, [fold], [result])
 
 
-TRIALS = [cross_validated, one_split, guessing, next_product]
+TRIALS = [cross_validated, one_split, guessing, tuning, next_product]

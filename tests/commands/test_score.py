@@ -165,17 +165,6 @@ def test_next_product_lists_the_top_three_whatever_the_labels(shared_workspace):
     assert answer["realised"]["wpcc"] > 0.6
 
 
-def test_tune_logs_every_trial_without_a_run_for_each(shared_workspace, model):
-    answer = shared_workspace.json("tune train.csv --target churn --id id --trees 15 --trials 4")
-    trials = pd.read_csv(shared_workspace.artifact(answer["run_id"], "tables/trials.csv"))
-    folds = pd.read_csv(shared_workspace.artifact(answer["run_id"], "tables/trial_folds.csv"))
-    assert set(folds["trial"]) == set(trials["trial"])
-    assert {"auc", "lift", "error"} <= set(folds)
-    assert len(shared_workspace.children(answer["run_id"])) < len(trials) / 2
-    for figure in ("search_history", "parameter_importance"):
-        assert shared_workspace.artifact(answer["run_id"], f"figures/{figure}.png").exists()
-
-
 def test_blank_values_are_counted(score):
     answer, _ = score(TODAY.assign(margin=np.where(TODAY.index < 70, np.nan, 90)), "--value margin")
     assert "70 rows have no 'margin'" in " ".join(answer["warnings"])

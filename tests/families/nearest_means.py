@@ -37,4 +37,4 @@ def search_space(problem):
 
 PRESETS = {"NM": Preset("nearest means", lambda options: NearestMeans())}
 
-FAMILIES = [Family("nearest_means", "means", NearestMeans, search_space, PRESETS)]
+FAMILIES = [Family("nearest_means", "NM", NearestMeans, search_space, PRESETS)]

@@ -26,7 +26,10 @@ PROBLEMS = [
     ),
 ]
 CASES = {
-    f"{family.name}-{problem.task.key}": (problem, FamilySpace(family.name, space))
+    f"{family.name}-{problem.task.key}": (
+        problem,
+        FamilySpace(family.name, space, problem.remedies),
+    )
     for family in FAMILIES
     for problem in PROBLEMS
     if (space := family.search_space(problem))
@@ -71,7 +74,9 @@ def test_initial_trials_lie_in_the_search_space(problem, space):
     study = optuna.create_study()
     for params in space.initial_trials.values():
         study.add_trial(
-            optuna.trial.create_trial(params=params, distributions=space.distributions, value=0)
+            optuna.trial.create_trial(
+                params=space.to_optuna(params), distributions=space.distributions, value=0
+            )
         )
     assert study.trials
 
@@ -89,7 +94,9 @@ def test_it_learns_and_repeats_itself_on_any_number_of_workers(problem, space):
 def test_random_points_of_its_space_can_be_fitted_stored_and_restored(problem, space):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     for _ in range(3):
-        result, test = fitted(problem, space, study.ask(space.distributions).params)
+        result, test = fitted(
+            problem, space, space.from_optuna(study.ask(space.distributions).params)
+        )
         text, arrays = split_state({"name": "it", "folds": [result.extras]})
         (restored,) = Member.from_state(join_state(text.encode(), arrays)).learners
         np.testing.assert_array_equal(

@@ -3,11 +3,11 @@ import pytest
 
 from churnflow.errors import InputError
 from churnflow.evaluation.runner import Resources
+from churnflow.families.base import m_grid
 from churnflow.options.config import resolve
 from churnflow.options.studies import MulticlassOptions
 from churnflow.report.page import render
 from churnflow.studies import multiclass
-from churnflow.studies.max_features_search import m_grid
 from churnflow.studies.multiclass_report import importance_verdict
 from churnflow.studies.plan import plan_study
 from churnflow.tasks import NEXT_PRODUCT

@@ -56,6 +56,12 @@ def test_it_is_chosen_for_its_table(task, data):
     assert choose_task(data, None) is task
 
 
+def test_mcnemars_rows_are_as_often_right_as_the_metric_says_even_with_ties(task, rows):
+    tied = ScoredRows(rows.y, (rows.scores > 0.02).astype(float), rows.depth)
+    figure, right = task.measure(tied)[task.error_metric], np.mean(task.predicted(tied) == rows.y)
+    assert min(abs(right - figure), abs(1 - right - figure)) < 0.02
+
+
 def test_scores_and_probabilities_say_the_same(task, rows):
     probabilities = task.to_probabilities(rows.scores)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)

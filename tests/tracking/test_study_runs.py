@@ -1,9 +1,6 @@
-import shutil
-import sys
-
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from churnflow.commands.study import Study
 from churnflow.evaluation.candidates import Candidate
@@ -13,8 +10,8 @@ from churnflow.progress import SILENT
 from churnflow.studies.learners import conclude_ranking
 from churnflow.studies.plan import plan_study
 from churnflow.tracking.runs import tracked_run
-from churnflow.tracking.views import newest_leaderboard
-from tests.services import free_port, installed, running
+from churnflow.tracking.views import newest_view
+from tests.services import browser_page, churnflow_ui
 from tests.tables import churners
 
 STUDY = "undersampling data.csv --target churn --id id --trees 10 --rates 0.5,0.9"
@@ -54,6 +51,9 @@ def test_each_candidate_is_a_child_with_its_folds_as_steps_and_as_runs(shared_wo
             assert sum(step.value for step in steps) / 10 == pytest.approx(row[metric])
         assert len(shared_workspace.children(child.info.run_id)) == 10
     assert children["RF 50%"].data.params["rate"] == "0.5"
+    assert children["RF"].data.params["rate"] == children["RF"].data.params["sampling_rate"]
+    assert float(children["RF"].data.params["rate"]) == (churners(400)["churn"] == "Yes").mean()
+    assert {child.data.tags["p"] for child in children.values()} >= {"1.000", "< 0.001"}
 
 
 def test_no_customer_id_reaches_the_store(shared_workspace, answer):
@@ -67,16 +67,13 @@ def test_no_customer_id_reaches_the_store(shared_workspace, answer):
 
 @pytest.mark.services
 def test_the_ui_opens_on_the_sorted_leaderboard(shared_workspace, answer):
-    chromium, port = installed("Chromium", shutil.which("chromium")), free_port()
-    ui = [sys.executable, "-m", "churnflow", "ui", "--port", str(port)]
-    link = newest_leaderboard(shared_workspace.client, port)
-    assert link == answer["link"].replace(":5000", f":{port}")
-    with running(ui, f"http://127.0.0.1:{port}/health"), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1800, "height": 900})
-        page.route(lambda url: "127.0.0.1" not in url, lambda route: route.abort())
+    with churnflow_ui() as port, browser_page(1280, 800) as page:
+        link = newest_view(shared_workspace.client, port)
+        assert link == answer["link"].replace(":5000", f":{port}")
         page.goto(link)
-        expect(page.locator(".ag-header-cell", has_text="auc_mean")).to_be_visible(timeout=120_000)
+        for column in "metrics.`auc_mean`", "tags.`as_good_as_best`", "tags.`p`":
+            header = page.locator(f'.ag-header-cell[col-id="{column}"]')
+            expect(header).to_be_in_viewport(ratio=0.99, timeout=120_000)
         for place, row in enumerate(answer["leaderboard"]):
             cells = page.locator(f'.ag-row[row-index="{place}"]')
             expect(cells.get_by_text(row["name"], exact=True).first).to_be_visible(timeout=30_000)

@@ -48,7 +48,7 @@ def run(resources):
 def search(data, resources, **given):
     options = options_with(**given)
     with resources.runner(CHURN, data, 0) as runner:
-        return tune.run_search(CHURN, runner, options)
+        return tune.run_search(CHURN, runner, options, tune.SHORT_SWEEP)
 
 
 def test_the_headline_is_the_models_own_figure_on_rows_that_it_never_saw(run):
@@ -61,11 +61,17 @@ def test_the_headline_is_the_models_own_figure_on_rows_that_it_never_saw(run):
 
 @pytest.mark.parametrize(
     ("values", "winner"),
-    [([0.8, 0.8005, 0.8009], 0), ([0.8, 0.8015, 0.802], 1), ([3, 3.002, 2], 0)],
+    [([0.8, 0.8002, 0.8004], 0), ([0.8, 0.8015, 0.8018], 1), ([3, 3.001, 2], 0)],
 )
 def test_of_near_equals_the_simplest_wins(values, winner):
     finalists = [Finalist([], None, value) for value in values]
     assert simplest_of_the_best(finalists) is finalists[winner]
+
+
+def test_a_tuned_finalist_wins_only_outright():
+    blend = Finalist([], None, 0.8001)
+    assert simplest_of_the_best([Finalist([], None, 0.8, tuned=True), blend]) is blend
+    assert simplest_of_the_best([Finalist([], None, 0.8002, tuned=True), blend]) is not blend
 
 
 def test_where_a_logit_is_the_truth_nothing_is_called_better_and_the_drivers_are_right(run):
@@ -88,22 +94,6 @@ def test_on_noise_the_search_is_optimistic_and_the_test_is_not(run):
     assert list(model.doubts) == [result.verdict]
 
 
-@pytest.mark.integration
-def test_the_search_keeps_to_its_trials_and_prunes_no_starting_point(resources):
-    data = dataset(churners(700))
-    found = search(data, resources(jobs=1), trials=12)
-    starts = [trial for trial in found.trials if trial.is_initial]
-    assert len(found.trials) == len(starts) + 12
-    assert {trial.state for trial in starts} == {"complete"}
-    assert {len(trial.values) for trial in found.trials if trial.state == "pruned"} == {2}
-
-    longer = search(data, Resources(jobs=2), trials=13)
-    assert [(t.params, t.value) for t in longer.trials[:-1]] == [
-        (t.params, t.value) for t in found.trials
-    ]
-    assert len(search(data, resources(), trials=50, timeout=1e-9).trials) == len(starts)
-
-
 @pytest.mark.parametrize(
     ("metric", "measure"),
     [
@@ -119,7 +109,7 @@ def test_the_search_maximises_the_metric_asked_for(resources, metric, measure):
     for trial in found.trials:
         fold, scores = found.folds[0], trial.predictions.results[0].scores
         expected = measure(data.y[fold.tested], scores, data.y[~fold.tested].mean())
-        assert trial.values[0] == pytest.approx(expected)
+        assert trial.folds[metric][0] == pytest.approx(expected)
 
 
 def churning_at(rate, rows, seed):
@@ -133,7 +123,7 @@ def churning_at(rate, rows, seed):
 def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources, rate):
     data, fresh = churning_at(rate, 3000, seed=0), churning_at(rate, 20_000, seed=1)
     found = search(data, resources(), trees=60)
-    halved = next(trial for trial in found.trials if trial.params.get("rate") == 0.5)
+    halved = next(trial for trial in found.trials if trial.params.get("sampling_rate") == 0.5)
     assert halved.predictions.by_row().mean() > 1.5 * rate
     found.trials = [found.trials[0], halved]
     ensemble, _ = assemble(CHURN, calibrated_finalists(CHURN, found)[1], found, base_rate=None)
@@ -172,9 +162,27 @@ def test_the_promised_profit_holds_on_new_customers(run):
     assert result.test["calls"] == pytest.approx(called.sum() / 10, rel=0.15)
 
 
+def test_the_verdict_gives_the_cut_off_and_the_report_spells_money_in_full(run):
+    money = {"value": 1_500_000, "offer_cost": 90_000, "contact_cost": 1, "acceptance": 0.125}
+    result, model, _ = run(churners(2500), **money)
+    (cut,) = re.findall(r"churn probability of ([\d.]+)% or more", result.verdict)
+    around = model.policy.expected_profit(float(cut) / 100 + np.array([-0.001, 0.001]), {})
+    assert around[0] < model.policy.cut < around[1]
+    assert "worth 1,500,000" in result.content.sections[0].text
+    assert "12.5% of called churners" in result.content.sections[0].text
+
+
+def test_the_profit_curve_ends_soon_after_its_peak(run):
+    result, _, _ = run(churners(2500), value=25)
+    curve, chosen = result.content.opening.charts[0].lines
+    assert 0 < chosen.x[0] < curve.x[-1] < 0.5
+    assert curve.y.max() > np.ptp(curve.y) / 5
+
+
 def test_a_budget_caps_the_calls_and_a_hopeless_offer_makes_none(run):
     capped, _, _ = run(churners(2500), budget=1100)
     assert 90 <= capped.test["calls"] <= 100
+    assert "placeholders, so give your own figures: --value 200" in capped.verdict
     assert any("placeholders: --value 200" in warning for warning in capped.warnings)
     hopeless, _, _ = run(churners(2500), value=5)
     assert (hopeless.test["calls"], hopeless.test["profit"]) == (0, 0)
@@ -184,7 +192,7 @@ def test_a_budget_caps_the_calls_and_a_hopeless_offer_makes_none(run):
 @pytest.mark.integration
 def test_next_product_goes_the_same_way(run):
     result, model, _ = run(shoppers(800), attributes="price", trials=2)
-    assert any(name.startswith("conditional") for name in result.comparison.scored)
+    assert any(name.startswith(("conditional", "CL")) for name in result.comparison.scored)
     assert result.test["wpcc"] > 0.6
     predicted = model.predict(shoppers(5, seed=1))
     assert list(predicted)[:3] == ["id", "prediction", "probability_fridge"]

@@ -1,0 +1,44 @@
+"""The abbreviations that a report may use. It spells out those that it does."""
+
+import re
+
+TERMS = {
+    "AUC": "the area under the ROC curve, or how often a churner (or a product's buyer) is ranked"
+    " above another customer; guessing gives 0.5",
+    "PCC": "the percentage correctly classified",
+    "wPCC": "weighted PCC, the mean share found of each class, with more weight on the rarer ones",
+    "Top-decile lift": "the churn rate of the riskiest tenth, over that of everyone",
+    "Lift at the churn rate": "like top-decile lift, but calling as many customers as churn",
+    "EMPC": "the expected maximum profit a customer, with an uncertain acceptance rate",
+    "LR": "logistic regression",
+    "CL": "conditional logit",
+    "MNL": "multinomial logit",
+    "NB": "naive Bayes",
+    "RMNL": "Random MNL, an ensemble of multinomial logits on random features",
+    "RNB": "Random NB, an ensemble of naive Bayes models on random features",
+    "_100": "all the members of an ensemble",
+    "_10": "the best tenth of the members",
+    "RF": "random forest",
+    "wRF": "weighted random forest",
+    "GBM": "gradient boosting machine",
+    "SVM": "support vector machine",
+    "Blend": "a weighted combination of several models",
+    "CUBE": "a way to sample stayers that keeps their means",
+    "TPE": "the tree-structured Parzen estimator, by which Optuna picks the next trial",
+    "mtry": "the number of random features that a forest tries at each split",
+    "m": "the number of random features that each member of an ensemble gets",
+}
+
+
+def terms_in(text: str) -> dict[str, str]:
+    """Those that it uses, with their meanings.
+
+    >>> list(terms_in("RMNL_10 has the best wPCC, at m = 4"))
+    ['wPCC', 'RMNL', '_10', 'm']
+    """
+    return {term: meaning for term, meaning in TERMS.items() if re.search(_pattern(term), text)}
+
+
+def _pattern(term: str) -> str:
+    start = "(?<=RMNL|.RNB)" if term.startswith("_") else r"\b"
+    return rf"{start}{term}(?![^\W_])"

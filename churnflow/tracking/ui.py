@@ -1,0 +1,58 @@
+"""A light MLflow UI on loopback, and the address at which the store's UI is found."""
+
+import atexit
+import os
+import sys
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+from subprocess import Popen
+
+from churnflow.evaluation.cache import cache_folder
+from churnflow.tracking.redaction import without_secrets
+from churnflow.tracking.store import is_server, registry_uri, tracking_uri
+
+DEFAULT_PORT = 5000
+
+
+def has_own_ui() -> bool:
+    return is_server(tracking_uri())
+
+
+def start_ui(port: int) -> Popen[bytes]:
+    """MLflow's UI, which ends with this process. One worker and no job runners keep it light."""
+    command = [sys.executable, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--workers", "1", "--uvicorn-opts=--log-level=warning"]
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": tracking_uri(),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    if not is_server(registry_uri()):
+        settings["MLFLOW_REGISTRY_STORE_URI"] = registry_uri()
+    process = Popen(command, env=os.environ | settings)
+    atexit.register(process.terminate)
+    return process
+
+
+def ui_address(port: int | None = None) -> str:
+    if has_own_ui():
+        return without_secrets(tracking_uri(), tracking_uri()).rstrip("/")
+    return f"http://127.0.0.1:{port or last_port()}"
+
+
+def remember_port(port: int) -> None:
+    """For the links that later commands print. The UI is of use without that, too."""
+    with suppress(OSError):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        _port_file().write_text(str(port))
+
+
+def last_port() -> int:
+    """Where `ui` last showed this store."""
+    with suppress(OSError, ValueError):
+        return int(_port_file().read_text())
+    return DEFAULT_PORT
+
+
+def _port_file() -> Path:
+    return cache_folder() / f"{blake2b(tracking_uri().encode(), digest_size=8).hexdigest()}.port"

@@ -1,0 +1,100 @@
+"""How much of a full grid's gain the default searches of `tune` and `run` reach.
+
+    python experiments/benchmarks/search.py [--seeds 10]
+
+A gain is over the family's best initial trial: in the search's own AUC, and on fresh rows.
+"""
+
+import argparse
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from synthetic import needles
+
+from churnflow.data.dataset import dataset_from
+from churnflow.evaluation.runner import Resources
+from churnflow.io.table import RawTable
+from churnflow.metrics import auc
+from churnflow.model.ensemble import Member
+from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.tasks import CHURN
+from churnflow.training.tune import FULL_SWEEP, SHORT_SWEEP, run_search
+
+ROWS, FRESH_ROWS = 1000, 10_000
+SEARCHES = {"tune": (TuneOptions, FULL_SWEEP), "run": (RunOptions, SHORT_SWEEP)}
+FAMILIES = ("RF", "RMNL")
+
+
+def table(rows, seed):
+    options = TuneOptions(data="needles", target="churn")
+    return dataset_from(RawTable.from_frame(needles(rows, seed=seed)), options)
+
+
+def best_of_grid(search, family):
+    """Every m, or every mtry with every weight at each leaf size of the initial trials."""
+    starts = pd.DataFrame(family.initial_trials).T
+    axes = {name: grid.values for name, grid in family.grids.items()}
+    if "mtry" in axes:
+        axes["sampling_rate"] = axes["sampling_rate"][:1]
+        axes["min_samples_leaf"] = starts["min_samples_leaf"].astype(int).unique().tolist()
+    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    candidates = [replace(family.candidate(str(each), each), extract=None) for each in points]
+    values = [mean_auc(search, each) for each in search.runner.stream(candidates, search.folds)]
+    return points[np.argmax(values)]
+
+
+def mean_auc(search, predictions):
+    tested = zip(search.folds, predictions.results, strict=True)
+    return np.mean([search.objective.value(fold.tested, fit.scores) for fold, fit in tested])
+
+
+def measure(search, family, params, fresh):
+    (found,) = search.runner.predict([family.candidate("it", params)], search.folds)
+    member = Member.from_state({"name": "it", "folds": [fit.extras for fit in found.results]})
+    scores = np.mean([each.predict_proba(fresh.X)[:, 1] for each in member.learners], axis=0)
+    return {"search": mean_auc(search, found), "fresh": auc(fresh.y, scores)}
+
+
+def one_seed(seed):
+    fresh = table(FRESH_ROWS, seed + 1000)
+    with Resources().runner(CHURN, table(ROWS, seed), seed) as runner:
+        searches = {
+            command: run_search(CHURN, runner, options(data="needles", seed=seed), sweep)
+            for command, (options, sweep) in SEARCHES.items()
+        }
+        leaders = {
+            command: {family.name: trial for family, trial in search.leaders().items()}
+            for command, search in searches.items()
+        }
+        search = searches["tune"]
+        for name in FAMILIES:
+            family = leaders["tune"][name].family
+            initial = [trial for trial in search.of(family) if trial.stage == "initial"]
+            picks = {
+                "default": max(initial, key=lambda trial: trial.value).params,
+                "grid": best_of_grid(search, family),
+            } | {command: leaders[command][name].params for command in SEARCHES}
+            for pick, params in picks.items():
+                figures = measure(search, family, params, fresh)
+                yield {"family": name, "pick": pick, "seed": seed} | params | figures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    results = pd.DataFrame(
+        row for seed in range(parser.parse_args().seeds) for row in one_seed(seed)
+    )
+    by_pick = results.groupby(["family", "pick"], sort=False)
+    print("Median settings:", by_pick[["churner_weight", "mtry", "m"]].median(), sep="\n")
+    for rows in "search", "fresh":
+        aucs = by_pick[rows].mean().unstack()
+        gains = aucs.sub(aucs["default"], axis=0)
+        shares = gains[list(SEARCHES)].div(gains["grid"], axis=0).add_suffix(", share of the gain")
+        print(f"\nMean {rows} AUC:", aucs.join(shares).round(4).to_string(), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""The search as MLflow stores it, and as its UI shows it."""
+
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from churnflow.evaluation import runner
+from churnflow.tracking.views import newest_view
+from tests.services import browser_page, churnflow_ui
+from tests.tables import churners, shoppers
+from tests.workspace import QUICK
+
+DATA = "data.csv --target churn --id id"
+SETTINGS = ("sampling_rate", "churner_weight", "mtry", "m")
+
+
+def children(workspace, answer, level):
+    return workspace.runs(
+        f"tags.mlflow.parentRunId = '{answer['run_id']}' AND tags.level = '{level}'"
+    )
+
+
+def test_every_trial_is_a_run_with_the_papers_names(workspace):
+    workspace.write("data.csv", churners(400))
+    answer = workspace.json(f"tune {DATA} --trees 5 --trials 16 --families RF,RMNL")
+    table = pd.read_csv(workspace.artifact(answer["run_id"], "tables/trials.csv"), index_col="name")
+    trials = {run.info.run_name: run for run in children(workspace, answer, "trial")}
+    assert set(trials) == set(table.index)
+    assert set(table["state"]) == {"complete", "pruned"}
+    for name, run in trials.items():
+        row, data = table.loc[name], run.data
+        assert (run.info.status, data.tags["state"]) == ("FINISHED", row["state"])
+        assert data.params["family"] == row["family"]
+        logged = {key: float(data.params[key]) for key in SETTINGS if key in data.params}
+        assert logged == row[list(SETTINGS)].dropna().to_dict()
+        assert {"sampling_rate", "churner_weight"} <= set(logged)
+        assert data.metrics["search_auc"] == pytest.approx(row["search_auc"])
+        for metric in "auc", "lift", "error":
+            steps = workspace.client.get_metric_history(run.info.run_id, f"fold/{metric}")
+            assert len(steps) == (5 if row["state"] == "complete" else 2)
+            mean = sum(step.value for step in steps) / len(steps)
+            assert data.metrics[f"{metric}_mean"] == pytest.approx(mean)
+
+    history = workspace.client.get_metric_history(answer["run_id"], "search/value")
+    assert [step.value for step in history] == pytest.approx(table["search_auc"].tolist())
+    (chosen,) = workspace.runs("tags.chosen = 'true'")
+    assert chosen.info.run_name == table["search_auc"].idxmax()
+
+
+def test_trials_are_logged_while_the_search_goes_on(workspace, monkeypatch):
+    workspace.write("data.csv", churners(300))
+    seen, fit_fold = [], runner.fit_fold
+
+    def watching(*arguments):
+        seen.append(len(workspace.runs("tags.level = 'trial' AND status = 'FINISHED'")))
+        return fit_fold(*arguments)
+
+    monkeypatch.setattr(runner, "fit_fold", watching)
+    printed = workspace.invoke(f"tune {DATA} --trees 5 --trials 2 --families RF --jobs 1")
+    assert sorted(set(seen)) == list(range(8))
+    assert "Watch the trials" in printed.stderr
+
+
+def test_multiclass_logs_each_m_with_its_out_of_bag_figures(workspace):
+    workspace.write("data.csv", shoppers(200))
+    answer = workspace.json("multiclass data.csv --target bought --trees 9 --members 10 --trials 1")
+    trials = [run.data for run in children(workspace, answer, "trial")]
+    assert sorted(each.params["family"] for each in trials) == sorted(["RF", "RMNL", "RNB"] * 2)
+    assert all(("mtry" in each.params) != ("m" in each.params) for each in trials)
+    table = pd.read_csv(workspace.artifact(answer["run_id"], "tables/table_2.csv"), index_col="m")
+    logged = {
+        int(each.params["m"]): each.metrics["wpcc_mean"]
+        for each in trials
+        if each.params["family"] == "RMNL"
+    }
+    assert logged == pytest.approx(table["RMNL_100 wPCC"].to_dict())
+
+
+@pytest.mark.integration
+def test_run_marks_and_names_its_model_and_says_how_to_score(workspace):
+    churners(600).to_csv("data.csv", sep=";", index=False)
+    answer = workspace.json(f"run {DATA} {QUICK} --name loyalty --separator ';'")
+    (chosen,) = workspace.runs("tags.chosen = 'true'")
+    assert chosen.info.run_name == answer["winner"]
+    model = workspace.client.get_logged_model(answer["model_uri"].removeprefix("models:/"))
+    assert model.name.startswith(f"loyalty-{answer['winner'][:2]}")
+
+    command = f"score today.csv --model {answer['model_uri']} '--separator=;' --output list.csv"
+    assert command.replace("'", "&#39;") in Path(answer["report"]).read_text()
+    Path("data.csv").rename("today.csv")
+    assert workspace.json(command)["rows"] == 600
+    as_released = f"runs:/{answer['run_id']}/model"
+    listed = workspace.json(f"score today.csv --model {as_released} --output list.csv")
+    assert listed["model"] == answer["model_uri"]
+    mlflow.set_tracking_uri(workspace.uri)
+    try:
+        assert len(mlflow.pyfunc.load_model(as_released).predict(churners(3))) == 3
+    finally:
+        mlflow.set_tracking_uri(None)
+
+
+def test_the_ui_passes_over_a_deleted_study(workspace):
+    workspace.write("data.csv", churners(200))
+    first, second = (workspace.json(f"learners {DATA} --learners LR") for _ in range(2))
+    assert newest_view(workspace.client, 5000) == second["link"]
+    workspace.client.delete_run(second["run_id"])
+    assert newest_view(workspace.client, 5000) == first["link"]
+
+
+@pytest.mark.services
+def test_the_link_of_a_default_tune_shows_every_trial_by_its_settings(workspace):
+    workspace.write("data.csv", churners(500))
+    workspace.json(f"learners {DATA} --learners LR")
+    with churnflow_ui() as port, browser_page(1600, 3000) as page:
+        answer = workspace.json(f"tune {DATA}")
+        assert f":{port}/" in answer["link"]
+        trials = children(workspace, answer, "trial")
+        trials = {run.info.run_name: run.data for run in trials}
+        page.goto(answer["link"])
+        expect(page.get_by_text(f"{len(trials)} matching runs")).to_be_visible(timeout=120_000)
+        shown = []
+        for place in range(len(trials)):
+            row = page.locator(f'.ag-row[row-index="{place}"]')
+            name = row.locator('[col-id*="Run Name"] a').first.inner_text()
+            shown.append(name)
+            for setting in SETTINGS:
+                cell = row.locator(f'[col-id="params.`{setting}`"]')
+                expect(cell).to_have_text(trials[name].params.get(setting, "-"))
+        assert set(shown) == set(trials)
+        figures = [trials[name].metrics["search_auc"] for name in shown]
+        assert figures == sorted(figures, reverse=True)
+
+        page.goto("about:blank")
+        page.goto(answer["views"]["charts"])
+        for setting in SETTINGS:
+            values = [each.params[setting] for each in trials.values() if setting in each.params]
+            assert len(set(values)) >= 5
+            axis = page.locator(".xtitle").get_by_text(setting, exact=True)
+            points = page.locator(".js-plotly-plot", has=axis).locator(".points .point")
+            expect(points).to_have_count(len(values), timeout=60_000)
+        expect(page.locator(".parcoords .dimension")).to_have_count(4, timeout=60_000)
