@@ -122,7 +122,7 @@ def multiclass(data: TableLike = None, **options: Any) -> CommandResult:
 
 @_with_options
 def tune(data: TableLike = None, **options: Any) -> CommandResult:
-    """Run the hyperparameter search of `run` alone. No model is logged.
+    """Run the hyperparameter search of `run` alone, and wider. No model is logged.
 
     >>> result = churnflow.tune(customers, target="churn", trials=5)
     """
