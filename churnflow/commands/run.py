@@ -1,5 +1,6 @@
 """`run`: from an export to a tested, logged and perhaps promoted model. `demo` is the same."""
 
+import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +23,8 @@ from churnflow.tracking.registry import Registry, refuse_unity_catalog, telling_
 from churnflow.training.train import train_model
 
 SYNTHETIC = "These customers are synthetic: the figures show how churnflow works, and nothing else."
+
+KEEP_THE_CHAMPION = "So go on using the champion. This report is of the version that was refused."
 
 
 def run_command(options: RunOptions, progress: Progress, command: str = "run") -> CommandResult:
@@ -49,9 +52,8 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
         run.log(figures, tags={"winner": result.winner}, model_id=model_id)
         uri = f"models:/{model_id}"
         fields: dict[str, Any] = {"winner": result.winner, "test": result.test, "model_uri": uri}
-        scoring = _score_command_line(options, uri)
-        if result.usable:
-            result = replace(result, content=replace(result.content, command=scoring))
+        scoring = _score_command_line(options, uri) if result.usable else ""
+        result = result.advising(scoring)
         published = study.publish(run, result)
 
         if registry:
@@ -61,9 +63,13 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             judging = options.model_copy(update={"as_of": None}) if options.test else options
             version = registry.register(model_id, run.id)
             gate = put_to_gate(registry, version, model, raw, judging)
-            published = study.amend(run, result.adding(gate.summary), published)
+            result, scoring = result.adding(gate.summary), ""
+            if gate.fields["champion"]:
+                scoring = _score_command_line(options, f"models:/{options.name}@champion")
+                result = result if gate.fields["promoted"] else result.adding(KEEP_THE_CHAMPION)
+            published = study.amend(run, result.advising(scoring), published)
             fields |= gate.fields
-    links = {"Model": uri} | ({"To write its list": scoring} if result.usable else {})
+    links = {"Model": uri} | ({"To write the list": scoring} if scoring else {})
     return replace(published, fields=published.fields | fields, links=published.links | links)
 
 
@@ -71,7 +77,8 @@ def _score_command_line(options: RunOptions, uri: str) -> str:
     """Today's file is taken to be written as the training file was."""
     reading = options.model_dump(include=set(FileOptions.model_fields), exclude_defaults=True)
     flags = [f"{flag(name)}={value}" for name, value in reading.items()]
-    name = "today" + "".join(Path(options.data.name).suffixes[-1:])
+    ending = re.search(r"(\.csv)?\.[a-z]+$", options.data.name)
+    name = f"today{ending[0] if ending else '.csv'}"
     return shlex.join(["churnflow", "score", name, "--model", uri, *flags, "--output", "list.csv"])
 
 

@@ -207,14 +207,14 @@ class Comparison:
         board["as_good_as_best"] = board.index.isin(self.as_good_as_best())
         return board.rename_axis("name").reset_index()
 
-    @property
-    def beats_guessing(self) -> bool:
-        """Whether any AUC is significantly above 0.5, allowing for the number of tries.
+    def beats_guessing(self, tries: int | None = None) -> bool:
+        """Whether any AUC is significantly above 0.5, allowing for the number of candidates, or
+        of the `tries` from which they were picked.
 
         The test is two-sided, as the cross-validated AUC of noise has a long upper tail.
         """
         tests = [chance_test(scores.influences["auc"], 0.5) for scores in self.scored.values()]
-        return bool(holm([min(2 * test.pvalue_above(), 1) for test in tests]).min() < ALPHA)
+        return 2 * min(test.pvalue_above() for test in tests) * (tries or len(tests)) < ALPHA
 
     @cached_property
     def fold_table(self) -> pd.DataFrame:

@@ -52,9 +52,10 @@ def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str])
         task.diagnostics("the list", check.rows, model.schema.classes),
         *task.curves({"realised": [(outcomes.y, outcomes.scores)]}, None),
     ]
+    spell = {name: task.headlines[name].format for name in promised}
     headlines = [
-        Headline(task.titles[name], f"{tested.metrics[name]:.3f}", f"expected {value:.3f}")
-        for name, value in promised.items()
+        Headline(task.titles[key], spell[key](tested.metrics[key]), f"expected {spell[key](value)}")
+        for key, value in promised.items()
     ]
     content = ReportContent(
         "Did the model perform as expected?",

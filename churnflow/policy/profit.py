@@ -52,6 +52,8 @@ class Earnings:
     customers: int
     figures: dict[str, float]
     curve: Line
+    budget_cut: float | None
+    """The expected profit at which the budget runs out, if it does above the policy's cut."""
 
     @property
     def sentences(self) -> list[str]:
@@ -73,11 +75,14 @@ class Earnings:
         if _affordable_calls(self.policy) < 1:
             return ["The budget does not cover one call and its offer, so call nobody."]
         doubt = ", so it may also lose money" if low < 0 else ""
-        budget = "" if self.policy.budget is None else ", best first, while the budget lasts"
+        who = f"They are those with {self.policy.cut_off(self.policy.cut)} or more."
+        if self.budget_cut is not None:
+            last = self.policy.cut_off(self.budget_cut)
+            who = f"They are the best that the budget covers, which ends near {last}."
         return [
             f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
             f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{doubt}).",
-            f"They are those with {self.policy.cut_off}{budget}.",
+            who,
         ]
 
     @property
@@ -104,7 +109,7 @@ class Earnings:
     def section(self) -> Section:
         policy = self.policy
         worth = f"their {policy.value}" if policy.value_columns else number(float(policy.value))
-        budget = "" if policy.budget is None else f" The budget is {policy.budget:,.0f}."
+        budget = "" if policy.budget is None else f" The budget is {number(policy.budget)}."
         return Section(
             "Money",
             f"A retained customer is worth {worth}, an offer costs {number(policy.offer_cost)} and"
@@ -139,7 +144,10 @@ def measure_earnings(
     peak = max(reached[profits.argmax()], figures["calls"] / split.customers)
     depths = np.linspace(0, np.clip(CURVE_REACH * peak, SHORTEST_CURVE, 1), CURVE_POINTS)
     curve = Line("profit", depths, np.interp(depths, reached, profits))
-    return Earnings(policy, split.customers, figures, curve)
+    affordable = _affordable_calls(policy) / split.customers
+    beyond = expected[order][reached[1:] > affordable]
+    binds = policy.cut is not None and len(beyond) and beyond[0] >= policy.cut
+    return Earnings(policy, split.customers, figures, curve, float(beyond[0]) if binds else None)
 
 
 def _campaign_figures(

@@ -71,15 +71,13 @@ class CallPolicy(Policy):
     def placeholder_flags(self) -> str:
         return listed(f"{flag(name)} {self.terms[name]:g}" for name in self.placeholders)
 
-    @property
-    def cut_off(self) -> str:
-        """Who is called. Where all are worth the same, a profit is also a probability."""
-        assert self.cut is not None
+    def cut_off(self, profit: float) -> str:
+        """An expected profit in words. Where all are worth the same, it is also a probability."""
         if self.value_columns:
-            return f"an expected profit of {number(round(self.cut, 2))} or more"
+            return f"an expected profit of {number(profit, 3)}"
         stayer, churner = self.expected_profit(np.array([0.0, 1.0]), {})
-        risk = (self.cut - stayer) / (churner - stayer)
-        return f"a churn probability of {number(100 * risk, 3)}% or more"
+        risk = (profit - stayer) / (churner - stayer)
+        return f"a churn probability of {number(100 * risk, 3)}%"
 
     def changes_from(self, old: Self) -> str:
         """A placeholder never replaces a real figure."""

@@ -59,6 +59,7 @@ def _lines(axes: Axes, chart: LineChart) -> None:
     colours, handles = cycle(COLOURS), []
     for line in chart.lines:
         colour = GREY if line.style == "guide" else next(colours)
+        colour = colour if line.colour is None else COLOURS[line.colour % len(COLOURS)]
         pattern = {"line": "-", "points": ".-", "dots": "o", "guide": "--"}[line.style]
         handles += axes.plot(line.x, line.y, pattern, color=colour, linewidth=1.4, markersize=4)
         if line.stressed is not None:

@@ -36,6 +36,8 @@ class Line:
     """A plain line, one with a point at each value, the points alone, or a dashed grey one."""
     stressed: Array | None = None
     """Which points to draw large."""
+    colour: int | None = None
+    """Its place in the palette, to be the same in several charts. By default the next."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +101,7 @@ class ReportContent:
     opening: Section | None = None
     """Shown with the verdict, above all else."""
     command: str = ""
-    """The command line that writes the list which the verdict speaks of."""
+    """The command line that writes a list."""
 
     @property
     def all_sections(self) -> list[Section]:

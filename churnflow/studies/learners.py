@@ -27,6 +27,6 @@ def conclude_ranking(task: Task, comparison: Comparison, legend: str = "") -> St
     ]
 
     verdict = ranking_verdict(comparison)
-    if "LR" in comparison.as_good_as_best() and comparison.beats_guessing:
+    if "LR" in comparison.as_good_as_best() and comparison.beats_guessing():
         verdict.append("Nothing is shown to beat logistic regression here.")
     return conclude(task, "Which learner is best?", verdict, sections, comparison)

@@ -58,7 +58,7 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
         multiclass_report.importance_section(ranking),
     ]
     verdict = [*ranking_verdict(comparison), *multiclass_report.randomness_verdict(comparison)]
-    if comparison.beats_guessing:
+    if comparison.beats_guessing():
         verdict += multiclass_report.importance_verdict(ranking)
     svm = comparison.predictions["SVM"]
     notes = svm.results[0].extras["notes"] if svm.results else []

@@ -1,19 +1,16 @@
 """An Optuna study that is seeded and quiet, and never suggests a point twice."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, IntDistribution
 from optuna.trial import TrialState, create_trial
 
 FREE = 2
 """The hyperparameters that the sampler may change in one trial. They are drawn at random."""
-
-ASKS = 30
-"""The sampler repeats points of a grid. After so many repeats in a row it has nothing new."""
 
 
 class Optimizer:
@@ -35,14 +32,11 @@ class Optimizer:
 
     def suggest(self) -> dict[str, Any] | None:
         """A few trials cannot map many dimensions, so some stay at the best point so far."""
-        for _ in range(ASKS):
-            if held := self.random.permutation(list(self.distributions))[FREE:].tolist():
-                self.study.enqueue_trial({name: self.study.best_params[name] for name in held})
-            asked = self.study.ask(self.distributions)
-            self.study.tell(asked, state=TrialState.FAIL)  # `tell` adds it, if it is tried
-            if asked.params not in self.tried:
-                return asked.params
-        return None
+        if held := self.random.permutation(list(self.distributions))[FREE:].tolist():
+            self.study.enqueue_trial({name: self.study.best_params[name] for name in held})
+        asked = self.study.ask(self.distributions)
+        self.study.tell(asked, state=TrialState.FAIL)  # `tell` adds the point that is tried
+        return next((each for each in self._nearest(asked.params) if each not in self.tried), None)
 
     def tell(self, params: dict[str, Any], value: float) -> None:
         """Of any point, suggested or not. One that failed has the value NaN."""
@@ -50,3 +44,14 @@ class Optimizer:
         if not math.isnan(value):
             trial = create_trial(params=params, distributions=self.distributions, value=value)
             self.study.add_trial(trial)
+
+    def _nearest(self, params: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """The point, and then its neighbours along each grid, since the sampler repeats itself."""
+        moves = [
+            (abs(value - params[name]), name, value)
+            for name, grid in self.distributions.items()
+            if isinstance(grid, IntDistribution)
+            for value in range(grid.low, grid.high + 1)
+        ]
+        yield params
+        yield from (params | {name: value} for _, name, value in sorted(moves))

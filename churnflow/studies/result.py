@@ -35,6 +35,9 @@ class StudyResult:
         verdict = [*self.content.verdict, sentence]
         return replace(self, content=replace(self.content, verdict=verdict))
 
+    def advising(self, command: str) -> Self:
+        return replace(self, content=replace(self.content, command=command))
+
     def measuring(self, figures: Mapping[str, float | Sequence[float]]) -> Self:
         return replace(self, figures=figures)
 
@@ -123,7 +126,7 @@ def ranking_verdict(comparison: Comparison) -> list[str]:
     title = comparison.scoring.titles[metric]
     best, others = board.iloc[0], board.iloc[1:]
     figure = f"{title} {best[metric]:.3f}"
-    if not comparison.beats_guessing:
+    if not comparison.beats_guessing():
         return [
             f"No candidate is clearly better than guessing: the best, {best['name']}, has {figure}."
         ]

@@ -14,6 +14,9 @@ SAMPLING_RATE = "sampling_rate"
 DOUBLINGS = 2
 """How far the churners' weights reach beyond no weighting and beyond balance."""
 
+SAME = 0.1
+"""A point of a grid is left out if it is within this share of the table's own."""
+
 BALANCING = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25)
 
 
@@ -56,9 +59,10 @@ def churn_remedies(y: Ints) -> Remedies:
     own, balanced = own_rate(y), float(f"{1 / y.mean() - 1:.3g}")
     low, high = sorted([0.0, math.log2(balanced)])
     powers = range(math.floor(low) - DOUBLINGS, math.ceil(high) + DOUBLINGS + 1)
-    weights = sorted({balanced, *(2.0**power for power in powers)})
+    others = (2.0**power for power in powers if abs(2.0**power / balanced - 1) > SAME)
+    weights = sorted({1.0, balanced, *others})
     return Remedies(
-        [own, *(rate for rate in PAPER_RATES if rate > own)],
+        [own, *(rate for rate in PAPER_RATES if rate > own + SAME * min(own, 1 - own))],
         Weighting("churner_weight", weights, 1.0, balanced, lambda weight: {0: 1.0, 1: weight}),
     )
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from mlflow import MlflowClient
 
 from churnflow.tracking.failures import MISSING, ignoring
@@ -44,9 +45,10 @@ class StudyViews:
         return self._save(f"{self.run.id}-trials", "trials", _table(self._filter("trial"), columns))
 
     def charts(self, objective: str, settings: Sequence[str]) -> str:
-        """The objective against each setting. Parallel coordinates show only the runs that have
-        every axis, so they are the forest's."""
-        metric = f"search_{objective}"
+        """The objective against each setting that varied. Parallel coordinates show only the runs
+        that have every axis, so they are the forest's."""
+        metric, settings = f"search_{objective}", self._varied(settings)
+        axes = [setting for setting in settings if setting != "m"]
         scatters = [
             {
                 "type": "SCATTER",
@@ -61,11 +63,11 @@ class StudyViews:
             "type": "PARALLEL",
             "uuid": "parallel",
             "metricSectionId": "forest",
-            "selectedParams": [setting for setting in settings if setting != "m"],
+            "selectedParams": axes,
             "selectedMetrics": [metric],
         }
         state = _table(self._filter("trial"), [f"metrics.`{metric}`"]) | {
-            "compareRunCharts": [*scatters, parallel],
+            "compareRunCharts": [*scatters, parallel] if axes else scatters,
             "compareRunSections": [
                 {"uuid": "settings", "name": "Each setting", "display": True, "columns": 2},
                 {"uuid": "forest", "name": "The forest's settings", "display": True, "columns": 1},
@@ -75,6 +77,13 @@ class StudyViews:
             "runListHidden": True,
         }
         return self._save(f"{self.run.id}-charts", "charts", state) + "&compareRunsMode=CHART"
+
+    def _varied(self, settings: Sequence[str]) -> list[str]:
+        """Within some family."""
+        trials = self.run.client.search_runs([self.run.experiment_id], self._filter("trial"))
+        families = pd.DataFrame(trial.data.params for trial in trials).groupby("family")
+        counts = families.nunique().max()
+        return [setting for setting in settings if counts.get(setting, 0) > 1]
 
     def _filter(self, level: str) -> str:
         return f"tags.level = '{level}' AND tags.mlflow.parentRunId = '{self.run.id}'"

@@ -4,17 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-import optuna
 import pandas as pd
 
 from churnflow.evaluation.comparison import ALPHA, Comparison
-from churnflow.families.base import Params
 from churnflow.report.content import BarChart, Chart, Line, LineChart, Scale, Section, Table
 from churnflow.report.text import number, p_is
 from churnflow.tasks.remedies import SAMPLING_RATE
 from churnflow.training.search import FIRST_FOLDS, Search, Trial
-
-FEWEST_FOR_IMPORTANCE = 3
 
 OPTIMISTIC = "These figures come from the search itself, so they are optimistic for its winner."
 
@@ -35,11 +31,20 @@ def search_history(search: Search) -> dict[str, Sequence[float]]:
     return {"search/value": values.tolist(), "search/best": values.cummax().tolist()}
 
 
-def spelled(params: Params) -> str:
-    return ", ".join(
-        f"{name} = {number(value, 3) if isinstance(value, float) else value}"
-        for name, value in params.items()
-    )
+def spelled(trial: Trial) -> str:
+    words = {
+        name: f"{name} = {number(value, 3) if isinstance(value, float) else value}"
+        for name, value in trial.params.items()
+    }
+    if trial.params.get(SAMPLING_RATE, -1) == trial.family.no_remedy.get(SAMPLING_RATE):
+        words[SAMPLING_RATE] = "no sampling"
+    return ", ".join(words.values())
+
+
+def guessing_verdict(finalists: Comparison, trials: int) -> list[str]:
+    if finalists.beats_guessing(trials):
+        return []
+    return ["No trial is clearly better than guessing, so the best may be so by luck."]
 
 
 def tuning_verdict(search: Search) -> list[str]:
@@ -62,10 +67,11 @@ def gain_sentence(comparison: Comparison, objective: str, tuned: int) -> str:
     gain = comparison.difference(best, default, metric)
     pvalue = min(1.0, gain.pvalue * tuned)
     finding = "beat" if pvalue < ALPHA and gain.difference > 0 else "is not shown to beat"
+    instead = "" if metric == objective else f" That is by AUC, as {objective} has no paired test."
     return (
-        f"Tuning {finding} the defaults by more than noise: {best} differs from the best of them,"
-        f" {default}, by {gain.difference:+.4f} in {comparison.scoring.titles[metric]}"
-        f" ({p_is(pvalue)}, corrected for {tuned} trials)."
+        f"Tuning {finding} the defaults by more than noise: {best} differs from the best default"
+        f" ({default}) by {gain.difference:+.4f} in {comparison.scoring.titles[metric]}"
+        f" ({p_is(pvalue)}, corrected for {tuned} trials).{instead}"
     )
 
 
@@ -74,7 +80,7 @@ def search_section(search: Search) -> Section:
         {"trial": trial.number, "name": trial.name, "state": trial.state, "stage": trial.stage}
         | {f"search_{search.objective.key}": trial.value}
         | dict(trial.candidate.params)
-        | {"hyperparameters": spelled(trial.params)}
+        | {"hyperparameters": spelled(trial)}
         for trial in search.trials
     )
     folds = pd.concat(
@@ -121,25 +127,29 @@ def _family_table(search: Search) -> pd.DataFrame:
         rows.append(
             {"Family": family.name, "Trials": len(search.of(family))}
             | {f"Default {title}": default.value, f"Best {title}": best.value}
-            | {"Its hyperparameters": spelled(best.params)}
+            | {"Its hyperparameters": spelled(best)}
         )
     return pd.DataFrame(rows)
 
 
+def _series(trials: Sequence[Trial], setting: str) -> list[Trial]:
+    """The longest series of one family's trials that differ in this setting alone."""
+    alike = defaultdict(list)
+    for trial in trials:
+        if setting in trial.params and trial.state != "failed":
+            alike[tuple((trial.params | {setting: None}).values())].append(trial)
+    longest: list[Trial] = max(alike.values(), key=len, default=[])
+    return sorted(longest, key=lambda trial: trial.params[setting])
+
+
 def _setting_chart(search: Search, setting: str) -> list[Chart]:
-    """For each family, the longest series of trials that differ in this setting alone."""
     lines = []
-    for family in search.families:
-        alike = defaultdict(list)
-        for trial in search.of(family):
-            if setting in trial.params and trial.state != "failed":
-                alike[tuple((trial.params | {setting: None}).values())].append(trial)
-        longest: list[Trial] = max(alike.values(), key=len, default=[])
-        trials = sorted(longest, key=lambda trial: trial.params[setting])
+    for colour, family in enumerate(search.families):
+        trials = _series(search.of(family), setting)
         if len(trials) > 1:
             x, y = np.array([(trial.params[setting], trial.value) for trial in trials]).T
             complete = np.array([trial.state == "complete" for trial in trials])
-            lines.append(Line(family.name, x, y, "points", complete))
+            lines.append(Line(family.name, x, y, "points", complete, colour))
     (name, axis, scale), objective = SETTINGS[setting], search.objective
     key, title = f"{objective.key}_by_{setting}", f"{objective.title} against {name}"
     return [LineChart(key, title, axis, objective.title, lines, scale)] if lines else []
@@ -150,7 +160,7 @@ def _history_chart(search: Search) -> Chart:
     for family in search.leaders():
         complete = [trial for trial in search.of(family) if trial.state == "complete"]
         x, y = np.array([(trial.number, trial.value) for trial in complete]).T
-        lines.append(Line(family.name, x, y, "dots"))
+        lines.append(Line(family.name, x, y, "dots", colour=search.families.index(family)))
     best = np.array(search_history(search)["search/best"])
     lines.append(Line("best so far", np.arange(len(best)), best, "guide"))
     title = search.objective.title
@@ -158,12 +168,14 @@ def _history_chart(search: Search) -> Chart:
 
 
 def _importance_chart(search: Search) -> list[Chart]:
-    shares: dict[str, float] = {}
-    for family, optimizer in search.optimizers.items():
-        values = {trial.value for trial in optimizer.study.trials} - {None}
-        if len(family.distributions) > 1 and len(values) >= FEWEST_FOR_IMPORTANCE:
-            found = optuna.importance.get_param_importances(optimizer.study)
-            shares |= {f"{family.name}: {name}": share for name, share in found.items()}
-    title, label = "Which hyperparameters mattered", "Importance within the family"
-    frame = pd.DataFrame({label: shares})
-    return [BarChart("parameter_importance", title, label, frame)] if shares else []
+    """From the series themselves. Optuna's estimates need far more trials than these."""
+    spans = {
+        f"{family.name}: {setting}": np.ptp([trial.value for trial in trials])
+        for family in search.families
+        for setting in family.distributions
+        if len(trials := _series(search.of(family), setting)) > 1
+    }
+    label = f"Range of {search.objective.title} where only this one changed"
+    frame = pd.DataFrame({label: spans}).sort_values(label, ascending=False)
+    title = "Which hyperparameters mattered"
+    return [BarChart("parameter_importance", title, label, frame)] if spans else []

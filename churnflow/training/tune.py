@@ -14,6 +14,7 @@ from churnflow.tasks import Task
 from churnflow.training.search import Search, Trial
 from churnflow.training.search_report import (
     OPTIMISTIC,
+    guessing_verdict,
     search_history,
     search_section,
     spelled,
@@ -39,11 +40,12 @@ def study(
     comparison = search.compare([trial.predictions for trial in trials])
     best = max(trials, key=lambda trial: trial.value)
     verdict = [
-        f"{best.name} is the best of {len(search.trials)} trials, with a search"
-        f" {search.objective.title} of {best.value:.4f}.",
-        f"Its hyperparameters are {spelled(best.params)}.",
+        *guessing_verdict(comparison, len(search.trials)),
+        f"{best.name} is the best of {len(search.trials)} trials"
+        f" ({search.objective.title} {best.value:.4f}).",
+        f"Its hyperparameters are {spelled(best)}.",
         *tuning_verdict(search),
-        f"{OPTIMISTIC} `run` tests on the holdout: {split.description}.",
+        f"{OPTIMISTIC} The run command tests on the holdout: {split.description}.",
     ]
     sections = [search_section(search)]
     warnings = [*split.warnings, *failures(search)]

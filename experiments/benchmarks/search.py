@@ -1,6 +1,6 @@
 """How much of a full grid's gain the default searches of `tune` and `run` reach.
 
-    python experiments/benchmarks/search.py [--seeds 10]
+    python experiments/benchmarks/search.py [--rows 2500] [--seeds 10]
 
 A gain is over the family's best initial trial: in the search's own AUC, and on fresh rows.
 """
@@ -22,7 +22,7 @@ from churnflow.options.search import RunOptions, TuneOptions
 from churnflow.tasks import CHURN
 from churnflow.training.tune import FULL_SWEEP, SHORT_SWEEP, run_search
 
-ROWS, FRESH_ROWS = 1000, 10_000
+FRESH_ROWS = 10_000
 SEARCHES = {"tune": (TuneOptions, FULL_SWEEP), "run": (RunOptions, SHORT_SWEEP)}
 FAMILIES = ("RF", "RMNL")
 
@@ -57,25 +57,26 @@ def measure(search, family, params, fresh):
     return {"search": mean_auc(search, found), "fresh": auc(fresh.y, scores)}
 
 
-def one_seed(seed):
+def one_seed(rows, seed):
     fresh = table(FRESH_ROWS, seed + 1000)
-    with Resources().runner(CHURN, table(ROWS, seed), seed) as runner:
-        searches = {
-            command: run_search(CHURN, runner, options(data="needles", seed=seed), sweep)
-            for command, (options, sweep) in SEARCHES.items()
-        }
-        leaders = {
-            command: {family.name: trial for family, trial in search.leaders().items()}
-            for command, search in searches.items()
-        }
-        search = searches["tune"]
+    with Resources().runner(CHURN, table(rows, seed), seed) as runner:
+
+        def searched(command, families=""):
+            options, sweep = SEARCHES[command]
+            given = options(data="needles", seed=seed, families=families)
+            search = run_search(CHURN, runner, given, sweep)
+            return search, {family.name: trial for family, trial in search.leaders().items()}
+
+        everything = {command: searched(command)[1] for command in SEARCHES}
         for name in FAMILIES:
-            family = leaders["tune"][name].family
+            picks = {command: everything[command][name].params for command in SEARCHES}
+            for command in SEARCHES:
+                search, leaders = searched(command, name)
+                picks[f"{command} --families"] = leaders[name].params
+            family = leaders[name].family
             initial = [trial for trial in search.of(family) if trial.stage == "initial"]
-            picks = {
-                "default": max(initial, key=lambda trial: trial.value).params,
-                "grid": best_of_grid(search, family),
-            } | {command: leaders[command][name].params for command in SEARCHES}
+            picks["default"] = max(initial, key=lambda trial: trial.value).params
+            picks["grid"] = best_of_grid(search, family)
             for pick, params in picks.items():
                 figures = measure(search, family, params, fresh)
                 yield {"family": name, "pick": pick, "seed": seed} | params | figures
@@ -84,16 +85,16 @@ def one_seed(seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    results = pd.DataFrame(
-        row for seed in range(parser.parse_args().seeds) for row in one_seed(seed)
-    )
+    parser.add_argument("--rows", type=int, default=2500)
+    given = parser.parse_args()
+    results = pd.DataFrame(row for seed in range(given.seeds) for row in one_seed(given.rows, seed))
     by_pick = results.groupby(["family", "pick"], sort=False)
-    print("Median settings:", by_pick[["churner_weight", "mtry", "m"]].median(), sep="\n")
+    summary = by_pick[["churner_weight", "mtry", "m"]].median()
     for rows in "search", "fresh":
-        aucs = by_pick[rows].mean().unstack()
-        gains = aucs.sub(aucs["default"], axis=0)
-        shares = gains[list(SEARCHES)].div(gains["grid"], axis=0).add_suffix(", share of the gain")
-        print(f"\nMean {rows} AUC:", aucs.join(shares).round(4).to_string(), sep="\n")
+        aucs = summary[f"{rows} AUC"] = by_pick[rows].mean()
+        gains = aucs.sub(aucs.xs("default", level="pick"), level="family")
+        summary[f"{rows} share"] = gains.div(gains.xs("grid", level="pick"), level="family")
+    print(summary.round(4).to_string())
 
 
 if __name__ == "__main__":

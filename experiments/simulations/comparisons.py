@@ -20,7 +20,7 @@ from churnflow.learners.folds import stratified_group_folds
 from churnflow.studies import cube, multiclass_report, undersampling
 from churnflow.studies.result import ranking_verdict
 from churnflow.tasks import infer_task
-from churnflow.training.search_report import gain_sentence
+from churnflow.training.search_report import gain_sentence, guessing_verdict
 from experiments.simulations.settings import PRODUCTS, Sample, Setting
 from experiments.simulations.table import Claims, Interval
 
@@ -95,6 +95,15 @@ def tuning(setting: Setting, rng: Generator) -> Claims:
     pair = [study.predictions[best], study.predictions["default"]]
     sentence = gain_sentence(Comparison(study.scoring, study.dataset, folds, pair), "auc", TUNED)
     return {"Tuning beat the defaults": sentence.startswith("Tuning beat")}
+
+
+def tuned_noise(setting: Setting, rng: Generator) -> Claims:
+    if setting.name not in SETTINGS:
+        return {}
+    sample = Sample.of(setting, rng, least=FEWEST)
+    folds = cross_validation(sample.dataset(), 1, 5, rng.integers(2**31))
+    study = _compare(sample, folds, [*map(str, range(TUNED))], 0 * _churn_signal(sample))
+    return {"Tuned noise is better than guessing": not guessing_verdict(study, TUNED)}
 
 
 def next_product(setting: Setting, rng: Generator) -> Claims:
@@ -185,4 +194,4 @@ def _fluke_importances(study: Comparison) -> Predictions:
     return Predictions("RNB_10", {}, [fold], [result])
 
 
-TRIALS = [cross_validated, one_split, guessing, tuning, next_product]
+TRIALS = [cross_validated, one_split, guessing, tuning, tuned_noise, next_product]

@@ -76,6 +76,8 @@ def test_multiclass_logs_each_m_with_its_out_of_bag_figures(workspace):
         for each in trials
         if each.params["family"] == "RMNL"
     }
+    tags = workspace.client.get_experiment_by_name("churnflow").tags
+    assert "balancing" not in tags[f"mlflow.sharedViewState.{answer['run_id']}-charts"]
     assert logged == pytest.approx(table["RMNL_100 wPCC"].to_dict())
 
 
@@ -88,8 +90,11 @@ def test_run_marks_and_names_its_model_and_says_how_to_score(workspace):
     model = workspace.client.get_logged_model(answer["model_uri"].removeprefix("models:/"))
     assert model.name.startswith(f"loyalty-{answer['winner'][:2]}")
 
-    command = f"score today.csv --model {answer['model_uri']} '--separator=;' --output list.csv"
+    command = "score today.csv --model models:/loyalty@champion '--separator=;' --output list.csv"
     assert command.replace("'", "&#39;") in Path(answer["report"]).read_text()
+    refused = workspace.json(f"run {DATA} {QUICK} --name loyalty --separator ';' --families RNB")
+    assert "go on using the champion" in refused["verdict"]
+    assert refused["model_uri"] not in Path(refused["report"]).read_text()
     Path("data.csv").rename("today.csv")
     assert workspace.json(command)["rows"] == 600
     as_released = f"runs:/{answer['run_id']}/model"

@@ -2,18 +2,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from optuna.distributions import IntDistribution
 from sklearn.base import BaseEstimator
 
 from churnflow.errors import InputError
 from churnflow.evaluation.folds import cross_validation
+from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
 from churnflow.families.base import Grid, Problem, Range, SearchSpace, m_grid
 from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.studies.optimizer import Optimizer
 from churnflow.tasks import CHURN, NEXT_PRODUCT
 from churnflow.training.search import Search
 from churnflow.training.search_report import search_history, search_section, tuning_verdict
 from churnflow.training.space import FamilySpace, family_spaces
-from churnflow.training.tune import FULL_SWEEP, SHORT_SWEEP, run_search
+from churnflow.training.tune import FULL_SWEEP, SHORT_SWEEP, run_search, study
 from experiments.benchmarks.synthetic import customers
 from tests.tables import churners, dataset, shoppers
 
@@ -117,6 +120,8 @@ def test_the_default_search_tries_each_setting_and_charts_it(options, sweep):
     for setting in SETTINGS:
         for line in charts[f"auc_by_{setting}"].lines:
             assert len(set(line.x)) >= len(sweep)
+    spans = charts["parameter_importance"].frame.iloc[:, 0]
+    assert spans["RF: mtry"] == np.ptp(charts["auc_by_mtry"].lines[0].y)
     assert {trial.stage for trial in found.trials} == {"initial", "sweep", "TPE"}
     assert len({trial.candidate.recipe for trial in found.trials}) == len(found.trials)
 
@@ -155,6 +160,21 @@ def test_trials_go_to_the_cheap_and_the_promising_until_they_level_off():
     assert 0 < 3 * poor <= good
     assert good + poor < 30
     assert tried(toy("dear", flat(1), cost=5))[0] <= good / 3
+
+
+def test_every_point_of_a_grid_is_suggested_once():
+    optimizer = Optimizer({"m": IntDistribution(1, 16, log=True)}, seed=1, random_trials=3)
+    while point := optimizer.suggest():
+        optimizer.tell(point, -abs(point["m"] - 2))
+    assert sorted(point["m"] for point in optimizer.tried) == list(range(1, 17))
+
+
+def test_on_noise_tune_says_that_nothing_beats_guessing():
+    options = TuneOptions(data="", families="LR", trials=10)
+    for strength in 0, 1:
+        split = holdout_split(dataset(churners(400, strength=strength)), None, 0)
+        verdict = study(CHURN, split, options, Resources()).verdict
+        assert verdict.startswith("No trial is clearly better") == (strength == 0)
 
 
 def test_a_far_optimum_is_found_and_called_a_gain():

@@ -180,7 +180,10 @@ def test_the_profit_curve_ends_soon_after_its_peak(run):
 
 
 def test_a_budget_caps_the_calls_and_a_hopeless_offer_makes_none(run):
-    capped, _, _ = run(churners(2500), budget=1100)
+    capped, model, _ = run(churners(2500), budget=1100)
+    (last,) = re.findall(r"ends near a churn probability of ([\d.]+)%", capped.verdict)
+    risks = model.predict(churners(2500))["probability"]
+    assert float(last) / 100 == pytest.approx(risks.nlargest(100).min(), abs=0.04)
     assert 90 <= capped.test["calls"] <= 100
     assert "placeholders, so give your own figures: --value 200" in capped.verdict
     assert any("placeholders: --value 200" in warning for warning in capped.warnings)
