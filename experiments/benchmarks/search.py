@@ -33,12 +33,11 @@ def table(rows, seed):
 
 
 def best_of_grid(search, family):
-    """Every m, or every mtry with every weight at each leaf size of the initial trials."""
-    starts = pd.DataFrame(family.initial_trials).T
+    """Every m, or every mtry with every weight and two leaf sizes. Full trees are rarely best."""
     axes = {name: grid.values for name, grid in family.grids.items()}
     if "mtry" in axes:
         axes["sampling_rate"] = axes["sampling_rate"][:1]
-        axes["min_samples_leaf"] = starts["min_samples_leaf"].astype(int).unique().tolist()
+        axes["min_samples_leaf"] = [10, 40]
     points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     candidates = [replace(family.candidate(str(each), each), extract=None) for each in points]
     values = [mean_auc(search, each) for each in search.runner.stream(candidates, search.folds)]
