@@ -60,9 +60,7 @@ class Earnings:
         policy = self.policy
         if not policy.placeholders:
             return self._advice
-        caveat = (
-            f"That rests on placeholders, so give your own figures: {policy.placeholder_flags}."
-        )
+        caveat = f"That rests on placeholders ({policy.placeholder_flags}). Give your own figures."
         return [*self._advice, caveat]
 
     @property

@@ -112,14 +112,15 @@ def newest_view(client: MlflowClient, port: int) -> str:
 
 def _table(runs: str, columns: Sequence[str]) -> dict[str, Any]:
     """Sorted on its first column, and with each column as narrow as its name allows."""
-    widths = {column: max(56, 30 + 7 * len(column.split("`")[1])) for column in columns}
+    widths = {column: max(84, 28 + 7 * len(column.split("`")[1])) for column in columns}
+    widths[columns[0]] += 16  # for the arrow of the sort
     return {
         "searchFilter": runs,
         "orderByKey": columns[0],
         "orderByAsc": False,
         "selectedColumns": columns,
-        "columnOrder": [NAME_COLUMN, *columns, CREATED_COLUMN],
-        "columnWidths": widths | {NAME_COLUMN: 160, columns[0]: widths[columns[0]] + 14},
+        "columnOrder": [NAME_COLUMN, CREATED_COLUMN, *columns],
+        "columnWidths": widths | {NAME_COLUMN: 150, CREATED_COLUMN: 44},
     }
 
 

@@ -185,7 +185,7 @@ def test_a_budget_caps_the_calls_and_a_hopeless_offer_makes_none(run):
     risks = model.predict(churners(2500))["probability"]
     assert float(last) / 100 == pytest.approx(risks.nlargest(100).min(), abs=0.04)
     assert 90 <= capped.test["calls"] <= 100
-    assert "placeholders, so give your own figures: --value 200" in capped.verdict
+    assert "rests on placeholders (--value 200" in capped.verdict
     assert any("placeholders: --value 200" in warning for warning in capped.warnings)
     hopeless, _, _ = run(churners(2500), value=5)
     assert (hopeless.test["calls"], hopeless.test["profit"]) == (0, 0)
