@@ -58,7 +58,7 @@ def test_the_champion_changes_last_and_a_later_failure_says_that_it_did(workspac
     registry = Registry(MlflowClient(workspace.uri, registry_uri), "churn")
 
     with monkeypatch.context() as patch:
-        patch.setattr(MlflowClient, "set_experiment_tag", fail)
+        patch.setattr(MlflowClient, "log_text", fail)
         assert "changed" not in workspace.invoke(f"{RUN} --force", status=1).stderr
     assert registry.client.search_registered_models() == []
     assert "as champion" not in Path("churnflow-run.html").read_text()

@@ -40,6 +40,6 @@ def test_it_is_compared_searched_stored_and_scored(workspace):
     compared = answer("learners data.csv --target churn --trees 5 --validation one-shot")
     assert {row["name"]: row["auc"] for row in compared["leaderboard"]}["NM"] > 0.75
     trained = answer(f"run data.csv --target churn {QUICK}")
-    (stored,) = Path("mlruns").rglob("model.json")
+    (stored,) = Path("mlruns").glob("*/models/**/model.json")
     assert '"kind": "nearest_means"' in stored.read_text()
     assert answer(f"score data.csv --model {trained['model_uri']} --output l.csv")["rows"] == 400

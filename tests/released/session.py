@@ -72,7 +72,7 @@ def logged(workspace, run_id):
         names |= {f"{kind}: {key}" for key in getattr(run, kind)}
     for folder in (None, "tables", "figures"):
         names |= {f"file: {each.path}" for each in client.list_artifacts(run_id, folder)}
-    for child in workspace.children(run_id).values():
+    for child in workspace.runs(f"tags.mlflow.parentRunId = '{run_id}'"):
         level = child.data.tags["level"]
         names |= {f"{level} {name}" for name in logged(workspace, child.info.run_id)}
     return names - {"tags: mlflow.user"}
