@@ -20,7 +20,10 @@ def local_workers(jobs: int) -> Iterator[None]:
 
 @contextmanager
 def cluster_workers(address: str, rows: Rows) -> Iterator[None]:
-    """`rows` is sent to each worker once; tasks that name it carry only a reference."""
+    """`rows` is sent to each worker once; tasks that name it carry only a reference.
+
+    Dask may drop the copy of an idle worker, which then fetches it from another worker.
+    """
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:

@@ -51,6 +51,7 @@ def cluster():
         workers = [stack.enter_context(running(worker)) for _ in range(2)]
         client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
+        client.amm.stop()  # every two seconds it would drop the copy of a worker that is idle
         client.run(import_module, "churnflow.tasks")  # or one may finish before the other starts
         yield address, client, workers
 
