@@ -9,6 +9,7 @@ dependencies:
       - babel==2.19.0
       - charset-normalizer==3.5.3
       - clevercsv==0.8.5
+      - duckdb==2.0.1
       - filelock==4.7.0
       - jinja2==3.1.6
       - joblib==1.6.0

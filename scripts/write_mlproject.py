@@ -1,7 +1,7 @@
 """Print the MLproject file, which follows from the option models. `make MLproject` saves it."""
 
+from churnflow.options.base import flag
 from churnflow.options.commands import COMMANDS
-from churnflow.options.config import flag
 
 HEADER = """\
 # Written by `make MLproject`. See `churnflow COMMAND --help` for what the parameters mean.

@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 from urllib.request import urlopen
 
 import pytest
@@ -65,7 +66,7 @@ def running(command, ready=None, **environment):
 
 
 @contextmanager
-def postgres():
+def postgres(password=None):
     """A new database's URI. PostgreSQL refuses to run as root, so there it runs as its own user."""
     debian = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     programs = Path(installed("PostgreSQL", debian or shutil.which("initdb"))).parent
@@ -78,11 +79,14 @@ def postgres():
             command = [programs / program, "-D", f"{folder}/data", *arguments]
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
-        call("initdb", "--username=test", "--auth=trust", "--encoding=UTF8", "--no-sync")
+        Path(folder, "password").write_text(password or "unused")
+        login = ["--username=test", "--pwfile=password", f"--auth={'md5' if password else 'trust'}"]
+        call("initdb", *login, "--encoding=UTF8", "--no-sync")
         settings = f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off"
         call("pg_ctl", "-o", settings, "-l", f"{folder}/log", "--wait", "start")
         try:
-            yield f"postgresql+psycopg2://test@127.0.0.1:{port}/postgres"
+            secret = f":{quote(password, safe='')}" if password else ""
+            yield f"postgresql+psycopg2://test{secret}@127.0.0.1:{port}/postgres"
         finally:
             call("pg_ctl", "--mode=immediate", "stop")
 

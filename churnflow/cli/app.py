@@ -16,8 +16,10 @@ from pydantic.fields import FieldInfo
 import churnflow
 from churnflow.cli import terminal
 from churnflow.errors import ChurnflowError, InputError, interruptible
+from churnflow.options.base import flag
 from churnflow.options.commands import COMMANDS, COMMON, Command
-from churnflow.options.config import describe, flag, folder, resolve
+from churnflow.options.config import describe, folder, resolve
+from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.money import MoneyOptions
 from churnflow.options.registry import GateOptions
@@ -29,6 +31,8 @@ FAILED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
 OUTPUT = "Input and output"
 
 PANELS = {
+    DatabaseOptions: OUTPUT,
+    OutputOptions: OUTPUT,
     FileOptions: "If the file is ambiguous",
     TableOptions: "Columns",
     MoneyOptions: "Money",
@@ -95,8 +99,10 @@ def _execute(
     if directory is not None:
         os.chdir(folder(directory))
     options = resolve(COMMANDS[name].options, {k: v for k, v in given.items() if v != ""}, config)
-    if getattr(options, "output", "") is None:
-        raise InputError("'output' is required. Give --output a .csv, .xlsx or .parquet file.")
+    if getattr(options, "output", "") is None and not getattr(options, "drafting", False):
+        raise InputError(
+            "'output' is required. Give --output a .csv, .xlsx or .parquet file, or a URL."
+        )
     ADOPTED_RUN.set(os.environ.pop("MLFLOW_RUN_ID", None))
     result = getattr(churnflow, name)(**{k: v for k, v in options if k in options.model_fields_set})
     terminal.show_result(result, as_json=json)

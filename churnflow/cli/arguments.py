@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from churnflow.options.base import flag
 from churnflow.options.commands import COMMANDS
-from churnflow.options.config import flag
 
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 

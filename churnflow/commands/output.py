@@ -1,37 +1,44 @@
 """The table that `score` or `snapshot` makes, which Python callers need not have written."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from churnflow.errors import InputError
-from churnflow.io.read import read_columns
+from churnflow.io.read import read_chunks
+from churnflow.io.sql.write import check_table, write_database
 from churnflow.io.write import check_output, write_table
 from churnflow.options.files import FileOptions
-from churnflow.options.source import Frame, Source
-from churnflow.schema.columns import id_keys
+from churnflow.options.source import Database, Destination, Source
+from churnflow.schema.columns import with_type_of
 
 
-def check_destination(output: Path | None, source: Source) -> None:
-    if output:
+def check_destination(output: Destination | None, *sources: Source) -> None:
+    if isinstance(output, Database):
+        check_table(output, [each for each in sources if isinstance(each, Database)])
+    elif output:
         check_output(output)
-        if isinstance(source, Path) and output.resolve() == source.resolve():
-            raise InputError(f"--output would overwrite {source}. Name another file.")
+        for source in sources:
+            if isinstance(source, Path) and output.resolve() == source.resolve():
+                raise InputError(f"--output would overwrite {source}. Name another file.")
 
 
-def write_output(table: pd.DataFrame, output: Path | None) -> str | None:
-    """Returns the file's full path."""
+def write_output(chunks: Iterable[pd.DataFrame], output: Destination | None) -> str | None:
+    """Returns where the table is: a file's full path, or a database and a table."""
+    if isinstance(output, Database):
+        write_database(chunks, output)
+        return f"{output} {output.table}"
     if output is None:
         return None
-    write_table([table], output)
+    write_table(chunks, output)
     return str(output.absolute())
 
 
-def with_own_ids(table: pd.DataFrame, source: Source, id: str | None) -> pd.DataFrame:
-    """Ids are handled as text. Those of a DataFrame get their type back, to be joined on."""
-    if not (id and isinstance(source, Frame)):
-        return table
-    own = read_columns(source, FileOptions(), [id]).cells.squeeze(axis="columns").drop_duplicates()
-    by_key = own.set_axis(id_keys(own))
-    by_key = by_key[~by_key.index.duplicated()]
-    return table.assign(**{table.columns[0]: by_key[id_keys(table.iloc[:, 0])].array})
+def own_ids(ids: pd.Series, source: Source, column: str) -> pd.Series:
+    """Ids are handled as text. Those of a DataFrame or a database get their type back."""
+    if isinstance(source, Path):
+        return ids
+    chunks = read_chunks(source, FileOptions(), [column])
+    own = pd.concat(chunk.cells.squeeze(axis="columns").drop_duplicates() for chunk in chunks)
+    return pd.Series(with_type_of(own, ids), ids.index)

@@ -1,6 +1,6 @@
 """What a command returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from subprocess import Popen
 from typing import Any
@@ -29,11 +29,17 @@ class CommandResult:
     html: str | None = None
     refused: bool = False
     process: Popen[bytes] | None = None
+    load_table: Callable[[], pd.DataFrame] | None = None
+    """In place of a `table` that may not fit in memory, until it is asked for."""
 
     def __post_init__(self) -> None:
         vars(self).update(self.fields, warnings=list(self.warnings))
+        if self.load_table:
+            del vars(self)["table"]
 
     def __getattr__(self, name: str) -> Any:
+        if name == "table" and self.load_table:
+            return vars(self).setdefault(name, self.load_table())
         keys = ", ".join(vars(self).get("fields", ()))
         raise AttributeError(f"This result has no {name!r}. Its JSON keys are {keys}.")
 

@@ -1,4 +1,4 @@
-"""`run`: from an export to a tested, logged and perhaps promoted model. `demo` is the same."""
+"""`run`: from an export to a tested, logged and perhaps promoted model."""
 
 import re
 import shlex
@@ -9,15 +9,15 @@ from typing import Any
 from churnflow.commands.promote import champion_of, put_to_gate
 from churnflow.commands.result import CommandResult
 from churnflow.commands.study import Study
-from churnflow.datasets import demo_customers
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.io.read import read_file
-from churnflow.io.write import write_table
-from churnflow.options.config import flag
+from churnflow.options.base import flag
 from churnflow.options.files import FileOptions
-from churnflow.options.search import DemoOptions, RunOptions
+from churnflow.options.search import RunOptions
+from churnflow.options.source import Database
 from churnflow.progress import Progress
+from churnflow.redaction import with_password_variable
 from churnflow.tracking.models import log_model
 from churnflow.tracking.registry import Registry, refuse_unity_catalog, telling_of_changes
 from churnflow.training.train import train_model
@@ -77,17 +77,12 @@ def _score_command_line(options: RunOptions, uri: str) -> str:
     """Today's file is taken to be written as the training file was."""
     reading = options.model_dump(include=set(FileOptions.model_fields), exclude_defaults=True)
     flags = [f"{flag(name)}={value}" for name, value in reading.items()]
+    if isinstance(options.data, Database):
+        url = with_password_variable(options.data.url)
+        tables = ["--table=today", "--output-table=calls"]
+        return shlex.join(
+            ["churnflow", "score", url, "--model", uri, *flags, "--output", url, *tables]
+        )
     ending = re.search(r"(\.csv)?\.[a-z]+$", options.data.name)
     name = f"today{ending[0] if ending else '.csv'}"
     return shlex.join(["churnflow", "score", name, "--model", uri, *flags, "--output", "list.csv"])
-
-
-def demo_command(options: DemoOptions, progress: Progress) -> CommandResult:
-    customers = demo_customers(seed=options.seed)
-    if not options.data.exists():
-        write_table([customers], options.data)
-    elif list(read_file(options.data, options, []).cells) != list(customers):
-        raise InputError(f"{options.data} holds other data. Name another file for the demo.")
-    roles = {"target": options.target or "churn", "id": options.id or "customer_id"}
-    published = run_command(options.model_copy(update=roles), progress, "demo")
-    return replace(published, links={"Customers": str(options.data.absolute())} | published.links)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats
-from churnflow.commands.output import check_destination, with_own_ids, write_output
+from churnflow.commands.output import check_destination, own_ids, write_output
 from churnflow.commands.result import CommandResult
 from churnflow.data.dataset import read_extra_columns
 from churnflow.errors import InputError
@@ -25,6 +25,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.listing import MODEL, ROW, SCORED_ON, ranked
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.options.registry import ScoreOptions
+from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.schema.columns import id_keys, ids_of, times_of
 from churnflow.schema.reference_day import ReferenceDays
@@ -85,7 +86,12 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
         listed = listed.join(_reasons(file, listed.index))
     origin = {MODEL: logged.uri, SCORED_ON: date.today().isoformat()}
     listed = listed.assign(**origin)
-    output = write_output(listed, options.output)
+    table = listed.reset_index(drop=True)
+    if options.id:
+        table[table.columns[0]] = own_ids(table.iloc[:, 0], options.data, options.id)
+    output = write_output(
+        [table if isinstance(options.output, Database) else listed], options.output
+    )
 
     fields: dict[str, Any] = {"rows": rows, "customers": len(everyone), "listed": len(listed)}
     fields |= {"output": output} | origin
@@ -100,7 +106,6 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
         summary += f" Dates are counted from {reference.latest}, by {reference.source}."
     if options.reasons:
         summary += f" {CAUTION}"
-    table = with_own_ids(listed.reset_index(drop=True), options.data, options.id)
     links = {"List": output} if output else {}
     return CommandResult(fields, summary, [*model.doubts, *warnings], table, links=links)
 

@@ -22,12 +22,12 @@ from churnflow.options.studies import (
     TrackingOptions,
 )
 from churnflow.progress import Progress
+from churnflow.redaction import without_secrets
 from churnflow.report.content import ReportContent
 from churnflow.report.page import Report, render
 from churnflow.studies.plan import Plan, plan_study
 from churnflow.studies.result import StudyResult
 from churnflow.tasks import CHURN, NEXT_PRODUCT, Task, choose_task
-from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_dataset, log_options, log_study, log_trial, log_verdict
 from churnflow.tracking.ui import DEFAULT_PORT, has_own_ui, last_port

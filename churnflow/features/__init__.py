@@ -1,1 +1,1 @@
-"""From a transaction log to a customer table, as of each cutoff."""
+"""From a log or a company's tables to a customer table, as of each cutoff."""

@@ -1,76 +1,66 @@
-"""What is known of each customer on the morning of a cutoff.
+"""What a log tells of each customer on the morning of a cutoff.
 
 The blocks are Prinzie and Van den Poel's: how much was bought (general), in what sequence (order),
 and how long ago (duration). A visit is a day on which a customer bought. The windows are fixed,
 and do not follow the horizon, so a column means the same in every snapshot.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 
-from churnflow.features.log import NO_CATEGORY, Log
-
+NO_CATEGORY = -1
 WINDOWS = (30, 90)
-LEADING_CATEGORIES = 20
-MOST_CATEGORIES = 40
 
 Block: TypeAlias = dict[str, pd.Series]
 """Features by name, each indexed by customer."""
 
 
-def tracked_categories(log: Log, cutoff: int) -> list[int]:
-    """The categories that get columns of their own: those that have ever been among the leaders.
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Some customers' purchases and returns, with the columns customer, day, amount and category.
 
-    The leaders are noted after the log's first day and each week from then. A later cutoff only
-    adds to this list, so a later snapshot has every column of an earlier one.
+    They are sorted by customer, then time, then falling amount.
     """
-    lines = log.purchases[["day", "category"]]
-    first_day = lines["day"].min()
-    weeks_past = (cutoff - first_day - 1) // 7
-    lines = lines[lines["category"] != NO_CATEGORY]
-    counts = np.zeros(len(log.categories or ()), dtype=np.int64)
-    tracked: dict[int, None] = {}
-    for week, bought in lines["category"].groupby((lines["day"] - first_day + 6) // 7):
-        if week > weeks_past or len(tracked) >= MOST_CATEGORIES:
-            break
-        counts += np.bincount(bought, minlength=len(counts))
-        leaders = np.argsort(-counts, kind="stable")[:LEADING_CATEGORIES]
-        tracked |= dict.fromkeys(leaders[counts[leaders] > 0].tolist())
-    return sorted(list(tracked)[:MOST_CATEGORIES])
+
+    purchases: pd.DataFrame
+    returns: pd.DataFrame
+    categories: list[str] | None
+    """A category is a position in this list."""
+
+    @cached_property
+    def visits(self) -> pd.DataFrame:
+        """One row a customer and day, in order. Its category is that of its largest line."""
+        days = self.purchases.groupby(["customer", "day"], sort=False)["amount"]
+        visits = days.agg(spend="sum", lines="size", largest="idxmax").reset_index()
+        by_customer = visits.groupby("customer")
+        return visits.assign(
+            category=self.purchases["category"].loc[visits["largest"]].to_numpy(),
+            gap=by_customer["day"].diff(),
+            number=by_customer.cumcount() + 1,
+        ).set_index("customer")
 
 
-def features_at(log: Log, cutoff: int, tracked: list[int]) -> pd.DataFrame:
+def features_at(lines: Lines, cutoff: int, tracked: list[int]) -> pd.DataFrame:
     """One row for each customer who bought before the cutoff, from those lines alone."""
-    lines = log.purchases[log.purchases["day"] < cutoff]
-    visits = _visits(lines, cutoff)
+    visits = lines.visits[lines.visits["day"] < cutoff]
+    from_last = visits.groupby("customer").cumcount(ascending=False)
+    visits = visits.assign(age=cutoff - visits["day"], from_last=from_last)
     blocks = {
-        "general": _general(visits, log.returns[log.returns["day"] < cutoff]),
+        "general": _general(visits, lines.returns[lines.returns["day"] < cutoff]),
         "order": _order(visits),
         "duration": _duration(visits),
     }
-    if log.categories is not None:
-        additions = _by_category(lines, visits, cutoff, log.categories, tracked)
+    if lines.categories is not None:
+        purchases = lines.purchases[lines.purchases["day"] < cutoff]
+        additions = _by_category(purchases, visits, cutoff, lines.categories, tracked)
         blocks = {name: block | additions[name] for name, block in blocks.items()}
     columns = {
         f"{prefix}_{name}": values for prefix in blocks for name, values in blocks[prefix].items()
     }
     return pd.DataFrame(columns, index=blocks["general"]["visits"].index, copy=False).round(4)
-
-
-def _visits(lines: pd.DataFrame, cutoff: int) -> pd.DataFrame:
-    """One row a customer and day, in order. A visit's category is that of its largest line."""
-    days = lines.groupby(["customer", "day"], sort=False)["amount"]
-    visits = days.agg(spend="sum", lines="size", largest="idxmax").reset_index()
-    by_customer = visits.groupby("customer")
-    return visits.assign(
-        category=lines["category"].loc[visits["largest"]].to_numpy(),
-        age=cutoff - visits["day"],
-        gap=by_customer["day"].diff(),
-        number=by_customer.cumcount() + 1,
-        from_last=by_customer.cumcount(ascending=False),
-    ).set_index("customer")
 
 
 def _general(visits: pd.DataFrame, returns: pd.DataFrame) -> Block:

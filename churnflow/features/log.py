@@ -1,164 +1,151 @@
-"""A transaction log, typed and sorted."""
+"""A log as the label's table: who is in a snapshot, what they bought, and what they did next."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from churnflow.arrays import Array, Floats, Ints
-from churnflow.errors import InputError
-from churnflow.features.span import span_of
-from churnflow.io.headers import listing
-from churnflow.io.raw_column import RawColumn
-from churnflow.io.read import read_columns
-from churnflow.io.table import RawTable
-from churnflow.options.snapshot import SnapshotOptions
-from churnflow.options.source import Source
-from churnflow.schema.columns import Column, id_codes, numbers_of, times_of
+from churnflow.errors import InputError, did_you_mean
+from churnflow.features import checks
+from churnflow.features.aggregates import NO_CATEGORY, Lines, features_at
+from churnflow.features.customers import Customers
+from churnflow.features.cutoffs import Period
+from churnflow.features.labels import labels_at
+from churnflow.features.levels import leaders, running_counts, weekly_counts
+from churnflow.features.span import Span
+from churnflow.features.store import Table
+from churnflow.options.recipe import Recipe
 from churnflow.schema.dates import spell_date
-from churnflow.schema.levels import learn_levels, level_key, level_spelling
-from churnflow.schema.numbers import currencies_among
-from churnflow.schema.placeholders import placeholder_days
-from churnflow.schema.rounding import id_column
-from churnflow.schema.units import common_unit
+from churnflow.schema.levels import level_key, level_spelling
 
-NO_CATEGORY = -1
-CURRENCY_COLUMNS = ("currency", "currency_code", "currency code", "currencycode", "ccy")
+LEADING_CATEGORIES = 20
+MOST_CATEGORIES = 40
+HEADINGS = {
+    "no_customer": "id IS NULL",
+    "no_date": "time IS NULL",
+    "no_amount": "coalesce(amount, 0) = 0",
+    "returns": "amount < 0",
+    "purchases": "true",
+}
+"""Each line is counted once, under the first that fits it."""
+OF_MONEY = r"^(general|order)_(\w+_)?spend|^general_(largest_visit|return)"
 
 
-@dataclass(frozen=True, eq=False)
 class Log:
-    """`purchases` and `returns` have the columns customer, time, day, amount and category.
-
-    They are sorted by customer, then time, then falling amount. Customers and categories are
-    positions in `ids` and `categories`, which are sorted, so nothing depends on the file's order.
-    """
-
-    name: str
-    purchases: pd.DataFrame
-    returns: pd.DataFrame
-    ids: Array
-    categories: list[str] | None
-    first_day: int
-    last_day: int
-    """Of regular trade. Stray lines may lie outside the two."""
-    counts: dict[str, int]
-    notes: tuple[str, ...]
-
-
-def read_log(source: str | Source, options: SnapshotOptions) -> Log:
-    """Read a log. Each line is counted once, under the first heading that fits it."""
-    names = (options.id, options.date, options.amount, options.quantity, options.category)
-    raw = read_columns(source, options, [name for name in names if name], CURRENCY_COLUMNS)
-    times, notes = _times(raw, options)
-    amounts = _amounts(raw, options)
-    customers, ids = id_codes(id_column(raw, options.id))
-    headings = {
-        "no_customer": customers < 0,
-        "no_date": np.isnan(times),
-        "no_amount": np.isnan(amounts) | (amounts == 0),
-        "returns": amounts < 0,
-        "purchases": amounts > 0,
-    }
-    counts, unclaimed = {"lines": len(raw)}, np.ones(len(raw), dtype=bool)
-    for heading, fits in headings.items():
-        fits &= unclaimed
-        unclaimed &= ~fits
-        counts[heading] = int(fits.sum())
-    if not counts["purchases"]:
-        raise InputError(
-            f"{raw.name} has no line with a customer, a date and a positive amount. "
-            "Check --id, --date and --amount."
+    def __init__(self, customers: Customers, table: Table, recipe: Recipe) -> None:
+        self.customers, self.store, self.table, self.recipe = (
+            customers,
+            customers.store,
+            table,
+            recipe,
         )
-    codes, categories = _categories(raw, options, times)
-
-    def lines(heading: str) -> pd.DataFrame:
-        rows = np.flatnonzero(headings[heading])
-        rows = rows[np.lexsort((codes[rows], -amounts[rows], times[rows], customers[rows]))]
-        columns = {
-            "customer": customers[rows],
-            "time": times[rows],
-            "day": np.floor(times[rows]).astype(np.int32),
-            "amount": np.abs(amounts[rows]),
-            "category": codes[rows],
-        }
-        return pd.DataFrame(columns, copy=False)
-
-    span = span_of(times)
-    notes += _stray_notes(raw, times, *span) + _currency_notes(raw)
-    purchases, returns = lines("purchases"), lines("returns")
-    return Log(raw.name, purchases, returns, ids, categories, *span, counts, (*raw.notes, *notes))
-
-
-def _times(raw: RawTable, options: SnapshotOptions) -> tuple[Floats, list[str]]:
-    """Each line's time, which is blank for a placeholder, and a warning of those."""
-    (name,) = raw.require([options.date])
-    if raw.cells[name].dtype.kind == "M":  # a cutoff is a day on the local calendar, not in UTC
-        raw = replace(raw, cells=raw.cells.assign(**{name: raw.cells[name].dt.tz_localize(None)}))
-    column, times = times_of(raw, options.date, options)
-    if column.kind != "date" and not np.isnan(times).all():
-        cells = RawColumn(raw, options.date)
-        raise InputError(f"{cells.cite(~cells.blank)} is not a date. Set --date to a date column.")
-    days = pd.Series(np.floor(times)).value_counts()
-    blanked = np.isin(np.floor(times), placeholder_days(days.index.to_numpy(), days.to_numpy()))
-    if not blanked.any():
-        return times, []
-    return np.where(blanked, np.nan, times), [
-        f"Lines dated with a placeholder, such as {spell_date(times[blanked][0])} on "
-        f"{raw.place(int(blanked.argmax()))}, count as having no date: {blanked.sum():,}."
-    ]
-
-
-def _stray_notes(raw: RawTable, times: Floats, first_day: int, last_day: int) -> list[str]:
-    return [
-        f"The log is taken to {end} on {spell_date(day)}. Lines with stray dates {side} that: "
-        f"{stray.sum():,}, the first on {raw.place(int(stray.argmax()))}. Check their dates."
-        for end, day, side, stray in (
-            ("start", first_day, "before", times < first_day),
-            ("end", last_day, "after", times >= last_day + 1),
+        self.categories, lines = self._typed_lines()
+        self.purchases = self.store.create("VIEW", f"FROM {lines} WHERE heading = 'purchases'")
+        found = dict(self.store.frame(f"SELECT heading, count(*) FROM {lines} GROUP BY ALL").values)
+        self.counts = {heading: int(found.get(heading, 0)) for heading in HEADINGS}
+        if not self.counts["purchases"]:
+            raise InputError(
+                f"{table.name} has no line with a customer, a date and a positive amount. "
+                "Check --id, --date and --amount."
+            )
+        self.span = Span.of(self.store.days(table.relation))
+        self._days = self.store.days(self.purchases).index.to_numpy(np.int64)
+        self._arranged = customers.arrange(
+            lines, ["time", "-amount AS falling", "category"], "heading IN ('purchases', 'returns')"
         )
-        if stray.any()
-    ]
+        self._usual_gaps: list[pd.Series] = []
+        self._tracked = cache(self._tracked_categories)
+        self.store.warnings += checks.stray_notes(self.store, table, self.span)
 
+    def period(self, others: list[Span]) -> Period:
+        first, last = max(self.span.first, self._days[0]), self.span.last
+        aside = ", stray lines aside" if self._days[-1] > last else ""
+        text = f"{self.table.name} runs from {spell_date(first)} to {spell_date(last)}{aside}"
+        return Period(first, last, text, "nothing was bought", "the log")
 
-def _currency_notes(raw: RawTable) -> list[str]:
-    """Amounts beside a column of several currencies may or may not have been converted."""
-    return [
-        f"Column {name!r} holds {listing(found)}, and amounts were added up as they stand. "
-        "Convert them to one currency, if they are not yet."
-        for name in filter(None, map(raw.find, CURRENCY_COLUMNS))
-        if len(found := learn_levels(RawColumn(raw, name))) > 1
-    ]
-
-
-def _amounts(raw: RawTable, options: SnapshotOptions) -> Floats:
-    """A negative quantity or a negative price marks a return, and so do both together."""
-    cells = RawColumn(raw, options.amount)
-    if not cells.numeric and len(currencies := currencies_among(cells.texts)) > 1:
-        raise InputError(
-            f"{raw.name}: column {cells.name!r} mixes {listing(currencies)}, which cannot be "
-            "added up. Convert the amounts to one currency, or split the log."
+    def cohort(self, batch: range, cutoffs: list[int], anchor: int, labelled: bool) -> pd.DataFrame:
+        """Features and labels of all who bought before each cutoff, by cutoff and customer."""
+        rows = self.customers.rows_of(self._arranged, batch).to_pandas()
+        rows = rows.assign(
+            day=np.floor(rows["time"]).astype(np.int32), amount=rows["falling"].abs()
         )
-    amounts = np.asarray(Column(cells.name, "number", unit=common_unit(cells)).read(cells, options))
-    if options.quantity is None:
-        return amounts
-    quantities = numbers_of(raw, options.quantity, options)
-    return np.where((amounts < 0) | (quantities < 0), -1, 1) * np.abs(amounts * quantities)
+        columns, bought = ["customer", "day", "amount", "category"], rows["falling"] < 0
+        lines = Lines(rows.loc[bought, columns], rows.loc[~bought, columns], self.categories)
+        self._usual_gaps.append(lines.visits["gap"].groupby("customer").median().dropna())
+        parts = dict(self._parts(lines, cutoffs, self._tracked(anchor), labelled))
+        cohort = pd.concat(parts, names=["cutoff"])
+        if "amount" not in self.table.roles:
+            return cohort.drop(columns=cohort.filter(regex=OF_MONEY).columns)
+        return cohort
 
+    def warnings(self, rates: pd.DataFrame | None) -> list[str]:
+        """`rates` has the customers and the churn rate of each cutoff, if the label is churn."""
+        busiest = self.store.frame(
+            f"SELECT count(*) AS n FROM {self.purchases} GROUP BY id ORDER BY n DESC"
+        )["n"]
+        found = checks.gap_warnings(self._days, self.span, self.table)
+        found += checks.shared_id_warnings(busiest, self.recipe.id)
+        if rates is not None:
+            found += checks.label_warnings(pd.concat(self._usual_gaps), rates, self.recipe.horizon)
+        return found
 
-def _categories(
-    raw: RawTable, options: SnapshotOptions, times: Floats
-) -> tuple[Ints, list[str] | None]:
-    """A category goes by its earliest spelling, which no later line can change."""
-    if options.category is None:
-        return np.full(len(raw), NO_CATEGORY, dtype=np.int32), None
-    cells = RawColumn(raw, options.category)
-    values = pd.DataFrame({"first_seen": pd.Series(times).groupby(cells.codes).min()})
-    values["spelling"] = [
-        level_spelling(text)[: options.category_digits].strip() for text in cells.texts.to_pylist()
-    ]
-    keys = values["spelling"].map(level_key)
-    values["code"], _ = pd.factorize(keys.mask(keys == ""), sort=True)
-    earliest = values[values["code"] >= 0].sort_values(["first_seen", "spelling"])
-    names = earliest.groupby("code")["spelling"].first().tolist()
-    return values["code"].to_numpy(np.int32)[cells.codes], names
+    def _parts(
+        self, lines: Lines, cutoffs: list[int], tracked: list[int], labelled: bool
+    ) -> Iterator[tuple[int, pd.DataFrame]]:
+        for cutoff in cutoffs:
+            features = features_at(lines, cutoff, tracked)
+            if (active := self.recipe.label.active) is not None:
+                features = features[features["duration_since_last"] <= active]
+            labels = [labels_at(lines, cutoff, features, self.recipe)] if labelled else []
+            yield cutoff, pd.concat([features, *labels], axis="columns")
+
+    def _typed_lines(self) -> tuple[list[str] | None, str]:
+        """A negative quantity or a negative price marks a return, and so do both together."""
+        columns = {role: self._column(role) for role in ("amount", "quantity", "category")}
+        price, count = columns["amount"] or "1.0::DOUBLE", columns["quantity"] or "1"
+        amount = f"if({price} < 0 OR {count} < 0, -1, 1) * abs({price} * {count})"
+        names, category, join = None, str(NO_CATEGORY), ""
+        if columns["category"]:
+            names, codes = self._categories(columns["category"])
+            category = f"coalesce(code, {NO_CATEGORY})"
+            join = f"LEFT JOIN {codes} ON {columns['category']} = text"
+        cases = " ".join(f"WHEN {test} THEN '{heading}'" for heading, test in HEADINGS.items())
+        return names, self.store.create(
+            "VIEW",
+            f"SELECT id, time, {amount} AS amount, {category} AS category, "
+            f"CASE {cases} END AS heading FROM {self.table.relation} {join}",
+        )
+
+    def _column(self, role: str) -> str | None:
+        name = getattr(self.recipe.label, role)
+        if name and role not in self.table.roles:
+            advice = did_you_mean(name, [field.name for field in self.table.fields])
+            raise InputError(
+                f"The label's {role}, {name!r}, is no column of table {self.table.name!r} or of a "
+                f"lookup that describes it.{advice}"
+            )
+        return self.table.roles[role].column if name else None
+
+    def _categories(self, column: str) -> tuple[list[str], str]:
+        """A category goes by its earliest spelling, which no later line can change."""
+        values = self.store.frame(
+            f"SELECT {column} AS text, min(time) AS first_seen FROM {self.table.relation} "
+            "WHERE text IS NOT NULL GROUP BY text"
+        )
+        digits = self.recipe.label.category_digits
+        values["spelling"] = [level_spelling(text)[:digits].strip() for text in values["text"]]
+        keys = values["spelling"].map(level_key)
+        values["code"], _ = pd.factorize(keys.mask(keys == ""), sort=True)
+        earliest = values[values["code"] >= 0].sort_values(["first_seen", "spelling"])
+        codes = self.store.create("TABLE", "FROM codes", codes=pa.table(values[["text", "code"]]))
+        return earliest.groupby("code")["spelling"].first().tolist(), codes
+
+    def _tracked_categories(self, day: int) -> list[int]:
+        """The categories that get columns of their own: all that have been among the leaders."""
+        weekly = weekly_counts(self.store, self.purchases, f"nullif(category, {NO_CATEGORY})", day)
+        tracked: dict[int, None] = {}
+        for _, _, counts in running_counts(weekly, weekly["text"].to_numpy(np.int64)):
+            tracked |= dict.fromkeys(leaders(counts, LEADING_CATEGORIES).tolist())
+        return sorted(list(tracked)[:MOST_CATEGORIES])

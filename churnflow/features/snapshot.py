@@ -1,22 +1,32 @@
-"""Putting a snapshot together: its cutoffs, its rows, and an account of what was left out."""
+"""Putting a snapshot together: its rows, and an account of what was left out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from churnflow.data.keys import CUTOFF, LABEL_END
 from churnflow.errors import InputError
-from churnflow.features.aggregates import features_at, tracked_categories
-from churnflow.features.checks import label_warnings, log_warnings
-from churnflow.features.labels import CHURN, NEXT_CATEGORY, labels_at
-from churnflow.features.log import Log, read_log
+from churnflow.features.blocks import Block
+from churnflow.features.company import Company
+from churnflow.features.cutoffs import Period, cutoffs_in, first_named
+from churnflow.features.labels import CHURN, NEXT_CATEGORY
+from churnflow.features.names import Names
+from churnflow.features.parts import Parts
+from churnflow.features.store import open_store
+from churnflow.features.timeline import Rows
 from churnflow.io.limits import check_size
+from churnflow.options.recipe import Recipe
 from churnflow.options.snapshot import SnapshotOptions
 from churnflow.options.source import Source
-from churnflow.schema.dates import read_compact_dates, read_dates, spell_date
+from churnflow.progress import SILENT, Progress
+from churnflow.schema.dates import spell_date
 
+LABELS = (CHURN, NEXT_CATEGORY)
 LEFT_OUT = {
     "no_customer": "Lines with no customer, left out",
     "no_date": "Lines with no date, left out",
@@ -31,95 +41,114 @@ LEFT_OUT = {
 class Snapshot:
     """A customer table, and how it came about."""
 
-    table: pd.DataFrame
-    """The id, `cutoff`, the features and, if labelled, `label_end` and the label."""
+    parts: Parts
+    ids: pd.Series
     counts: dict[str, int]
-    """Of the log's lines by kind, and of the table's rows and customers."""
+    """Of the lines read, a log's by kind, and of the table's rows and customers."""
+    cutoffs: pd.DataFrame
+    """The customers at each, and their churners and churn rate."""
+    tables: list[dict[str, Any]]
     warnings: list[str]
 
+    def whole(self, ids: pd.Series | None = None) -> pd.DataFrame:
+        """The id, `cutoff`, the features and, if labelled, `label_end` and the label."""
+        check_size("The snapshot", self.counts["rows"], self.parts.columns)
+        return pd.concat(self.parts.chunks(self.ids if ids is None else ids), ignore_index=True)
 
-def take_snapshot(source: str | Source, options: SnapshotOptions) -> Snapshot:
+    table = property(whole)
+
+
+def take_snapshot(
+    source: Source | None, options: SnapshotOptions, progress: Progress = SILENT
+) -> Snapshot:
     """One row for each customer and cutoff, with features from before it and a label from after."""
-    if options.category is None and (options.label == "next" or options.category_digits):
-        raise InputError("--label next and --category-digits need a column: set --category.")
-    log = read_log(source, options)
-    cutoffs = _cutoffs(log, options)
-    tracked = tracked_categories(log, cutoffs[-1])
-    parts: list[pd.DataFrame] = []
-    for cutoff in cutoffs:
-        parts.append(_rows_at(log, cutoff, tracked, options))
-        check_size("The snapshot", sum(map(len, parts)), parts[0].shape[1])
-    table, counts = pd.concat(parts, ignore_index=True), dict(log.counts)
-    if options.label == "next":
-        labels = table[NEXT_CATEGORY]
+    recipe = Recipe.of(source, options)
+    first, labelled = first_named(recipe, options), options.label != "none"
+    parts = Parts(recipe.id, recipe.horizon + recipe.label.grace if labelled else None)
+    with open_store() as store:
+        company = Company(store, recipe, first, options.recipe is None, progress)
+        period = company.period()
+        cutoffs = cutoffs_in(period, recipe, options)
+        anchor = cutoffs[-1] if company.bare else int(min(first, cutoffs[0]))
+        blocks = company.blocks(cutoffs, anchor)
+        keys = []
+        for batch in company.customers.batches(len(cutoffs)):
+            progress.begin(f"Making features: {batch.start / len(company.customers.ids):.0%}")
+            if len(cohort := company.subject.cohort(batch, cutoffs, anchor, labelled)):
+                parts.add(rows := _rows(cohort, batch, blocks, recipe.id))
+                labels = [name for name in LABELS if name in cohort]
+                keys.append(rows.select([recipe.id, CUTOFF, *labels]))
+        tables = company.account()
+        counts = {"lines": sum(table["rows"] for table in tables)} | company.subject.counts
+        kept = _kept(keys, parts, recipe, counts)
+        by_cutoff = _by_cutoff(kept, cutoffs)
+        counts |= {"rows": len(kept), "customers": pc.count_distinct(kept[recipe.id]).as_py()}
+        if churn := CHURN in kept.column_names:
+            counts["churners"] = int(by_cutoff["churners"].sum())
+        warnings = [
+            *dict.fromkeys(store.warnings),
+            *(f"{what}: {counts[key]:,}." for key, what in LEFT_OUT.items() if counts.get(key)),
+            *_late_warnings(period, cutoffs[-1]),
+            *company.subject.warnings(by_cutoff if churn else None),
+        ]
+    return Snapshot(parts, company.customers.ids, counts, by_cutoff, tables, warnings)
+
+
+def _rows(cohort: pd.DataFrame, batch: range, blocks: Sequence[Block], id: str) -> pa.Table:
+    if id in (CUTOFF, LABEL_END, *LABELS, *cohort):
+        raise InputError(f"A snapshot writes a column {id!r} itself: rename the id column.")
+    cutoff, customer = (cohort.index.get_level_values(at).to_numpy(np.int64) for at in (0, 1))
+    columns = {id: customer.astype(np.int32), CUTOFF: cutoff.astype(np.int32)}
+    names = Names([id, CUTOFF, LABEL_END, *LABELS])
+    for name, values in cohort.items():
+        if name not in LABELS:
+            columns[names.new(name) if blocks else name] = values
+    for block in blocks:
+        for name, values in block.features(batch, Rows(customer, cutoff)):
+            is_made = isinstance(values, np.ndarray)
+            columns[names.new(name, block.table.name)] = values.round(4) if is_made else values
+    columns |= {name: cohort[name] for name in LABELS if name in cohort}
+    typed = {
+        name: values if isinstance(values, pa.ChunkedArray) else pa.array(values, from_pandas=True)
+        for name, values in columns.items()
+    }
+    return pa.table(typed)
+
+
+def _kept(keys: list[pa.Table], parts: Parts, recipe: Recipe, counts: dict[str, int]) -> pa.Table:
+    """The keys of the rows that stay. With the label `next`, those of the frequent categories."""
+    kept = pa.concat_tables(keys) if keys else pa.table({})
+    if NEXT_CATEGORY in kept.column_names:
+        labels = kept[NEXT_CATEGORY].to_pandas()
         # Sorting by name first breaks ties between equally frequent categories.
-        kept = labels.isin(labels.value_counts().sort_index().nlargest(options.classes).index)
+        classes = labels.value_counts().sort_index().nlargest(recipe.label.classes)
         counts["no_next_purchase"] = int(labels.isna().sum())
-        counts["rare_next_category"] = int((labels.notna() & ~kept).sum())
-        table = table[kept].reset_index(drop=True)
-    if table.empty:
+        counts["rare_next_category"] = int(labels.count() - classes.sum())
+        parts.only = pc.field(NEXT_CATEGORY).isin(pa.array(classes.index))
+        kept = kept.filter(parts.only)
+    if not len(kept):
+        longer = "--due" if recipe.label.kind == "contract" else "--active or --horizon"
         raise InputError(
-            f"{log.name}: no customer is left. Choose other --cutoffs, or a longer --active or "
-            "--horizon."
+            f"{recipe.label.table}: no customer is left. Choose other --cutoffs, or a longer "
+            f"{longer}."
         )
-    counts |= {"rows": len(table), "customers": int(table[options.id].nunique())}
-    left_out = [f"{what}: {counts[key]:,}." for key, what in LEFT_OUT.items() if counts.get(key)]
-    warnings = [*log.notes, *left_out, *log_warnings(log, cutoffs, options)]
-    if options.label in ("churn", "partial"):
-        counts["churners"] = int(table[CHURN].sum())
-        warnings += label_warnings(log, table, options.horizon)
-    return Snapshot(table, counts, warnings)
+    return kept
 
 
-def _rows_at(log: Log, cutoff: int, tracked: list[int], options: SnapshotOptions) -> pd.DataFrame:
-    features = features_at(log, cutoff, tracked)
-    if options.active is not None:
-        features = features[features["duration_since_last"] <= options.active]
-    if options.id in (CUTOFF, LABEL_END, CHURN, NEXT_CATEGORY, *features):
-        raise InputError(f"A snapshot writes a column {options.id!r} itself: rename the id column.")
-    keys = {options.id: log.ids[features.index], CUTOFF: spell_date(cutoff)}
-    labels = []
-    if options.label != "none":
-        keys[LABEL_END] = spell_date(cutoff + options.horizon)
-        labels = [labels_at(log, cutoff, features, options)]
-    return pd.concat([pd.DataFrame(keys, features.index), features, *labels], axis="columns")
+def _by_cutoff(keys: pa.Table, cutoffs: list[int]) -> pd.DataFrame:
+    positions = np.searchsorted(cutoffs, keys[CUTOFF])
+    index = pd.Index(map(spell_date, cutoffs), name=CUTOFF)
+    table = pd.DataFrame({"customers": np.bincount(positions, minlength=len(cutoffs))}, index)
+    if CHURN in keys.column_names:
+        table["churners"] = np.bincount(positions, keys[CHURN], len(cutoffs)).astype(np.int64)
+        table["churn_rate"] = table["churners"] / table["customers"]
+    return table
 
 
-def _cutoffs(log: Log, options: SnapshotOptions) -> list[int]:
-    """The cutoffs in order. Each has purchases before it, and its whole window inside the log."""
-    labelled = options.label != "none"
-    latest = log.last_day + 1 - (options.horizon if labelled else 0)
-    first_day = max(log.first_day, int(log.purchases["day"].min()))
-    span = f"{log.name} runs from {spell_date(first_day)} to {spell_date(log.last_day)}"
-    if log.purchases["day"].max() > log.last_day:
-        span += ", stray lines aside"
-    if latest <= first_day:
-        raise InputError(
-            f"{span}, which leaves no history before a window of {options.horizon} days. "
-            "Shorten --horizon."
-        )
-    cutoffs = sorted({_day(text, options) for text in options.cutoffs}) or [latest]
-    if cutoffs[0] <= first_day:
-        raise InputError(
-            f"{span}, so nothing was bought before the cutoff {spell_date(cutoffs[0])}. "
-            "Choose later --cutoffs."
-        )
-    if labelled and cutoffs[-1] > latest:
-        raise InputError(
-            f"{span}, so the {options.horizon} days from {spell_date(cutoffs[-1])} run past the "
-            f"end of the log, and their outcomes are unknown. Keep --cutoffs to "
-            f"{spell_date(latest)} or earlier, shorten --horizon, or set --label none."
-        )
-    return cutoffs
-
-
-def _day(text: str, options: SnapshotOptions) -> int:
-    texts = pa.array([text.strip()])
-    readings = read_dates(texts)
-    if options.date_order is not None:
-        readings = {options.date_order: readings[options.date_order]}
-    days = np.concatenate([*readings.values(), read_compact_dates(texts)])
-    days = np.unique(days[~np.isnan(days)])
-    if len(days) != 1 or days[0] % 1:
-        raise InputError(f"--cutoffs: {text!r} does not name one day. Write it as 2024-01-31.")
-    return int(days[0])
+def _late_warnings(period: Period, cutoff: int) -> list[str]:
+    if cutoff <= period.last + 1:
+        return []
+    return [
+        f"{period.data.capitalize()} ends on {spell_date(period.last)}, so everyone looks inactive "
+        f"from then to the cutoff {spell_date(cutoff)}."
+    ]

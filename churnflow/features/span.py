@@ -1,6 +1,10 @@
-"""The days that a log covers. A mistyped or post-dated line must not pass for its end."""
+"""The days that a table covers. A mistyped or post-dated line must not pass for its end."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from churnflow.arrays import Floats, Ints
 
@@ -12,10 +16,27 @@ SPARSENESS = 20
 FEWEST_LINES = 20
 
 
-def span_of(times: Floats) -> tuple[int, int]:
+@dataclass(frozen=True)
+class Span:
     """The first and the last day of regular trade."""
-    days, lines = np.unique(np.floor(times[~np.isnan(times)]), return_counts=True)
-    return -_last_day(-days[::-1], lines[::-1]), _last_day(days, lines)
+
+    first: int
+    last: int
+    lull: float
+    """For so many days it may have no line without having stopped."""
+
+    @classmethod
+    def of(cls, lines_by_day: pd.Series) -> Self:
+        days, lines = lines_by_day.index.to_numpy(np.float64), lines_by_day.to_numpy()
+        lull = _long_gap(days) if lines.sum() >= FEWEST_LINES and len(days) > 2 else np.inf
+        return cls(-_last_day(-days[::-1], lines[::-1]), _last_day(days, lines), lull)
+
+    def has_stopped(self, day: int) -> bool:
+        return day - self.last > self.lull
+
+
+def _long_gap(days: Floats) -> float:
+    return max(SHORTEST_GAP_DAYS, 3 * float(np.quantile(np.diff(days), 0.95)))
 
 
 def _last_day(days: Floats, lines: Ints) -> int:
@@ -28,7 +49,7 @@ def _last_day(days: Floats, lines: Ints) -> int:
     recent = np.flatnonzero(later >= max(FEWEST_LINES, lines.sum() / 10))
     start = recent[-1] if len(recent) else 0
     rate = (later[start] - later[edge]) / (days[edge] - days[start])
-    long_gap = max(SHORTEST_GAP_DAYS, 3 * np.quantile(np.diff(days[: edge + 1]), 0.95))
+    long_gap = _long_gap(days[: edge + 1])
     remaining = days[-1] - days[edge:]
     lacking = np.where(remaining > long_gap, rate * remaining - SPARSENESS * later[edge:], 0)
     return int(days[edge + lacking.argmax()] if lacking.max() > 0 else days[-1])

@@ -70,6 +70,10 @@ def format_of(path: Path) -> str:
         if re.match(pattern, head, re.DOTALL):
             if name in READABLE:
                 return name
+            if "SQLite" in name:
+                raise InputError(
+                    f"{path.name} is {name}. Give it as sqlite:///{path}, with --table."
+                )
             raise InputError(f"{path.name} is {name}. Export the table as CSV, xlsx or Parquet.")
     return TEXT
 

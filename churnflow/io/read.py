@@ -1,4 +1,4 @@
-"""From a file or a DataFrame to a `RawTable`, whole or in chunks. No cell is given a type here."""
+"""From any source to a `RawTable`, whole or in chunks. No cell is given a type here."""
 
 import lzma
 import zlib
@@ -19,13 +19,18 @@ from churnflow.io.delimited import read_delimited
 from churnflow.io.formats import TEXT, format_of
 from churnflow.io.limits import SizeCheck, check_log_size, check_size
 from churnflow.io.raw_column import RawColumn, text_of
+from churnflow.io.sql.read import read_database
 from churnflow.io.table import RawTable
 from churnflow.io.totals import is_totals
 from churnflow.options.files import FileOptions
-from churnflow.options.source import Frame, Source
+from churnflow.options.source import Database, Frame, Source
 
 CHUNK_CELLS = 4_000_000
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, CalamineError, pa.ArrowInvalid)
+
+
+class NoRowsError(InputError):
+    """A table is empty, which a table of events may be."""
 
 
 def read_file(data: str | Source, options: FileOptions, wanted: Collection[str]) -> RawTable:
@@ -40,17 +45,18 @@ def read_chunks(
     data: str | Source,
     options: FileOptions,
     wanted: Collection[str],
-    optional: Collection[str] = (),
+    optional: Collection[str] | None = (),
 ) -> Iterator[RawTable]:
     """The wanted columns, and the optional ones that are there, a few million cells at a time.
 
-    A chunk's notes are those that no earlier chunk had.
+    With `optional=None` those are all the others. No note is repeated in a later chunk.
     """
     reread = partial(_blocks, data, options, wanted)
     file_evidence: dict[str, dict[str, set[str]]] = {}
     said: set[str] = set()
     for blocks in _batched(reread()):
-        chunk = _narrowed(_joined(blocks), wanted, optional)
+        chunk = _joined(blocks)
+        chunk = chunk if optional is None else _narrowed(chunk, wanted, optional)
         notes = tuple(note for note in chunk.notes if note not in said)
         said.update(notes)
         yield replace(chunk, notes=notes, reread=reread, file_evidence=file_evidence)
@@ -99,6 +105,8 @@ def _blocks(
     data, rows = Path(data) if isinstance(data, str) else data, 0
     if isinstance(data, Frame):
         blocks = typed_files.read_frame(data, wanted, check, CHUNK_CELLS)
+    elif isinstance(data, Database):
+        blocks = read_database(data, wanted)
     else:
         blocks = _file_blocks(data, options, wanted, check)
     for block in blocks:
@@ -106,7 +114,7 @@ def _blocks(
         check(block.name, rows, block.cells.shape[1])
         yield block
     if not rows:
-        raise InputError(f"{data.name} has a header but no rows. Export it again.")
+        raise NoRowsError(f"{data.name} has a header but no rows. Export it again.")
 
 
 def _file_blocks(

@@ -25,7 +25,7 @@ class RawTable:
     notes: tuple[str, ...] = ()
     """Warnings about how the file was read."""
     source: str | None = None
-    """The file's resolved path. None for a DataFrame."""
+    """The file's resolved path, or the database and its table. None for a DataFrame."""
     reread: Callable[[], Iterable["RawTable"]] | None = None
     """For a chunk, reads all of its file again: other rows may settle what these leave open."""
     file_evidence: dict[str, dict[str, set[str]]] = field(default_factory=dict)

@@ -17,6 +17,10 @@ def split_commas(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 Commas = BeforeValidator(split_commas)
 Names = Annotated[tuple[str, ...], Commas]
 

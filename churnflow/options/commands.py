@@ -26,7 +26,7 @@ class Command:
 
 COMMANDS = {
     "run": Command(search.RunOptions, "run"),
-    "demo": Command(search.DemoOptions, "run"),
+    "demo": Command(search.DemoOptions, "demo"),
     "audit": Command(studies.AuditOptions, "audit"),
     "undersampling": Command(studies.UndersamplingOptions, "comparisons"),
     "cube": Command(studies.CubeOptions, "comparisons"),

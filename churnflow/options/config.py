@@ -12,14 +12,12 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from churnflow.errors import InputError, did_you_mean
-from churnflow.options.base import Options
-from churnflow.options.source import Frame
+from churnflow.options.base import Options, flag
+from churnflow.options.databases import with_databases
+from churnflow.options.source import Database, Frame, relative_to
+from churnflow.redaction import without_secrets
 
 Resolved = TypeVar("Resolved", bound=Options)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def resolve(
@@ -34,9 +32,9 @@ def resolve(
         if value is not None:
             values[name] = _plain(name, value, model.model_fields[name])
     try:
-        return model(**values)
+        return model(**with_databases(values, model))
     except ValidationError as error:
-        raise InputError(_explain(error)) from error
+        raise InputError(without_secrets(_explain(error))) from None
 
 
 def folder(directory: str | PathLike[str]) -> Path:
@@ -59,7 +57,10 @@ def describe(field: FieldInfo) -> str:
 
 def _plain(name: str, value: Any, field: FieldInfo) -> Any:
     """What Python callers give, in the forms that flags have: tables, NumPy's values and days."""
-    if Frame in get_args(field.annotation) and not isinstance(value, str | PathLike | Frame):
+    if hasattr(value, "render_as_string"):  # SQLAlchemy's URL
+        return value.render_as_string(hide_password=False)
+    is_located = isinstance(value, str | PathLike | Frame | Database)
+    if Frame in get_args(field.annotation) and not is_located:
         return Frame(value, "the table" if name == "data" else f"the {name} table")
     kind = getattr(getattr(value, "dtype", None), "kind", None)
     if kind == "M" and not hasattr(value, "to_numpy"):
@@ -73,17 +74,22 @@ def _plain(name: str, value: Any, field: FieldInfo) -> Any:
     return str(value) if isinstance(value, bool) and field.annotation is not bool else value
 
 
-def _read_config(path: Path, model: type[Options]) -> dict[str, Any]:
+def read_yaml(path: Path, kind: str) -> dict[str, Any]:
     try:
-        # BaseLoader keeps every value as text: YAML itself would read `positive: Yes` as True.
-        content = yaml.load(path.read_bytes(), yaml.BaseLoader) or {}
+        # From a stream, an error does not quote its line, which may hold a password.
+        with path.open("rb") as stream:
+            # BaseLoader keeps every value as text: YAML itself would read `positive: Yes` as True.
+            content = yaml.load(stream, yaml.BaseLoader) or {}
     except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"Cannot read the config file {path}: {error}") from error
+        raise InputError(f"Cannot read the {kind} {path}: {error}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold one 'option: value' a line.")
+    return content
 
+
+def _read_config(path: Path, model: type[Options]) -> dict[str, Any]:
     values = {}
-    for key, value in content.items():
+    for key, value in read_yaml(path, "config file").items():
         name = key.replace("-", "_")
         if name not in model.model_fields:
             nearest = did_you_mean(name, model.model_fields)
@@ -92,7 +98,7 @@ def _read_config(path: Path, model: type[Options]) -> dict[str, Any]:
             continue
         annotation = model.model_fields[name].annotation
         is_path = Path in (annotation, *get_args(annotation)) and isinstance(value, str)
-        values[name] = path.parent / Path(value).expanduser() if is_path else value
+        values[name] = relative_to(path.parent, value) if is_path else value
     return values
 
 

@@ -1,11 +1,11 @@
 """Options of the commands that work with a logged model."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from churnflow.options.base import Options
+from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.files import AsOfOptions, FileOptions
 from churnflow.options.source import Source
 from churnflow.options.studies import Share, TrackingOptions
@@ -36,7 +36,7 @@ class RollbackOptions(Options):
     """Registered model."""
 
 
-class PromoteOptions(GateOptions, AsOfOptions, RollbackOptions):
+class PromoteOptions(GateOptions, DatabaseOptions, AsOfOptions, RollbackOptions):
     """Test a version against the champion, and promote it if it passes."""
 
     version: int = Field(ge=1)
@@ -45,15 +45,13 @@ class PromoteOptions(GateOptions, AsOfOptions, RollbackOptions):
     """Labelled file to test on. Only --force does without."""
 
 
-class ScoreOptions(AsOfOptions):
+class ScoreOptions(OutputOptions, DatabaseOptions, AsOfOptions):
     """Write the ranked call list."""
 
     data: Source
-    """Customers to score: CSV, gzip, xlsx or Parquet."""
+    """Customers to score: CSV, gzip, xlsx, Parquet or a database's URL."""
     model: str
     """Model URI, such as models:/churn@champion."""
-    output: Path | None = None
-    """The list to write: .csv, .xlsx or .parquet."""
     id: str | None = None
     """Id column, if it is not the one that the model was trained with."""
     top: int | None = Field(None, ge=1)
@@ -74,13 +72,15 @@ class ScoreOptions(AsOfOptions):
     """Make drift an error."""
 
 
-class MonitorOptions(TrackingOptions, FileOptions):
+class MonitorOptions(TrackingOptions, DatabaseOptions, FileOptions):
     """Compare a past list with its outcomes."""
 
     scores: Source
     """A list that `score` wrote."""
     outcomes: Source
     """What those customers did."""
+    scores_table: str | None = None
+    """The list's table, if SCORES is a database's URL."""
     model: str | None = None
     """URI of the model that wrote the list, if the list does not say or it has moved."""
     id: str | None = None

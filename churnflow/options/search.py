@@ -42,3 +42,5 @@ class DemoOptions(RunOptions):
 
     data: Path = Path("demo_customers.csv")
     """Where to write the generated customers. If they are there already, they are used."""
+    company: Path | None = None
+    """Only write a generated company's tables to this new SQLite file, to try a recipe on."""

@@ -1,23 +1,20 @@
-"""How a transaction log becomes a customer table."""
+"""How a transaction log, or a company's tables, become a customer table."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from churnflow.options.base import Names
+from churnflow.options.base import Names, Options
+from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.files import FileOptions
-from churnflow.options.source import Source
+from churnflow.options.source import Database, Source
 
 
-class SnapshotOptions(FileOptions):
-    """The log's columns, the cutoffs, and what counts as the outcome."""
+class LabelOptions(Options):
+    """Each is a flag, and a key of a recipe's `label`."""
 
-    id: str
-    """Customer id column."""
-    date: str
-    """Purchase date column."""
-    amount: str
+    amount: str | None = None
     """Column with each line's amount, or its unit price if --quantity is given."""
     quantity: str | None = None
     """Column that multiplies --amount."""
@@ -25,24 +22,41 @@ class SnapshotOptions(FileOptions):
     """Product category column."""
     category_digits: int | None = Field(None, gt=0)
     """Keep only this many leading characters of --category, to group product codes."""
-    cutoffs: Names = ()
-    """Days on which features end and outcomes start: 2024-01-01,2024-04-01. Default: the latest."""
-    horizon: int = Field(90, gt=0, le=36_500)
-    """Days from the cutoff in which the outcome is observed."""
-    label: Literal["churn", "partial", "next", "none"] = "churn"
-    """Outcome: no purchase, spend below --share of the usual, next category, or none to score."""
     share: float = Field(0.5, gt=0, le=1)
     """For --label partial, the share of a customer's usual spend below which they defect."""
     classes: int = Field(9, ge=2, le=100)
     """For --label next, how many of the most frequent next categories to keep."""
     active: int | None = Field(None, gt=0)
     """Keep only customers who bought in this many days before the cutoff."""
+    due: int | None = Field(None, gt=0)
+    """Keep only customers whose contract's term ends within this many days of the cutoff."""
 
 
-class SnapshotCommandOptions(SnapshotOptions):
-    """Turn a transaction log into a customer table."""
+class SnapshotOptions(LabelOptions, FileOptions):
+    """The tables, the cutoffs, and what counts as the outcome."""
 
-    log: Source
-    """Transaction log: CSV, gzip, xlsx or Parquet."""
-    output: Path | None = None
-    """The customer table to write: .csv, .xlsx or .parquet."""
+    recipe: Path | dict[str, Any] | None = None
+    """YAML file that describes several tables, in place of one log. Flags win over it."""
+    id: str | None = None
+    """Customer id column."""
+    date: str | None = None
+    """The log's purchase date column."""
+    cutoffs: Names = ()
+    """Days on which features end and outcomes start: 2024-01-01,2024-04-01. Default: latest."""
+    horizon: int = Field(90, gt=0, le=36_500)
+    """Days from the cutoff in which the outcome is observed."""
+    label: Literal["churn", "partial", "next", "contract", "none"] = "churn"
+    """Outcome: no purchase, spend below --share, next category, a contract's end, or none."""
+
+
+class SnapshotCommandOptions(OutputOptions, DatabaseOptions, SnapshotOptions):
+    """Turn a transaction log, or a company's tables, into a customer table."""
+
+    log: Source | None = None
+    """Transaction log: a file, or a URL with --table. A folder or a bare URL drafts a recipe."""
+
+    @property
+    def drafting(self) -> bool:
+        if isinstance(self.log, Database):
+            return not (self.recipe or self.date or self.table or self.query)
+        return not (self.recipe or self.date) and isinstance(self.log, Path) and self.log.is_dir()

@@ -1,19 +1,28 @@
-"""Where a table comes from: a file, or a DataFrame given from Python."""
+"""Where a table is: in a file, in a database, or in a DataFrame given from Python."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pydantic_core import CoreSchema, core_schema
 
 from churnflow.errors import InputError
+from churnflow.redaction import without_secrets
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+class LoggedAsText:
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> CoreSchema:
+        """Options are logged, so a source is serialised as its `str` alone."""
+        return core_schema.is_instance_schema(cls, serialization=core_schema.to_string_ser_schema())
+
+
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Frame(LoggedAsText):
     """A DataFrame in place of a file. It is read as a Parquet file is, and never modified."""
 
     table: "pd.DataFrame"
@@ -30,10 +39,38 @@ class Frame:
     def __str__(self) -> str:
         return self.name
 
-    @classmethod
-    def __get_pydantic_core_schema__(cls, *_: Any) -> CoreSchema:
-        """Options are logged, so a frame is serialised as its name alone."""
-        return core_schema.is_instance_schema(cls, serialization=core_schema.to_string_ser_schema())
+
+@dataclass(frozen=True, eq=False)
+class Database(LoggedAsText):
+    """A table or a query at a SQLAlchemy URL. No text made from it holds the password."""
+
+    url: str = field(repr=False)
+    table: str | None = None
+    query: str | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.table or ("the query" if self.query else str(self))
+
+    def __str__(self) -> str:
+        return without_secrets(self.url, self.url)
 
 
-Source: TypeAlias = Path | Frame
+Source: TypeAlias = Path | Frame | Database
+Destination: TypeAlias = Path | Database
+
+
+def is_url(value: object) -> bool:
+    return isinstance(value, str) and bool(re.match(r"[A-Za-z][\w+]+://", value))
+
+
+def relative_to(folder: Path, location: str) -> str | Path:
+    """A path or a URL as a file in `folder` means it.
+
+    >>> relative_to(Path("jobs"), "sqlite:///crm.db"), relative_to(Path("jobs"), "sqlite:////crm.db")
+    ('sqlite:///jobs/crm.db', 'sqlite:////crm.db')
+    """
+    if not is_url(location):
+        return folder / Path(location).expanduser()
+    local = re.fullmatch(r"(sqlite[\w+]*:///)(?!file:|\$)(.+)", location)
+    return f"{local[1]}{folder / local[2]}" if local else location

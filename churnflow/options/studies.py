@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field
 
 from churnflow.options.base import Commas, Names, Options
+from churnflow.options.databases import DatabaseOptions
 from churnflow.options.files import TableOptions
 from churnflow.options.source import Source
 
@@ -16,11 +17,11 @@ Learners = Annotated[tuple[Learner, ...], Commas, Field(min_length=1)]
 PAPER_RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
-class AuditOptions(TableOptions):
+class AuditOptions(DatabaseOptions, TableOptions):
     """Show how each column is read, and what looks wrong."""
 
     data: Source
-    """Customer table: CSV, gzip, xlsx or Parquet."""
+    """Customer table: CSV, gzip, xlsx, Parquet or a database's URL."""
 
 
 class TrackingOptions(Options):
@@ -33,6 +34,8 @@ class TrackingOptions(Options):
 class StudyOptions(TrackingOptions, AuditOptions):
     test: Source | None = None
     """Labelled file to test on, in place of rows taken from DATA."""
+    test_table: str | None = None
+    """Table to test on, if --test is a database's URL."""
     base_rate: Share | None = None
     """Real churn rate, if the export over-samples churners."""
     seed: int = Field(0, ge=0, lt=2**31)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats
 from churnflow.errors import InputError
-from churnflow.options.config import flag
+from churnflow.options.base import flag
 from churnflow.options.money import MoneyOptions
 from churnflow.policy.base import Policy
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats, State
 from churnflow.metrics.profit import Campaign, row_profits
-from churnflow.options.config import flag
+from churnflow.options.base import flag
 from churnflow.options.money import MoneyOptions
 from churnflow.policy.base import Policy
 from churnflow.report.text import listed, number

@@ -145,6 +145,13 @@ def id_codes(cells: RawColumn) -> tuple[Ints, Array]:
     return codes.astype(np.int32)[cells.codes], ids.to_numpy()
 
 
+def with_type_of(own: pd.Series, ids: pd.Series) -> pd.api.extensions.ExtensionArray:
+    """Ids that were read from `own`, as they stand there, so that the two can be joined."""
+    own = own.drop_duplicates()
+    by_key = own.set_axis(id_keys(own))
+    return by_key[~by_key.index.duplicated()][id_keys(ids)].array
+
+
 def id_keys(ids: Iterable[object]) -> Array:
     """The form in which ids are joined and hashed. Case and leading zeros count.
 

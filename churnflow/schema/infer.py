@@ -78,6 +78,12 @@ def infer_column(
     return _unless_constant(replace(inferred, warnings=warnings))
 
 
+def measurement_of(cells: RawColumn) -> tuple[Parsed, str] | None:
+    """The column as numbers or dates, with their unit, unless it holds categories."""
+    fitting = (each for each in _attempts(cells) if _fits_well_enough(each[0]))
+    return None if _has_leading_zeros(cells) else next(fitting, None)
+
+
 def _attempts(cells: RawColumn) -> Iterator[tuple[Parsed, str]]:
     """The ways to read a column as measurements, each with the unit that it takes off."""
     numbers = Parsed(cells, NUMBER)

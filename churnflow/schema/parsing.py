@@ -21,6 +21,10 @@ from churnflow.schema.numbers import read_numbers
 SYMBOLS = ".,/-"
 
 
+class AmbiguityError(InputError):
+    """A value has two readings, and nothing in its file decides."""
+
+
 def spell_number(value: float) -> str:
     """A number without the noise of its last digits.
 
@@ -129,7 +133,7 @@ class Parsed:
             f"{flag} {choice} for {self.notation.spell(values[value])}"
             for choice, values in self.readings.items()
         )
-        return InputError(
+        return AmbiguityError(
             f"{self.cells.cite(self.ambiguous)} is ambiguous, and the rest of the file does not "
             f"settle it. Set {ways}."
         )

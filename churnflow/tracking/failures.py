@@ -8,7 +8,7 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
 from churnflow.errors import InputError, StorageError
-from churnflow.tracking.redaction import without_secrets
+from churnflow.redaction import without_secrets
 
 STORE_ERRORS = (MlflowException, SQLAlchemyError, sqlite3.Error, OSError)
 

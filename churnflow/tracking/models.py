@@ -17,10 +17,10 @@ from mlflow.models import Model as MlflowModel
 
 from churnflow.errors import InputError
 from churnflow.model.deployable import ARRAYS, DESCRIPTION, Model
+from churnflow.redaction import without_secrets
 from churnflow.tracking.failures import MISSING, explained
 from churnflow.tracking.locations import beside, local_path
 from churnflow.tracking.pyfunc import ARTIFACT, save_pyfunc
-from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run
 from churnflow.tracking.store import (
     NoStoreError,

@@ -18,9 +18,9 @@ from sqlalchemy import URL, make_url
 
 from churnflow.errors import InputError, StorageError
 from churnflow.io.write import atomic
+from churnflow.redaction import without_secrets
 from churnflow.tracking.failures import EXISTS, explained, ignoring
 from churnflow.tracking.locations import follow_move, spelled
-from churnflow.tracking.redaction import without_secrets
 
 SQLITE = "sqlite:///"
 

@@ -16,12 +16,12 @@ from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.trials import TrialRecord
 from churnflow.io.write import write_table
 from churnflow.options.base import Options
+from churnflow.redaction import without_secrets
 from churnflow.report.content import ReportContent
 from churnflow.report.page import Report
 from churnflow.report.text import p_value
 from churnflow.studies.result import StudyResult
 from churnflow.tasks.remedies import SAMPLING_RATE, own_rate
-from churnflow.tracking.redaction import without_secrets
 from churnflow.tracking.runs import Run
 
 

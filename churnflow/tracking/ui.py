@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import Popen
 
 from churnflow.evaluation.cache import cache_folder
-from churnflow.tracking.redaction import without_secrets
+from churnflow.redaction import without_secrets
 from churnflow.tracking.store import is_server, registry_uri, tracking_uri
 
 DEFAULT_PORT = 5000

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from churnflow.options.base import flag
 from churnflow.options.commands import COMMANDS
-from churnflow.options.config import flag
 from tests.tables import churners
 from tests.workspace import PROJECT, QUICK, activated
 

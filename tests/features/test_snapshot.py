@@ -5,7 +5,7 @@ import pytest
 from churnflow.data.dataset import load_dataset
 from churnflow.errors import InputError
 from churnflow.features.snapshot import take_snapshot
-from churnflow.features.span import span_of
+from churnflow.features.span import Span
 from churnflow.io.read import read_file
 from churnflow.io.write import write_table
 from churnflow.options.files import FileOptions, TableOptions
@@ -155,7 +155,7 @@ def test_a_sound_log_has_no_strays(seed):
         30 * random.integers(24, size=3000),
         (365 * random.power(2, 3000)).round(),
     ):
-        assert span_of(days.astype(float))[1] == days.max()
+        assert Span.of(pd.Series(days).value_counts().sort_index()).last == days.max()
 
 
 def test_damaged_ids_and_mixed_currencies(snapshot):

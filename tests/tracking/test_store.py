@@ -8,7 +8,7 @@ import pytest
 from filelock import FileLock
 
 from churnflow.errors import InputError, StorageError
-from churnflow.tracking.redaction import without_secrets
+from churnflow.redaction import without_secrets
 from churnflow.tracking.runs import tracked_run
 from churnflow.tracking.store import open_store
 from tests.services import free_port

@@ -37,6 +37,21 @@ def without_secrets(text: str, *addresses: str | None) -> str:
     return SECRET_FIELD.sub(rf"\1{HIDDEN}", LOGIN.sub("", text))
 
 
+def with_password_variable(url: str) -> str:
+    """A database's URL as it may be written down, to be used again.
+
+    >>> with_password_variable("postgresql://ann:p@ss@db/crm?token=${TOKEN}")
+    'postgresql://ann:${DATABASE_PASSWORD}@db/crm?token=${TOKEN}'
+    """
+
+    def variable(found: re.Match[str]) -> str:
+        return (
+            found[0] if re.fullmatch(r"\$\{\w+\}", found[2]) else found[1] + "${DATABASE_PASSWORD}"
+        )
+
+    return SECRET_FIELD.sub(variable, re.sub(r"(://[^/:]*:)(.*)(?=@)", variable, url))
+
+
 def _login(address: str) -> str:
     login = address.split("://", 1)[-1].rpartition("@")[0]
     has_password = re.match(r"(?!models:/)[^/:]*:", login)

@@ -1,0 +1,1 @@
+"""A first recipe for some tables, guessed from their keys and dates."""

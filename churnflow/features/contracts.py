@@ -1,0 +1,125 @@
+"""What is known of a customer's contracts on the morning of a cutoff, and whether they end.
+
+A contract covers the days from its start to its end, both included. It runs at a cutoff if it
+started before that day and had not ended before it, so a later cancellation changes nothing.
+"""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.features.events import (
+    Chosen,
+    Named,
+    days_of,
+    level_codes,
+    numbers_of,
+    prefixed,
+    timeline_of,
+)
+from churnflow.features.store import Table
+from churnflow.features.timeline import Rows, pick, pick_texts, ratio
+
+EARLY_RENEWAL_DAYS = 31
+"""A contract that starts longer than this before the previous one's end is a second one."""
+
+
+class Contracts:
+    """Some customers' contracts, in order of customer and start, as some rows see them."""
+
+    def __init__(self, batch: pa.Table, rows: Rows) -> None:
+        self.batch, self.rows, self.begun = batch, rows, timeline_of(batch, rows)
+        self.start = self.begun.days
+        self.term_end = np.nan_to_num(days_of(batch, "term_end"), nan=np.inf)
+        self.cancelled = days_of(batch, "cancelled")
+        self.end = np.fmin(self.term_end, self.cancelled)
+        row, contract = self.begun.pairs()
+        runs = self.end[contract] >= rows.cutoff[row]
+        self._row, self._contract = row[runs], contract[runs]
+        self.running: Ints = np.bincount(self._row, minlength=len(rows))
+
+    def over_running(self, by: np.ufunc, values: Floats) -> Floats:
+        """`np.fmax` or `np.fmin` of each row's running contracts, and NaN if there is none."""
+        found = np.full(len(self.rows), np.nan)
+        by.at(found, self._row, values[self._contract])
+        return found
+
+    def sum_of_running(self, values: Floats | Mask) -> Floats:
+        weights = np.nan_to_num(values[self._contract])
+        return np.bincount(self._row, weights, len(self.rows)).astype(np.float64)
+
+    def days_to_term_end(self, by: np.ufunc = np.fmax) -> Floats:
+        """Blank for a contract that is open-ended."""
+        days = self.over_running(by, self.term_end) - self.rows.cutoff
+        return np.where(np.isinf(days), np.nan, days)
+
+    def spells(self, grace: int) -> tuple[Floats, Floats]:
+        """For each row that has cover, its last day, and the days until cover starts again.
+
+        Contracts that overlap, or that follow within `grace` days, make one spell of cover.
+        """
+        valid = self.end >= self.start
+        begun = self.begun.where(valid)
+        reach = pd.Series(self.end[valid]).groupby(begun.customers).cummax()
+        gap = begun.days - reach.groupby(begun.customers).shift()
+        spell = (~(gap <= max(grace, 1))).cumsum()
+        last_day = reach.groupby(spell).transform("max")
+        next_gap = gap.groupby(spell).nth(0).shift(-1).to_numpy()[spell - 1]
+        return pick(last_day.to_numpy(), begun.last), pick(next_gap, begun.last)
+
+
+def contract_features(table: Table, chosen: Chosen, batch: pa.Table, rows: Rows) -> Named:
+    """The current contract is the latest to start of those that run, or of all if none does."""
+    contracts = Contracts(batch, rows)
+    begun, positions = contracts.begun, np.arange(len(batch))
+    latest = contracts.over_running(np.fmax, positions.astype(np.float64))
+    current = np.where(np.isnan(latest), begun.last, latest).astype(np.int64)
+    earlier = np.where(np.diff(begun.customers, prepend=-1) == 0, positions - 1, -1)
+    previous = np.append(earlier, -1)[current]
+    yield from prefixed(chosen.name, _history(table, contracts, current, earlier))
+    for field in chosen.numbers:
+        values, prefix = numbers_of(batch, field.column), f"{chosen.name}_{field.name}"
+        known = ~np.isnan(values)
+        filled = begun.where(known)
+        yield f"{prefix}_current", pick(values, current)
+        yield f"{prefix}_change", pick(values, current) - pick(values, previous)
+        yield f"{prefix}_mean", ratio(filled.total(values[known]), filled.count())
+        yield f"{prefix}_sum_of_running", contracts.sum_of_running(values)
+    for field in chosen.dates:
+        days = days_of(batch, field.column)
+        yield f"{chosen.name}_days_since_{field.name}", begun.at(days).since_last
+        come = contracts.over_running(np.fmax, np.nan_to_num(days, nan=np.inf)) < rows.cutoff
+        yield f"{chosen.name}_running_with_{field.name}", come.astype(np.int64)
+    for field in chosen.categories:
+        codes, prefix = level_codes(batch[field.column])[0], f"{chosen.name}_{field.name}"
+        yield f"{prefix}_current", pick_texts(batch[field.column], current)
+        yield f"{prefix}_changed", np.abs(np.sign(pick(codes, current) - pick(codes, previous)))
+
+
+def _history(table: Table, contracts: Contracts, current: Ints, earlier: Ints) -> Named:
+    begun, start, cutoffs = contracts.begun, contracts.start, contracts.rows.cutoff
+    # When a contract starts, the previous one's cancellation is known only if it has come.
+    cancelled = pick(contracts.cancelled, earlier)
+    ended = np.fmin(
+        pick(contracts.term_end, earlier), np.where(cancelled <= start, cancelled, np.nan)
+    )
+    gap = np.where(start - ended >= -EARLY_RENEWAL_DAYS, start - ended, np.nan)
+    yield "tenure_days", begun.since_first
+    yield "count", begun.count()
+    yield "count_last_365_days", begun.count(365)
+    yield "running", contracts.running
+    yield "renewals", begun.where(~np.isnan(gap)).count()
+    yield "days_since_start", cutoffs - pick(start, current)
+    yield "days_late_in_renewing", pick(gap, current)
+    yield "longest_break_days", begun.reduce(np.fmax, gap, None, np.nan)
+    if table.recipe.term_end:
+        term = np.where(np.isinf(contracts.term_end), np.nan, contracts.term_end - start + 1)
+        yield "days_to_term_end", contracts.days_to_term_end()
+        yield "days_to_first_term_end", contracts.days_to_term_end(np.fmin)
+        yield "term_days", pick(term, current)
+        yield "open_ended", contracts.sum_of_running(np.isnan(term))
+    if table.recipe.cancelled:
+        cancellations = begun.at(contracts.cancelled)
+        yield "cancellations", cancellations.count()
+        yield "days_since_cancellation", cancellations.since_last

@@ -1,0 +1,102 @@
+"""The days on which a snapshot is taken."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from itertools import count, takewhile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from churnflow.errors import InputError
+from churnflow.options.recipe import Recipe, Schedule
+from churnflow.options.snapshot import SnapshotOptions
+from churnflow.schema.dates import read_compact_dates, read_dates, spell_date
+
+LATEST = "latest"
+STEPS = {"day": (0, 1), "week": (0, 7), "month": (1, 0), "quarter": (3, 0), "year": (12, 0)}
+"""In months and days."""
+MOST_CUTOFFS = 1000
+
+
+@dataclass(frozen=True)
+class Period:
+    """The days that the tables cover, and the words in which a refusal tells of them."""
+
+    first: int
+    last: int
+    text: str
+    nothing: str
+    data: str
+
+
+def day_number(day: date) -> int:
+    return day.toordinal() - date(1970, 1, 1).toordinal()
+
+
+def first_named(recipe: Recipe, options: SnapshotOptions) -> float:
+    """The earliest cutoff in the recipe or the flags. Only rows before it choose the columns."""
+    days = [_day(text, options) for text in (*recipe.cutoffs, *options.cutoffs) if text != LATEST]
+    return min([*days, day_number(recipe.schedule.start) if recipe.schedule else np.inf])
+
+
+def cutoffs_in(period: Period, recipe: Recipe, options: SnapshotOptions) -> list[int]:
+    """The cutoffs in order. Each has data before it, and its label's whole window in the data."""
+    labelled, horizon, grace = options.label != "none", recipe.horizon, recipe.label.grace
+    # Without grace, a contract's renewal still starts on the day after its end.
+    window = horizon + max(grace, recipe.label.kind == "contract")
+    latest = period.last + 1 - (window if labelled else 0)
+    with_grace = f" and {grace} of grace" if grace else ""
+    if latest <= period.first:
+        raise InputError(
+            f"{period.text}, which leaves no history before a window of {horizon} days"
+            f"{with_grace}. Shorten --horizon."
+        )
+    if recipe.schedule and not options.cutoffs:
+        cutoffs = _scheduled(recipe.schedule, latest)
+    else:
+        texts = options.cutoffs or recipe.cutoffs or [LATEST]
+        cutoffs = sorted({latest if text == LATEST else _day(text, options) for text in texts})
+    if cutoffs[0] <= period.first:
+        raise InputError(
+            f"{period.text}, so {period.nothing} before the cutoff {spell_date(cutoffs[0])}. "
+            "Choose later --cutoffs."
+        )
+    if labelled and cutoffs[-1] > latest:
+        raise InputError(
+            f"{period.text}, so the {horizon} days{with_grace} from {spell_date(cutoffs[-1])} run "
+            f"past the end of {period.data}, and their outcomes are unknown. Keep --cutoffs to "
+            f"{spell_date(latest)} or earlier, shorten --horizon, or set --label none."
+            + (" If the data is whole to a later day, give that as `until`." * bool(options.recipe))
+        )
+    return cutoffs
+
+
+def _scheduled(schedule: Schedule, latest: int) -> list[int]:
+    start = day_number(schedule.start)
+    end = day_number(schedule.to) if schedule.to else max(start, latest)
+    days = list(takewhile(lambda day: day <= end, _days_from(schedule)))
+    if not days:
+        raise InputError("The recipe's `cutoffs` end before they start. Swap `from` and `to`.")
+    return days
+
+
+def _days_from(schedule: Schedule) -> Iterator[int]:
+    months, days = STEPS[schedule.every]
+    for step in count():
+        if step > MOST_CUTOFFS:
+            raise InputError(f"The recipe has over {MOST_CUTOFFS:,} `cutoffs`. Lengthen `every`.")
+        yield day_number(schedule.start + pd.DateOffset(months=step * months, days=step * days))
+
+
+def _day(text: str, options: SnapshotOptions) -> int:
+    texts = pa.array([text.strip()])
+    readings = read_dates(texts)
+    if options.date_order is not None:
+        readings = {options.date_order: readings[options.date_order]}
+    days = np.concatenate([*readings.values(), read_compact_dates(texts)])
+    days = np.unique(days[~np.isnan(days)])
+    if len(days) != 1 or days[0] % 1:
+        raise InputError(f"--cutoffs: {text!r} does not name one day. Write it as 2024-01-31.")
+    return int(days[0])

@@ -1,0 +1,113 @@
+"""Connecting to a database, and telling of its failures without its password."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import quote
+
+import sqlalchemy as sa
+
+from churnflow.errors import ChurnflowError, InputError, StorageError
+from churnflow.options.source import Database
+from churnflow.redaction import without_secrets
+
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+PACKAGES = {
+    "psycopg": "psycopg[binary]",
+    "psycopg2": "psycopg2-binary",
+    "MySQLdb": "mysqlclient",
+    "mysql": "mysql-connector-python",
+    "bigquery": "sqlalchemy-bigquery",
+    "databricks": "databricks-sqlalchemy",
+    "duckdb": "duckdb-engine",
+    "redshift": "sqlalchemy-redshift",
+    "snowflake": "snowflake-sqlalchemy",
+    "trino": "trino",
+}
+"""By the module or the dialect that is missing."""
+
+
+@contextmanager
+def connect(database: Database, *, writing: bool = False) -> Iterator[sa.Connection]:
+    """A connection whose work is undone unless it is committed. A reader's cannot write."""
+    url = url_of(database)
+    if not writing and (file := file_of(url)) and not file.is_file():
+        raise InputError(f"{database}: {file} does not exist.")
+    engine = _engine(database, url)
+    kind: type[ChurnflowError] = StorageError
+    try:
+        with engine.connect() as connection:
+            if engine.name == "sqlite":
+                # Python's driver would leave CREATE and DROP outside the transaction.
+                connection.exec_driver_sql("BEGIN" if writing else "PRAGMA query_only = ON")
+            kind = StorageError if writing else InputError
+            yield connection.execution_options(postgresql_readonly=not writing)
+    except sa.exc.SQLAlchemyError as error:
+        # Only the first line, since the rest may quote a customer's row.
+        reason = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+        reason = without_secrets(reason, database.url, url.render_as_string(hide_password=False))
+        raise kind(f"Cannot {'write to' if writing else 'read'} {database}: {reason}") from None
+
+
+def url_of(database: Database) -> sa.URL:
+    """The URL, with each ${NAME} taken from the environment."""
+
+    def value(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise InputError(f"{database} needs the environment variable {found[1]}. Set it.")
+        text = os.environ[found[1]]
+        return text if database.url.startswith("sqlite") else quote(text, safe="")
+
+    # The password runs to the last @, as it does when it is hidden.
+    text = re.sub(r"@(?=.*@)", "%40", database.url) if ":///" not in database.url else database.url
+    try:
+        return sa.make_url(re.sub("^postgres:", "postgresql:", VARIABLE.sub(value, text)))
+    except InputError:
+        raise
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(
+            "That is no database's URL. Write it as postgresql://user:${PASSWORD}@host:5432/crm "
+            "or sqlite:///crm.db."
+        ) from None
+
+
+def file_of(url: sa.URL) -> Path | None:
+    """The file of an SQLite database."""
+    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    return Path(url.database or "").resolve() if is_file else None
+
+
+def _engine(database: Database, url: sa.URL) -> sa.Engine:
+    """PostgreSQL is reached by either of its usual drivers, unless the URL names one."""
+    if url.drivername == "postgresql" and find_spec("psycopg2") and not find_spec("psycopg"):
+        url = url.set(drivername="postgresql+psycopg2")
+    try:
+        return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)
+    except ImportError as error:
+        module = (error.name or url.get_driver_name()).partition(".")[0]
+        package = PACKAGES.get(module, module)
+        raise InputError(f"{database} needs a driver: pip install '{package}'.") from None
+    except sa.exc.NoSuchModuleError:
+        dialect = None if url.drivername.startswith("mysql") else url.get_backend_name()
+        cure = f"pip install '{PACKAGES[dialect]}'" if dialect in PACKAGES else "check its spelling"
+        raise InputError(
+            f"{database}: SQLAlchemy has no dialect {url.drivername!r}. If this is a database, "
+            f"{cure}. If it is a file, download it first."
+        ) from None
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(f"{database} is not a URL that {url.drivername} accepts.") from None
+
+
+def table_named(connection: sa.Connection, name: str) -> tuple[str | None, str]:
+    """The schema and the table in a name such as crm.customers. A dot may be part of a name too."""
+    schema, dot, table = name.partition(".")
+    is_schema = dot and schema in sa.inspect(connection).get_schema_names()
+    return (schema, table) if is_schema else (None, name)
+
+
+def tables_in(connection: sa.Connection, schema: str | None = None) -> list[str]:
+    inspector = sa.inspect(connection)
+    return [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]

@@ -1,0 +1,82 @@
+"""The rows of a table or a query, in blocks."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import sqlalchemy as sa
+
+from churnflow.errors import InputError, did_you_mean
+from churnflow.io import headers
+from churnflow.io.raw_column import text_of
+from churnflow.io.spool import Spool
+from churnflow.io.sql.connection import connect, table_named, tables_in
+from churnflow.io.table import RawTable
+from churnflow.options.source import Database
+
+BLOCK_CELLS = 500_000
+
+_fetched: WeakKeyDictionary[Database, Spool] = WeakKeyDictionary()
+"""A command may read its input several times, and must find the same rows in the same order. A
+database promises neither, so it is asked once."""
+
+
+def read_database(database: Database, wanted: Collection[str]) -> Iterator[RawTable]:
+    first, source = 1, " ".join(filter(None, [str(database), database.table]))
+    for block in _fetched.get(database) or _fetch(database):
+        headers.require(wanted, block.column_names, database.name)
+        cells = block.to_pandas(types_mapper=pd.ArrowDtype)
+        yield RawTable(cells, database.name, np.arange(first, first + len(cells)), source=source)
+        first += len(cells)
+
+
+def _fetch(database: Database) -> Iterator[pa.Table]:
+    spool = Spool()
+    with connect(database) as connection:
+        streaming = {"stream_results": True, "no_parameters": True}
+        if database.query:
+            result = connection.exec_driver_sql(database.query, execution_options=streaming)
+        else:
+            everything = sa.select(sa.text("*")).select_from(_table(connection, database))
+            result = connection.execute(everything, execution_options={"stream_results": True})
+        names = headers.column_names(list(result.keys()), database.name)
+        for rows in result.partitions(BLOCK_CELLS // len(names)):
+            block = pa.table([_column(cells) for cells in zip(*rows, strict=True)], names)
+            spool.append(block)
+            yield block
+    _fetched[database] = spool
+
+
+def _table(connection: sa.Connection, database: Database) -> sa.TableClause:
+    schema, name = table_named(connection, database.table or "")
+    if not name or not sa.inspect(connection).has_table(name, schema):
+        known = tables_in(connection, schema)
+        if (spelled := headers.find(name, known)) is None:
+            advice = did_you_mean(name, known) or f" It has {headers.listing(known, 20) or 'none'}."
+            problem = f"has no table {database.table!r}" if name else "needs --table or --query"
+            raise InputError(f"{database} {problem}.{advice}")
+        name = spelled
+    return sa.table(name, schema=schema)
+
+
+def _column(cells: Sequence[Any]) -> pa.Array:
+    """Cells of one plain type stay typed. Others become text, as they would in a file."""
+    try:
+        values = pa.array(cells)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return _texts(cells)
+    kind = values.type
+    if pa.types.is_decimal(kind):  # a whole number may be an id, which must keep every digit
+        return _column(
+            [cell if cell is None else (float if kind.scale else int)(cell) for cell in cells]
+        )
+    if pa.types.is_timestamp(kind) and kind.tz:  # the time on the clock of the database's zone
+        return pa.array([cell and cell.replace(tzinfo=None) for cell in cells])
+    return _texts(cells) if pa.types.is_nested(kind) or hasattr(kind, "storage_type") else values
+
+
+def _texts(cells: Sequence[Any]) -> pa.Array:
+    return pa.array(map(text_of, cells), pa.string())

@@ -1,0 +1,123 @@
+"""Reading and writing, on SQLite and on a real PostgreSQL."""
+
+import pandas as pd
+import pytest
+import sqlalchemy as sa
+
+from churnflow.errors import InputError, StorageError
+from churnflow.io.read import read_file
+from churnflow.io.sql import read
+from churnflow.io.sql.write import check_table, write_database
+from churnflow.options.files import FileOptions
+from churnflow.options.source import Database
+from tests.services import postgres
+
+HOSTILE = 'a"; DROP TABLE kept; -- %s :x'
+FRAME = pd.DataFrame(
+    {"id": [2**60, 2, 3], HOSTILE: ["007", None, "it's"], "Select": [0.5, None, 2]}
+)
+
+
+@pytest.fixture(scope="module")
+def server():
+    with postgres() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.services)])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/crm.db"
+    url = request.getfixturevalue("server")
+    execute(url, "DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
+    return url
+
+
+def execute(url, *statements):
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
+        return sorted(sa.inspect(connection).get_table_names())
+
+
+def cells(url, table=None, query=None):
+    found = read_file(Database(url, table, query), FileOptions(), []).cells
+    return found.astype(object).where(found.notna(), None).to_dict("list")
+
+
+def test_names_and_values_come_back_as_they_were_written(url, monkeypatch):
+    monkeypatch.setattr(read, "BLOCK_CELLS", 3)
+    execute(url, "CREATE TABLE kept (a INTEGER)")
+    write_database([FRAME[:0], FRAME[:1], FRAME[1:]], Database(url, HOSTILE))
+    expected = {"id": [2**60, 2, 3], HOSTILE: ["007", None, "it's"], "Select": [0.5, None, 2.0]}
+    assert cells(url, HOSTILE) == expected
+    assert execute(url) == [HOSTILE, "kept"]
+
+
+def test_a_table_is_replaced_only_once_the_new_one_is_whole(url):
+    def failing():
+        yield FRAME[["id"]]
+        raise KeyboardInterrupt
+
+    write_database([FRAME], Database(url, "calls"))
+    before = cells(url, "calls")
+    with pytest.raises(KeyboardInterrupt):
+        write_database(failing(), Database(url, "calls"))
+    assert cells(url, "calls") == before
+    assert execute(url, "CREATE VIEW top AS SELECT id FROM calls") == ["calls"]
+    write_database([FRAME[1:]], Database(url, "calls"))
+    assert cells(url, "top") == {"id": [2, 3]}
+
+
+def test_a_query_is_sent_as_typed_and_cannot_write(url):
+    write_database([FRAME], Database(url, "calls"))
+    query = "SELECT id, ':a' AS b FROM calls WHERE '5%' LIKE '5%' AND id < 3"
+    assert cells(url, query=query) == {"id": [2], "b": [":a"]}
+    with pytest.raises(InputError, match="Cannot read"):
+        cells(url, query="DELETE FROM calls RETURNING id")
+    assert len(cells(url, "calls")["id"]) == 3
+
+
+def test_mistakes_are_named(url):
+    write_database([FRAME], Database(url, "calls"))
+    with pytest.raises(InputError, match=r"no table 'cals'.*'calls'"):
+        cells(url, "cals")
+    with pytest.raises(InputError, match="needs --table or --query"):
+        cells(url)
+    with pytest.raises(InputError, match="--output-table"):
+        check_table(Database(url), [])
+    with pytest.raises(InputError, match="is being read"):
+        check_table(Database(url, "calls"), [Database(url, query="SELECT * FROM Calls")])
+
+
+def test_a_missing_file_is_not_made(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        cells(f"sqlite:///{tmp_path}/typo.db", "calls")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("scheme", "package"),
+    [("mysql", "mysqlclient"), ("mssql+pyodbc", "pyodbc"), ("snowflake", "snowflake-sqlalchemy")],
+)
+def test_a_missing_driver_is_named(scheme, package):
+    with pytest.raises(InputError, match=f"pip install '{package}'") as raised:
+        cells(f"{scheme}://ann:sesame@127.0.0.1/crm", "calls")
+    assert "sesame" not in str(raised.value)
+
+
+@pytest.mark.services
+def test_postgresqls_own_types_and_schemas(server):
+    execute(
+        server,
+        "CREATE SCHEMA crm",
+        "CREATE TABLE crm.people AS SELECT 12345678901234567::numeric AS id, 1.50 AS fee, "
+        "true AS vip, '2024-03-01'::date AS since, '{\"a\": 1}'::jsonb AS more",
+    )
+    found = cells(server, "crm.people")
+    assert [found[name][0] for name in ("id", "fee", "vip")] == [12345678901234567, 1.5, True]
+    assert str(found["since"][0]) == "2024-03-01"
+    with pytest.raises(InputError, match="63 bytes"):
+        write_database([pd.DataFrame({"x" * 64: [1]})], Database(server, "calls"))
+    with pytest.raises(StorageError, match="does not exist"):
+        cells(f"{server}_typo", "calls")
