@@ -36,10 +36,6 @@ def ids_in(chunk: RawTable, name: str) -> pa.Array:
     return _without_blanks(keys).take(cells.codes)
 
 
-def texts_in(cells: RawColumn) -> pa.Array:
-    return _without_blanks(cells.texts.cast(pa.string())).take(cells.codes)
-
-
 def times_in(chunk: RawTable, name: str, options: FileOptions, orders: set[str]) -> Floats:
     """A column that must hold dates. `orders` learns whether it has the day first."""
     if (times := plain_times(chunk, name)) is not None:

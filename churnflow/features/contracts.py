@@ -13,13 +13,12 @@ from churnflow.features.events import (
     Chosen,
     Named,
     days_of,
-    level_codes,
     numbers_of,
     prefixed,
     timeline_of,
 )
 from churnflow.features.store import Table
-from churnflow.features.timeline import Rows, pick, pick_texts, ratio
+from churnflow.features.timeline import Rows, pick, ratio
 
 EARLY_RENEWAL_DAYS = 31
 """A contract that starts longer than this before the previous one's end is a second one."""
@@ -92,9 +91,12 @@ def contract_features(table: Table, chosen: Chosen, batch: pa.Table, rows: Rows)
         come = contracts.over_running(np.fmax, np.nan_to_num(days, nan=np.inf)) < rows.cutoff
         yield f"{chosen.name}_running_with_{field.name}", come.astype(np.int64)
     for field in chosen.categories:
-        codes, prefix = level_codes(batch[field.column])[0], f"{chosen.name}_{field.name}"
-        yield f"{prefix}_current", pick_texts(batch[field.column], current)
-        yield f"{prefix}_changed", np.abs(np.sign(pick(codes, current) - pick(codes, previous)))
+        codes, prefix = batch[field.column], f"{chosen.name}_{field.name}"
+        now, before = (
+            field.texts.at(codes, at, keys=True).fillna("") for at in (current, previous)
+        )
+        yield f"{prefix}_current", field.texts.at(codes, current)
+        yield f"{prefix}_changed", np.where(previous < 0, np.nan, now != before)
 
 
 def _history(table: Table, contracts: Contracts, current: Ints, earlier: Ints) -> Named:

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churnflow.arrays import Array, Floats, Ints, Mask
+from churnflow.arrays import Array, Floats
 from churnflow.features.store import Field
-from churnflow.features.timeline import Rows, Timeline, change, pick, pick_texts, ratio
-from churnflow.schema.levels import level_key
+from churnflow.features.timeline import Rows, Timeline, change, pick, ratio
 
 COUNT_WINDOWS = (7, 30, 90, 365)
 SHORT_WINDOWS = (30, 90)
 AMOUNT_NAME = re.compile(r"(?i)amount|value|sales|revenue|spend|total|paid|price|charge")
 
-Named = Iterator[tuple[str, Array | pa.Array]]
+Named = Iterator[tuple[str, Array | pd.Series]]
 
 
 @dataclass(frozen=True)
@@ -43,26 +43,14 @@ def timeline_of(batch: pa.Table, rows: Rows) -> Timeline:
     return Timeline(batch["customer"].to_numpy(), days_of(batch, "time").astype(np.int64), rows)
 
 
-def level_codes(texts: pa.ChunkedArray) -> tuple[Ints, list[str]]:
-    """Each row's position among the levels' keys. A blank's key is the empty text."""
-    encoded = pc.dictionary_encode(texts.combine_chunks().fill_null(""))
-    keys, codes = np.unique(
-        list(map(level_key, encoded.dictionary.to_pylist())), return_inverse=True
-    )
-    return codes[encoded.indices.to_numpy()], keys.tolist()
-
-
 def customer_features(chosen: Chosen, batch: pa.Table, rows: Rows) -> Named:
     """The columns as they stand, under their own names. A date is blank until it has come."""
     found = pc.index_in(pa.array(rows.customer), batch["customer"].combine_chunks())
     positions = found.fill_null(-1).to_numpy()
     for field in chosen.categories:
-        yield field.name, pick_texts(batch[field.column], positions)
+        yield field.name, field.texts.at(batch[field.column], positions)
     for field in chosen.numbers:
-        yield (
-            field.name,
-            pa.array(pick(numbers_of(batch, field.column), positions), from_pandas=True),
-        )
+        yield field.name, pd.Series(pick(numbers_of(batch, field.column), positions))
     for field in chosen.dates:
         since = rows.cutoff - pick(days_of(batch, field.column), positions)
         yield f"days_since_{field.name}", np.where(since > 0, since, np.nan)
@@ -79,7 +67,7 @@ def event_features(chosen: Chosen, batch: pa.Table, rows: Rows) -> Named:
         yield f"{chosen.name}_days_since_{field.name}", come.since_last
         yield f"{chosen.name}_count_without_{field.name}", events.count() - come.count()
     for field in chosen.categories:
-        yield f"{chosen.name}_{field.name}_latest", pick_texts(batch[field.column], events.last)
+        yield f"{chosen.name}_{field.name}_latest", field.texts.at(batch[field.column], events.last)
     yield from _by_level(chosen, batch, events)
 
 
@@ -124,10 +112,10 @@ def _trend(events: Timeline, recent: Array, total: Array, days: int) -> Floats:
 def _by_level(chosen: Chosen, batch: pa.Table, events: Timeline) -> Named:
     amounts = sorted(chosen.numbers, key=lambda field: not AMOUNT_NAME.search(field.name))[:1]
     summed = {field.name: np.nan_to_num(numbers_of(batch, field.column)) for field in amounts}
-    coded = {field: level_codes(batch[field.column]) for field in dict(chosen.levels)}
+    codes = {field: batch[field.column].fill_null(0).to_numpy() for field in dict(chosen.levels)}
     for field, key in chosen.levels:
-        codes, keys = coded[field]
-        own: Mask = codes == (keys.index(key) if key in keys else -1)
+        spellings = field.texts.keys.index[field.texts.keys == key]
+        own = np.flatnonzero(np.isin(codes[field], spellings))
         level, prefix = events.where(own), f"{chosen.name}_{field.name}_{_word(key)}"
         yield f"{prefix}_days_since_last", level.since_last
         for days in COUNT_WINDOWS[1:]:

@@ -4,14 +4,13 @@ The leaders are noted after a table's first day and each week from then. A later
 the list, so a later snapshot has every column of an earlier one.
 """
 
-from collections.abc import Iterator
+from collections.abc import ItemsView, Iterator
 
 import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints
 from churnflow.features.store import Field, Store, Table
-from churnflow.schema.levels import level_key
 from churnflow.schema.personal import FEWEST_CUSTOMERS
 
 LEADERS = 8
@@ -22,14 +21,14 @@ SMALLEST_SHARE = 0.02
 
 
 def weekly_counts(store: Store, events: str, column: str, day: int) -> pd.DataFrame:
-    """The `rows` of each `week` and `text`, for the weeks that are over by `day`.
+    """The `rows` of each `week` and `code`, for the weeks that are over by `day`.
 
     Each customer sets one of the 64 bits of `customers`, which bounds their number from below.
     """
     first = store.row(f"SELECT floor(min(time)) FROM {events}")[0] or 0
     end = first + (day - first - 1) // 7 * 7 + 1
     return store.frame(
-        f"SELECT ceil((floor(time) - {first}) / 7)::BIGINT AS week, {column} AS text, "
+        f"SELECT ceil((floor(time) - {first}) / 7)::BIGINT AS week, {column} AS code, "
         "count(*) AS rows, bit_or(1::UBIGINT << (hash(id) % 64)) AS customers "
         f"FROM {events} WHERE {column} IS NOT NULL AND time < {end} GROUP BY ALL"
     )
@@ -44,8 +43,8 @@ def running_counts(weekly: pd.DataFrame, codes: Ints) -> Iterator[tuple[int, Int
 
 
 def leaders(counts: Ints, most: int) -> Ints:
-    top = np.argsort(-counts, kind="stable")[:most]
-    return top[counts[top] > 0]
+    some = np.flatnonzero(counts)
+    return some[np.argsort(-counts[some], kind="stable")[:most]]
 
 
 def frequent_levels(store: Store, table: Table, events: str, day: int) -> list[tuple[Field, str]]:
@@ -53,16 +52,15 @@ def frequent_levels(store: Store, table: Table, events: str, day: int) -> list[t
     found = [
         (week, -share, position, key, field)
         for position, field in enumerate(table.of_kind("category"))
-        for key, (week, share) in _entries(weekly_counts(store, events, field.column, day)).items()
+        for key, (week, share) in _entries(field, weekly_counts(store, events, field.column, day))
     ]
     return [(field, key) for *_, key, field in sorted(found, key=lambda each: each[:4])]
 
 
-def _entries(weekly: pd.DataFrame) -> dict[str, tuple[int, float]]:
+def _entries(field: Field, weekly: pd.DataFrame) -> ItemsView[str, tuple[int, float]]:
     """When each level became frequent. One order's id, or one person's name, never does."""
-    spellings, texts = pd.factorize(weekly["text"])
-    by_spelling, keys = pd.factorize(texts.map(level_key), sort=True)
-    codes, bits = by_spelling[spellings], weekly["customers"].to_numpy(np.uint64)
+    codes, keys = pd.factorize(field.texts.keys.reindex(weekly["code"]), sort=True)
+    bits = weekly["customers"].to_numpy(np.uint64)
     weeks, customers = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.uint64)
     entries: dict[str, tuple[int, float]] = {}
     for week, positions, counts in running_counts(weekly, codes):
@@ -72,4 +70,4 @@ def _entries(weekly: pd.DataFrame) -> dict[str, tuple[int, float]]:
         fits &= np.bitwise_count(customers) >= FEWEST_CUSTOMERS
         for code in leaders(counts * fits, LEADERS):
             entries.setdefault(keys[code], (week, counts[code] / counts.sum()))
-    return entries
+    return entries.items()

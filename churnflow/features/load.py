@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from churnflow.arrays import Floats, Mask
 from churnflow.errors import InputError
-from churnflow.features.cells import ids_in, kind_of, plain_times, texts_in, times_in
+from churnflow.features.cells import ids_in, kind_of, plain_times, times_in
 from churnflow.features.store import Field, Store, Table
 from churnflow.io.headers import UNNAMED, fold, listing
 from churnflow.io.raw_column import RawColumn
@@ -20,7 +20,6 @@ from churnflow.options.recipe import Recipe, in_recipe_words
 from churnflow.progress import Progress
 from churnflow.schema.columns import Column
 from churnflow.schema.dates import spell_date
-from churnflow.schema.levels import level_key
 from churnflow.schema.numbers import currencies_among
 from churnflow.schema.parsing import NOTATIONS, AmbiguityError, Parsed
 from churnflow.schema.placeholders import placeholder_days
@@ -168,7 +167,7 @@ class Loader:
             if not self.bare and fold(cells.name) not in map(fold, self.table.drop):
                 self._fields[cells.name] = self._roles[role]
         if role == "category":
-            return {self._roles[role].column: texts_in(cells)}
+            return {self._roles[role].column: self._roles[role].texts.encode(cells)}
         if len(currencies := self._note_currencies(cells)) > 1:
             raise InputError(
                 f"{cells.raw.name}: column {cells.name!r} mixes {listing(currencies)}, which "
@@ -203,7 +202,7 @@ class Loader:
 
     def _add(self, name: str, kind: str) -> Field:
         added = Field(name, kind, self.store.new_name())
-        stored = "VARCHAR" if kind == "category" else "DOUBLE"
+        stored = "BIGINT" if kind == "category" else "DOUBLE"
         self.store.run(f"ALTER TABLE {self.relation} ADD COLUMN {added.column} {stored}")
         return added
 
@@ -212,7 +211,7 @@ class Loader:
             return times
         cells = RawColumn(chunk, known.name)
         if known.kind == "category":
-            return texts_in(cells)
+            return known.texts.encode(cells)
         self._note_currencies(cells)
         parsed = Parsed(without_unit(cells, self._units[known.name]), NOTATIONS[known.kind])
         self._unreadable[known.name] += cells.rows_with(parsed.unparsed)
@@ -237,16 +236,12 @@ class Loader:
             if len(seen) > 1
         ]
         for each in filter(None, self._fields.values()):
-            if fold(each.name) in CURRENCY_COLUMNS and len(found := self._levels(each)) > 1:
+            if fold(each.name) in CURRENCY_COLUMNS and each.texts.keys.nunique() > 1:
+                found = each.texts.by_code.groupby(each.texts.keys).min()
                 self.store.warnings.append(
                     f"Column {each.name!r} holds {listing(found)}, and amounts were added up as "
                     "they stand. Convert them to one currency, if they are not yet."
                 )
-
-    def _levels(self, of: Field) -> list[str]:
-        query = f"SELECT DISTINCT {of.column} AS text FROM {self.relation} ORDER BY text DESC"
-        texts = self.store.frame(query)["text"].dropna()
-        return sorted({level_key(text): text for text in texts}.values())
 
     def _blank_placeholders(self, column: str) -> None:
         days = self.store.days(self.relation, column)

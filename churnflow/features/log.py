@@ -15,7 +15,7 @@ from churnflow.features.cutoffs import Period
 from churnflow.features.labels import labels_at
 from churnflow.features.levels import leaders, running_counts, weekly_counts
 from churnflow.features.span import Span
-from churnflow.features.store import Table
+from churnflow.features.store import Field, Table
 from churnflow.options.recipe import Recipe
 from churnflow.schema.dates import spell_date
 from churnflow.schema.levels import level_key, level_spelling
@@ -43,19 +43,22 @@ class Log:
         )
         self.categories, lines = self._typed_lines()
         self.purchases = self.store.create("VIEW", f"FROM {lines} WHERE heading = 'purchases'")
-        found = dict(self.store.frame(f"SELECT heading, count(*) FROM {lines} GROUP BY ALL").values)
-        self.counts = {heading: int(found.get(heading, 0)) for heading in HEADINGS}
+        found = self.store.frame(
+            f"SELECT floor(time) AS day, heading, count(*) AS n FROM {lines} GROUP BY ALL"
+        )
+        self.counts = {name: int(found["n"][found["heading"] == name].sum()) for name in HEADINGS}
         if not self.counts["purchases"]:
             raise InputError(
                 f"{table.name} has no line with a customer, a date and a positive amount. "
                 "Check --id, --date and --amount."
             )
-        self.span = Span.of(self.store.days(table.relation))
-        self._days = self.store.days(self.purchases).index.to_numpy(np.int64)
+        self.span = Span.of(found.groupby("day")["n"].sum())
+        self._days = np.sort(found["day"][found["heading"] == "purchases"].to_numpy(np.int64))
         self._arranged = customers.arrange(
             lines, ["time", "-amount AS falling", "category"], "heading IN ('purchases', 'returns')"
         )
         self._usual_gaps: list[pd.Series] = []
+        self._purchases: list[pd.Series] = []
         self._tracked = cache(self._tracked_categories)
         self.store.warnings += checks.stray_notes(self.store, table, self.span)
 
@@ -74,7 +77,10 @@ class Log:
         columns, bought = ["customer", "day", "amount", "category"], rows["falling"] < 0
         lines = Lines(rows.loc[bought, columns], rows.loc[~bought, columns], self.categories)
         self._usual_gaps.append(lines.visits["gap"].groupby("customer").median().dropna())
-        parts = dict(self._parts(lines, cutoffs, self._tracked(anchor), labelled))
+        self._purchases.append(lines.visits["lines"].groupby("customer").sum())
+        parts = dict(
+            self._parts(lines, cutoffs, self._tracked(anchor) if self.categories else [], labelled)
+        )
         cohort = pd.concat(parts, names=["cutoff"])
         if "amount" not in self.table.roles:
             return cohort.drop(columns=cohort.filter(regex=OF_MONEY).columns)
@@ -82,9 +88,7 @@ class Log:
 
     def warnings(self, rates: pd.DataFrame | None) -> list[str]:
         """`rates` has the customers and the churn rate of each cutoff, if the label is churn."""
-        busiest = self.store.frame(
-            f"SELECT count(*) AS n FROM {self.purchases} GROUP BY id ORDER BY n DESC"
-        )["n"]
+        busiest = pd.concat(self._purchases).sort_values(ascending=False)
         found = checks.gap_warnings(self._days, self.span, self.table)
         found += checks.shared_id_warnings(busiest, self.recipe.id)
         if rates is not None:
@@ -108,9 +112,9 @@ class Log:
         amount = f"if({price} < 0 OR {count} < 0, -1, 1) * abs({price} * {count})"
         names, category, join = None, str(NO_CATEGORY), ""
         if columns["category"]:
-            names, codes = self._categories(columns["category"])
+            names, codes = self._categories(self.table.roles["category"])
             category = f"coalesce(code, {NO_CATEGORY})"
-            join = f"LEFT JOIN {codes} ON {columns['category']} = text"
+            join = f"LEFT JOIN {codes} ON {columns['category']} = stored"
         cases = " ".join(f"WHEN {test} THEN '{heading}'" for heading, test in HEADINGS.items())
         return names, self.store.create(
             "VIEW",
@@ -128,24 +132,25 @@ class Log:
             )
         return self.table.roles[role].column if name else None
 
-    def _categories(self, column: str) -> tuple[list[str], str]:
+    def _categories(self, field: Field) -> tuple[list[str], str]:
         """A category goes by its earliest spelling, which no later line can change."""
         values = self.store.frame(
-            f"SELECT {column} AS text, min(time) AS first_seen FROM {self.table.relation} "
-            "WHERE text IS NOT NULL GROUP BY text"
+            f"SELECT {field.column} AS stored, min(time) AS first_seen FROM {self.table.relation} "
+            "WHERE stored IS NOT NULL GROUP BY stored"
         )
+        texts = field.texts.by_code[values["stored"]]
         digits = self.recipe.label.category_digits
-        values["spelling"] = [level_spelling(text)[:digits].strip() for text in values["text"]]
+        values["spelling"] = [level_spelling(text)[:digits].strip() for text in texts]
         keys = values["spelling"].map(level_key)
         values["code"], _ = pd.factorize(keys.mask(keys == ""), sort=True)
         earliest = values[values["code"] >= 0].sort_values(["first_seen", "spelling"])
-        codes = self.store.create("TABLE", "FROM codes", codes=pa.table(values[["text", "code"]]))
+        codes = self.store.create("TABLE", "FROM codes", codes=pa.table(values[["stored", "code"]]))
         return earliest.groupby("code")["spelling"].first().tolist(), codes
 
     def _tracked_categories(self, day: int) -> list[int]:
         """The categories that get columns of their own: all that have been among the leaders."""
         weekly = weekly_counts(self.store, self.purchases, f"nullif(category, {NO_CATEGORY})", day)
         tracked: dict[int, None] = {}
-        for _, _, counts in running_counts(weekly, weekly["text"].to_numpy(np.int64)):
+        for _, _, counts in running_counts(weekly, weekly["code"].to_numpy(np.int64)):
             tracked |= dict.fromkeys(leaders(counts, LEADING_CATEGORIES).tolist())
         return sorted(list(tracked)[:MOST_CATEGORIES])

@@ -105,14 +105,10 @@ def _rows(cohort: pd.DataFrame, batch: range, blocks: Sequence[Block], id: str) 
             columns[names.new(name) if blocks else name] = values
     for block in blocks:
         for name, values in block.features(batch, Rows(customer, cutoff)):
-            is_made = isinstance(values, np.ndarray)
+            is_made = isinstance(values, np.ndarray)  # and not a customer's own value
             columns[names.new(name, block.table.name)] = values.round(4) if is_made else values
     columns |= {name: cohort[name] for name in LABELS if name in cohort}
-    typed = {
-        name: values if isinstance(values, pa.ChunkedArray) else pa.array(values, from_pandas=True)
-        for name, values in columns.items()
-    }
-    return pa.table(typed)
+    return pa.table({name: pa.array(each, from_pandas=True) for name, each in columns.items()})
 
 
 def _kept(keys: list[pa.Table], parts: Parts, recipe: Recipe, counts: dict[str, int]) -> pa.Table:

@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from churnflow.errors import StorageError
+from churnflow.features.texts import Texts
 from churnflow.options.recipe import TableRecipe
 
 SETTINGS = {
@@ -35,6 +36,8 @@ class Field:
     kind: str
     column: str
     """Its name in the store."""
+    texts: Texts = field(default_factory=Texts, compare=False)
+    """What a category's codes stand for."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 
 from churnflow.arrays import Array, Floats, Ints, Mask
 
@@ -22,9 +21,6 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.customer)
-
-    def take(self, rows: Mask) -> Self:
-        return type(self)(self.customer[rows], self.cutoff[rows])
 
 
 class Timeline:
@@ -47,7 +43,7 @@ class Timeline:
             self._starts[days] = np.searchsorted(self._keys, self._cutoffs - back)
         return self._starts[days]
 
-    def where(self, events: Mask) -> Self:
+    def where(self, events: Mask | Ints) -> Self:
         return type(self)(self.customers[events], self.days[events], self.rows)
 
     def at(self, days: Floats) -> Self:
@@ -91,11 +87,7 @@ class Timeline:
 
 def pick(values: Array, positions: Ints) -> Floats:
     """The values at some positions, and NaN at -1."""
-    return np.asarray(np.append(values, np.nan)[positions])
-
-
-def pick_texts(texts: pa.ChunkedArray, positions: Ints) -> pa.Array:
-    return texts.take(pa.array(positions, mask=positions < 0))
+    return np.where(positions < 0, np.nan, values[positions] if len(values) else np.nan)
 
 
 def ratio(above: Array, below: Array) -> Floats:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TypeAlias
@@ -104,9 +105,9 @@ def _blocks(
     headers.require(wanted, names, name)
     yield parser.tabulate(body, names)
     done = len(head)
-    while lines := stream.readlines(BLOCK):
-        yield parser.block(lines, stream, done + 1, names)
-        done += len(lines)
+    while text := stream.read(BLOCK) + stream.readline():
+        table, numbers, done = parser.block(text, stream, done + 1, names)
+        yield table, numbers
 
 
 def _separator(head: list[str], options: FileOptions) -> str:
@@ -137,10 +138,13 @@ class _Parser:
     separator: str
 
     def block(
-        self, lines: list[str], rest: Iterable[str], first: int, names: list[str]
-    ) -> tuple[pa.Table, Ints]:
-        """Arrow is fast but has no line numbers, so `csv` is used unless each line is a row."""
-        text = "".join(lines).removesuffix("\n") + "\n"
+        self, text: str, rest: Iterable[str], first: int, names: list[str]
+    ) -> tuple[pa.Table, Ints, int]:
+        """The rows, the lines on which they start, and the last line that was read.
+
+        Arrow is fast but has no line numbers, so `csv` is used unless each line is a row.
+        """
+        text = text if text.endswith("\n") else text + "\n"
         if not self._pads_quotes(text):
             with suppress(pa.ArrowInvalid):
                 table = pa.csv.read_csv(
@@ -149,9 +153,10 @@ class _Parser:
                     pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                     pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
                 )
-                if len(table) == len(lines) and "\n" not in table[-1][-1].as_py():
-                    return table, np.arange(first, first + len(lines))
-        return self.tabulate(self.records(lines, rest, first), names)
+                if len(table) == text.count("\n") and "\n" not in table[-1][-1].as_py():
+                    return table, first + np.arange(len(table)), first + len(table) - 1
+        lines = StringIO(text).readlines()
+        return *self.tabulate(self.records(lines, rest, first), names), first + len(lines) - 1
 
     def _pads_quotes(self, text: str) -> bool:
         return '"' in text and bool(re.search(rf'{re.escape(self.separator)} +"', text))

@@ -3,8 +3,9 @@
     python experiments/benchmarks/features.py --data FOLDER --featuretools PYTHON
 
 The peer has the Python of its own environment: `featuretools==1.31.0 "pandas<3" "setuptools<80"
-pyarrow`. Each tool has a process of its own, and goes from the files to a Parquet file with the same
-customers and cutoffs. A default `run` then trains on the earlier cutoffs and is tested on the later.
+pyarrow`. Each tool has a process of its own, and goes from the files to a Parquet file with the
+same customers and cutoffs. A default `run` then trains on the earlier cutoffs, and is tested on the
+later ones.
 """
 
 import argparse
@@ -42,7 +43,10 @@ complete_journey:
     coupon_redemptions: {date: redemption_date}
     products: {key: product_id, describes: transactions}
     campaign_descriptions:
-      {key: campaign_id, date: start_date, describes: [campaigns, coupon_redemptions], drop: [end_date]}
+      key: campaign_id
+      date: start_date
+      describes: [campaigns, coupon_redemptions]
+      drop: [end_date]
 """)
 FIRST_TESTED = {"newspaper": "2010-01-01", "complete_journey": "2017-09-01"}
 TIMED = """
@@ -73,15 +77,11 @@ def main():
     )
     for name, recipe in RECIPES.items():
         data = str(arguments.data.resolve() / name)
+        theirs = [arguments.featuretools, "-Wignore", peer, data, "churnflow.parquet"]
         commands = {
             "churnflow": [sys.executable, "-c", TIMED, data],
-            "Featuretools": [
-                arguments.featuretools,
-                peer,
-                data,
-                "churnflow.parquet",
-                "Featuretools.parquet",
-            ],
+            "Featuretools": [*theirs, "Featuretools.parquet"],
+            "Featuretools with windows": [*theirs, "Featuretools with windows.parquet", "windows"],
         }
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)

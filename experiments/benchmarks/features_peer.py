@@ -1,7 +1,8 @@
 """Featuretools on one of the public folders, for the rows of a snapshot. See features.py.
 
 It has its default primitives and depth, and two more that measure recency. Dates that are filled
-in later are declared, so that it does not see them early.
+in later are declared, so that it does not see them early. With `windows` it also makes what
+churnflow makes: the same over the last 30 and 90 days, and counts by frequent category.
 """
 
 import json
@@ -75,24 +76,36 @@ def complete_journey(folder):
 def entities(frames, links):
     tables = ft.EntitySet()
     for name, (frame, key, *date) in frames.items():
+        frame = frame if key == "row" else frame.drop_duplicates(key)
         tables.add_dataframe(frame, name, key, make_index=key == "row", time_index=(*date, None)[0])
     for parent, child, column in links:
         tables.add_relationship(parent, column, child, column)
     return tables
 
 
-def main(folder, snapshot, output):
+def main(folder, snapshot, output, windows=False):
     rows = pd.read_parquet(snapshot)
     id, start = rows.columns[0], time.process_time()
     asked = rows[[id, "cutoff", "label_end", "churn"]].astype({id: int})
-    features, _ = ft.dfs(
-        entityset=globals()[folder.name](folder),
+    asked["time"] = pd.to_datetime(asked["cutoff"])
+    tables = {"newspaper": newspaper, "complete_journey": complete_journey}[folder.name](folder)
+    if windows:
+        tables.add_last_time_indexes()
+        tables.add_interesting_values(max_values=3)
+    common = {"entityset": tables, "include_cutoff_time": False}
+    features, definitions = ft.dfs(
+        **common,
         target_dataframe_name="customers",
-        cutoff_time=asked.assign(time=pd.to_datetime(asked["cutoff"])),
-        include_cutoff_time=False,
+        cutoff_time=asked,
         agg_primitives=[*get_default_aggregation_primitives(), "time_since_last"],
         trans_primitives=[*get_default_transform_primitives(), "time_since"],
     )
+    aggregates = [each for each in definitions if isinstance(each, ft.AggregationFeature)]
+    for days in (30, 90) if windows else ():
+        recent = ft.calculate_feature_matrix(
+            aggregates, **common, cutoff_time=asked[[id, "time"]], training_window=f"{days} days"
+        )
+        features = pd.concat([features, recent.add_suffix(f" {days}")], axis="columns")
     texts = dict.fromkeys(features.select_dtypes(["category", "object"]), "string")
     features.astype(texts).reset_index().to_parquet(output)
     print(json.dumps({"seconds": time.process_time() - start}))

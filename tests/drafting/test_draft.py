@@ -10,12 +10,13 @@ from churnflow.demo_company import DemoCompany
 
 SHOP = """
 CREATE TABLE people (id INTEGER PRIMARY KEY, signed_up TEXT, is_active INTEGER);
-CREATE TABLE orders (id INTEGER PRIMARY KEY, buyer INTEGER REFERENCES people, placed TEXT, total REAL);
+CREATE TABLE orders (id INTEGER PRIMARY KEY, buyer INT REFERENCES people, placed TEXT, total REAL);
 CREATE TABLE items (order_id INTEGER, product_id INTEGER);
 CREATE TABLE products (id INTEGER PRIMARY KEY, colour TEXT);
 CREATE TABLE weather (day TEXT, rain REAL);
 INSERT INTO people VALUES (1, '2023-01-05', 1), (2, '2023-02-05', 0);
-INSERT INTO orders VALUES (1, 1, '2023-03-01', 9.5), (2, 1, '2024-06-01', 3.5), (3, 2, '2023-04-01', 7);
+INSERT INTO orders VALUES (1, 1, '2023-03-01', 9.5), (2, 1, '2024-06-01', 3.5),
+    (3, 2, '2023-04-01', 7);
 INSERT INTO items VALUES (1, 1), (1, 2), (2, 1), (3, 2);
 INSERT INTO products VALUES (1, 'red'), (2, 'blue');
 INSERT INTO weather VALUES ('2023-03-01', 0.5);

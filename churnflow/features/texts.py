@@ -1,0 +1,47 @@
+"""A column of categories is stored as numbers, which are far quicker to sort than texts."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from churnflow.arrays import Ints
+from churnflow.io.raw_column import RawColumn, matches
+from churnflow.schema.levels import level_key
+
+PLAIN = r"^[A-Za-z0-9]+( [A-Za-z0-9]+)*$"
+"""A text whose key is its lower case."""
+
+
+class Texts:
+    """A text's code is its hash, and so depends on no other row."""
+
+    def __init__(self) -> None:
+        self._seen = [pd.Series([], np.array([], np.int64), "str")]
+
+    def encode(self, cells: RawColumn) -> pa.Array:
+        texts = cells.texts.to_pandas()
+        codes = pd.util.hash_array(texts.to_numpy(object), categorize=False).view(np.int64)
+        self._seen.append(texts.set_axis(codes)[~cells.blank])
+        return pa.array(codes[cells.codes], mask=cells.blank[cells.codes])
+
+    @cached_property
+    def by_code(self) -> pd.Series:
+        seen = pd.concat(self._seen)
+        return seen[~seen.index.duplicated()]
+
+    @cached_property
+    def keys(self) -> pd.Series:
+        """By code. Spellings with one key are one level."""
+        texts = pa.array(self.by_code.tolist(), pa.string())
+        odd = ~matches(texts, PLAIN)
+        keys = pa.array(map(level_key, texts.filter(odd).to_pylist()), pa.string())
+        lower = pc.replace_with_mask(pc.utf8_lower(texts), pa.array(odd), keys)
+        return lower.to_pandas().set_axis(self.by_code.index)
+
+    def at(self, codes: pa.ChunkedArray, positions: Ints, *, keys: bool = False) -> pd.Series:
+        """The texts, or their keys, at some positions. Blank at -1."""
+        picked = codes.take(pa.array(positions, mask=positions < 0)).fill_null(0).to_numpy()
+        return (self.keys if keys else self.by_code).reindex(picked).reset_index(drop=True)
