@@ -16,20 +16,20 @@ MOST_FIELDS = {"number": 10, "date": 5, "category": 10}
 
 class Block:
     def __init__(self, customers: Customers, table: Table, anchor: int) -> None:
-        self.customers, self.table = customers, table
+        self.table = table
         chosen = self.chosen = _choose(customers.store, table, anchor)
         columns = [field.column for field in (*chosen.numbers, *chosen.categories)]
         # What may be filled in later comes last, where it cannot change the order of other cells.
         columns += ["term_end", "cancelled"] if table.recipe.is_contract else []
         columns += [field.column for field in chosen.dates]
-        self._arranged = (
+        self._rows_of = (
             customers.arrange(table.relation, ["time", *columns], "time IS NOT NULL")
             if table.dated
             else customers.arrange(table.relation, columns)
         )
 
     def features(self, batch: range, rows: Rows) -> Named:
-        cells = self.customers.rows_of(self._arranged, batch)
+        cells = self._rows_of(batch)
         if self.table.recipe.is_contract:
             return contract_features(self.table, self.chosen, cells, rows)
         return (event_features if self.table.dated else customer_features)(self.chosen, cells, rows)

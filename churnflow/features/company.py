@@ -32,7 +32,9 @@ class Company:
         labelled = self._joiner.joined(recipe.label.table)
         if not labelled.dated:
             raise InputError(f"The label's table {labelled.name!r} needs a `date`.")
-        self.customers = Customers(store, labelled.relation)
+        self.customers = Customers(
+            store, labelled.relation, sum(each.rows for each in loaded.values())
+        )
         subject = Subscribers if labelled.recipe.is_contract else Log
         self.subject: Subscribers | Log = subject(self.customers, labelled, recipe)
         names = [name for name, table in recipe.tables.items() if not table.describes]

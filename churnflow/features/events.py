@@ -40,12 +40,14 @@ def days_of(batch: pa.Table, column: str) -> Floats:
 
 
 def timeline_of(batch: pa.Table, rows: Rows) -> Timeline:
-    return Timeline(batch["customer"].to_numpy(), days_of(batch, "time").astype(np.int64), rows)
+    return Timeline(
+        batch["customer"].to_numpy().astype(np.int64), days_of(batch, "time").astype(np.int64), rows
+    )
 
 
 def customer_features(chosen: Chosen, batch: pa.Table, rows: Rows) -> Named:
     """The columns as they stand, under their own names. A date is blank until it has come."""
-    found = pc.index_in(pa.array(rows.customer), batch["customer"].combine_chunks())
+    found = pc.index_in(pa.array(rows.customer, pa.int32()), batch["customer"].combine_chunks())
     positions = found.fill_null(-1).to_numpy()
     for field in chosen.categories:
         yield field.name, field.texts.at(batch[field.column], positions)

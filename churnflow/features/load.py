@@ -87,7 +87,8 @@ class Loader:
 
     def load(self) -> Table:
         columns = [f"{role} VARCHAR" for role in self.ids]
-        columns += [f"{role} DOUBLE" for role in ("time", "term_end", "cancelled")]
+        ends = ["term_end", "cancelled"] if self.table.is_contract else []
+        columns += [f"{role} DOUBLE" for role in ("time", *ends)]
         self.store.run(f"CREATE TABLE {self.relation} (line BIGINT, {', '.join(columns)})")
         rows, self.unit = 0, "row"
         try:

@@ -35,12 +35,7 @@ OF_MONEY = r"^(general|order)_(\w+_)?spend|^general_(largest_visit|return)"
 
 class Log:
     def __init__(self, customers: Customers, table: Table, recipe: Recipe) -> None:
-        self.customers, self.store, self.table, self.recipe = (
-            customers,
-            customers.store,
-            table,
-            recipe,
-        )
+        self.store, self.table, self.recipe = customers.store, table, recipe
         self.categories, lines = self._typed_lines()
         self.purchases = self.store.create("VIEW", f"FROM {lines} WHERE heading = 'purchases'")
         found = self.store.frame(
@@ -54,7 +49,7 @@ class Log:
             )
         self.span = Span.of(found.groupby("day")["n"].sum())
         self._days = np.sort(found["day"][found["heading"] == "purchases"].to_numpy(np.int64))
-        self._arranged = customers.arrange(
+        self._rows_of = customers.arrange(
             lines, ["time", "-amount AS falling", "category"], "heading IN ('purchases', 'returns')"
         )
         self._usual_gaps: list[pd.Series] = []
@@ -70,7 +65,7 @@ class Log:
 
     def cohort(self, batch: range, cutoffs: list[int], anchor: int, labelled: bool) -> pd.DataFrame:
         """Features and labels of all who bought before each cutoff, by cutoff and customer."""
-        rows = self.customers.rows_of(self._arranged, batch).to_pandas()
+        rows = self._rows_of(batch).to_pandas()
         rows = rows.assign(
             day=np.floor(rows["time"]).astype(np.int32), amount=rows["falling"].abs()
         )

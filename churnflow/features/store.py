@@ -1,4 +1,4 @@
-"""The tables, in DuckDB, which joins and sorts them beyond memory.
+"""The tables, in DuckDB, which joins and counts them beyond memory.
 
 No user's text is ever part of a statement: relations and columns have names that are made here.
 """
@@ -85,6 +85,14 @@ class Store:
 
     def arrow(self, query: str) -> pa.Table:
         return self._connection.sql(query).to_arrow_table()
+
+    def chunks(self, query: str, rows: int) -> pa.RecordBatchReader:
+        return self._connection.sql(query).to_arrow_reader(rows)
+
+    def sorted(self, table: pa.Table) -> pa.Table:
+        """By all its columns, so that nothing depends on the order in which the rows came."""
+        self._connection.register("unsorted", table)
+        return self.arrow("FROM unsorted ORDER BY ALL")
 
     def frame(self, query: str) -> pd.DataFrame:
         return self.arrow(query).to_pandas()

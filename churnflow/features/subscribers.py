@@ -27,26 +27,22 @@ SPIKE = 4
 
 class Subscribers:
     def __init__(self, customers: Customers, table: Table, recipe: Recipe) -> None:
-        self.customers, self.store, self.table, self.recipe = (
-            customers,
-            customers.store,
-            table,
-            recipe,
-        )
+        self.store, self.table, self.recipe = customers.store, table, recipe
+        self._customers = len(customers.ids)
         self.counts: dict[str, int] = {}
         self._seen: Counter[str] = Counter()
         columns = ["time", "term_end", "cancelled"]
-        self._arranged = customers.arrange(table.relation, columns, "time IS NOT NULL")
+        self._rows_of = customers.arrange(table.relation, columns, "time IS NOT NULL")
 
     def period(self, others: list[Span]) -> Period:
         """A term's end is agreed in advance, and so is no sign of how far the data goes."""
-        starts = self.store.days(self._arranged)
-        if starts.empty:
+        starts = self.store.days(self.table.relation)
+        if starts.empty or not self._customers:
             raise InputError(
                 f"Table {self.table.name!r} has no contract with a customer and a start. Check "
                 "`id` and `date`."
             )
-        ends = self.store.days(self._arranged, "cancelled")
+        ends = self.store.days(self.table.relation, "cancelled")
         own = [Span.of(_until_today(days)) for days in (starts, ends) if len(days)]
         last = _last_day(own, others)
         if (
@@ -65,7 +61,7 @@ class Subscribers:
         """The label of all who have cover at each cutoff, by cutoff and customer."""
         label = self.recipe.label
         rows = Rows(np.tile(batch, len(cutoffs)), np.repeat(cutoffs, len(batch)))
-        contracts = Contracts(self.customers.rows_of(self._arranged, batch), rows)
+        contracts = Contracts(self._rows_of(batch), rows)
         kept = contracts.running > 0
         eve = contracts.begun.at(contracts.term_end).since_last == 1
         self._seen.update(covered=kept.sum(), on_the_eve=(eve & ~kept).sum())

@@ -157,6 +157,11 @@ def _without_blank_rows(block: RawTable) -> RawTable:
     for name in block.cells:
         if not len(blank):
             return block
+        if block.cells[name].dtype == pd.ArrowDtype(pa.string()):  # far quicker than a RawColumn
+            blank = blank[
+                (block.cells[name].str.strip() == "").to_numpy(bool, na_value=True)[blank]
+            ]
+            continue
         suspects = RawColumn(replace(block, cells=block.cells[[name]]).take(blank), name)
         blank = blank[suspects.empty[suspects.codes]]
     return block.take(np.delete(np.arange(len(block)), blank)) if len(blank) else block

@@ -81,8 +81,9 @@ def main():
         commands = {
             "churnflow": [sys.executable, "-c", TIMED, data],
             "Featuretools": [*theirs, "Featuretools.parquet"],
-            "Featuretools with windows": [*theirs, "Featuretools with windows.parquet", "windows"],
         }
+        if name == "complete_journey":  # on the newspaper's 34 cutoffs it takes too long
+            commands["With windows"] = [*theirs, "With windows.parquet", "windows"]
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe, sort_keys=False))

@@ -6,6 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from churnflow.features import customers
+from churnflow.io import spool
 from tests.features.companies import TABLES, day, random_company, snapshot_of
 
 SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.integration) for seed in range(2, 12))]
@@ -114,6 +115,7 @@ def test_batches_do_not_show(label, monkeypatch):
     options = {"recipe": {"label": LABELS[label]}, "cutoffs": "2023-02-01,2024-01-01"}
     whole = snapshot_of(random_company(0), **options)
     monkeypatch.setattr(customers, "BATCH_ROWS", 700)
+    monkeypatch.setattr(spool, "IN_MEMORY", 20_000)
     batched = snapshot_of(random_company(0), **options)
     assert_frame_equal(batched.table, whole.table, check_exact=True)
     assert batched.warnings == whole.warnings
