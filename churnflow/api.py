@@ -70,6 +70,8 @@ def run(data: TableLike = None, **options: Any) -> CommandResult:
 def demo(data: str | PathLike[str] | None = None, **options: Any) -> CommandResult:
     """Write generated customers to a file, and `run` on them.
 
+    With `company`, write a generated company's tables to that SQLite file instead.
+
     >>> result = churnflow.demo(trials=0)
     """
     return _call("demo", data=data, **options)
@@ -171,9 +173,10 @@ def monitor(scores: TableLike = None, outcomes: TableLike = None, **options: Any
 
 @_with_options
 def snapshot(log: TableLike = None, **options: Any) -> CommandResult:
-    """Turn a transaction log into a table with one row for each customer and cutoff.
+    """Turn a transaction log, or the tables of a `recipe`, into a row for each customer and cutoff.
 
-    That is the result's `table`. It is written to a file only if `output` is given.
+    That is the result's `table`. It is written only if `output` is given. Given a folder or a
+    database's URL and no recipe, it drafts one, which is the result's `recipe`.
 
     >>> table = churnflow.snapshot(purchases, id="customer_id", date="day", amount="paid").table
     """

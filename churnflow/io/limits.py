@@ -8,7 +8,6 @@ from churnflow.errors import InputError
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 10_000
 MAX_CELLS = 400_000_000
-MAX_LOG_LINES = 50_000_000
 MAX_LEVELS = 100_000
 MAX_CLASSES = 100
 MIN_CLASS_ROWS = 10
@@ -26,12 +25,4 @@ def check_size(name: str, rows: int, columns: int) -> None:
         raise InputError(
             f"{name} has at least {rows:,} rows of {columns:,} columns, and the limits are "
             f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells. Train on a sample of the customers."
-        )
-
-
-def check_log_size(name: str, lines: int, columns: int) -> None:
-    """Refuse a transaction log, of which only a few columns are held."""
-    if lines > MAX_LOG_LINES:
-        raise InputError(
-            f"{name} has more than the limit of {MAX_LOG_LINES:,} lines. Split it by customer."
         )

@@ -17,7 +17,7 @@ from churnflow.errors import InputError
 from churnflow.io import excel, headers, typed_files
 from churnflow.io.delimited import read_delimited
 from churnflow.io.formats import TEXT, format_of
-from churnflow.io.limits import SizeCheck, check_log_size, check_size
+from churnflow.io.limits import SizeCheck, check_size
 from churnflow.io.raw_column import RawColumn, text_of
 from churnflow.io.sql.read import read_database
 from churnflow.io.table import RawTable
@@ -60,19 +60,6 @@ def read_chunks(
         notes = tuple(note for note in chunk.notes if note not in said)
         said.update(notes)
         yield replace(chunk, notes=notes, reread=reread, file_evidence=file_evidence)
-
-
-def read_columns(
-    data: str | Source,
-    options: FileOptions,
-    wanted: Collection[str],
-    optional: Collection[str] = (),
-) -> RawTable:
-    """Only some columns of a long file, such as a transaction log."""
-    blocks = _blocks(data, options, wanted, check_log_size)
-    parts = [_narrowed(block, wanted, optional) for block in blocks]
-    reread = partial(_blocks, data, options, wanted)
-    return replace(_joined(parts), reread=reread, file_evidence={})
 
 
 def _narrowed(block: RawTable, wanted: Collection[str], optional: Collection[str]) -> RawTable:

@@ -79,8 +79,10 @@ def test_run_finds_drivers_that_are_planted_in_three_tables(workspace):
     later = churnflow.snapshot(recipe=recipe, cutoffs="2025-09-01,2025-10-01,2025-11-01").table
     risks = company.risks.astype({"customer_id": str, "cutoff": str})
     later = later.merge(risks.rename(columns={"probability": "truth"}))
-    scores = churnflow.score(later, model=found.model_uri).table.sort_values("row")["probability"]
-    truth, auc = (roc_auc_score(later["churn"], each) for each in (later["truth"], scores))
-    print(truth, auc)
+    later = pd.concat(
+        month.merge(churnflow.score(month, model=found.model_uri).table, on="customer_id")
+        for _, month in later.groupby("cutoff")
+    )
+    truth, auc = (roc_auc_score(later["churn"], later[each]) for each in ("truth", "probability"))
     assert truth > 0.75
     assert auc > truth - 0.02

@@ -1,8 +1,11 @@
 import json
 import re
 import shlex
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -34,6 +37,20 @@ def test_the_tutorial_runs_as_it_stands(workspace):
     assert " = " in calls["reason_1"][0]
     offers = pd.read_csv("offers.csv")
     assert (offers["prediction"] != offers["second"]).all()
+
+
+@pytest.mark.integration
+def test_the_database_tutorial_ends_with_a_call_list_in_the_database(workspace):
+    for line in "".join(blocks("databases.md", "sh")).replace("\\\n", "").splitlines():
+        workspace.json(line.removeprefix("churnflow "))
+    assert Path("recipe.yaml").read_text().endswith(*blocks("databases.md", "yaml"))
+
+    joined = "SELECT * FROM calls JOIN customers USING (customer_id) ORDER BY rank"
+    with closing(sqlite3.connect("crm.db")) as database:
+        calls = pd.read_sql(joined, database)
+    assert calls["rank"].tolist() == list(range(1, 101))
+    assert calls["probability"].mean() > 0.15
+    assert calls["reason_1"].str.match("subscriptions_|tickets_|payments_|visits_").all()
 
 
 @pytest.mark.integration

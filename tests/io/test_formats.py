@@ -14,7 +14,7 @@ import pytest
 from churnflow.data.dataset import load_dataset
 from churnflow.errors import InputError
 from churnflow.io import limits
-from churnflow.io.read import read_columns, read_file
+from churnflow.io.read import read_file
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.schema.columns import ids_of
 
@@ -134,8 +134,5 @@ def test_an_oversized_parquet_file_is_refused_from_its_footer(table, save, monke
     content = table.to_parquet()
     without_rows = save(content[:5] + bytes(500) + content[505:])
     monkeypatch.setattr(limits, "MAX_ROWS", 50)
-    monkeypatch.setattr(limits, "MAX_LOG_LINES", 50)
     with pytest.raises(InputError, match="130 rows of 9 columns"):
         read_file(without_rows, PLAIN, [])
-    with pytest.raises(InputError, match="limit of 50 lines"):
-        read_columns(without_rows, PLAIN, ["customer"])

@@ -11,7 +11,7 @@ from churnflow.errors import InputError
 from churnflow.features.snapshot import take_snapshot
 from churnflow.io import limits
 from churnflow.io import read as reading
-from churnflow.io.read import read_chunks, read_columns, read_file
+from churnflow.io.read import read_chunks, read_file
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.snapshot import SnapshotOptions
 from churnflow.options.source import Frame
@@ -108,12 +108,9 @@ def test_an_unusable_frame_says_why(change, message, table):
 
 def test_an_oversized_frame_is_refused_except_for_scoring(table, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 50)
-    monkeypatch.setattr(limits, "MAX_LOG_LINES", 50)
     frame = Frame(table, "data")
     with pytest.raises(InputError, match="130 rows of 9 columns"):
         read_file(frame, PLAIN, [])
-    with pytest.raises(InputError, match="limit of 50 lines"):
-        read_columns(frame, PLAIN, ["customer"])
     assert sum(map(len, read_chunks(frame, PLAIN, ["customer"]))) == 130
 
 
