@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from uuid import UUID
 
 import pandas as pd
 
 from churnflow.errors import InputError
 from churnflow.io.read import read_chunks
+from churnflow.io.sql.read import holds_uuids
 from churnflow.io.sql.write import check_table, write_database
 from churnflow.io.write import check_output, write_table
 from churnflow.options.files import FileOptions
@@ -41,4 +43,6 @@ def own_ids(ids: pd.Series, source: Source, column: str) -> pd.Series:
         return ids
     chunks = read_chunks(source, FileOptions(), [column])
     own = pd.concat(chunk.cells.squeeze(axis="columns").drop_duplicates() for chunk in chunks)
-    return pd.Series(with_type_of(own, ids), ids.index)
+    typed = pd.Series(with_type_of(own, ids), ids.index)
+    is_uuid = isinstance(source, Database) and holds_uuids(source, column)
+    return typed.astype(object).map(UUID, na_action="ignore") if is_uuid else typed

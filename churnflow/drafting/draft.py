@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from churnflow.data.keys import CUTOFF
 from churnflow.drafting.guesses import Keys, customer_id, guess_label, guess_tables
 from churnflow.drafting.profiles import Profile, profiles_of
 from churnflow.errors import InputError
+from churnflow.io.sql.write import OUR_COLUMNS
 from churnflow.options.files import FileOptions
 from churnflow.options.snapshot import SnapshotOptions
 from churnflow.options.source import Database
@@ -23,8 +23,6 @@ from churnflow.schema.parsing import AmbiguityError
 HISTORY_DAYS = 90
 MOST_DAYS, FEWEST_DAYS = 730, 270
 """From the first cutoff to the end of the data."""
-OUR_COLUMNS = {CUTOFF, "scored_on"}
-"""A table with one of them is a snapshot or a list."""
 ADVICE = """\
 # A draft, guessed from names, keys and dates. Check each line:
 # - `term_end` is an end agreed in advance. An end that is written when it comes is `cancelled`.
@@ -59,7 +57,7 @@ def draft_recipe(place: Path | Database, options: SnapshotOptions, home: Path) -
     lines = [
         *map(_line, recipe.items()),
         "tables:",
-        *(f"  {_line(each)}" for each in tables.items()),
+        *(f"  {_line(each)}{_other_dates(profiles[each[0]], each[1])}" for each in tables.items()),
     ]
     lines += [
         f"  # {name!r} is left out: it has no rows, no way to a customer, or no date."
@@ -72,6 +70,13 @@ def draft_recipe(place: Path | Database, options: SnapshotOptions, home: Path) -
 def _line(pair: tuple[str, object]) -> str:
     style = {"default_flow_style": True, "sort_keys": False, "allow_unicode": True, "width": 10**6}
     return str(yaml.safe_dump(dict([pair]), **style)).strip()[1:-1]
+
+
+def _other_dates(table: Profile, keys: Keys) -> str:
+    """A comment, where a date had to be chosen among several."""
+    taken = [*keys.values(), *keys.get("drop", ())]
+    others = [name for name in table.of_kind("date") if name not in taken]
+    return f"  # other dates: {', '.join(map(repr, others))}" if others and "date" in keys else ""
 
 
 def _source(place: Path | Database, home: Path) -> str:

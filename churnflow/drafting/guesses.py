@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from churnflow.drafting.profiles import Profile, words
 from churnflow.errors import InputError
-from churnflow.features.doubts import RARE, STATUS_NAME
+from churnflow.features.doubts import RARE, seems_rewritten
 from churnflow.features.events import AMOUNT_NAME
 from churnflow.io.headers import find, listing
 
@@ -14,10 +14,11 @@ Keys: TypeAlias = dict[str, Any]
 
 CUSTOMER = r"cust|client|household|member|subscriber|user|account|patient|donor|buyer|person"
 CONTRACT = r"subscr|contract|polic|plan|member|licen|lease|agreement"
-START = r"start|begin|from|creat|open|sign|join|effective|order"
+START = r"start|begin|from|effective"
+ENTERED = r"creat|open|sign|join|order"
 END = r"\bend|expir|until|\bto\b"
-CANCELLED = r"cancel|terminat|churn|closed|left"
-LATER = rf"{END}|{CANCELLED}|birth|dob|due|updat|modif|resol|ship"
+CANCELLED = r"cancel|terminat|churn|closed|left|laps"
+LATER = rf"{END}|{CANCELLED}|birth|dob|due|updat|modif|resol|ship|trial"
 
 
 def customer_id(profiles: dict[str, Profile]) -> str:
@@ -51,9 +52,12 @@ def guess_tables(profiles: dict[str, Profile], id: str) -> dict[str, Keys]:
                 tables[name] = keys
     for name, keys in tables.items():
         roles = set(map(str, keys.values()))
-        suspects = [c for c in profiles[name].kinds if STATUS_NAME.search(c) and c not in roles]
-        dates = profiles[name].of_kind("date") if "date" in keys else []
-        keys |= {"drop": drop} if (drop := [c for c in suspects if c not in dates]) else {}
+        drop = [
+            column
+            for column, kind in profiles[name].kinds.items()
+            if column not in roles and seems_rewritten(column, kind == "date" and "date" in keys)
+        ]
+        keys |= {"drop": drop} if drop else {}
     return {name: keys for name, keys in tables.items() if _is_usable(profiles[name], tables, id)}
 
 
@@ -78,9 +82,10 @@ def _first(**candidates: list[str]) -> Keys:
 def _dates(table: Profile, id: str | None = None) -> Keys:
     """A table with one row a customer has no date, unless it holds contracts."""
     dates = [name for name in table.of_kind("date") if not re.search(LATER, words(name))]
-    starts = [name for name in dates if re.search(START, words(name))]
+    starts = [name for kind in (START, ENTERED) for name in dates if re.search(kind, words(name))]
     keys = _first(date=starts or dates)
-    ends, cancellations = table.of_kind("date", END), table.of_kind("date", CANCELLED)
+    ends = sorted(table.of_kind("date", END), key=lambda name: "trial" in words(name))
+    cancellations = table.of_kind("date", CANCELLED)
     is_single = id in table.unique
     if keys and id and (is_single or re.search(CONTRACT, words(table.name))):
         if ends and not cancellations and (is_single or table.blank[ends[0]] > RARE):
@@ -109,8 +114,7 @@ def _as_child(table: Profile, profiles: dict[str, Profile], tables: dict[str, Ke
         parent = profiles[name]
         if column := _link(table, parent):
             tables[name] = {"key": parent.key} | tables[name]
-            renamed = {} if column == parent.key else {"foreign_key": column}
-            return _dates(table) | {"parent": name} | renamed
+            return _dates(table) | {"parent": name} | _foreign_key(column, parent)
     return {}
 
 
@@ -120,9 +124,12 @@ def _as_lookup(table: Profile, profiles: dict[str, Profile], tables: dict[str, K
         return {}
     column = next(iter(links.values()))
     described = [name for name in links if links[name] == column]
-    renamed = {} if column == table.key else {"foreign_key": column}
     dates = _dates(table) if any("date" not in tables[name] for name in described) else {}
-    return {"key": table.key} | dates | {"describes": described} | renamed
+    return {"key": table.key} | dates | {"describes": described} | _foreign_key(column, table)
+
+
+def _foreign_key(column: str, other: Profile) -> Keys:
+    return {} if column == other.key and words(column) != "id" else {"foreign_key": column}
 
 
 def _is_usable(table: Profile, tables: dict[str, Keys], id: str) -> bool:

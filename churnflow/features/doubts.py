@@ -11,9 +11,20 @@ from churnflow.schema.dates import spell_date
 STATUS_NAME = re.compile(
     r"(?i)^(?!marital|civil).*status|(?<![a-z])(is)?(in)?active"
     r"|churn|cancel|terminat|closed|deleted|resolved|lifetime"
-    r"|(?<![a-z])(current|last|latest|left|ended|renewed)(?![a-z])"
+    r"|(?<![a-z])(left|ended|renewed)(?![a-z])"
 )
+MOVING_NAME = re.compile(r"(?i)updat|modif|(?<![a-z])(current|last|latest|next)(?![a-z])")
 RARE = 0.02
+
+
+def seems_rewritten(name: str, dates_an_event: bool) -> bool:
+    """An event's other date is hidden until it has come. That is safe unless it then moves on.
+
+    >>> [seems_rewritten(name, True) for name in ("closed_on", "updated_at", "LastPaidOn")]
+    [False, True, True]
+    """
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return bool(MOVING_NAME.search(spaced) or (not dates_an_event and STATUS_NAME.search(spaced)))
 
 
 def undated_warnings(blocks: list[Block]) -> list[str]:
@@ -21,8 +32,9 @@ def undated_warnings(blocks: list[Block]) -> list[str]:
     warnings, others = [], []
     for table, chosen in ((block.table, block.chosen) for block in blocks):
         plain = [field.name for field in (*chosen.categories, *chosen.numbers)]
-        dates = [] if table.dated else [field.name for field in chosen.dates]
-        if suspects := [name for name in (*plain, *dates) if STATUS_NAME.search(name)]:
+        suspects = [name for name in plain if seems_rewritten(name, False)]
+        suspects += [each.name for each in chosen.dates if seems_rewritten(each.name, table.dated)]
+        if suspects:
             warnings.append(
                 f"Table {table.name!r}: {listing(suspects)} cannot be dated. If such a column is "
                 "rewritten as things happen, today's value gives the label away. Name it in "

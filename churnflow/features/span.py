@@ -14,6 +14,7 @@ SHORTEST_GAP_DAYS = 7
 SPARSENESS = 20
 """Stray lines are at least this many times sparser than the lines next to them."""
 FEWEST_LINES = 20
+RECENT_DAYS = 90
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,25 @@ class Span:
     last: int
     lull: float
     """For so many days it may have no line without having stopped."""
+    lines: int
+    recent_gap: float
+    """The most days from one line to the next, among its last days."""
 
     @classmethod
     def of(cls, lines_by_day: pd.Series) -> Self:
         days, lines = lines_by_day.index.to_numpy(np.float64), lines_by_day.to_numpy()
         lull = _long_gap(days) if lines.sum() >= FEWEST_LINES and len(days) > 2 else np.inf
-        return cls(-_last_day(-days[::-1], lines[::-1]), _last_day(days, lines), lull)
+        first, last = -_last_day(-days[::-1], lines[::-1]), _last_day(days, lines)
+        gaps = np.diff(days[days <= last][-RECENT_DAYS:])
+        recent_gap = gaps.max() if len(gaps) >= FEWEST_LINES else np.inf
+        return cls(first, last, lull, int(lines.sum()), recent_gap)
 
     def has_stopped(self, day: int) -> bool:
         return day - self.last > self.lull
+
+    def is_silent_until(self, day: int) -> bool:
+        """For longer than it has lately been, which in a busy table is a day."""
+        return self.has_stopped(day) or day - self.last >= self.recent_gap
 
 
 def _long_gap(days: Floats) -> float:

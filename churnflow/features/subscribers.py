@@ -45,9 +45,8 @@ class Subscribers:
         ends = self.store.days(self.table.relation, "cancelled")
         own = [Span.of(_until_today(days)) for days in (starts, ends) if len(days)]
         last = _last_day(own, others)
-        if (
-            ahead := sum(days[days.index > last].sum() for days in (starts, ends))
-        ) and not self.recipe.until:
+        ahead = sum(days[days.index > last].sum() for days in (starts, ends))
+        if ahead and not self.recipe.until:
             self.store.warnings.append(
                 f"The data is taken to end on {spell_date(last)}, and the {ahead:,} starts and "
                 f"cancellations of {self.table.name!r} after it to be dated in advance. If the "
@@ -100,12 +99,12 @@ def _until_today(days: pd.Series) -> pd.Series:
 def _last_day(own: list[Span], others: list[Span]) -> int:
     """The last day of the other tables, of the starts or of the cancellations.
 
-    What trails on for a while after the rest has stopped was dated in advance. If it is the
-    contracts that stop, later events do not make up for them.
+    What trails on for a while after a busier table has stopped was dated in advance. If it is
+    the contracts that stop, later events do not make up for them.
     """
-    reached, *rest = [*sorted(others, key=_last)[-1:], *own]
+    reached, *rest = [*sorted(others, key=lambda span: -span.lines), *own]
     for span in rest:
-        is_ahead = reached.has_stopped(span.last) and span.last - reached.last <= LONGEST_NOTICE
+        is_ahead = reached.is_silent_until(span.last) and span.last - reached.last <= LONGEST_NOTICE
         reached = reached if is_ahead else max(reached, span, key=_last)
     stopped = all(span.has_stopped(reached.last) or span.last < own[0].last for span in own)
     return max(map(_last, own)) if stopped else reached.last
@@ -123,6 +122,11 @@ def _rate_warnings(cutoffs: pd.DataFrame) -> list[str]:
         ]
     rates = cutoffs.loc[cutoffs["churners"] >= FEWEST_CUSTOMERS, "churn_rate"]
     usual = cutoffs["churn_rate"].median()
+    if usual > HIGHEST_RATE and cutoffs["churners"].sum() >= FEWEST_CUSTOMERS:
+        return [
+            f"The usual churn rate is {usual:.1%}. Check that `term_end` and `cancelled` name the "
+            "contracts' ends, and that renewals are in the table."
+        ]
     if not rates.max() > min(HIGHEST_RATE, SPIKE * usual):
         return []
     beside = f", against a usual {usual:.1%}" if len(cutoffs) > 2 else ""

@@ -87,6 +87,7 @@ class Recipe(Options):
         except ValidationError as error:
             raise InputError(without_secrets(_explain(error))) from None
         _check_links(recipe.tables)
+        _check_keys(recipe.tables)
         _check_label(recipe)
         return recipe
 
@@ -263,6 +264,16 @@ def _check_links(tables: Mapping[str, TableRecipe]) -> None:
     except CycleError as error:
         circle = " -> ".join(error.args[1])
         raise InputError(f"The tables lead in a circle: {circle}. Remove one link.") from None
+
+
+def _check_keys(tables: Mapping[str, TableRecipe]) -> None:
+    for name, table in tables.items():
+        key = tables[table.parent].key if table.parent else table.describes and table.key
+        if str(key).lower() == "id" and not table.foreign_key:
+            raise InputError(
+                f"Table {name!r} is joined by a `key` named {key!r}, which would match one table's "
+                "own ids with another's. Name the column that refers to it in `foreign_key`."
+            )
 
 
 def _check_label(recipe: Recipe) -> None:

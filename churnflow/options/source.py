@@ -61,7 +61,7 @@ Destination: TypeAlias = Path | Database
 
 
 def is_url(value: object) -> bool:
-    return isinstance(value, str) and bool(re.match(r"[A-Za-z][\w+]+://", value))
+    return isinstance(value, str) and bool(re.match(r"(jdbc:)?[A-Za-z][\w+]+://", value))
 
 
 def relative_to(folder: Path, location: str) -> str | Path:

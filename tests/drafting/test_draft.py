@@ -73,3 +73,14 @@ def test_the_public_folders(folder, cutoff, customers, churners, shared_data):
     assert len(recipe["tables"]) == 6
     counts = churnflow.snapshot(recipe=recipe, cutoffs=cutoff).counts
     assert (counts["rows"], counts["churners"]) == (customers, churners)
+
+
+def test_the_draft_chooses_among_dates_and_drops_those_that_move_on(workspace):
+    contracts = DemoCompany(100).tables["subscriptions"]
+    for name in "trial_ends_at", "created_at", "updated_at":
+        contracts.insert(0, name, contracts["starts"])
+    workspace.write("subscriptions.csv", contracts.rename(columns={"cancelled_on": "LapseDate"}))
+    text = churnflow.snapshot(".").recipe
+    keys = {"date": "starts", "term_end": "ends", "cancelled": "LapseDate", "drop": ["updated_at"]}
+    assert yaml.safe_load(text)["tables"]["subscriptions"] == keys
+    assert "# other dates: 'created_at', 'trial_ends_at'" in text

@@ -68,6 +68,23 @@ def test_neither_a_terms_end_nor_a_booking_extends_the_data():
     assert "dated in advance" in " ".join(taken.warnings)
 
 
+@pytest.mark.parametrize("ahead", [2, 45])
+def test_a_renewal_and_its_bill_in_advance_do_not_extend_the_data(ahead):
+    company = random_company(0, customers=200)
+    company["contracts"].loc[: ahead - 1, "start"] = day(600 + np.arange(ahead))
+    company["bills"].loc[: 3 * ahead - 1, "sent"] = day(600 + np.arange(3 * ahead) // 3)
+    company["contracts"]["stopped"] = company["contracts"]["stopped"].where(lambda d: d < day(600))
+    taken = snapshot_of(company, label="none")
+    assert set(taken.table["cutoff"]) == {"2024-08-23"}
+    assert "dated in advance" in " ".join(taken.warnings)
+
+
+def test_a_date_that_moves_on_is_pointed_out():
+    company = random_company(0)
+    company["calls"] = company["calls"].rename(columns={"solved": "UpdatedAt"})
+    assert "'calls': 'UpdatedAt' cannot be dated" in " ".join(snapshot_of(company).warnings)
+
+
 def test_later_events_do_not_make_up_for_contracts_that_stop():
     company = random_company(0, customers=100)
     contracts = company["contracts"][lambda rows: rows["start"] < day(400)]
@@ -146,6 +163,7 @@ def test_a_table_whose_dates_are_ambiguous_is_read_as_the_others_are(tmp_path):
         ({"contracts": {"key": "contract", "term_end": "end"}}, {}, "'contracts'.*Give it `date`"),
         ({}, {"label": {"table": "calls", "kind": "contract"}}, "does not fit table 'calls'"),
         ({}, {"label": {"table": "calls", "amount": "minute"}}, "'minute'.*'calls'.*'minutes'"),
+        ({"prices": {"key": "id", "describes": "contracts"}}, {}, "'prices'.*`foreign_key`"),
         ({}, {"grace": 3}, "`grace`. It belongs in `label`"),
         ({}, {"cutoffs": {"from": "2023-05-01", "every": "moon"}}, "`every` cannot be 'moon'"),
     ],

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
+import churnflow
 from churnflow.errors import InputError, StorageError
 from churnflow.io.read import read_file
 from churnflow.io.sql import read
@@ -121,3 +122,45 @@ def test_postgresqls_own_types_and_schemas(server):
         write_database([pd.DataFrame({"x" * 64: [1]})], Database(server, "calls"))
     with pytest.raises(StorageError, match="does not exist"):
         cells(f"{server}_typo", "calls")
+
+
+def test_a_script_cannot_end_the_read_only_transaction(url):
+    write_database([FRAME], Database(url, "calls"))
+    with pytest.raises(InputError, match="several statements"):
+        cells(url, query="SELECT id FROM calls; COMMIT; DELETE FROM calls; COMMIT")
+    assert cells(url, query="SELECT ';' AS a FROM calls; -- all") == {"a": [";"] * 3}
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        ["CREATE TABLE calls (id INTEGER PRIMARY KEY)"],
+        ["CREATE TABLE calls (id INTEGER)", "CREATE VIEW recent AS SELECT * FROM calls"],
+    ],
+)
+def test_a_table_of_the_companys_own_is_not_replaced(url, statements):
+    execute(url, *statements)
+    with pytest.raises(InputError, match="holds other data"):
+        check_table(Database(url, "calls"), [])
+
+
+def test_a_table_that_was_made_for_the_list_keeps_its_key_and_types(url):
+    execute(url, "CREATE TABLE calls (scored_on DATE, id INTEGER PRIMARY KEY, p NUMERIC(5, 2))")
+    check_table(Database(url, "calls"), [])
+    listed = pd.DataFrame({"id": [7], "p": [0.25], "scored_on": ["2025-01-31"]})
+    write_database([listed], Database(url, "calls"))
+    assert str(cells(url, "calls")["scored_on"][0]) == "2025-01-31"
+    with pytest.raises(sa.exc.IntegrityError):
+        execute(url, "INSERT INTO calls (id) VALUES (7)")
+
+
+@pytest.mark.services
+def test_uuids_stay_uuids(server):
+    execute(
+        server,
+        "CREATE TABLE orders AS SELECT md5((n / 9)::text)::uuid AS who, "
+        "'2024-01-01'::date + n AS day, 5 AS paid FROM generate_series(0, 89) n",
+    )
+    roles = {"id": "who", "date": "day", "amount": "paid", "label": "none"}
+    churnflow.snapshot(server, table="orders", output=server, output_table="today", **roles)
+    assert len(cells(server, query="SELECT who FROM today JOIN orders USING (who)")["who"]) == 90

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
+from uuid import UUID
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
+import sqlparse
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.io import headers
@@ -22,6 +24,7 @@ BLOCK_CELLS = 500_000
 _fetched: WeakKeyDictionary[Database, Spool] = WeakKeyDictionary()
 """A command may read its input several times, and must find the same rows in the same order. A
 database promises neither, so it is asked once."""
+_uuid_columns: WeakKeyDictionary[Database, set[str]] = WeakKeyDictionary()
 
 
 def read_database(database: Database, wanted: Collection[str]) -> Iterator[RawTable]:
@@ -33,8 +36,16 @@ def read_database(database: Database, wanted: Collection[str]) -> Iterator[RawTa
         first += len(cells)
 
 
+def holds_uuids(database: Database, column: str) -> bool:
+    """Of a table that has been read, in which they became text."""
+    return headers.find(column, _uuid_columns.get(database, [])) is not None
+
+
 def _fetch(database: Database) -> Iterator[pa.Table]:
-    spool = Spool()
+    spool, uuids = Spool(), _uuid_columns.setdefault(database, set())
+    # A COMMIT would end the read-only transaction, and let the next statement write.
+    if len(sqlparse.split(sqlparse.format(database.query or "", strip_comments=True))) > 1:
+        raise InputError("The query has several statements. Give one SELECT.")
     with connect(database) as connection:
         streaming = {"stream_results": True, "no_parameters": True}
         if database.query:
@@ -45,6 +56,7 @@ def _fetch(database: Database) -> Iterator[pa.Table]:
         names = headers.column_names(list(result.keys()), database.name)
         for rows in result.partitions(BLOCK_CELLS // len(names)):
             block = pa.table([_column(cells) for cells in zip(*rows, strict=True)], names)
+            uuids.update(n for n, cell in zip(names, rows[0], strict=True) if type(cell) is UUID)
             spool.append(block)
             yield block
     _fetched[database] = spool
