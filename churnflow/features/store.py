@@ -4,7 +4,7 @@ No user's text is ever part of a statement: relations and columns have names tha
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from tempfile import TemporaryDirectory, gettempdir
@@ -113,7 +113,8 @@ def open_store() -> Iterator[Store]:
         settings: dict[str, Any] = SETTINGS | {"temp_directory": folder, "threads": threads}
         try:
             with duckdb.connect(config=settings) as connection:
-                connection.execute("SET enable_progress_bar = false")
+                with suppress(duckdb.InvalidInputException):  # a notebook that could show none
+                    connection.execute("SET enable_progress_bar = false")
                 yield Store(connection)
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise StorageError(
