@@ -26,7 +26,7 @@ def customer_codes(raw: RawTable, options: TableOptions) -> Ints | None:
     cells = RawColumn(raw, name)
     if name != options.id and len(cells.counts) < FEWEST_IDS:
         return None
-    codes, _ = id_codes(cells)
+    codes = id_codes(cells)
     codes, distinct = pd.factorize(np.where(codes < 0, -1 - np.arange(len(raw)), codes))
     return None if len(distinct) == len(raw) else codes.astype(np.int64)
 

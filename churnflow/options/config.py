@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import yaml
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.options.base import Options, flag
@@ -107,5 +108,10 @@ def _explain(error: ValidationError) -> str:
     name = str(problem["loc"][0])
     if problem["type"] == "missing":
         return f"{name!r} is required. Give it directly (see --help) or in --config."
-    expected = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{flag(name)} cannot be {shorten(repr(problem['input']), 200)}: {expected}."
+    given = shorten(repr(problem["input"]), 200)
+    return f"{flag(name)} cannot be {given}: {expectation(problem)}."
+
+
+def expectation(problem: ErrorDetails) -> str:
+    """Pydantic's message, as the end of a sentence."""
+    return problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")

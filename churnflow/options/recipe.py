@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.options.base import Names, Options, flag
-from churnflow.options.config import read_yaml
+from churnflow.options.config import expectation, read_yaml
 from churnflow.options.files import FileOptions, iso_day
 from churnflow.options.snapshot import LabelOptions, SnapshotOptions
 from churnflow.options.source import Database, Frame, Source, relative_to
@@ -228,8 +228,7 @@ def _explain(error: ValidationError) -> str:
         elsewhere = " It belongs in `label`." if key in Label.model_fields else ""
         advice = elsewhere or did_you_mean(key, keys) or f" Its keys are {', '.join(keys)}."
         return f"{where} has no key `{key}`.{advice}"
-    expected = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{where}: `{key}` cannot be {problem['input']!r}: {expected}."
+    return f"{where}: `{key}` cannot be {problem['input']!r}: {expectation(problem)}."
 
 
 def _check_links(tables: Mapping[str, TableRecipe]) -> None:

@@ -138,11 +138,11 @@ def ids_of(raw: RawTable, name: str) -> Array:
     return np.asarray(cells.written.to_numpy(zero_copy_only=False)[cells.codes])
 
 
-def id_codes(cells: RawColumn) -> tuple[Ints, Array]:
-    """Each row's position among the distinct ids, or -1 if it has none, and those ids' keys."""
+def id_codes(cells: RawColumn) -> Ints:
+    """Each row's position among the distinct ids, or -1 if it has none."""
     keys = pd.Series(id_keys(cells.written.to_pylist()), dtype="str")
-    codes, ids = pd.factorize(keys.mask(keys == ""), sort=True)
-    return codes.astype(np.int32)[cells.codes], ids.to_numpy()
+    codes, _ = pd.factorize(keys.mask(keys == ""), sort=True)
+    return np.asarray(codes, np.int32)[cells.codes]
 
 
 def with_type_of(own: pd.Series, ids: pd.Series) -> pd.api.extensions.ExtensionArray:
