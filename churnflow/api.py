@@ -172,6 +172,19 @@ def monitor(scores: TableLike = None, outcomes: TableLike = None, **options: Any
 
 
 @_with_options
+def recalibrate(
+    scores: TableLike = None, outcomes: TableLike = None, **options: Any
+) -> CommandResult:
+    """Register the champion again, with its probabilities shifted to a past list's churn rate.
+
+    The ranking stays. The new version becomes champion if it is shown to be better calibrated.
+
+    >>> result = churnflow.recalibrate(calls, customers)
+    """
+    return _call("recalibrate", scores=scores, outcomes=outcomes, **options)
+
+
+@_with_options
 def snapshot(log: TableLike = None, **options: Any) -> CommandResult:
     """Turn a transaction log, or the tables of a `recipe`, into a row for each customer and cutoff.
 

@@ -21,7 +21,7 @@ class DemoCompany:
     `risks` has each subscriber's probability of leaving, on the first of each month.
     """
 
-    def __init__(self, customers: int = 3000, seed: int = 0) -> None:
+    def __init__(self, customers: int = 3000, seed: int = 0, until: str = "2025-12") -> None:
         random = self._random = np.random.default_rng(seed)
         self._rows: dict[str, list[pd.DataFrame]] = defaultdict(list)
         self._ids = np.arange(1001, 1001 + customers)
@@ -33,7 +33,10 @@ class DemoCompany:
         self._keenness, self._trouble = random.gamma(4, 1, customers), random.gamma(1, 1, customers)
         self._contract, self._left = np.zeros(customers, np.int64), np.full(customers, NEVER)
         self._cancelled: dict[int, np.datetime64] = {}
-        for month in range(len(MONTHS)):
+        self._region = random.choice(["North", "East", "South", "West"], customers)
+        self._born = np.datetime64("1950-01-01") + random.integers(20_000, size=customers)
+        self._last = np.datetime64(until, "M")
+        for month in range(int((self._last >= MONTHS).sum())):
             self._live(month)
         self.tables = self._tables()
         self.risks = self.tables.pop("risks")
@@ -56,20 +59,20 @@ class DemoCompany:
         self._use(staying, month)
 
     def _log_odds(self, cutoff: np.datetime64) -> Floats:
-        def recent(table: str, days: int, query: str) -> Ints:
-            if not self._rows[table]:
-                return np.zeros_like(self._ids)
-            rows = pd.concat(self._rows[table][-4:], ignore_index=True)
-            who = rows.loc[(rows["day"] >= cutoff - days) & rows.eval(query), "who"]
-            return np.bincount(who, minlength=len(self._ids))
-
         return (
             -4.4
-            + 1.1 * np.minimum(recent("tickets", 90, "topic == 'Billing'"), 3)
-            + 1.3 * np.minimum(recent("payments", 90, "outcome == 'Failed'"), 2)
-            + 0.5 * np.maximum(3 - recent("visits", 30, "minutes > 0"), 0)
+            + 1.1 * np.minimum(self._recent("tickets", cutoff - 90, "topic == 'Billing'"), 3)
+            + 1.3 * np.minimum(self._recent("payments", cutoff - 90, "outcome == 'Failed'"), 2)
+            + 0.5 * np.maximum(3 - self._recent("visits", cutoff - 30, "minutes > 0"), 0)
             + 0.3 * self._rise
         )
+
+    def _recent(self, table: str, since: np.datetime64, query: str) -> Ints:
+        if not self._rows[table]:
+            return np.zeros_like(self._ids)
+        rows = pd.concat(self._rows[table][-4:], ignore_index=True)
+        who = rows.loc[(rows["day"] >= since) & rows.eval(query), "who"]
+        return np.bincount(who, minlength=len(self._ids))
 
     def _sign(self, who: Ints, month: int) -> None:
         self._contract[who] = self._contract.max() + 1 + np.arange(len(who))
@@ -122,13 +125,12 @@ class DemoCompany:
             tables[name].insert(0, "customer_id", self._ids[tables[name].pop("who")])
         del tables["payments"]["who"]
         tickets, contracts = tables["tickets"], tables["subscriptions"]
-        tickets["closed_on"] = tickets["closed_on"].where(tickets["closed_on"] < MONTHS[-1] + 1)
+        tickets["closed_on"] = tickets["closed_on"].where(tickets["closed_on"] < self._last + 1)
         contracts["cancelled_on"] = contracts["subscription_id"].map(self._cancelled)
         customers = {
             "customer_id": self._ids,
-            "region": self._random.choice(["North", "East", "South", "West"], len(self._ids)),
-            "born": np.datetime64("1950-01-01")
-            + self._random.integers(20_000, size=len(self._ids)),
+            "region": self._region,
+            "born": self._born,
             "status": np.where(np.isnat(self._left), "Active", "Closed"),
         }
         return {"customers": pd.DataFrame(customers), "plans": pd.DataFrame(PLANS)} | tables

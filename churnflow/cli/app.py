@@ -23,6 +23,7 @@ from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.money import MoneyOptions
 from churnflow.options.registry import GateOptions
+from churnflow.options.source import Sources
 from churnflow.options.studies import TrackingOptions
 from churnflow.tracking import ADOPTED_RUN
 
@@ -98,7 +99,8 @@ def _execute(
 ) -> None:
     if directory is not None:
         os.chdir(folder(directory))
-    options = resolve(COMMANDS[name].options, {k: v for k, v in given.items() if v != ""}, config)
+    given = {option: value for option, value in given.items() if value not in ("", [])}
+    options = resolve(COMMANDS[name].options, given, config)
     if getattr(options, "output", "") is None and not getattr(options, "drafting", False):
         raise InputError(
             "'output' is required. Give --output a .csv, .xlsx or .parquet file, or a URL."
@@ -108,7 +110,7 @@ def _execute(
     terminal.show_result(result, as_json=json)
     if result.process:
         _serve(result.process)
-    raise typer.Exit(REFUSED if result.refused else 0)
+    raise typer.Exit(REFUSED if result.refused else result.exit_status)
 
 
 def _serve(process: Popen[bytes]) -> None:
@@ -119,7 +121,8 @@ def _serve(process: Popen[bytes]) -> None:
 
 def _parameter(command: Command, name: str, field: FieldInfo) -> Parameter:
     """None stands for "not given", so that a config file's value can show through."""
-    kind: Any = bool if field.annotation is bool else str
+    kinds: dict[Any, Any] = {bool: bool, Sources: list[str]}
+    kind = kinds.get(field.annotation, str)
     if name in command.arguments:
         info = typer.Argument(metavar=name.upper(), help=field.description, show_default=False)
     else:
@@ -141,7 +144,7 @@ def _parameter(command: Command, name: str, field: FieldInfo) -> Parameter:
 
 def _metavar(annotation: Any) -> str:
     if get_origin(annotation) is tuple:
-        return "LIST"
+        return "FILE" if annotation == Sources else "LIST"
     if inner := [each for each in get_args(annotation) if each is not NoneType]:
         return _metavar(inner[0])
     return {int: "N", float: "X", Path: "FILE", date: "DAY"}.get(annotation, "TEXT")

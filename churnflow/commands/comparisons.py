@@ -18,6 +18,6 @@ multiclass_command = partial(comparison_command, "multiclass", multiclass.study)
 
 def tune_command(options: TuneOptions, progress: Progress) -> CommandResult:
     study = Study.read("tune", options, progress, options.value_columns)
-    split = holdout_split(study.dataset, study.test, options.seed)
+    split = holdout_split(study.dataset, study.test, options.seed, options.test_periods)
     with study.tracked() as run:
         return study.publish(run, tune.study(study.task, split, options, study.watched(run)))

@@ -5,10 +5,12 @@ from churnflow.errors import InputError, StorageError
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.model.gate import Decision, evaluate_gate
+from churnflow.model.gate import AnyModel, Decision, evaluate_gate
 from churnflow.options.registry import PromoteOptions, RollbackOptions
 from churnflow.options.search import RunOptions
 from churnflow.progress import Progress
+from churnflow.tracking.foreign import load_any_model
+from churnflow.tracking.models import ForeignModelError
 from churnflow.tracking.registry import CHAMPION, Registry, open_registry
 
 MOST_JUDGEMENTS = 5
@@ -21,15 +23,22 @@ def promote_command(options: PromoteOptions, progress: Progress) -> CommandResul
     with open_registry(options.name) as registry:
         registry.require(options.version)
         registry.recover()
-        model = registry.load(options.version)
-        raw = read_file(options.data, options, [model.schema.target]) if options.data else None
+        try:
+            model = load_version(registry, options.version, trusted=options.trust_model)
+        except ForeignModelError:
+            if not options.force:
+                raise
+            model = None
+        target = model.schema.target if isinstance(model, Model) else options.target
+        wanted = [target] if target else []
+        raw = read_file(options.data, options, wanted) if options.data else None
         return put_to_gate(registry, options.version, model, raw, options)
 
 
 def put_to_gate(
     registry: Registry,
     version: int,
-    model: Model,
+    model: AnyModel | None,
     raw: RawTable | None,
     options: PromoteOptions | RunOptions,
 ) -> CommandResult:
@@ -37,18 +46,37 @@ def put_to_gate(
     for _ in range(MOST_JUDGEMENTS):
         champion = registry.alias(CHAMPION)
         if champion == version:
-            decision, outcome = Decision(False, "It is the champion already."), "refused"
-            break
+            decision = Decision(False, "It is the champion already.")
+            return _told(registry, version, champion, decision, "refused")
         decision = _decision(registry, champion, model, raw, options)
-        outcome = "forced" if options.force else "promoted" if decision.passed else "refused"
-        if registry.record_decision(version, champion, decision, outcome, options.policy):
-            break
-    else:
-        raise StorageError(
-            f"The champion of {registry.name!r} changed {MOST_JUDGEMENTS} times while version"
-            f" {version} was being judged, and it was not promoted. Give `promote` again later."
-        )
+        if told := record_outcome(
+            registry, version, champion, decision, options.force, options.policy
+        ):
+            return told
+    raise StorageError(
+        f"The champion of {registry.name!r} changed {MOST_JUDGEMENTS} times while version"
+        f" {version} was being judged, and it was not promoted. Give `promote` again later."
+    )
 
+
+def record_outcome(
+    registry: Registry,
+    version: int,
+    champion: int | None,
+    decision: Decision,
+    force: bool,
+    policy: str,
+) -> CommandResult | None:
+    """None if the champion has been replaced meanwhile."""
+    outcome = "forced" if force else "promoted" if decision.passed else "refused"
+    if not registry.record_decision(version, champion, decision, outcome, policy):
+        return None
+    return _told(registry, version, champion, decision, outcome)
+
+
+def _told(
+    registry: Registry, version: int, champion: int | None, decision: Decision, outcome: str
+) -> CommandResult:
     promoted = outcome != "refused"
     done = {"promoted": "is the new champion", "forced": "was forced in as champion"}
     summary = f"Version {version} of {registry.name} {done.get(outcome, 'was not promoted')}."
@@ -60,9 +88,29 @@ def put_to_gate(
     )
 
 
-def champion_of(registry: Registry, version: int | None) -> Model | None:
+def load_version(registry: Registry, version: int, *, trusted: bool) -> AnyModel:
+    if trusted:
+        return load_any_model(registry.client, registry.uri(version))
     try:
-        return registry.load(version) if version else None
+        return registry.load(version)
+    except ForeignModelError:
+        raise ForeignModelError(
+            f"Version {version} of {registry.name!r} is not churnflow's, and loading it runs its"
+            " code. Give --trust-model to test it, or --force to do without the test."
+        ) from None
+
+
+def champion_of(
+    registry: Registry, version: int | None, options: PromoteOptions | RunOptions
+) -> AnyModel | None:
+    if version is None:
+        return None
+    typed = options.against if isinstance(options, RunOptions) else ()
+    own = {registry.uri(version), f"models:/{registry.name}@{CHAMPION}"}
+    try:
+        return load_version(registry, version, trusted=options.trust_model or bool(own & {*typed}))
+    except ForeignModelError:
+        raise
     except InputError as error:
         raise InputError(
             f"The champion of {registry.name!r} cannot be read, so only --force can replace it."
@@ -73,19 +121,26 @@ def champion_of(registry: Registry, version: int | None) -> Model | None:
 def _decision(
     registry: Registry,
     champion: int | None,
-    model: Model,
+    model: AnyModel | None,
     raw: RawTable | None,
     options: PromoteOptions | RunOptions,
 ) -> Decision:
     if raw is None:
         return Decision(False, "No file was given to test it on.")
+    if model is None:
+        return Decision(False, "It is not churnflow's, and was not loaded.")
     try:
-        rival = champion_of(registry, champion)
+        rival = champion_of(registry, champion, options)
     except InputError:
         if not options.force:
             raise
         return Decision(False, "The champion could not be read.")
-    return evaluate_gate(model, rival, raw, options, options)
+    try:
+        return evaluate_gate(model, rival, raw, options, options)
+    except InputError as error:
+        if not options.force:
+            raise
+        return Decision(False, str(error))
 
 
 def rollback_command(options: RollbackOptions, progress: Progress) -> CommandResult:

@@ -28,6 +28,7 @@ class CommandResult:
     """Where to look next: files, URIs and links, by label."""
     html: str | None = None
     refused: bool = False
+    exit_status: int = 0
     process: Popen[bytes] | None = None
     load_table: Callable[[], pd.DataFrame] | None = None
     """In place of a `table` that may not fit in memory, until it is asked for."""

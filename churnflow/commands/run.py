@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,23 @@ from churnflow.commands.promote import champion_of, put_to_gate
 from churnflow.commands.result import CommandResult
 from churnflow.commands.study import Study
 from churnflow.errors import InputError
-from churnflow.evaluation.holdout import holdout_split
+from churnflow.evaluation.holdout import HoldoutSplit, holdout_split
 from churnflow.io.read import read_file
+from churnflow.io.table import RawTable
+from churnflow.model.foreign import UNKNOWN_ROWS, ForeignModel
+from churnflow.model.gate import NEEDS_NEW_ROWS
 from churnflow.options.base import flag
 from churnflow.options.files import FileOptions
 from churnflow.options.search import RunOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
-from churnflow.redaction import with_password_variable
+from churnflow.redaction import with_password_variable, without_secrets
+from churnflow.tracking.foreign import load_any_model
 from churnflow.tracking.models import log_model
 from churnflow.tracking.registry import Registry, refuse_unity_catalog, telling_of_changes
+from churnflow.training.refit import refitted
+from churnflow.training.report import REFITTED
+from churnflow.training.rivals import Rival
 from churnflow.training.train import train_model
 
 SYNTHETIC = "These customers are synthetic: the figures show how churnflow works, and nothing else."
@@ -33,44 +41,72 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
     if options.name:
         refuse_unity_catalog()
     study = Study.read(command, options, progress, options.value_columns)
-    split = holdout_split(study.dataset, study.test, options.seed)
+    split = holdout_split(study.dataset, study.test, options.seed, options.test_periods)
+    target = study.dataset.schema.target
+    labelled = cache(lambda: read_file(options.test or options.data, options, [target]))
     with telling_of_changes() as watched, study.tracked() as run:
         registry = Registry(run.client, options.name) if options.name else None
         if registry:
             watched.append(registry)
             champion = registry.check(run.id)
-            if not options.force:
-                champion_of(registry, champion)
-        result, model = train_model(study.task, split, options, study.watched(run))
+            rival = None if options.force else champion_of(registry, champion, options)
+            if isinstance(rival, ForeignModel):
+                _check_foreign_champion(rival, study, split, labelled())
+        rivals = [
+            Rival.of(
+                without_secrets(uri, uri),
+                load_any_model(run.client, uri),
+                *(study.task, split, labelled(), options),
+            )
+            for uri in options.against
+        ]
+        trained = train_model(study.task, split, options, study.watched(run), rivals)
+        result, model = trained.result, trained.model
+        if options.refit:
+            rows = study.dataset.followed_by(study.test) if study.test else study.dataset
+            model = refitted(model, trained.recipe, rows, options, study.resources)
+            result = result.adding(REFITTED)
         if command == "demo":
             result = result.adding(SYNTHETIC)
         progress.begin("Logging the model")
         model_id = log_model(
             run, model, f"{options.name or Path(study.dataset.name).stem} {result.winner}"
         )
+        refit = {"refit": "true"} if options.refit else {}
         figures = {f"test/{name}": value for name, value in result.test.items()}
-        run.log(figures, tags={"winner": result.winner}, model_id=model_id)
+        run.log(figures, tags={"winner": result.winner} | refit, model_id=model_id)
         uri = f"models:/{model_id}"
         fields: dict[str, Any] = {"winner": result.winner, "test": result.test, "model_uri": uri}
+        fields |= trained.tables
         scoring = _score_command_line(options, uri) if result.usable else ""
         result = result.advising(scoring)
         published = study.publish(run, result)
 
         if registry:
             progress.begin("Applying the gate")
-            raw = read_file(options.test or options.data, options, [model.schema.target])
             # --as-of is the day of DATA, and a test file has a day of its own.
             judging = options.model_copy(update={"as_of": None}) if options.test else options
             version = registry.register(model_id, run.id)
-            gate = put_to_gate(registry, version, model, raw, judging)
+            registry.tag(version, refit)
+            gate = put_to_gate(registry, version, trained.model, labelled(), judging)
             result, scoring = result.adding(gate.summary), ""
             if gate.fields["champion"]:
-                scoring = _score_command_line(options, f"models:/{options.name}@champion")
+                if gate.fields["promoted"] or not isinstance(rival, ForeignModel):
+                    scoring = _score_command_line(options, f"models:/{options.name}@champion")
                 result = result if gate.fields["promoted"] else result.adding(KEEP_THE_CHAMPION)
             published = study.amend(run, result.advising(scoring), published)
             fields |= gate.fields
     links = {"Model": uri} | ({"To write the list": scoring} if scoring else {})
     return replace(published, fields=published.fields | fields, links=published.links | links)
+
+
+def _check_foreign_champion(
+    champion: ForeignModel, study: Study, split: HoldoutSplit, raw: RawTable
+) -> None:
+    """Whatever would stop the gate shows before the search."""
+    if split.random:
+        raise InputError(f"{UNKNOWN_ROWS.format(champion.name)} {NEEDS_NEW_ROWS}")
+    champion.scores(study.task, raw.at(split.test.lines), split.test, study.options)
 
 
 def _score_command_line(options: RunOptions, uri: str) -> str:

@@ -14,18 +14,22 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats
+from churnflow.commands.exclusions import excluded
 from churnflow.commands.output import check_destination, own_ids, write_output
 from churnflow.commands.result import CommandResult
 from churnflow.data.dataset import read_extra_columns
 from churnflow.errors import InputError
 from churnflow.inspection.reasons import CAUTION, effects, reasons
+from churnflow.io import headers
 from churnflow.io.read import read_chunks
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.model.listing import MODEL, ROW, SCORED_ON, ranked
+from churnflow.model.listing import MODEL, ROW, SCORED_ON, in_order
+from churnflow.model.profile import ColumnProfile
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.options.registry import ScoreOptions
 from churnflow.options.source import Database
+from churnflow.policy.targeting import WHY_NOT
 from churnflow.progress import Progress
 from churnflow.schema.columns import id_keys, ids_of, times_of
 from churnflow.schema.reference_day import ReferenceDays
@@ -67,23 +71,27 @@ class ScoredFile:
     def _chunks(self) -> Iterator[RawTable]:
         schema, policy, options = self.model.schema, self.model.policy, self.options
         wanted = [*schema.features, *policy.value_columns, *filter(None, [options.id])]
+        wanted += options.carry
         return read_chunks(options.data, options, wanted, schema.day_columns)
 
 
 def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
-    check_destination(options.output, options.data)
+    check_destination(options.output, options.data, *options.exclude)
     progress.begin("Loading the model")
     logged = open_model(options.model)
     model = replace(logged.model, policy=logged.model.policy.with_terms(dict(options)))
     options = options.model_copy(update={"id": options.id or model.schema.id})
+    if options.exclude and not options.id:
+        raise InputError("--exclude goes by id, and the model has none. Name the column in --id.")
 
     progress.begin(f"Scoring {options.data.name}")
     file = ScoredFile(model, options)
-    rows, everyone, warnings = _score_everyone(file)
+    counts, everyone, warnings = _score_everyone(file)
     listed = everyone.iloc[: options.top]
-    if options.reasons:
+    if options.reasons and len(listed):
         progress.begin("Finding reasons")
         listed = listed.join(_reasons(file, listed.index))
+    listed = listed[sorted(listed, key=lambda name: name == WHY_NOT)]
     origin = {MODEL: logged.uri, SCORED_ON: date.today().isoformat()}
     listed = listed.assign(**origin)
     table = listed.reset_index(drop=True)
@@ -93,13 +101,17 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
         [table if isinstance(options.output, Database) else listed], options.output
     )
 
-    fields: dict[str, Any] = {"rows": rows, "customers": len(everyone), "listed": len(listed)}
+    fields: dict[str, Any] = counts | {"customers": len(everyone), "listed": len(listed)}
     fields |= {"output": output} | origin
     figures, sentences = model.policy.outlook(everyone, len(listed))
     fields |= figures
     summary = " ".join(
         [f"Scored {len(everyone):,} customers, and listed {len(listed):,}.", *sentences]
     )
+    if model.schema.other_classes:
+        summary += " The probabilities assume that one of the classes of --classes is bought."
+    if options.exclude:
+        summary += f" {counts['excluded']:,} more are left off by --exclude."
     warnings += model.policy.warnings
     if reference := file.reference:
         fields["as_of"] = reference.latest
@@ -110,10 +122,10 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
     return CommandResult(fields, summary, [*model.doubts, *warnings], table, links=links)
 
 
-def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
-    """The number of rows, the whole ranked list, and the warnings."""
+def _score_everyone(file: ScoredFile) -> tuple[dict[str, int], pd.DataFrame, list[str]]:
+    """The numbers of rows and of excluded customers, the whole ranked list, and the warnings."""
     model, options = file.model, file.options
-    detector, parts, values = DriftDetector(model.profiles), [], []
+    detector, parts, values = DriftDetector(_watched(model, options)), [], []
     warnings: list[str] = []
     for chunk, X in file.features():
         detector.see(X)
@@ -124,18 +136,29 @@ def _score_everyone(file: ScoredFile) -> tuple[int, pd.DataFrame, list[str]]:
     table = pd.concat(parts, ignore_index=True)
     keys = id_keys(table[options.id].tolist()) if options.id else None
     periods = file.periods() if keys is not None and _repeats(keys) else None
-    everyone = ranked(table, keys, periods, model.policy)
+    customers = everyone = in_order(table, keys, periods, model.policy)
     if keys is None:
         everyone.insert(0, ROW, everyone.index + 1)
     else:
-        warnings += _id_warnings(keys, len(everyone), periods is not None)
+        warnings += _id_warnings(keys, len(customers), periods is not None)
+        barred, notes = excluded(keys[customers.index], options.exclude, options.id or "")
+        everyone, warnings = customers[~barred], warnings + notes
+    everyone = model.policy.decide(everyone.assign(rank=np.arange(1, len(everyone) + 1)))
 
-    drift = detector.warnings(len(table) / len(everyone))
+    drift = detector.warnings(len(table) / len(customers))
     warnings += _day_warnings(file)
     if drift and options.strict:
         heading = f"{options.data.name} has drifted, so no list was written:"
-        raise InputError("\n".join([heading, *drift, *_day_warnings(file)]))
-    return len(table), everyone, [*warnings, *drift]
+        advice = "Columns that may move can be named in --allow-drift."
+        raise InputError("\n".join([heading, *drift, *_day_warnings(file), advice]))
+    counts = {"rows": len(table), "excluded": len(customers) - len(everyone)}
+    return counts, everyone, [*warnings, *drift]
+
+
+def _watched(model: Model, options: ScoreOptions) -> list[ColumnProfile]:
+    features = model.schema.features
+    allowed = headers.require(options.allow_drift, features, "--allow-drift: the model")
+    return [profile for profile in model.profiles if profile.name not in allowed]
 
 
 def _scored(
@@ -145,6 +168,12 @@ def _scored(
     table = model.policy.annotate(predictions, values)
     if options.id in (*table, MODEL, SCORED_ON):
         raise InputError(f"The list has a column {options.id!r} of its own. Rename the id column.")
+    own = {*table, ROW, MODEL, SCORED_ON, *(f"reason_{n + 1}" for n in range(options.reasons))}
+    for name in reversed(dict.fromkeys(chunk.require(options.carry))):
+        if headers.find(name, list(own)):
+            raise InputError(f"The list has a column {name!r} of its own. Rename it to --carry it.")
+        if not (options.id and chunk.find(options.id) == name):
+            table.insert(0, name, chunk.cells[name].array)
     if options.id:
         table.insert(0, options.id, pd.array(ids_of(chunk, options.id), dtype="str"))
     return table
@@ -187,5 +216,5 @@ def _reasons(file: ScoredFile, listed: pd.Index) -> pd.DataFrame:
             found = effects(
                 model.ensemble.probabilities, wanted, model.profiles, model.task.risk_class
             )
-            parts.append(reasons(found, wanted, model.schema.spell, file.options.reasons))
+            parts.append(reasons(found, wanted, model.schema, model.profiles, file.options.reasons))
     return pd.concat(parts)

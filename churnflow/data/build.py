@@ -1,5 +1,6 @@
 """The first look at a training table: each column's role and type, and the audit."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from churnflow.io.raw_column import RawColumn, matches
 from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
 from churnflow.schema.columns import NO_ID, Column
+from churnflow.schema.holdings import constant_column
 from churnflow.schema.infer import InferredColumn, infer_column
 from churnflow.schema.labels import class_codes, small_classes
 from churnflow.schema.rounding import id_column
@@ -61,8 +63,13 @@ def resolve(raw: RawTable, options: TableOptions) -> TableOptions:
     return options.model_copy(update=single | lists)
 
 
-def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) -> TypedTable:
-    """Type and audit a table, given resolved options and the target's classes, if it has one."""
+def build_table(
+    raw: RawTable, options: TableOptions, classes: tuple[str, ...], owned: Collection[str] = ()
+) -> TypedTable:
+    """Type and audit a table, given resolved options and the target's classes, if it has one.
+
+    The `owned` columns are features in any case, and rule classes out by design.
+    """
     warnings, roles = list(raw.notes), {}
     y: Ints = np.empty(0, dtype=np.int64)
     if options.target is not None:
@@ -88,6 +95,7 @@ def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) 
         for name in raw.cells
         if name not in roles
     }
+    inferred |= {name: _holding(raw, name, inferred.get(name), options) for name in owned}
     values = {name: found.values for name, found in inferred.items() if found.column}
     X = pd.DataFrame(values, index=pd.RangeIndex(len(raw)), copy=False)
     keys = identify(raw, options.id, options.group, X)
@@ -104,7 +112,7 @@ def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) 
     if classes and (small := small_classes(raw, y, classes)):
         warnings.append(f"Too {small}.")
     elif classes:
-        scores = leak_scores(X, y, keys.groups, customers)
+        scores = leak_scores(X.drop(columns=list(owned)), y, keys.groups, customers)
         if raw.find(LABEL_END):
             # A snapshot's features predate its label, so certainty in some rows is no leak.
             own = [name for name in scores if name.startswith(SNAPSHOT_PREFIXES)]
@@ -119,6 +127,17 @@ def build_table(raw: RawTable, options: TableOptions, classes: tuple[str, ...]) 
     report = audit.Audit(len(raw), described, audit.count_positives(y, classes), warnings, leaks)
     columns = tuple(found.column for found in inferred.values() if found.column)
     return TypedTable(raw, X, y, columns, keys, period, times, report)
+
+
+def _holding(
+    raw: RawTable, name: str, found: InferredColumn | None, options: TableOptions
+) -> InferredColumn:
+    if found is None:
+        raise InputError(f"--owned needs the column {name!r}. Take it out of --drop.")
+    if found.column:
+        return found
+    column = constant_column(cells := RawColumn(raw, name))
+    return InferredColumn(column.kind, found.missing, "", (), column, column.read(cells, options))
 
 
 def _class_note(y: Ints, classes: tuple[str, ...]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,10 @@ import pyarrow as pa
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.data.audit import Audit, ColumnAudit, count_positives, drop_unlabelled
 from churnflow.data.build import TypedTable, build_table, resolve
+from churnflow.data.classes import offered_classes, without_other_classes, without_repeat_purchases
 from churnflow.data.hashing import Hashes, column_bits, combine, float_bits, hash_rows
 from churnflow.data.keys import identify, label_ends, periods
+from churnflow.data.segments import segments_of
 from churnflow.errors import InputError
 from churnflow.io.headers import listing
 from churnflow.io.raw_column import RawColumn
@@ -24,6 +26,7 @@ from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.source import Source
+from churnflow.options.studies import ChoiceOptions, SegmentOptions
 from churnflow.schema.columns import numbers_of, times_of
 from churnflow.schema.labels import class_codes, learn_classes, small_classes
 from churnflow.schema.reference_day import STAMP, ReferenceDays, RelativeDates
@@ -31,7 +34,7 @@ from churnflow.schema.schema import Schema
 
 ROW_ARRAYS = (
     *("y", "groups", "customer_hashes", "id_hashes", "times", "label_ends"),
-    *("value_hashes", "prefix_hashes"),
+    *("value_hashes", "prefix_hashes", "lines"),
 )
 
 
@@ -63,6 +66,10 @@ class Dataset:
     """Of each row's features as they were written."""
     prefix_hashes: Hashes | None
     """Without an id: of the row and all above it, which tells equal rows of one file apart."""
+    lines: Ints
+    """Where each row is in its file."""
+    segments: dict[str, pd.Categorical]
+    """By the columns of --by."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -74,6 +81,7 @@ class Dataset:
         The levels' spellings count, since a model that is cached under it knows them by those.
         """
         digest = hashlib.sha256(json.dumps([self.schema.kinds, self.schema.classes]).encode())
+        digest.update(json.dumps(self.schema.owned).encode() if self.schema.owned else b"")
         for _, column in self.X.items():
             digest.update(column_bits(column).astype("<u8").tobytes())
             if isinstance(column.dtype, pd.CategoricalDtype):
@@ -105,8 +113,22 @@ class Dataset:
             self,
             X=self.X.iloc[rows].reset_index(drop=True),
             extra_columns={name: values[rows] for name, values in self.extra_columns.items()},
+            segments={name: values[rows] for name, values in self.segments.items()},
             **{name: values[rows] for name, values in arrays.items() if values is not None},
         )
+
+    def followed_by(self, more: Self) -> Self:
+        """With the rows of a file that was read like this one. What only one has is lost."""
+        arrays: dict[str, Any] = {}
+        for name in ROW_ARRAYS:
+            parts = getattr(self, name), getattr(more, name)
+            arrays[name] = None if any(part is None for part in parts) else np.concatenate(parts)
+        hashes = arrays["customer_hashes"]
+        arrays["groups"] = None if hashes is None else pd.factorize(hashes)[0]
+        X = pd.concat([self.X, more.X], ignore_index=True)
+        X = X.astype(dict.fromkeys(self.X.select_dtypes("category"), "category"))
+        extra = {n: np.r_[own, more.extra_columns[n]] for n, own in self.extra_columns.items()}
+        return replace(self, X=X, extra_columns=extra, segments={}, **arrays)
 
 
 def load_dataset(
@@ -117,7 +139,7 @@ def load_dataset(
     any_positive: bool = False,
 ) -> Dataset:
     """Read, type and audit a training file. See `dataset_from`."""
-    wanted = [_target(options), *_named(options), *extra]
+    wanted = [_target(options), *_named(options), *extra, *_by(options)]
     data = dataset_from(
         read_file(source, options, wanted), options, extra, any_positive=any_positive
     )
@@ -134,14 +156,18 @@ def dataset_from(
     With `any_positive`, two labels need no --positive, and are taken in sorted order.
     """
     options = resolve(raw, options)
-    labels = RawColumn(raw, _target(options))
-    classes = learn_classes(labels, options.positive, any_positive=any_positive)
+    target = _target(options)
+    choice = options if isinstance(options, ChoiceOptions) else None
+    raw, classes, owned = offered_classes(raw, options, choice, any_positive=any_positive)
+    labels = RawColumn(raw, target)
     if small := small_classes(raw, class_codes(labels, classes), classes):
         raise InputError(
             f"{raw.name}: in the target {labels.name!r}, too {small}. Export more customers, "
             "or correct, merge or blank such labels."
+            + " --classes N keeps only the commonest."
+            * bool(choice and len(classes) > 3)
         )
-    table = build_table(raw, options, classes)
+    table = build_table(raw, options, classes, list(owned.values()))
     if leaks := table.audit.leaks:
         raise InputError(
             f"{raw.name}: leak found. Alone, {'each of ' if len(leaks) > 1 else ''}"
@@ -154,6 +180,7 @@ def dataset_from(
             "empty or dropped. `churnflow audit` shows how each was read."
         )
     schema = Schema(table.columns, labels.name, classes, options.id, options.group, table.period)
+    schema = replace(schema, owned=owned, other_classes=bool(choice and choice.classes))
     schema, reference = _with_relative_dates(schema, table.raw, options)
     table.audit.warnings.extend(reference.warnings)
     return _assemble(table, schema, reference, options.horizon, extra, options)
@@ -184,7 +211,13 @@ def _assemble(
         read_extra_columns(table.raw, table.X, extra, options),
         hashes,
         np.cumsum(combine(hashes, positions)) if table.keys.ids is None else None,
+        table.raw.lines,
+        {name: segments_of(table.raw, name, options) for name in _by(options)},
     )
+
+
+def _by(options: FileOptions) -> tuple[str, ...]:
+    return options.by if isinstance(options, SegmentOptions) else ()
 
 
 def _with_relative_dates(
@@ -228,6 +261,9 @@ def dataset_like(
 
     `row_periods` has the period of each labelled row, where another model knows them.
     """
+    if schema.other_classes:
+        raw = without_other_classes(raw, schema.target, schema.classes)
+    raw = without_repeat_purchases(raw, schema.labels_of(raw), schema.classes, schema.owned)
     y = schema.labels_of(raw)
     unlabelled = int((y < 0).sum())
     if unlabelled == len(y):

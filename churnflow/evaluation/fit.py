@@ -11,13 +11,14 @@ import pandas as pd
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
-from churnflow.arrays import Floats, Ints
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import interruptible
 from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, describe
 from churnflow.evaluation.folds import Fold
 from churnflow.evaluation.scoring import Scoring
 from churnflow.learners.convergence import collected_warnings
 from churnflow.learners.folds import fit_in_groups
+from churnflow.schema.holdings import without_owned
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Rows:
     X: pd.DataFrame
     y: Ints
     groups: Ints | None = None
+    owned: Mask | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +78,8 @@ class _FoldFitter:
         fitted, warnings = self._fit(candidate, train)
         if candidate.postprocess:
             fitted = candidate.postprocess(fitted, train, self.y)
-        scores = _scores(self.scoring, fitted, test)
+        owned = None if self.rows.owned is None else self.rows.owned[self.tested]
+        scores = without_owned(_scores(self.scoring, fitted, test), owned)
         extras = candidate.extract(fitted, train, self.y) if candidate.extract else {}
         return FoldResult(scores, perf_counter() - started, extras, warnings)
 

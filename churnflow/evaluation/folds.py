@@ -75,6 +75,11 @@ def holdout(dataset: Dataset, tested: Mask, description: str) -> Folds:
     return _checked(Folds(np.where(tested, 0, UNTESTED)[np.newaxis], description), dataset)
 
 
+def second_class(y: Ints) -> int:
+    """The rows of the second most frequent class. Of two classes, that is usually the churners."""
+    return int(np.sort(np.bincount(y, minlength=2))[-2])
+
+
 def require_every_class(dataset: Dataset, rows: Mask, where: str, least: int = 2) -> None:
     """Two rows are the fewest that give a class a variance."""
     classes = dataset.schema.classes

@@ -1,20 +1,23 @@
 """The holdout: rows that no search or fit sees, so that the headline figures are unbiased."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from churnflow.arrays import Ints, Mask
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import require_every_class
+from churnflow.evaluation.folds import require_every_class, second_class
 from churnflow.learners.folds import stratified_group_folds
 
 ONE_IN = 5
 
 FEWEST_TO_TRAIN = 5
 """Rows of each class: one for each fold of the search."""
+
+FEWEST_TO_GATE = 20
+"""Fresh rows needed of each of two classes. Below this the test's level cannot be trusted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +34,18 @@ class HoldoutSplit:
     """Whether the test rows were drawn from the same population as the training rows."""
 
 
-def holdout_split(dataset: Dataset, test: Dataset | None, seed: int) -> HoldoutSplit:
-    """A test file, else the latest period, else a fifth of the customers, else of the rows."""
+def holdout_split(
+    dataset: Dataset, test: Dataset | None, seed: int, periods: int = 1
+) -> HoldoutSplit:
+    """A test file, else the latest periods, else a fifth of the customers, else of the rows."""
+    times = dataset.times
+    is_panel = test is None and times is not None and times.min() < times.max()
+    if periods > 1 and not is_panel:
+        raise InputError("--test-periods needs a --time column of several periods, and no --test.")
     if test is not None:
         return against_file(dataset, test)
-    schema, times = dataset.schema, dataset.times
-    if schema.time and times is not None and times.min() < times.max():
-        latest = times == times.max()
-        description = f"the latest period, {schema.spell(schema.time, times.max())}"
-        return _split(dataset.take(~latest), dataset.take(latest), description)
+    if is_panel and times is not None:
+        return _by_time(dataset, times, periods)
 
     tested, description = _fifth(dataset, seed)
     _require_testable(dataset, tested, "the test set")
@@ -47,6 +53,36 @@ def holdout_split(dataset: Dataset, test: Dataset | None, seed: int) -> HoldoutS
     return HoldoutSplit(
         train, test, description, Fingerprints.of(train), dataset.customers, random=True
     )
+
+
+def _by_time(dataset: Dataset, times: Floats, count: int) -> HoldoutSplit:
+    periods, schema = np.unique(times), dataset.schema
+    if count >= len(periods):
+        raise InputError(f"--test-periods {count} leaves none of the {len(periods)} to train on.")
+    first, last = (schema.spell(schema.time or "", periods[at]) for at in (-count, -1))
+    description = f"the latest period, {last}"
+    if count > 1:
+        description = f"the latest {count} periods, {first} to {last}"
+    tested = times >= periods[-count]
+    advice = [] if second_class(dataset.y[tested]) >= FEWEST_TO_GATE else [more_periods(dataset)]
+    try:
+        split = _split(dataset.take(~tested), dataset.take(tested), description)
+    except InputError as error:
+        raise InputError(" ".join([str(error), *advice]).strip()) from None
+    few = f"The holdout has under {FEWEST_TO_GATE} rows of a second class, too few for the gate."
+    split.warnings.extend(f"{few} {each}".strip() for each in advice)
+    return replace(split, customers=dataset.take(times == periods[-1]).customers)
+
+
+def more_periods(dataset: Dataset) -> str:
+    """How many periods would give the gate enough churners, if half of them or fewer do."""
+    if (times := dataset.times) is None:
+        return ""
+    periods = np.unique(times)[::-1]
+    for count, first in enumerate(periods[: len(periods) // 2], start=1):
+        if (found := second_class(dataset.y[times >= first])) >= FEWEST_TO_GATE:
+            return f"--test-periods {count} would hold out {found:,}." if count > 1 else ""
+    return ""
 
 
 def _fifth(dataset: Dataset, seed: int) -> tuple[Mask, str]:
@@ -79,7 +115,7 @@ def against_file(dataset: Dataset, test: Dataset) -> HoldoutSplit:
     if shared := int(split.fingerprints.recognise(test).sum()):
         split.warnings.append(
             f"{shared:,} of the {len(test):,} rows of {test.name} are also in {dataset.name}, by"
-            f" {'id' if dataset.schema.id else 'their values'}. Unless the file is of a later"
+            f" {'id or by ' * bool(dataset.schema.id)}their values. Unless the file is of a later"
             " period, its figures are optimistic."
         )
     return split

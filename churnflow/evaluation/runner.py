@@ -10,6 +10,7 @@ from itertools import product
 from joblib import Parallel, cpu_count, delayed
 
 from churnflow.data.dataset import Dataset
+from churnflow.errors import StorageError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, Predictions
 from churnflow.evaluation.fit import FoldFit, Rows, fit_fold
@@ -56,13 +57,23 @@ class Runner:
         self.threads = resources.threads
         self.cache, self.progress = resources.cache, resources.progress
         self.log_trial = resources.log_trial
-        self.rows = Rows(dataset.X, dataset.y, dataset.groups)
+        self.rows = Rows(dataset.X, dataset.y, dataset.groups, dataset.schema.holdings(dataset.X))
 
     def predict(
         self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, extras: bool = True
     ) -> list[Predictions]:
         """Without `extras`, which may be whole models, those are left in the cache."""
         return list(self.stream(candidates, folds, extras=extras))
+
+    def fitted(
+        self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, extras: bool = True
+    ) -> list[Predictions]:
+        """Like `predict`, for candidates that have been fitted before and must not fail."""
+        predictions = self.predict(candidates, folds, extras=extras)
+        for each in predictions:
+            if each.failure:
+                raise StorageError(f"Fitting {each.name} again failed: {each.failure}")
+        return predictions
 
     def stream(
         self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, extras: bool = True

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
+
 from churnflow.arrays import Array, Floats, Ints, Mask
+from churnflow.metrics.weights import class_weights
 from churnflow.stats.intervals import Estimate
 
 
@@ -21,6 +24,14 @@ class ScoredRows:
     @classmethod
     def in_fold(cls, y: Ints, tested: Mask, scores: Floats, base_rate: float | None) -> Self:
         return cls(y[tested], scores, float(y[~tested].mean()), base_rate=base_rate)
+
+    def take(self, rows: Mask) -> Self:
+        """Their base rate is what the weights of all the rows make of them."""
+        y, base_rate = self.y[rows], None
+        if self.base_rate:
+            base_rate = float(np.average(y, weights=class_weights(self.y, self.base_rate)[rows]))
+        groups = None if self.groups is None else self.groups[rows]
+        return type(self)(y, self.scores[rows], self.depth, groups, base_rate)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from churnflow.arrays import Floats, Ints
 from churnflow.evaluation.comparison import Comparison
-from churnflow.evaluation.folds import UNTESTED
+from churnflow.evaluation.folds import UNTESTED, second_class
 from churnflow.inspection.reasons import Predict, drivers
 from churnflow.learners import RandomForest
 from churnflow.metrics.multiclass import mean_auc
@@ -65,7 +65,7 @@ def too_good_in_either(
     """
     alone = too_good(task, y, scores)
     together = too_good(task, np.concatenate([train_y, y]), np.concatenate([out_of_fold, scores]))
-    large = np.sort(np.bincount(y))[-2] >= LARGE_HOLDOUT
+    large = second_class(y) >= LARGE_HOLDOUT
     return (alone or together) if together or large else None
 
 

@@ -5,12 +5,15 @@ typical ones. This works for any model. It shows associations, not causes.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats
+from churnflow.inspection.wording import Wording
 from churnflow.model.profile import QUANTILES, ColumnProfile
+from churnflow.schema.schema import Schema
 
 Predict = Callable[[pd.DataFrame], Floats]
 """From features to probabilities, one column a class."""
@@ -23,6 +26,9 @@ PREDICTIONS_A_CUSTOMER = 600
 CELLS_A_BATCH = 4_000_000
 
 LEAST_EFFECT = 0.001
+
+PLAIN_BONUS = 2
+"""Among columns that say nearly the same, one that is easy to say counts this many times."""
 
 DRIVER_ROWS = 400
 
@@ -51,16 +57,23 @@ def effects(
 
 
 def reasons(
-    found: Floats, X: pd.DataFrame, spell: Callable[[str, object], str], count: int
+    found: Floats, X: pd.DataFrame, schema: Schema, profiles: Sequence[ColumnProfile], count: int
 ) -> pd.DataFrame:
-    """The `count` strongest effects of each row in words. Blank where fewer raise the risk."""
-    strongest = np.argsort(-found, axis=1, kind="stable")[:, :count]
+    """The `count` strongest effects of each row in words. Blank where fewer raise the risk.
+
+    Columns that say nearly the same add up their effects, and the strongest speaks for them.
+    """
+    groups = pd.factorize(pd.Series([each.group or each.name for each in profiles]))[0]
+    totals = found @ np.eye(groups.max() + 1)[groups]
+    wordings = [Wording(schema, profile) for profile in profiles]
+    found = found * [PLAIN_BONUS if each.is_plain else 1 for each in wordings]
+    spellers = list(map(cache, wordings))
     words = np.full((len(X), count), "", dtype=object)
     for row, values in enumerate(X.itertuples(index=False, name=None)):
-        for place, column in enumerate(strongest[row]):
-            if found[row, column] >= LEAST_EFFECT:
-                name = X.columns[column]
-                words[row, place] = f"{name} = {spell(name, values[column])}"
+        for place, group in enumerate(np.argsort(-totals[row], kind="stable")[:count]):
+            if totals[row, group] >= LEAST_EFFECT:
+                column = np.where(groups == group, found[row], -np.inf).argmax()
+                words[row, place] = spellers[column](values[column])
     return pd.DataFrame(words, X.index, [f"reason_{n + 1}" for n in range(count)], dtype="str")
 
 

@@ -19,6 +19,8 @@ from churnflow.options.files import FileOptions
 
 BLOCK_CELLS = 2_000_000
 
+SHEET_GUESSED = "--sheet chooses another."
+
 
 @dataclass(frozen=True)
 class _SheetTable:
@@ -84,5 +86,5 @@ def _choose(
     largest = max(best, key=lambda table: table.sheet.height * table.sheet.width)
     return largest, (
         f"{path.name} has the sheets {sheets}. The largest, {largest.sheet.name!r}, was read; "
-        "--sheet chooses another.",
+        + SHEET_GUESSED,
     )

@@ -55,6 +55,10 @@ class RawTable:
         """Where a row is, for a message: "line 12"."""
         return f"{self.unit} {self.lines[row]}"
 
+    def at(self, lines: Ints) -> Self:
+        """The rows with these line numbers."""
+        return self.take(np.searchsorted(self.lines, lines))
+
     def take(self, rows: Array | slice) -> Self:
         """Some of the rows, by position or by mask. They keep their line numbers."""
         cells = self.cells.iloc[rows].reset_index(drop=True)

@@ -5,6 +5,8 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import date, time
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 
@@ -20,6 +22,9 @@ from churnflow.errors import InputError, StorageError
 CSV_ROWS = 50_000
 EXCEL_ROWS = 1_048_576
 EXCEL_COLUMNS = 16_384
+EXCEL_DIGITS = 15
+SIZING_ROWS, WIDEST_COLUMN = 1000, 70
+NUMBER_FORMATS = {"probability": "0.0%", "expected_profit": "#,##0.00"}
 
 FORMULA = r"(?s)^\s*(?:[=@]|[-+].*[^\d\s().,/-])"
 """What a spreadsheet would execute. A sign before mere figures, as in a phone number, is safe."""
@@ -112,13 +117,17 @@ def _write_xlsx(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -
         "tmpdir": path.parent,
         "default_date_format": "yyyy-mm-dd",
         "nan_inf_to_errors": True,
+        "remove_timezone": True,
         "use_zip64": True,
     }
     with xlsxwriter.Workbook(path, settings) as workbook:
         sheet = workbook.add_worksheet()
         sheet.add_write_handler(str, type(sheet).write_string)
-        sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, [str(name) for name in first.columns])
+        sheet.freeze_panes(1, 1)
+        for position, (name, cells) in enumerate(first.iloc[:SIZING_ROWS, :EXCEL_COLUMNS].items()):
+            shown = workbook.add_format({"num_format": NUMBER_FORMATS.get(name, "General")})
+            sheet.set_column(position, position, _width(str(name), cells), shown)
+        sheet.write_row(0, 0, list(map(str, first.columns)), workbook.add_format({"bold": True}))
         written = 1
         for chunk in chain([first], rest):
             if written + len(chunk) > EXCEL_ROWS or chunk.shape[1] > EXCEL_COLUMNS:
@@ -127,12 +136,26 @@ def _write_xlsx(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -
                     f"{EXCEL_COLUMNS:,} columns. Write .csv or .parquet, or fewer rows."
                 )
             for row in chunk.astype(object).mask(chunk.isna(), None).itertuples(index=False):
-                if sheet.write_row(written, 0, row):
+                if sheet.write_row(written, 0, map(_excel_cell, row)):
                     raise InputError(
                         f"Cannot write {path.name}: row {written + 1} has a text too long for an "
                         "Excel cell. Write .csv or .parquet."
                     )
                 written += 1
+        sheet.autofilter(0, 0, written - 1, max(first.shape[1] - 1, 0))
+
+
+def _excel_cell(value: object) -> object:
+    """Whatever Excel has no type for is text. So is a whole number that it would round."""
+    if isinstance(value, int | Decimal):
+        return value if abs(value) < 10**EXCEL_DIGITS else str(value)
+    return value if isinstance(value, str | float | date | time | None) else str(value)
+
+
+def _width(name: str, cells: pd.Series) -> int:
+    """In characters. The heading leaves room for the filter's button."""
+    longest = 10 if cells.dtype.kind == "f" else max(map(len, map(str, cells)), default=0)
+    return min(max(len(name) + 4, longest + 1), WIDEST_COLUMN)
 
 
 WRITERS: dict[str, Callable[[pd.DataFrame, Iterator[pd.DataFrame], Path], None]] = {

@@ -59,6 +59,25 @@ class Model:
     def has_seen(self, dataset: Dataset) -> Mask:
         return self.fingerprints.recognise(dataset)
 
+    def ranks_like(self, other: Self) -> bool:
+        """Whether the two differ at most by recalibration."""
+        own, its = self.ensemble.blend, other.ensemble.blend
+        return np.array_equal(own.weights, its.weights) and np.array_equal(own.offsets, its.offsets)
+
+    def incomparable_with(self, task: Task, schema: Schema, raw: RawTable) -> str | None:
+        """The end of a sentence about this model, if its outcome is not that of `schema`."""
+        own = self.schema
+        try:
+            same = np.array_equal(own.labels_of(raw), schema.labels_of(raw))
+        except InputError:
+            same = False
+        if same and self.task is task and len(own.classes) == len(schema.classes):
+            return None
+        return (
+            f"predicts {own.target!r} as {list(own.classes)}, and this model {schema.target!r} as"
+            f" {list(schema.classes)}, so they cannot be compared."
+        )
+
     def save(self, folder: Path) -> None:
         text, arrays = split_state(
             {
@@ -92,7 +111,7 @@ class Model:
         return cls(
             task,
             schema,
-            Ensemble.from_state(task, state["ensemble"]),
+            Ensemble.from_state(task, schema, state["ensemble"]),
             Fingerprints.from_state(state["fingerprints"]),
             [ColumnProfile.from_state(profile) for profile in state["profiles"]],
             task.restore_policy(state["policy"], schema.classes),

@@ -4,18 +4,21 @@ The order matters. The blend is calibrated on single fold models, and their aver
 any of them, so blending the average would predict too few churners where churn is rare.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
-from churnflow.arrays import Floats, Ints, State
+from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.evaluation.scoring import Scoring
 from churnflow.families import FAMILIES
 from churnflow.learners.base import TableClassifier
 from churnflow.learners.resampled import Resampled
+from churnflow.schema.holdings import without_owned
+from churnflow.schema.schema import Schema
 from churnflow.tasks.blend import Blend
 
 KINDS = {family.key: family.estimator for family in FAMILIES}
@@ -51,17 +54,26 @@ class Ensemble:
     blend: Blend
     averages_first: bool = False
     """True of models in format 1, which go on predicting as they were tested."""
+    shift: float = 0.0
+    """Added to the log-odds of the folds' average, so that the ranking stays exactly as it was."""
+    holdings: Callable[[pd.DataFrame], Mask | None] = lambda X: None
 
     def scores(self, X: pd.DataFrame) -> Floats:
+        owned = self.holdings(X)
+        return shifted(without_owned(self._averaged(X, owned), owned), self.shift)
+
+    def _averaged(self, X: pd.DataFrame, owned: Mask | None) -> Floats:
+        def scores(learners: Sequence[TableClassifier]) -> list[Floats]:
+            tables = (without_owned(learner.predict_proba(X), owned) for learner in learners)
+            return list(map(self.blend.scoring.to_scores, tables))
+
         if not len(X):
             return self.blend.scoring.to_scores(np.empty((0, len(self.blend.offsets))))
         by_member = [member.learners for member in self.members]
         if self.averages_first:
-            return self.blend.apply([np.mean(self._scores(each, X), axis=0) for each in by_member])
+            return self.blend.apply([np.mean(scores(each), axis=0) for each in by_member])
         by_fold = zip(*by_member, strict=True)
-        return np.asarray(
-            np.mean([self.blend.apply(self._scores(each, X)) for each in by_fold], axis=0)
-        )
+        return np.asarray(np.mean([self.blend.apply(scores(each)) for each in by_fold], axis=0))
 
     def probabilities(self, X: pd.DataFrame) -> Floats:
         """One column a class, whatever the task."""
@@ -73,13 +85,16 @@ class Ensemble:
             "weights": self.blend.weights,
             "offsets": self.blend.offsets,
             "averages_first": self.averages_first,
+            "shift": self.shift,
         }
 
     @classmethod
-    def from_state(cls, scoring: Scoring, state: State) -> Self:
+    def from_state(cls, scoring: Scoring, schema: Schema, state: State) -> Self:
         members = [Member.from_state(member) for member in state["members"]]
         blend = Blend(scoring, state["weights"], state["offsets"])
-        return cls(members, blend, state.get("averages_first", True))
+        averages_first, shift = state.get("averages_first", True), state.get("shift", 0.0)
+        return cls(members, blend, averages_first, shift, schema.holdings)
 
-    def _scores(self, learners: Sequence[TableClassifier], X: pd.DataFrame) -> list[Floats]:
-        return [self.blend.scoring.to_scores(learner.predict_proba(X)) for learner in learners]
+
+def shifted(probabilities: Floats, shift: float) -> Floats:
+    return np.asarray(expit(logit(probabilities) + shift)) if shift else probabilities

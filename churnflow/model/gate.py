@@ -2,25 +2,45 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Mask
 from churnflow.data.dataset import Dataset, dataset_like
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
+from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows, Scoring
+from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
+from churnflow.model.foreign import UNKNOWN_ROWS, ForeignModel
+from churnflow.model.recalibration import calibration_test
 from churnflow.options.files import AsOfOptions, FileOptions
-from churnflow.options.registry import GateOptions
+from churnflow.options.registry import GateOptions, PromoteOptions
 from churnflow.report.text import number, p_is
+from churnflow.schema.labels import learn_classes
 from churnflow.schema.schema import Schema
 from churnflow.stats.paired import chance_test, paired_test
+from churnflow.tasks import Task, infer_task
 
-FEWEST_ROWS = 20
-"""Fresh rows needed of each of two classes. Below this the test's level cannot be trusted."""
+FEWEST_ROWS = FEWEST_TO_GATE
+
+SHIFT_LOST = (
+    "The old champion was recalibrated, and this version is not. If the churn rate has not gone"
+    " back, `score` the latest period whose outcomes are known, and `recalibrate` on that list."
+)
+
+OLD_FILE = 0.25
+"""A file with this share of our own training rows has probably trained another's model too."""
+
+NEEDS_NEW_ROWS = (
+    "The gate needs rows that it cannot have seen: --test, or a later period by --time."
+)
+
+AnyModel: TypeAlias = Model | ForeignModel
 
 
 @dataclass(frozen=True)
@@ -32,28 +52,71 @@ class Decision:
 
 
 def evaluate_gate(
-    challenger: Model,
-    champion: Model | None,
+    challenger: AnyModel,
+    champion: AnyModel | None,
     raw: RawTable,
     reading: FileOptions,
     gate: GateOptions,
 ) -> Decision:
-    models = [challenger, champion] if champion else [challenger]
-    for role, model in zip(("It", "The champion"), models, strict=False):
-        if missing := _missing_column(model.schema, raw):
-            return Decision(False, f"{role} cannot be tested: {raw.name} lacks {missing!r}.")
-    if champion and (problem := _incomparable(challenger, champion, raw)):
+    pair = [challenger, champion] if champion else [challenger]
+    models = [each for each in pair if isinstance(each, Model)]
+    if problem := _untestable(challenger, champion, raw):
         return Decision(False, problem)
-    datasets = _as_read_by(models, raw, reading)
-    seen = [model.has_seen(dataset) for model, dataset in zip(models, datasets, strict=True)]
-    rows = np.flatnonzero(~np.any(seen, axis=0))
-    fresh = [dataset.take(rows) for dataset in datasets]
+    datasets = _as_read_by(models, raw, reading) or [_outcomes_alone(raw, reading)]
+    seen = np.zeros(len(datasets[0]), bool)
+    for model, dataset in zip(models, datasets, strict=False):
+        seen |= model.has_seen(dataset)
+    unknown = [UNKNOWN_ROWS.format(each.name) for each in pair if isinstance(each, ForeignModel)]
+    if unknown and (later := _later_rows(models, datasets[0])).any():
+        seen |= ~later
+    elif unknown and seen.mean() > OLD_FILE:
+        return Decision(False, f"{unknown[0]} {raw.name} is no new file. {NEEDS_NEW_ROWS}")
+    fresh = [dataset.take(~seen) for dataset in datasets]
     if problem := _too_few(fresh[0], datasets[0], models):
-        decision = Decision(False, problem, {"rows": len(rows)})
+        decision = Decision(False, problem, {"rows": len(fresh[0])})
     else:
-        decision = _tested(challenger, champion, fresh, gate)
+        task = models[0].task if models else infer_task(fresh[0].schema.classes)
+        scores = [
+            each.ensemble.scores(fresh[models.index(each)].X)
+            if isinstance(each, Model)
+            else each.scores(task, raw.at(fresh[0].lines), fresh[0], reading)
+            for each in pair
+        ]
+        groups = next((each.groups for each in fresh if each.groups is not None), None)
+        rows = ScoredRows(fresh[0].y, scores[0], float(fresh[0].y.mean()), groups)
+        decision = _tested(task, pair, rows, scores[-1], gate)
+        decision = replace(decision, reason=" ".join([decision.reason, *unknown]))
     warnings = dict.fromkeys(warning for each in datasets for warning in each.audit.warnings)
-    return replace(decision, warnings=[*warnings, *challenger.doubts])
+    doubts = challenger.doubts if isinstance(challenger, Model) else ()
+    shifts = [bool(model.ensemble.shift) for model in models]
+    if decision.passed and shifts == [False, True] and not models[0].ranks_like(models[1]):
+        decision = replace(decision, reason=f"{decision.reason} {SHIFT_LOST}")
+    return replace(decision, warnings=[*warnings, *doubts])
+
+
+def _untestable(challenger: AnyModel, champion: AnyModel | None, raw: RawTable) -> str | None:
+    for role, model in ("It", challenger), ("The champion", champion):
+        if isinstance(model, Model) and (missing := _missing_column(model.schema, raw)):
+            return f"{role} cannot be tested: {raw.name} lacks {missing!r}."
+    if not (isinstance(challenger, Model) and isinstance(champion, Model)):
+        return None
+    problem = champion.incomparable_with(challenger.task, challenger.schema, raw)
+    return problem and f"The champion {problem}"
+
+
+def _outcomes_alone(raw: RawTable, options: FileOptions) -> Dataset:
+    if not isinstance(options, PromoteOptions) or options.target is None:
+        raise InputError("Neither model is churnflow's, so name the outcome's column in --target.")
+    labels = RawColumn(raw, options.target)
+    classes = learn_classes(labels, options.positive, any_positive=False)
+    return dataset_like(raw, Schema((), labels.name, classes), options)
+
+
+def _later_rows(models: list[Model], dataset: Dataset) -> Mask:
+    end = models[0].fingerprints.labels_end if models else None
+    if end is None or dataset.times is None:
+        return np.zeros(len(dataset), bool)
+    return dataset.times >= end
 
 
 def _as_read_by(models: list[Model], raw: RawTable, reading: FileOptions) -> list[Dataset]:
@@ -67,15 +130,16 @@ def _as_read_by(models: list[Model], raw: RawTable, reading: FileOptions) -> lis
 
 
 def _tested(
-    challenger: Model, champion: Model | None, fresh: list[Dataset], gate: GateOptions
+    task: Task, pair: list[AnyModel], rows: ScoredRows, rival: Floats, gate: GateOptions
 ) -> Decision:
-    y, scores = fresh[0].y, challenger.ensemble.scores(fresh[0].X)
-    groups = fresh[-1].groups if fresh[0].groups is None else fresh[0].groups
-    rows = ScoredRows(y, scores, float(y.mean()), groups)
-    if champion is None:
-        return against_chance(challenger.task, rows)
-    rival = champion.ensemble.scores(fresh[1].X)
-    decision = against_champion(challenger.task, rows, rival, gate)
+    challenger, champion, scores = pair[0], pair[-1], rows.scores
+    if len(pair) == 1:
+        return against_chance(task, rows)
+    decision = against_champion(task, rows, rival, gate)
+    if not (isinstance(challenger, Model) and isinstance(champion, Model)):
+        return decision
+    if challenger.ranks_like(champion) and challenger.ensemble.shift != champion.ensemble.shift:
+        return Decision(*calibration_test(rows, rival, fitted=False))
     terms = challenger.policy.changes_from(champion.policy)
     if decision.passed or not terms:
         return decision
@@ -143,20 +207,6 @@ def _missing_column(schema: Schema, raw: RawTable) -> str | None:
     return next((name for name in needed if name and not raw.find(name)), None)
 
 
-def _incomparable(challenger: Model, champion: Model, raw: RawTable) -> str | None:
-    new, old = challenger.schema, champion.schema
-    try:
-        same = np.array_equal(new.labels_of(raw), old.labels_of(raw))
-    except InputError:
-        same = False
-    if same and challenger.task is champion.task and len(new.classes) == len(old.classes):
-        return None
-    return (
-        f"The champion predicts {old.target!r} as {list(old.classes)}, and this model"
-        f" {new.target!r} as {list(new.classes)}, so they cannot be compared."
-    )
-
-
 def _too_few(fresh: Dataset, whole: Dataset, models: list[Model]) -> str | None:
     counts = np.bincount(fresh.y, minlength=len(fresh.schema.classes))
     second = int(np.argsort(-counts, kind="stable")[1])
@@ -173,6 +223,8 @@ def _too_few(fresh: Dataset, whole: Dataset, models: list[Model]) -> str | None:
 def _where_to_find_more(whole: Dataset, models: list[Model]) -> str:
     schemas = [model.schema for model in models]
     ends = [model.fingerprints.labels_end for model in models]
+    if not models:
+        return "Give `promote` a longer file."
     if all(schema.time for schema in schemas):
         known = max((end for end in ends if end is not None), default=None)
         period = whole.schema.period

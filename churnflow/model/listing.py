@@ -12,10 +12,10 @@ ROW = "row"
 MODEL, SCORED_ON = "model", "scored_on"
 
 
-def ranked(
+def in_order(
     table: pd.DataFrame, keys: Array | None, periods: Floats | None, policy: Policy
 ) -> pd.DataFrame:
-    """In order of worth, with ranks and calls. The index keeps each row's place in the file.
+    """In order of worth. The index keeps each row's place in the file.
 
     Of a panel only the latest period counts, since the others' customers have left or are in it
     too. Of a customer's rows, the one that is worth most does.
@@ -26,7 +26,7 @@ def ranked(
     if keys is not None:
         latest = None if periods is None else periods[table.index]
         table = table[_once(keys[table.index], latest)]
-    return policy.decide(table.assign(rank=np.arange(1, len(table) + 1)))
+    return table
 
 
 def _once(keys: Array, periods: Floats | None) -> Mask:

@@ -1,6 +1,6 @@
 """What each feature looked like in training. Drift is judged against it, and reasons use it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.data.dataset import Dataset
 from churnflow.metrics.weights import class_weights
+from churnflow.model.growth import GROWING_NAME, growing_columns
 
 QUANTILES = 20
 
@@ -27,6 +28,10 @@ class ColumnProfile:
     """The histogram of the training rows, each counted by its weight."""
     novelties: float | None = None
     """The weight of the rows that would have been novel, had each come last (Good and Turing)."""
+    group: int | None = None
+    """Shared by columns that say nearly the same. Formats 1 and 2 have none."""
+    rises: bool | None = None
+    """Whether it rose from each of a customer's periods to the next. If None, its name decides."""
 
     @classmethod
     def of(cls, cells: pd.Series, weights: Floats | None = None) -> Self:
@@ -60,6 +65,11 @@ class ColumnProfile:
             return self.novelties
         return int((self.counts[KNOWN] == 1).sum()) if self.edges is None else 2
 
+    @property
+    def grows(self) -> bool:
+        named = bool(GROWING_NAME.search(self.name))
+        return self.edges is not None and (named if self.rises is None else self.rises)
+
     def typical(self, count: int) -> Array:
         """`count` values spread evenly through the training distribution, blanks included."""
         if self.edges is None:
@@ -70,14 +80,11 @@ class ColumnProfile:
         return np.asarray(values[np.searchsorted(self.counts.cumsum(), places)])
 
     def to_state(self) -> State:
-        bins = {"name": self.name, "edges": self.edges, "levels": self.levels}
-        return bins | {"counts": self.counts, "novelties": self.novelties}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(
-            state["name"], state["edges"], state["levels"], state["counts"], state.get("novelties")
-        )
+        return cls(**state)
 
 
 def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfile]:
@@ -85,4 +92,8 @@ def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfi
     weights = class_weights(train.y, base_rate) if base_rate else np.ones(len(train))
     units = np.arange(len(train)) if train.groups is None else pd.factorize(train.groups)[0]
     weights *= weights.sum() / np.square(np.bincount(units, weights)).sum()
-    return [ColumnProfile.of(cells, weights) for _, cells in train.X.items()]
+    growing = growing_columns(train)
+    return [
+        replace(ColumnProfile.of(cells, weights), rises=growing.get(name))
+        for name, cells in train.X.items()
+    ]

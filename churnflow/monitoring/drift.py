@@ -23,6 +23,9 @@ LEAST_RISE = 0.02
 LEAST_SHIFT = 0.1
 """Likewise for the largest gap between the two cumulative distributions."""
 
+MOST_GROWTH = 3
+"""How far a column that grows with time may pass its greatest value, in training ranges."""
+
 RARE = 20
 
 LEVELS_NAMED = 3
@@ -44,7 +47,7 @@ class DriftDetector:
         self.profiles = profiles
         self.histograms = [np.zeros(len(profile.counts), int) for profile in profiles]
         self.new_levels: list[Counter[str]] = [Counter() for _ in profiles]
-        self.level = FALSE_ALARMS / (CHECKS_A_COLUMN * len(profiles))
+        self.level = FALSE_ALARMS / (CHECKS_A_COLUMN * max(len(profiles), 1))
         self.rows_a_customer = 1.0
 
     def see(self, X: pd.DataFrame) -> None:
@@ -52,7 +55,7 @@ class DriftDetector:
             self.profiles, self.histograms, self.new_levels, strict=True
         ):
             cells = X[profile.name]
-            histogram += profile.histogram(cells)
+            histogram += profile.histogram(_without_growth(profile, cells))
             if profile.levels is not None:
                 unseen = cells[~cells.isin(profile.levels)].value_counts()
                 new.update(unseen[unseen > 0].head(LEVELS_NAMED).to_dict())
@@ -88,7 +91,7 @@ class DriftDetector:
                 yield finding(
                     histogram[NOVEL], "has levels that training did not, in", f": {named}"
                 )
-        elif shift := self._shift(_comparable(profile, histogram), _comparable(profile, then)):
+        elif shift := self._shift(profile, histogram):
             moved = round(shift * histogram[KNOWN].sum())
             yield finding(moved, "is distributed otherwise than in training, by at least")
 
@@ -105,14 +108,24 @@ class DriftDetector:
             < self.level
         )
 
-    def _shift(self, now: Array, then: Array) -> float:
+    def _shift(self, profile: ColumnProfile, histogram: Ints) -> float:
         """The Kolmogorov-Smirnov distance over the bins if significant and large, else 0."""
+        now, then = _comparable(profile, histogram), _comparable(profile, profile.counts)
         if not now.any() or not then.any():
             return 0.0
-        distance = float(np.abs(now.cumsum() / now.sum() - then.cumsum() / then.sum()).max())
+        falls = now.cumsum() / now.sum() - then.cumsum() / then.sum()
+        distance = float((falls if profile.grows else np.abs(falls)).max())
         spread = self.rows_a_customer / now.sum() + 1 / then.sum()
         critical = np.sqrt(np.log(2 / self.level) / 2 * spread)
         return distance if distance > max(critical, LEAST_SHIFT) else 0.0
+
+
+def _without_growth(profile: ColumnProfile, cells: pd.Series) -> pd.Series:
+    """What lies further out than time explains, such as days for months, is still novel."""
+    if profile.edges is None or not profile.grows:
+        return cells
+    most = profile.edges[-1]
+    return cells.mask(cells.between(most, most + MOST_GROWTH * np.ptp(profile.edges)), most)
 
 
 def _comparable(profile: ColumnProfile, histogram: Array) -> Array:

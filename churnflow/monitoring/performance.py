@@ -16,6 +16,8 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.ranking import Ranking
 from churnflow.metrics.weights import class_weights
+from churnflow.model.ensemble import shifted
+from churnflow.model.recalibration import best_shift
 from churnflow.tasks.base import Task
 from churnflow.tasks.calibration import ALPHA_A_SIDE, LEAST_EDGE
 
@@ -30,6 +32,21 @@ def stored_metrics(task: Task, test: HoldoutEvaluation) -> dict[str, float]:
     if task.risk_class is not None:
         figures["churners"] = float((rows.y == task.risk_class).sum())
     return figures
+
+
+def recalibrated_metrics(
+    task: Task, test_metrics: Mapping[str, float], old: Floats, rows: ScoredRows
+) -> dict[str, float]:
+    """The AUC stays as tested. What depends on the churn rate moves as the probabilities say."""
+    before, after = (
+        task.implied_metrics(scores) | {"implied_auc": implied_auc(scores)}
+        for scores in (old, rows.scores)
+    )
+    moved = {
+        key: test_metrics[key] * after[key] / before[key] for key in after.keys() & test_metrics
+    }
+    counts = {"rows": float(len(rows.y)), "churners": float(rows.y.sum())}
+    return {**test_metrics, **moved, **task.calibration(rows), **counts}
 
 
 def implied_auc(scores: Floats, weights: Floats | None = None) -> float:
@@ -71,8 +88,16 @@ class PerformanceCheck:
 
     @property
     def auc(self) -> float:
-        """The test AUC, lowered if these customers are more alike than the holdout's."""
-        return 0.5 + (self.test_metrics["auc"] - 0.5) * self.spread
+        """The test AUC, lowered if these customers are more alike than the holdout's.
+
+        A higher churn rate lowers it too, as the riskiest cannot rise as much as the others.
+        """
+        spread = self.spread
+        if self.rate_shift > 0:
+            scores = self.rows.scores
+            old, new = implied_auc(scores), implied_auc(shifted(scores, best_shift(self.rows)))
+            spread *= min((new - 0.5) / max(old - 0.5, LEAST_EDGE), 1)
+        return 0.5 + (self.test_metrics["auc"] - 0.5) * spread
 
     def like_the_holdout(self, scores: Floats) -> bool:
         """Formats 1 and 2 stored no implied AUC, and their test AUC is a noisier stand-in."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from churnflow.arrays import Mask
 from churnflow.evaluation.scoring import ScoredRows
+from churnflow.inspection.segments import Segments
 from churnflow.model.deployable import Model
 from churnflow.monitoring.outcomes import Outcomes, enough_to_judge
 from churnflow.monitoring.performance import PerformanceCheck
@@ -19,6 +20,8 @@ NEARLY_ALL, MOST = 0.95, 0.5
 
 CANNOT_TELL = "Cannot tell whether the model held."
 
+RECALIBRATE = "Only the churn rate has moved: run `churnflow recalibrate` on the same two files."
+
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
@@ -28,6 +31,12 @@ class Verdict:
     """False if the model is kept for want of evidence, and not on evidence."""
     sentences: list[str]
 
+    @property
+    def advice(self) -> str:
+        if not self.retrain:
+            return "keep"
+        return "retrain" if self.check.ranking_fell else "recalibrate"
+
 
 @dataclass(frozen=True, eq=False)
 class Monitoring:
@@ -35,6 +44,7 @@ class Monitoring:
     verdict: Verdict
     promised: dict[str, float]
     realised: dict[str, float]
+    segments: Segments | None
 
 
 def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str]) -> Monitoring:
@@ -57,15 +67,21 @@ def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str])
         Headline(task.titles[key], spell[key](tested.metrics[key]), f"expected {spell[key](value)}")
         for key, value in promised.items()
     ]
+    sentences, segments = verdict.sentences, None
+    sections = [Section("Since the list was made", text, [table], charts)]
+    if outcomes.segments:
+        segments = Segments(task, check.rows, outcomes.segments, outcomes.called)
+        sentences, sections = [*sentences, segments.sentence], [*sections, segments.section]
     content = ReportContent(
         "Did the model perform as expected?",
         subject,
-        verdict.sentences,
-        [Section("Since the list was made", text, [table], charts)],
+        sentences,
+        sections,
         warnings,
         [*headlines, *task.outcome_headlines(check.rows)],
     )
-    return Monitoring(content, verdict, promised, tested.figures | {"p_value": check.pvalue})
+    realised = tested.figures | {"p_value": check.pvalue}
+    return Monitoring(content, verdict, promised, realised, segments)
 
 
 def judge_list(task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes) -> Verdict:
@@ -83,7 +99,10 @@ def judge_list(task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes
     if faults:
         if excuse := _campaign(task, test_metrics, outcomes) or _missing_outcomes(check, outcomes):
             return Verdict(check, False, False, [CANNOT_TELL, *faults, excuse])
-        return Verdict(check, True, True, ["Retrain the model.", *faults])
+        if check.ranking_fell:
+            return Verdict(check, True, True, ["Retrain the model.", *faults])
+        held = f"{ranking}, which is no clear fall."
+        return Verdict(check, True, True, [RECALIBRATE, *faults, held])
     no_fall = f"{ranking}, which is no clear fall."
     if limit := _limit(check, outcomes):
         return Verdict(check, False, False, [CANNOT_TELL, no_fall, limit])
@@ -164,5 +183,6 @@ def _is_whole(check: PerformanceCheck, outcomes: Outcomes) -> bool:
 def _promised(check: PerformanceCheck, outcomes: Outcomes) -> dict[str, float]:
     if _is_whole(check, outcomes):
         kept = ["auc", *(key for key in check.task.titles if key in check.task.headlines)]
-        return {key: check.test_metrics[key] for key in kept if key in check.test_metrics}
+        tested = {key: check.test_metrics[key] for key in kept if key in check.test_metrics}
+        return tested | {"auc": check.auc} if check.rate_shift > 0 else tested
     return {"auc": check.auc} | check.task.implied_metrics(outcomes.scores)

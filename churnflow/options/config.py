@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from churnflow.errors import InputError, did_you_mean
 from churnflow.options.base import Options, flag
 from churnflow.options.databases import with_databases
-from churnflow.options.source import Database, Frame, relative_to
+from churnflow.options.source import Database, Frame, Source, Sources, relative_to
 from churnflow.redaction import without_secrets
 
 Resolved = TypeVar("Resolved", bound=Options)
@@ -60,6 +60,9 @@ def _plain(name: str, value: Any, field: FieldInfo) -> Any:
     """What Python callers give, in the forms that flags have: tables, NumPy's values and days."""
     if hasattr(value, "render_as_string"):  # SQLAlchemy's URL
         return value.render_as_string(hide_password=False)
+    if field.annotation == Sources:
+        one = FieldInfo.from_annotation(Source)  # type: ignore[arg-type]
+        return [_plain(name, item, one) for item in _as_list(value) if not _is_blank(item)]
     is_located = isinstance(value, str | PathLike | Frame | Database)
     if Frame in get_args(field.annotation) and not is_located:
         return Frame(value, "the table" if name == "data" else f"the {name} table")
@@ -73,6 +76,14 @@ def _plain(name: str, value: Any, field: FieldInfo) -> Any:
     if isinstance(value, date):
         return f"{value:%Y-%m-%d}"
     return str(value) if isinstance(value, bool) and field.annotation is not bool else value
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _is_blank(value: Any) -> bool:
+    return isinstance(value, str) and not value
 
 
 def read_yaml(path: Path, kind: str) -> dict[str, Any]:
@@ -100,6 +111,8 @@ def _read_config(path: Path, model: type[Options]) -> dict[str, Any]:
         annotation = model.model_fields[name].annotation
         is_path = Path in (annotation, *get_args(annotation)) and isinstance(value, str)
         values[name] = relative_to(path.parent, value) if is_path else value
+        if annotation == Sources:
+            values[name] = [relative_to(path.parent, str(item)) for item in _as_list(value)]
     return values
 
 

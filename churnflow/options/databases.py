@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from churnflow.errors import InputError
 from churnflow.options.base import Options, flag
-from churnflow.options.source import Database, Destination, is_url
+from churnflow.options.source import Database, Destination, Sources, is_url
 
 
 class DatabaseOptions(Options):
@@ -28,6 +28,10 @@ def with_databases(values: dict[str, Any], model: type[Options]) -> dict[str, An
     shared = values.get("table"), values.get("query")
     if all(shared):
         raise InputError("Give --table or --query, not both.")
+    if values.get("exclude_table") and not any(
+        is_url(item) or isinstance(item, Database) for item in values.get("exclude", ())
+    ):
+        raise InputError("--exclude-table needs --exclude to be a database's URL.")
     located: dict[str, Database] = {}
     for name, field in model.model_fields.items():
         if Database not in get_args(field.annotation):
@@ -43,7 +47,13 @@ def with_databases(values: dict[str, Any], model: type[Options]) -> dict[str, An
         elif own:
             raise InputError(f"{flag(name)}-table needs {name!r} to be a database's URL.")
     _check_inputs({name: each for name, each in located.items() if name != "output"}, any(shared))
-    return values | located
+    several = (name for name, field in model.model_fields.items() if field.annotation == Sources)
+    return values | located | {name: _each(name, values) for name in several if name in values}
+
+
+def _each(name: str, values: dict[str, Any]) -> list[Any]:
+    table = values.get(f"{name}_table")
+    return [Database(item, table) if is_url(item) else item for item in values[name]]
 
 
 def _check_inputs(inputs: dict[str, Database], chosen: bool) -> None:

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from churnflow.options.base import Options
+from churnflow.options.base import Names, Options
 from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.files import AsOfOptions, FileOptions
-from churnflow.options.source import Source
-from churnflow.options.studies import Share, TrackingOptions
+from churnflow.options.source import Source, Sources
+from churnflow.options.studies import ExperimentOptions, SegmentOptions, Share, TrackingOptions
 
 
 def _registrable(name: str) -> str:
@@ -27,6 +27,8 @@ class GateOptions(Options):
     """Under 'not-worse', the loss of AUC (wPCC for many classes) that must be ruled out."""
     force: bool = False
     """Promote whatever the evidence says. The version records that it was forced."""
+    trust_model: bool = False
+    """Load a version that churnflow did not make, which runs its code."""
 
 
 class RollbackOptions(Options):
@@ -43,6 +45,10 @@ class PromoteOptions(GateOptions, DatabaseOptions, AsOfOptions, RollbackOptions)
     """Version to test."""
     data: Source | None = None
     """Labelled file to test on. Only --force does without."""
+    target: str | None = None
+    """Outcome column, if neither the version nor the champion is churnflow's."""
+    positive: str | None = None
+    """With --target, the label that means churn. Yes/No, true/false and 1/0 need none."""
 
 
 class ScoreOptions(OutputOptions, DatabaseOptions, AsOfOptions):
@@ -57,7 +63,13 @@ class ScoreOptions(OutputOptions, DatabaseOptions, AsOfOptions):
     top: int | None = Field(None, ge=1)
     """List only this many customers: those whose calls are worth most."""
     reasons: int = Field(0, ge=0, le=20)
-    """For each listed customer, name this many columns that raise the risk most."""
+    """For each listed customer, give this many reasons: the values that raise the risk most."""
+    carry: Names = ()
+    """Columns to copy to the list, such as a name and a phone number: a,b."""
+    exclude: Sources = ()
+    """Table of ids to leave off the list. It may be given several times."""
+    exclude_table: str | None = None
+    """Table of such ids, if --exclude is a database's URL."""
     value: float | str | None = Field(None, union_mode="left_to_right")
     """What a retained customer is worth (a figure or a column), in place of training's."""
     offer_cost: float | None = Field(None, ge=0)
@@ -70,10 +82,12 @@ class ScoreOptions(OutputOptions, DatabaseOptions, AsOfOptions):
     """This campaign's budget, in place of the one given at training."""
     strict: bool = False
     """Make drift an error."""
+    allow_drift: Names = ()
+    """Columns that may move without a warning, or an error under --strict: a,b."""
 
 
-class MonitorOptions(TrackingOptions, DatabaseOptions, FileOptions):
-    """Compare a past list with its outcomes."""
+class OutcomeOptions(DatabaseOptions, FileOptions):
+    """A past list, and what its customers did."""
 
     scores: Source
     """A list that `score` wrote."""
@@ -89,6 +103,22 @@ class MonitorOptions(TrackingOptions, DatabaseOptions, FileOptions):
     """Outcome column, if it is not the one that the model was trained with."""
     offered: str | None = None
     """Yes/no column of either file that marks customers who got an offer. They are left out."""
+
+
+class MonitorOptions(TrackingOptions, SegmentOptions, OutcomeOptions):
+    """Compare a past list with its outcomes."""
+
+    exit_code: bool = False
+    """Exit with status 4 if the model should be retrained, and 5 if recalibrating will do."""
+
+
+class RecalibrateOptions(ExperimentOptions, OutcomeOptions):
+    """Shift the champion's probabilities to a past list's churn rate, and apply the gate."""
+
+    name: ModelName | None = None
+    """Registered model. By default the one whose version wrote the list."""
+    force: bool = False
+    """Promote whatever the evidence says. The version records that it was forced."""
 
 
 class UiOptions(Options):

@@ -8,7 +8,7 @@ from pydantic import Field
 from churnflow.options.base import Names
 from churnflow.options.money import MoneyOptions
 from churnflow.options.registry import GateOptions, ModelName
-from churnflow.options.studies import ChoiceOptions, StudyOptions
+from churnflow.options.studies import ChoiceOptions, SegmentOptions, StudyOptions
 
 
 class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
@@ -24,9 +24,11 @@ class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
     """Most trials after the initial ones. The search ends sooner if every family levels off."""
     timeout: float | None = Field(None, gt=0)
     """Seconds after which no new trial starts. Results then depend on the machine."""
+    test_periods: int = Field(1, ge=1)
+    """With --time, hold out this many of the latest periods."""
 
 
-class RunOptions(GateOptions, TuneOptions):
+class RunOptions(GateOptions, SegmentOptions, TuneOptions):
     """Search, test on a holdout, report and log a model."""
 
     trials: int = Field(30, ge=0)
@@ -35,6 +37,10 @@ class RunOptions(GateOptions, TuneOptions):
     """Most that one campaign may cost, should every offer be taken."""
     name: ModelName | None = None
     """Register the model under this name as challenger, and apply the gate."""
+    against: Names = ()
+    """URIs of MLflow classifiers to compare with on the holdout. Loading one runs its code."""
+    refit: bool = False
+    """After the test, fit the chosen model again with the holdout's rows, and log that one."""
 
 
 class DemoOptions(RunOptions):

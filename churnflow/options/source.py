@@ -57,6 +57,8 @@ class Database(LoggedAsText):
 
 
 Source: TypeAlias = Path | Frame | Database
+Sources: TypeAlias = tuple[Source, ...]
+"""An option of this type may be given several times."""
 Destination: TypeAlias = Path | Database
 
 

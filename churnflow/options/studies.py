@@ -24,11 +24,19 @@ class AuditOptions(DatabaseOptions, TableOptions):
     """Customer table: CSV, gzip, xlsx, Parquet or a database's URL."""
 
 
-class TrackingOptions(Options):
+class ExperimentOptions(Options):
     experiment: str | None = None
     """MLflow experiment to log to. By default MLFLOW_EXPERIMENT_NAME, else 'churnflow'."""
+
+
+class TrackingOptions(ExperimentOptions):
     report: Path | None = None
     """Where to write a copy of the HTML report. By default churnflow-COMMAND.html."""
+
+
+class SegmentOptions(Options):
+    by: Names = ()
+    """Columns whose segments get figures of their own: a,b. They need not be features."""
 
 
 class StudyOptions(TrackingOptions, AuditOptions):
@@ -91,6 +99,10 @@ class ChoiceOptions(Options):
     """Attributes of the alternatives: 'price' names the columns price.CLASS or price_CLASS."""
     available: str | None = None
     """Likewise, the 0/1 columns that say which alternatives a customer could choose."""
+    owned: str | None = None
+    """Next product: 0/1 columns such as has_{class}. What is owned is never offered."""
+    classes: int | None = Field(None, ge=3, le=100)
+    """Next product: keep only this many of the commonest classes."""
 
 
 class MulticlassOptions(ChoiceOptions, StudyOptions):

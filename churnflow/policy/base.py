@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats, State
+from churnflow.arrays import Floats, Mask, State
+from churnflow.data.dataset import Dataset
 
 
 class Policy(ABC):
@@ -39,6 +40,10 @@ class Policy(ABC):
         """Add what depends on the whole list."""
         return ranked
 
+    def called(self, rows: Dataset, scores: Floats, customers: int) -> Mask | None:
+        """Which of these rows would be called, if they stood for a campaign over `customers`."""
+        return None
+
     def outlook(self, ranked: pd.DataFrame, listed: int) -> tuple[dict[str, float], list[str]]:
         """The figures to expect of a list's first `listed` rows, and sentences that tell them."""
         return {}, []
@@ -46,6 +51,10 @@ class Policy(ABC):
     @abstractmethod
     def with_terms(self, given: Mapping[str, Any]) -> Self:
         """The same policy under the costs that `score` was given."""
+
+    def recalibrated(self) -> Self:
+        """The same policy for a model whose probabilities have been shifted."""
+        return self
 
     def changes_from(self, old: Self) -> str:
         """The terms that differ from another model's, as options."""

@@ -22,8 +22,10 @@ class TopThree(Policy):
 
     def annotate(self, predictions: pd.DataFrame, values: Mapping[str, Floats]) -> pd.DataFrame:
         probabilities = predictions.drop(columns="prediction")
-        likeliest = np.array(self.classes)[np.argsort(-probabilities.to_numpy(), 1, kind="stable")]
-        offers = pd.DataFrame(likeliest[:, :3], columns=["prediction", "second", "third"])
+        order = np.argsort(-probabilities.to_numpy(), 1, kind="stable")[:, :3]
+        is_owned = np.take_along_axis(probabilities.to_numpy(), order, 1) == 0
+        likeliest = np.where(is_owned, "", np.array(self.classes)[order])
+        offers = pd.DataFrame(likeliest, columns=["prediction", "second", "third"])
         return offers.assign(probability=probabilities.max(axis=1), rank=0).join(probabilities)
 
     def with_terms(self, given: Mapping[str, Any]) -> Self:

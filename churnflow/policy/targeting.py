@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats, State
+from churnflow.arrays import Floats, Mask, State
+from churnflow.data.dataset import Dataset
 from churnflow.metrics.profit import Campaign, row_profits
 from churnflow.options.base import flag
 from churnflow.options.money import MoneyOptions
@@ -20,7 +21,7 @@ TERMS = (*MoneyOptions.model_fields, "budget")
 STORED = ("value", "offer_cost", "contact_cost", "acceptance", "placeholders", "budget", "cut")
 """The keys of a stored policy, in the order of the fields."""
 
-CALL = "call"
+CALL, WHY_NOT = "call", "why_not_called"
 
 BREAK_EVEN = 1e-9
 """Just above nothing: a call that is free and gains nothing is not made."""
@@ -117,13 +118,33 @@ class CallPolicy(Policy):
 
     def annotate(self, predictions: pd.DataFrame, values: Mapping[str, Floats]) -> pd.DataFrame:
         expected = self.expected_profit(predictions["probability"].to_numpy(), values)
-        return predictions.assign(expected_profit=expected, **{CALL: False})
+        return predictions.assign(expected_profit=expected, **{CALL: False, WHY_NOT: ""})
 
     def decide(self, ranked: pd.DataFrame) -> pd.DataFrame:
-        called = ranked["expected_profit"] >= (np.inf if self.cut is None else self.cut)
+        expected = ranked["expected_profit"]
+        called = worthwhile = expected >= (np.inf if self.cut is None else self.cut)
         if self.budget is not None:
-            called &= ranked["rank"] * (self.offer_cost + self.contact_cost) <= self.budget
-        return ranked.assign(**{CALL: called})
+            called = called & (
+                ranked["rank"] * (self.offer_cost + self.contact_cost) <= self.budget
+            )
+        unpaid = "calls" if self.cut is None else f"calls worth under {number(self.cut, 2)}"
+        why = np.select(
+            [called | (expected < BREAK_EVEN), worthwhile],
+            ["", "the budget is spent"],
+            f"{unpaid} did not pay in training",
+        )
+        return ranked.assign(**{CALL: called, WHY_NOT: pd.array(why, dtype="str")})
+
+    def called(self, rows: Dataset, scores: Floats, customers: int) -> Mask:
+        expected = pd.Series(self.expected_profit(scores, rows.extra_columns))
+        rank = expected.rank(method="first", ascending=False) * customers / len(rows)
+        return np.asarray(
+            self.decide(pd.DataFrame({"expected_profit": expected, "rank": rank}))[CALL]
+        )
+
+    def recalibrated(self) -> Self:
+        """The cut was chosen for the old probabilities."""
+        return replace(self, cut=BREAK_EVEN)
 
     def outlook(self, ranked: pd.DataFrame, listed: int) -> tuple[dict[str, float], list[str]]:
         called, beyond = (

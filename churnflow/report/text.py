@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 
-def listed(items: Iterable[str]) -> str:
+def listed(items: Iterable[str], conjunction: str = "and") -> str:
     """Join as prose does.
 
     >>> listed(["LR", "RF", "GBM"]), listed(["LR"])
     ('LR, RF and GBM', 'LR')
     """
     *most, last = items
-    return f"{', '.join(most)} and {last}" if most else last
+    return f"{', '.join(most)} {conjunction} {last}" if most else last
 
 
 def p_value(pvalue: float) -> str:

@@ -49,18 +49,29 @@ def learn_classes(cells: RawColumn, positive: str | None, *, any_positive: bool)
     return labels
 
 
-def class_codes(cells: RawColumn, classes: tuple[str, ...]) -> Ints:
-    """Each row's position in `classes`, or -1 if it has no label."""
+def commonest_classes(cells: RawColumn, most: int) -> tuple[str, ...]:
+    """In sorted order. Of equally frequent ones, the first in that order stay."""
+    counts = Levels(learn_levels(cells)).categorical(cells).value_counts()
+    counts = counts[[level_key(label) not in NO_LABEL for label in counts.index]]
+    return tuple(sorted(counts.nlargest(most).index, key=level_key))
+
+
+def class_position(text: str, classes: tuple[str, ...]) -> int | None:
+    return _position(text, Levels(classes))
+
+
+def class_codes(cells: RawColumn, classes: tuple[str, ...], *, others: bool = False) -> Ints:
+    """Each row's position in `classes`, or -1 if it has no label or, with `others`, another."""
     levels = Levels(classes)
     texts = cells.texts.to_pylist()
     codes = [_position(text, levels) for text in texts]
     unknown = np.array([code is None for code in codes], dtype=bool)
-    if unknown.any():
+    if unknown.any() and not others:
         raise InputError(
             f"{cells.cite(unknown)} is none of the model's labels, {listing(classes)}. "
             "Correct it, or leave it blank to skip the row."
         )
-    return np.array(codes, dtype=np.int64)[cells.codes]
+    return np.array([-1 if code is None else code for code in codes], np.int64)[cells.codes]
 
 
 def small_classes(raw: RawTable, codes: Ints, classes: tuple[str, ...]) -> str:

@@ -1,6 +1,7 @@
 """What training decided about a table, stored with the model and applied to every later file."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import Self
@@ -8,11 +9,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats, Ints, State
+from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.schema.columns import Column, times_of
+from churnflow.schema.holdings import is_owned
 from churnflow.schema.labels import class_codes
 from churnflow.schema.reference_day import ReferenceDays, RelativeDates, spell_days
 
@@ -32,6 +34,10 @@ class Schema:
     period: Column | None = None
     relative_dates: RelativeDates | None = None
     """None if there is no date feature, and in formats 1 and 2, whose dates are absolute."""
+    owned: Mapping[str, str] = field(default_factory=dict)
+    """By class, the feature that says whether a customer has that product."""
+    other_classes: bool = False
+    """Whether the target has rarer labels too, whose rows are left out."""
 
     @property
     def features(self) -> list[str]:
@@ -56,7 +62,7 @@ class Schema:
         """
         raw.require(self.features)
         values = {c.name: c.read(RawColumn(raw, c.name), options) for c in self.columns}
-        return pd.DataFrame(values, copy=False)
+        return pd.DataFrame(values, pd.RangeIndex(len(raw)), copy=False)
 
     @property
     def day_columns(self) -> list[str]:
@@ -88,9 +94,18 @@ class Schema:
         """The features with each date as the days from it to its row's reference day."""
         return self.relative_dates.apply(X, reference_days) if self.relative_dates else X
 
-    def labels_of(self, raw: RawTable) -> Ints:
+    def labels_of(self, raw: RawTable, target: str | None = None) -> Ints:
         """Each row's position in `classes`, or -1 if it has no label."""
-        return class_codes(RawColumn(raw, self.target), self.classes)
+        cells = RawColumn(raw, target or self.target)
+        return class_codes(cells, self.classes, others=self.other_classes)
+
+    def holdings(self, X: pd.DataFrame) -> Mask | None:
+        """(rows, classes): what each customer already has. None without --owned."""
+        if not self.owned:
+            return None
+        nobody = np.zeros(len(X), bool)
+        names = map(self.owned.get, self.classes)
+        return np.column_stack([is_owned(X[name]) if name else nobody for name in names])
 
     def spell(self, name: str, value: object) -> str:
         """A typed value of a feature, or of the period, as the user would write it."""
@@ -112,6 +127,8 @@ class Schema:
             "group": self.group,
             "period": self.period.to_state() if self.period else None,
             "relative_dates": self.relative_dates.to_state() if self.relative_dates else None,
+            "owned": list(self.owned.items()),
+            "other_classes": self.other_classes,
         }
 
     @classmethod
@@ -126,4 +143,6 @@ class Schema:
             state["group"],
             Column.from_state(state["period"]) if state["period"] else None,
             RelativeDates.from_state(relative) if relative else None,
+            dict(state.get("owned", ())),
+            state.get("other_classes", False),
         )

@@ -63,14 +63,15 @@ def mean_of(
     return Estimate(mean, deviations, (min(steps.min(), 0), max(steps.max(), 0)))
 
 
-def share_of(hits: Array) -> Estimate:
+def share_of(hits: Array, weights: Floats | None = None) -> Estimate:
     """The mean of values between 0 and 1.
 
     >>> [round(limit, 3) for limit in share_of(np.zeros(100)).interval()]
     [0.0, 0.037]
     """
-    share, rows = float(hits.mean()), len(hits)
-    return Estimate(share, (hits - share) / rows, (-share / rows, (1 - share) / rows), (0.0, 1.0))
+    parts = np.full(len(hits), 1 / len(hits)) if weights is None else weights / weights.sum()
+    share, most = float(np.average(hits, weights=weights)), parts.max()
+    return Estimate(share, (hits - share) * parts, (-share * most, (1 - share) * most), (0.0, 1.0))
 
 
 def _quantile(deviations: Floats, normal: float) -> float:

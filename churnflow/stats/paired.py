@@ -24,7 +24,7 @@ from churnflow.metrics.checks import (
     as_share,
     check_shape,
 )
-from churnflow.stats.fold_design import FoldDesign
+from churnflow.stats.fold_design import FoldDesign, read_units
 from churnflow.stats.influence import DEVIATIONS, pooled_auc_error
 from churnflow.stats.intervals import Estimate
 
@@ -177,6 +177,13 @@ def paired_test(a: Influence, b: Influence) -> Difference:
         a.unit_deviations - b.unit_deviations, a.n_rarest, a.repeat_values - b.repeat_values
     )
     return Difference(a.estimate - b.estimate, error, freedom)
+
+
+def mean_difference(differences: Floats, groups: Ints | None = None) -> Difference:
+    """Test the mean of one difference a row."""
+    deviations = (differences - differences.mean()) / len(differences)
+    by_unit = np.bincount(read_units(groups, len(differences)), deviations).astype(float)
+    return Difference(float(differences.mean()), *_error(by_unit, len(by_unit), np.zeros(1)))
 
 
 def difference_interval(a: Influence, b: Influence) -> tuple[float, float]:

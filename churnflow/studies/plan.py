@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from churnflow.data.dataset import ROW_ARRAYS, Dataset
+from churnflow.data.dataset import Dataset
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import Folds, cross_validation, holdout, one_shot
@@ -55,14 +53,11 @@ def plan_study(
 def _stacked(split: HoldoutSplit) -> Dataset:
     """The training rows and then the test rows, as one table for the runner."""
     train, test = split.train, split.test
-    categories = dict.fromkeys(train.X.select_dtypes("category"), "category")
-    arrays: dict[str, Any] = dict.fromkeys(ROW_ARRAYS) | {"y": np.concatenate([train.y, test.y])}
-    if train.groups is not None or test.groups is not None:
-        own, others = (np.arange(len(d)) if d.groups is None else d.groups for d in (train, test))
-        arrays["groups"] = np.concatenate([-1 - own, others])
+    stacked = train.followed_by(test)
+    own, others = (np.arange(len(d)) if d.groups is None else d.groups for d in (train, test))
+    is_grouped = train.groups is not None or test.groups is not None
     return replace(
-        train,
-        X=pd.concat([train.X, test.X], ignore_index=True).astype(categories),
+        stacked,
         audit=replace(train.audit, warnings=[*train.audit.warnings, *split.warnings]),
-        **arrays,
+        groups=np.concatenate([-1 - own, others]) if is_grouped else None,
     )

@@ -108,6 +108,10 @@ class Task(Scoring):
         """The chart that shows best where one model goes wrong."""
 
     @abstractmethod
+    def segment_calibration(self, rows: ScoredRows, own: Mask) -> dict[str, float]:
+        """The figures of `calibration`, for some of the rows."""
+
+    @abstractmethod
     def summary(
         self,
         name: str,

@@ -7,12 +7,16 @@ import pandas as pd
 from scipy.special import expit, logit
 from scipy.stats import binom, norm
 
+from churnflow.arrays import Mask
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.weights import class_weights
 from churnflow.report.content import Line, LineChart
 from churnflow.stats.intervals import mean_of, share_of
 
 BINS = 10
+
+MISCALIBRATED = "The model predicts"
+"""Opens the doubt that refitting and recalibrating remove."""
 
 LEAST_RATE_GAP = 0.1
 """The predicted and the real churn rate must be this share of the real one apart to matter."""
@@ -37,6 +41,21 @@ def rates(rows: ScoredRows) -> dict[str, float]:
     }
 
 
+def segment_rates(rows: ScoredRows, own: Mask) -> dict[str, float]:
+    """Like `rates`, but a base rate says nothing exact of one segment."""
+    weights = class_weights(rows.y, rows.base_rate)[own]
+    groups = None if rows.groups is None else rows.groups[own]
+    sampled = share_of(rows.y[own])
+    shift = logit(rows.base_rate) - logit(rows.y.mean()) if rows.base_rate else 0
+    rate, low, high = expit(logit([sampled.value, *sampled.interval(groups)]) + shift)
+    return {
+        "predicted_rate": float(np.average(rows.scores[own], weights=weights)),
+        "churn_rate": rate,
+        "churn_rate_low": low,
+        "churn_rate_high": high,
+    }
+
+
 def miscalibration(rows: ScoredRows, random_holdout: bool) -> list[str]:
     """A warning, if a holdout's probabilities are clearly too high or too low."""
     predicted, rate, _, _ = rates(rows).values()
@@ -46,7 +65,7 @@ def miscalibration(rows: ScoredRows, random_holdout: bool) -> list[str]:
     if low <= 0 <= high or abs(predicted - rate) <= LEAST_RATE_GAP * rate:
         return []
     found = f"--base-rate is {rate:.1%}" if rows.base_rate else f"{rate:.1%} churned"
-    warning = f"The model predicts {predicted:.1%} churn on its test rows, and {found}."
+    warning = f"{MISCALIBRATED} {predicted:.1%} churn on its test rows, and {found}."
     if not (rows.base_rate or random_holdout):  # a later period's rate is never learned
         warning += f" If that rate has come to stay, train again with --base-rate {rate:.3g}."
     return [warning]

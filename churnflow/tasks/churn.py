@@ -110,6 +110,9 @@ class Churn(Task):
     def calibration(self, rows: ScoredRows) -> dict[str, float]:
         return calibration.rates(rows)
 
+    def segment_calibration(self, rows: ScoredRows, own: Mask) -> dict[str, float]:
+        return calibration.segment_rates(rows, own)
+
     def curves(
         self, tests: Mapping[str, Sequence[tuple[Ints, Floats]]], base_rate: float | None
     ) -> list[Chart]:

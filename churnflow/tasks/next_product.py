@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Array, Floats, Ints, State
+from churnflow.arrays import Array, Floats, Ints, Mask, State
 from churnflow.data.dataset import Dataset
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit
@@ -104,13 +104,17 @@ class NextProduct(Task):
 
     def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
         table = pd.DataFrame(scores, columns=[f"probability_{label}" for label in classes])
-        table.insert(0, "prediction", np.array(classes)[scores.argmax(axis=1)])
+        likeliest = np.array(classes)[scores.argmax(axis=1)]
+        table.insert(0, "prediction", np.where(scores.any(axis=1), likeliest, ""))
         return table
 
     def read_scores(self, column: Callable[[str], Floats], classes: Sequence[str]) -> Floats:
         return np.column_stack([column(f"probability_{label}") for label in classes])
 
     def calibration(self, rows: ScoredRows) -> dict[str, float]:
+        return {}
+
+    def segment_calibration(self, rows: ScoredRows, own: Mask) -> dict[str, float]:
         return {}
 
     def curves(

@@ -40,6 +40,10 @@ LONGEST_NAME = 200
 IN_THE_STORE = ("models:/", "runs:/", "mlflow-artifacts:/")
 
 
+class ForeignModelError(InputError):
+    """An MLflow model that churnflow did not make."""
+
+
 @dataclass(frozen=True, eq=False)
 class LoggedModel:
     model: Model
@@ -90,6 +94,13 @@ def load_model(client: MlflowClient, uri: str) -> LoggedModel:
     return logged
 
 
+def download_model(client: MlflowClient, uri: str, folder: Path) -> Path:
+    """All of a model's files. Returns where they are, which is `folder` unless they are local."""
+    with _found(uri):
+        location = _location(client, uri)
+        return local_path(location) or Path(download_artifacts(location, dst_path=str(folder)))
+
+
 def _unpinned(uri: str) -> tuple[str, str | None]:
     pinned = PINNED.fullmatch(uri)
     return (pinned[1], pinned[2]) if pinned and not Path(uri).is_dir() else (uri, None)
@@ -129,7 +140,7 @@ def _fetch(location: str, root: str) -> LoggedModel:
 
 def _read(folder: Path, root: str) -> LoggedModel:
     if not _is_ours(folder):
-        raise InputError(f"{root} is not a model that churnflow made.")
+        raise ForeignModelError(f"{root} is not a model that churnflow made.")
     try:
         contents = b"".join((folder / DATA / name).read_bytes() for name in (DESCRIPTION, ARRAYS))
     except OSError as error:

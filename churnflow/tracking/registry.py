@@ -14,6 +14,7 @@ from typing import Any
 from uuid import uuid4
 
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
 
 from churnflow.errors import ChurnflowError, InputError, did_you_mean
 from churnflow.model.deployable import Model
@@ -74,7 +75,10 @@ class Registry:
         return None if version is None else int(version)
 
     def load(self, version: int) -> Model:
-        return load_model(self.client, f"models:/{self.name}/{version}").model
+        return load_model(self.client, self.uri(version)).model
+
+    def uri(self, version: int) -> str:
+        return f"models:/{self.name}/{version}"
 
     def exists(self, version: int) -> bool:
         with ignoring(MISSING):
@@ -251,11 +255,15 @@ def telling_of_changes() -> Iterator[list[Registry]]:
         raise
 
 
+def versions_of(client: MlflowClient, model_id: str) -> list[ModelVersion]:
+    if _is_unity_catalog():
+        return []
+    return list(client.search_model_versions(f"source_path = 'models:/{model_id}'"))
+
+
 def tag_versions(client: MlflowClient, model_id: str, tags: Mapping[str, Any]) -> None:
     """Tag each registered version of a logged model that this user may edit."""
-    if _is_unity_catalog():
-        return
-    for each in client.search_model_versions(f"source_path = 'models:/{model_id}'"):
+    for each in versions_of(client, model_id):
         with ignoring(DENIED):
             Registry(client, each.name).tag(int(each.version), tags)
 

@@ -31,6 +31,8 @@ def log_options(run: Run, options: Options) -> None:
     for name, value in values.items():
         if isinstance(value, str) and (name == "cluster" or "://" in value):
             values[name] = without_secrets(value, value)
+        elif name == "against":
+            values[name] = [without_secrets(uri, uri) for uri in value]
     flat = {k: ",".join(map(str, v)) if isinstance(v, list) else v for k, v in values.items()}
     run.log(params={f"resolved.{name}": value for name, value in flat.items() if value != ""})
     run.client.log_dict(run.id, values, "options.json")

@@ -17,6 +17,11 @@ from churnflow.tasks.base import Summary
 from churnflow.training.search_report import OPTIMISTIC
 from churnflow.training.selection import BLEND, NEAR, Finalist
 
+REFITTED = (
+    "The logged model was then fitted again with the holdout's rows, so these figures and the gate"
+    " are of the model before that."
+)
+
 
 def no_better_than_guessing(test: HoldoutEvaluation) -> list[str]:
     """A sentence, if that is so."""
@@ -65,10 +70,13 @@ def holdout_section(
     test: HoldoutEvaluation,
     baseline: HoldoutEvaluation,
     summary: Summary,
+    *,
+    refit: bool,
 ) -> Section:
+    logged = REFITTED if refit else "The model that is logged is exactly the one that was tested."
     text = (
         f"No search or fit saw these rows, and they were scored once: {split.description}."
-        f" The model that is logged is exactly the one that was tested.{summary.calibration.text}"
+        f" {logged}{summary.calibration.text}"
     )
     table = Table("test", name, test.table({"Logistic regression": baseline.metrics}))
     rows = test.rows

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from churnflow.arrays import Floats, Ints, Mask
-from churnflow.errors import StorageError
-from churnflow.evaluation.candidates import FoldResult, Predictions
+from churnflow.evaluation.candidates import Candidate, FoldResult, Predictions
+from churnflow.evaluation.folds import Fold
+from churnflow.evaluation.runner import Runner
 from churnflow.model.ensemble import Ensemble, Member
+from churnflow.schema.holdings import without_owned
 from churnflow.tasks import Task
 from churnflow.training.search import Search, Trial
 from churnflow.training.tune import finalists
@@ -55,20 +57,39 @@ def assemble(
     task: Task, finalist: Finalist, search: Search, base_rate: float | None
 ) -> tuple[Ensemble, Floats]:
     """The finalist as a predictor, and its out-of-fold scores of the training rows."""
-    y, scores = search.runner.dataset.y, _out_of_fold(finalist.trials)
-    useful, blend = task.fit_blend(scores, y, base_rate)
-    members = [_member(finalist.trials[member], search) for member in useful]
-    return Ensemble(members, blend), blend.apply([scores[member] for member in useful])
+    candidates, scores = [each.candidate for each in finalist.trials], _out_of_fold(finalist.trials)
+    return blended(task, candidates, scores, search.runner, search.folds, base_rate)
+
+
+def blended(
+    task: Task,
+    candidates: Sequence[Candidate],
+    scores: Sequence[Floats],
+    runner: Runner,
+    folds: Sequence[Fold],
+    base_rate: float | None,
+) -> tuple[Ensemble, Floats]:
+    """Its members are the very models that gave the out-of-fold `scores`: the cache kept them."""
+    useful, blend = task.fit_blend(scores, runner.dataset.y, base_rate)
+    members = [
+        Member.from_state({"name": each.name, "folds": [fold.extras for fold in each.results]})
+        for each in runner.fitted([candidates[member] for member in useful], folds)
+    ]
+    out_of_fold = blend.apply([scores[member] for member in useful])
+    ensemble = Ensemble(members, blend, holdings=runner.dataset.schema.holdings)
+    return ensemble, without_owned(out_of_fold, runner.rows.owned)
 
 
 def _finalist(
     task: Task, search: Search, trials: Sequence[Trial], name: str, params: dict[str, object]
 ) -> Finalist:
     y, scores = search.runner.dataset.y, _out_of_fold(trials)
-    results, values = [], []
+    results, values, holdings = [], [], search.runner.rows.owned
     for fold in search.folds:
         seconds = sum(trial.predictions.results[fold.number].seconds for trial in trials)
-        results.append(FoldResult(cross_fitted(task, scores, y, fold.tested), seconds))
+        owned = None if holdings is None else holdings[fold.tested]
+        blend = without_owned(cross_fitted(task, scores, y, fold.tested), owned)
+        results.append(FoldResult(blend, seconds))
         values.append(search.objective.value(fold.tested, results[-1].scores))
     predictions = Predictions(name, params, search.folds, results)
     tuned = all(trial.stage != "initial" for trial in trials)
@@ -83,14 +104,3 @@ def cross_fitted(task: Task, scores: Sequence[Floats], y: Ints, tested: Mask) ->
 
 def _out_of_fold(trials: Sequence[Trial]) -> list[Floats]:
     return [trial.predictions.by_row()[0] for trial in trials]
-
-
-def _member(trial: Trial, search: Search) -> Member:
-    """The very models that the search fitted: the cache has kept them."""
-    (again,) = search.runner.predict([trial.candidate], search.folds)
-    if again.failure:
-        raise StorageError(
-            f"{again.name} left the cache, and fitting it again failed: {again.failure}"
-        )
-    folds = [result.extras for result in again.results]
-    return Member.from_state({"name": again.name, "folds": folds})

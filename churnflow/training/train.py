@@ -1,13 +1,20 @@
 """Search, choose, calibrate, test once on the holdout, and say what to do."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import pandas as pd
+
+from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.runner import Resources
 from churnflow.evaluation.scoring import ScoredRows
+from churnflow.inspection.dominance import dominance
 from churnflow.inspection.importance import drivers_table
 from churnflow.inspection.plausibility import doubt, too_good_in_either
+from churnflow.inspection.segments import Segments
+from churnflow.inspection.similarity import grouped
 from churnflow.model.deployable import Model
 from churnflow.model.profile import profile_columns
 from churnflow.monitoring.performance import stored_metrics
@@ -23,6 +30,7 @@ from churnflow.training.report import (
     holdout_section,
     no_better_than_guessing,
 )
+from churnflow.training.rivals import Rival, rivals_section
 from churnflow.training.search_report import search_history, search_section
 from churnflow.training.selection import (
     assemble,
@@ -32,9 +40,23 @@ from churnflow.training.selection import (
 from churnflow.training.tune import SHORT_SWEEP, failures, run_search
 
 
+@dataclass(frozen=True, eq=False)
+class Trained:
+    result: StudyResult
+    model: Model
+    recipe: list[Candidate]
+    """The model's members, unfitted."""
+    tables: dict[str, pd.DataFrame]
+    """`segments` and `against`, if they were asked for."""
+
+
 def train_model(
-    task: Task, split: HoldoutSplit, options: RunOptions, resources: Resources
-) -> tuple[StudyResult, Model]:
+    task: Task,
+    split: HoldoutSplit,
+    options: RunOptions,
+    resources: Resources,
+    rivals: Sequence[Rival] = (),
+) -> Trained:
     train, test, base_rate = split.train, split.test, options.base_rate
     with resources.runner(task, train, options.seed) as runner:
         search = run_search(task, runner, options, SHORT_SWEEP)
@@ -61,7 +83,7 @@ def train_model(
             train.schema,
             ensemble,
             split.fingerprints,
-            profile_columns(train, base_rate),
+            grouped(profile_columns(train, base_rate), train),
             policy,
             stored_metrics(task, tested),
             [*doubts, *summary.doubts],
@@ -74,13 +96,27 @@ def train_model(
         figures[f"{key}_p_against_lr"] = paired_test(own, baseline.influences[key]).pvalue
     verdict = unreliable or [*summary.sentences, against_baseline(winner.name, tested, baseline)]
     comparison = search.compare([each.predictions for each in finalists])
+    if task.risk_class is not None and not unreliable:
+        carried, within = dominance(train, test, tested)
+        verdict, figures = [*verdict, *carried], figures | within
+    tables, asked = {}, []
+    if test.segments:
+        called = policy.called(test, tested.rows.scores, split.customers)
+        segments = Segments(task, tested.rows, test.segments, called)
+        tables["segments"], asked = segments.table, [segments.section]
+    if rivals:
+        tables["against"] = pd.DataFrame(rival.figures(tested) for rival in rivals)
+        asked.append(rivals_section(tables["against"]))
+    verdict = [*verdict, *(section.text for section in asked)]
     sections = [
         *summary.sections,
-        holdout_section(task, split, winner.name, tested, baseline, summary),
+        holdout_section(task, split, winner.name, tested, baseline, summary, refit=options.refit),
+        *asked,
         choice_section(comparison, finalists, winner, ensemble, search.objective.title),
         search_section(search),
     ]
     warnings = [*split.warnings, *failures(search), *summary.warnings]
+    warnings += [warning for rival in rivals for warning in rival.warnings]
     result = conclude(task, summary.title, verdict, sections, comparison, warnings, doubts)
     content = replace(
         result.content,
@@ -95,4 +131,6 @@ def train_model(
         winner=winner.name,
         usable=not unreliable,
     )
-    return result.measuring(search_history(search)), model
+    members = {member.name for member in ensemble.members}
+    recipe = [trial.candidate for trial in winner.trials if trial.name in members]
+    return Trained(result.measuring(search_history(search)), model, recipe, tables)

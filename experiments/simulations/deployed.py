@@ -13,6 +13,7 @@ from churnflow.data.fingerprints import Fingerprints
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.plausibility import too_good_in_either
+from churnflow.model.ensemble import shifted
 from churnflow.model.gate import FEWEST_ROWS, against_champion
 from churnflow.model.profile import profile_columns
 from churnflow.monitoring.drift import DriftDetector
@@ -34,20 +35,21 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
     setting = replace(setting, earlier_rate=None)
     holdout = Sample.of(setting, rng)
     listed = Sample.of(replace(setting, rows=LIST_ROWS, rate=setting.real_rate, copies=1), rng)
-    tested, scores = _calibrated_on_training(holdout, listed)
+    true_risks = listed.risks(listed.noise())
+    tested, scores = _calibrated_on_training(holdout, holdout.risks(holdout.noise()), true_risks)
     test = ScoredRows(holdout.y, tested, setting.rate, holdout.groups, setting.base_rate)
     test_metrics = stored_metrics(CHURN, HoldoutEvaluation(CHURN, test))
     everyone = np.ones(LIST_ROWS, bool)
     called = scores > np.quantile(scores, 1 - CALLED)
     after_campaign = listed.y * ~(called & (rng.random(LIST_ROWS) < SAVED))
 
-    def verdict(y: Floats, rows: Mask) -> tuple[bool, bool]:
+    def verdict(y: Floats, rows: Mask) -> tuple[str, bool]:
         if not enough_to_judge(y[rows]):
-            return False, False
+            return "keep", False
         counts = {"matched": rows.sum(), "without_outcome": (~rows).sum()}
         outcomes = Outcomes(y[rows], scores[rows], counts, called[rows], y[:0], scores)
         found = judge_list(CHURN, test_metrics, outcomes)
-        return found.retrain, found.conclusive
+        return found.advice, found.conclusive
 
     cases = {
         "the whole list": (listed.y, everyone),
@@ -55,21 +57,26 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
         "the uncalled alone": (listed.y, ~called),
         "a campaign that worked": (after_campaign, everyone),
     }
-    claims = {f'"Retrain" on {name}': verdict(*case)[0] for name, case in cases.items()}
-    lost = verdict(rng.permutation(listed.y), everyone) == (False, True)
-    return claims | {'"Keep" though the ranking is lost': lost}
+    claims = {f'"Retrain" on {name}': verdict(*case)[0] != "keep" for name, case in cases.items()}
+    lost = verdict(rng.permutation(listed.y), everyone) == ("keep", True)
+    doubled = (rng.random(LIST_ROWS) < shifted(true_risks, np.log(2))).astype(int)
+    at_random = (rng.random(LIST_ROWS) < 2 * setting.real_rate).astype(int)
+    return claims | {
+        '"Keep" though the ranking is lost': lost,
+        '"Recalibrate" though nothing changed': verdict(listed.y, everyone)[0] == "recalibrate",
+        '"Recalibrate" though the ranking is lost': verdict(at_random, everyone)[0]
+        == "recalibrate",
+        "The odds double, and the ranking is blamed": verdict(doubled, everyone)[0] == "retrain",
+    }
 
 
-def _calibrated_on_training(holdout: Sample, listed: Sample) -> list[Floats]:
+def _calibrated_on_training(holdout: Sample, *risks: Floats) -> list[Floats]:
     """The log-odds' level and slope are off by what four times the holdout's rows leave open."""
     setting, rng = holdout.setting, holdout.rng
     error = 1 / np.sqrt(4 * setting.rows / setting.copies * setting.rate * (1 - setting.rate))
     level, slope = rng.normal(0, error), 1 + rng.normal(0, error / setting.separation)
     centre = logit(setting.real_rate)
-    return [
-        expit(centre + level + slope * (logit(each.risks(each.noise())) - centre))
-        for each in (holdout, listed)
-    ]
+    return [expit(centre + level + slope * (logit(each) - centre)) for each in risks]
 
 
 def drift(setting: Setting, rng: Generator) -> Claims:

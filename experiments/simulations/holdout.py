@@ -25,7 +25,7 @@ def churn_figures(setting: Setting, rng: Generator) -> Claims:
     sample = Sample.of(setting, rng)
     tested = _evaluate(CHURN, sample, sample.risks(sample.noise()))
     _, *rate = CHURN.calibration(tested.rows).values()
-    claims = _intervals(tested, _true_metrics(setting, products=False))
+    claims = _intervals(tested, true_metrics(setting, products=False))
     return claims | {"Churn rate": Interval(*rate, setting.real_rate)}
 
 
@@ -34,7 +34,7 @@ def product_figures(setting: Setting, rng: Generator) -> Claims:
         return {}
     sample = Sample.of(setting, rng, products=True)
     tested = _evaluate(NEXT_PRODUCT, sample, sample.product_chances(sample.noise(PRODUCTS)))
-    claims = _intervals(tested, _true_metrics(setting, products=True))
+    claims = _intervals(tested, true_metrics(setting, products=True))
     claims["Mean AUC"] = claims.pop("AUC")
     return claims
 
@@ -116,7 +116,7 @@ def _intervals(tested: HoldoutEvaluation, truths: dict[str, float]) -> dict[str,
 
 
 @cache
-def _true_metrics(setting: Setting, *, products: bool) -> dict[str, float]:
+def true_metrics(setting: Setting, *, products: bool) -> dict[str, float]:
     everyone = Sample.population(setting, products=products)
     if products:
         scores = everyone.product_chances(everyone.noise(PRODUCTS))

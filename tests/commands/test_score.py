@@ -1,4 +1,7 @@
 import json
+import re
+from pathlib import Path
+from zipfile import ZipFile
 
 import mlflow
 import numpy as np
@@ -13,7 +16,7 @@ from churnflow.policy.targeting import CallPolicy
 from tests.tables import churners, shoppers
 from tests.workspace import QUICK
 
-ORIGIN = ["model", "scored_on"]
+ORIGIN = ["why_not_called", "model", "scored_on"]
 
 TODAY = churners(600, seed=1, first_id=5000)
 
@@ -103,8 +106,8 @@ def test_reasons_name_the_planted_drivers_and_a_budget_caps_the_calls(score):
     answer, table = score(options="--top 50 --reasons 3 --budget 30")
     assert (len(table), answer["rows"]) == (50, 600)
     assert 0 < table["call"].sum() <= 10
-    assert set(table["reason_1"].str.partition(" = ")[0]) <= {"complaints", "tenure", "contract"}
-    assert (table.filter(like="reason") == "contract = monthly").any(axis=None)
+    assert set(table["reason_1"].str.partition(" is ")[0]) <= {"complaints", "tenure", "contract"}
+    assert table["reason_2"].str.startswith("contract is monthly; ").any()
 
 
 def test_a_renamed_level_warns_and_under_strict_spares_the_old_list(shared_workspace, model, score):
@@ -175,3 +178,57 @@ def test_no_call_is_expected_to_lose_money_however_lucky_it_was_in_training():
     policy = CallPolicy(200.0, 10.0, 1.0, 0.3, [])
     assert (expected >= policy.with_best_cut(expected, earned).cut).tolist() == [1, 1, 0, 0]
     assert policy.with_best_cut(expected - 10, earned).cut is None
+
+
+def test_carried_columns_come_as_they_were_written(score):
+    today = TODAY.assign(Phone="0" + TODAY["id"], name="=1+1")
+    _, table = score(today, "--carry phone,name,id --top 5", "list.parquet")
+    assert list(table)[:4] == ["id", "Phone", "name", "probability"]
+    assert (table["Phone"] == "0" + table["id"]).all()
+    with pytest.raises(AssertionError, match="of its own"):
+        score(today.assign(rank=1), "--carry rank")
+
+
+def test_excluded_customers_give_their_places_to_others(score, shared_workspace):
+    _, everyone = score()
+    first, second, third = everyone["id"][:3]
+    shared_workspace.write("a.csv", pd.DataFrame({"why": "asked", "ID": [int(first)]}))
+    Path("b.txt").write_text(f"{second}\n{third}\n")
+    Path("c.csv").write_text("id\n")
+    answer, table = score(options="--exclude a.csv --exclude b.txt --exclude c.csv --budget 30")
+    assert (answer["excluded"], answer["calls"]) == (3, 10)
+    assert table["id"].tolist() == everyone["id"][3:].tolist()
+    assert table["rank"][0] == 1
+    Path("c.csv").write_text("id\nnobody\n")
+    assert "no 'id' of c.csv is among" in " ".join(score(options="--exclude c.csv")[0]["warnings"])
+
+
+def test_no_sheet_of_exclusions_is_passed_over(score):
+    with pd.ExcelWriter("barred.xlsx", engine="xlsxwriter") as workbook:
+        for row, month in enumerate(["Jan", "Feb"]):
+            TODAY["id"][row : row + 1].to_excel(workbook, sheet_name=month, index=False)
+    with pytest.raises(AssertionError, match="several sheets"):
+        score(options="--exclude barred.xlsx")
+
+
+def test_a_call_that_would_pay_and_is_not_made_says_why(score):
+    _, table = score(options="--budget 30")
+    forgone = (table["expected_profit"] > 0) & ~table["call"]
+    assert (table["why_not_called"].notna() == forgone).all()
+    assert table["why_not_called"][10] == "the budget is spent"
+
+
+def test_a_column_may_be_allowed_to_drift(score):
+    dearer = TODAY.assign(spend=TODAY["spend"] * 3)
+    with pytest.raises(AssertionError, match="has drifted"):
+        score(dearer, "--strict")
+    assert score(dearer, "--strict --allow-drift Spend")[0]["listed"] == 600
+
+
+def test_the_workbook_opens_ready_to_use(score):
+    score(options="--top 20 --reasons 1", output="list.xlsx")
+    with ZipFile("list.xlsx") as workbook:
+        sheet, styles = (workbook.read(f"xl/{n}.xml") for n in ("worksheets/sheet1", "styles"))
+    assert b'<autoFilter ref="A1:I21"/>' in sheet
+    assert b'formatCode="0.0%"' in styles
+    assert float(re.search(rb'<col min="6" max="6" width="([\d.]+)', sheet)[1]) > 30

@@ -34,7 +34,7 @@ def test_the_tutorial_runs_as_it_stands(workspace):
 
     calls = pd.read_excel("calls.xlsx", engine="calamine")
     assert 0 < calls["call"].sum() <= 5000 / 17
-    assert " = " in calls["reason_1"][0]
+    assert "; " in calls["reason_1"][0]
     offers = pd.read_csv("offers.csv")
     assert (offers["prediction"] != offers["second"]).all()
 
@@ -50,7 +50,7 @@ def test_the_database_tutorial_ends_with_a_call_list_in_the_database(workspace):
         calls = pd.read_sql(joined, database)
     assert calls["rank"].tolist() == list(range(1, 101))
     assert calls["probability"].mean() > 0.15
-    assert calls["reason_1"].str.match("subscriptions_|tickets_|payments_|visits_").all()
+    assert calls["reason_1"].str.contains("term|subscription|ticket|payment|visit").all()
 
 
 @pytest.mark.integration

@@ -69,3 +69,18 @@ def test_the_latest_period_may_lack_a_rare_product():
     frame.loc[:14, "bought"] = "kettle"
     split = holdout_split(dataset(frame, target="bought", time="month"), None, seed=0)
     assert (len(split.train), len(np.unique(split.test.y))) == (400, 3)
+
+
+def test_a_period_with_few_churners_is_told_how_many_periods_would_do():
+    frame = months(*(f"2025-0{month}-01" for month in range(1, 7)))
+    frame["churn"] = np.where(frame.index % 200 < 8, "Yes", "No")
+    data = dataset(frame, target="churn", time="month")
+    assert "--test-periods 3 would hold out 24" in holdout_split(data, None, 0).warnings[-1]
+    split = holdout_split(data, None, 0, periods=3)
+    assert split.description == "the latest 3 periods, 2025-04-01 to 2025-06-01"
+    assert (len(split.train), split.test.y.sum(), split.customers) == (600, 24, 200)
+    assert "too few" not in " ".join(split.warnings)
+    with pytest.raises(InputError, match="leaves none of the 6"):
+        holdout_split(data, None, 0, periods=6)
+    with pytest.raises(InputError, match="needs a --time"):
+        holdout_split(dataset(churners()), None, 0, periods=2)

@@ -68,3 +68,11 @@ def test_too_many_rows_for_excel(tmp_path):
 def test_a_bad_path_is_refused_early(name, message, tmp_path):
     with pytest.raises(InputError, match=message):
         check_output(tmp_path / name)
+
+
+def test_excel_gets_as_text_what_it_would_round_or_cannot_hold(tmp_path):
+    noon = pd.Timestamp("2024-01-31 12:00")
+    row = {"sim": 8949020000012345678, "seen": noon.tz_localize("CET"), "tags": [1, 2], "n": 3}
+    write_table([pd.DataFrame([row])], tmp_path / "list.xlsx")
+    back = pd.read_excel(tmp_path / "list.xlsx", engine="calamine", dtype=object)
+    assert back.iloc[0].tolist() == ["8949020000012345678", noon, "[1, 2]", 3]

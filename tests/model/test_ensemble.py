@@ -20,15 +20,15 @@ def test_each_fold_is_calibrated_before_the_folds_are_averaged(forests):
     state = Ensemble([Member("RF", forests)], BLEND).to_state()
     first, second = (BLEND.apply([forest.predict_proba(DATA.X)[:, 1]]) for forest in forests)
     np.testing.assert_allclose(
-        Ensemble.from_state(CHURN, state).scores(DATA.X), (first + second) / 2
+        Ensemble.from_state(CHURN, DATA.schema, state).scores(DATA.X), (first + second) / 2
     )
 
 
 def test_format_1_averages_first_even_after_it_is_stored_again(forests):
     members = [Member("RF", forests).to_state()]
     old = Ensemble.from_state(
-        CHURN, {"members": members, "weights": BLEND.weights, "offsets": BLEND.offsets}
+        CHURN, DATA.schema, {"members": members, "weights": BLEND.weights, "offsets": BLEND.offsets}
     )
     first, second = (forest.predict_proba(DATA.X)[:, 1] for forest in forests)
-    for ensemble in old, Ensemble.from_state(CHURN, old.to_state()):
+    for ensemble in old, Ensemble.from_state(CHURN, DATA.schema, old.to_state()):
         np.testing.assert_allclose(ensemble.scores(DATA.X), BLEND.apply([(first + second) / 2]))

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.model.profile import ColumnProfile
+from churnflow.model.profile import ColumnProfile, profile_columns
 from churnflow.monitoring.drift import DriftDetector
+from tests.tables import dataset
 
 
 def population(rows, random):
@@ -62,3 +63,30 @@ def test_when_everything_moves_the_worst_come_first_and_no_column_is_left_out():
     assert found[8:] == [
         "More has drifted, in this many rows: 'x3' (200), 'x2' (150), 'x1' (100), 'x0' (50)."
     ]
+
+
+def test_a_column_that_grows_with_time_may_rise_but_not_fall_or_change_its_unit():
+    random = np.random.default_rng(0)
+    orders = random.poisson(2, (6, 500)).cumsum(axis=0)
+    panel = pd.DataFrame({"id": np.tile(range(500), 5), "month": np.repeat(range(5), 500)})
+    panel["orders"], panel["tenure"] = orders[:5].ravel(), panel["id"] % 24 + panel["month"]
+    panel["lifetime_value"] = panel["id"] % 50
+    panel["spend"], panel["churn"] = random.normal(size=2500), random.integers(2, size=2500)
+    train, later = dataset(panel, time="month"), np.arange(500) % 24 + 5.0
+
+    def drifted(**changes):
+        watch = DriftDetector(profile_columns(train, None))
+        watch.see(train.X[:500].assign(orders=orders[5] * 1.0, tenure=later).assign(**changes))
+        return [warning.split("'")[1] for warning in watch.warnings()]
+
+    assert drifted(tenure=lambda X: X["tenure"] + 6) == []
+    assert drifted(tenure=lambda X: X["tenure"] * 30) == ["tenure"]
+    assert drifted(lifetime_value=lambda X: X["lifetime_value"] * 2.5) == ["lifetime_value"]
+    assert drifted(orders=0.0) == ["orders"]
+    assert drifted(spend=lambda X: X["spend"] + 1) == ["spend"]
+
+
+def test_without_a_history_the_name_says_whether_a_column_grows():
+    names = ["Tenure", "signup_date", "customer_age", "signup_discount", "usage", "joined_offers"]
+    grows = [ColumnProfile.of(pd.Series([1.0, 2.0], name=name)).grows for name in names]
+    assert grows == [True] * 3 + [False] * 3

@@ -11,7 +11,7 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.reasons import effects
 from churnflow.model.deployable import Model
 from churnflow.model.gate import against_chance
-from churnflow.model.listing import ranked
+from churnflow.model.listing import in_order
 from churnflow.monitoring.outcomes import Outcomes
 from churnflow.monitoring.verdict import monitor
 from churnflow.options.search import RunOptions
@@ -44,7 +44,7 @@ def trained(task, data):
 
 @pytest.fixture(scope="module")
 def model(trained):
-    return trained[1]
+    return trained.model
 
 
 @pytest.fixture(scope="module")
@@ -97,9 +97,8 @@ def test_the_blend_is_calibrated(task, rows):
 def test_its_list_is_in_order_and_gives_the_scores_back(task, model, rows):
     classes = model.schema.classes
     table = model.policy.annotate(task.tabulate(rows.scores, classes), {})
-    listed = ranked(table, None, None, model.policy)
+    listed = in_order(table, None, None, model.policy)
     assert listed[model.policy.order[0]].is_monotonic_decreasing
-    assert listed["rank"].tolist() == list(range(1, len(listed) + 1))
     read = task.read_scores(lambda name: listed[name].sort_index().to_numpy(), classes)
     np.testing.assert_array_equal(read, rows.scores)
 
@@ -119,7 +118,7 @@ def test_its_predictions_have_reasons(task, model, data):
 
 
 def test_the_summary_opens_the_report(task, trained):
-    result, _ = trained
+    result = trained.result
     assert result.verdict.startswith("The model")
     assert result.content.opening.charts[0].key in render(result.content).images
     assert {metric.key for metric in task.metrics} <= set(result.test)

@@ -20,9 +20,10 @@ OPTIONS = RunOptions(data="table", trees=8, trials=1)
 def trained(frame, day, cache, **roles):
     """Every trial's figure, the holdout's, and the predictions."""
     split = holdout_split(dataset(frame, target="churn", **roles), None, OPTIONS.seed)
-    result, model = train_model(
+    made = train_model(
         infer_task(split.train.schema.classes), split, OPTIONS, Resources(cache=cache)
     )
+    result, model = made.result, made.model
     probabilities = model.predict(frame, day.date())["probability"]
     return np.r_[result.figures["search/best"], list(result.test.values()), probabilities]
 

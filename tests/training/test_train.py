@@ -40,7 +40,9 @@ def run(resources):
         options = options_with(**given)
         split = holdout_split(dataset(frame, options.value_columns), test, options.seed)
         task = infer_task(split.train.schema.classes)
-        return (*train_model(task, split, options, resources()), split)
+        trained = train_model(task, split, options, resources())
+
+        return trained.result, trained.model, split
 
     return run
 

@@ -1,0 +1,82 @@
+"""A past list, the model that wrote it, and what its customers did."""
+
+from churnflow.errors import InputError
+from churnflow.io.raw_column import RawColumn
+from churnflow.io.read import read_file
+from churnflow.io.table import RawTable
+from churnflow.model.listing import MODEL, SCORED_ON
+from churnflow.monitoring.outcomes import Outcomes, join_outcomes
+from churnflow.options.files import FileOptions
+from churnflow.options.registry import OutcomeOptions
+from churnflow.tracking.models import LoggedModel, open_model
+
+NOTES = {
+    "without_outcome": "customers of the list have no outcome",
+    "not_listed": "outcomes are of customers who are not on the list",
+    "offered": "customers got an offer, and were left out",
+}
+
+
+def follow_list(
+    options: OutcomeOptions, by: tuple[str, ...] = ()
+) -> tuple[LoggedModel, Outcomes, list[str]]:
+    """The third is the warnings."""
+    listed = read_file(options.scores, FileOptions(), ["probability"])
+    logged, warnings = _author(listed, options.model)
+    schema = logged.model.schema
+    id, target = options.id or schema.id, options.target or schema.target
+    if id is None:
+        raise InputError("The model was trained without an id: name the column to join on in --id.")
+    labelled = read_file(options.outcomes, options, [id, target])
+    outcomes = join_outcomes(logged.model, listed, labelled, id, target, options, by)
+    counts, notes = outcomes.counts, dict(NOTES)
+    if schema.owned or schema.other_classes:
+        notes["without_outcome"] += " that the model could have offered them"
+    warnings += [f"{counts[key]:,} {note}." for key, note in notes.items() if counts[key]]
+    return logged, outcomes, warnings
+
+
+def _author(listed: RawTable, given: str | None) -> tuple[LoggedModel, list[str]]:
+    """The model that wrote the list, and a warning if that has to be taken on trust."""
+    named = _named_model(listed)
+    if named is None:
+        if given is None:
+            raise InputError(
+                f"{listed.name} has no {MODEL!r} column. Give the model that wrote it in --model."
+            )
+        logged = open_model(given)
+        return logged, [
+            f"{listed.name} does not name its model, so it is taken to be {given}'s. If the list is"
+            " older than that version, give the version that wrote it, as models:/NAME/VERSION."
+        ]
+    try:
+        logged = open_model(given or named)
+    except InputError as error:
+        if given:
+            raise
+        raise InputError(
+            f"{listed.name} names the model that wrote it. {error} If it has moved, give --model."
+        ) from error
+    if named not in (logged.uri, f"models:/{logged.id}") and not named.endswith(
+        f"#{logged.digest}"
+    ):
+        raise InputError(
+            f"{listed.name} was written by {named}, and --model {given} is another model. Leave"
+            " --model out to judge the one that wrote it."
+        )
+    return logged, []
+
+
+def _named_model(listed: RawTable) -> str | None:
+    """An older list may have a column of that name by chance, such as a phone's model."""
+    if not listed.find(MODEL):
+        return None
+    cells = RawColumn(listed, MODEL)
+    uris = set(cells.texts.filter(~cells.blank).to_pylist())
+    if not listed.find(SCORED_ON) and not all(":/" in uri for uri in uris):
+        return None
+    if len(uris) > 1:
+        raise InputError(
+            f"{listed.name} has rows by {len(uris)} models. Monitor each model's list on its own."
+        )
+    return next(iter(uris), None)

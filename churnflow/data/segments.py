@@ -1,0 +1,41 @@
+"""The segments that --by names: a column's values, or bands of them."""
+
+import numpy as np
+import pandas as pd
+
+from churnflow.io.raw_column import RawColumn
+from churnflow.io.table import RawTable
+from churnflow.options.files import FileOptions
+from churnflow.schema.infer import measurement_of
+from churnflow.schema.levels import Levels, learn_levels
+from churnflow.schema.personal import FEWEST_CUSTOMERS
+
+MOST_SEGMENTS = 30
+BANDS = 5
+BLANK, OTHER = "(blank)", "(other)"
+
+
+def segments_of(raw: RawTable, name: str, options: FileOptions) -> pd.Categorical:
+    """Numbers and dates with many values make five bands of about equal size."""
+    cells = RawColumn(raw, name)
+    if (~cells.blank).sum() > MOST_SEGMENTS and (found := measurement_of(cells)):
+        parsed = found[0]
+        values = pd.Series(parsed.values(parsed.choose(options, {}))[cells.codes])
+        edges = np.unique(values.quantile(np.arange(1, BANDS) / BANDS, interpolation="lower"))
+        bands = values.groupby(pd.cut(values, [-np.inf, *edges, np.inf]), observed=True)
+        ends = bands.agg(["min", "max"]).map(parsed.notation.spell).to_numpy()
+        names = [" to ".join(dict.fromkeys(pair)) for pair in ends]
+        segments = pd.Categorical.from_codes(bands.ngroup().fillna(-1).astype(int), names)
+    else:
+        segments = Levels(learn_levels(cells)).categorical(cells)
+    if BLANK not in segments.categories:
+        segments = segments.add_categories(BLANK)
+    return segments.fillna(BLANK)
+
+
+def shown(segments: pd.Categorical, customers: pd.Series) -> pd.Categorical:
+    """The largest segments. A value that few customers have may be personal, and is not shown."""
+    sizes = customers.groupby(segments, observed=False).nunique()
+    kept = sizes[sizes >= FEWEST_CUSTOMERS].nlargest(MOST_SEGMENTS).index
+    names = [name for name in segments.categories if name in kept and name != OTHER]
+    return segments.set_categories([*names, OTHER]).fillna(OTHER).remove_unused_categories()

@@ -1,0 +1,52 @@
+"""The same ranking at another churn rate, and the test that admits it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import brentq
+
+from churnflow.arrays import Floats, Ints
+from churnflow.evaluation.comparison import ALPHA
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.model.ensemble import shifted
+from churnflow.report.text import p_is
+from churnflow.stats.paired import mean_difference
+from churnflow.tasks.calibration import LEAST_RATE_GAP
+
+LEAST_PROBABILITY = 1e-6
+
+
+def best_shift(rows: ScoredRows) -> float:
+    """The change of the log-odds under which as many are predicted to churn as did."""
+    scores = rows.scores.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    return float(brentq(lambda shift: shifted(scores, shift).mean() - rows.y.mean(), -50, 50))
+
+
+def calibration_test(
+    rows: ScoredRows, champion: Floats, *, fitted: bool
+) -> tuple[bool, str, dict[str, float]]:
+    """A paired test of log loss: whether it passed, the reason, and its figures.
+
+    If the shift was `fitted` on these rows it gains something in any case, and half of what it
+    would gain by the slope at no shift. Twice the t statistic is then normal, and two-sided.
+    """
+    new, old = (_log_losses(rows.y, scores) for scores in (rows.scores, champion))
+    test = mean_difference(old - new, rows.groups)
+    pvalue = test.pvalue_above()
+    if fitted:
+        pvalue = replace(test, standard_error=test.standard_error / 2).pvalue
+    passed = pvalue < ALPHA
+    reason = (
+        f"It ranks as the champion does. Of {len(new):,} fresh rows {rows.y.mean():.1%} churned,"
+        f" where it predicts {rows.scores.mean():.1%} and the champion {champion.mean():.1%}. Its"
+        f" log loss of {new.mean():.4f} against {old.mean():.4f}"
+        f" {'shows' if passed else 'does not show'} that it is better calibrated ({p_is(pvalue)})."
+    )
+    if passed and abs(rows.scores.mean() - champion.mean()) <= LEAST_RATE_GAP * rows.y.mean():
+        passed, reason = False, f"{reason} But a gap under a tenth of the rate is left alone."
+    figures = {"rows": len(new), "log_loss": new.mean(), "champion_log_loss": old.mean()}
+    return passed, reason, figures | {"difference": -test.difference, "p_value": pvalue}
+
+
+def _log_losses(y: Ints, scores: Floats) -> Floats:
+    return np.asarray(-np.log(np.where(y == 1, scores, 1 - scores).clip(LEAST_PROBABILITY)))

@@ -1,0 +1,82 @@
+"""Loading a model that churnflow did not make. That runs its code."""
+
+import tempfile
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import mlflow
+import pandas as pd
+from mlflow import MlflowClient
+
+from churnflow.errors import InputError
+from churnflow.model.deployable import Model
+from churnflow.model.foreign import ForeignModel
+from churnflow.redaction import without_secrets
+from churnflow.tracking.models import ForeignModelError, download_model, load_model
+from churnflow.tracking.store import quietened
+
+DTYPES = {"string": "str", "datetime": "datetime64[ns]", "binary": "str"}
+
+
+def load_any_model(client: MlflowClient, uri: str) -> Model | ForeignModel:
+    with suppress(ForeignModelError):
+        return load_model(client, uri).model
+    name = without_secrets(uri, uri)
+    with tempfile.TemporaryDirectory() as temporary, quietened():
+        folder = download_model(client, uri, Path(temporary))
+        try:
+            loaded = mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
+        except Exception as error:  # noqa: BLE001 - it is another's code
+            raise InputError(f"{name} cannot be loaded here: {error}") from None
+    return _described(name, loaded)
+
+
+def _described(name: str, loaded: Any) -> ForeignModel:
+    """A pyfunc of scikit-learn's kind gives labels, so the estimator in it is asked instead."""
+    inner, inputs = None, _signature(loaded)
+    with suppress(NotImplementedError):
+        inner = loaded.get_raw_model()
+    booster: Any = getattr(inner, "booster_", inner)
+    if names := list(getattr(inner, "feature_names_in_", [])):
+        inputs = inputs if len(inputs) == len(names) else dict.fromkeys(names)
+    elif hasattr(booster, "feature_name"):
+        inputs = inputs or dict.fromkeys(booster.feature_name())
+    predict = getattr(inner, "predict_proba", None) or getattr(inner, "decision_function", None)
+    if getattr(booster, "pandas_categorical", None):
+        predict = partial(_with_categories, predict or booster.predict, booster)
+    labels = list(getattr(inner, "classes_", [])) or None
+    return ForeignModel(name, predict or loaded.predict, inputs, labels)
+
+
+def _signature(loaded: Any) -> dict[str, str | None]:
+    schema = loaded.metadata.get_input_schema()
+    if schema is None or schema.is_tensor_spec() or not schema.has_input_names():
+        return {}
+    return {
+        each.name: DTYPES.get(each.type.name, str(each.type.to_numpy()))
+        if isinstance(each.type, mlflow.types.DataType)
+        else None
+        for each in schema.inputs
+    }
+
+
+def _with_categories(predict: Any, booster: Any, frame: pd.DataFrame) -> Any:
+    """LightGBM wants the columns that were categories in training to be so again."""
+    described = booster.dump_model(num_iteration=1)["feature_infos"]
+    infos = [described.get(name, {}) for name in booster.feature_name()]
+    coded = [
+        column
+        for column, info in zip(frame, infos, strict=True)
+        if info.get("values") or frame[column].dtype.kind not in "biuf"
+    ]
+    # It takes an ordered category for a number: the position among its levels.
+    ordered = [
+        column
+        for column, info in zip(frame, infos, strict=True)
+        for levels in booster.pandas_categorical
+        if info.get("max_value") == len(levels) - 1 and frame[column].dropna().isin(levels).all()
+    ]
+    coded += ordered * (len(coded) < len(booster.pandas_categorical))
+    return predict(frame.astype(dict.fromkeys(coded, "category")))

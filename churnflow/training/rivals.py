@@ -1,0 +1,85 @@
+"""Other models beside ours on the holdout."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Mask
+from churnflow.data.dataset import dataset_like
+from churnflow.errors import InputError
+from churnflow.evaluation.comparison import ALPHA
+from churnflow.evaluation.folds import second_class
+from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.io.table import RawTable
+from churnflow.model.deployable import Model
+from churnflow.model.foreign import UNKNOWN_ROWS, ForeignModel
+from churnflow.options.search import RunOptions
+from churnflow.report.content import Section, Table
+from churnflow.report.text import p_is
+from churnflow.stats.paired import difference_interval, paired_test
+from churnflow.tasks import Task
+
+HEADINGS = {"model": "Model", "rows": "Rows", "auc": "Its AUC", "difference": "Our lead"}
+HEADINGS |= {"difference_low": "95% from", "difference_high": "95% to", "p_value": "p"}
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    name: str
+    scores: Floats
+    fresh: Mask
+    """The holdout's rows that it is not known to have seen."""
+    warnings: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        model: Model | ForeignModel,
+        task: Task,
+        split: HoldoutSplit,
+        raw: RawTable,
+        options: RunOptions,
+    ) -> Self:
+        """`raw` is the table that the holdout was taken from."""
+        test = split.test
+        raw = raw.at(test.lines)
+        if isinstance(model, ForeignModel):
+            scores = model.scores(task, raw, test, options)
+            advice = " The holdout is a random fifth, so give --test or --time." * split.random
+            return cls(name, scores, np.ones(len(test), bool), [UNKNOWN_ROWS.format(name) + advice])
+        if problem := model.incomparable_with(task, test.schema, raw):
+            raise InputError(f"--against: {name} {problem}")
+        own = dataset_like(raw, model.schema, options, (), None if options.test else options.as_of)
+        seen = model.has_seen(own)
+        if second_class(test.y[~seen]) < 2:
+            raise InputError(f"--against: {name} was trained on the holdout. Give a later --test.")
+        left_out = [f"{seen.sum():,} rows that {name} was trained on are left out of its test."]
+        return cls(name, model.ensemble.scores(own.X), ~seen, left_out * bool(seen.any()))
+
+    def figures(self, tested: HoldoutEvaluation) -> dict[str, Any]:
+        """`difference` is our AUC less its."""
+        ours, its = (
+            HoldoutEvaluation(tested.scoring, rows.take(self.fresh)).influences["auc"]
+            for rows in (tested.rows, replace(tested.rows, scores=self.scores))
+        )
+        test, (low, high) = paired_test(ours, its), difference_interval(ours, its)
+        values = self.name, int(self.fresh.sum()), its.estimate, test.difference, low, high
+        return dict(zip(HEADINGS, (*values, test.pvalue), strict=True))
+
+
+def rivals_section(table: pd.DataFrame) -> Section:
+    sentences = []
+    for each in table.itertuples():
+        relation = "cannot be told from"
+        if each.p_value < ALPHA:
+            relation = f"is significantly {'better' if each.difference > 0 else 'worse'} than"
+        sentences.append(
+            f"It {relation} {each.model}, whose AUC is {each.auc:.3f}"
+            f" ({each.difference:+.3f}, {p_is(each.p_value)})."
+        )
+    shown = Table("against", "On the same holdout rows", table.rename(columns=HEADINGS))
+    return Section("Beside other models", " ".join(sentences), [shown])
