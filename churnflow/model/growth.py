@@ -27,7 +27,10 @@ def growing_columns(train: Dataset) -> dict[str, bool]:
     found = {}
     for name, cells in train.X.select_dtypes("number").items():
         steps = np.diff(cells.to_numpy()[order])[follows]
-        rises, falls = (steps > 0).sum(), (steps < 0).sum()
-        if (seen := np.isfinite(steps).sum()) >= FEWEST_STEPS:
-            found[name] = bool(rises > max(LEAST_CHANGES * seen, LEAST_RISES * (rises + falls)))
+        steps = steps[np.isfinite(steps)]
+        changes = steps[steps != 0]
+        if len(steps) >= FEWEST_STEPS:
+            counts_up = (changes == 1).all()  # as yearly renewals do, however seldom
+            often = counts_up or len(changes) > LEAST_CHANGES * len(steps)
+            found[name] = bool(often and (changes > 0).sum() > LEAST_RISES * len(changes))
     return found

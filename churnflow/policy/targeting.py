@@ -133,7 +133,8 @@ class CallPolicy(Policy):
             ["", "the budget is spent"],
             f"{unpaid} did not pay in training",
         )
-        return ranked.assign(**{CALL: called, WHY_NOT: pd.array(why, dtype="str")})
+        reasons = pd.Series(why, ranked.index, "str").replace("", None)
+        return ranked.assign(**{CALL: called, WHY_NOT: reasons})
 
     def called(self, rows: Dataset, scores: Floats, customers: int) -> Mask:
         expected = pd.Series(self.expected_profit(scores, rows.extra_columns))

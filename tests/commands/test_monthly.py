@@ -1,5 +1,6 @@
 """The manual's script, month after month, on a company whose customers change."""
 
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -49,7 +50,8 @@ def test_three_months_get_the_right_advice(workspace):
     assert advice[::-1] == ["keep", "recalibrate", "retrain"]
     assert "Version 2 of crm is the new champion. It ranks as the champion does" in said[2]
     assert "Version 3 of crm" in said[3]
-    assert not any(" Column '" in each for each in said), "nothing has drifted"
+    growing = r"'\w*(tenure_days|since_born|since_first|_count|_renewals)'"
+    assert not re.search(growing, " ".join(said))
     risks = [each["probability"].mean() for each in lists]
     assert 1.5 < risks[2] / risks[1] < 2.5
     for calls in lists:

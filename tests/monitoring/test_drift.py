@@ -70,6 +70,7 @@ def test_a_column_that_grows_with_time_may_rise_but_not_fall_or_change_its_unit(
     orders = random.poisson(2, (6, 500)).cumsum(axis=0)
     panel = pd.DataFrame({"id": np.tile(range(500), 5), "month": np.repeat(range(5), 500)})
     panel["orders"], panel["tenure"] = orders[:5].ravel(), panel["id"] % 24 + panel["month"]
+    panel["renewals"] = (panel["id"] % 100 + panel["month"]) // 100
     panel["lifetime_value"] = panel["id"] % 50
     panel["spend"], panel["churn"] = random.normal(size=2500), random.integers(2, size=2500)
     train, later = dataset(panel, time="month"), np.arange(500) % 24 + 5.0
@@ -82,6 +83,7 @@ def test_a_column_that_grows_with_time_may_rise_but_not_fall_or_change_its_unit(
     assert drifted(tenure=lambda X: X["tenure"] + 6) == []
     assert drifted(tenure=lambda X: X["tenure"] * 30) == ["tenure"]
     assert drifted(lifetime_value=lambda X: X["lifetime_value"] * 2.5) == ["lifetime_value"]
+    assert drifted(renewals=lambda X: X.index % 2) == []
     assert drifted(orders=0.0) == ["orders"]
     assert drifted(spend=lambda X: X["spend"] + 1) == ["spend"]
 
