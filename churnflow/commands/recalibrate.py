@@ -6,6 +6,7 @@ from churnflow.commands.followed import follow_list
 from churnflow.commands.promote import record_outcome
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError
+from churnflow.evaluation.folds import second_class
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
 from churnflow.model.gate import FEWEST_ROWS, Decision
@@ -69,7 +70,7 @@ def _require_a_cure(model: Model, verdict: Verdict) -> None:
     if verdict.check.ranking_fell or (verdict.check.rate_shift and not verdict.retrain):
         raise InputError(" ".join(["Recalibrating would not cure this.", *verdict.sentences]))
     y = verdict.check.rows.y
-    if min(y.sum(), len(y) - y.sum()) < FEWEST_ROWS:
+    if second_class(y) < FEWEST_ROWS:
         raise InputError(
             f"{y.sum():,} of the {len(y):,} customers churned, and the gate needs {FEWEST_ROWS}"
             " who did and as many who did not. Follow a longer list."

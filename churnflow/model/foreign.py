@@ -41,10 +41,11 @@ class ForeignModel:
             self._output(raw, schema.target, options), schema.classes
         )
         scores = task.to_scores(without_owned(table, schema.holdings(rows.X)))
-        auc = HoldoutEvaluation(task, ScoredRows(rows.y, scores, 0.5, rows.groups)).influences[
-            "auc"
-        ]
-        if is_assumed and auc.interval(0.999)[1] < 0.5:  # it would lose every test for that alone
+        if not is_assumed:
+            return scores
+        tested = HoldoutEvaluation(task, ScoredRows(rows.y, scores, 0.5, rows.groups))
+        auc = tested.influences["auc"]
+        if auc.interval(0.999)[1] < 0.5:  # it would lose every test for that alone
             raise InputError(
                 f"{self.name} has an AUC of {auc.estimate:.2f}, so its classes seem to be in"
                 f" another order than {list(schema.classes)}. Train it on those labels."
