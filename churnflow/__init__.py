@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from churnflow.api import (
         audit,
+        campaign,
         cube,
         demo,
         learners,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "audit",
+    "campaign",
     "compare",
     "cube",
     "demo",

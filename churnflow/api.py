@@ -166,9 +166,20 @@ def score(data: TableLike = None, **options: Any) -> CommandResult:
 def monitor(scores: TableLike = None, outcomes: TableLike = None, **options: Any) -> CommandResult:
     """Compare a past list with what its customers did. The `verdict` is "keep" or "retrain".
 
+    If the list has a control group, `campaign` has the figures that that function gives.
+
     >>> result = churnflow.monitor(calls, customers)
     """
     return _call("monitor", scores=scores, outcomes=outcomes, **options)
+
+
+@_with_options
+def campaign(data: TableLike = None, **options: Any) -> CommandResult:
+    """Measure a randomised offer's `effect` and `profit`, each with its interval.
+
+    >>> result = churnflow.campaign(offers, treatment="offer", target="churn")
+    """
+    return _call("campaign", data=data, **options)
 
 
 @_with_options

@@ -1,6 +1,7 @@
 """A made-up subscription business in six tables, whose true churn probabilities are known."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ from scipy.special import expit
 
 from churnflow.arrays import Array, Floats, Ints
 
-MONTHS = np.arange("2023-07", "2026-01", dtype="datetime64[M]")
+MONTHS = np.arange("2023-07", "2026-04", dtype="datetime64[M]")
+CAMPAIGN = np.datetime64("2026-01")
 PLANS = {"plan_id": [1, 2, 3], "plan": ["Monthly", "Annual", "Family"], "screens": [1, 2, 5]}
 PRICES = np.array([14.0, 11.0, 19.0])
 NEVER = np.datetime64("NaT", "D")
@@ -19,14 +21,24 @@ class DemoCompany:
     billing tickets, failed payments, little use, a price rise and the end of a term.
 
     `risks` has each subscriber's probability of leaving, on the first of each month.
+
+    The `offered` ids get a discount on 1 January 2026. For that month it keeps most of those who
+    have trouble with money, and reminds those who hardly use the service to cancel it.
     """
 
-    def __init__(self, customers: int = 3000, seed: int = 0, until: str = "2025-12") -> None:
+    def __init__(
+        self,
+        customers: int = 3000,
+        seed: int = 0,
+        until: str = "2025-12",
+        offered: Collection[int] = (),
+    ) -> None:
         random = self._random = np.random.default_rng(seed)
         self._rows: dict[str, list[pd.DataFrame]] = defaultdict(list)
         self._ids = np.arange(1001, 1001 + customers)
         early = random.random(customers) < 0.5
-        self._joined = random.integers(np.where(early, 6, len(MONTHS)))
+        self._joined = random.integers(np.where(early, 6, (MONTHS < CAMPAIGN).sum()))
+        self._offered = np.isin(self._ids, list(offered))
         self._day = random.integers(3, 28, customers)
         self._plan = random.choice(3, customers, p=[0.4, 0.4, 0.2])
         self._price, self._rise = PRICES[self._plan], np.zeros(customers)
@@ -45,7 +57,8 @@ class DemoCompany:
         random, first = self._random, MONTHS[month].astype("datetime64[D]")
         staying = np.flatnonzero((self._joined < month) & np.isnat(self._left))
         is_due = (self._plan > 0) & ((month - self._joined) % 12 == 0)
-        risk = expit(self._log_odds(first) + 2 * is_due)[staying]
+        response = self._response(first) * self._offered if MONTHS[month] == CAMPAIGN else 0
+        risk = expit(self._log_odds(first) + 2 * is_due + response)[staying]
         self._add("risks", customer_id=self._ids[staying], cutoff=first, probability=risk)
         leaving = staying[random.random(len(staying)) < risk]
         self._left[leaving] = first + self._day[leaving] - 1
@@ -66,6 +79,12 @@ class DemoCompany:
             + 0.5 * np.maximum(3 - self._recent("visits", cutoff - 30, "minutes > 0"), 0)
             + 0.3 * self._rise
         )
+
+    def _response(self, cutoff: np.datetime64) -> Floats:
+        troubles = self._recent("tickets", cutoff - 90, "topic == 'Billing'")
+        troubles += self._recent("payments", cutoff - 90, "outcome == 'Failed'")
+        asleep = self._recent("visits", cutoff - 30, "minutes > 0") < 2
+        return np.select([asleep, troubles > 0], [1.2, -2.0], 0)
 
     def _recent(self, table: str, since: np.datetime64, query: str) -> Ints:
         if not self._rows[table]:

@@ -46,7 +46,7 @@ def model_of_every_kind(frame, learners):
     ]
     scores = [task.to_scores(member.learners[0].predict_proba(X)) for member in members]
     blend = Blend.fit(task, scores, y, least=0.1)
-    return replace(model, ensemble=Ensemble(members, blend))
+    return replace(model, ensemble=Ensemble(model.task, members, blend))
 
 
 def write(folder, frame, learners):

@@ -7,6 +7,7 @@ from scipy.special import expit, softmax
 from churnflow.data.dataset import dataset_from
 from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
+from churnflow.options.search import TuneOptions
 
 
 def churners(rows=900, seed=0, strength=1.0, first_id=0):
@@ -26,6 +27,16 @@ def churners(rows=900, seed=0, strength=1.0, first_id=0):
     risk += 1.2 * ((frame.contract == "monthly") - 1 / 3)
     frame["churn"] = np.where(random.random(rows) < expit(strength * risk - 1.7), "Yes", "No")
     return frame
+
+
+def offers(rows=4000, seed=0, effect=1.0, controls=0.5, first_id=0):
+    """A randomised offer keeps big spenders, and drives away those on a yearly `contract`."""
+    frame, random = churners(rows, seed, first_id=first_id), np.random.default_rng([seed, 1])
+    treated, yearly = random.random(rows) > controls, frame.contract == "yearly"
+    response = np.select([yearly, frame.spend > 55], [1.2, -2.5])
+    risk = expit(0.6 * (frame.complaints - 1) - 0.9 + effect * response * treated)
+    frame.insert(1, "offer", np.where(treated, "yes", "no"))
+    return frame.assign(churn=np.where(random.random(rows) < risk, "Yes", "No"))
 
 
 def shoppers(rows=600, seed=0):
@@ -49,6 +60,11 @@ def shoppers(rows=600, seed=0):
 def dataset(frame, extra=(), **options):
     roles = {"target": frame.columns[-1], "id": "id" if "id" in frame else None} | options
     return dataset_from(RawTable.from_frame(frame), TableOptions(**roles), extra)
+
+
+def campaign(frame, **options):
+    roles = {"data": "", "target": "churn", "id": "id", "treatment": "offer"} | options
+    return dataset_from(RawTable.from_frame(frame), TuneOptions(**roles))
 
 
 def logins(day, rows=600, seed=0):

@@ -17,11 +17,12 @@ import churnflow
 from churnflow.cli import terminal
 from churnflow.errors import ChurnflowError, InputError, interruptible
 from churnflow.options.base import flag
+from churnflow.options.campaigns import OfferedOptions, TreatmentOptions
 from churnflow.options.commands import COMMANDS, COMMON, Command
 from churnflow.options.config import describe, folder, resolve
 from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.files import FileOptions, TableOptions
-from churnflow.options.money import MoneyOptions
+from churnflow.options.money import CostOptions, MoneyOptions
 from churnflow.options.registry import GateOptions
 from churnflow.options.source import Sources
 from churnflow.options.studies import TrackingOptions
@@ -36,7 +37,10 @@ PANELS = {
     OutputOptions: OUTPUT,
     FileOptions: "If the file is ambiguous",
     TableOptions: "Columns",
+    CostOptions: "Money",
     MoneyOptions: "Money",
+    OfferedOptions: "Campaigns",
+    TreatmentOptions: "Campaigns",
     GateOptions: "The gate",
     TrackingOptions: OUTPUT,
 }

@@ -12,15 +12,18 @@ from churnflow.errors import InputError
 from churnflow.io.read import read_file
 from churnflow.io.sql.write import write_database
 from churnflow.io.write import atomic, write_table
+from churnflow.options.files import FileOptions
 from churnflow.options.search import DemoOptions
-from churnflow.options.source import Database
+from churnflow.options.source import Database, Source
 from churnflow.progress import Progress
+from churnflow.schema.columns import numbers_of
+from churnflow.schema.offers import CALL, marked
 
 
 def demo_command(options: DemoOptions, progress: Progress) -> CommandResult:
     if options.company:
-        return _company(options.company, options.seed)
-    customers = demo_customers(seed=options.seed)
+        return _company(options.company, options)
+    customers = demo_customers(options.customers or 6000, options.seed)
     if not options.data.exists():
         write_table([customers], options.data)
     elif list(read_file(options.data, options, []).cells) != list(customers):
@@ -30,10 +33,19 @@ def demo_command(options: DemoOptions, progress: Progress) -> CommandResult:
     return replace(published, links={"Customers": str(options.data.absolute())} | published.links)
 
 
-def _company(path: Path, seed: int) -> CommandResult:
+def _called(source: Source) -> list[int]:
+    listed = read_file(source, FileOptions(), [CALL])
+    return [
+        int(id) for id in numbers_of(listed, "customer_id", FileOptions())[marked(listed, CALL)]
+    ]
+
+
+def _company(path: Path, options: DemoOptions) -> CommandResult:
     if path.exists():
         raise InputError(f"{path} exists. Name a new file for --company.")
-    tables = DemoCompany(seed=seed).tables
+    offered = [id for source in options.lists for id in _called(source)]
+    until = "2026-03" if options.lists else "2025-12"
+    tables = DemoCompany(options.customers or 3000, options.seed, until, offered).tables
     with atomic(path) as temporary:
         for name, table in tables.items():
             days = {column: table[column].dt.date for column in table.select_dtypes("datetime")}
@@ -41,4 +53,6 @@ def _company(path: Path, seed: int) -> CommandResult:
     url = f"sqlite:///{path}"
     drafting = shlex.join(["churnflow", "snapshot", url, "--output", "recipe.yaml"])
     summary = f"Wrote a made-up company's tables to {path}: {', '.join(tables)}."
+    if options.lists:
+        summary += f" It made {len(offered):,} offers on 1 January 2026, and went on to March."
     return CommandResult({"output": url}, summary, links={"To draft a recipe": drafting})

@@ -5,7 +5,8 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.model.listing import MODEL, SCORED_ON
-from churnflow.monitoring.outcomes import Outcomes, join_outcomes
+from churnflow.monitoring.followed import FollowedList
+from churnflow.monitoring.outcomes import id_counts, without_repeat_purchases
 from churnflow.options.files import FileOptions
 from churnflow.options.registry import OutcomeOptions
 from churnflow.tracking.models import LoggedModel, open_model
@@ -13,13 +14,11 @@ from churnflow.tracking.models import LoggedModel, open_model
 NOTES = {
     "without_outcome": "customers of the list have no outcome",
     "not_listed": "outcomes are of customers who are not on the list",
-    "offered": "customers got an offer, and were left out",
+    "offered": "customers got an offer, and were left out of the model's test",
 }
 
 
-def follow_list(
-    options: OutcomeOptions, by: tuple[str, ...] = ()
-) -> tuple[LoggedModel, Outcomes, list[str]]:
+def follow_list(options: OutcomeOptions) -> tuple[LoggedModel, FollowedList, list[str]]:
     """The third is the warnings."""
     listed = read_file(options.scores, FileOptions(), ["probability"])
     logged, warnings = _author(listed, options.model)
@@ -28,12 +27,16 @@ def follow_list(
     if id is None:
         raise InputError("The model was trained without an id: name the column to join on in --id.")
     labelled = read_file(options.outcomes, options, [id, target])
-    outcomes = join_outcomes(logged.model, listed, labelled, id, target, options, by)
-    counts, notes = outcomes.counts, dict(NOTES)
+    followed = FollowedList.of(schema, listed, labelled, id, options)
+    if schema.owned:
+        followed = without_repeat_purchases(logged.model.task.untreated, followed)
+    counts, notes = id_counts(followed), dict(NOTES)
     if schema.owned or schema.other_classes:
         notes["without_outcome"] += " that the model could have offered them"
     warnings += [f"{counts[key]:,} {note}." for key, note in notes.items() if counts[key]]
-    return logged, outcomes, warnings
+    if reached := int((followed.held_out & followed.offered).sum()):
+        warnings.append(f"{reached:,} controls got an offer, so its effect is understated.")
+    return logged, followed, warnings
 
 
 def _author(listed: RawTable, given: str | None) -> tuple[LoggedModel, list[str]]:

@@ -1,6 +1,7 @@
 """`promote` and `rollback`: the champion changes on evidence, and can be changed back."""
 
 from churnflow.commands.result import CommandResult
+from churnflow.data.dataset import read_labelled
 from churnflow.errors import InputError, StorageError
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
@@ -29,9 +30,11 @@ def promote_command(options: PromoteOptions, progress: Progress) -> CommandResul
             if not options.force:
                 raise
             model = None
-        target = model.schema.target if isinstance(model, Model) else options.target
-        wanted = [target] if target else []
-        raw = read_file(options.data, options, wanted) if options.data else None
+        raw = None
+        if options.data and isinstance(model, Model):
+            raw = read_labelled(options.data, model.schema, options)
+        elif options.data:
+            raw = read_file(options.data, options, [options.target] if options.target else [])
         return put_to_gate(registry, options.version, model, raw, options)
 
 

@@ -11,6 +11,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
 from churnflow.model.gate import FEWEST_ROWS, Decision
 from churnflow.model.recalibration import best_shift, calibration_test
+from churnflow.monitoring.outcomes import untreated_outcomes
 from churnflow.monitoring.performance import recalibrated_metrics
 from churnflow.monitoring.verdict import Verdict, judge_list
 from churnflow.options.registry import RecalibrateOptions
@@ -29,10 +30,12 @@ OLDER_LIST = (
 
 def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> CommandResult:
     progress.begin("Joining the list with the outcomes")
-    logged, outcomes, warnings = follow_list(options)
-    author = logged.model
-    verdict = judge_list(author.task, author.test_metrics, outcomes)
-    _require_a_cure(author, verdict)
+    logged, followed, warnings = follow_list(options)
+    author, task = logged.model, logged.model.task.untreated
+    if author.task.risk_class is None:
+        raise InputError("Only a churn model can be recalibrated.")
+    verdict = judge_list(task, author.test_metrics, untreated_outcomes(task, followed))
+    _require_a_cure(verdict)
     tracked = tracked_run("recalibrate", options.scores.name, options.experiment)
     with telling_of_changes() as watched, tracked as run:
         log_options(run, options)
@@ -48,7 +51,7 @@ def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> Comm
             champion,
             ensemble=replace(champion.ensemble, shift=champion.ensemble.shift + shift),
             policy=champion.policy.recalibrated(),
-            test_metrics=recalibrated_metrics(champion.task, champion.test_metrics, old, new),
+            test_metrics=recalibrated_metrics(task, champion.test_metrics, old, new),
             doubts=[doubt for doubt in champion.doubts if not doubt.startswith(MISCALIBRATED)],
         )
         progress.begin("Logging the model")
@@ -64,9 +67,7 @@ def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> Comm
     return replace(result, fields=result.fields | more)
 
 
-def _require_a_cure(model: Model, verdict: Verdict) -> None:
-    if model.task.risk_class is None:
-        raise InputError("Only a churn model can be recalibrated.")
+def _require_a_cure(verdict: Verdict) -> None:
     if verdict.check.ranking_fell or (verdict.check.rate_shift and not verdict.retrain):
         raise InputError(" ".join(["Recalibrating would not cure this.", *verdict.sentences]))
     y = verdict.check.rows.y

@@ -10,9 +10,9 @@ from typing import Any
 from churnflow.commands.promote import champion_of, put_to_gate
 from churnflow.commands.result import CommandResult
 from churnflow.commands.study import Study
+from churnflow.data.dataset import read_labelled
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit, holdout_split
-from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.model.foreign import UNKNOWN_ROWS, ForeignModel
 from churnflow.model.gate import NEEDS_NEW_ROWS
@@ -42,8 +42,8 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
         refuse_unity_catalog()
     study = Study.read(command, options, progress, options.value_columns)
     split = holdout_split(study.dataset, study.test, options.seed, options.test_periods)
-    target = study.dataset.schema.target
-    labelled = cache(lambda: read_file(options.test or options.data, options, [target]))
+    schema = study.dataset.schema
+    labelled = cache(lambda: read_labelled(options.test or options.data, schema, options))
     with telling_of_changes() as watched, study.tracked() as run:
         registry = Registry(run.client, options.name) if options.name else None
         if registry:
@@ -104,6 +104,10 @@ def _check_foreign_champion(
     champion: ForeignModel, study: Study, split: HoldoutSplit, raw: RawTable
 ) -> None:
     """Whatever would stop the gate shows before the search."""
+    if study.dataset.schema.randomised:
+        raise InputError(
+            "The champion is a classifier, and this an uplift model. Use another name."
+        )
     if split.random:
         raise InputError(f"{UNKNOWN_ROWS.format(champion.name)} {NEEDS_NEW_ROWS}")
     champion.scores(study.task, raw.at(split.test.lines), split.test, study.options)

@@ -29,7 +29,8 @@ from churnflow.model.profile import ColumnProfile
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.options.registry import ScoreOptions
 from churnflow.options.source import Database
-from churnflow.policy.targeting import WHY_NOT
+from churnflow.policy.control import control_outlook, with_controls
+from churnflow.policy.targeting import WHY_NOT, CallPolicy
 from churnflow.progress import Progress
 from churnflow.schema.columns import id_keys, ids_of, times_of
 from churnflow.schema.reference_day import ReferenceDays
@@ -79,10 +80,13 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
     check_destination(options.output, options.data, *options.exclude)
     progress.begin("Loading the model")
     logged = open_model(options.model)
-    model = replace(logged.model, policy=logged.model.policy.with_terms(dict(options)))
+    policy = logged.model.policy.with_terms(dict(options))
+    policy = policy.holding_out(options.control) if options.control else policy
+    model = replace(logged.model, policy=policy)
     options = options.model_copy(update={"id": options.id or model.schema.id})
-    if options.exclude and not options.id:
-        raise InputError("--exclude goes by id, and the model has none. Name the column in --id.")
+    if (options.exclude or options.control) and not options.id:
+        flag = "--exclude" if options.exclude else "--control"
+        raise InputError(f"{flag} goes by id, and the model has none. Name the column in --id.")
 
     progress.begin(f"Scoring {options.data.name}")
     file = ScoredFile(model, options)
@@ -105,6 +109,9 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
     fields |= {"output": output} | origin
     figures, sentences = model.policy.outlook(everyone, len(listed))
     fields |= figures
+    if options.control and isinstance(policy, CallPolicy):
+        sizes, said = control_outlook(policy, listed, model.sign)
+        fields, sentences = fields | sizes, [*sentences[:2], *said, *sentences[2:]]
     summary = " ".join(
         [f"Scored {len(everyone):,} customers, and listed {len(listed):,}.", *sentences]
     )
@@ -144,6 +151,9 @@ def _score_everyone(file: ScoredFile) -> tuple[dict[str, int], pd.DataFrame, lis
         barred, notes = excluded(keys[customers.index], options.exclude, options.id or "")
         everyone, warnings = customers[~barred], warnings + notes
     everyone = model.policy.decide(everyone.assign(rank=np.arange(1, len(everyone) + 1)))
+    if options.control:
+        seed = f"{options.seed} {options.as_of}"
+        everyone = with_controls(everyone, options.top, options.control, seed)
 
     drift = detector.warnings(len(table) / len(customers))
     warnings += _day_warnings(file)
@@ -169,7 +179,9 @@ def _scored(
     if options.id in (*table, MODEL, SCORED_ON):
         raise InputError(f"The list has a column {options.id!r} of its own. Rename the id column.")
     own = {*table, ROW, MODEL, SCORED_ON, *(f"reason_{n + 1}" for n in range(options.reasons))}
-    for name in reversed(dict.fromkeys(chunk.require(options.carry))):
+    # A campaign is joined to its outcomes by the period too.
+    period = [name for name in [model.schema.time] if options.control and name and chunk.find(name)]
+    for name in reversed(dict.fromkeys(chunk.require([*options.carry, *period]))):
         if headers.find(name, list(own)):
             raise InputError(f"The list has a column {name!r} of its own. Rename it to --carry it.")
         if not (options.id and chunk.find(options.id) == name):
@@ -213,8 +225,7 @@ def _reasons(file: ScoredFile, listed: pd.Index) -> pd.DataFrame:
     model, parts = file.model, []
     for _, X in file.features():
         if len(wanted := X[X.index.isin(listed)]):
-            found = effects(
-                model.ensemble.probabilities, wanted, model.profiles, model.task.risk_class
-            )
+            column = model.task.explained.column
+            found = effects(model.ensemble.explained, wanted, model.profiles, column)
             parts.append(reasons(found, wanted, model.schema, model.profiles, file.options.reasons))
     return pd.concat(parts)

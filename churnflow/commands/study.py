@@ -12,6 +12,7 @@ from churnflow.commands.result import CommandResult
 from churnflow.data.dataset import Dataset, load_dataset, load_like
 from churnflow.errors import ChurnflowError, InputError
 from churnflow.evaluation.cache import PredictionCache
+from churnflow.evaluation.randomisation import require_a_campaign
 from churnflow.evaluation.runner import Resources
 from churnflow.io.write import atomic
 from churnflow.options.search import TuneOptions
@@ -63,6 +64,8 @@ class Study:
         dataset = load_dataset(options.data, options, extra, any_positive=no_positive)
         task = choose_task(dataset, options.base_rate, wanted)
         test = load_like(options.test, dataset.schema, options, extra) if options.test else None
+        if dataset.schema.randomised:
+            require_a_campaign(dataset, test, options.seed)
         return cls(command, options, task, dataset, test, resources)
 
     @contextmanager
@@ -127,11 +130,13 @@ class Study:
         """What the command's search maximises, and the papers' settings that it varies."""
         if not isinstance(self.options, TuneOptions | MulticlassOptions):
             return None
-        objective = self.options.metric if isinstance(self.options, TuneOptions) else "wpcc"
+        objective = "wpcc"
+        if isinstance(self.options, TuneOptions):
+            objective = self.task.objective(self.dataset, self.options).key
         return objective, [*self.task.remedies(self.dataset.y).none, "mtry", "m"]
 
     def _views(self, run: Run) -> StudyViews:
-        return StudyViews(run, f"{self.command}: {self.dataset.name}")
+        return StudyViews(run, f"{self.command}: {self.dataset.name}", self.task.ranking_metric)
 
     def _save_views(self, run: Run, result: StudyResult) -> dict[str, str]:
         """Links, the main one first. That view is saved last, which is how `ui` finds it."""

@@ -1,6 +1,6 @@
 """The first look at a training table: each column's role and type, and the audit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,13 +64,21 @@ def resolve(raw: RawTable, options: TableOptions) -> TableOptions:
 
 
 def build_table(
-    raw: RawTable, options: TableOptions, classes: tuple[str, ...], owned: Collection[str] = ()
+    raw: RawTable,
+    options: TableOptions,
+    classes: tuple[str, ...],
+    owned: Collection[str] = (),
+    ignored: Mapping[str, str] | None = None,
 ) -> TypedTable:
     """Type and audit a table, given resolved options and the target's classes, if it has one.
 
-    The `owned` columns are features in any case, and rule classes out by design.
+    The `owned` columns are features in any case, and rule classes out by design. The `ignored`
+    ones never are, and each has a note.
     """
-    warnings, roles = list(raw.notes), {}
+    warnings = list(raw.notes)
+    roles = {name: InferredColumn("ignored", 0, note) for name, note in (ignored or {}).items()}
+    if options.target in roles:
+        raise InputError(f"Column {options.target!r} cannot be the outcome and the offer too.")
     y: Ints = np.empty(0, dtype=np.int64)
     if options.target is not None:
         y = class_codes(RawColumn(raw, options.target), classes)

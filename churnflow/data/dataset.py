@@ -12,29 +12,33 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from churnflow.arrays import Array, Floats, Ints
+from churnflow.arrays import Array, Floats, Ints, Mask
+from churnflow.data.arms import Arms, arms_of
 from churnflow.data.audit import Audit, ColumnAudit, count_positives, drop_unlabelled
 from churnflow.data.build import TypedTable, build_table, resolve
 from churnflow.data.classes import offered_classes, without_other_classes, without_repeat_purchases
 from churnflow.data.hashing import Hashes, column_bits, combine, float_bits, hash_rows
 from churnflow.data.keys import identify, label_ends, periods
+from churnflow.data.lists import with_lists
 from churnflow.data.segments import segments_of
 from churnflow.errors import InputError
 from churnflow.io.headers import listing
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
+from churnflow.options.campaigns import ListsOptions, TreatmentOptions
 from churnflow.options.files import FileOptions, TableOptions
-from churnflow.options.source import Source
+from churnflow.options.source import Source, Sources
 from churnflow.options.studies import ChoiceOptions, SegmentOptions
 from churnflow.schema.columns import numbers_of, times_of
 from churnflow.schema.labels import class_codes, learn_classes, small_classes
+from churnflow.schema.offers import Offers
 from churnflow.schema.reference_day import STAMP, ReferenceDays, RelativeDates
 from churnflow.schema.schema import Schema
 
 ROW_ARRAYS = (
     *("y", "groups", "customer_hashes", "id_hashes", "times", "label_ends"),
-    *("value_hashes", "prefix_hashes", "lines"),
+    *("value_hashes", "prefix_hashes", "lines", "stands_for"),
 )
 
 
@@ -44,7 +48,7 @@ class Dataset:
 
     X: pd.DataFrame
     y: Ints
-    """Positions in `schema.classes`."""
+    """Positions in `schema.cells`."""
     schema: Schema
     name: str
     source: str | None
@@ -70,6 +74,8 @@ class Dataset:
     """Where each row is in its file."""
     segments: dict[str, pd.Categorical]
     """By the columns of --by."""
+    stands_for: Ints | None = None
+    """How many rows each counts for, where controls stand for customers who got an offer."""
 
     def __len__(self) -> int:
         return len(self.y)
@@ -104,7 +110,20 @@ class Dataset:
     @property
     def customers(self) -> int:
         """How many different customers the rows are about."""
-        return len(self) if self.id_hashes is None else len(np.unique(self.id_hashes))
+        offered = 0 if self.stands_for is None else int(self.stands_for.sum()) - len(self)
+        return offered + (len(self) if self.id_hashes is None else len(np.unique(self.id_hashes)))
+
+    @property
+    def untreated(self) -> Mask:
+        return self.y < len(self.schema.classes)
+
+    def whole(self) -> Self:
+        """The population as it was before a campaign, with each control repeated."""
+        if self.stands_for is None:
+            return self
+        rows = np.repeat(np.arange(len(self)), self.stands_for)
+        groups = rows if self.groups is None else self.groups[rows]
+        return replace(self.take(rows), groups=groups, stands_for=None)
 
     def take(self, rows: Array) -> Self:
         """Some of the rows, by position or by mask."""
@@ -139,13 +158,17 @@ def load_dataset(
     any_positive: bool = False,
 ) -> Dataset:
     """Read, type and audit a training file. See `dataset_from`."""
-    wanted = [_target(options), *_named(options), *extra, *_by(options)]
-    data = dataset_from(
-        read_file(source, options, wanted), options, extra, any_positive=any_positive
-    )
+    raw = read_file(source, options, wanted_columns(options, extra))
+    raw = with_lists(raw, _lists(options), options.id, options.time, options)
+    data = dataset_from(raw, options, extra, any_positive=any_positive)
+    del raw
     # Arrow would hold on to the memory of the file's text, which is larger than the typed table.
     pa.default_memory_pool().release_unused()
     return data
+
+
+def wanted_columns(options: TableOptions, extra: Collection[str]) -> list[str]:
+    return [_target(options), *_named(options), *extra, *_by(options)]
 
 
 def dataset_from(
@@ -158,7 +181,11 @@ def dataset_from(
     options = resolve(raw, options)
     target = _target(options)
     choice = options if isinstance(options, ChoiceOptions) else None
-    raw, classes, owned = offered_classes(raw, options, choice, any_positive=any_positive)
+    offers = Offers.learn(raw, options) if isinstance(options, TreatmentOptions) else None
+    ignored, arms = offers.columns_in(raw) if offers else {}, arms_of(raw, offers, options.time)
+    raw, classes, owned = offered_classes(arms.raw, options, choice, any_positive=any_positive)
+    if arms.treated is not None and len(classes) > 2:
+        raise InputError(f"--treatment needs a target of two classes, not {listing(classes)}.")
     labels = RawColumn(raw, target)
     if small := small_classes(raw, class_codes(labels, classes), classes):
         raise InputError(
@@ -167,7 +194,7 @@ def dataset_from(
             + " --classes N keeps only the commonest."
             * bool(choice and len(classes) > 3)
         )
-    table = build_table(raw, options, classes, list(owned.values()))
+    table = build_table(raw, options, classes, list(owned.values()), ignored)
     if leaks := table.audit.leaks:
         raise InputError(
             f"{raw.name}: leak found. Alone, {'each of ' if len(leaks) > 1 else ''}"
@@ -180,14 +207,17 @@ def dataset_from(
             "empty or dropped. `churnflow audit` shows how each was read."
         )
     schema = Schema(table.columns, labels.name, classes, options.id, options.group, table.period)
-    schema = replace(schema, owned=owned, other_classes=bool(choice and choice.classes))
+    schema = replace(
+        schema, owned=owned, other_classes=bool(choice and choice.classes), offers=offers
+    )
     schema, reference = _with_relative_dates(schema, table.raw, options)
     table.audit.warnings.extend(reference.warnings)
-    return _assemble(table, schema, reference, options.horizon, extra, options)
+    return _assemble(table, arms, schema, reference, options.horizon, extra, options)
 
 
 def _assemble(
     table: TypedTable,
+    arms: Arms,
     schema: Schema,
     reference: ReferenceDays,
     horizon: int | None,
@@ -196,9 +226,10 @@ def _assemble(
 ) -> Dataset:
     hashes = hash_rows(table.X)
     positions = np.arange(len(hashes), dtype=np.uint64)
+    treated, stands_for = arms.at(table.raw.lines)
     return Dataset(
         schema.count_dates(table.X, reference.days),
-        table.y,
+        table.y if treated is None else table.y + 2 * treated,
         schema,
         table.raw.name,
         table.raw.source,
@@ -213,7 +244,12 @@ def _assemble(
         np.cumsum(combine(hashes, positions)) if table.keys.ids is None else None,
         table.raw.lines,
         {name: segments_of(table.raw, name, options) for name in _by(options)},
+        stands_for,
     )
+
+
+def _lists(options: FileOptions) -> Sources:
+    return options.lists if isinstance(options, ListsOptions) else ()
 
 
 def _by(options: FileOptions) -> tuple[str, ...]:
@@ -245,8 +281,16 @@ def load_like(
     source: str | Source, schema: Schema, options: FileOptions, extra: Collection[str] = ()
 ) -> Dataset:
     """Read a test file, whose reference day is its own. See `dataset_like`."""
-    raw = read_file(source, options, [schema.target, *schema.features, *extra])
-    return dataset_like(raw, schema, options, extra)
+    return dataset_like(
+        read_labelled(source, schema, options, [*schema.features, *extra]), schema, options, extra
+    )
+
+
+def read_labelled(
+    source: str | Source, schema: Schema, options: FileOptions, more: Collection[str] = ()
+) -> RawTable:
+    raw = read_file(source, options, [schema.target, *more])
+    return with_lists(raw, _lists(options), schema.id, schema.time, options)
 
 
 def dataset_like(
@@ -261,6 +305,7 @@ def dataset_like(
 
     `row_periods` has the period of each labelled row, where another model knows them.
     """
+    raw = (arms := arms_of(raw, schema.offers, schema.time)).raw
     if schema.other_classes:
         raw = without_other_classes(raw, schema.target, schema.classes)
     raw = without_repeat_purchases(raw, schema.labels_of(raw), schema.classes, schema.owned)
@@ -285,7 +330,7 @@ def dataset_like(
     columns.append(ColumnAudit(schema.target, "target", unlabelled, ""))
     audit = Audit(len(y), tuple(columns), count_positives(y, schema.classes), warnings)
     table = TypedTable(raw, X, y, schema.columns, keys, schema.period, times, audit)
-    return _assemble(table, schema, reference, None, extra, options)
+    return _assemble(table, arms, schema, reference, None, extra, options)
 
 
 def audit_file(source: str | Source, options: TableOptions) -> Audit:

@@ -32,6 +32,8 @@ from churnflow.stats.paired import (
 
 ALPHA = 0.05
 
+CHANCE = {"auc": 0.5, "qini": 0.0}
+
 PAPER_VERDICTS = {0: "no difference", 1: "a is better", -1: "b is better"}
 
 Pair = tuple[str, str]
@@ -71,6 +73,7 @@ class Comparison:
             raise InputError(f"Every candidate failed. {name} did so with {reason}")
         self.tested_metrics = list(scoring.tested_metrics)
         self.metric, self.error_metric = scoring.metrics[0].key, scoring.error_metric
+        self.ranking_metric = scoring.ranking_metric
         self.has_paper_rule = scoring.metrics[0].tested_as == "auc"
         self.means = pd.DataFrame(
             {name: scores.folds.mean() for name, scores in self.scored.items()}
@@ -87,7 +90,7 @@ class Comparison:
         for fold, result in zip(predictions.folds, predictions.results, strict=True):
             rows = ScoredRows.in_fold(y, fold.tested, result.scores, self.base_rate)
             metrics.append(self.scoring.measure(rows))
-            if fold.repeat == 0:
+            if fold.repeat == 0 and self.scoring.error_metric:
                 correct[fold.tested] = self.scoring.predicted(rows) == rows.y
         by_row = predictions.by_row()
         influences = {
@@ -201,19 +204,21 @@ class Comparison:
         """One row a finished candidate, best first."""
         board = self.means.loc[self.ranked()].copy()
         scored, ddof = [self.scored[name] for name in board.index], min(1, len(self.folds) - 1)
-        board["auc_std"] = [scores.folds["auc"].std(ddof=ddof) for scores in scored]
-        board[["auc_low", "auc_high"]] = [scores.influences["auc"].interval() for scores in scored]
+        key = self.ranking_metric
+        board[f"{key}_std"] = [scores.folds[key].std(ddof=ddof) for scores in scored]
+        board[[f"{key}_low", f"{key}_high"]] = [each.influences[key].interval() for each in scored]
         board["p_value"] = [self.pvalue(board.index[0], name) for name in board.index]
         board["as_good_as_best"] = board.index.isin(self.as_good_as_best())
         return board.rename_axis("name").reset_index()
 
     def beats_guessing(self, tries: int | None = None) -> bool:
-        """Whether any AUC is significantly above 0.5, allowing for the number of candidates, or
-        of the `tries` from which they were picked.
+        """Whether any ranks significantly better than chance, allowing for the number of
+        candidates, or of the `tries` from which they were picked.
 
         The test is two-sided, as the cross-validated AUC of noise has a long upper tail.
         """
-        tests = [chance_test(scores.influences["auc"], 0.5) for scores in self.scored.values()]
+        key = self.ranking_metric
+        tests = [chance_test(each.influences[key], CHANCE[key]) for each in self.scored.values()]
         return 2 * min(test.pvalue_above() for test in tests) * (tries or len(tests)) < ALPHA
 
     @cached_property
@@ -251,4 +256,6 @@ class Comparison:
             row[f"{metric}_p"] = test.pvalue
         if self.has_paper_rule:
             row["paper_rule"] = PAPER_VERDICTS[self.paper_rule(a, b)]
-        return row | {"error_test": self.error_test, "error_p": self.error_pvalue(a, b)}
+        if self.error_metric:
+            row |= {"error_test": self.error_test, "error_p": self.error_pvalue(a, b)}
+        return row

@@ -82,7 +82,7 @@ def second_class(y: Ints) -> int:
 
 def require_every_class(dataset: Dataset, rows: Mask, where: str, least: int = 2) -> None:
     """Two rows are the fewest that give a class a variance."""
-    classes = dataset.schema.classes
+    classes = dataset.schema.cells
     counts, totals = (np.bincount(y, minlength=len(classes)) for y in (dataset.y[rows], dataset.y))
     if len(scarce := np.flatnonzero(counts < least)):
         named = ", ".join(f"{classes[c]!r} ({counts[c]} of its {totals[c]} rows)" for c in scarce)

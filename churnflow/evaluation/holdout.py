@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from churnflow.arrays import Floats, Ints, Mask
+from churnflow.arrays import Floats, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
 from churnflow.errors import InputError
@@ -15,6 +15,8 @@ ONE_IN = 5
 
 FEWEST_TO_TRAIN = 5
 """Rows of each class: one for each fold of the search."""
+
+FEWEST_TO_STAND_IN = 10
 
 FEWEST_TO_GATE = 20
 """Fresh rows needed of each of two classes. Below this the test's level cannot be trusted."""
@@ -38,6 +40,25 @@ def holdout_split(
     dataset: Dataset, test: Dataset | None, seed: int, periods: int = 1
 ) -> HoldoutSplit:
     """A test file, else the latest periods, else a fifth of the customers, else of the rows."""
+    return with_stand_ins(_holdout_split(dataset, test, seed, periods))
+
+
+def with_stand_ins(split: HoldoutSplit) -> HoldoutSplit:
+    """Controls stand for those who got an offer. With too few, the intervals would not hold."""
+    test = split.test
+    if test.stands_for is None or (test.stands_for == 1).all():
+        return split
+    controls = test.y[test.stands_for > 1]
+    if second_class(controls) >= FEWEST_TO_STAND_IN:
+        return replace(split, test=test.whole())
+    few = (
+        f"The holdout's {len(controls):,} controls have too few of each outcome to stand for those"
+        " who got an offer. So its figures are of the others, and understate lift and profit."
+    )
+    return replace(split, test=replace(test, stands_for=None), warnings=[*split.warnings, few])
+
+
+def _holdout_split(dataset: Dataset, test: Dataset | None, seed: int, periods: int) -> HoldoutSplit:
     times = dataset.times
     is_panel = test is None and times is not None and times.min() < times.max()
     if periods > 1 and not is_panel:
@@ -89,8 +110,8 @@ def _fifth(dataset: Dataset, seed: int) -> tuple[Mask, str]:
     """A hash holds out the same customers every month, but may split a tiny class too unevenly."""
     if dataset.customer_hashes is not None:
         tested: Mask = dataset.customer_hashes % ONE_IN == 0
-        left = np.bincount(dataset.y[~tested], minlength=len(dataset.schema.classes))
-        if _testable(dataset.y[tested]) and left.min() >= FEWEST_TO_TRAIN:
+        left = np.bincount(dataset.y[~tested], minlength=len(dataset.schema.cells))
+        if _testable(dataset, tested) and left.min() >= FEWEST_TO_TRAIN:
             key = dataset.schema.group or dataset.schema.id
             return tested, f"a fifth of the customers, picked by a hash of {key}"
     tested = (
@@ -99,13 +120,14 @@ def _fifth(dataset: Dataset, seed: int) -> tuple[Mask, str]:
     return tested, f"a stratified fifth of the {'rows' if dataset.groups is None else 'customers'}"
 
 
-def _testable(y: Ints) -> bool:
-    """Of many classes some may be absent: the metrics leave those out."""
-    return bool((np.bincount(y) >= 2).sum() >= 2)
+def _testable(dataset: Dataset, tested: Mask) -> bool:
+    """Of many classes some may be absent, as the metrics leave those out. A cell may not."""
+    needed = len(dataset.schema.cells) if dataset.schema.randomised else 2
+    return bool((np.bincount(dataset.y[tested]) >= 2).sum() >= needed)
 
 
 def _require_testable(dataset: Dataset, tested: Mask, where: str) -> None:
-    if not _testable(dataset.y[tested]):
+    if not _testable(dataset, tested):
         require_every_class(dataset, tested, where)
 
 

@@ -45,14 +45,17 @@ class Metric:
     tested_as: str | None = None
     """Its name in `stats.paired`, if it has a paired test."""
     greater_is_better: bool = True
+    digits: int = 3
 
 
 class Scoring(ABC):
-    key: ClassVar[str]
+    key: str
     """Stored in models and in the cache, so it never changes."""
     metrics: ClassVar[tuple[Metric, ...]]
     """The first ranks candidates and gates models."""
-    error_metric: ClassVar[str]
+    ranking_metric: ClassVar[str]
+    """The key of the metric whose interval a leaderboard shows."""
+    error_metric: ClassVar[str | None]
     """The key of the metric that counts correct rows, for McNemar's and the combined F test."""
 
     @abstractmethod
@@ -63,9 +66,9 @@ class Scoring(ABC):
     def to_probabilities(self, scores: Floats) -> Floats:
         """The inverse of `to_scores`."""
 
-    @abstractmethod
     def predicted(self, rows: ScoredRows) -> Array:
-        """The class that each row is taken to be."""
+        """The class that each row is taken to be, in a task that has an `error_metric`."""
+        raise NotImplementedError
 
     @abstractmethod
     def chance(self, rows: ScoredRows) -> float:

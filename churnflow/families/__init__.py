@@ -4,7 +4,7 @@ from importlib import import_module
 
 from churnflow.families.base import Family, Preset
 
-MODULES = ("logistic", "conditional_logit", "bagged", "boosting", "forest")
+MODULES = ("logistic", "conditional_logit", "bagged", "boosting", "forest", "uplift")
 """Simplest first: of two that are equally good, `run` takes the earlier."""
 
 FAMILIES: list[Family] = [

@@ -103,3 +103,5 @@ class Family:
     """None where the family does not apply."""
     presets: Mapping[str, Preset] = field(default_factory=dict)
     """By their names in --learners."""
+    of_effects: bool = False
+    """Whether it learns from randomised campaigns, and from nothing else."""

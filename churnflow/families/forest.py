@@ -11,6 +11,7 @@ forest = partial(RandomForest, random_state=None)
 
 def search_space(problem: Problem) -> SearchSpace:
     weighting = problem.remedies.weighting
+    assert weighting is not None
 
     def build(mtry: int, min_samples_leaf: int, **remedy: float) -> RandomForest:
         weight = remedy[weighting.name]

@@ -71,6 +71,8 @@ def too_good_in_either(
 
 def doubts_of_leader(task: Task, comparison: Comparison) -> list[str]:
     """A study keeps no fitted model, so a forest stands in to find the columns."""
+    if comparison.dataset.schema.randomised:
+        return []
     dataset, leader = comparison.dataset, comparison.predictions[comparison.leaderboard["name"][0]]
     tested = comparison.folds.numbers[0] != UNTESTED
     scores = leader.by_row()[0][tested]

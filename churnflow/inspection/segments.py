@@ -16,10 +16,10 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.weights import class_weights
 from churnflow.report.content import Section, Table
-from churnflow.report.text import listed, p_is
+from churnflow.report.text import listed, p_is, with_interval
 from churnflow.stats.classical import holm
 from churnflow.stats.intervals import share_of
-from churnflow.tasks import Task
+from churnflow.tasks.base import Classification
 
 FEWEST_TO_MEASURE, FEWEST_TO_TEST = 5, 10
 """Rows of a segment's second most frequent class."""
@@ -35,7 +35,7 @@ COLUMNS = {
 class Segments:
     """`called` marks the rows that the list says to call, in a task that has calls."""
 
-    task: Task
+    task: Classification
     rows: ScoredRows
     columns: Mapping[str, pd.Categorical]
     called: Mask | None = None
@@ -69,7 +69,7 @@ class Segments:
         formats = {key: (task.titles[key], text) for key, text in task.headlines.items()} | COLUMNS
         for key, (title, text) in formats.items():
             if key in table:
-                page[title] = [_with_interval(row, key, text) for row in table.to_dict("records")]
+                page[title] = [with_interval(row, key, text) for row in table.to_dict("records")]
         caption = (
             "In brackets are 95% intervals. A segment's AUC ranks its own customers alone, and is"
             f" compared with that within the others. One with under {FEWEST_TO_TEST} rows of a"
@@ -121,10 +121,3 @@ def _share_of_calls(rows: ScoredRows, called: Mask, own: Mask) -> dict[str, floa
     share = share_of(own[called], weights)
     low, high = share.interval(None if rows.groups is None else rows.groups[called])
     return {"share_of_calls": share.value, "share_of_calls_low": low, "share_of_calls_high": high}
-
-
-def _with_interval(row: Mapping[str, float], key: str, text: str) -> str:
-    if np.isnan(row[key]):
-        return ""
-    limits = [text.format(row[end]) for end in (f"{key}_low", f"{key}_high") if end in row]
-    return text.format(row[key]) + (f" ({' to '.join(limits)})" if limits else "")

@@ -13,6 +13,17 @@ from churnflow.learners.folds import group_codes, validation_rows
 PATIENCE = 1.5
 """Stop once the shrinkage has added up to this much without a better validation loss."""
 
+SHARED_PARAMS: State = {
+    "cat_smooth": 50,
+    "cat_l2": 50,
+    "max_cat_threshold": 8,
+    "feature_pre_filter": False,
+    "deterministic": True,
+    "force_col_wise": True,
+    "num_threads": 1,
+    "verbosity": -1,
+}
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Boosting(TableClassifier):
@@ -69,7 +80,7 @@ class Boosting(TableClassifier):
 
     def _params(self) -> State:
         classes = len(self.classes_)
-        return {
+        return SHARED_PARAMS | {
             "objective": "binary" if classes == 2 else "multiclass",
             "num_class": 1 if classes == 2 else classes,
             "num_leaves": self.num_leaves,
@@ -80,15 +91,7 @@ class Boosting(TableClassifier):
             "feature_fraction": self.colsample,
             "lambda_l2": self.reg_lambda,
             "extra_trees": self.extra_trees,
-            "cat_smooth": 50,
-            "cat_l2": 50,
-            "max_cat_threshold": 8,
-            "feature_pre_filter": False,
             "seed": self.random_state or 0,
-            "deterministic": True,
-            "force_col_wise": True,
-            "num_threads": 1,
-            "verbosity": -1,
         }
 
     def _fitted_state(self) -> State:

@@ -3,5 +3,6 @@
 from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.profit import empc
 from churnflow.metrics.ranking import auc, error_rate, lift
+from churnflow.metrics.uplift import autoc, qini
 
-__all__ = ["auc", "empc", "error_rate", "lift", "wpcc"]
+__all__ = ["auc", "autoc", "empc", "error_rate", "lift", "qini", "wpcc"]

@@ -77,13 +77,13 @@ def is_binary(labels: Array) -> bool:
     return bool((others == 0).all() or (others == -1).all())
 
 
-def as_outcomes(y: ArrayLike) -> Mask:
+def as_outcomes(y: ArrayLike, name: str = "y") -> Mask:
     """Who churned. It may be everyone or no one."""
-    labels = as_labels(y, "y")
+    labels = as_labels(y, name)
     if not is_binary(labels):
         raise InputError(
-            f"y holds {pd.unique(labels)[:5].tolist()}, but must be 0/1, -1/1 or boolean. "
-            "Pass `y == the churners' label`."
+            f"{name} holds {pd.unique(labels)[:5].tolist()}, but must be 0/1, -1/1 or boolean. "
+            f"Pass `{name} == the positive label`."
         )
     return np.asarray(labels == 1)
 

@@ -56,6 +56,11 @@ class Model:
             table.insert(0, schema.id, _returned_ids(raw.cells[id]), allow_duplicates=True)
         return table.set_axis(frame.index)
 
+    @property
+    def sign(self) -> int:
+        """Of the change that an offer should bring about in the positive label."""
+        return self.schema.offers.sign if self.schema.offers else -1
+
     def has_seen(self, dataset: Dataset) -> Mask:
         return self.fingerprints.recognise(dataset)
 
@@ -73,6 +78,10 @@ class Model:
             same = False
         if same and self.task is task and len(own.classes) == len(schema.classes):
             return None
+        if own.randomised or schema.randomised:
+            return (
+                f"is of another task or goal ({self.task.key}, not {task.key}). Use another name."
+            )
         return (
             f"predicts {own.target!r} as {list(own.classes)}, and this model {schema.target!r} as"
             f" {list(schema.classes)}, so they cannot be compared."

@@ -13,13 +13,13 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from churnflow.arrays import Floats, Ints, Mask, State
-from churnflow.evaluation.scoring import Scoring
 from churnflow.families import FAMILIES
 from churnflow.learners.base import TableClassifier
 from churnflow.learners.resampled import Resampled
 from churnflow.schema.holdings import without_owned
 from churnflow.schema.schema import Schema
-from churnflow.tasks.blend import Blend
+from churnflow.tasks import Task
+from churnflow.tasks.blend import Blender
 
 KINDS = {family.key: family.estimator for family in FAMILIES}
 
@@ -50,8 +50,9 @@ class Member:
 class Ensemble:
     """From typed features to calibrated scores."""
 
+    task: Task
     members: Sequence[Member]
-    blend: Blend
+    blend: Blender
     averages_first: bool = False
     """True of models in format 1, which go on predicting as they were tested."""
     shift: float = 0.0
@@ -65,19 +66,19 @@ class Ensemble:
     def _averaged(self, X: pd.DataFrame, owned: Mask | None) -> Floats:
         def scores(learners: Sequence[TableClassifier]) -> list[Floats]:
             tables = (without_owned(learner.predict_proba(X), owned) for learner in learners)
-            return list(map(self.blend.scoring.to_scores, tables))
+            return list(map(self.task.to_scores, tables))
 
         if not len(X):
-            return self.blend.scoring.to_scores(np.empty((0, len(self.blend.offsets))))
+            return self.task.to_scores(np.empty((0, len(self.members[0].learners[0].classes_))))
         by_member = [member.learners for member in self.members]
         if self.averages_first:
             return self.blend.apply([np.mean(scores(each), axis=0) for each in by_member])
         by_fold = zip(*by_member, strict=True)
         return np.asarray(np.mean([self.blend.apply(scores(each)) for each in by_fold], axis=0))
 
-    def probabilities(self, X: pd.DataFrame) -> Floats:
-        """One column a class, whatever the task."""
-        return self.blend.scoring.to_probabilities(self.scores(X))
+    def explained(self, X: pd.DataFrame) -> Floats:
+        """What reasons and drivers are about, in columns, whatever the task."""
+        return self.task.to_explained(self.scores(X))
 
     def to_state(self) -> State:
         return {
@@ -89,11 +90,10 @@ class Ensemble:
         }
 
     @classmethod
-    def from_state(cls, scoring: Scoring, schema: Schema, state: State) -> Self:
+    def from_state(cls, task: Task, schema: Schema, state: State) -> Self:
         members = [Member.from_state(member) for member in state["members"]]
-        blend = Blend(scoring, state["weights"], state["offsets"])
         averages_first, shift = state.get("averages_first", True), state.get("shift", 0.0)
-        return cls(members, blend, averages_first, shift, schema.holdings)
+        return cls(task, members, task.restore_blend(state), averages_first, shift, schema.holdings)
 
 
 def shifted(probabilities: Floats, shift: float) -> Floats:

@@ -12,6 +12,7 @@ from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.randomisation import FEWEST_IN_CELL, assignment_flaw
 from churnflow.evaluation.scoring import ScoredRows, Scoring
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
@@ -62,6 +63,8 @@ def evaluate_gate(
     models = [each for each in pair if isinstance(each, Model)]
     if problem := _untestable(challenger, champion, raw):
         return Decision(False, problem)
+    if models and "margin" not in gate.model_fields_set:
+        gate = gate.model_copy(update={"margin": models[0].task.margin})
     datasets = _as_read_by(models, raw, reading) or [_outcomes_alone(raw, reading)]
     seen = np.zeros(len(datasets[0]), bool)
     for model, dataset in zip(models, datasets, strict=False):
@@ -72,7 +75,7 @@ def evaluate_gate(
     elif unknown and seen.mean() > OLD_FILE:
         return Decision(False, f"{unknown[0]} {raw.name} is no new file. {NEEDS_NEW_ROWS}")
     fresh = [dataset.take(~seen) for dataset in datasets]
-    if problem := _too_few(fresh[0], datasets[0], models):
+    if problem := _too_few(fresh[0], datasets[0], models) or _not_random(fresh[0]):
         decision = Decision(False, problem, {"rows": len(fresh[0])})
     else:
         task = models[0].task if models else infer_task(fresh[0].schema.classes)
@@ -99,6 +102,9 @@ def _untestable(challenger: AnyModel, champion: AnyModel | None, raw: RawTable) 
         if isinstance(model, Model) and (missing := _missing_column(model.schema, raw)):
             return f"{role} cannot be tested: {raw.name} lacks {missing!r}."
     if not (isinstance(challenger, Model) and isinstance(champion, Model)):
+        ours = [each for each in (challenger, champion) if isinstance(each, Model)]
+        if champion and any(model.schema.randomised for model in ours):
+            return "A model of the offer's effect cannot be compared with a classifier."
         return None
     problem = champion.incomparable_with(challenger.task, challenger.schema, raw)
     return problem and f"The champion {problem}"
@@ -120,11 +126,16 @@ def _later_rows(models: list[Model], dataset: Dataset) -> Mask:
 
 
 def _as_read_by(models: list[Model], raw: RawTable, reading: FileOptions) -> list[Dataset]:
-    """A model without periods borrows its rival's, or it would count all dates from the last."""
+    """A model without periods borrows its rival's, or it would count all dates from the last.
+
+    Both go by one column of offers, so that they read the same rows.
+    """
     as_of = reading.as_of if isinstance(reading, AsOfOptions) else None
     datasets, times = {}, None
+    offers = next((model.schema.offers for model in models if model.schema.offers), None)
     for model in sorted(models, key=lambda each: each.schema.period is None):
-        datasets[model] = dataset_like(raw, model.schema, reading, (), as_of, times)
+        schema = replace(model.schema, offers=offers)
+        datasets[model] = dataset_like(raw, schema, reading, (), as_of, times)
         times = datasets[model].times
     return [datasets[model] for model in models]
 
@@ -208,16 +219,22 @@ def _missing_column(schema: Schema, raw: RawTable) -> str | None:
 
 
 def _too_few(fresh: Dataset, whole: Dataset, models: list[Model]) -> str | None:
-    counts = np.bincount(fresh.y, minlength=len(fresh.schema.classes))
-    second = int(np.argsort(-counts, kind="stable")[1])
-    if counts[second] >= FEWEST_ROWS:
+    counts = np.bincount(fresh.y, minlength=len(fresh.schema.cells))
+    place, needed = (-1, FEWEST_IN_CELL) if fresh.schema.randomised else (1, FEWEST_ROWS)
+    second = int(np.argsort(-counts, kind="stable")[place])
+    if counts[second] >= needed:
         return None
     return (
         f"Too few fresh rows: {len(fresh):,} of the {len(whole):,} have an outcome that"
         f" {'it cannot' if len(models) == 1 else 'neither model can'} have seen, {counts[second]}"
-        f" of them of class {fresh.schema.classes[second]!r}, and the test needs {FEWEST_ROWS}."
+        f" of them of class {fresh.schema.cells[second]!r}, and the test needs {needed}."
         f" {_where_to_find_more(whole, models)}"
     )
+
+
+def _not_random(fresh: Dataset) -> str | None:
+    flaw = fresh.schema.randomised and assignment_flaw(fresh, seed=0)
+    return f"{fresh.name} is no randomised campaign: {flaw}." if flaw else None
 
 
 def _where_to_find_more(whole: Dataset, models: list[Model]) -> str:

@@ -89,10 +89,10 @@ class ColumnProfile:
 
 def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfile]:
     """Weighted to the real churn rate. The weights add up to the number of independent rows."""
+    growing, train = growing_columns(train), train.whole()
     weights = class_weights(train.y, base_rate) if base_rate else np.ones(len(train))
     units = np.arange(len(train)) if train.groups is None else pd.factorize(train.groups)[0]
     weights *= weights.sum() / np.square(np.bincount(units, weights)).sum()
-    growing = growing_columns(train)
     return [
         replace(ColumnProfile.of(cells, weights), rises=growing.get(name))
         for name, cells in train.X.items()

@@ -18,13 +18,13 @@ from churnflow.metrics.ranking import Ranking
 from churnflow.metrics.weights import class_weights
 from churnflow.model.ensemble import shifted
 from churnflow.model.recalibration import best_shift
-from churnflow.tasks.base import Task
+from churnflow.tasks.base import Classification
 from churnflow.tasks.calibration import ALPHA_A_SIDE, LEAST_EDGE
 
 LEAST_FALL = 0.01
 
 
-def stored_metrics(task: Task, test: HoldoutEvaluation) -> dict[str, float]:
+def stored_metrics(task: Classification, test: HoldoutEvaluation) -> dict[str, float]:
     """What a model keeps of its test."""
     rows = test.rows
     weights = class_weights(rows.y, rows.base_rate) if rows.base_rate else None
@@ -35,7 +35,7 @@ def stored_metrics(task: Task, test: HoldoutEvaluation) -> dict[str, float]:
 
 
 def recalibrated_metrics(
-    task: Task, test_metrics: Mapping[str, float], old: Floats, rows: ScoredRows
+    task: Classification, test_metrics: Mapping[str, float], old: Floats, rows: ScoredRows
 ) -> dict[str, float]:
     """The AUC stays as tested. What depends on the churn rate moves as the probabilities say."""
     before, after = (
@@ -65,7 +65,7 @@ def implied_auc(scores: Floats, weights: Floats | None = None) -> float:
 class PerformanceCheck:
     """Its tests count the error of the test metrics, which a holdout of limited size measured."""
 
-    task: Task
+    task: Classification
     test_metrics: Mapping[str, float]
     rows: ScoredRows
 

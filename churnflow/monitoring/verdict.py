@@ -1,7 +1,8 @@
 """Whether to keep a model, given a past list of its own whose outcomes are now known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,16 +10,21 @@ from churnflow.arrays import Mask
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.segments import Segments
 from churnflow.model.deployable import Model
+from churnflow.monitoring.campaign import MeasuredCampaign
 from churnflow.monitoring.outcomes import Outcomes, enough_to_judge
 from churnflow.monitoring.performance import PerformanceCheck
 from churnflow.report.content import Headline, ReportContent, Section, Table
 from churnflow.report.text import p_is
-from churnflow.tasks import Task
+from churnflow.tasks.base import Classification
 from churnflow.tasks.calibration import LEAST_RATE_GAP
 
 NEARLY_ALL, MOST = 0.95, 0.5
 
+TITLE = "Did the model perform as expected?"
+
 CANNOT_TELL = "Cannot tell whether the model held."
+
+RETRAIN = "Retrain the model."
 
 RECALIBRATE = "Only the churn rate has moved: run `churnflow recalibrate` on the same two files."
 
@@ -35,21 +41,47 @@ class Verdict:
     def advice(self) -> str:
         if not self.retrain:
             return "keep"
-        return "retrain" if self.check.ranking_fell else "recalibrate"
+        return "recalibrate" if self.sentences[0] == RECALIBRATE else "retrain"
 
 
 @dataclass(frozen=True, eq=False)
 class Monitoring:
     content: ReportContent
-    verdict: Verdict
-    promised: dict[str, float]
-    realised: dict[str, float]
-    segments: Segments | None
+    advice: str
+    conclusive: bool
+    doubt: str = ""
+    """Why it is not conclusive."""
+    promised: dict[str, float] = field(default_factory=dict)
+    realised: dict[str, float] = field(default_factory=dict)
+    segments: Segments | None = None
+
+    def after(self, campaign: MeasuredCampaign, *, predicts_effects: bool) -> Self:
+        """The campaign comes first. A model of effects is also judged by the effect it promised."""
+        advice, conclusive, sentences = self.advice, self.conclusive, list(self.content.verdict)
+        if predicts_effects and campaign.fell_short:
+            advice, conclusive = "retrain", True
+            sentences = [RETRAIN, "The offer did less than it predicted."]
+        content = replace(
+            self.content,
+            title="Did the campaign work, and did the model hold?",
+            verdict=[*campaign.sentences, *sentences],
+            headlines=[*campaign.headlines, *self.content.headlines[:2]],
+            sections=[*campaign.sections, *self.content.sections, campaign.method],
+        )
+        return replace(self, content=content, advice=advice, conclusive=conclusive)
+
+
+def unjudged(cause: str, subject: str, warnings: list[str]) -> Monitoring:
+    content = ReportContent(TITLE, subject, [CANNOT_TELL, cause], [], warnings)
+    return Monitoring(content, "keep", False, cause)
 
 
 def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str]) -> Monitoring:
-    verdict = judge_list(model.task, model.test_metrics, outcomes)
-    check, task = verdict.check, model.task
+    task = model.task.untreated
+    verdict = judge_list(task, model.test_metrics, outcomes)
+    if verdict.advice == "recalibrate" and model.task.risk_class is None:
+        verdict = replace(verdict, sentences=[RETRAIN, *verdict.sentences[1:]])
+    check = verdict.check
     promised, tested = _promised(check, outcomes), check.realised
     text = "The expected figures are those that the model reached on its holdout."
     if not _is_whole(check, outcomes):
@@ -73,7 +105,7 @@ def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str])
         segments = Segments(task, check.rows, outcomes.segments, outcomes.called)
         sentences, sections = [*sentences, segments.sentence], [*sections, segments.section]
     content = ReportContent(
-        "Did the model perform as expected?",
+        TITLE,
         subject,
         sentences,
         sections,
@@ -81,10 +113,20 @@ def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[str])
         [*headlines, *task.outcome_headlines(check.rows)],
     )
     realised = tested.figures | {"p_value": check.pvalue}
-    return Monitoring(content, verdict, promised, realised, segments)
+    return Monitoring(
+        content,
+        verdict.advice,
+        verdict.conclusive,
+        verdict.sentences[-1],
+        promised,
+        realised,
+        segments,
+    )
 
 
-def judge_list(task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes) -> Verdict:
+def judge_list(
+    task: Classification, test_metrics: Mapping[str, float], outcomes: Outcomes
+) -> Verdict:
     """Retrain on a fault that nothing else explains. Keep only on rows that could show one."""
     check = _check(task, test_metrics, outcomes, np.ones(len(outcomes.y), bool))
     promised = _promised(check, outcomes)["auc"]
@@ -100,18 +142,18 @@ def judge_list(task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes
         if excuse := _campaign(task, test_metrics, outcomes) or _missing_outcomes(check, outcomes):
             return Verdict(check, False, False, [CANNOT_TELL, *faults, excuse])
         if check.ranking_fell:
-            return Verdict(check, True, True, ["Retrain the model.", *faults])
+            return Verdict(check, True, True, [RETRAIN, *faults])
         held = f"{ranking}, which is no clear fall."
         return Verdict(check, True, True, [RECALIBRATE, *faults, held])
     no_fall = f"{ranking}, which is no clear fall."
     if limit := _limit(check, outcomes):
         return Verdict(check, False, False, [CANNOT_TELL, no_fall, limit])
-    partial = [] if outcomes.share >= NEARLY_ALL else [_coverage(outcomes)]
+    partial = [] if outcomes.represented >= NEARLY_ALL else [_coverage(outcomes)]
     return Verdict(check, False, True, ["Keep the model.", no_fall, *partial])
 
 
 def _check(
-    task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes, rows: Mask
+    task: Classification, test_metrics: Mapping[str, float], outcomes: Outcomes, rows: Mask
 ) -> PerformanceCheck:
     scores, groups = outcomes.scores[rows], outcomes.groups
     groups = None if groups is None else groups[rows]
@@ -120,7 +162,9 @@ def _check(
     )
 
 
-def _campaign(task: Task, test_metrics: Mapping[str, float], outcomes: Outcomes) -> str | None:
+def _campaign(
+    task: Classification, test_metrics: Mapping[str, float], outcomes: Outcomes
+) -> str | None:
     """Offers that work lower the churn of the called, and leave the others as predicted."""
     called = outcomes.maybe_offered
     if not called.any():
@@ -154,7 +198,7 @@ def _missing_outcomes(check: PerformanceCheck, outcomes: Outcomes) -> str | None
 
 
 def _limit(check: PerformanceCheck, outcomes: Outcomes) -> str | None:
-    if outcomes.share < MOST:
+    if outcomes.represented < MOST:
         return f"{_coverage(outcomes)} Among the others, a fall would go unseen."
     if not check.like_the_holdout(outcomes.population):
         return (

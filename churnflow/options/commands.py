@@ -37,6 +37,7 @@ COMMANDS = {
     "rollback": Command(registry.RollbackOptions, "promote", ("name",)),
     "score": Command(registry.ScoreOptions, "score"),
     "monitor": Command(registry.MonitorOptions, "monitor", ("scores", "outcomes")),
+    "campaign": Command(search.CampaignOptions, "campaign"),
     "recalibrate": Command(registry.RecalibrateOptions, "recalibrate", ("scores", "outcomes")),
     "snapshot": Command(snapshot.SnapshotCommandOptions, "snapshot", ("log",)),
     "ui": Command(registry.UiOptions, "ui", ()),

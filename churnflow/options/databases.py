@@ -28,10 +28,6 @@ def with_databases(values: dict[str, Any], model: type[Options]) -> dict[str, An
     shared = values.get("table"), values.get("query")
     if all(shared):
         raise InputError("Give --table or --query, not both.")
-    if values.get("exclude_table") and not any(
-        is_url(item) or isinstance(item, Database) for item in values.get("exclude", ())
-    ):
-        raise InputError("--exclude-table needs --exclude to be a database's URL.")
     located: dict[str, Database] = {}
     for name, field in model.model_fields.items():
         if Database not in get_args(field.annotation):
@@ -48,12 +44,15 @@ def with_databases(values: dict[str, Any], model: type[Options]) -> dict[str, An
             raise InputError(f"{flag(name)}-table needs {name!r} to be a database's URL.")
     _check_inputs({name: each for name, each in located.items() if name != "output"}, any(shared))
     several = (name for name, field in model.model_fields.items() if field.annotation == Sources)
-    return values | located | {name: _each(name, values) for name in several if name in values}
+    return values | located | {name: _each(name, values) for name in several}
 
 
 def _each(name: str, values: dict[str, Any]) -> list[Any]:
     table = values.get(f"{name}_table")
-    return [Database(item, table) if is_url(item) else item for item in values[name]]
+    items = [Database(item, table) if is_url(item) else item for item in values.get(name, ())]
+    if table and not any(isinstance(item, Database) for item in items):
+        raise InputError(f"{flag(name)}-table needs {flag(name)} to be a database's URL.")
+    return items
 
 
 def _check_inputs(inputs: dict[str, Database], chosen: bool) -> None:

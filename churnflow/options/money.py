@@ -11,7 +11,7 @@ ACCEPTANCE_CERTAINTY = 20
 """EMPC draws the acceptance rate from a Beta with this a + b: Beta(6, 14) at the usual 0.3."""
 
 
-class MoneyOptions(Options):
+class CostOptions(Options):
     """The defaults are the literature's placeholders, and a report that uses them says so."""
 
     value: float | str = Field(VALUE, union_mode="left_to_right")
@@ -20,8 +20,6 @@ class MoneyOptions(Options):
     """Cost of an offer that is taken."""
     contact_cost: float = Field(CONTACT_COST, ge=0)
     """Cost of one call."""
-    acceptance: Share = ACCEPTANCE
-    """Share of called churners who take the offer and stay."""
 
     @property
     def value_columns(self) -> tuple[str, ...]:
@@ -31,3 +29,8 @@ class MoneyOptions(Options):
     def placeholders(self) -> list[str]:
         """The figures that the user did not give."""
         return [name for name in MoneyOptions.model_fields if name not in self.model_fields_set]
+
+
+class MoneyOptions(CostOptions):
+    acceptance: Share = ACCEPTANCE
+    """Share of called churners who take the offer and stay."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from churnflow.options.base import Names, Options
+from churnflow.options.campaigns import ListsOptions
 from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.files import AsOfOptions, FileOptions
 from churnflow.options.source import Source, Sources
@@ -24,7 +25,7 @@ class GateOptions(Options):
     policy: Literal["better", "not-worse"] = "better"
     """What the challenger must be shown to be. 'not-worse' suits routine refreshes."""
     margin: float = Field(0.01, gt=0, lt=1)
-    """Under 'not-worse', the loss of AUC (wPCC for many classes) that must be ruled out."""
+    """Under 'not-worse', the loss of AUC (wPCC for many classes) to rule out. Qini's is 0.001."""
     force: bool = False
     """Promote whatever the evidence says. The version records that it was forced."""
     trust_model: bool = False
@@ -38,7 +39,7 @@ class RollbackOptions(Options):
     """Registered model."""
 
 
-class PromoteOptions(GateOptions, DatabaseOptions, AsOfOptions, RollbackOptions):
+class PromoteOptions(ListsOptions, GateOptions, DatabaseOptions, AsOfOptions, RollbackOptions):
     """Test a version against the champion, and promote it if it passes."""
 
     version: int = Field(ge=1)
@@ -80,6 +81,10 @@ class ScoreOptions(OutputOptions, DatabaseOptions, AsOfOptions):
     """Share of called churners who take the offer and stay, in place of training's."""
     budget: float | None = Field(None, ge=0)
     """This campaign's budget, in place of the one given at training."""
+    control: Share | None = None
+    """Share of those worth calling to hold out at random, so that the effect can be measured."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seed of the control group. Each list gets another draw in any case."""
     strict: bool = False
     """Make drift an error."""
     allow_drift: Names = ()

@@ -6,18 +6,25 @@ from typing import Literal
 from pydantic import Field
 
 from churnflow.options.base import Names
-from churnflow.options.money import MoneyOptions
+from churnflow.options.campaigns import OfferedOptions, TreatmentOptions
+from churnflow.options.money import CostOptions, MoneyOptions
 from churnflow.options.registry import GateOptions, ModelName
-from churnflow.options.studies import ChoiceOptions, SegmentOptions, StudyOptions
+from churnflow.options.studies import (
+    AuditOptions,
+    ChoiceOptions,
+    SegmentOptions,
+    StudyOptions,
+    TrackingOptions,
+)
 
 
-class TuneOptions(MoneyOptions, ChoiceOptions, StudyOptions):
+class TuneOptions(OfferedOptions, MoneyOptions, ChoiceOptions, StudyOptions):
     """Run the Optuna search alone."""
 
     trees: int = Field(100, ge=1, le=100_000)
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Literal["auc", "lift", "empc", "wpcc"] = "auc"
-    """What the search maximises. Lift and EMPC need two classes."""
+    """What the search maximises. Lift and EMPC need two classes. With --treatment it is Qini."""
     families: Names = ()
     """Families to search, of LR, CL, RNB, RMNL, GBM and RF. Plain LR stays as the baseline."""
     trials: int = Field(60, ge=0)
@@ -50,3 +57,16 @@ class DemoOptions(RunOptions):
     """Where to write the generated customers. If they are there already, they are used."""
     company: Path | None = None
     """Only write a generated company's tables to this new SQLite file, to try a recipe on."""
+    customers: int | None = Field(None, ge=500, le=1_000_000)
+    """How many customers to generate. By default 6,000, or 3,000 for a company."""
+
+
+class CampaignOptions(SegmentOptions, CostOptions, TreatmentOptions, TrackingOptions, AuditOptions):
+    """Measure a randomised campaign's effect and profit."""
+
+    target: str
+    """Column of the outcome."""
+    treatment: str
+    """Column that says who got a randomised offer: yes/no, or labels with --untreated."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seed of the risk bands, and of the check that the offer was random."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Mask, State
 from churnflow.data.dataset import Dataset
+from churnflow.errors import InputError
 
 
 class Policy(ABC):
@@ -51,6 +52,12 @@ class Policy(ABC):
     @abstractmethod
     def with_terms(self, given: Mapping[str, Any]) -> Self:
         """The same policy under the costs that `score` was given."""
+
+    def holding_out(self, share: float) -> Self:
+        """The same policy for a list with a control group."""
+        raise InputError(
+            "--control holds out some of those worth calling, and this list has no calls."
+        )
 
     def recalibrated(self) -> Self:
         """The same policy for a model whose probabilities have been shifted."""

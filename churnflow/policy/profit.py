@@ -73,7 +73,7 @@ class Earnings:
         if _affordable_calls(self.policy) < 1:
             return ["The budget does not cover one call and its offer, so call nobody."]
         doubt = ", so it may also lose money" if low < 0 else ""
-        who = f"They are those with {self.policy.cut_off(self.policy.cut)} or more."
+        who = self.policy.whom
         if self.budget_cut is not None:
             last = self.policy.cut_off(self.budget_cut)
             who = f"They are the best that the budget covers, which ends near {last}."
@@ -106,12 +106,10 @@ class Earnings:
     @property
     def section(self) -> Section:
         policy = self.policy
-        worth = f"their {policy.value}" if policy.value_columns else number(float(policy.value))
         budget = "" if policy.budget is None else f" The budget is {number(policy.budget)}."
         return Section(
             "Money",
-            f"A retained customer is worth {worth}, an offer costs {number(policy.offer_cost)} and"
-            f" a call {number(policy.contact_cost)}. Every called stayer takes the offer, and"
+            f"{policy.costs} Every called stayer takes the offer, and"
             f" {percent(policy.acceptance)} of called churners.{budget} Customers are called in"
             " order of expected profit. The cut was chosen on out-of-fold rows, and its profit"
             f" measured on the holdout's outcomes and scaled to {self.customers:,} customers."

@@ -1,7 +1,7 @@
 """Whom to call: those whose expected profit clears a cut, for as long as the budget lasts."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,11 +9,13 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Mask, State
 from churnflow.data.dataset import Dataset
+from churnflow.data.lists import TERM_COLUMNS
 from churnflow.metrics.profit import Campaign, row_profits
 from churnflow.options.base import flag
 from churnflow.options.money import MoneyOptions
 from churnflow.policy.base import Policy
 from churnflow.report.text import listed, number
+from churnflow.schema.offers import CALL, CONTROL
 from churnflow.schema.parsing import spell_number
 
 TERMS = (*MoneyOptions.model_fields, "budget")
@@ -21,7 +23,7 @@ TERMS = (*MoneyOptions.model_fields, "budget")
 STORED = ("value", "offer_cost", "contact_cost", "acceptance", "placeholders", "budget", "cut")
 """The keys of a stored policy, in the order of the fields."""
 
-CALL, WHY_NOT = "call", "why_not_called"
+WHY_NOT = "why_not_called"
 
 BREAK_EVEN = 1e-9
 """Just above nothing: a call that is free and gains nothing is not made."""
@@ -39,6 +41,8 @@ class CallPolicy(Policy):
     budget: float | None = None
     cut: float | None = None
     """The least expected profit that gets a call. None: calling nobody is best."""
+    control: float = 0.0
+    """The share of those worth calling that this list holds out."""
 
     order = ("expected_profit", "probability")
 
@@ -47,7 +51,7 @@ class CallPolicy(Policy):
         return cls(*(state[key] for key in STORED))
 
     def to_state(self) -> State:
-        return dict(zip(STORED, astuple(self), strict=True))
+        return {key: getattr(self, key) for key in STORED}
 
     @classmethod
     def of(cls, money: MoneyOptions, budget: float | None = None) -> Self:
@@ -71,6 +75,18 @@ class CallPolicy(Policy):
     @property
     def placeholder_flags(self) -> str:
         return listed(f"{flag(name)} {self.terms[name]:g}" for name in self.placeholders)
+
+    @property
+    def costs(self) -> str:
+        worth = f"their {self.value}" if self.value_columns else number(float(self.value))
+        return (
+            f"A retained customer is worth {worth}, an offer costs {number(self.offer_cost)} and a"
+            f" call {number(self.contact_cost)}."
+        )
+
+    @property
+    def whom(self) -> str:
+        return f"They are those with {self.cut_off(self.cut or 0)} or more."
 
     def cut_off(self, profit: float) -> str:
         """An expected profit in words. Where all are worth the same, it is also a probability."""
@@ -99,6 +115,16 @@ class CallPolicy(Policy):
         same_costs = replace(changed, budget=self.budget).terms == self.terms
         return changed if same_costs else replace(changed, cut=BREAK_EVEN)
 
+    def holding_out(self, share: float) -> Self:
+        return replace(self, control=share)
+
+    def values(self, columns: Mapping[str, Floats], rows: int) -> Floats:
+        return np.broadcast_to(self.campaign(columns).value, rows).clip(min=0)
+
+    def effects(self, listed: pd.DataFrame) -> Floats:
+        """What the offer is expected to do to each row."""
+        return np.asarray(self.acceptance * listed["probability"])
+
     def campaign(self, columns: Mapping[str, Floats]) -> Campaign:
         """The campaign for the rows of `columns`. A customer whose value is blank counts as 0."""
         value = np.nan_to_num(columns[self.value]) if isinstance(self.value, str) else self.value
@@ -117,16 +143,22 @@ class CallPolicy(Policy):
         return replace(self, cut=float(-cuts[totals.argmax()]) if (totals > 0).any() else None)
 
     def annotate(self, predictions: pd.DataFrame, values: Mapping[str, Floats]) -> pd.DataFrame:
-        expected = self.expected_profit(predictions["probability"].to_numpy(), values)
-        return predictions.assign(expected_profit=expected, **{CALL: False, WHY_NOT: ""})
+        expected = self.expected_profit(self._scores(predictions), values)
+        more: dict[str, Any] = {CALL: False}
+        if self.control:
+            terms = self.terms | {"value": self.values(values, len(expected))}
+            more |= {CONTROL: False} | {TERM_COLUMNS[name]: terms[name] for name in TERM_COLUMNS}
+        return predictions.assign(expected_profit=expected, **more, **{WHY_NOT: ""})
+
+    def _scores(self, predictions: pd.DataFrame) -> Floats:
+        return np.asarray(predictions["probability"])
 
     def decide(self, ranked: pd.DataFrame) -> pd.DataFrame:
         expected = ranked["expected_profit"]
         called = worthwhile = expected >= (np.inf if self.cut is None else self.cut)
         if self.budget is not None:
-            called = called & (
-                ranked["rank"] * (self.offer_cost + self.contact_cost) <= self.budget
-            )
+            calls = ranked["rank"] * (1 - self.control)
+            called = called & (calls * (self.offer_cost + self.contact_cost) <= self.budget)
         unpaid = "calls" if self.cut is None else f"calls worth under {number(self.cut, 2)}"
         why = np.select(
             [called | (expected < BREAK_EVEN), worthwhile],

@@ -63,12 +63,14 @@ def _folds_lost(comparison: Comparison, name: str, leader: str) -> str:
 def _paper_caption(comparison: Comparison) -> str:
     titles = comparison.scoring.titles
     tested = " and ".join(titles[metric] for metric in comparison.tested_metrics)
+    errors = ""
+    if comparison.error_metric:
+        errors = f" and {titles[comparison.error_metric]} by the {comparison.error_test} test"
     caption = (
         f"From {comparison.folds.description}. Bold leads its row, which is no test. Shaded could"
         " not be told from the whole study's best in that metric, and may still be worse:"
-        f" {tested} by our paired test and {titles[comparison.error_metric]} by the"
-        f" {comparison.error_test} test, at 5% with Holm's correction. Other rows are not tested."
-        " p is against this table's highest."
+        f" {tested} by our paired test{errors}, at 5% with Holm's correction. Other rows are not"
+        " tested. p is against this table's highest."
     )
     rule = (
         " The paper's rule counts the folds lost to it by DeLong's test, and asks for 7 in 10. It"

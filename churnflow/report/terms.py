@@ -10,6 +10,11 @@ TERMS = {
     "Top-decile lift": "the churn rate of the riskiest tenth, over that of everyone",
     "Lift at the churn rate": "like top-decile lift, but calling as many customers as churn",
     "EMPC": "the expected maximum profit a customer, with an uncertain acceptance rate",
+    "Qini": "how many more outcomes are won by calling in the model's order than at random, as a"
+    " share of all customers and averaged over every length of the list; chance gives 0",
+    "S-learner": "one model of the outcome, with the offer as a feature",
+    "X-learner": "a model of each arm's outcomes less those that the other arm's model predicts",
+    "DR-learner": "a model of each customer's doubly robust estimate of the effect",
     "LR": "logistic regression",
     "CL": "conditional logit",
     "MNL": "multinomial logit",

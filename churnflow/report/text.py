@@ -1,6 +1,7 @@
 """Figures as they are put in a sentence."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 
@@ -43,3 +44,20 @@ def number(value: float, digits: int = 10) -> str:
     ('1,500,000', '12.5', '0.000012', '1,230')
     """
     return f"{Decimal(f'{value:.{digits}g}'):,f}"
+
+
+def points(effect: float) -> str:
+    """A difference of two shares.
+
+    >>> points(0.0312), points(-0.0042)
+    ('3.1 points', '-0.42 points')
+    """
+    return f"{100 * effect:.{1 if abs(effect) >= 0.01 else 2}f} points"
+
+
+def with_interval(row: Mapping[str, float], key: str, text: str) -> str:
+    """A figure in the format `text`, and its limits if the row has them."""
+    if math.isnan(row[key]):
+        return ""
+    limits = [text.format(row[end]) for end in (f"{key}_low", f"{key}_high") if end in row]
+    return text.format(row[key]) + (f" ({' to '.join(limits)})" if limits else "")

@@ -16,6 +16,7 @@ from churnflow.options.files import FileOptions
 from churnflow.schema.columns import Column, times_of
 from churnflow.schema.holdings import is_owned
 from churnflow.schema.labels import class_codes
+from churnflow.schema.offers import Offers
 from churnflow.schema.reference_day import ReferenceDays, RelativeDates, spell_days
 
 NO_OPTIONS = FileOptions()
@@ -38,6 +39,17 @@ class Schema:
     """By class, the feature that says whether a customer has that product."""
     other_classes: bool = False
     """Whether the target has rarer labels too, whose rows are left out."""
+    offers: Offers | None = None
+
+    @property
+    def randomised(self) -> bool:
+        return bool(self.offers and self.offers.randomised)
+
+    @property
+    def cells(self) -> tuple[str, ...]:
+        """What a dataset's `y` numbers: the classes, in a randomised campaign once for each arm."""
+        arms = (", control", ", treated") if self.randomised else ("",)
+        return tuple(label + arm for arm in arms for label in self.classes)
 
     @property
     def features(self) -> list[str]:
@@ -129,6 +141,7 @@ class Schema:
             "relative_dates": self.relative_dates.to_state() if self.relative_dates else None,
             "owned": list(self.owned.items()),
             "other_classes": self.other_classes,
+            "offers": self.offers.to_state() if self.offers else None,
         }
 
     @classmethod
@@ -145,4 +158,5 @@ class Schema:
             RelativeDates.from_state(relative) if relative else None,
             dict(state.get("owned", ())),
             state.get("other_classes", False),
+            Offers.from_state(state["offers"]) if state.get("offers") else None,
         )

@@ -1,7 +1,16 @@
-"""Tests of whether one model is really better than another on the same rows."""
+"""Tests of whether one model is really better than another on the same rows, and of offers."""
 
 from churnflow.stats.classical import combined_f_test, holm, mcnemar_test
 from churnflow.stats.delong import delong_test
+from churnflow.stats.effects import aipw_scores, rate_difference
 from churnflow.stats.paired import cv_auc_test
 
-__all__ = ["combined_f_test", "cv_auc_test", "delong_test", "holm", "mcnemar_test"]
+__all__ = [
+    "aipw_scores",
+    "combined_f_test",
+    "cv_auc_test",
+    "delong_test",
+    "holm",
+    "mcnemar_test",
+    "rate_difference",
+]

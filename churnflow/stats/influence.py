@@ -12,6 +12,7 @@ import numpy as np
 from churnflow.arrays import Floats, Ints
 from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.ranking import placements
+from churnflow.stats.qini import qini_deviations
 
 
 def auc_deviations(codes: Ints, score: Floats) -> tuple[float, Floats]:
@@ -48,6 +49,7 @@ DEVIATIONS: dict[str, Callable[[Ints, Floats], tuple[float, Floats]]] = {
     "mean_auc": mean_auc_deviations,
     "pcc": pcc_deviations,
     "wpcc": wpcc_deviations,
+    "qini": qini_deviations,
 }
 
 

@@ -27,6 +27,7 @@ from churnflow.metrics.checks import (
 from churnflow.stats.fold_design import FoldDesign, read_units
 from churnflow.stats.influence import DEVIATIONS, pooled_auc_error
 from churnflow.stats.intervals import Estimate
+from churnflow.stats.qini import pooled_qini_error
 
 ROUNDING = 1e-12
 """Metrics lie between 0 and 1, so a gap below this is the arithmetic's and not the models'."""
@@ -105,6 +106,7 @@ class Influence:
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """A test set's AUC is an `Estimate`. Else it is Wilson's, for an equally precise binomial.
 
+        Qini is no share, and gets Student's.
         A perfect or constant score shows no spread, so it counts one trial per rarest-class row.
         """
         if self.n_aucs and len(self.fold_values) == 1:
@@ -113,6 +115,10 @@ class Influence:
             estimate = Estimate(self.estimate, self.unit_deviations, steps, (0.0, 1.0))
             return estimate.interval(level=as_share(level, "level"))
         error, freedom = _error(self.unit_deviations, self.n_rarest, self.repeat_values)
+        if self.metric == "qini":
+            return Difference(self.estimate, max(error, self.min_null_error), freedom).interval(
+                level
+            )
         spread = self.estimate * (1 - self.estimate)
         per_trial = error**2 / spread if min(spread, error) > ROUNDING else 1 / self.n_rarest
         shrinkage = _critical_value(level, freedom) ** 2 * per_trial
@@ -128,7 +134,8 @@ def influence(
     """Analyse one model's out-of-fold scores.
 
     `scores` is (repeats, rows) for "auc", and (repeats, rows, classes) for "mean_auc", "wpcc" and
-    "pcc", where `y` numbers the classes. `folds` is (repeats, rows): each row's fold, or -1 if that
+    "pcc", where `y` numbers the classes. See `stats.qini` for "qini".
+    `folds` is (repeats, rows): each row's fold, or -1 if that
     repeat does not test it, and then its score is ignored. Rows of one group may be dependent.
     """
     codes, table = _codes_and_scores(metric, y, scores)
@@ -138,16 +145,20 @@ def influence(
     values: list[list[float]] = [[] for _ in design.folds]
     totals, is_auc = np.zeros(len(codes)), metric == "auc"
     fold_deviations: list[Floats] = []
+    null_errors = []
     for repeat, test_rows in enumerate(design.folds):
         for rows in test_rows:
             value, deviations = _measure_fold(metric, codes[rows], table[repeat, rows])
             values[repeat].append(value)
             totals[rows] += deviations
+            if metric == "qini":
+                null_errors.append(pooled_qini_error(codes[rows], table[repeat, rows]))
             if is_auc:
                 fold_deviations.append(design.by_unit(deviations, rows).astype(np.float32))
     fold_values, tested = np.concatenate(values), design.tested
     codes, totals = codes[tested], totals[tested]
     totals *= np.sqrt(design.variance_factor) / len(fold_values)
+    null_error = math.hypot(*null_errors) * math.sqrt(design.variance_factor) / len(fold_values)
     return Influence(
         metric=metric,
         estimate=float(fold_values.mean()),
@@ -156,7 +167,9 @@ def influence(
         unit_deviations=design.by_unit(totals, tested),
         n_rarest=design.n_rarest,
         n_aucs={"auc": 1, "mean_auc": len(np.unique(codes))}.get(metric, 0),
-        min_null_error=pooled_auc_error(codes, totals, design.units[tested]) if is_auc else 0,
+        min_null_error=pooled_auc_error(codes, totals, design.units[tested])
+        if is_auc
+        else null_error,
         fold_deviations=fold_deviations,
         checksum=design.checksum,
     )
@@ -286,7 +299,7 @@ def _codes_and_scores(metric: str, y: ArrayLike, scores: ArrayLike) -> tuple[Int
         check_shape(table, "scores", None, len(churned))
         return churned.astype(np.intp), table
     check_shape(table, "scores", None, len(as_labels(y, "y")), None)
-    return as_codes(y, "y", classes=table.shape[2]), table
+    return as_codes(y, "y", classes=4 if metric == "qini" else table.shape[2]), table
 
 
 def _check_paired(a: Influence, b: Influence) -> None:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from churnflow.evaluation.scoring import Metric, ScoredRows, Scoring
 from churnflow.options.search import RunOptions, TuneOptions
 from churnflow.policy.base import Policy
 from churnflow.report.content import Chart, Headline, Section
-from churnflow.tasks.blend import Blend
+from churnflow.tasks.blend import Blend, Blender
 from churnflow.tasks.remedies import Remedies
 
 
@@ -53,6 +53,18 @@ class Summary:
     sections: Sequence[Section] = ()
     calibration: Section = field(default=Section(""))
     """Text and charts to add to the section on the holdout."""
+    facts: Sequence[str] = ()
+    """Sentences that hold however good the model is."""
+
+
+class Explained(NamedTuple):
+    """What reasons and drivers are about."""
+
+    column: int | None
+    """Of `to_explained`. None stands for each row's largest."""
+    noun: str = "risk"
+    highest: str = "Riskiest"
+    lowest: str = "Safest"
 
 
 class Task(Scoring):
@@ -61,6 +73,25 @@ class Task(Scoring):
     """The keys of the metrics on a report's first screen, and their formats."""
     risk_class: ClassVar[int | None]
     """The class whose probability is the customer's risk, if there is one."""
+    explained: ClassVar[Explained]
+    always_blends: ClassVar[bool]
+    """Whether the search's figures are too noisy to prefer any single learner to the blend."""
+    margin: ClassVar[float]
+    """The loss in the first metric that the gate's policy 'not-worse' rules out by default."""
+    guessing: ClassVar[str]
+    """The verdict on a model that is not clearly above chance, with a place for its figure."""
+
+    @property
+    @abstractmethod
+    def untreated(self) -> "Classification":
+        """The task by which the model is judged on customers who got no offer."""
+
+    @abstractmethod
+    def untreated_scores(self, scores: Floats) -> Floats: ...
+
+    @abstractmethod
+    def to_explained(self, scores: Floats) -> Floats:
+        """One column for each outcome that a customer's values can raise."""
 
     # Training
 
@@ -76,8 +107,11 @@ class Task(Scoring):
     @abstractmethod
     def fit_blend(
         self, scores: Sequence[Floats], y: Ints, base_rate: float | None = None
-    ) -> tuple[Ints, Blend]:
+    ) -> tuple[Ints, Blender]:
         """The positions of the members that are worth keeping, and their calibrated blend."""
+
+    @abstractmethod
+    def restore_blend(self, state: State) -> Blender: ...
 
     @abstractmethod
     def fit_policy(self, train: Dataset, out_of_fold: Floats, options: RunOptions) -> Policy: ...
@@ -104,14 +138,6 @@ class Task(Scoring):
         """Charts of some models, each with its (labels, scores) in one or more test sets."""
 
     @abstractmethod
-    def diagnostics(self, name: str, rows: ScoredRows, classes: Sequence[str]) -> Chart:
-        """The chart that shows best where one model goes wrong."""
-
-    @abstractmethod
-    def segment_calibration(self, rows: ScoredRows, own: Mask) -> dict[str, float]:
-        """The figures of `calibration`, for some of the rows."""
-
-    @abstractmethod
     def summary(
         self,
         name: str,
@@ -121,7 +147,33 @@ class Task(Scoring):
         options: RunOptions,
     ) -> Summary: ...
 
-    # Monitoring
+
+class Classification(Task):
+    """A task whose scores are the probabilities of what is observed, so a list can be monitored."""
+
+    ranking_metric, always_blends, margin = "auc", False, 0.01
+    guessing = "Do not rely on this model: with {}, it is not clearly above guessing."
+
+    @property
+    def untreated(self) -> Self:
+        return self
+
+    def untreated_scores(self, scores: Floats) -> Floats:
+        return scores
+
+    def to_explained(self, scores: Floats) -> Floats:
+        return self.to_probabilities(scores)
+
+    def restore_blend(self, state: State) -> Blend:
+        return Blend(self, state["weights"], state["offsets"])
+
+    @abstractmethod
+    def diagnostics(self, name: str, rows: ScoredRows, classes: Sequence[str]) -> Chart:
+        """The chart that shows best where one model goes wrong."""
+
+    @abstractmethod
+    def segment_calibration(self, rows: ScoredRows, own: Mask) -> dict[str, float]:
+        """The figures of `calibration`, for some of the rows."""
 
     @abstractmethod
     def rate_shift(self, test_metrics: Mapping[str, float], rows: ScoredRows) -> int:

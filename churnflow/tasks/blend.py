@@ -6,7 +6,7 @@ undo whatever sampling or class weights did to the member's probabilities.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -23,6 +23,18 @@ SHRINKAGE = 4.0
 
 LEAST_WEIGHT = 0.02
 """A member that earns less is left out, and no member that stays has less."""
+
+
+class Blender(Protocol):
+    """Makes one set of scores from the members'. It is stored as its two arrays."""
+
+    @property
+    def weights(self) -> Floats: ...
+
+    @property
+    def offsets(self) -> Floats: ...
+
+    def apply(self, scores: Sequence[Floats]) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)

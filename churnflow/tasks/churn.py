@@ -21,7 +21,7 @@ from churnflow.report.content import Chart, Headline, Section
 from churnflow.report.sections import curve_charts
 from churnflow.stats.estimates import error_estimate, lift_estimate
 from churnflow.tasks import calibration
-from churnflow.tasks.base import Objective, Summary, Task
+from churnflow.tasks.base import Classification, Explained, Objective, Summary
 from churnflow.tasks.blend import Blend, fit_useful_members
 from churnflow.tasks.remedies import Remedies, churn_remedies
 
@@ -47,11 +47,11 @@ ERROR = Metric(
 TOP_DECILE_LIFT = _lift("top_decile_lift", "Top-decile lift", lambda rows: 0.1)
 
 
-class Churn(Task):
+class Churn(Classification):
     key, name = "churn", "churn"
     metrics, error_metric = (AUC, LIFT, ERROR, TOP_DECILE_LIFT), ERROR.key
     headlines: ClassVar[Mapping[str, str]] = {"top_decile_lift": "{:.1f}", "auc": "{:.3f}"}
-    risk_class = 1
+    risk_class, explained = 1, Explained(1)
 
     def to_scores(self, probabilities: Floats) -> Floats:
         return probabilities[:, 1].copy()

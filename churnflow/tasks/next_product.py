@@ -21,7 +21,7 @@ from churnflow.report.content import Chart, Headline
 from churnflow.report.sections import confusion_chart
 from churnflow.stats.estimates import wpcc_estimate
 from churnflow.stats.intervals import Estimate, share_of
-from churnflow.tasks.base import Objective, Summary, Task
+from churnflow.tasks.base import Classification, Explained, Objective, Summary
 from churnflow.tasks.blend import Blend, fit_useful_members
 from churnflow.tasks.remedies import Remedies, multiclass_remedies
 
@@ -49,7 +49,7 @@ MEAN_AUC = Metric("auc", "AUC", lambda rows: mean_auc(rows.y, rows.scores), test
 TOP_THREE = Metric("top3", "Top-3 hit rate", lambda rows: _top_three(rows).value, _top_three)
 
 
-class NextProduct(Task):
+class NextProduct(Classification):
     key, name = "next_product", "next product"
     metrics, error_metric = (WPCC, PCC, MEAN_AUC, TOP_THREE), PCC.key
     headlines: ClassVar[Mapping[str, str]] = {
@@ -58,7 +58,7 @@ class NextProduct(Task):
         "wpcc": "{:.1%}",
         "auc": "{:.3f}",
     }
-    risk_class = None
+    risk_class, explained = None, Explained(None, "probability")
 
     def to_scores(self, probabilities: Floats) -> Floats:
         return probabilities

@@ -35,13 +35,13 @@ class Weighting:
 class Remedies:
     sampling_rates: Sequence[float]
     """Rising from the table's own, which samples nothing. Empty if the task is never sampled."""
-    weighting: Weighting
+    weighting: Weighting | None
 
     @property
     def none(self) -> dict[str, float]:
         """The hyperparameters of a fit with no remedy."""
         sampling = {SAMPLING_RATE: self.sampling_rates[0]} if self.sampling_rates else {}
-        return sampling | {self.weighting.name: self.weighting.none}
+        return sampling | ({self.weighting.name: self.weighting.none} if self.weighting else {})
 
 
 def own_rate(y: Ints) -> float:

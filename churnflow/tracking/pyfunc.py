@@ -45,8 +45,8 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
 def _signature(model: Model) -> ModelSignature:
     """Any type is let in, since MLflow's own types refuse blanks in whole numbers, and more."""
     inputs = [ColSpec(AnyType(), name) for name in model.schema.features]
-    classes = model.schema.classes
-    nobody = model.task.tabulate(model.task.to_scores(np.empty((0, len(classes)))), classes)
+    scores = model.task.to_scores(np.empty((0, len(model.schema.cells))))
+    nobody = model.task.tabulate(scores, model.schema.classes)
     types = {"f": DataType.double, "i": DataType.long}
     outputs = [ColSpec(types.get(t.kind, DataType.string), n) for n, t in nobody.dtypes.items()]
     if model.schema.id:

@@ -124,11 +124,13 @@ def _fold_metrics(folds: pd.DataFrame) -> dict[str, Any]:
 def _log_candidate(run: Run, result: StudyResult, row: dict[str, Any], fold_runs: bool) -> None:
     name, comparison = row["name"], result.comparison
     predictions, folds = comparison.predictions[name], comparison.scored[name].folds
+    spread = (f"{comparison.ranking_metric}_{end}" for end in ("std", "low", "high"))
     metrics = _fold_metrics(folds) | {
-        key: row[key] for key in ("auc_std", "auc_low", "auc_high", "p_value", "as_good_as_best")
+        key: row[key] for key in (*spread, "p_value", "as_good_as_best")
     }
     best = comparison.leaderboard["name"].iloc[0]
-    metrics["error_p_value"] = comparison.error_pvalue(best, name)
+    if comparison.error_metric:
+        metrics["error_p_value"] = comparison.error_pvalue(best, name)
     if comparison.has_paper_rule:
         metrics["as_good_by_paper_rule"] = comparison.paper_rule(best, name) <= 0
     metrics["fit_seconds"] = sum(fit.seconds for fit in predictions.results)

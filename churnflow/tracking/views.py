@@ -31,17 +31,18 @@ class StudyViews:
 
     run: Run
     name: str
+    ranking_metric: str
 
     def leaderboard(self, metrics: Sequence[str], *, chosen: bool) -> str:
         """Sorted on the first of `metrics`. What decides comes first, to fit a narrow screen."""
         first, *others = (f"metrics.`{metric}_mean`" for metric in metrics)
         verdict = ["tags.`chosen`"] * chosen + ["tags.`as_good_as_best`", "tags.`p`"]
-        columns = [first, *verdict, *others, "metrics.`auc_std`"]
+        columns = [first, *verdict, *others, f"metrics.`{self.ranking_metric}_std`"]
         return self._save(self.run.id, "leaderboard", _table(self._filter("config"), columns))
 
     def trials(self, objective: str, settings: Sequence[str]) -> str:
         columns = [f"metrics.`search_{objective}`", *(f"params.`{each}`" for each in settings)]
-        columns += ["tags.`state`", "params.`family`", "metrics.`auc_mean`"]
+        columns += ["tags.`state`", "params.`family`", f"metrics.`{self.ranking_metric}_mean`"]
         return self._save(f"{self.run.id}-trials", "trials", _table(self._filter("trial"), columns))
 
     def charts(self, objective: str, settings: Sequence[str]) -> str:

@@ -23,33 +23,32 @@ REFITTED = (
 )
 
 
-def no_better_than_guessing(test: HoldoutEvaluation) -> list[str]:
+def no_better_than_guessing(task: Task, test: HoldoutEvaluation) -> list[str]:
     """A sentence, if that is so."""
     if against_chance(test.scoring, test.rows).passed:
         return []
-    return [f"Do not rely on this model: with {_figure(test)}, it is not clearly above guessing."]
+    return [task.guessing.format(_figure(test))]
 
 
 def against_baseline(name: str, test: HoldoutEvaluation, baseline: HoldoutEvaluation) -> str:
     if name == BASELINE:
         return f"Nothing beats logistic regression here, which has {_figure(test)}."
-    key = test.scoring.metrics[0].key
+    key, digits = test.scoring.metrics[0].key, test.scoring.metrics[0].digits
     gain = paired_test(test.influences[key], baseline.influences[key])
     rival = "which cannot be told from"
     if gain.pvalue < ALPHA:
         rival = f"significantly {'better' if gain.difference > 0 else 'worse'} than"
     subject = "A blend of models" if name == BLEND else f"The chosen model, {name},"
-    size = f"({gain.difference:+.3f}, {p_is(gain.pvalue)})"
+    size = f"({gain.difference:+.{digits}f}, {p_is(gain.pvalue)})"
     return f"{subject} has {_figure(test)}, {rival} plain logistic regression {size}."
 
 
 def _figure(test: HoldoutEvaluation) -> str:
     metric = test.scoring.metrics[0]
-    low, high = test.intervals[metric.key]
-    return (
-        f"{metric.title} {test.metrics[metric.key]:.3f} (95% interval {low:.3f} to {high:.3f}) on"
-        f" {len(test.rows.y):,} holdout rows"
-    )
+    figures = test.metrics[metric.key], *test.intervals[metric.key]
+    value, low, high = (f"{each:.{metric.digits}f}" for each in figures)
+    rows = len(test.rows.y)
+    return f"{metric.title} {value} (95% interval {low} to {high}) on {rows:,} holdout rows"
 
 
 def headlines(task: Task, test: HoldoutEvaluation) -> list[Headline]:
@@ -93,11 +92,13 @@ def choice_section(
     objective: str,
 ) -> Section:
     values = listed(f"{each.name} ({each.value:.4f})" for each in finalists)
-    text = (
-        f"{winner.name} was chosen. The best search {objective} wins, unless a simpler finalist"
-        f" with default hyperparameters is within {NEAR} of it. From the simplest, they have:"
-        f" {values}. {OPTIMISTIC}"
+    rule = (
+        f"The best search {objective} wins, unless a simpler finalist with default hyperparameters"
+        f" is within {NEAR} of it."
     )
+    if ensemble.task.always_blends:
+        rule = f"It always is, as {objective} is too noisy to pick one learner by."
+    text = f"{winner.name} was chosen. {rule} From the simplest, they have: {values}. {OPTIMISTIC}"
     members = pd.DataFrame(
         {"Member": [member.name for member in ensemble.members], "Weight": ensemble.blend.weights}
     )

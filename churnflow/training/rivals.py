@@ -46,6 +46,8 @@ class Rival:
     ) -> Self:
         """`raw` is the table that the holdout was taken from."""
         test = split.test
+        if test.schema.randomised:
+            raise InputError("--against compares AUCs, so it cannot go with --treatment.")
         raw = raw.at(test.lines)
         if isinstance(model, ForeignModel):
             scores = model.scores(task, raw, test, options)
@@ -53,7 +55,13 @@ class Rival:
             return cls(name, scores, np.ones(len(test), bool), [UNKNOWN_ROWS.format(name) + advice])
         if problem := model.incomparable_with(task, test.schema, raw):
             raise InputError(f"--against: {name} {problem}")
-        own = dataset_like(raw, model.schema, options, (), None if options.test else options.as_of)
+        own = dataset_like(
+            raw,
+            replace(model.schema, offers=None),
+            options,
+            (),
+            None if options.test else options.as_of,
+        )
         seen = model.has_seen(own)
         if second_class(test.y[~seen]) < 2:
             raise InputError(f"--against: {name} was trained on the holdout. Give a later --test.")

@@ -76,7 +76,7 @@ def blended(
         for each in runner.fitted([candidates[member] for member in useful], folds)
     ]
     out_of_fold = blend.apply([scores[member] for member in useful])
-    ensemble = Ensemble(members, blend, holdings=runner.dataset.schema.holdings)
+    ensemble = Ensemble(task, members, blend, holdings=runner.dataset.schema.holdings)
     return ensemble, without_owned(out_of_fold, runner.rows.owned)
 
 

@@ -72,7 +72,8 @@ class FamilySpace:
 
 def family_spaces(problem: Problem) -> list[FamilySpace]:
     """Of the families that apply and are wanted, simplest first."""
-    spaces = {each.name: space for each in FAMILIES if (space := each.search_space(problem))}
+    suited = (each for each in FAMILIES if each.of_effects == problem.dataset.schema.randomised)
+    spaces = {each.name: space for each in suited if (space := each.search_space(problem))}
     wanted = _wanted(problem.options.families, list(spaces))
     return [
         FamilySpace(name, space if name in wanted else _baseline(space), problem.remedies)

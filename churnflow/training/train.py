@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from churnflow.arrays import Floats
+from churnflow.data.dataset import Dataset
 from churnflow.evaluation.candidates import Candidate
+from churnflow.evaluation.effects import CampaignRows
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.runner import Resources
@@ -16,11 +19,14 @@ from churnflow.inspection.plausibility import doubt, too_good_in_either
 from churnflow.inspection.segments import Segments
 from churnflow.inspection.similarity import grouped
 from churnflow.model.deployable import Model
+from churnflow.model.ensemble import Ensemble
 from churnflow.model.profile import profile_columns
 from churnflow.monitoring.performance import stored_metrics
 from churnflow.options.search import RunOptions
 from churnflow.report.content import Section
+from churnflow.report.effects import groups_section, joined, segment_effects
 from churnflow.stats.paired import paired_test
+from churnflow.stats.qini import changes
 from churnflow.studies.result import StudyResult, conclude
 from churnflow.tasks import Task
 from churnflow.training.report import (
@@ -62,7 +68,7 @@ def train_model(
         search = run_search(task, runner, options, SHORT_SWEEP)
         resources.progress.begin("Blending and testing")
         finalists = calibrated_finalists(task, search)
-        winner = simplest_of_the_best(finalists)
+        winner = finalists[-1] if task.always_blends else simplest_of_the_best(finalists)
         ensemble, out_of_fold = assemble(task, winner, search, base_rate)
         logistic, _ = assemble(task, finalists[0], search, base_rate)
 
@@ -74,10 +80,8 @@ def train_model(
         )
         policy = task.fit_policy(train, out_of_fold, options)
         summary = task.summary(winner.name, tested, split, policy, options)
-        doubts = unreliable = no_better_than_guessing(tested)
-        reason = too_good_in_either(task, test.y, tested.rows.scores, train.y, out_of_fold)
-        if reason and not unreliable:
-            doubts = [doubt(reason, ensemble.probabilities, test.X, test.y, options.seed)]
+        doubts = unreliable = no_better_than_guessing(task, tested)
+        doubts = doubts or _too_good(ensemble, split, tested, out_of_fold, options.seed)
         model = Model(
             task,
             train.schema,
@@ -85,7 +89,7 @@ def train_model(
             split.fingerprints,
             grouped(profile_columns(train, base_rate), train),
             policy,
-            stored_metrics(task, tested),
+            stored_metrics(task.untreated, _of_the_untreated(task, test, tested)) | tested.figures,
             [*doubts, *summary.doubts],
         )
         drivers = drivers_table(model, train, base_rate, options.seed)
@@ -95,15 +99,15 @@ def train_model(
         figures[f"lr_{key}"] = baseline.metrics[key]
         figures[f"{key}_p_against_lr"] = paired_test(own, baseline.influences[key]).pvalue
     verdict = unreliable or [*summary.sentences, against_baseline(winner.name, tested, baseline)]
+    verdict = [*verdict, *summary.facts]
     comparison = search.compare([each.predictions for each in finalists])
     if task.risk_class is not None and not unreliable:
         carried, within = dominance(train, test, tested)
         verdict, figures = [*verdict, *carried], figures | within
     tables, asked = {}, []
     if test.segments:
-        called = policy.called(test, tested.rows.scores, split.customers)
-        segments = Segments(task, tested.rows, test.segments, called)
-        tables["segments"], asked = segments.table, [segments.section]
+        tables["segments"], section = _by_segment(model, split, tested)
+        asked.append(section)
     if rivals:
         tables["against"] = pd.DataFrame(rival.figures(tested) for rival in rivals)
         asked.append(rivals_section(tables["against"]))
@@ -134,3 +138,43 @@ def train_model(
     members = {member.name for member in ensemble.members}
     recipe = [trial.candidate for trial in winner.trials if trial.name in members]
     return Trained(result.measuring(search_history(search)), model, recipe, tables)
+
+
+def _of_the_untreated(task: Task, test: Dataset, tested: HoldoutEvaluation) -> HoldoutEvaluation:
+    if test.untreated.all():
+        return tested
+    rows = tested.rows.take(test.untreated)
+    scores = task.untreated_scores(rows.scores)
+    return HoldoutEvaluation(task.untreated, replace(rows, scores=scores, depth=scores.mean()))
+
+
+def _too_good(
+    ensemble: Ensemble,
+    split: HoldoutSplit,
+    tested: HoldoutEvaluation,
+    out_of_fold: Floats,
+    seed: int,
+) -> list[str]:
+    task, train, test = ensemble.task, split.train, split.test
+    y, X = test.y[test.untreated], test.X[test.untreated]
+    scores = task.untreated_scores(tested.rows.scores)[test.untreated]
+    earlier = train.y[train.untreated], task.untreated_scores(out_of_fold)[train.untreated]
+    reason = too_good_in_either(task.untreated, y, scores, *earlier)
+
+    def predict(X: pd.DataFrame) -> Floats:
+        return task.untreated.to_probabilities(task.untreated_scores(ensemble.scores(X)))
+
+    return [doubt(reason, predict, X, y, seed)] if reason else []
+
+
+def _by_segment(
+    model: Model, split: HoldoutSplit, tested: HoldoutEvaluation
+) -> tuple[pd.DataFrame, Section]:
+    test, scores = split.test, tested.rows.scores
+    if test.schema.randomised:
+        rows = CampaignRows.of_cells(test.y, model.sign, test.groups)
+        tables = segment_effects(rows, test.segments, model.sign * changes(scores))
+        return joined(tables), groups_section(tables)
+    called = model.policy.called(test, scores, split.customers)
+    segments = Segments(model.task.untreated, tested.rows, test.segments, called)
+    return segments.table, segments.section

@@ -127,7 +127,9 @@ def true_metrics(setting: Setting, *, products: bool) -> dict[str, float]:
 
 
 def _said(tested: HoldoutEvaluation, baseline: HoldoutEvaluation) -> str:
-    return " ".join(no_better_than_guessing(tested) or [against_baseline("RF", tested, baseline)])
+    return " ".join(
+        no_better_than_guessing(CHURN, tested) or [against_baseline("RF", tested, baseline)]
+    )
 
 
 TRIALS = [churn_figures, product_figures, run_verdicts, gate, product_gate]

@@ -23,7 +23,7 @@ def profit(setting: Setting, rng: Generator) -> Claims:
     split = HoldoutSplit(test, test, "", np.empty(0), CUSTOMERS)
     options = RunOptions(data="", base_rate=setting.base_rate)
     claims = {}
-    for name, (policy, truth) in _policies(setting).items():
+    for name, (policy, truth) in policies(setting).items():
         figures = measure_earnings(policy, split, risks, options).figures
         claims[name] = Interval(*(figures[f"profit{end}"] for end in ("", "_low", "_high")), truth)
     return claims
@@ -35,7 +35,7 @@ def _values(sample: Sample) -> dict[str, Floats]:
 
 
 @cache
-def _policies(setting: Setting) -> dict[str, tuple[CallPolicy, float]]:
+def policies(setting: Setting) -> dict[str, tuple[CallPolicy, float]]:
     """Each policy with its true profit."""
     everyone = Sample.population(replace(setting, rate=setting.real_rate, base_rate=None))
     risks, values = everyone.risks(everyone.noise()), _values(everyone)
@@ -51,13 +51,13 @@ def _policies(setting: Setting) -> dict[str, tuple[CallPolicy, float]]:
 
     plain = CallPolicy(200.0, 10.0, 1.0, 0.3, [], cut=0.0)
     worth_calling = CUSTOMERS * np.mean(plain.expected_profit(risks, values) >= 0)
-    policies = {
+    each = {
         "Profit": plain,
         "Profit, everyone called": replace(plain, cut=-11.0),
         "Profit, budget for half": replace(plain, budget=11 * round(worth_calling / 2)),
         "Profit, skewed `--value`": replace(plain, value="value"),
     }
-    return {name: (policy, earned(policy)) for name, policy in policies.items()}
+    return {name: (policy, earned(policy)) for name, policy in each.items()}
 
 
 TRIALS = [profit]

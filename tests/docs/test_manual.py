@@ -15,6 +15,7 @@ from churnflow.datasets import demo_customers, demo_purchases
 from churnflow.options.commands import COMMANDS
 from scripts.run_notebook import NOTEBOOK, executed
 from scripts.write_reference import reference
+from tests.tables import offers
 from tests.workspace import PROJECT
 
 PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").glob("*.md")]
@@ -54,6 +55,20 @@ def test_the_database_tutorial_ends_with_a_call_list_in_the_database(workspace):
 
 
 @pytest.mark.integration
+def test_the_campaign_tutorial_goes_round_the_loop(workspace):
+    lines = "".join(blocks("campaigns.md", "sh")).replace("\\\n", "").splitlines()
+    answers = [workspace.json(line.removeprefix("churnflow ")) for line in lines]
+    (measured,) = (answer["campaign"] for answer in answers if "campaign" in answer)
+    assert measured["paid"] is False
+    runs = [answer for answer in answers if "test" in answer]
+    assert [run["promoted"] for run in runs[:2]] == [True, True]
+    assert "and better than ranking by risk" in runs[1]["verdict"]
+    assert runs[2]["test"]["auc"] > 0.72
+    reasons = pd.read_csv("april.csv").query("call")["reason_1"]
+    assert reasons.str.contains("visit|ticket|payment").mean() > 0.8
+
+
+@pytest.mark.integration
 def test_the_python_examples_run(workspace, capsys):
     exec("\n".join(blocks("python.md", "python")), {})
     assert "AUC" in capsys.readouterr().out
@@ -64,6 +79,7 @@ def test_the_examples_in_the_commands_docstrings_run(workspace):
     examples = re.findall(r">>> (.*)", (PROJECT / "churnflow" / "api.py").read_text())
     assert len(examples) == len(COMMANDS)
     names = {"customers": demo_customers(1000), "purchases": demo_purchases(300)}
+    names["offers"] = offers(500)
     names["churnflow"] = churnflow
     churnflow.run(
         names["customers"], target="churn", id="customer_id", name="churn", trials=0, force=True

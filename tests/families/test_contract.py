@@ -15,15 +15,16 @@ from churnflow.model.ensemble import Member
 from churnflow.options.search import TuneOptions
 from churnflow.options.studies import Learner, LearnersOptions
 from churnflow.serialization import join_state, split_state
-from churnflow.tasks import CHURN, NEXT_PRODUCT
+from churnflow.tasks import CHURN, NEXT_PRODUCT, UPLIFT
 from churnflow.training.space import FamilySpace
-from tests.tables import churners, dataset, shoppers
+from tests.tables import campaign, churners, dataset, offers, shoppers
 
 PROBLEMS = [
     Problem(dataset(churners(600, strength=2)), CHURN, TuneOptions(data="", trees=10)),
     Problem(
         dataset(shoppers(400)), NEXT_PRODUCT, TuneOptions(data="", trees=10, attributes="price")
     ),
+    Problem(campaign(offers(2000, effect=2)), UPLIFT[-1], TuneOptions(data="")),
 ]
 CASES = {
     f"{family.name}-{problem.task.key}": (
@@ -32,7 +33,8 @@ CASES = {
     )
     for family in FAMILIES
     for problem in PROBLEMS
-    if (space := family.search_space(problem))
+    if family.of_effects == problem.dataset.schema.randomised
+    and (space := family.search_space(problem))
 }
 each_case = pytest.mark.parametrize(("problem", "space"), CASES.values(), ids=CASES)
 
@@ -48,13 +50,14 @@ def fitted(problem, space, params, jobs=1):
 
 
 def first_trial(space):
-    return next(iter(space.initial_trials.values()))
+    """One common odds ratio cannot tell who responds."""
+    return next(each for each in space.initial_trials.values() if each.get("method") != "risk")
 
 
 def test_names_and_keys_are_unique_and_the_options_know_every_preset():
     assert (
         len({each.key for each in FAMILIES})
-        == len({each.name for each in FAMILIES})
+        == len({(each.name, each.of_effects) for each in FAMILIES})
         == len(FAMILIES)
     )
     assert sorted(PRESETS) == sorted(get_args(Learner))
@@ -84,7 +87,8 @@ def test_initial_trials_lie_in_the_search_space(problem, space):
 @each_case
 def test_it_learns_and_repeats_itself_on_any_number_of_workers(problem, space):
     result, test = fitted(problem, space, first_trial(space))
-    assert problem.task.measure(ScoredRows(test.y, result.scores, 0.2))["auc"] > 0.65
+    figures = problem.task.measure(ScoredRows(test.y, result.scores, 0.2))
+    assert figures["auc"] > 0.65 if "auc" in figures else figures["qini"] > 0.04
     np.testing.assert_array_equal(
         result.scores, fitted(problem, space, first_trial(space), 2)[0].scores
     )

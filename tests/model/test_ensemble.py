@@ -17,7 +17,7 @@ def forests():
 
 
 def test_each_fold_is_calibrated_before_the_folds_are_averaged(forests):
-    state = Ensemble([Member("RF", forests)], BLEND).to_state()
+    state = Ensemble(CHURN, [Member("RF", forests)], BLEND).to_state()
     first, second = (BLEND.apply([forest.predict_proba(DATA.X)[:, 1]]) for forest in forests)
     np.testing.assert_allclose(
         Ensemble.from_state(CHURN, DATA.schema, state).scores(DATA.X), (first + second) / 2

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from experiments.simulations import comparisons, holdout, profit, settings
+from experiments.simulations import campaigns, comparisons, holdout, profit, settings
 from experiments.simulations.table import Interval, cell, coverage, repeat
 
 SCRIPT = Path(__file__).parents[2] / "experiments" / "simulations" / "auc_tests.py"
@@ -56,6 +56,15 @@ def test_false_verdicts_are_rare(trial):
     setting = next(each for each in settings.SETTINGS if each.name == "200, 30%")
     claims = [claim for row in repeat(trial, setting, 4).values() for claim in row]
     assert np.mean([claim for claim in claims if not isinstance(claim, Interval)]) <= 0.25
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("trial", [campaigns.campaign, campaigns.uplift])
+def test_a_campaigns_claims_hold_with_few_controls(trial, monkeypatch):
+    monkeypatch.setattr(settings, "POPULATION", 150_000)
+    for name, claims in repeat(trial, settings.Setting("few", 1200, 0.25), 60).items():
+        wrong = 1 - coverage(claims)[0] if isinstance(claims[0], Interval) else np.mean(claims)
+        assert wrong <= 0.14, name
 
 
 def test_a_miss_is_shown_in_bold():

@@ -18,12 +18,19 @@ from churnflow.options.search import RunOptions
 from churnflow.report.page import render
 from churnflow.tasks import TASKS, choose_task
 from churnflow.training.train import train_model
-from tests.tables import churners, dataset, shoppers
+from tests.tables import campaign, churners, dataset, offers, shoppers
 
 TABLES = {
     "churn": lambda seed: churners(700, seed, 2),
     "next_product": lambda seed: shoppers(700, seed),
+    "uplift": lambda seed: offers(2000, seed, 2),
+    "uplift_raise": lambda seed: offers(2000, seed, -2),
 }
+GOALS = {"uplift": "prevent", "uplift_raise": "raise"}
+
+
+def typed(task, table):
+    return campaign(table, goal=GOALS[task.key]) if task.key in GOALS else dataset(table)
 
 
 @pytest.fixture(scope="module", params=TASKS)
@@ -33,7 +40,7 @@ def task(request):
 
 @pytest.fixture(scope="module")
 def data(task):
-    return dataset(TABLES[task.key](0))
+    return typed(task, TABLES[task.key](0))
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +64,8 @@ def test_it_is_chosen_for_its_table(task, data):
 
 
 def test_mcnemars_rows_are_as_often_right_as_the_metric_says_even_with_ties(task, rows):
+    if task.error_metric is None:
+        pytest.skip("no row is right or wrong")
     tied = ScoredRows(rows.y, (rows.scores > 0.02).astype(float), rows.depth)
     figure, right = task.measure(tied)[task.error_metric], np.mean(task.predicted(tied) == rows.y)
     assert min(abs(right - figure), abs(1 - right - figure)) < 0.02
@@ -83,15 +92,20 @@ def test_every_metric_has_an_interval_and_the_first_a_paired_test(task, rows):
     assert all(low <= test.metrics[key] <= high for key, (low, high) in test.intervals.items())
     first = task.metrics[0].key
     assert test.influences[first].estimate == pytest.approx(test.metrics[first])
-    assert {task.error_metric, *task.headlines} <= set(test.intervals)
+    assert {task.error_metric or first, *task.headlines} <= set(test.intervals)
 
 
 def test_the_blend_is_calibrated(task, rows):
     sharpened = task.to_probabilities(rows.scores) ** 3
     member = task.to_scores(sharpened / sharpened.sum(axis=1, keepdims=True))
+    if task.key in GOALS:
+        member = rows.scores**2
     _, blend = task.fit_blend([member], rows.y)
     predicted = task.to_probabilities(blend.apply([member])).mean(axis=0)
-    np.testing.assert_allclose(predicted, np.bincount(rows.y) / len(rows.y), atol=0.002)
+    shares = np.bincount(rows.y) / len(rows.y)
+    if task.key in GOALS:  # of arms that are equally large
+        shares /= 2 * np.repeat(shares[::2] + shares[1::2], 2)
+    np.testing.assert_allclose(predicted, shares, atol=0.02 if task.key in GOALS else 0.002)
 
 
 def test_its_list_is_in_order_and_gives_the_scores_back(task, model, rows):
@@ -100,7 +114,7 @@ def test_its_list_is_in_order_and_gives_the_scores_back(task, model, rows):
     listed = in_order(table, None, None, model.policy)
     assert listed[model.policy.order[0]].is_monotonic_decreasing
     read = task.read_scores(lambda name: listed[name].sort_index().to_numpy(), classes)
-    np.testing.assert_array_equal(read, rows.scores)
+    np.testing.assert_allclose(read, rows.scores, atol=1e-15)
 
 
 def test_it_is_stored_with_the_model(task, model, tmp_path):
@@ -113,7 +127,7 @@ def test_it_is_stored_with_the_model(task, model, tmp_path):
 
 
 def test_its_predictions_have_reasons(task, model, data):
-    found = effects(model.ensemble.probabilities, data.X[:20], model.profiles, task.risk_class)
+    found = effects(model.ensemble.explained, data.X[:20], model.profiles, task.explained.column)
     assert 0.05 < found.max() < 1
 
 
@@ -125,12 +139,15 @@ def test_the_summary_opens_the_report(task, trained):
 
 
 def test_monitoring_keeps_a_sound_model_and_not_a_broken_one(task, model):
-    later = dataset(pd.concat(TABLES[task.key](seed).drop(columns="id") for seed in (1, 2)))
-    scores, nobody = model.ensemble.scores(later.X), np.zeros(len(later), bool)
+    table = pd.concat(TABLES[task.key](seed) for seed in (1, 2))
+    later = typed(task, table.assign(id=range(len(table))))
+    later = later.take(later.untreated)
+    scores = task.untreated_scores(model.ensemble.scores(later.X))
+    nobody = np.zeros(len(later), bool)
 
     def retrain(y):
         outcomes = Outcomes(y, scores, {"matched": len(y)}, nobody, scores[:0], scores)
-        return monitor(model, outcomes, "", []).verdict.retrain
+        return monitor(model, outcomes, "", []).advice != "keep"
 
     assert not retrain(later.y)
     assert retrain(np.random.default_rng(0).permutation(later.y))

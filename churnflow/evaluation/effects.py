@@ -1,0 +1,144 @@
+"""What a randomised campaign did: to all its customers, and to groups of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.stats import chi2
+
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.stats.effects import rate_difference, sum_of, wilson
+
+FEWEST_EXPECTED = 3
+"""A group is compared with others if its smaller arm expects this many of the rarer outcome."""
+
+MOST_BANDS, BAND_ROWS = 5, 30
+"""A band needs this many rows of the smaller arm."""
+
+
+@dataclass(frozen=True, eq=False)
+class CampaignRows:
+    y: Ints
+    """1 for the positive label."""
+    treated: Mask
+    sign: int
+    """-1 if the offer should prevent that label, and 1 if it should raise it."""
+    groups: Ints | None = None
+
+    @classmethod
+    def of_cells(cls, cells: Ints, sign: int, groups: Ints | None) -> Self:
+        return cls(cells % 2, cells >= 2, sign, groups)
+
+    def take(self, rows: Mask) -> Self:
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, y=self.y[rows], treated=self.treated[rows], groups=groups)
+
+    @property
+    def has_both_arms(self) -> bool:
+        return bool(self.treated.any() and not self.treated.all())
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The independent rows that the treated are worth, and the controls."""
+        return np.array([self.take(arm)._independent_rows() for arm in self._arms])
+
+    @cached_property
+    def rates(self) -> Floats:
+        return np.array([self.y[arm].mean() for arm in self._arms])
+
+    @property
+    def counts(self) -> dict[str, float]:
+        counts = dict(zip(("treated", "controls"), map(int, self._arms.sum(axis=1)), strict=True))
+        if not self.has_both_arms:
+            return dict(counts)
+        return counts | dict(zip(("treated_rate", "control_rate"), self.rates, strict=True))
+
+    @cached_property
+    def effect(self) -> dict[str, float]:
+        events, sizes = self.rates * self.sizes, self.sizes
+        found = rate_difference(events[0], sizes[0], events[1], sizes[1])
+        effect = self.sign * np.array([found.difference, found.low, found.high]) + 0.0
+        saved = with_limits("saved", effect * self.treated.sum())
+        return with_limits("effect", effect) | {"p_value": found.pvalue} | saved
+
+    @property
+    def acceptance(self) -> dict[str, float]:
+        """The effect as a share of the controls' unwanted outcomes. The limits are the ratios at
+        which Newcombe's interval of the one rate less that multiple of the other ends at 0."""
+        unwanted = self.rates if self.sign < 0 else 1 - self.rates
+        (a, a_low, a_high), (b, b_low, b_high) = map(wilson, unwanted, self.sizes)
+        if not b:
+            return {}
+        ratios = [a / b]
+        for top, bottom, side in (a_low, b_high, -1), (a_high, b_low, 1):
+            up, down = top * (2 * a - top), bottom * (2 * b - bottom)
+            root = np.sqrt(max((a * b) ** 2 - up * down, 0))
+            ratios.append((up / (a * b + root) if up else 0) if side < 0 else (a * b + root) / down)
+        return with_limits("acceptance", 1 - np.array(ratios))
+
+    def profit(self, value: Floats, offer_cost: float, contact_cost: float) -> dict[str, float]:
+        """Over what the treated would have brought in without the offer. Each of them costs the
+        contact, and the offer too if their outcome is the wanted one."""
+        value = np.nan_to_num(value).clip(min=0)
+        counted = value if not self.y.any() else value[self.y == 1]
+        # Unequal values make each arm's sum as noisy as fewer events of this size would.
+        unit = np.square(counted).sum() / counted.sum() if counted.any() else 0.0
+        largest = max(unit, np.square(value).sum() / value.sum() if value.any() else 0.0)
+        amounts = []
+        for arm, size in zip(self._arms, self.sizes, strict=True):
+            mean = float(np.mean(value[arm] * self.y[arm]))
+            scale = max(largest, mean)
+            amounts.append(scale * wilson(mean / scale, size) if scale else np.zeros(3))
+        offers = offer_cost * wilson(self.rates[0], self.sizes[0])
+        gained = self.sign * np.array(sum_of(amounts[0] - offers, -amounts[1]))
+        fixed = contact_cost + offer_cost * (self.sign < 0)
+        return with_limits("profit", (gained - fixed) * self.treated.sum())
+
+    def bands(self, scores: Floats) -> pd.Categorical:
+        """Of equal size, and named by their scores, the highest first."""
+        count = np.clip(self._arms.sum(axis=1).min() // BAND_ROWS, 1, MOST_BANDS)
+        edges = np.quantile(scores, np.arange(1, count) / count)
+        codes = np.unique(-np.searchsorted(edges, scores), return_inverse=True)[1]
+        ends = pd.Series(scores).groupby(codes).agg(["min", "max"]).itertuples()
+        names = [f"{place + 1}: {low:.1%} to {high:.1%}" for place, low, high in ends]
+        return pd.Categorical.from_codes(codes, names)
+
+    def unequal_pvalue(self, segments: pd.Categorical) -> float:
+        """Cochran's Q, with the variances that one common effect would give. NaN if untestable."""
+        parts = [self.take(np.asarray(segments == value)) for value in segments.categories]
+        parts = [part for part in parts if part.has_both_arms and part._expects_enough]
+        if len(parts) < 2:
+            return np.nan
+        rates, sizes = np.array([[part.rates, part.sizes] for part in parts]).transpose(1, 0, 2)
+        gaps, shares = rates[:, 0] - rates[:, 1], sizes / sizes.sum(axis=1, keepdims=True)
+        pooled = (rates * shares).sum(axis=1, keepdims=True)
+        common = np.average(gaps, weights=sizes.sum(axis=1))
+        expected = (pooled + common * shares[:, ::-1] * [1, -1]).clip(pooled / 2, (1 + pooled) / 2)
+        weights = 1 / (expected * (1 - expected) / sizes).sum(axis=1)
+        spread = weights @ np.square(gaps - np.average(gaps, weights=weights))
+        return float(chi2.sf(spread, len(parts) - 1))
+
+    @property
+    def _arms(self) -> Mask:
+        return np.array([self.treated, ~self.treated])
+
+    @property
+    def _expects_enough(self) -> bool:
+        return bool(min(self.y.mean(), 1 - self.y.mean()) * self.sizes.min() >= FEWEST_EXPECTED)
+
+    def _independent_rows(self) -> float:
+        if self.groups is None:
+            return float(len(self.y))
+        misses, units = self.y - self.y.mean(), pd.factorize(self.groups)[0]
+        if not misses.any():
+            return float(units.max() + 1)
+        design_effect = np.square(np.bincount(units, misses)).sum() / np.square(misses).sum()
+        return float(len(self.y) / max(design_effect, 1))
+
+
+def with_limits(name: str, figure: Floats) -> dict[str, float]:
+    """`figure` is a value and its two limits."""
+    value, low, high = float(figure[0]), float(figure.min()), float(figure.max())
+    return {name: value, f"{name}_low": low, f"{name}_high": high}

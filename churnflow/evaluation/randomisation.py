@@ -1,0 +1,109 @@
+"""Whether a campaign's arms can be compared. Under chance, nothing predicts who was treated."""
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.data.dataset import Dataset
+from churnflow.data.leakage import leak_scores
+from churnflow.errors import InputError
+from churnflow.learners import MultinomialLogit, RandomForest
+from churnflow.learners.folds import stratified_group_folds
+from churnflow.stats.effects import rate_difference
+from churnflow.stats.paired import chance_test, holdout_influence
+
+STRICT_ALPHA = 0.001
+
+LEAST_LEAD = 0.02
+"""An AUC must be this far from chance. In a large table, the offer's own small traces show too."""
+
+FEWEST_TO_LEARN = 10
+"""Rows of each class."""
+
+MOST_FITTED = 25_000
+
+FEWEST_IN_ARM, FEWEST_IN_CELL = 100, 10
+
+
+def cross_fitted(X: pd.DataFrame, y: Ints, groups: Ints | None, seed: int) -> Floats | None:
+    """Each row's probability by a logit and a forest of the other half. None if there is too
+    little to learn from."""
+    random = np.random.default_rng(seed)
+    halves, scores = stratified_group_folds(y, groups, 2, random), np.zeros(len(y))
+    for half in 0, 1:
+        tested, fitted = halves == half, random.permutation(np.flatnonzero(halves != half))
+        fitted = np.sort(fitted[:MOST_FITTED])
+        if X.columns.empty or 2 * np.bincount(y[fitted], minlength=2).min() < FEWEST_TO_LEARN:
+            return None
+        for learner in MultinomialLogit(ridge=30), RandomForest(50, min_samples_leaf=20):
+            learner.fit(X.iloc[fitted], y[fitted])
+            scores[tested] += learner.predict_proba(X[tested])[:, 1] / 2
+    return scores
+
+
+def predictable(X: pd.DataFrame, treated: Mask, groups: Ints | None, seed: int) -> str | None:
+    """What is wrong, if the columns tell the arms apart."""
+    arms = treated.astype(np.int64)
+    scores = cross_fitted(X, arms, groups, seed)
+    if scores is None or (auc := _plain_auc(arms, scores, groups)) is None or auc < 0.5:
+        return None
+    alone = leak_scores(X, arms, groups, None)
+    return (
+        f"the columns predict who got the offer (AUC {auc:.2f}), above all"
+        f" {max(alone, key=lambda name: alone[name].auc)!r}. If that was filled in after the draw,"
+        " name it in --drop"
+    )
+
+
+def unbalanced(risk: Floats, treated: Mask, groups: Ints | None) -> str | None:
+    if _plain_auc(treated.astype(np.int64), risk, groups) is None:
+        return None
+    return (
+        f"the treated had a predicted probability of {risk[treated].mean():.1%} beforehand, and the"
+        f" controls {risk[~treated].mean():.1%}"
+    )
+
+
+def unevenly_missing(known: Mask, treated: Mask) -> str | None:
+    lost = [(int((arm & ~known).sum()), int(arm.sum())) for arm in (treated, ~treated)]
+    if rate_difference(*lost[0], *lost[1]).pvalue >= STRICT_ALPHA:
+        return None
+    return (
+        f"{lost[0][0]:,} of the {lost[0][1]:,} treated have no outcome, and {lost[1][0]:,} of the"
+        f" {lost[1][1]:,} controls. Add the outcomes of all, whether or not they were reached"
+    )
+
+
+def require_a_campaign(dataset: Dataset, test: Dataset | None, seed: int) -> None:
+    """Refuse tables from which no effect could be learned."""
+    cells = np.bincount(dataset.y, minlength=4).reshape(2, 2)
+    if cells.sum(axis=1).min() < FEWEST_IN_ARM or cells.min() < FEWEST_IN_CELL:
+        outcome = f"{dataset.schema.target} = {dataset.schema.classes[1]}"
+        raise InputError(
+            f"{dataset.name} is too small a campaign to learn from. It has {cells[0].sum():,}"
+            f" controls, {cells[0, 1]:,} of them with {outcome}, and {cells[1].sum():,} treated,"
+            f" {cells[1, 1]:,} of them with it. Each arm needs {FEWEST_IN_ARM} rows, with"
+            f" {FEWEST_IN_CELL} of each outcome. Hold out more with `score --control`, or add"
+            " campaigns. `campaign` can still measure the average effect."
+        )
+    for each in filter(None, [dataset, test]):
+        if flaw := assignment_flaw(each, seed):
+            raise InputError(f"{each.name} is no randomised campaign: {flaw}.")
+
+
+def assignment_flaw(dataset: Dataset, seed: int) -> str | None:
+    X = with_period(dataset.X, dataset.times)
+    return predictable(X, ~dataset.untreated, dataset.groups, seed)
+
+
+def with_period(X: pd.DataFrame, times: Floats | None) -> pd.DataFrame:
+    """Campaigns with unequal shares of controls are not one randomised campaign."""
+    return X if times is None else X.assign(**{"the period": times})
+
+
+def _plain_auc(arms: Ints, scores: Floats, groups: Ints | None) -> float | None:
+    """None unless it is plainly not chance."""
+    measured = holdout_influence("auc", arms, scores, groups)
+    test = chance_test(measured, 0.5)
+    plain = test.pvalue < STRICT_ALPHA and abs(test.difference) >= LEAST_LEAD
+    return measured.estimate if plain else None

@@ -1,0 +1,120 @@
+"""Meta-learners (Künzel and others, 2019; Kennedy, 2023), over any classifier and regressor.
+
+A randomised campaign has four cells: the outcome, plus 2 with the offer. These are the classes, so
+the runner, the folds and the stored model treat an uplift learner as they do any classifier.
+"""
+
+from typing import Any, Generic, Literal, Self, TypeVar
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
+
+from churnflow.arrays import Floats, Ints, State
+from churnflow.errors import InputError
+from churnflow.learners.base import TableClassifier
+from churnflow.stats.effects import aipw_scores
+
+Method = Literal["risk", "S", "T", "X", "DR"]
+
+Part = TypeVar("Part")
+
+
+class MetaLearner(TableClassifier, Generic[Part]):
+    """`method` says how the effect is found.
+
+    - risk: one model of the outcome, whose odds the offer changes alike for everyone.
+    - S: one model, with the offer as a feature.
+    - T: a model for each arm.
+    - X: each arm's outcomes, less the other arm's model, are regressed on the features.
+    - DR: each row's doubly robust score is.
+    """
+
+    method: Method
+
+    def fit(self, X: Any, y: Any) -> Self:
+        table, cells = self._learn(X, y)
+        if self.classes_.tolist() != [0, 1, 2, 3]:
+            raise InputError("Each arm needs rows with the outcome, and rows without.")
+        treated, outcome = np.divmod(cells, 2)
+        arms = treated == 0, treated == 1
+        self.share_, self.offsets_ = float(treated.mean()), [0.0, 0.0]
+        self._prepare(table)
+        if self.method == "S":
+            self.outcomes_ = [self._classifier(np.column_stack([table, treated]), outcome)]
+        elif self.method in ("T", "X"):
+            self.outcomes_ = [self._classifier(table[arm], outcome[arm]) for arm in arms]
+        else:
+            self.outcomes_ = [self._classifier(table, outcome)]
+            log_odds = self._margin(self.outcomes_[0], table)
+            self.offsets_ = [offset(log_odds[arm], outcome[arm].mean()) for arm in arms]
+
+        self.effects_: list[Part] = []
+        without, with_offer = self._first_stage(table)
+        if self.method == "X":
+            imputed = np.where(treated, outcome - without, with_offer - outcome)
+            self.effects_ = [self._regressor(table[arm], imputed[arm]) for arm in arms]
+        elif self.method == "DR":
+            scores = aipw_scores(outcome, treated, without, with_offer, self.share_)
+            self.effects_ = [self._regressor(table, scores)]
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Of each cell, were the arms equally large."""
+        table = self._read_table(X)
+        without, with_offer = self._first_stage(table)
+        if self.effects_:
+            share, effects = self.share_, [self._margin(part, table) for part in self.effects_]
+            # The larger arm has the better model, so the other arm's imputed effects count more.
+            change = share * effects[0] + (1 - share) * effects[-1]
+            mean = (1 - share) * without + share * with_offer
+            without, with_offer = mean - share * change, mean + (1 - share) * change
+        cells = np.column_stack([1 - without, without, 1 - with_offer, with_offer])
+        return np.asarray(cells.clip(0, 1) / 2)
+
+    def _first_stage(self, table: Floats) -> Floats:
+        """(2, rows): the outcome's probability without the offer, and with it."""
+        if self.method == "S":
+            tables = (np.column_stack([table, np.full(len(table), arm)]) for arm in (0, 1))
+            log_odds = [self._margin(self.outcomes_[0], each) for each in tables]
+        else:
+            log_odds = [self._margin(part, table) for part in self.outcomes_]
+        return np.asarray(expit(np.array(log_odds) + np.array(self.offsets_)[:, None]))
+
+    def _prepare(self, table: Floats) -> None:
+        """Learn whatever the parts share."""
+
+    def _classifier(self, table: Floats, outcome: Ints) -> Part:
+        raise NotImplementedError
+
+    def _regressor(self, table: Floats, target: Floats) -> Part:
+        raise NotImplementedError
+
+    def _margin(self, part: Part, table: Floats) -> Floats:
+        """A classifier's log-odds, or a regressor's prediction."""
+        raise NotImplementedError
+
+    def _stored(self, part: Part) -> Any:
+        raise NotImplementedError
+
+    def _restored(self, stored: Any) -> Part:
+        raise NotImplementedError
+
+    def _fitted_state(self) -> State:
+        return {
+            "method": self.method,
+            "share": self.share_,
+            "offsets": self.offsets_,
+            "outcomes": list(map(self._stored, self.outcomes_)),
+            "effects": list(map(self._stored, self.effects_)),
+        }
+
+    def _restore_fitted(self, state: State) -> None:
+        self.method, self.share_, self.offsets_ = state["method"], state["share"], state["offsets"]
+        self.outcomes_ = list(map(self._restored, state["outcomes"]))
+        self.effects_ = list(map(self._restored, state["effects"]))
+
+
+def offset(log_odds: Floats, rate: float) -> float:
+    """What must be added to the log-odds for their probabilities to have this mean."""
+    return float(brentq(lambda shift: expit(log_odds + shift).mean() - rate, -50, 50))

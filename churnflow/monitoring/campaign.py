@@ -1,0 +1,191 @@
+"""Whether a campaign with a control group worked, and whether it paid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats, Mask
+from churnflow.evaluation.comparison import ALPHA
+from churnflow.evaluation.effects import CampaignRows
+from churnflow.policy.control import detectable_effect
+from churnflow.policy.targeting import CallPolicy
+from churnflow.report.content import Headline, Section
+from churnflow.report.effects import (
+    EffectTable,
+    effect_chart,
+    effect_sentence,
+    effect_table,
+    groups_section,
+    joined,
+    segment_effects,
+)
+from churnflow.report.text import points
+from churnflow.schema.schema import Schema
+
+ESTIMATES = ("effect", "saved", "acceptance", "profit")
+CLAIMS = [*(name + end for name in ESTIMATES for end in ("", "_low", "_high")), "p_value"]
+
+WORKED = {
+    "effective": "The offer worked.",
+    "harmful": "The offer did harm.",
+    "inconclusive": "The offer is not shown to have an effect.",
+}
+
+PAID = {
+    True: "The campaign paid",
+    False: "The campaign lost money",
+    None: "It is too early to tell whether the campaign paid",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredCampaign:
+    rows: CampaignRows
+    schema: Schema
+    terms: CallPolicy
+    values: Floats
+    """What each row is worth."""
+    flaw: str | None = None
+    """Why the arms cannot be compared, if so."""
+    ranked: Mapping[str, Floats] = field(default_factory=dict)
+    """Scores by which to band the rows, by their names."""
+    segments: Mapping[str, pd.Categorical] = field(default_factory=dict)
+    expected: float | None = None
+    """The effect that a list expected."""
+
+    @cached_property
+    def figures(self) -> dict[str, Any]:
+        claims = (
+            {} if self.flaw else self.rows.effect | self._money(np.ones(len(self.values), bool))
+        )
+        return self.rows.counts | dict.fromkeys(CLAIMS) | claims
+
+    @property
+    def finding(self) -> str:
+        if self.flaw:
+            return "not random"
+        if self.figures["p_value"] >= ALPHA:
+            return "inconclusive"
+        return "effective" if self.figures["effect"] > 0 else "harmful"
+
+    @property
+    def paid(self) -> bool | None:
+        if self.flaw or self.figures["profit_low"] <= 0 <= self.figures["profit_high"]:
+            return None
+        return bool(self.figures["profit"] > 0)
+
+    @property
+    def fell_short(self) -> bool:
+        """Whether the effect is significantly below the expected one, and under half of it."""
+        if self.flaw or self.expected is None:
+            return False
+        return bool(max(self.figures["effect_high"], 2 * self.figures["effect"]) < self.expected)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        found = {"verdict": " ".join(self.sentences), "finding": self.finding, "paid": self.paid}
+        tables = {"bands": self._bands, "segments": self._segments}
+        return self.figures | found | {name: joined(each) for name, each in tables.items() if each}
+
+    @cached_property
+    def sentences(self) -> list[str]:
+        if self.flaw:
+            return [f"No effect can be claimed, as the arms are not alike: {self.flaw}."]
+        figures, terms = self.figures, self.terms
+        money = (
+            f"{PAID[self.paid]}: its profit was {figures['profit']:,.0f} (95% interval"
+            f" {figures['profit_low']:,.0f} to {figures['profit_high']:,.0f})."
+        )
+        effect = [
+            WORKED[self.finding],
+            f"As they were assigned, {effect_sentence(self.rows, self.schema)}",
+            *self._reach,
+        ]
+        if terms.placeholders:
+            caveat = (
+                f"That rests on placeholders ({terms.placeholder_flags}). Give your own figures."
+            )
+            return [*effect, money, caveat, *(each.text for each in self.sections)]
+        return [money, *effect, *(each.text for each in self.sections)]
+
+    @property
+    def headlines(self) -> list[Headline]:
+        figures = self.figures
+        shown = {
+            "profit": ("Profit" + ", on placeholders" * bool(self.terms.placeholders), "{:,.0f}"),
+            "effect": ("Effect", "{:.1%}"),
+            "saved": ("Customers saved" if self.rows.sign < 0 else "Customers won", "{:,.0f}"),
+            "acceptance": ("Acceptance", "{:.0%}"),
+        }
+        return [
+            Headline(
+                label,
+                text.format(figures[key]),
+                f"95% interval {text} to {text}".format(
+                    figures[f"{key}_low"], figures[f"{key}_high"]
+                ),
+            )
+            for key, (label, text) in shown.items()
+            if figures[key] is not None
+        ]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        if not (tables := self._bands | self._segments):
+            return []
+        section = groups_section(tables)
+        charts = [
+            effect_chart(f"effect_by_{name.split()[-1]}", table.frame, name.capitalize())
+            for name, table in self._bands.items()
+        ]
+        return [Section(section.title, section.text, section.tables, charts)]
+
+    @property
+    def method(self) -> Section:
+        rows = self.rows.counts
+        return Section(
+            "How the campaign was measured",
+            f"{rows['treated']:,} customers were assigned the offer, and {rows['controls']:,} were"
+            " held out. They are compared as they were assigned, whether or not they were reached."
+            " The effect is the change in the wanted direction, and acceptance is its share of the"
+            f" controls' unwanted outcomes. {self.terms.costs} The profit charges the call for each"
+            " of the treated, and the offer for each of them whose outcome was the wanted one.",
+        )
+
+    @property
+    def _reach(self) -> list[str]:
+        figures, rows, said = self.figures, self.rows, []
+        if self.finding == "effective":
+            said.append(f"That is {figures['saved']:,.0f} of the {figures['treated']:,} treated.")
+        elif self.finding == "inconclusive":
+            least = detectable_effect(float(rows.y.mean()), rows.sign, *rows.sizes)
+            reach = f"only an effect of {points(least)} or more" if least else "no effect"
+            said.append(f"Groups of this size show {reach} four times in five.")
+        expected = self.expected
+        if expected is not None and not figures["effect_low"] <= expected <= figures["effect_high"]:
+            said.append(
+                f"The list expected {points(expected)}. `run --treatment call --lists` learns each"
+                " customer's effect from this campaign."
+            )
+        return said
+
+    @cached_property
+    def _bands(self) -> dict[str, EffectTable]:
+        bands = {name: self.rows.bands(each) for name, each in self.ranked.items() if not self.flaw}
+        return {
+            name: effect_table(self.rows, each, self.ranked[name], self._money)
+            for name, each in bands.items()
+            if len(each.categories) > 1
+        }
+
+    @cached_property
+    def _segments(self) -> dict[str, EffectTable]:
+        return {} if self.flaw else segment_effects(self.rows, self.segments, more=self._money)
+
+    def _money(self, own: Mask) -> dict[str, float]:
+        rows, terms = self.rows.take(own), self.terms
+        return rows.acceptance | rows.profit(self.values[own], terms.offer_cost, terms.contact_cost)

@@ -1,0 +1,204 @@
+"""What is said of a randomised campaign, and of a model that learned from one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, wraps
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.data.arms import with_the_treated
+from churnflow.evaluation.effects import CampaignRows
+from churnflow.evaluation.holdout import HoldoutSplit, with_stand_ins
+from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.randomisation import FEWEST_IN_CELL, predictable, unbalanced
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.metrics import qini
+from churnflow.model.gate import against_champion, against_chance
+from churnflow.monitoring.campaign import MeasuredCampaign
+from churnflow.options.registry import GateOptions
+from churnflow.options.search import RunOptions
+from churnflow.policy.effects import EffectPolicy, estimate_earnings
+from churnflow.policy.profit import measure_earnings
+from churnflow.schema.offers import HELD_OUT, OUTSIDE, TREATED
+from churnflow.schema.schema import Schema
+from churnflow.tasks import CHURN, UPLIFT
+from experiments.simulations import profit
+from experiments.simulations.holdout import true_metrics
+from experiments.simulations.settings import Sample, Setting
+from experiments.simulations.table import Claims, Interval, Trial
+
+SHARES = (0.5, 0.05)
+SAVED, DRIVEN_AWAY = 0.6, 0.5
+POLICY = EffectPolicy(200.0, 1.0, 0.2, 1.0, [], cut=0.0)
+SCHEMA = Schema((), "churn", ("no", "yes"))
+TASK = UPLIFT[-1]
+ENDS = ("", "_low", "_high")
+
+
+@dataclass(frozen=True, eq=False)
+class Customers:
+    """The offer saves most churners who have a trait. Where that is very low, it adds churners."""
+
+    sample: Sample
+    risk: Floats
+    trait: Floats
+    values: Floats
+    treated: Mask
+
+    @classmethod
+    def of(cls, sample: Sample, share: float) -> Self:
+        customer, rng = sample.customer, sample.rng
+        count = customer[-1] + 1
+        treated = rng.permutation(count) >= round(share * count)
+        trait, value = rng.normal(size=(2, count))[:, customer]
+        risk = sample.risks(sample.noise())
+        return cls(sample, risk, trait, 200 * np.exp(value - 0.5), treated[customer])
+
+    def luck(self) -> Floats:
+        return self.sample.rng.random(self.sample.customer[-1] + 1)[self.sample.customer]
+
+    def with_offer(self, without: Floats, trait: Floats) -> Floats:
+        added = DRIVEN_AWAY * self.sample.setting.rate * (trait < -1)
+        return without * (1 - SAVED * (trait > 0)) + (1 - without) * added
+
+    def outcomes(self) -> Ints:
+        y = self.sample.y
+        return np.where(self.treated, self.luck() < self.with_offer(y, self.trait), y)
+
+    def scores(self, signal: float = 1) -> Floats:
+        """Of a model that measures the trait with an error of its own."""
+        seen = signal * self.trait + self.sample.noise() / 2
+        return np.column_stack([self.risk, self.with_offer(self.risk, seen)])
+
+    def measured(self, y: Ints) -> MeasuredCampaign:
+        rows = CampaignRows(y, self.treated, -1, self.sample.groups)
+        segments = {"segment": pd.Categorical((self.sample.customer % 5).astype(str))}
+        return MeasuredCampaign(
+            rows, SCHEMA, POLICY, self.values, None, {"risk": self.risk}, segments
+        )
+
+
+def at_each_share(trial: Callable[[Customers, float], Claims]) -> Trial:
+    """A campaign is never over-sampled."""
+
+    @wraps(trial)
+    def both(setting: Setting, rng: Generator) -> Claims:
+        return {
+            f"{name}, {share:.0%} controls": claim
+            for share in SHARES * (setting.base_rate is None)
+            for name, claim in trial(Customers.of(Sample.of(setting, rng), share), share).items()
+        }
+
+    return both
+
+
+@at_each_share
+def campaign(customers: Customers, share: float) -> Claims:
+    sample, treated = customers.sample, customers.treated
+    figures, truth = customers.measured(customers.outcomes()).figures, _truth(sample.setting)
+    truth = truth | {"profit": truth["profit"] * treated.sum()}
+    placebo, gap = customers.measured(sample.y), sample.setting.rate / 2
+    # This share of all customers do as they were assigned, whatever their risk.
+    equal = np.where(customers.luck() < gap, ~treated, sample.y)
+    said = " ".join(customers.measured(equal).sentences)
+    return {
+        f"A campaign's {key}": Interval(*(figures[key + end] for end in ENDS), truth[key])
+        for key in ("effect", "acceptance", "profit")
+        if figures[key] is not None
+    } | {
+        "A placebo works or harms": placebo.finding != "inconclusive",
+        "A placebo paid": placebo.paid is True,
+        "Equal effects differ": "The effect differs" in said,
+    }
+
+
+@at_each_share
+def assignment(customers: Customers, share: float) -> Claims:
+    sample, treated = customers.sample, customers.treated
+    if len(treated) > 1000:
+        return {}
+    X = pd.DataFrame({"risk": customers.risk, "trait": customers.trait, "value": customers.values})
+    flaw = predictable(X, treated, sample.groups, 0)
+    return {"A random draw is not random": bool(flaw or unbalanced(X.risk, treated, sample.groups))}
+
+
+@at_each_share
+def uplift(customers: Customers, share: float) -> Claims:
+    """The holdout is the setting's, and its whole campaign five times that."""
+    sample, setting = customers.sample, customers.sample.setting
+    cells = customers.outcomes() + 2 * customers.treated
+    expected = 5 * share * setting.rows * setting.rate
+    if expected < FEWEST_IN_CELL or np.bincount(cells, minlength=4).min() < 2:
+        return {}
+    truth, scores = _truth(setting), customers.scores()
+    rows = ScoredRows(cells, scores, setting.rate, sample.groups)
+    tested = HoldoutEvaluation(TASK, rows)
+    test = replace(sample.dataset(extra_columns={"value": customers.values}), y=cells)
+    split = HoldoutSplit(test, test, "", np.empty(0), 1)
+    claims: dict[str, Interval | bool] = {
+        "Qini": Interval(tested.metrics["qini"], *tested.intervals["qini"], truth["qini"])
+    }
+    for name, value in ("Uplift's profit", 200.0), ("The same, skewed `--value`", "value"):
+        figures = estimate_earnings(replace(POLICY, value=value), split, scores).figures
+        claims[name] = Interval(*(figures[f"profit{end}"] for end in ENDS), truth[str(value)])
+    placebo = replace(rows, y=sample.y + 2 * customers.treated)
+    return claims | {
+        "A placebo has customers who stand out": against_chance(TASK, placebo).passed,
+        "A placebo's model is better or worse than risk": TASK.against_risk(placebo)[1].pvalue
+        < 0.05,
+        "Gate, Qini: an equal passes": against_champion(
+            TASK, rows, customers.scores(), GateOptions()
+        ).passed,
+    }
+
+
+@cache
+def _truth(setting: Setting) -> dict[str, float]:
+    """For each customer."""
+    everyone = Customers.of(Sample.population(setting), 0)
+    y, scores = everyone.sample.y, everyone.scores()
+    with_offer = everyone.with_offer(y, everyone.trait)
+    effects, columns = y - with_offer, {"value": everyone.values}
+    truth = {"effect": effects.mean(), "acceptance": effects.mean() / y.mean()}
+    truth["qini"] = qini(effects, (scores[:, 0] - scores[:, 1]).round(12))
+    for value in 200.0, "value":
+        earned = effects * columns.get(value, value) - (1 - with_offer) - 0.2
+        called = replace(POLICY, value=value).expected_profit(scores, columns) >= 0
+        truth |= {str(value): np.mean(earned * called), "profit": earned.mean()}
+    return truth
+
+
+@at_each_share
+def after_a_campaign(customers: Customers, share: float) -> Claims:
+    """A churn model is tested on a month in which the riskiest quarter were on a list."""
+    sample, setting = customers.sample, customers.sample.setting
+    listed = customers.risk > np.quantile(customers.risk, 0.75)
+    arms = np.select([~listed, customers.treated], [OUTSIDE, TREATED], HELD_OUT)
+    kept = arms != TREATED
+    if not (arms == HELD_OUT).any():
+        return {}
+    stands_for = with_the_treated(arms, np.zeros_like(arms))
+    columns = {"risk": customers.risk, "value": customers.values}
+    X = pd.DataFrame(index=range(len(arms)))
+    test = sample.dataset(X=X, lines=X.index, extra_columns=columns, stands_for=stands_for)
+    test = test.take(kept)
+    split = with_stand_ins(HoldoutSplit(test, test, "", np.empty(0), profit.CUSTOMERS))
+    if split.warnings:
+        return {}
+    test = split.test
+    risks = test.extra_columns["risk"]
+    tested = HoldoutEvaluation(CHURN, ScoredRows(test.y, risks, setting.rate, test.groups))
+    policy, earned = profit.policies(setting)["Profit"]
+    figures = measure_earnings(policy, split, risks, RunOptions(data="")).figures
+    auc = true_metrics(setting, products=False)["auc"]
+    return {
+        "AUC after a campaign": Interval(tested.metrics["auc"], *tested.intervals["auc"], auc),
+        "Profit after a campaign": Interval(*(figures[f"profit{end}"] for end in ENDS), earned),
+    }
+
+
+TRIALS = [campaign, assignment, uplift, after_a_campaign]
