@@ -81,7 +81,7 @@ def _measure(options: CampaignOptions) -> tuple[MeasuredCampaign, list[str]]:
         raise InputError(
             f"{raw.name} has the outcomes of {assigned[known].sum():,} treated customers and"
             f" {(~assigned[known]).sum():,} controls. An effect needs both: `score --control` holds"
-            " a group out."
+            " a group out." + "".join(f" {note}" for note in arms.raw.notes)
         )
     table = build_table(arms.raw, roles, classes, ignored=offers.columns_in(raw))
     rows = CampaignRows(table.y, assigned[known], offers.sign, table.keys.groups)
@@ -98,6 +98,9 @@ def _measure(options: CampaignOptions) -> tuple[MeasuredCampaign, list[str]]:
     warnings = [*arms.raw.notes, *[UNCHECKED] * (risk is None)]
     if lost := int((~known).sum()):
         warnings.append(f"{lost:,} rows have no outcome in {labels.name!r}, and were left out.")
+    ids = table.keys.ids if options.time is None else None
+    if ids is not None and (repeats := len(ids) - len(np.unique(ids))):
+        warnings.append(f"{repeats:,} rows repeat an id. Each is priced as an offer of its own.")
     warnings += [
         f"{blanks:,} rows have no {name!r}. That counts as 0."
         for name, values in columns.items()

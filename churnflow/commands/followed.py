@@ -1,5 +1,6 @@
 """A past list, the model that wrote it, and what its customers did."""
 
+from churnflow.data.lists import deleted_from_arms
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
@@ -36,6 +37,11 @@ def follow_list(options: OutcomeOptions) -> tuple[LoggedModel, FollowedList, lis
     warnings += [f"{counts[key]:,} {note}." for key, note in notes.items() if counts[key]]
     if reached := int((followed.held_out & followed.offered).sum()):
         warnings.append(f"{reached:,} controls got an offer, so its effect is understated.")
+    if deleted := deleted_from_arms(listed):
+        warnings.append(
+            f"The ranks show that {deleted:,} rows were deleted from the list. If that depended on"
+            " the campaign, such as on who was reached, the effect is biased. Give the whole list."
+        )
     return logged, followed, warnings
 
 

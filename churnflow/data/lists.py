@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Mask
+from churnflow.arrays import Floats, Mask
 from churnflow.errors import InputError
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Source
-from churnflow.schema.columns import id_keys, ids_of, numbers_of, times_of
+from churnflow.schema.columns import Column, id_keys, ids_of, numbers_of, times_of
 from churnflow.schema.offers import CALL, CONTROL, Offers, marked
 
 TERM_COLUMNS = {
@@ -43,6 +43,14 @@ def has_controls(listed: RawTable) -> bool:
     return bool(drawn or Offers(CALL, randomised=True).control_column(listed))
 
 
+def deleted_from_arms(listed: RawTable) -> int:
+    """A campaign's two arms hold the first ranks, without a gap."""
+    if not (has_controls(listed) and listed.find("rank")):
+        return 0
+    ranks = numbers_of(listed, "rank", FileOptions())[np.logical_or(*assignment(listed))]
+    return max(int(np.nan_to_num(ranks).max(initial=0)) - len(ranks), 0)
+
+
 def with_lists(
     raw: RawTable, lists: Sequence[Source], id: str | None, time: str | None, options: FileOptions
 ) -> RawTable:
@@ -59,18 +67,43 @@ def with_lists(
     called, held_out = np.zeros((2, len(raw)), bool)
     for source in lists:
         listed = read_file(source, FileOptions(), [id, CALL])
-        listed_times = np.full(len(listed), times[0])
-        if time and listed.find(time):
-            listed_times = times_of(listed, time, FileOptions(), period)[1]
-        elif np.ptp(times):
-            raise InputError(
-                f"{listed.name} does not say which {time!r} it is of. Add that column, as `score"
-                f" --carry {time}` does."
-            )
+        listed_times = _periods(listed, period, times)
         keys = pd.MultiIndex.from_arrays([id_keys(ids_of(listed, id)), listed_times])
+        arms = assignment(listed)
+        lost = keys[(arms[0] | arms[1]) & ~keys.isin(rows) & np.isin(listed_times, times)]
+        _refuse_retyped(lost.get_level_values(0).difference(ids), ids, listed.name)
         if not rows.isin(keys).any():
             notes.append(f"--lists: no row of {listed.name} is in {raw.name}.")
-        for found, marks in zip((called, held_out), assignment(listed), strict=True):
+        elif len(lost):
+            notes.append(f"--lists: {raw.name} lacks {len(lost):,} customers of {listed.name}.")
+        for found, marks in zip((called, held_out), arms, strict=True):
             found |= rows.isin(keys[marks]) & (ids != "")
+    if both := int((called & held_out).sum()):
+        notes.append(
+            f"--lists: {both:,} customers are controls in one list and called in another. They"
+            " count as called, which spoils the comparison."
+        )
     cells = raw.cells.assign(**{CALL: called, CONTROL: held_out & ~called})
     return replace(raw, cells=cells, notes=(*raw.notes, *notes))
+
+
+def _periods(listed: RawTable, period: Column | None, times: Floats) -> Floats:
+    """Of the list's rows, given those of the table's."""
+    if period and listed.find(period.name):
+        return times_of(listed, period.name, FileOptions(), period)[1]
+    if period and np.ptp(times):
+        raise InputError(
+            f"{listed.name} does not say which {period.name!r} it is of. Add that column, as `score"
+            f" --carry {period.name}` does."
+        )
+    return np.full(len(listed), times[0])
+
+
+def _refuse_retyped(strangers: pd.Index, ids: pd.Index, name: str) -> None:
+    """Those who were not found would count as having had no offer."""
+    retyped = strangers[(strangers != "") & strangers.str.lstrip("0").isin(ids.str.lstrip("0"))]
+    if len(retyped):
+        raise InputError(
+            f"{name}: {len(retyped):,} ids, such as {retyped[0]!r}, differ from the customers' only"
+            " in leading zeros. Give the list as `score` wrote it, not as a spreadsheet saved it."
+        )

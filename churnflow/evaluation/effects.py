@@ -12,7 +12,8 @@ from churnflow.arrays import Floats, Ints, Mask
 from churnflow.stats.effects import rate_difference, sum_of, wilson
 
 FEWEST_EXPECTED = 3
-"""A group is compared with others if its smaller arm expects this many of the rarer outcome."""
+"""A group is compared with others if its smaller arm expects this many of the rarer outcome.
+Acceptance is a ratio, and is given if the controls expect this many unwanted outcomes."""
 
 MOST_BANDS, BAND_ROWS = 5, 30
 """A band needs this many rows of the smaller arm."""
@@ -69,7 +70,7 @@ class CampaignRows:
         which Newcombe's interval of the one rate less that multiple of the other ends at 0."""
         unwanted = self.rates if self.sign < 0 else 1 - self.rates
         (a, a_low, a_high), (b, b_low, b_high) = map(wilson, unwanted, self.sizes)
-        if not b:
+        if not b or np.average(unwanted, weights=self.sizes) * self.sizes[1] < FEWEST_EXPECTED:
             return {}
         ratios = [a / b]
         for top, bottom, side in (a_low, b_high, -1), (a_high, b_low, 1):

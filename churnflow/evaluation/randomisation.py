@@ -51,7 +51,7 @@ def predictable(X: pd.DataFrame, treated: Mask, groups: Ints | None, seed: int) 
     return (
         f"the columns predict who got the offer (AUC {auc:.2f}), above all"
         f" {max(alone, key=lambda name: alone[name].auc)!r}. If that was filled in after the draw,"
-        " name it in --drop"
+        " name it in --drop. If it was known before, dropping it would only hide the bias"
     )
 
 

@@ -10,6 +10,7 @@ from churnflow.arrays import Ints, Mask
 from churnflow.data.lists import assignment, has_controls
 from churnflow.data.segments import segments_of
 from churnflow.errors import InputError
+from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.options.registry import OutcomeOptions
@@ -39,6 +40,7 @@ class FollowedList:
     def of(
         cls, schema: Schema, listed: RawTable, outcomes: RawTable, id: str, options: OutcomeOptions
     ) -> Self:
+        _require_one_campaign(schema, listed, id)
         outcomes = _of_the_lists_period(schema, listed, outcomes, options)
         labels = schema.labels_of(outcomes, options.target)
         got_offer = _offered(listed, outcomes, id, options.offered) if options.offered else []
@@ -80,6 +82,20 @@ class FollowedList:
             else segments_of(self.outcomes.take(self.found[rows]), name, self.options)
             for name in by
         }
+
+
+def _require_one_campaign(schema: Schema, listed: RawTable, id: str) -> None:
+    if not has_controls(listed):
+        return
+    keys = _keys(listed, id)
+    periods = (
+        RawColumn(listed, schema.time).codes if schema.time and listed.find(schema.time) else 0
+    )
+    if keys[keys != ""].has_duplicates or np.ptp(periods):
+        raise InputError(
+            f"{listed.name} repeats an id or has several periods, so it is more than one campaign."
+            " Monitor each list on its own, or pool them with `campaign --lists`."
+        )
 
 
 def _of_the_lists_period(

@@ -65,6 +65,8 @@ def _terms(policy: CallPolicy, listed: RawTable) -> tuple[CallPolicy, Floats]:
     stated = {name: _numbers(listed, c) for name, c in TERM_COLUMNS.items() if listed.find(c)}
     values = stated.pop("value", None)
     if values is None:
+        if not all(map(listed.find, policy.value_columns)):
+            listed.require([TERM_COLUMNS["value"]])
         columns = {name: _numbers(listed, name) for name in policy.value_columns}
         values = policy.values(columns, len(listed))
     given: dict[str, Any] = {name: float(pd.Series(each).median()) for name, each in stated.items()}

@@ -1,5 +1,6 @@
 """Who got a campaign's offer, and who was held out of it."""
 
+import re
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
@@ -17,6 +18,9 @@ from churnflow.schema.levels import Levels, learn_levels, level_key
 CALL, CONTROL = "call", "control"
 
 NO_YES = ("no", "yes")
+
+MARKS_CONTROLS = re.compile(r"(?i)control|ctrl|h[eo]ld.?(out|back)|untreated|placebo|no.?offer")
+"""In the name of a column whose yes may mean no offer."""
 
 OUTSIDE, HELD_OUT, TREATED = -1, 0, 1
 
@@ -106,8 +110,9 @@ def _labels(cells: RawColumn, options: TreatmentOptions) -> tuple[str, ...]:
     levels = learn_levels(cells)
     found = f"{cells.raw.name}: the treatment {cells.name!r} has the labels {listing(levels)}"
     if options.untreated is None:
-        if options.offer or not all(level_key(level) in CHURNS for level in levels):
-            raise InputError(f"{found}. Name the control group's in --untreated; it is no blank.")
+        is_yes_or_no = all(level_key(level) in CHURNS for level in levels)
+        if options.offer or not is_yes_or_no or MARKS_CONTROLS.search(cells.name):
+            raise InputError(f"{found}. Name that of those who got no offer in --untreated.")
         return ()
 
     def level(flag: str, given: str) -> str:

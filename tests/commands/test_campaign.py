@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 import churnflow
+from churnflow.data.lists import with_lists
 from churnflow.errors import InputError
+from churnflow.io.table import RawTable
+from churnflow.options.files import FileOptions
 from churnflow.policy.control import stratified_draw
 from churnflow.stats import rate_difference
 from tests.tables import churners, offers
@@ -63,6 +66,31 @@ def test_no_effect_is_claimed_of_arms_that_are_not_alike(workspace, spoilt, caus
     assert cause in found.verdict
 
 
+def test_a_yes_under_the_name_of_the_controls_is_not_taken_for_the_offer(workspace):
+    table = TABLE.assign(offer=TABLE["offer"] == "no").rename(columns={"offer": "Hold-out"})
+    roles = ROLES | {"treatment": "Hold-out"}
+    with pytest.raises(InputError, match="--untreated"):
+        churnflow.campaign(table, **roles)
+    assert churnflow.campaign(table, untreated="True", **roles).finding == "effective"
+
+
+def test_lists_must_keep_their_ids_and_say_whom_they_lack_or_disagree_on(workspace):
+    raw = RawTable.from_frame(pd.DataFrame({"id": ["007", "8", "9"]}))
+
+    def notes(*lists):
+        files = [f"{number}.csv" for number in range(len(lists))]
+        for name, columns in zip(files, lists, strict=True):
+            workspace.write(name, pd.DataFrame(columns))
+        return " ".join(with_lists(raw, files, "id", None, FileOptions()).notes)
+
+    first = {"id": [8, 9], "call": [True, False], "control": [False, True]}
+    assert not notes(first)
+    assert "lacks 1 customers" in notes(first | {"id": [8, 10]})
+    assert "2 customers are controls in one" in notes(first, first | {"id": [9, 8]})
+    with pytest.raises(InputError, match="leading zeros"):
+        notes(first | {"id": [7, 8]})
+
+
 @pytest.mark.parametrize("count", [1, 7, 50, 93])
 def test_controls_are_spread_over_the_risks_and_anyone_may_be_drawn(count):
     draws = [stratified_draw(100, count, np.random.default_rng(seed)) for seed in range(2000)]
@@ -113,6 +141,9 @@ def test_monitor_measures_the_campaign_as_assigned_and_the_model_on_the_untreate
 
     unticked = listed.assign(call=listed["call"] & (listed.index % 3 > 0))
     assert churnflow.monitor(unticked, after(listed, 0.4)).campaign["effect"] == campaign["effect"]
+    with pytest.raises(InputError, match="more than one campaign"):
+        churnflow.monitor(pd.concat([listed, listed]), TODAY)
+    assert "5 rows were deleted" in " ".join(churnflow.monitor(listed[5:], TODAY).warnings)
     placebo = churnflow.monitor(listed, TODAY)
     assert (placebo.campaign["finding"], placebo.campaign["paid"]) == ("inconclusive", False)
     assert "The list expected" in placebo.reason
