@@ -15,14 +15,16 @@ from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import ConditionalLogit, MultinomialLogit, RandomForest, RandomMNL, RandomNB
 from churnflow.learners.boosting import Boosting
+from churnflow.learners.uplift import BoostedUplift, LinearUplift
 from churnflow.model.deployable import FORMAT_VERSION
 from churnflow.model.ensemble import Ensemble, Member
 from churnflow.options.search import RunOptions
-from churnflow.tasks import infer_task
+from churnflow.tasks import choose_task
 from churnflow.tasks.blend import Blend
+from churnflow.tasks.stack import Stack
 from churnflow.tracking.pyfunc import save_pyfunc
 from churnflow.training.train import train_model
-from tests.tables import churners, dataset, shoppers
+from tests.tables import campaign, churners, dataset, offers, shoppers
 
 LEARNERS = [
     MultinomialLogit(ranks=True),
@@ -31,27 +33,31 @@ LEARNERS = [
     RandomMNL(3),
     RandomNB(3),
 ]
+UPLIFT_LEARNERS = [
+    *(LinearUplift(method=method) for method in ("risk", "T", "X", "DR")),
+    *(BoostedUplift(method=method, n_estimators=4) for method in ("S", "X", "DR")),
+]
 PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
 
 
 def model_of_every_kind(frame, learners):
     """What `run` makes, but with two folds, and one member of each kind that can be stored."""
-    split = holdout_split(dataset(frame), None, seed=0)
-    task = infer_task(split.train.schema.classes)
-    _, model = train_model(task, split, RunOptions(data="table", trees=5, trials=0), Resources())
+    split = holdout_split((campaign if "offer" in frame else dataset)(frame), None, seed=0)
+    task, options = choose_task(split.train, None), RunOptions(data="table", trees=5, trials=0)
+    model = train_model(task, split, options, Resources()).model
     X, y = split.train.X, split.train.y
     members = [
         Member(type(each).__name__, [clone(each).fit(X[half::2], y[half::2]) for half in (0, 1)])
         for each in learners
     ]
     scores = [task.to_scores(member.learners[0].predict_proba(X)) for member in members]
-    blend = Blend.fit(task, scores, y, least=0.1)
+    blend = Stack.fit(scores, y) if "offer" in frame else Blend.fit(task, scores, y, least=0.1)
     return replace(model, ensemble=Ensemble(model.task, members, blend))
 
 
 def write(folder, frame, learners):
     frame.insert(1, "joined", np.datetime64("2020-01-01") + np.arange(len(frame)) % 90)
-    frame.iloc[::9, 2] = np.nan
+    frame.iloc[::9, 2 + ("offer" in frame)] = np.nan
     model = model_of_every_kind(frame, learners)
     save_pyfunc(model, folder / "model")
     rows = frame[:30].replace({"yearly": "unseen", "south": "unseen"})
@@ -66,4 +72,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         write(Path(temporary, "churn"), churners(300).astype({"tenure": float}), LEARNERS)
         write(Path(temporary, "next_product"), shoppers(300), [*LEARNERS, PRICES])
+        write(Path(temporary, "uplift"), offers(900).astype({"tenure": float}), UPLIFT_LEARNERS)
         shutil.make_archive(archive, "zip", temporary)

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import mlflow
@@ -15,6 +16,8 @@ from churnflow.model.deployable import FORMAT_VERSION, Model
 from churnflow.model.ensemble import KINDS
 from tests.tables import churners, dataset
 
+FORMATS = range(1, FORMAT_VERSION + 1)
+
 PREDICT_WITH_THE_BUNDLED_CODE = """
 import sys, mlflow, pandas
 model = mlflow.pyfunc.load_model("model")
@@ -24,7 +27,7 @@ model.predict(rows).to_csv("out.csv", index=False)
 """
 
 
-@pytest.fixture(scope="module", params=range(1, FORMAT_VERSION + 1))
+@pytest.fixture(scope="module", params=FORMATS)
 def stored(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     shutil.unpack_archive(Path(__file__).parent / "stored" / f"format_{request.param}.zip", folder)
@@ -41,7 +44,11 @@ def assert_as_it_was(predicted, folder):
     )
 
 
-@pytest.mark.parametrize("task", ["churn", "next_product"])
+@pytest.mark.parametrize(
+    ("stored", "task"),
+    [*product(FORMATS, ["churn", "next_product"]), (3, "uplift")],
+    indirect=["stored"],
+)
 def test_the_installed_code_predicts_as_the_model_did(stored, workspace, task):
     folder = stored / task
     model = Model.load(folder / "model" / "artifacts" / "model")
@@ -73,9 +80,10 @@ def test_it_still_knows_its_training_customers(stored):
     assert not model.has_seen(dataset(churners(300, first_id=300))).any()
 
 
+@pytest.mark.parametrize("stored", [FORMAT_VERSION], indirect=True)
 def test_the_fixture_has_every_kind_of_member_and_no_pickle(stored):
-    files = stored / "next_product" / "model" / "artifacts" / "model"
-    members = json.loads((files / "model.json").read_text())["ensemble"]["members"]
+    states = [json.loads(path.read_text()) for path in stored.rglob("model.json")]
+    members = [member for state in states for member in state["ensemble"]["members"]]
     assert {member["folds"][0]["kind"] for member in members} == set(KINDS)
     assert not list(stored.rglob("*.pkl"))
 
