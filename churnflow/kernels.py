@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from importlib.util import resolve_name
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,12 +19,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _IMPORTS_A_COMPILER = re.compile(r"^(from|import) .*\b(kernels|numba|llvmlite)\b", re.MULTILINE)
 
-_INSIDE_LEAN_KERNEL: dict[str, Any] = {
+_INSIDE_A_KERNEL: dict[str, Any] = {
     "error_model": "numpy",
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
-    "_nrt": False,
 }
+"""The wrappers by which Python calls a function often take longer to compile than it does."""
 
 
 def kernel(function: Function) -> Function:
@@ -32,6 +33,11 @@ def kernel(function: Function) -> Function:
     It may create arrays, even when a lean kernel calls it.
     """
     return _cached(function, _nrt=True)
+
+
+def step(function: Function) -> Function:
+    """Compile a part of a kernel, which may create arrays. Python cannot call it."""
+    return cast(Function, numba.njit(_nrt=True, **_INSIDE_A_KERNEL)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -50,27 +56,39 @@ def lean_kernel(function: Function) -> Function:
 
 def lean_step(function: Function) -> Function:
     """Compile a step of a lean kernel. LLVM inlines it, which compiles faster than `inlined`."""
-    return cast(Function, numba.njit(forceinline=True, **_INSIDE_LEAN_KERNEL)(function))
+    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_INSIDE_A_KERNEL)(function))
 
 
 def lean_loop(function: Function) -> Function:
     """Compile a hot loop of a lean kernel as a function of its own, with all the registers."""
-    return cast(Function, numba.njit(forceinline=False, **_INSIDE_LEAN_KERNEL)(function))
+    return cast(Function, numba.njit(forceinline=False, _nrt=False, **_INSIDE_A_KERNEL)(function))
+
+
+def awaits_compiling(module: ModuleType) -> bool:
+    """Whether one of its own kernels is missing from the cache, where there is a cache."""
+    own = (each for each in vars(module).values() if inspect.getmodule(each) is module)
+    caches = (getattr(each, "_cache", None) for each in own)
+    return any(each.is_empty() for each in caches if isinstance(each, _Cache))
 
 
 class _Cache(FunctionCache):
-    def load_overload(self, *request: Any) -> Any:
+    def is_empty(self) -> bool:
         """numba unpickles an index before it sees that it is stale, and its types may be gone."""
         try:
-            return super().load_overload(*request)
+            return not self._cache_file._load_index()
         except (AttributeError, ImportError):
             self.flush()
-            return None
+            return True
+
+    def load_overload(self, *request: Any) -> Any:
+        return None if self.is_empty() else super().load_overload(*request)
 
 
 def _cached(function: Function, **options: Any) -> Function:
     """As `njit(cache=True)`, which would notice changes in the function's own file only."""
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled._cache = _Cache(function)
         index = compiled._cache._cache_file

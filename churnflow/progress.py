@@ -4,10 +4,10 @@
 class Progress:
     """Listens and does nothing. The command line's subclass draws a bar."""
 
-    def begin(self, stage: str, steps: int | None = None) -> None:
-        """A new stage starts. For the runner, a step is one candidate on one fold."""
+    def begin(self, stage: str, steps: float | None = None) -> None:
+        """A new stage starts. Its steps should each take about as long."""
 
-    def advance(self, steps: int, *, reused: bool = False) -> None:
+    def advance(self, steps: float, *, reused: bool = False) -> None:
         """Steps are done, or were `reused` from the cache and took no time."""
 
     def note(self, text: str) -> None:

@@ -39,6 +39,34 @@ def offers(rows=4000, seed=0, effect=1.0, controls=0.5, first_id=0):
     return frame.assign(churn=np.where(random.random(rows) < risk, "Yes", "No"))
 
 
+def mixed(rows=1500, classes=2, seed=0):
+    """Features of every kind that a learner takes, and labels that depend on most of them."""
+    random = np.random.default_rng(seed)
+    amount, zip_code = random.normal(size=rows), random.integers(70, size=rows)
+    plan, count = random.integers(4, size=rows), random.poisson(1, rows)
+    X = pd.DataFrame(
+        {
+            "amount": np.where(random.random(rows) < 0.1, np.nan, amount),
+            "count": count - 1.0,
+            "plan": pd.Categorical.from_codes(plan - 1, ["a", "b", "c"]),
+            "zip": pd.Categorical(zip_code.astype(str)),
+            "paper": pd.Categorical(random.choice(["no", "yes"], rows)),
+            "constant": 1.0,
+        }
+    )
+    signal = amount * (plan - 1) + (zip_code % 3) + count + (X["paper"] == "yes")
+    return X, np.asarray(pd.qcut(signal + random.normal(size=rows), classes, labels=False))
+
+
+def surprising(X):
+    """With blanks, levels and sizes that training did not have."""
+    X = X.astype({"plan": object, "zip": object, "paper": object})
+    X.loc[::5, ["count", "zip", "paper", "constant"]] = np.nan
+    X.loc[1::7, ["plan", "zip", "paper"]] = "new"
+    X.loc[2::9, ["amount", "count"]] = 1e30, -1e30
+    return X
+
+
 def shoppers(rows=600, seed=0):
     """Three products, chosen by `age`, `region` and each one's price."""
     random = np.random.default_rng(seed)

@@ -1,5 +1,6 @@
 """The command line: parsing, progress and exit codes."""
 
+import gc
 import io
 import os
 import signal
@@ -10,8 +11,12 @@ from typing import NoReturn
 from churnflow.cli.app import FAILED, INTERRUPTED, build_app
 from churnflow.cli.arguments import plain_flags
 
+COLLECT_EVERY = 50_000
+"""New objects. Importing and compiling make millions, and Python would collect after each 700."""
+
 
 def main() -> None:
+    gc.set_threshold(COLLECT_EVERY)
     signal.signal(signal.SIGTERM, _interrupt)
     os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -22,6 +27,7 @@ def main() -> None:
         if leaving.code in (FAILED, INTERRUPTED):
             # Worker threads may be deep in a kernel, which a normal exit would have to wait for.
             os._exit(leaving.code)
+        gc.freeze()  # or the exit goes through every object several times
         raise
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Array, Mask
+from churnflow.arrays import Mask
 from churnflow.errors import InputError
 from churnflow.io.excel import SHEET_GUESSED
 from churnflow.io.read import NoRowsError, read_file
@@ -14,18 +14,29 @@ from churnflow.options.source import Source
 from churnflow.schema.columns import id_keys, ids_of
 
 
-def excluded(keys: Array, sources: Sequence[Source], id: str) -> tuple[Mask, list[str]]:
-    """Which of the customers' keys are in any of the tables, and warnings."""
-    customers, found, warnings = pd.Index(keys, dtype="str"), np.zeros(len(keys), bool), []
-    for source in sources:
-        listed = _keys_in(source, id)
-        # A spreadsheet drops leading zeros, and calling one too few is the smaller fault.
-        unmatched = _loosely(listed.difference(customers))
-        own = customers.isin(listed) | (_loosely(customers).isin(unmatched) & (keys != ""))
-        if len(listed) and not own.any():
-            warnings.append(f"--exclude: no {id!r} of {source.name} is among these customers.")
-        found |= own
-    return found, warnings
+class Exclusions:
+    def __init__(self, sources: Sequence[Source], id: str) -> None:
+        self.id, self.tables = id, [(source.name, _keys_in(source, id)) for source in sources]
+        self.counts = np.zeros(len(sources), int)
+
+    def among(self, keys: pd.Series) -> Mask:
+        """Which customers are in any of the tables. Keys that are loosely equal come together."""
+        customers, found = pd.Index(keys), np.zeros(len(keys), bool)
+        for table, (_, listed) in enumerate(self.tables):
+            # A spreadsheet drops leading zeros, and calling one too few is the smaller fault.
+            unmatched = loosely(listed.difference(customers, sort=False))
+            own = customers.isin(listed) | (loosely(customers).isin(unmatched) & (customers != ""))
+            self.counts[table] += own.sum()
+            found |= own
+        return found
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"--exclude: no {self.id!r} of {name} is among these customers."
+            for (name, listed), count in zip(self.tables, self.counts, strict=True)
+            if len(listed) and not count
+        ]
 
 
 def _keys_in(source: Source, id: str) -> pd.Index:
@@ -52,5 +63,5 @@ def _only_column(source: Source, error: InputError) -> list[str]:
     return [name, *ids_of(raw, name)]
 
 
-def _loosely(keys: pd.Index) -> pd.Index:
+def loosely(keys: pd.Index) -> pd.Index:
     return keys.str.lower().str.lstrip("0")

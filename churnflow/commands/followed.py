@@ -10,7 +10,7 @@ from churnflow.monitoring.followed import FollowedList
 from churnflow.monitoring.outcomes import id_counts, without_repeat_purchases
 from churnflow.options.files import FileOptions
 from churnflow.options.registry import OutcomeOptions
-from churnflow.tracking.models import LoggedModel, open_model
+from churnflow.tracking.folders import LoggedModel, open_model
 
 NOTES = {
     "without_outcome": "customers of the list have no outcome",

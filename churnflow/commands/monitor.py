@@ -14,7 +14,8 @@ from churnflow.monitoring.outcomes import TooFewOutcomesError, id_counts, untrea
 from churnflow.monitoring.verdict import CANNOT_TELL, Monitoring, monitor, unjudged
 from churnflow.options.registry import MonitorOptions
 from churnflow.progress import Progress
-from churnflow.tracking.models import LoggedModel, is_logged
+from churnflow.tracking.folders import LoggedModel
+from churnflow.tracking.models import is_logged
 from churnflow.tracking.registry import tag_versions
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_options, log_report

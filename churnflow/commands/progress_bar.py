@@ -12,6 +12,8 @@ from churnflow.progress import Progress
 
 LOG_EVERY_SECONDS = 30
 
+TELLING_SHARE, TELLING_SECONDS = 0.1, 60
+
 stderr = Console(
     markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True, force_jupyter=False
 )
@@ -20,38 +22,39 @@ stderr = Console(
 class Bar(Progress):
     """Time left comes from the pace of the steps that were computed, not those from the cache."""
 
-    started: float
-    logged: float
-
     def __init__(self, display: progress.Progress) -> None:
-        self.display, self.task = display, display.add_task("Starting", total=None, left="")
-        self._restart("Starting", None)
+        self.display, self.task = display, display.add_task("", left="")
+        self.begin("Starting")
 
-    def begin(self, stage: str, steps: int | None = None) -> None:
-        self._restart(stage, steps)
+    def begin(self, stage: str, steps: float | None = None) -> None:
+        self.stage, self.steps, self.done, self.computed = stage, steps, 0.0, 0.0
+        self.started = self.logged = monotonic()
         self.display.remove_task(self.task)
-        self.task = self.display.add_task(stage, total=steps, left="")
-        if steps and not stderr.is_terminal:
-            stderr.print(f"{stage}: {steps} fits")
+        self.task = self.display.add_task(stage, total=None, left="")
 
-    def advance(self, steps: int, *, reused: bool = False) -> None:
+    def advance(self, steps: float, *, reused: bool = False) -> None:
         self.done += steps
         self.computed += 0 if reused else steps
         if not (self.steps and self.computed):
             return
-        seconds = (monotonic() - self.started) / self.computed * max(self.steps - self.done, 0)
-        left = f"{self.done}/{self.steps}, {timedelta(seconds=round(seconds))} left"
-        self.display.update(self.task, completed=self.done, left=left)
+        left = f"{min(self.done / self.steps, 1):.0%}"
+        if (seconds := self.seconds_left) is not None:
+            left += f", about {timedelta(seconds=round(seconds))} left"
+        self.display.update(self.task, total=self.steps, completed=self.done, left=left)
         if not stderr.is_terminal and monotonic() - self.logged > LOG_EVERY_SECONDS:
             stderr.print(f"{self.stage}: {left}")
             self.logged = monotonic()
 
+    @property
+    def seconds_left(self) -> float | None:
+        """None at first, since the first steps load kernels, and fill the workers."""
+        steps, seconds = self.steps or 0, monotonic() - self.started
+        if self.computed < TELLING_SHARE * steps and seconds < TELLING_SECONDS:
+            return None
+        return seconds / self.computed * max(steps - self.done, 0)
+
     def note(self, text: str) -> None:
         stderr.print(text)
-
-    def _restart(self, stage: str, steps: int | None) -> None:
-        self.stage, self.steps, self.done, self.computed = stage, steps, 0, 0
-        self.started = self.logged = monotonic()
 
 
 @contextmanager

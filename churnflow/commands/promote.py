@@ -10,8 +10,8 @@ from churnflow.model.gate import AnyModel, Decision, evaluate_gate
 from churnflow.options.registry import PromoteOptions, RollbackOptions
 from churnflow.options.search import RunOptions
 from churnflow.progress import Progress
+from churnflow.tracking.folders import ForeignModelError
 from churnflow.tracking.foreign import load_any_model
-from churnflow.tracking.models import ForeignModelError
 from churnflow.tracking.registry import CHAMPION, Registry, open_registry
 
 MOST_JUDGEMENTS = 5

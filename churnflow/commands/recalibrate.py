@@ -17,7 +17,8 @@ from churnflow.monitoring.verdict import Verdict, judge_list
 from churnflow.options.registry import RecalibrateOptions
 from churnflow.progress import Progress
 from churnflow.tasks.calibration import MISCALIBRATED
-from churnflow.tracking.models import LoggedModel, log_model
+from churnflow.tracking.folders import LoggedModel
+from churnflow.tracking.models import log_model
 from churnflow.tracking.registry import CHAMPION, Registry, telling_of_changes, versions_of
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_options

@@ -1,79 +1,34 @@
-"""`score`: a ranked list from a raw file.
+"""`score`: a ranked list from a raw file."""
 
-Features are held one chunk at a time, so the file is read up to four times: for the reference day
-of its dates, for the scores, for the periods of repeated customers, and for the reasons.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
-from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Array, Floats
-from churnflow.commands.exclusions import excluded
+from churnflow.commands.customer_groups import CustomerGroups
+from churnflow.commands.exclusions import Exclusions
 from churnflow.commands.output import check_destination, own_ids, write_output
 from churnflow.commands.result import CommandResult
-from churnflow.data.dataset import read_extra_columns
+from churnflow.commands.scored_file import ScoredFile
 from churnflow.errors import InputError
-from churnflow.inspection.reasons import CAUTION, effects, reasons
-from churnflow.io import headers
-from churnflow.io.read import read_chunks
-from churnflow.io.table import RawTable
-from churnflow.model.deployable import Model
-from churnflow.model.listing import MODEL, ROW, SCORED_ON, in_order
-from churnflow.model.profile import ColumnProfile
-from churnflow.monitoring.drift import DriftDetector
+from churnflow.inspection.reasons import CAUTION
+from churnflow.model.listing import (
+    KEY,
+    MODEL,
+    PERIOD,
+    ROW,
+    SCORED_ON,
+    Shortlist,
+    once_each,
+    repeats_in,
+)
 from churnflow.options.registry import ScoreOptions
 from churnflow.options.source import Database
 from churnflow.policy.control import control_outlook, with_controls
 from churnflow.policy.targeting import WHY_NOT, CallPolicy
 from churnflow.progress import Progress
-from churnflow.schema.columns import id_keys, ids_of, times_of
-from churnflow.schema.reference_day import ReferenceDays
-from churnflow.tracking.models import open_model
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredFile:
-    """The file to score, as one model reads it."""
-
-    model: Model
-    options: ScoreOptions
-
-    @cached_property
-    def reference(self) -> ReferenceDays | None:
-        schema = self.model.schema
-        if schema.relative_dates is None:
-            return None
-        dates = [schema.dates_of(chunk, self.options) for chunk in self._chunks()]
-        return schema.reference_days(pd.concat(dates, ignore_index=True), self.options.as_of)
-
-    def features(self) -> Iterator[tuple[RawTable, pd.DataFrame]]:
-        """Each chunk and its features, indexed by their places in the file."""
-        schema, reference, first = self.model.schema, self.reference, 0
-        for chunk in self._chunks():
-            X = schema.features_of(chunk, self.options)
-            X.index += first
-            first += len(X)
-            yield chunk, schema.count_dates(X, reference.days[X.index]) if reference else X
-
-    def periods(self) -> Floats | None:
-        period, parts = self.model.schema.period, []
-        for chunk in self._chunks():
-            if period is None or not chunk.find(period.name):
-                return None
-            parts.append(times_of(chunk, period.name, self.options, period)[1])
-        return np.concatenate(parts)
-
-    def _chunks(self) -> Iterator[RawTable]:
-        schema, policy, options = self.model.schema, self.model.policy, self.options
-        wanted = [*schema.features, *policy.value_columns, *filter(None, [options.id])]
-        wanted += options.carry
-        return read_chunks(options.data, options, wanted, schema.day_columns)
+from churnflow.tracking.folders import open_model
 
 
 def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
@@ -88,14 +43,11 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
         flag = "--exclude" if options.exclude else "--control"
         raise InputError(f"{flag} goes by id, and the model has none. Name the column in --id.")
 
-    progress.begin(f"Scoring {options.data.name}")
-    file = ScoredFile(model, options)
-    counts, everyone, warnings = _score_everyone(file)
-    listed = everyone.iloc[: options.top]
-    if options.reasons and len(listed):
-        progress.begin("Finding reasons")
-        listed = listed.join(_reasons(file, listed.index))
-    listed = listed[sorted(listed, key=lambda name: name == WHY_NOT)]
+    file, shortlist = ScoredFile(model, options, progress), Shortlist(policy, options.top)
+    counts, warnings = _rank(file, shortlist)
+    listed, unlisted = shortlist.finish()
+    listed = _completed(listed, file)
+    progress.begin("Writing the list")
     origin = {MODEL: logged.uri, SCORED_ON: date.today().isoformat()}
     listed = listed.assign(**origin)
     table = listed.reset_index(drop=True)
@@ -105,22 +57,22 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
         [table if isinstance(options.output, Database) else listed], options.output
     )
 
-    fields: dict[str, Any] = counts | {"customers": len(everyone), "listed": len(listed)}
+    fields: dict[str, Any] = counts | {"customers": shortlist.customers, "listed": len(listed)}
     fields |= {"output": output} | origin
-    figures, sentences = model.policy.outlook(everyone, len(listed))
+    figures, sentences = model.policy.outlook(listed, unlisted)
     fields |= figures
     if options.control and isinstance(policy, CallPolicy):
         sizes, said = control_outlook(policy, listed, model.sign)
         fields, sentences = fields | sizes, [*sentences[:2], *said, *sentences[2:]]
     summary = " ".join(
-        [f"Scored {len(everyone):,} customers, and listed {len(listed):,}.", *sentences]
+        [f"Scored {shortlist.customers:,} customers, and listed {len(listed):,}.", *sentences]
     )
     if model.schema.other_classes:
         summary += " The probabilities assume that one of the classes of --classes is bought."
     if options.exclude:
         summary += f" {counts['excluded']:,} more are left off by --exclude."
     warnings += model.policy.warnings
-    if reference := file.reference:
+    if reference := file.days and file.days.reference:
         fields["as_of"] = reference.latest
         summary += f" Dates are counted from {reference.latest}, by {reference.source}."
     if options.reasons:
@@ -129,103 +81,69 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
     return CommandResult(fields, summary, [*model.doubts, *warnings], table, links=links)
 
 
-def _score_everyone(file: ScoredFile) -> tuple[dict[str, int], pd.DataFrame, list[str]]:
-    """The numbers of rows and of excluded customers, the whole ranked list, and the warnings."""
-    model, options = file.model, file.options
-    detector, parts, values = DriftDetector(_watched(model, options)), [], []
-    warnings: list[str] = []
-    for chunk, X in file.features():
-        detector.see(X)
-        warnings += chunk.notes
-        values.append(read_extra_columns(chunk, X, model.policy.value_columns, options))
-        parts.append(_scored(model, chunk, X, values[-1], options))
-    warnings += model.policy.blank_warnings(*values)
-    table = pd.concat(parts, ignore_index=True)
-    keys = id_keys(table[options.id].tolist()) if options.id else None
-    periods = file.periods() if keys is not None and _repeats(keys) else None
-    customers = everyone = in_order(table, keys, periods, model.policy)
-    if keys is None:
-        everyone.insert(0, ROW, everyone.index + 1)
-    else:
-        warnings += _id_warnings(keys, len(customers), periods is not None)
-        barred, notes = excluded(keys[customers.index], options.exclude, options.id or "")
-        everyone, warnings = customers[~barred], warnings + notes
-    everyone = model.policy.decide(everyone.assign(rank=np.arange(1, len(everyone) + 1)))
-    if options.control:
-        seed = f"{options.seed} {options.as_of}"
-        everyone = with_controls(everyone, options.top, options.control, seed)
+def _rank(file: ScoredFile, shortlist: Shortlist) -> tuple[dict[str, int], list[str]]:
+    """Fill the shortlist. Returns the numbers of rows and of excluded customers, and warnings."""
+    options, policy = file.options, shortlist.policy
+    exclusions = Exclusions(options.exclude, options.id or "")
+    groups = CustomerGroups(file.scored(), bounded=bool(options.top))
+    file.progress.begin("Ranking")
+    repeats = blanks = customers = 0
+    latest_periods = []
+    for rows in groups if options.id else ():
+        repeats, blanks = repeats + repeats_in(rows), blanks + int((rows[KEY] == "").sum())
+        latest_periods += [rows[PERIOD].max()] if PERIOD in rows else []
+    if repeats and file.period_error:
+        raise file.period_error
+    latest = pd.Series(latest_periods).max() if repeats and latest_periods else None
+    for rows in groups:
+        own = once_each(rows, latest, policy) if repeats else rows
+        customers += len(own)
+        own = own[~exclusions.among(own[KEY])] if options.exclude else own
+        shortlist.add(own.drop(columns=[KEY, PERIOD], errors="ignore"))
 
-    drift = detector.warnings(len(table) / len(customers))
-    warnings += _day_warnings(file)
+    warnings = [*file.notes, *policy.blank_warnings(file.blanks)]
+    warnings += _id_warnings(repeats, groups.rows - repeats - customers, blanks, latest is not None)
+    warnings += [*exclusions.warnings, *_day_warnings(file)]
+    drift = file.drift.warnings(groups.rows / customers)
     if drift and options.strict:
         heading = f"{options.data.name} has drifted, so no list was written:"
         advice = "Columns that may move can be named in --allow-drift."
         raise InputError("\n".join([heading, *drift, *_day_warnings(file), advice]))
-    counts = {"rows": len(table), "excluded": len(customers) - len(everyone)}
-    return counts, everyone, [*warnings, *drift]
+    return {"rows": groups.rows, "excluded": customers - shortlist.customers}, [*warnings, *drift]
 
 
-def _watched(model: Model, options: ScoreOptions) -> list[ColumnProfile]:
-    features = model.schema.features
-    allowed = headers.require(options.allow_drift, features, "--allow-drift: the model")
-    return [profile for profile in model.profiles if profile.name not in allowed]
+def _completed(listed: pd.DataFrame, file: ScoredFile) -> pd.DataFrame:
+    options = file.options
+    if not options.id:
+        listed.insert(0, ROW, listed.index + 1)
+    if options.control:
+        listed = with_controls(listed, options.control, f"{options.seed} {options.as_of}")
+    if options.reasons and len(listed):
+        listed = listed.join(file.reasons(listed.index))
+    return listed[sorted(listed, key=lambda name: name == WHY_NOT)]
 
 
-def _scored(
-    model: Model, chunk: RawTable, X: pd.DataFrame, values: dict[str, Floats], options: ScoreOptions
-) -> pd.DataFrame:
-    predictions = model.task.tabulate(model.ensemble.scores(X), model.schema.classes)
-    table = model.policy.annotate(predictions, values)
-    if options.id in (*table, MODEL, SCORED_ON):
-        raise InputError(f"The list has a column {options.id!r} of its own. Rename the id column.")
-    own = {*table, ROW, MODEL, SCORED_ON, *(f"reason_{n + 1}" for n in range(options.reasons))}
-    # A campaign is joined to its outcomes by the period too.
-    period = [name for name in [model.schema.time] if options.control and name and chunk.find(name)]
-    for name in reversed(dict.fromkeys(chunk.require([*options.carry, *period]))):
-        if headers.find(name, list(own)):
-            raise InputError(f"The list has a column {name!r} of its own. Rename it to --carry it.")
-        if not (options.id and chunk.find(options.id) == name):
-            table.insert(0, name, chunk.cells[name].array)
-    if options.id:
-        table.insert(0, options.id, pd.array(ids_of(chunk, options.id), dtype="str"))
-    return table
-
-
-def _repeats(keys: Array) -> int:
-    return int(pd.Index(keys[keys != ""]).duplicated().sum())
-
-
-def _id_warnings(keys: Array, listed: int, by_period: bool) -> list[str]:
+def _id_warnings(repeats: int, gone: int, blanks: int, by_period: bool) -> list[str]:
     warnings = []
-    if repeats := _repeats(keys):
+    if repeats:
         which = "their latest period" if by_period else "the row that is worth most"
         warnings.append(f"{repeats:,} rows repeat an id. Each customer is listed once, by {which}.")
-    if gone := len(keys) - repeats - listed:
+    if gone:
         warnings.append(
             f"{gone:,} customers have no row in the latest period, and are left off the list. To"
             " list them, score the rows of their own period."
         )
-    if blanks := int((keys == "").sum()):
+    if blanks:
         warnings.append(f"{blanks:,} rows have no id. Each is listed as a customer of its own.")
     return warnings
 
 
 def _day_warnings(file: ScoredFile) -> list[str]:
-    if file.reference:
-        return list(file.reference.warnings)
+    if file.days:
+        return list(file.days.reference.warnings)
     if dates := [name for name, kind in file.model.schema.kinds.items() if kind == "date"]:
         return [
             f"This model takes {dates[0]!r} as an absolute date, so it decays as time passes, and"
             " --as-of has no effect. Train it again to count dates from the day of scoring."
         ]
     return []
-
-
-def _reasons(file: ScoredFile, listed: pd.Index) -> pd.DataFrame:
-    model, parts = file.model, []
-    for _, X in file.features():
-        if len(wanted := X[X.index.isin(listed)]):
-            column = model.task.explained.column
-            found = effects(model.ensemble.explained, wanted, model.profiles, column)
-            parts.append(reasons(found, wanted, model.schema, model.profiles, file.options.reasons))
-    return pd.concat(parts)

@@ -15,6 +15,7 @@ from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.randomisation import require_a_campaign
 from churnflow.evaluation.runner import Resources
 from churnflow.io.write import atomic
+from churnflow.learners.warm_up import compile_kernels
 from churnflow.options.search import TuneOptions
 from churnflow.options.studies import (
     ChurnStudyOptions,
@@ -88,6 +89,8 @@ class Study:
         if search := self._search():
             link = self._views(run).trials(*search)
             self.resources.progress.note(f"{_in_the_ui('Watch the trials')}: {link}")
+        if self.resources.threads > 1:
+            compile_kernels(self.resources.progress)
         return replace(self.resources, log_trial=partial(log_trial, run))
 
     def publish(self, run: Run, result: StudyResult) -> CommandResult:

@@ -35,6 +35,14 @@ class HoldoutSplit:
     random: bool = False
     """Whether the test rows were drawn from the same population as the training rows."""
 
+    @property
+    def blanks(self) -> dict[str, int]:
+        """In each of the extra columns, on both sides."""
+        train, test = self.train.extra_columns, self.test.extra_columns
+        return {
+            name: int(np.isnan(train[name]).sum() + np.isnan(test[name]).sum()) for name in train
+        }
+
 
 def holdout_split(
     dataset: Dataset, test: Dataset | None, seed: int, periods: int = 1

@@ -1,14 +1,21 @@
-"""Where tasks run: on local threads, or on a Dask cluster. Both are joblib backends."""
+"""Where tasks run: on local threads, or on a Dask cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import call
+from typing import Any
 
-from joblib import parallel_config
+from joblib import cpu_count, parallel_config
 
 from churnflow.errors import InputError, StorageError
 from churnflow.evaluation.fit import Rows, native_threads
+from churnflow.options.registry import ScoreOptions
+from churnflow.threads import Item, Result
 
 CONNECT_SECONDS = 10
+
+FED_BY_ONE_READER = 4
+"""More workers would mostly wait for the file, and each holds a chunk of it."""
 
 
 @contextmanager
@@ -24,6 +31,38 @@ def cluster_workers(address: str, rows: Rows) -> Iterator[None]:
 
     Dask may drop the copy of an idle worker, which then fetches it from another worker.
     """
+    with (
+        _client(address) as client,
+        native_threads().limit(limits=1),
+        parallel_config("dask", n_jobs=-1, client=client, scatter=[rows]),
+    ):
+        yield
+
+
+@contextmanager
+def workers_for(
+    work: Callable[[Item], Result], options: ScoreOptions
+) -> Iterator[tuple[Callable[[Item], Result], int]]:
+    """`work`, or a stand-in that has the cluster do it, and how many threads should call that."""
+    jobs = options.jobs or min(int(cpu_count()), FED_BY_ONE_READER)
+    with native_threads().limit(limits=1):
+        if not options.cluster:
+            yield work, jobs
+            return
+        with _client(options.cluster) as client:
+            sent = client.scatter(work, broadcast=True, hash=False)
+
+            def remotely(item: Item) -> Result:
+                result: Result = client.submit(
+                    call, sent, client.scatter(item, hash=False)
+                ).result()
+                return result
+
+            yield remotely, options.jobs or jobs + sum(client.nthreads().values())
+
+
+@contextmanager
+def _client(address: str) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
     except ImportError as error:
@@ -37,13 +76,9 @@ def cluster_workers(address: str, rows: Rows) -> Iterator[None]:
     with client:
         try:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-            with (
-                native_threads().limit(limits=1),
-                parallel_config("dask", n_jobs=-1, client=client, scatter=[rows]),
-            ):
-                yield
+            yield client
         except (CancelledError, KilledWorker, TimeoutError) as error:
             raise StorageError(
-                f"The cluster at {address} has no worker left that can run the folds ({error})."
+                f"The cluster at {address} has no worker left that can do the work ({error})."
                 " Run the same command to resume."
             ) from error

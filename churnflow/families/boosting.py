@@ -1,6 +1,9 @@
 """Gradient boosting."""
 
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from churnflow.families.base import (
     Family,
@@ -13,6 +16,9 @@ from churnflow.families.base import (
 )
 from churnflow.learners.boosting import Boosting
 from churnflow.options.studies import ChurnStudyOptions
+
+FEW_ROWS = 500
+"""Outside the largest class. With more, a second fit of each fold adds nothing to their average."""
 
 
 def search_space(problem: Problem) -> SearchSpace:
@@ -33,12 +39,16 @@ def search_space(problem: Problem) -> SearchSpace:
         "GBM, extra trees": point(16, 10, 0.8, 1.0, True),
         "GBM, 24 leaves": point(24, 5, 0.5, 0.1, False),
     }
-    return SearchSpace(_build, hyperparameters | problem.sampling, initial_trials, cost=5)
+    y = problem.dataset.y
+    build = partial(_build, refit=bool(len(y) - np.bincount(y).max() < FEW_ROWS))
+    return SearchSpace(build, hyperparameters | problem.sampling, initial_trials, cost=3)
 
 
 def _build(num_leaves: int, **params: Any) -> Boosting:
     rate = max(0.05, 0.2 / num_leaves**0.5)  # small trees bear longer steps
-    return Boosting(num_leaves=num_leaves, learning_rate=rate, random_state=None, **params)
+    return Boosting(
+        num_leaves=num_leaves, learning_rate=rate, max_bin=63, random_state=None, **params
+    )
 
 
 def _preset(options: ChurnStudyOptions) -> Boosting:

@@ -72,12 +72,13 @@ def take_snapshot(
         anchor = cutoffs[-1] if company.bare else int(min(first, cutoffs[0]))
         blocks = company.blocks(cutoffs, anchor)
         keys = []
+        progress.begin("Making features", len(company.customers.ids))
         for batch in company.customers.batches(len(cutoffs)):
-            progress.begin(f"Making features: {batch.start / len(company.customers.ids):.0%}")
             if len(cohort := company.subject.cohort(batch, cutoffs, anchor, labelled)):
                 parts.add(rows := _rows(cohort, batch, blocks, recipe.id))
                 labels = [name for name in LABELS if name in cohort]
                 keys.append(rows.select([recipe.id, CUTOFF, *labels]))
+            progress.advance(len(batch))
         tables = company.account()
         counts = {"lines": sum(table["rows"] for table in tables)} | company.subject.counts
         kept = _kept(keys, parts, recipe, counts)

@@ -22,7 +22,7 @@ def drivers_table(model: Model, train: Dataset, base_rate: float | None, seed: i
         model.task.explained,
         [],
     )
-    for name, move in drivers(predict, X, seed).head(SHOWN).items():
+    for name, move in drivers(predict, X, model.profiles, seed).head(SHOWN).items():
         row = {"Column": name, "Weight": f"{100 * move:.1f}"}
         if column is not None:
             risks = dependence(predict, X, profiles[name], seed)[column]
@@ -30,7 +30,9 @@ def drivers_table(model: Model, train: Dataset, base_rate: float | None, seed: i
                 value = model.schema.spell(name, risks.index[place])
                 row[heading] = f"{value} ({risks.iloc[place]:.1%})"
         rows.append(row)
-    caption = f"Weight is how many points a customer's {noun} moves when the column is shuffled."
+    caption = (
+        f"Weight is how many points a customer's {noun} moves if the value were a typical one."
+    )
     if column is not None:
         caption += f" In brackets is the mean {noun} if everyone had that value."
     caption += " These are associations, not causes."

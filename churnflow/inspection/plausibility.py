@@ -4,6 +4,7 @@ The audit tries each column alone. A leak that takes several shows only in the m
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import UNTESTED, second_class
 from churnflow.inspection.reasons import Predict, drivers
 from churnflow.learners import RandomForest
+from churnflow.learners.base import probabilities_of
 from churnflow.metrics.multiclass import mean_auc
+from churnflow.model.profile import ColumnProfile
 from churnflow.report.text import listed
 from churnflow.tasks import Task
 
@@ -82,7 +85,7 @@ def doubts_of_leader(task: Task, comparison: Comparison) -> list[str]:
         return []
     train, test = (dataset.take(rows) for rows in (~leader.folds[0].tested, leader.folds[0].tested))
     forest = RandomForest(STAND_IN_TREES, max_features=0.5).fit(train.X, train.y)
-    return [doubt(reason, forest.predict_proba, test.X, test.y, seed=0)]
+    return [doubt(reason, partial(probabilities_of, forest), test.X, test.y, seed=0)]
 
 
 def doubt(reason: str, predict: Predict, X: pd.DataFrame, y: Ints, seed: int) -> str:
@@ -99,7 +102,8 @@ def doubt(reason: str, predict: Predict, X: pd.DataFrame, y: Ints, seed: int) ->
             shuffled[name] = donors[name].array
         return mean_auc(y, predict(shuffled))
 
-    moves = drivers(predict, X, seed).head(MOST_NAMED)
+    profiles = [ColumnProfile.of(cells) for _, cells in X.items()]
+    moves = drivers(predict, X, profiles, seed).head(MOST_NAMED)
     count = int((moves >= NAMED_SHARE * moves.iloc[0]).sum())
     while (rest := auc_without(moves.index[:count])) > ORDINARY_AUC and count < len(moves):
         count += 1

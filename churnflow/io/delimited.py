@@ -1,6 +1,7 @@
 """CSV and its relatives, read block by block with every column as text."""
 
 import csv
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -48,12 +49,20 @@ def read_delimited(path: Path, options: FileOptions, wanted: Collection[str]) ->
         with open_text(path, encoding) as stream:
             for table, lines in _blocks(stream, path.name, options, wanted):
                 cells = table.to_pandas(types_mapper=pd.ArrowDtype)
-                yield RawTable(cells, path.name, lines, "line", notes)
+                yield RawTable(
+                    cells, path.name, lines, "line", notes, share_read=_share(stream, path)
+                )
     except UnicodeError as error:
         raise InputError(
             f"{path.name}{_undecodable_line(path, encoding)} is not {encoding} text. "
             "Name the file's encoding with --encoding."
         ) from error
+
+
+def _share(stream: IO[str], path: Path) -> float:
+    with suppress(OSError):  # some decompressors do not show their file
+        return os.lseek(stream.fileno(), 0, os.SEEK_CUR) / path.stat().st_size
+    return 0.0
 
 
 def _encoding_of(path: Path) -> str:

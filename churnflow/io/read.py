@@ -19,7 +19,6 @@ from churnflow.io.delimited import read_delimited
 from churnflow.io.formats import TEXT, format_of
 from churnflow.io.limits import SizeCheck, check_size
 from churnflow.io.raw_column import RawColumn, text_of
-from churnflow.io.sql.read import read_database
 from churnflow.io.table import RawTable
 from churnflow.io.totals import is_totals
 from churnflow.options.files import FileOptions
@@ -93,6 +92,8 @@ def _blocks(
     if isinstance(data, Frame):
         blocks = typed_files.read_frame(data, wanted, check, CHUNK_CELLS)
     elif isinstance(data, Database):
+        from churnflow.io.sql.read import read_database
+
         blocks = read_database(data, wanted)
     else:
         blocks = _file_blocks(data, options, wanted, check)

@@ -26,6 +26,8 @@ class RawTable:
     """Warnings about how the file was read."""
     source: str | None = None
     """The file's resolved path, or the database and its table. None for a DataFrame."""
+    share_read: float = 0.0
+    """How much of the source ends with these rows, where that is known."""
     reread: Callable[[], Iterable["RawTable"]] | None = None
     """For a chunk, reads all of its file again: other rows may settle what these leave open."""
     file_evidence: dict[str, dict[str, set[str]]] = field(default_factory=dict)

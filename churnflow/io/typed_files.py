@@ -5,6 +5,8 @@ import json
 import re
 import struct
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +37,8 @@ def read_frame(
     check(raw.name, *raw.cells.shape)
     raw.require(wanted)
     size = cells // max(raw.cells.shape[1], 1) + 1
-    return (raw.take(slice(first, first + size)) for first in range(0, len(raw), size))
+    blocks = (raw.take(slice(first, first + size)) for first in range(0, len(raw), size))
+    return (replace(block, share_read=block.lines[-1] / len(raw)) for block in blocks)
 
 
 def read_arrow(
@@ -43,24 +46,27 @@ def read_arrow(
 ) -> Iterator[RawTable]:
     """The rows of a Parquet or Feather file, in blocks."""
     first = 1
-    for batch in _batches(kind, path, check):
+    for batch, rows in _batches(kind, path, check):
         names = headers.column_names(batch.schema.names, path.name)
         headers.require(wanted, names, path.name)
         table = batch.rename_columns(names)
         cells = table.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-        yield RawTable(cells, path.name, np.arange(first, first + len(cells)))
-        first += len(cells)
+        lines, first = np.arange(first, first + len(cells)), first + len(cells)
+        yield RawTable(cells, path.name, lines, share_read=(first - 1) / max(rows, 1))
 
 
-def _batches(kind: str, path: Path, check: SizeCheck) -> Iterator[pa.RecordBatch]:
+def _batches(kind: str, path: Path, check: SizeCheck) -> Iterator[tuple[pa.RecordBatch, float]]:
+    """Each with the file's number of rows, which Feather does not state."""
     if kind == "Feather":
         with pa.ipc.open_file(seekable(path)) as file:
-            yield from map(file.get_batch, range(file.num_record_batches))
+            yield from zip(map(file.get_batch, range(file.num_record_batches)), repeat(np.inf))
     else:
         with pa.parquet.ParquetFile(seekable(path), pre_buffer=False, buffer_size=1 << 16) as file:
             check(path.name, file.metadata.num_rows, len(file.schema_arrow))
             size = BLOCK_CELLS // max(len(file.schema_arrow), 1)
-            yield from file.iter_batches(size, use_threads=False)
+            yield from zip(
+                file.iter_batches(size, use_threads=False), repeat(file.metadata.num_rows)
+            )
 
 
 def read_whole(

@@ -10,6 +10,7 @@ from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -79,25 +80,43 @@ def _suffix(path: Path) -> str:
 def _write_csv(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
     """Lines are joined in Arrow: pandas' writer is slower, and Arrow's own quotes every text."""
     opener = gzip.open if _suffix(path) == ".csv.gz" else open
-    with opener(path, "wt", encoding="utf-8", newline="") as file:
-        file.write(",".join(_csv_cells(pd.Series(first.columns, dtype="str")).to_pylist()) + "\n")
+    with opener(path, "wb") as file:
+        names = _csv_cells(pd.Series(first.columns, dtype="str")).to_pylist()
+        file.write(f"{','.join(names)}\n".encode())
         for chunk in chain([first], rest):
             for start in range(0, len(chunk), CSV_ROWS):
                 part = chunk.iloc[start : start + CSV_ROWS]
                 columns = [_csv_cells(cells) for _, cells in part.items()]
-                file.write("\n".join(pc.binary_join_element_wise(*columns, ",").to_pylist()) + "\n")
+                lines = pc.binary_join_element_wise(*columns, ",")
+                text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+                file.writelines([text[0].as_buffer(), b"\n"])
 
 
 def _csv_cells(column: pd.Series) -> pa.Array:
     """Text gets an apostrophe if it would run as a formula, and quotes if it needs them."""
     if column.dtype.kind in "iuf":
-        return pa.array(column, from_pandas=True).cast(pa.string()).fill_null("")
-    texts = column.astype("str")
+        return _numbers(column)
+    cells = column.astype("str") if column.dtype == object else column
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    texts = pd.Series(distinct).astype("str")
     runs = texts.str.contains(FORMULA) & ~texts.str.fullmatch(EXPONENT)
     texts = texts.mask(runs, "'" + texts)
     quoted = '"' + texts.str.replace('"', '""') + '"'
     texts = texts.mask(texts.str.contains(r'[",;\t\r\n]'), quoted)
-    return pa.array(texts).cast(pa.string()).fill_null("")
+    return _strings(texts).take(codes)
+
+
+def _numbers(column: pd.Series) -> pa.Array:
+    """Arrow would give a phone number an exponent, where a blank has made its column float."""
+    texts, values = _strings(column), column.to_numpy(float, na_value=np.nan)
+    long = (np.abs(values) >= 1e9) & (np.abs(values) < 2**53) & (values == np.floor(values))
+    whole = pa.array(values[long].astype(np.int64)).cast(pa.string())
+    return pc.replace_with_mask(texts, long, whole) if long.any() else texts
+
+
+def _strings(column: pd.Series) -> pa.Array:
+    whole = pa.table([pa.array(column, from_pandas=True)], [""])[0].combine_chunks()
+    return whole.cast(pa.string()).fill_null("")
 
 
 def _write_parquet(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:

@@ -13,12 +13,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs
+from scipy.special import softmax
 from scipy.stats import entropy
 from sklearn.utils import check_random_state
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
-from churnflow.learners.base import TableClassifier, in_threads
+from churnflow.learners.base import TableClassifier
 from churnflow.learners.bayes import IntervalEncoding, fit_bayes
 from churnflow.learners.checks import (
     check_count,
@@ -32,9 +33,10 @@ from churnflow.learners.linear.design import Design
 from churnflow.learners.linear.encoding import LogitEncoding
 from churnflow.learners.linear.likelihood import fit_logit
 from churnflow.learners.linear.permutation import votes_lost
-from churnflow.learners.linear.products import add_probabilities, probabilities
+from churnflow.learners.linear.products import add_probabilities, probabilities, scores_without
 from churnflow.metrics import wpcc
 from churnflow.metrics.checks import as_share
+from churnflow.threads import in_threads
 
 MEMBER_RIDGE = 1.0
 MEMBER_TOLERANCE = 3e-4
@@ -105,6 +107,18 @@ class Bagging(TableClassifier):
 
         parts = np.array_split(table, effective_n_jobs(self.n_jobs))
         return np.vstack(list(in_threads(vote, parts, self.n_jobs)))
+
+    def _without_each(self, table: Floats, typical: Floats) -> Floats:
+        design, usual = map(self._encoding.design, (table, typical))
+        sums = np.zeros((len(self.classes_), len(table)))
+        changes = np.zeros((len(sums), table.shape[1], len(table)))
+        for features, coefficients, _ in self._kept:
+            own = design.select(features)
+            shares = probabilities(own, coefficients)
+            scores = scores_without(own, usual.select(features), coefficients, features)
+            changes[:, features] += softmax(scores, axis=0) - shares[:, None]
+            sums += shares
+        return np.moveaxis(sums[:, None] + changes, 0, -1) / len(self._kept)
 
     def keeping(self, keep: float, X: Any, y: Any) -> Self:
         """What fitting with `keep` would give, from the same members. X, y: the training rows."""

@@ -5,13 +5,11 @@ rows had, or UNSEEN. A missing cell of either kind is NaN. Only a DataFrame has 
 columns of category, string or object type.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
 from pandas.api.types import infer_dtype, is_numeric_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -29,10 +27,43 @@ from churnflow.errors import InputError
 from churnflow.learners.levels import level_codes, levels_of
 from churnflow.metrics.checks import check_several_classes, column_positions
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+Derived = TypeVar("Derived")
 
 NUMERIC_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+class SharedTable:
+    """A DataFrame that several estimators read, one after the other.
+
+    They get one matrix, in which a column is coded again only if its levels differ from the last.
+    """
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self._matrix = np.empty(0)
+        self._codings: dict[int, tuple[list[str] | None, bool]] = {}
+        self._derived: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
+        """Whatever else several estimators would derive alike."""
+        derived: Derived = self._derived[key] if key in self._derived else derive()
+        self._derived[key] = derived
+        return derived
+
+    def matrix(self, column_levels: Sequence[list[str] | None], *, literal: bool) -> Floats:
+        if is_new := not self._codings:
+            self._matrix = np.empty(self.frame.shape, order="F")
+        for position, levels in enumerate(column_levels):
+            if self._codings.get(position) != (levels, literal):
+                self._codings[position], cells = (levels, literal), self.frame.iloc[:, position]
+                self._matrix[:, position] = (
+                    _numbers(cells)
+                    if levels is None
+                    else level_codes(cells, levels, literal=literal)
+                )
+        if is_new:
+            check_array(self._matrix, ensure_all_finite="allow-nan", input_name="X")
+        return self._matrix
 
 
 class TableEstimator(BaseEstimator):
@@ -57,13 +88,14 @@ class TableEstimator(BaseEstimator):
             self.levels_ = [None] * matrix.shape[1]
             return matrix
         self.levels_ = [_levels_of(column) for _, column in X.items()]
-        return self._encoded(X)
+        return self._encoded(SharedTable(X))
 
     def _read_table(self, X: Any) -> Floats:
         """Return a later table as a matrix, coded as the training table was."""
         check_is_fitted(self)
-        matrix = self._validated(X, reset=False)
-        return self._encoded(X) if matrix is None else matrix
+        table = X if isinstance(X, SharedTable) else SharedTable(X)
+        matrix = self._validated(table.frame, reset=False)
+        return self._encoded(table) if matrix is None else matrix
 
     def _learn_classes(self, y: Any, table: Any) -> Ints:
         """Set `classes_`, and return each row's position in it."""
@@ -91,16 +123,8 @@ class TableEstimator(BaseEstimator):
         )
         return matrix
 
-    def _encoded(self, X: pd.DataFrame) -> Floats:
-        matrix = np.empty(X.shape, order="F")
-        for position, ((_, column), levels) in enumerate(zip(X.items(), self.levels_, strict=True)):
-            matrix[:, position] = (
-                _numbers(column)
-                if levels is None
-                else level_codes(column, levels, literal=self._literal_levels)
-            )
-        check_array(matrix, ensure_all_finite="allow-nan", estimator=self, input_name="X")
-        return matrix
+    def _encoded(self, table: SharedTable) -> Floats:
+        return table.matrix(self.levels_, literal=self._literal_levels)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -144,6 +168,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         estimator._restore_fitted(state)
         return estimator
 
+    def _without_each(self, table: Floats, typical: Floats) -> Floats:
+        """(features, rows, classes): see `probabilities_of`."""
+        raise NotImplementedError(f"{type(self).__name__} cannot be explained.")
+
     def _fitted_state(self) -> State:
         raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
 
@@ -151,22 +179,22 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
 
 
+def probabilities_of(learner: TableClassifier, X: Any, typical: Any = None) -> Floats:
+    """Given `typical` rows, all of X comes once for each column, with that column averaged out.
+
+    That is, the column takes each of its typical values, and a model's log-odds, votes or
+    effects are averaged over them. Learners work out only the terms or trees that this changes.
+    """
+    if typical is None:
+        return np.asarray(learner.predict_proba(X))
+    tables = learner._without_each(learner._read_table(X), learner._read_table(typical))
+    return tables.reshape(-1, len(learner.classes_))
+
+
 def columns_of(table: Floats) -> Iterator[Floats]:
     """Each column as contiguous float64. Taking several at once reads a row-major table once."""
     for first in range(0, table.shape[1], 8):
         yield from np.ascontiguousarray(table[:, first : first + 8].T, np.float64)
-
-
-def in_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
-) -> Iterator[Result]:
-    """`map(work, items)` on up to `n_jobs` threads, which kernels let run at once."""
-    threads = min(effective_n_jobs(n_jobs), len(items))
-    if threads <= 1:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, items)
 
 
 def _levels_of(column: pd.Series) -> list[str] | None:

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import lightgbm
+import joblib
 import numpy as np
+from scipy.special import expit, softmax
 
-from churnflow.arrays import Floats, Mask, State
+from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.learners.base import TableClassifier
+from churnflow.learners.boosted_trees import BoostedTrees
 from churnflow.learners.folds import group_codes, validation_rows
 
 PATIENCE = 1.5
@@ -24,13 +26,18 @@ SHARED_PARAMS: State = {
     "verbosity": -1,
 }
 
+KEPT_TABLES = 5
+
+_LATEST: dict[str, Any] = {}
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Boosting(TableClassifier):
     """LightGBM with log loss.
 
     With `early_stopping`, `n_estimators` is a ceiling: the number of rounds is found on a fifth of
-    the rows, and the model is then fitted again on all of them.
+    the rows, and the model is then fitted again on all of them. Without `refit` it is found on a
+    tenth, and that model is kept.
     """
 
     num_leaves: int = 8
@@ -41,46 +48,48 @@ class Boosting(TableClassifier):
     colsample: float = 0.5
     reg_lambda: float = 5.0
     extra_trees: bool = False
+    max_bin: int = 255
     early_stopping: bool = True
+    refit: bool = True
     random_state: int | None = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Boost. With `groups`, a label for each row, validation rows are whole groups."""
         matrix, codes = self._learn(X, y)
-        params = self._params()
         categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
-        # A bare matrix keeps users' column names, which LightGBM may refuse, away from it.
-        rows = lightgbm.Dataset(matrix, codes, categorical_feature=categories, params=params)
+        binning = SHARED_PARAMS | {"max_bin": self.max_bin, "seed": self.random_state or 0}
+        rows = _binned(matrix, codes, categories, binning)
 
-        groups = group_codes(groups, len(codes))
-        validation = validation_rows(codes, groups, np.random.default_rng(self.random_state))
-        rounds = self.n_estimators
-        if self.early_stopping and validation.any():
-            rounds = self._best_rounds(params, rows, validation)
-        self.booster_ = lightgbm.train(params, rows, rounds)
+        random, parts = np.random.default_rng(self.random_state), 5 if self.refit else 10
+        validation = validation_rows(codes, group_codes(groups, len(codes)), random, parts)
+        validation &= self.early_stopping
+        booster = self._boost(rows, self.n_estimators, validation)
+        if self.refit and validation.any():
+            # The final fit has more rows, so it can take more rounds before it overfits.
+            rounds = round(max(booster.best_iteration, 1) / (1 - validation.mean()))
+            booster = self._boost(rows, min(self.n_estimators, rounds), np.zeros_like(validation))
+        self.trees_ = BoostedTrees(booster.model_to_string())
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        matrix = self._read_table(X)
-        predicted = np.asarray(self.booster_.predict(matrix, num_threads=1))
-        return np.column_stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted
+        table = self._read_table(X)
+        return _probabilities(self.trees_.margins(table))
 
-    def _best_rounds(self, params: State, rows: lightgbm.Dataset, validation: Mask) -> int:
-        trial = lightgbm.train(
-            params,
-            rows.subset(np.flatnonzero(~validation).tolist()),
-            self.n_estimators,
-            valid_sets=[rows.subset(np.flatnonzero(validation).tolist())],
-            callbacks=[
-                lightgbm.early_stopping(round(PATIENCE / self.learning_rate), verbose=False)
-            ],
-        )
-        # The final fit has more rows, so it can take more rounds before it overfits.
-        return min(self.n_estimators, round(max(trial.best_iteration, 1) / (1 - validation.mean())))
+    def _without_each(self, table: Floats, typical: Floats) -> Floats:
+        return _probabilities(self.trees_.margins_without(table, typical))
+
+    def _boost(self, rows: Any, rounds: int, validation: Mask) -> Any:
+        """Training takes a copy of its rows, as other threads may be using them."""
+        import lightgbm  # which predicting does without
+
+        train, test = (np.flatnonzero(each).tolist() for each in (~validation, validation))
+        stop = lightgbm.early_stopping(round(PATIENCE / self.learning_rate), verbose=False)
+        stopping: State = {"valid_sets": [rows.subset(test)], "callbacks": [stop]} if test else {}
+        return lightgbm.train(rows.params | self._params(), rows.subset(train), rounds, **stopping)
 
     def _params(self) -> State:
         classes = len(self.classes_)
-        return SHARED_PARAMS | {
+        return {
             "objective": "binary" if classes == 2 else "multiclass",
             "num_class": 1 if classes == 2 else classes,
             "num_leaves": self.num_leaves,
@@ -91,11 +100,31 @@ class Boosting(TableClassifier):
             "feature_fraction": self.colsample,
             "lambda_l2": self.reg_lambda,
             "extra_trees": self.extra_trees,
-            "seed": self.random_state or 0,
         }
 
     def _fitted_state(self) -> State:
-        return {"lightgbm_text": self.booster_.model_to_string()}
+        return {"lightgbm_text": self.trees_.text}
 
     def _restore_fitted(self, state: State) -> None:
-        self.booster_ = lightgbm.Booster(model_str=state["lightgbm_text"])
+        self.trees_ = BoostedTrees(state["lightgbm_text"])
+
+
+def _binned(matrix: Floats, codes: Ints, categories: list[int], params: State) -> Any:
+    """LightGBM's bins of the rows. The latest are kept, as trials come back to the same folds."""
+    import lightgbm
+
+    key = joblib.hash([matrix, codes, categories, params], "sha1")
+    if (rows := _LATEST.pop(key, None)) is None:
+        # A bare matrix keeps users' column names, which LightGBM may refuse, away from it.
+        rows = lightgbm.Dataset(matrix, codes, categorical_feature=categories, params=params)
+        rows.construct()
+    _LATEST[key] = rows
+    for old in list(_LATEST)[:-KEPT_TABLES]:
+        _LATEST.pop(old, None)
+    return rows
+
+
+def _probabilities(margins: Floats) -> Floats:
+    """The classes go from the first axis to the last."""
+    shares = expit([-margins[0], margins[0]]) if len(margins) == 1 else softmax(margins, axis=0)
+    return np.asarray(np.moveaxis(shares, 0, -1))

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.errors import InputError
@@ -16,7 +16,7 @@ from churnflow.learners.linear.design import Design
 from churnflow.learners.linear.encoding import LogitEncoding
 from churnflow.learners.linear.lbfgs import minimise
 from churnflow.learners.linear.likelihood import EXACT, MIN_RIDGE, Ridge, preconditioner
-from churnflow.learners.linear.products import class_scores, project
+from churnflow.learners.linear.products import class_scores, project, scores_without
 
 Columns = Sequence[str | int]
 
@@ -88,6 +88,24 @@ class ConditionalLogit(TableClassifier):
         """Each row's probability of each class, which is zero for one that is not available."""
         choices = self._choices(self._read_table(X))
         return np.exp(choices.log_probabilities(self.beta_, self._coefficients)).T
+
+    def _without_each(self, table: Floats, typical: Floats) -> Floats:
+        """The choice set stays the row's own."""
+        own, usual, columns = (
+            self._choices(table),
+            self._choices(typical),
+            self._individual_columns(),
+        )
+        scores = class_scores(own.individual, self._coefficients)[:, None].repeat(table.shape[1], 1)
+        scores[:, columns] = scores_without(
+            own.individual, usual.individual, self._coefficients, np.arange(len(columns))
+        )
+        scores += np.tensordot(self.beta_, own.attributes, 1)[:, None]
+        changes = usual.attributes.mean(axis=2, keepdims=True) - own.attributes
+        for beta, columns, change in zip(self.beta_, self._attribute_columns, changes, strict=True):
+            scores[np.arange(len(columns)), columns] += beta * change
+        shares = softmax(np.where(own.available[:, None], scores, -np.inf), axis=0)
+        return np.asarray(shares).transpose(1, 2, 0)
 
     def _set_coefficients(self, beta: Floats, coefficients: Floats) -> None:
         self.beta_, self._coefficients = beta, coefficients

@@ -59,14 +59,16 @@ def held_out_rows(
     return [folds == fold for fold in np.unique(folds)]
 
 
-def validation_rows(labels: Ints, groups: Ints | None, random: np.random.Generator) -> Mask:
-    """A stratified fifth of the rows, without the classes that are too small to spare one."""
+def validation_rows(
+    labels: Ints, groups: Ints | None, random: np.random.Generator, parts: int = N_FOLDS
+) -> Mask:
+    """One of `parts` stratified parts, without the classes that are too small to spare a row."""
     sizes = np.bincount(labels)[labels]
     if groups is None:
-        return np.asarray(_random_ranks(labels, random) < sizes // N_FOLDS)
-    folds = _inner_folds(labels, groups, random)
+        return np.asarray(_random_ranks(labels, random) < sizes // parts)
+    folds = _inner_folds(labels, groups, random, parts)
     # With few groups, not every fold has the rarest class.
-    return np.asarray((folds == folds[sizes.argmin()]) & (sizes >= N_FOLDS))
+    return np.asarray((folds == folds[sizes.argmin()]) & (sizes >= parts))
 
 
 def stratified_sample(labels: Ints, size: int, random: np.random.Generator) -> Ints:
@@ -76,13 +78,15 @@ def stratified_sample(labels: Ints, size: int, random: np.random.Generator) -> I
     return np.sort(np.argsort(quantiles, kind="stable")[:size])
 
 
-def _inner_folds(labels: Ints, groups: Ints | None, random: np.random.Generator) -> Ints:
+def _inner_folds(
+    labels: Ints, groups: Ints | None, random: np.random.Generator, count: int = N_FOLDS
+) -> Ints:
     """Each row's fold. A class that would lie in one fold is split by row, so that all learn it."""
-    folds = stratified_group_folds(labels, groups, N_FOLDS, random)
+    folds = stratified_group_folds(labels, groups, count, random)
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
         if np.ptp(folds[rows]) == 0:
-            folds[rows] = random.permutation(len(rows)) % N_FOLDS
+            folds[rows] = random.permutation(len(rows)) % count
     return folds
 
 

@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from churnflow.arrays import Floats, State
 from churnflow.learners.base import TableClassifier
@@ -11,7 +12,7 @@ from churnflow.learners.checks import as_weights, check_number, stored_floats
 from churnflow.learners.convergence import warn_unless
 from churnflow.learners.linear.encoding import LogitEncoding
 from churnflow.learners.linear.likelihood import EXACT, fit_logit
-from churnflow.learners.linear.products import probabilities
+from churnflow.learners.linear.products import probabilities, scores_without
 
 
 @dataclass(eq=False, repr=False)
@@ -69,6 +70,11 @@ class MultinomialLogit(TableClassifier):
         """Each row's probability of each class, in the order of `classes_`."""
         table = self._read_table(X)
         return probabilities(self._encoding.design(table), self._coefficients).T
+
+    def _without_each(self, table: Floats, typical: Floats) -> Floats:
+        design, usual = map(self._encoding.design, (table, typical))
+        scores = scores_without(design, usual, self._coefficients, np.arange(table.shape[1]))
+        return np.asarray(softmax(scores, axis=0)).transpose(1, 2, 0)
 
     def _set_coefficients(self, coefficients: Floats) -> None:
         self._coefficients = coefficients

@@ -15,7 +15,7 @@ from churnflow.data.fingerprints import Fingerprints
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.model.ensemble import Ensemble
-from churnflow.model.profile import ColumnProfile
+from churnflow.model.profile import ColumnProfile, typical_rows
 from churnflow.options.files import AsOfOptions
 from churnflow.policy.base import Policy
 from churnflow.schema.schema import Schema
@@ -55,6 +55,10 @@ class Model:
         if schema.id and (id := raw.find(schema.id)):
             table.insert(0, schema.id, _returned_ids(raw.cells[id]), allow_duplicates=True)
         return table.set_axis(frame.index)
+
+    def warm_up(self) -> None:
+        """Compile what predicting needs, so that no request waits for that."""
+        self.ensemble.scores(typical_rows(self.profiles, 1))
 
     @property
     def sign(self) -> int:

@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 
 from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.families import FAMILIES
-from churnflow.learners.base import TableClassifier
+from churnflow.learners.base import SharedTable, TableClassifier, probabilities_of
 from churnflow.learners.resampled import Resampled
 from churnflow.schema.holdings import without_owned
 from churnflow.schema.schema import Schema
@@ -59,13 +59,20 @@ class Ensemble:
     """Added to the log-odds of the folds' average, so that the ranking stays exactly as it was."""
     holdings: Callable[[pd.DataFrame], Mask | None] = lambda X: None
 
-    def scores(self, X: pd.DataFrame) -> Floats:
+    def scores(self, X: pd.DataFrame, typical: pd.DataFrame | None = None) -> Floats:
+        """Given `typical` rows, X comes once for each column, as in `probabilities_of`."""
         owned = self.holdings(X)
-        return shifted(without_owned(self._averaged(X, owned), owned), self.shift)
+        if owned is not None and typical is not None:
+            owned = np.tile(owned, (X.shape[1], 1))
+        return shifted(without_owned(self._averaged(X, typical, owned), owned), self.shift)
 
-    def _averaged(self, X: pd.DataFrame, owned: Mask | None) -> Floats:
+    def _averaged(
+        self, X: pd.DataFrame, typical: pd.DataFrame | None, owned: Mask | None
+    ) -> Floats:
+        shared = [SharedTable(each) for each in (X, typical) if each is not None]
+
         def scores(learners: Sequence[TableClassifier]) -> list[Floats]:
-            tables = (without_owned(learner.predict_proba(X), owned) for learner in learners)
+            tables = (without_owned(probabilities_of(each, *shared), owned) for each in learners)
             return list(map(self.task.to_scores, tables))
 
         if not len(X):
@@ -76,9 +83,9 @@ class Ensemble:
         by_fold = zip(*by_member, strict=True)
         return np.asarray(np.mean([self.blend.apply(scores(each)) for each in by_fold], axis=0))
 
-    def explained(self, X: pd.DataFrame) -> Floats:
+    def explained(self, X: pd.DataFrame, typical: pd.DataFrame | None = None) -> Floats:
         """What reasons and drivers are about, in columns, whatever the task."""
-        return self.task.to_explained(self.scores(X))
+        return self.task.to_explained(self.scores(X, typical))
 
     def to_state(self) -> State:
         return {

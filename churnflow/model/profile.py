@@ -1,5 +1,6 @@
 """What each feature looked like in training. Drift is judged against it, and reasons use it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.data.dataset import Dataset
+from churnflow.learners.intervals import interval_codes
 from churnflow.metrics.weights import class_weights
 from churnflow.model.growth import GROWING_NAME, growing_columns
 
@@ -51,12 +53,19 @@ class ColumnProfile:
 
     def histogram(self, cells: pd.Series, weights: Floats | None = None) -> Array:
         if self.edges is None:
-            bins, size = pd.Index(self.levels).get_indexer(cells), len(self.levels or ())
+            categories, size = cells.cat.categories, len(self.levels or ())
+            bins = np.append(BLANK, pd.Index(self.levels).get_indexer(categories) + 2)
+            codes = cells.cat.codes.to_numpy(int) + 1
         else:
-            values, size = cells.to_numpy(), len(self.edges)
-            inside = (values >= self.edges[0]) & (values <= self.edges[-1])
-            bins = np.where(inside, np.searchsorted(self.edges, values), -1)
-        return np.bincount(np.where(cells.isna(), BLANK, bins + 2), weights, minlength=size + 2)
+            cuts, size = (
+                np.append(np.nextafter(self.edges[0], -np.inf), self.edges),
+                len(self.edges),
+            )
+            bins = np.r_[BLANK, NOVEL, np.arange(size) + 2, NOVEL]
+            codes = interval_codes(cells.to_numpy(), cuts)
+        return np.bincount(bins, np.bincount(codes, weights, len(bins)), size + 2).astype(
+            int if weights is None else float
+        )
 
     @property
     def expected_novelties(self) -> float:
@@ -79,12 +88,19 @@ class ColumnProfile:
         places = (np.arange(count) + 0.5) / count * self.counts.sum()
         return np.asarray(values[np.searchsorted(self.counts.cumsum(), places)])
 
+    def column_of(self, values: Array) -> Array | pd.Categorical:
+        return values if self.levels is None else pd.Categorical(values)
+
     def to_state(self) -> State:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         return cls(**state)
+
+
+def typical_rows(profiles: Sequence[ColumnProfile], count: int) -> pd.DataFrame:
+    return pd.DataFrame({each.name: each.column_of(each.typical(count)) for each in profiles})
 
 
 def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfile]:

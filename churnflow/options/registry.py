@@ -85,6 +85,10 @@ class ScoreOptions(OutputOptions, DatabaseOptions, AsOfOptions):
     """Share of those worth calling to hold out at random, so that the effect can be measured."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seed of the control group. Each list gets another draw in any case."""
+    jobs: int | None = Field(None, ge=1)
+    """Workers. By default one a core, up to four. Results do not depend on it."""
+    cluster: str | None = None
+    """Address of a Dask scheduler to predict on."""
     strict: bool = False
     """Make drift an error."""
     allow_drift: Names = ()

@@ -25,12 +25,17 @@ class Policy(ABC):
     def warnings(self) -> list[str]:
         return []
 
-    def blank_warnings(self, *parts: Mapping[str, Floats]) -> list[str]:
-        """Of blanks in the value columns of these parts of a table."""
+    @property
+    def most_calls(self) -> int | None:
+        """No customer of a lower rank is called. None if rank does not matter."""
+        return None
+
+    def blank_warnings(self, blanks: Mapping[str, int]) -> list[str]:
+        """Given the number of blanks in each value column."""
         return [
-            f"{blanks:,} rows have no {name!r}. That counts as 0, so they are not called."
+            f"{blanks[name]:,} rows have no {name!r}. That counts as 0, so they are not called."
             for name in self.value_columns
-            if (blanks := sum(int(np.isnan(part[name]).sum()) for part in parts))
+            if blanks[name]
         ]
 
     @abstractmethod
@@ -45,8 +50,12 @@ class Policy(ABC):
         """Which of these rows would be called, if they stood for a campaign over `customers`."""
         return None
 
-    def outlook(self, ranked: pd.DataFrame, listed: int) -> tuple[dict[str, float], list[str]]:
-        """The figures to expect of a list's first `listed` rows, and sentences that tell them."""
+    def calls_in(self, decided: pd.DataFrame) -> Floats:
+        """Their number, and their expected profit."""
+        return np.zeros(2)
+
+    def outlook(self, listed: pd.DataFrame, unlisted: Floats) -> tuple[dict[str, float], list[str]]:
+        """The figures to expect of a list, and sentences. `unlisted` is `calls_in` the rest."""
         return {}, []
 
     @abstractmethod

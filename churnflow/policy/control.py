@@ -19,11 +19,10 @@ POWER = 0.8
 MOST_CUSTOMERS = 1e9
 
 
-def with_controls(ranked: pd.DataFrame, top: int | None, share: float, seed: str) -> pd.DataFrame:
+def with_controls(ranked: pd.DataFrame, share: float, seed: str) -> pd.DataFrame:
     """The draw depends on the customers and their probabilities, so each list has its own, and
     scoring the same file again gives the same one. The first column names the customers."""
-    chosen = ranked.iloc[:top].loc[lambda listed: listed[CALL]]
-    chosen = chosen.sort_values(["probability", ranked.columns[0]])
+    chosen = ranked[ranked[CALL]].sort_values(["probability", ranked.columns[0]])
     content = chosen.iloc[:, 0].to_csv(index=False) + str(chosen["probability"].round(6).tolist())
     random = np.random.default_rng(list(blake2b(f"{seed} {content}".encode()).digest()))
     count = math.ceil(round(share * len(chosen), 6))

@@ -73,6 +73,11 @@ class CallPolicy(Policy):
         return [f"{rests}: {self.placeholder_flags}."] if self.placeholders else []
 
     @property
+    def most_calls(self) -> int | None:
+        cost = (1 - self.control) * (self.offer_cost + self.contact_cost)
+        return int(self.budget / cost) + 1 if self.budget is not None and cost else None
+
+    @property
     def placeholder_flags(self) -> str:
         return listed(f"{flag(name)} {self.terms[name]:g}" for name in self.placeholders)
 
@@ -160,12 +165,8 @@ class CallPolicy(Policy):
             calls = ranked["rank"] * (1 - self.control)
             called = called & (calls * (self.offer_cost + self.contact_cost) <= self.budget)
         unpaid = "calls" if self.cut is None else f"calls worth under {number(self.cut, 2)}"
-        why = np.select(
-            [called | (expected < BREAK_EVEN), worthwhile],
-            ["", "the budget is spent"],
-            f"{unpaid} did not pay in training",
-        )
-        reasons = pd.Series(why, ranked.index, "str").replace("", None)
+        why = pd.array([None, "the budget is spent", f"{unpaid} did not pay in training"], "str")
+        reasons = why.take(np.select([called | (expected < BREAK_EVEN), worthwhile], [0, 1], 2))
         return ranked.assign(**{CALL: called, WHY_NOT: reasons})
 
     def called(self, rows: Dataset, scores: Floats, customers: int) -> Mask:
@@ -179,21 +180,20 @@ class CallPolicy(Policy):
         """The cut was chosen for the old probabilities."""
         return replace(self, cut=BREAK_EVEN)
 
-    def outlook(self, ranked: pd.DataFrame, listed: int) -> tuple[dict[str, float], list[str]]:
-        called, beyond = (
-            part["expected_profit"][part[CALL]]
-            for part in (ranked.iloc[:listed], ranked.iloc[listed:])
-        )
-        profit = float(called.sum())
-        sentences = [f"Call {len(called):,} of them, for an expected profit of {profit:,.0f}."]
-        if len(called):
+    def calls_in(self, decided: pd.DataFrame) -> Floats:
+        return np.array([decided[CALL].sum(), decided["expected_profit"][decided[CALL]].sum()])
+
+    def outlook(self, listed: pd.DataFrame, unlisted: Floats) -> tuple[dict[str, float], list[str]]:
+        (calls, profit), (more, more_profit) = self.calls_in(listed), unlisted
+        sentences = [f"Call {calls:,.0f} of them, for an expected profit of {profit:,.0f}."]
+        if calls:
             sentences.append(
                 "That sums the model's probabilities for this file, whereas the report of `run`"
                 " measures profit on past outcomes."
             )
-        if len(beyond):
+        if more:
             sentences.append(
-                f"Below --top, {len(beyond):,} more are worth calling, for {beyond.sum():,.0f}."
+                f"Below --top, {more:,.0f} more are worth calling, for {more_profit:,.0f}."
             )
-        figures = {"calls": len(called), "expected_profit": profit}
-        return figures | {"calls_beyond_top": len(beyond)}, sentences
+        figures = {"calls": int(calls), "expected_profit": float(profit)}
+        return figures | {"calls_beyond_top": int(more)}, sentences

@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
@@ -51,7 +52,8 @@ def draw(chart: Chart) -> bytes:
             case Heatmap():
                 _heatmap(axes, chart)
         image = BytesIO()
-        figure.savefig(image, format="png")
+        # savefig would lay it out twice.
+        FigureCanvasAgg(figure).print_png(image)  # type: ignore[no-untyped-call]
     return image.getvalue()
 
 

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
@@ -17,6 +18,7 @@ from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.schema.dates import read_compact_dates
 from churnflow.schema.levels import PSEUDONYM, Levels, pseudonym
+from churnflow.schema.numbers import plain_numbers
 from churnflow.schema.parsing import DATE, NOTATIONS, NUMBER, Parsed
 from churnflow.schema.rounding import id_column
 from churnflow.schema.units import without_unit
@@ -45,6 +47,14 @@ class Column:
     """What stood before or after every number, such as "gb"."""
     placeholders: tuple[float, ...] = ()
     """Days that stand for no date."""
+
+    def read_from(self, raw: RawTable, options: FileOptions) -> Floats | pd.Categorical:
+        """As `read`, and many times as fast where the cells are plain numbers."""
+        if self.kind == NUMBER.kind and not self.placeholders:
+            values = plain_numbers(raw.cells[raw.require([self.name])[0]])
+            if values is not None:
+                return values
+        return self.read(RawColumn(raw, self.name), options)
 
     def read(self, cells: RawColumn, options: FileOptions) -> Floats | pd.Categorical:
         """One typed value a row."""
@@ -140,7 +150,7 @@ def ids_of(raw: RawTable, name: str) -> Array:
 
 def id_codes(cells: RawColumn) -> Ints:
     """Each row's position among the distinct ids, or -1 if it has none."""
-    keys = pd.Series(id_keys(cells.written.to_pylist()), dtype="str")
+    keys = pd.Series(keys_of(cells.written), dtype="str")
     codes, _ = pd.factorize(keys.mask(keys == ""), sort=True)
     return np.asarray(codes, np.int32)[cells.codes]
 
@@ -158,6 +168,13 @@ def id_keys(ids: Iterable[object]) -> Array:
     >>> id_keys([" 17850.0", 17850, "007", "'=1", "?", "null"]).tolist()
     ['17850', '17850', '007', '=1', '', '']
     """
-    texts = pa.array([tidy(text_of(value)) for value in ids], pa.string())
-    keys = rewrite(texts, (r"^'+\s*([-=+@])", r"\1"), (r"^(-?\d+)\.0$", r"\1"), (NO_ID, ""))
-    return np.asarray(keys.to_numpy(zero_copy_only=False))
+    texts = pa.array(list(map(text_of, ids)), pa.string())
+    return np.asarray(keys_of(texts).to_numpy(zero_copy_only=False))
+
+
+def keys_of(texts: pa.Array) -> pa.Array:
+    """`id_keys` of texts. Most are their own keys."""
+    odd = matches(texts, rf"^'|[^!-~]|\.0$|{NO_ID}")
+    tidied = pa.array(list(map(tidy, texts.filter(odd).to_pylist())), pa.string())
+    keys = rewrite(tidied, (r"^'+\s*([-=+@])", r"\1"), (r"^(-?\d+)\.0$", r"\1"), (NO_ID, ""))
+    return pc.replace_with_mask(texts, odd, keys)

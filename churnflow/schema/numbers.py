@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from babel.numbers import get_currency_symbol, list_currencies
@@ -19,6 +20,9 @@ def _grammar(decimal: str, group: str) -> str:
 
 
 GRAMMARS = {"point": _grammar(r"\.", ","), "comma": _grammar(",", r"\.")}
+ONLY_A_POINT, SAMPLE = r"\.(\d\d?|\d{4,})$|^-?0\.\d", 1000
+"""Numbers that a decimal comma cannot explain, and among how many one is looked for."""
+
 SYMBOLS = {"point": (".", ","), "comma": (",", ".")}
 
 
@@ -50,6 +54,32 @@ def currencies_among(numbers: pa.Array) -> list[str]:
     """
     signs = (sign.replace("US$", "$").rstrip(".") for sign in signs_among(numbers) if sign != "%")
     return sorted({get_currency_symbol(sign, "en_US") for sign in signs})
+
+
+def plain_numbers(column: pd.Series) -> Floats | None:
+    """The cells' values if each is a finite number or empty, and has no other reading.
+
+    >>> plain_numbers(pd.Series(["1.234", "", "0.5"]))
+    array([1.234,   nan, 0.5  ])
+    >>> plain_numbers(pd.Series(["1.234", "7"])) is None
+    True
+    """
+    if column.dtype.kind in "iu" or (column.dtype.kind == "f" and column.dtype.itemsize == 8):
+        values = column.to_numpy(float, na_value=np.nan) + 0.0
+        return None if np.isinf(values).any() else np.asarray(values)
+    if not (column.dtype == "str" or column.dtype == pd.ArrowDtype(pa.string())):
+        return None
+    texts = pa.array(column, from_pandas=True)
+    if pc.any(empty := pc.equal(pc.binary_length(texts), 0)).as_py():
+        texts = pc.if_else(empty, None, texts)
+    try:
+        values = np.asarray(texts.cast(pa.float64())) + 0.0
+    except pa.ArrowInvalid:
+        return None
+    if np.isfinite(values).sum() + texts.null_count < len(values):
+        return None
+    proved = matches(texts[:SAMPLE].fill_null(""), ONLY_A_POINT).any()
+    return values if proved or not pc.any(pc.match_substring(texts, ".")).as_py() else None
 
 
 def read_numbers(texts: pa.Array) -> dict[str, Floats]:

@@ -73,7 +73,7 @@ class Schema:
         `count_dates` then makes them what a model takes.
         """
         raw.require(self.features)
-        values = {c.name: c.read(RawColumn(raw, c.name), options) for c in self.columns}
+        values = {column.name: column.read_from(raw, options) for column in self.columns}
         return pd.DataFrame(values, pd.RangeIndex(len(raw)), copy=False)
 
     @property
@@ -83,14 +83,17 @@ class Schema:
         return [name for name in (self.time, stamp) if name]
 
     def dates_of(self, raw: RawTable, options: FileOptions = NO_OPTIONS) -> pd.DataFrame:
-        """All that `reference_days` needs of a table. Those of a file's chunks can be joined."""
+        """All that `reference_days` needs of a table."""
         if self.relative_dates is None:
             return pd.DataFrame(index=pd.RangeIndex(len(raw)))
         known = self._by_name
         dates = {n: known[n].read(RawColumn(raw, n), options) for n in self.relative_dates.lags}
-        for name in filter(raw.find, self.day_columns):
-            dates[name] = times_of(raw, name, options, known.get(name))[1]
-        return pd.DataFrame(dates)
+        return pd.DataFrame(dates | dict(self.stated_days(raw, options)))
+
+    def stated_days(self, raw: RawTable, options: FileOptions) -> pd.DataFrame:
+        """Those of `day_columns` that the table has."""
+        names = filter(raw.find, self.day_columns)
+        return pd.DataFrame({n: times_of(raw, n, options, self._by_name.get(n))[1] for n in names})
 
     def reference_days(
         self, dates: pd.DataFrame, as_of: date | None, periods: Floats | None = None

@@ -50,16 +50,17 @@ class Blend:
         cls, scoring: Scoring, scores: Sequence[Floats], y: Ints, least: float = LEAST_WEIGHT
     ) -> Self:
         """Maximise the likelihood of `y`, given each member's out-of-fold `scores`."""
-        evidence = _evidence(scoring, scores)
-        members, rows, classes = evidence.shape
-        observed = np.eye(classes)[y]
+        # Rows come last, where sums over the classes are fast.
+        evidence = np.array([_evidence(scoring, each).T for each in scores])
+        members, classes, rows = evidence.shape
+        observed = np.eye(classes)[:, y].copy()
         shrinkage = SHRINKAGE if members > 1 else 0.0
 
         def loss(parameters: Floats) -> tuple[float, Floats]:
             weights, offsets = parameters[:members], parameters[members:]
-            predicted = log_softmax(np.tensordot(weights, evidence, 1) + offsets, axis=1)
+            predicted = log_softmax(np.tensordot(weights, evidence, 1) + offsets[:, None], axis=0)
             excess = np.exp(predicted) - observed
-            slopes = np.r_[np.tensordot(evidence, excess) + 2 * shrinkage * weights, excess.sum(0)]
+            slopes = np.r_[np.tensordot(evidence, excess) + 2 * shrinkage * weights, excess.sum(1)]
             value = shrinkage * weights @ weights - np.vdot(predicted, observed)
             return float(value / rows), slopes / rows
 
@@ -69,7 +70,8 @@ class Blend:
         return cls(scoring, found[:members], found[members:])
 
     def apply(self, scores: Sequence[Floats]) -> Floats:
-        utilities = np.tensordot(self.weights, _evidence(self.scoring, scores), 1) + self.offsets
+        evidence = (_evidence(self.scoring, member) for member in scores)
+        utilities = sum(map(np.multiply, self.weights, evidence)) + self.offsets
         return self.scoring.to_scores(softmax(utilities, axis=1))
 
     def shifted(self, trained_rate: float, real_rate: float) -> Self:
@@ -87,6 +89,6 @@ def fit_useful_members(scoring: Scoring, scores: Sequence[Floats], y: Ints) -> t
     return useful, Blend.fit(scoring, [scores[member] for member in useful], y)
 
 
-def _evidence(scoring: Scoring, scores: Sequence[Floats]) -> Floats:
-    """(members, rows, classes)."""
-    return np.stack([np.log(scoring.to_probabilities(member) + FLOOR) for member in scores])
+def _evidence(scoring: Scoring, scores: Floats) -> Floats:
+    """(rows, classes)."""
+    return np.asarray(np.log(scoring.to_probabilities(scores) + FLOOR))

@@ -57,7 +57,7 @@ class Churn(Classification):
         return probabilities[:, 1].copy()
 
     def to_probabilities(self, scores: Floats) -> Floats:
-        return np.column_stack([1 - scores, scores])
+        return np.array([1 - scores, scores]).T
 
     def predicted(self, rows: ScoredRows) -> Array:
         """Of the rows tied at the cut, it flags as many as `error` does, evenly spaced."""
@@ -135,7 +135,7 @@ class Churn(Classification):
         opening = f"The model's riskiest tenth churn {times:.1f} times as often as the average."
         predicted, rate, _, _ = calibration.rates(test.rows).values()
         bias = calibration.miscalibration(test.rows, split.random)
-        blanks = policy.blank_warnings(split.train.extra_columns, split.test.extra_columns)
+        blanks = policy.blank_warnings(split.blanks)
         return Summary(
             "Whom to call",
             [opening, *earnings.sentences],

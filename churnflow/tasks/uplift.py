@@ -153,7 +153,7 @@ class Uplift(Task):
                 [effect_chart("effect_by_band", bands.frame, "Predicted effect", ideal=True)],
             ),
         ]
-        blanks = policy.blank_warnings(split.train.extra_columns, split.test.extra_columns)
+        blanks = policy.blank_warnings(split.blanks)
         offers = split.train.schema.offers
         unused = ["--acceptance is not used, as the model learns each customer's effect."]
         return Summary(

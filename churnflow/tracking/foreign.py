@@ -14,7 +14,8 @@ from churnflow.errors import InputError
 from churnflow.model.deployable import Model
 from churnflow.model.foreign import ForeignModel
 from churnflow.redaction import without_secrets
-from churnflow.tracking.models import ForeignModelError, download_model, load_model
+from churnflow.tracking.folders import ForeignModelError
+from churnflow.tracking.models import download_model, load_model
 from churnflow.tracking.store import quietened
 
 DTYPES = {"string": "str", "datetime": "datetime64[ns]", "binary": "str"}

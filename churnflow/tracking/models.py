@@ -4,23 +4,30 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from hashlib import blake2b
+from dataclasses import replace
 from pathlib import Path
 
 import mlflow
-import yaml
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model as MlflowModel
 
 from churnflow.errors import InputError
-from churnflow.model.deployable import ARRAYS, DESCRIPTION, Model
+from churnflow.model.deployable import Model
 from churnflow.redaction import without_secrets
 from churnflow.tracking.failures import MISSING, explained
+from churnflow.tracking.folders import (
+    DATA,
+    LoggedModel,
+    is_ours,
+    no_model,
+    read_folder,
+    read_local,
+    unpinned,
+)
 from churnflow.tracking.locations import beside, local_path
-from churnflow.tracking.pyfunc import ARTIFACT, save_pyfunc
+from churnflow.tracking.pyfunc import save_pyfunc
 from churnflow.tracking.runs import Run
 from churnflow.tracking.store import (
     NoStoreError,
@@ -30,28 +37,9 @@ from churnflow.tracking.store import (
     registry_uri,
 )
 
-PINNED = re.compile(r"(.+)#([0-9a-f]{12})")
-"""ROOT#DIGEST: the model at ROOT, provided that it is still the one with that digest."""
-
-DATA = f"artifacts/{ARTIFACT}"
-
 LONGEST_NAME = 200
 
 IN_THE_STORE = ("models:/", "runs:/", "mlflow-artifacts:/")
-
-
-class ForeignModelError(InputError):
-    """An MLflow model that churnflow did not make."""
-
-
-@dataclass(frozen=True, eq=False)
-class LoggedModel:
-    model: Model
-    id: str | None
-    digest: str
-    """A short hash of the model's two data files."""
-    uri: str
-    """It can never mean another model, as an alias or a folder may."""
 
 
 def log_model(run: Run, model: Model, name: str) -> str:
@@ -68,7 +56,7 @@ def log_model(run: Run, model: Model, name: str) -> str:
     return str(logged.model_id)
 
 
-def open_model(uri: str) -> LoggedModel:
+def open_remote(uri: str) -> LoggedModel:
     """The model at a URI. The store is opened only if the URI is one of its own."""
     if uri.startswith(IN_THE_STORE):
         try:
@@ -76,19 +64,19 @@ def open_model(uri: str) -> LoggedModel:
                 return load_model(client, uri)
         except NoStoreError as error:
             raise InputError(f"There is no model at {uri}. {error}") from error
-    root, digest = _unpinned(uri)
+    root, digest = unpinned(uri)
     with quietened(), explained(root):
-        return _checked(_fetch(root, root), digest)
+        return _fetch(root, root).checked(digest)
 
 
 def load_model(client: MlflowClient, uri: str) -> LoggedModel:
     """Read a stored model's data with the installed code. The bundled code is not even fetched."""
     if not uri.startswith(IN_THE_STORE):
-        return open_model(uri)
-    root, digest = _unpinned(uri)
+        return open_remote(uri)
+    root, digest = unpinned(uri)
     with _found(root):
         location = _location(client, root)
-    logged = _checked(_fetch(location, root), digest)
+    logged = _fetch(location, root).checked(digest)
     if logged.id and is_logged(client, logged.id):
         return replace(logged, uri=f"models:/{logged.id}")
     return logged
@@ -99,11 +87,6 @@ def download_model(client: MlflowClient, uri: str, folder: Path) -> Path:
     with _found(uri):
         location = _location(client, uri)
         return local_path(location) or Path(download_artifacts(location, dst_path=str(folder)))
-
-
-def _unpinned(uri: str) -> tuple[str, str | None]:
-    pinned = PINNED.fullmatch(uri)
-    return (pinned[1], pinned[2]) if pinned and not Path(uri).is_dir() else (uri, None)
 
 
 def _location(client: MlflowClient, uri: str) -> str:
@@ -125,47 +108,15 @@ def _location(client: MlflowClient, uri: str) -> str:
 def _fetch(location: str, root: str) -> LoggedModel:
     """The model at `location`, which the user knows as `root`."""
     if folder := local_path(location):
-        if not (folder / "MLmodel").is_file():
-            raise _no_model(root, f"{folder} is not a folder with an MLmodel file")
-        return _read(folder, folder.resolve().as_uri())
+        return read_local(folder, root)
     with tempfile.TemporaryDirectory() as temporary, _found(root):
         folder = Path(temporary)
         download_artifacts(f"{location.rstrip('/')}/MLmodel", dst_path=temporary)
-        if _is_ours(folder):
+        if is_ours(folder):
             fetched = download_artifacts(f"{location.rstrip('/')}/{DATA}", dst_path=f"{folder}/new")
             (folder / DATA).parent.mkdir()
             Path(fetched).rename(folder / DATA)
-        return _read(folder, without_secrets(root, root))
-
-
-def _read(folder: Path, root: str) -> LoggedModel:
-    if not _is_ours(folder):
-        raise ForeignModelError(f"{root} is not a model that churnflow made.")
-    try:
-        contents = b"".join((folder / DATA / name).read_bytes() for name in (DESCRIPTION, ARRAYS))
-    except OSError as error:
-        raise InputError(f"The model at {root} is not whole: {error}.") from error
-    digest = blake2b(contents, digest_size=6).hexdigest()
-    return LoggedModel(
-        Model.load(folder / DATA), _described(folder).model_id, digest, f"{root}#{digest}"
-    )
-
-
-def _checked(logged: LoggedModel, digest: str | None) -> LoggedModel:
-    if digest not in (None, logged.digest):
-        raise InputError(
-            f"{logged.uri.rpartition('#')[0]} now holds another model: its digest is"
-            f" {logged.digest}, not {digest}. Name the place where that model is now."
-        )
-    return logged
-
-
-def _described(folder: Path) -> MlflowModel:
-    return MlflowModel.from_dict(yaml.safe_load((folder / "MLmodel").read_bytes()))
-
-
-def _is_ours(folder: Path) -> bool:
-    return "churnflow_format" in (_described(folder).metadata or {})
+        return read_folder(folder, without_secrets(root, root))
 
 
 def is_logged(client: MlflowClient, model_id: str) -> bool:
@@ -183,12 +134,4 @@ def _found(uri: str) -> Iterator[None]:
         cause = error.message.splitlines()[-1].rstrip(".")
         if error.error_code not in MISSING and "(404)" not in cause:  # which is how S3 says it
             raise
-        raise _no_model(uri, cause) from error
-
-
-def _no_model(uri: str, cause: str) -> InputError:
-    return InputError(
-        without_secrets(f"There is no model at {uri} ({cause}).", uri)
-        + " Give the URI that `run` printed or models:/NAME@champion, with the same working"
-        " directory or MLFLOW_TRACKING_URI."
-    )
+        raise no_model(uri, cause) from error

@@ -15,11 +15,10 @@ from mlflow.types.schema import AnyType
 
 import churnflow
 from churnflow.model.deployable import FORMAT_VERSION, Model
-
-ARTIFACT = "model"
+from churnflow.tracking.folders import ARTIFACT
 
 REQUIREMENTS = (
-    *("mlflow", "babel", "charset-normalizer", "clevercsv", "joblib", "lightgbm", "numba", "numpy"),
+    *("mlflow", "babel", "charset-normalizer", "clevercsv", "joblib", "numba", "numpy"),
     *("pandas", "pyarrow", "pydantic", "python-calamine", "scikit-learn", "scipy", "xlsxwriter"),
 )
 """What the bundled code imports in order to predict."""

@@ -16,6 +16,7 @@ from churnflow.model.deployable import Model
 class Served(PythonModel):
     def load_context(self, context: Any) -> None:
         self.model = Model.load(Path(context.artifacts["model"]))
+        self.model.warm_up()
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         return self.model.predict(model_input, (params or {}).get("as_of"))

@@ -41,6 +41,12 @@ PATIENCE, LEAST_PATIENCE = 0.4, 12
 """The most promising family has levelled off once its trials since its last progress have cost
 this much for each trial that the search may make, or at least the second figure."""
 
+PLATEAU = 8
+"""The patience is this much less while no trial has made progress on the best initial one."""
+
+MANY_HYPERPARAMETERS = 3
+"""A family with fewer levels off that much sooner."""
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -60,6 +66,10 @@ class Trial:
     @property
     def name(self) -> str:
         return self.candidate.name
+
+    @property
+    def is_default(self) -> bool:
+        return self.stage == "initial" and self.state == "complete"
 
 
 class Search:
@@ -84,9 +94,9 @@ class Search:
     def run(self, trials: int, sweep: Sequence[float], timeout: float | None = None) -> None:
         """`sweep` has the places, from 0 to 1, at which each swept grid is tried."""
         deadline, progress = monotonic() + (timeout or np.inf), self.runner.progress
-        most = trials + sum(len(family.initial_trials) for family in self.families)
-        progress.begin("Searching", most * len(self.folds))
         self._try_initial()
+        most = len(self.trials) + trials
+        progress.begin("Tuning", trials * len(self.folds))
         patience = max(LEAST_PATIENCE, PATIENCE * trials)
         for proposal in islice(chain(self._sweeps(sweep), self._suggestions(patience)), trials):
             if monotonic() > deadline:
@@ -124,12 +134,15 @@ class Search:
         """The sampler's choices. A family's share of the cost, and of the patience, is in
         proportion to 1 / rank²."""
         exhausted: set[FamilySpace] = set()
+        default = max((t.value for t in self.trials if t.is_default), default=np.inf)
         while True:
             ranked = sorted(self.leaders(), key=self._promise, reverse=True)
+            has_paid = any(trial.value > _next_bar(default) for trial in self.trials)
+            left = patience if has_paid else patience - PLATEAU
             prices = {
                 family: (self._cost(self.of(family)) + family.cost) * rank**2
                 for rank, family in enumerate(ranked, start=1)
-                if family not in exhausted and self._stalled(family) * rank**2 < patience
+                if family not in exhausted and self._stalled(family) * rank**2 < left
             }
             if not prices:
                 return
@@ -145,12 +158,13 @@ class Search:
         return float(2 * self.leaders()[family].value - default)
 
     def _stalled(self, family: FamilySpace) -> float:
-        """What the family has cost since it last made progress."""
+        """The patience that the family has used up since it last made progress."""
         trials, bar, last = self.of(family), -np.inf, 0
         for place, trial in enumerate(trials):
             if trial.value > bar:
-                bar, last = trial.value + LEAST_GAIN * abs(trial.value), place
-        return self._cost(trials[last + 1 :])
+                bar, last = _next_bar(trial.value), place
+        haste = max(MANY_HYPERPARAMETERS / len(family.distributions), 1)
+        return haste * self._cost(trials[last + 1 :])
 
     def _cost(self, trials: Sequence[Trial]) -> float:
         """Of those that the sampler chose."""
@@ -164,6 +178,7 @@ class Search:
             for family in self.families
             for name, params in family.initial_trials.items()
         ]
+        self.runner.progress.begin("Fitting the initial trials", len(initial) * len(self.folds))
         predicted = self.runner.stream([each[-1] for each in initial], self.folds, extras=False)
         for (family, params, candidate), predictions in zip(initial, predicted, strict=True):
             self._record(family, params, "initial", candidate, predictions)
@@ -228,3 +243,7 @@ class Search:
             scoring.measure(ScoredRows.in_fold(y, fold.tested, result.scores, self.base_rate))
             for fold, result in zip(predictions.folds, predictions.results, strict=False)
         )
+
+
+def _next_bar(value: float) -> float:
+    return value + LEAST_GAIN * abs(value)

@@ -39,7 +39,7 @@ class Finalist:
 def calibrated_finalists(task: Task, search: Search) -> list[Finalist]:
     """Logistic regression, each family's best, and a blend of those and the initial trials."""
     singles = finalists(search)
-    initial = [t for t in search.trials if t.stage == "initial" and t.state == "complete"]
+    initial = [t for t in search.trials if t.is_default]
     pool = list(dict.fromkeys([*initial, *singles]))
     return [
         *(_finalist(task, search, [t], t.name, dict(t.candidate.params)) for t in singles),

@@ -161,8 +161,8 @@ def _too_good(
     earlier = train.y[train.untreated], task.untreated_scores(out_of_fold)[train.untreated]
     reason = too_good_in_either(task.untreated, y, scores, *earlier)
 
-    def predict(X: pd.DataFrame) -> Floats:
-        return task.untreated.to_probabilities(task.untreated_scores(ensemble.scores(X)))
+    def predict(X: pd.DataFrame, typical: pd.DataFrame | None = None) -> Floats:
+        return task.untreated.to_probabilities(task.untreated_scores(ensemble.scores(X, typical)))
 
     return [doubt(reason, predict, X, y, seed)] if reason else []
 

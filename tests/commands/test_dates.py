@@ -9,7 +9,7 @@ from churnflow.io.table import RawTable
 from churnflow.model.gate import evaluate_gate
 from churnflow.options.files import FileOptions
 from churnflow.options.registry import GateOptions
-from churnflow.tracking.models import open_model
+from churnflow.tracking.folders import open_model
 from tests.tables import logins
 from tests.workspace import QUICK
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churnflow.commands import customer_groups
 from churnflow.errors import InputError
 from churnflow.io import delimited
 from churnflow.io import read as reading
@@ -70,6 +71,32 @@ def test_chunks_change_nothing(score, monkeypatch):
     _, chunked = score(repeating, "--top 150 --reasons 2")
     assert len(list(reading.read_chunks("today.csv", FileOptions(), ["id"]))) > 3
     pd.testing.assert_frame_equal(chunked, whole)
+
+
+@pytest.mark.parametrize("more", ["", "--budget 400", "--exclude gone.csv", "--control 0.2"])
+def test_nor_do_workers_or_the_groups_that_bound_memory(score, shared_workspace, monkeypatch, more):
+    shared_workspace.write("gone.csv", TODAY[::3][["id"]])
+    repeating = pd.concat([TODAY, churners(100, seed=2, first_id=5000)])
+    whole, expected = score(repeating, f"--top 60 --jobs 1 {more}")
+    monkeypatch.setattr(reading, "CHUNK_CELLS", 1000)
+    monkeypatch.setattr(delimited, "BLOCK", 2000)
+    monkeypatch.setattr(customer_groups, "GROUP_ROWS", 90)
+    monkeypatch.setattr(customer_groups, "IN_MEMORY", 5000)
+    answer, table = score(repeating, f"--top 60 --jobs 3 {more}")
+    pd.testing.assert_frame_equal(table, expected)
+    assert answer == {k: pytest.approx(v) if type(v) is float else v for k, v in whole.items()}
+
+
+@pytest.mark.integration
+def test_a_models_folder_is_scored_without_mlflow_or_what_only_trains(shared_workspace, model):
+    folder = shared_workspace.client.get_logged_model(model.split("/")[1]).artifact_location
+    shared_workspace.write("few.csv", TODAY)
+    command = f"score few.csv --model {folder} --reasons 1 --output few.parquet"
+    process = shared_workspace.start(command, PYTHONPROFILEIMPORTTIME="1")
+    imported = set(re.findall(r"(?m)\| +(\w+)$", process.communicate()[1]))
+    assert process.returncode == 0
+    assert "numba" in imported
+    assert not imported & {"mlflow", "lightgbm", "optuna", "matplotlib", "sqlalchemy", "duckdb"}
 
 
 def test_top_keeps_the_calls_worth_most_and_tells_of_the_rest(score):
@@ -232,3 +259,17 @@ def test_the_workbook_opens_ready_to_use(score):
     assert b'<autoFilter ref="A1:I21"/>' in sheet
     assert b'formatCode="0.0%"' in styles
     assert float(re.search(rb'<col min="6" max="6" width="([\d.]+)', sheet)[1]) > 30
+
+
+def test_long_numbers_and_bytes_are_carried_as_people_read_them(shared_workspace, model):
+    phones, tokens = [4915112345685.0, np.nan, 1.5e-7], [b"\xff" * 16, None, b"ab"]
+    TODAY[:3].assign(phone=phones, token=tokens).to_parquet("typed.parquet")
+    shared_workspace.json(f"score typed.parquet --model {model} --carry phone,token --output l.csv")
+    table = pd.read_csv("l.csv", dtype=str, keep_default_na=False).sort_values("id")
+    assert table["phone"].tolist() == ["4915112345685", "", "1.5e-7"]
+    assert table["token"].tolist() == ["ffffffff-ffff-ffff-ffff-ffffffffffff", "", "ab"]
+
+
+def test_an_id_cannot_have_the_name_of_a_reason(score):
+    with pytest.raises(AssertionError, match="of its own"):
+        score(TODAY.rename(columns={"id": "reason_1"}), "--id reason_1 --reasons 1")

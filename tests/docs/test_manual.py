@@ -81,9 +81,7 @@ def test_the_examples_in_the_commands_docstrings_run(workspace):
     names = {"customers": demo_customers(1000), "purchases": demo_purchases(300)}
     names["offers"] = offers(500)
     names["churnflow"] = churnflow
-    churnflow.run(
-        names["customers"], target="churn", id="customer_id", name="churn", trials=0, force=True
-    )
+    churnflow.run(names["customers"], target="churn", id="customer_id", name="churn", force=True)
     for example in examples:
         if "churnflow.ui" not in example:
             exec(example.replace('name="churn"', 'name="churn", force=True'), names)

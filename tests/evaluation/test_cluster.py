@@ -1,9 +1,10 @@
 from contextlib import ExitStack
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import Client
+from distributed import Client, get_task_stream
 
 from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate
@@ -14,6 +15,7 @@ from churnflow.progress import Progress
 from churnflow.tasks import CHURN
 from tests.services import free_port, running, stop
 from tests.tables import churners, dataset
+from tests.workspace import QUICK
 
 pytestmark = pytest.mark.integration
 
@@ -62,6 +64,18 @@ def test_a_cluster_gives_the_local_numbers_and_each_worker_gets_the_data_once(cl
     watch = AtTheThirdFit(lambda: held.extend(client.has_what().values()))
     np.testing.assert_array_equal(scores(cluster=address, progress=watch), scores())
     assert [sum(key.startswith("Rows") for key in keys) for keys in held] == [1, 1]
+
+
+def test_a_cluster_writes_the_local_list(cluster, workspace):
+    address, client, _ = cluster
+    workspace.write("all.csv", churners())
+    model = workspace.json(f"run all.csv --target churn --id id {QUICK}")["model_uri"]
+    score = f"score all.csv --model {model} --reasons 2 --output"
+    workspace.invoke(f"{score} here.csv")
+    with get_task_stream(client) as stream:
+        workspace.invoke(f"{score} there.csv --cluster {address}")
+    assert len(stream.data) == 2  # the scores, and the reasons
+    assert Path("there.csv").read_text() == Path("here.csv").read_text()
 
 
 def test_the_numbers_survive_a_worker_that_is_killed_midway(cluster):

@@ -19,8 +19,16 @@ class NearestMeans(TableClassifier):
         return self
 
     def predict_proba(self, X):
-        gaps = (np.nan_to_num(self._read_table(X))[:, None] - self.means_) / self.scale_
-        return softmax(-np.square(gaps).sum(axis=2) / 2, axis=1)
+        return softmax(self._terms(self._read_table(X)).sum(axis=0), axis=1)
+
+    def _without_each(self, table, typical):
+        own, usual = self._terms(table), self._terms(typical).mean(axis=1, keepdims=True)
+        return softmax(own.sum(axis=0) - own + usual, axis=2)
+
+    def _terms(self, table):
+        """(features, rows, classes)."""
+        gaps = (np.nan_to_num(table)[:, None] - self.means_) / self.scale_
+        return -np.square(gaps).transpose(2, 0, 1) / 2
 
     def _fitted_state(self):
         return {"means": self.means_, "scale": self.scale_}

@@ -11,6 +11,7 @@ from churnflow.evaluation.runner import Resources
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.families import FAMILIES, PRESETS
 from churnflow.families.base import Problem
+from churnflow.learners.base import probabilities_of
 from churnflow.model.ensemble import Member
 from churnflow.options.search import TuneOptions
 from churnflow.options.studies import Learner, LearnersOptions
@@ -95,7 +96,7 @@ def test_it_learns_and_repeats_itself_on_any_number_of_workers(problem, space):
 
 
 @each_case
-def test_random_points_of_its_space_can_be_fitted_stored_and_restored(problem, space):
+def test_random_points_of_its_space_can_be_fitted_stored_restored_and_explained(problem, space):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     for _ in range(3):
         result, test = fitted(
@@ -106,3 +107,6 @@ def test_random_points_of_its_space_can_be_fitted_stored_and_restored(problem, s
         np.testing.assert_array_equal(
             problem.task.to_scores(restored.predict_proba(test.X)), result.scores
         )
+        alone = test.X[:1]
+        unchanged = np.repeat(restored.predict_proba(alone), alone.shape[1], axis=0)
+        np.testing.assert_allclose(probabilities_of(restored, alone, alone), unchanged, atol=1e-5)

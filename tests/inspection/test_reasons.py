@@ -13,6 +13,19 @@ DATA = dataset(churners(500))
 PROFILES = [ColumnProfile.of(cells) for _, cells in DATA.X.items()]
 
 
+def explainable(model):
+    """`model`, which takes typical rows the slow way: a prediction for each column and value."""
+
+    def predict(X, typical=None):
+        if typical is None:
+            return model(X)
+        swapped = ([model(X.assign(**{name: value})) for value in typical[name]] for name in X)
+        return np.concatenate([np.mean(each, axis=0) for each in swapped])
+
+    return predict
+
+
+@explainable
 def planted(X):
     risk = expit(2.0 * (X["contract"] == "monthly") + (X["complaints"] >= 3) - 3)
     return np.column_stack([1 - risk, risk])
@@ -32,6 +45,7 @@ def test_reasons_are_the_planted_causes_in_the_files_own_words():
 
 
 def test_with_many_classes_the_predicted_one_is_explained():
+    @explainable
     def predict(X):
         return planted(X)[:, [1, 0, 0]] * [1, 0.8, 0.2]
 
@@ -40,7 +54,7 @@ def test_with_many_classes_the_predicted_one_is_explained():
 
 
 def test_drivers_are_the_planted_columns_and_no_others():
-    moves = drivers(planted, DATA.X, seed=0)
+    moves = drivers(planted, DATA.X, PROFILES, seed=0)
     assert moves.index[:2].tolist() == ["contract", "complaints"]
     assert moves.iloc[2:].max() == pytest.approx(0)
 
@@ -52,6 +66,7 @@ def test_near_duplicates_give_one_reason():
     data = dataset(table)
     profiles = grouped([ColumnProfile.of(cells) for _, cells in data.X.items()], data)
 
+    @explainable
     def twice(X):
         copy = X.assign(
             contract=X["plan"].map({"M": "monthly"}), complaints=X["complaints_logged"] // 2

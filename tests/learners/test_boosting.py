@@ -1,7 +1,10 @@
+import re
+
 import numpy as np
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from churnflow.learners.boosting import Boosting
+from churnflow.learners import boosting
+from churnflow.learners.boosting import PATIENCE, Boosting
 from churnflow.metrics import auc
 from tests.tables import churners, dataset
 
@@ -13,7 +16,7 @@ def test_estimator_checks(estimator, check):
 
 def test_it_stops_early_on_noise_and_goes_on_with_signal():
     noise, signal = dataset(churners(1500, strength=0)), dataset(churners(1500, strength=2))
-    rounds = [Boosting().fit(d.X, d.y).booster_.current_iteration() for d in (noise, signal)]
+    rounds = [len(Boosting().fit(d.X, d.y).trees_) for d in (noise, signal)]
     assert rounds[0] < rounds[1] < 3000
 
 
@@ -24,3 +27,29 @@ def test_any_column_name_trains_and_the_stored_model_predicts_the_same():
     assert auc(data.y, probabilities[:, 1]) > 0.75
     restored = Boosting.from_state(fitted.to_state())
     np.testing.assert_array_equal(restored.predict_proba(data.X), probabilities)
+
+
+def test_without_refit_it_boosts_once_and_keeps_the_best_round():
+    data = dataset(churners(1500))
+    once = Boosting(refit=False, subsample=1.0).fit(data.X, data.y)
+    assert 1350 <= int(re.search(r"internal_count=(\d+)", once.trees_.text)[1]) <= 1352
+    twice = Boosting(subsample=1.0).fit(data.X, data.y)
+    assert "internal_count=1500 " in twice.trees_.text
+    noise = dataset(churners(1500, strength=0))
+    assert len(Boosting(refit=False).fit(noise.X, noise.y).trees_) < PATIENCE / once.learning_rate
+
+
+def test_trials_share_the_bins_of_equal_rows_and_that_changes_no_model(monkeypatch):
+    data, kept = dataset(churners(600)), {}
+    monkeypatch.setattr(boosting, "_LATEST", kept)
+
+    def text(y=data.y, **params):
+        return Boosting(n_estimators=20, **params).fit(data.X, y).trees_.text
+
+    alone = text(num_leaves=16, min_child_samples=3)
+    kept.clear()
+    text(min_child_samples=200, extra_trees=True)
+    assert text(num_leaves=16, min_child_samples=3) == alone
+    assert len(kept) == 1
+    assert len({text(np.roll(data.y, shift)) for shift in range(7)}) == 7
+    assert len(kept) == boosting.KEPT_TABLES

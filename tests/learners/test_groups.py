@@ -63,7 +63,7 @@ def test_groups_that_join_no_rows_or_all_change_nothing(estimator, groups):
 def test_boosting_stops_before_it_memorises_the_households():
     sampled = Resampled(UnderSampler(0.4), Boosting(n_estimators=100))
     fits = [clone(sampled).fit(X, Y, groups).estimator_ for groups in (None, HOUSEHOLDS)]
-    by_row, by_group = (fit.booster_.current_iteration() for fit in fits)
+    by_row, by_group = (len(fit.trees_) for fit in fits)
     assert by_row == 100
     assert by_group < 50
 

@@ -111,7 +111,7 @@ def test_the_blend_is_calibrated(task, rows):
 def test_its_list_is_in_order_and_gives_the_scores_back(task, model, rows):
     classes = model.schema.classes
     table = model.policy.annotate(task.tabulate(rows.scores, classes), {})
-    listed = in_order(table, None, None, model.policy)
+    listed = in_order(table, model.policy)
     assert listed[model.policy.order[0]].is_monotonic_decreasing
     read = task.read_scores(lambda name: listed[name].sort_index().to_numpy(), classes)
     np.testing.assert_allclose(read, rows.scores, atol=1e-15)

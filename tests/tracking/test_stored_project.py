@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from churnflow.tracking.models import open_model
+from churnflow.tracking.folders import open_model
 from tests.workspace import Workspace
 
 pytestmark = pytest.mark.integration

@@ -13,7 +13,7 @@ from churnflow.families.base import Grid, Problem, Range, SearchSpace, m_grid
 from churnflow.options.search import RunOptions, TuneOptions
 from churnflow.studies.optimizer import Optimizer
 from churnflow.tasks import CHURN, NEXT_PRODUCT
-from churnflow.training.search import Search
+from churnflow.training.search import PLATEAU, Search
 from churnflow.training.search_report import search_history, search_section, tuning_verdict
 from churnflow.training.space import FamilySpace, family_spaces
 from churnflow.training.tune import FULL_SWEEP, SHORT_SWEEP, run_search, study
@@ -153,7 +153,7 @@ def test_the_search_keeps_to_its_trials_whatever_the_workers():
 
 def test_trials_go_to_the_cheap_and_the_promising_until_they_level_off():
     def tried(*families):
-        found = toy_search(families, trials=30)
+        found = toy_search(families, trials=110)
         return [len(found.of(family)) - 1 for family in families]
 
     good, poor = tried(toy("good", flat(1)), toy("poor", flat(2)))
@@ -195,3 +195,15 @@ def test_a_pruned_trial_is_placed_behind_its_leader_and_a_failed_one_leaves_no_g
     assert (len(pruned.folds), pruned.value) == (2, pytest.approx(leader.value - gap))
     assert np.isnan(failed.value)
     assert search_history(found)["search/value"] == [leader.value, leader.value, pruned.value]
+
+
+@pytest.mark.parametrize(("rows", "refit"), [(500, True), (5000, False)])
+def test_boosting_fits_a_fold_twice_only_where_churners_are_few(rows, refit):
+    family = spaces(dataset(churners(rows)))["GBM"]
+    for name, params in family.initial_trials.items():
+        assert family.candidate(name, params).estimator.refit is refit
+
+
+def test_a_family_with_one_hyperparameter_levels_off_after_a_third_of_the_patience():
+    found = toy_search([toy("flat", flat(0.5), Range(0.0, 1.0, log=False))], 50)
+    assert [trial.stage for trial in found.trials].count("TPE") == (0.4 * 50 - PLATEAU) / 3

@@ -16,6 +16,7 @@ from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.kernels import lean_kernel
 from churnflow.learners.base import TableEstimator
+from churnflow.learners.intervals import BLOCK, search_edges
 from churnflow.learners.levels import UNSEEN
 
 MISSING = 0
@@ -53,10 +54,10 @@ class Bins:
         _encode(columns, np.array(self.edges), self.level_counts, codes)
         return Binned(self, codes)
 
-    def same_as(self, other: "Bins") -> bool:
-        return self is other or (
-            self.table == other.table and np.array_equal(self.edges, other.edges)
-        )
+    @cached_property
+    def key(self) -> tuple[str, bytes]:
+        """Equal for bins that code alike."""
+        return repr(self.table), self.edges.tobytes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,16 +132,13 @@ def _ends_of_even_bins(counts: Ints) -> Ints:
 @lean_kernel
 def _encode(columns: Floats, edges: Floats, level_counts: Ints, codes: Array) -> None:
     for feature in range(len(columns)):
-        levels = level_counts[feature]
-        for row in range(columns.shape[1]):
-            value = columns[feature, row]
-            if np.isnan(value) or (0 < levels <= 2 and value == UNSEEN):
-                codes[feature, row] = MISSING
-            elif levels > 2:
-                codes[feature, row] = value + 2 if value < MAX_LEVELS else 1
-            else:
-                passed = 0
-                for halving in range(8):
-                    step = 128 >> halving
-                    passed += step * (edges[feature, passed + step - 1] < value)
-                codes[feature, row] = passed + 1
+        levels, own = level_counts[feature], edges[feature]
+        for first in range(0, columns.shape[1], BLOCK):
+            values, found = columns[feature, first : first + BLOCK], codes[feature, first:]
+            search_edges(values, own, found)
+            for row in range(len(values)):
+                value = values[row]
+                if np.isnan(value) or (0 < levels <= 2 and value == UNSEEN):
+                    found[row] = MISSING
+                elif levels > 2:
+                    found[row] = value + 2 if value < MAX_LEVELS else 1

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
-from churnflow.kernels import kernel, lean_kernel
+from churnflow.kernels import lean_kernel, lean_loop, step
 from churnflow.learners.forest.binning import BINS, MISSING, Binned
 from churnflow.learners.forest.bootstrap import row_of
 from churnflow.learners.forest.layout import CodeMatrix
@@ -47,7 +47,7 @@ def new_categories(binned: Binned) -> Categories:
     return Categories(binned.codes, starts, ascending)
 
 
-@kernel
+@step
 def rank_levels(
     rng: Array, in_bag: Ints, labels: Ints, categories: Categories, ranks: Ints
 ) -> None:
@@ -56,8 +56,26 @@ def rank_levels(
     for feature in range(len(categories.codes)):
         first, stop = categories.starts[feature], categories.starts[feature + 1]
         if first < stop:
-            for place, code in enumerate(np.argsort(effects[first:stop], kind="mergesort")):
-                ranks[first + code] = categories.ascending[first + place]
+            codes = np.empty(stop - first, np.uint16)
+            _argsort(effects[first:stop], codes)
+            for place in range(len(codes)):
+                ranks[first + codes[place]] = categories.ascending[first + place]
+
+
+@lean_loop
+def _argsort(values: Floats, order: Ints) -> None:
+    """Shell's sort, since numba takes seconds to compile its own."""
+    for place in range(len(order)):
+        order[place] = place
+    gap = len(order)
+    while gap > 1:
+        gap = gap // 3 | 1
+        for last in range(gap, len(order)):
+            moved, place = order[last], last
+            while place >= gap and values[order[place - gap]] > values[moved]:
+                order[place] = order[place - gap]
+                place -= gap
+            order[place] = moved
 
 
 @lean_kernel
@@ -74,7 +92,7 @@ def write_ranks(codes: Ints, level_starts: Ints, ranks: Ints, matrix: CodeMatrix
                     column[row] = rows[row, feature] = own_ranks[own_codes[row]]
 
 
-@kernel
+@step
 def _draw_effects(
     rng: Array, in_bag: Ints, labels: Ints, codes: Ints, level_starts: Ints
 ) -> Floats:
@@ -85,8 +103,8 @@ def _draw_effects(
         first, stop = level_starts[feature], level_starts[feature + 1]
         if first < stop:
             own_rows, own_sums = rows[first:stop], sums[first:stop]
-            step = max(len(in_bag) // (ENOUGH_ROWS * len(own_rows)), 1)
-            sample, own_outcomes = in_bag[::step], outcomes[::step]
+            stride = max(len(in_bag) // (ENOUGH_ROWS * len(own_rows)), 1)
+            sample, own_outcomes = in_bag[::stride], outcomes[::stride]
             for position in range(len(sample)):
                 found[position] = codes[feature, row_of(sample[position])]
             for position in range(len(sample)):
@@ -97,7 +115,7 @@ def _draw_effects(
     return sums
 
 
-@kernel
+@step
 def _random_contrast(rng: Array, in_bag: Ints, labels: Ints) -> Floats:
     """Each entry's outcome: a random number for its class, scaled to mean 0 and variance 1.
 
@@ -120,7 +138,7 @@ def _random_contrast(rng: Array, in_bag: Ints, labels: Ints) -> Floats:
     return outcomes
 
 
-@kernel
+@lean_loop
 def _sums_to_effects(rng: Array, rows: Floats, sums: Floats, total: int) -> None:
     """Replace each level's sum of outcomes by a draw from the posterior of its effect."""
     excess = 0.0

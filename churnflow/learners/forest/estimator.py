@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.errors import InputError
-from churnflow.learners.base import Result, TableClassifier, in_threads
+from churnflow.learners.base import SharedTable, TableClassifier
 from churnflow.learners.checks import (
     as_weights,
     check_count,
@@ -29,9 +30,12 @@ from churnflow.learners.forest.growing import grow_trees, sort_rows
 from churnflow.learners.forest.importance import accuracy_drops
 from churnflow.learners.forest.predict import BLOCK, count_votes
 from churnflow.learners.forest.rng import NEVER_DRAWN, Bootstraps
+from churnflow.learners.forest.row_sets import Program, program_of, run_program
 from churnflow.learners.forest.splitting import MinLeaf, new_search
+from churnflow.learners.forest.swaps import votes_without
 from churnflow.learners.forest.trees import STORED_ARRAYS, Trees, join, restore_bins, restore_trees
 from churnflow.metrics.multiclass import mean_auc
+from churnflow.threads import Result, in_threads
 
 OOB_POWERS = (0.0, 0.5, 1.0, 1.5)
 """`class_weight="oob"` tries the balanced weights raised to each of these."""
@@ -104,22 +108,41 @@ class RandomForest(TableClassifier):
         self._labels_digest: int | None = zlib.crc32(labels.tobytes())
 
         def out_of_bag_auc(forest: tuple[Floats, Trees]) -> float:
-            return _oob_auc(labels[used], self._vote(*forest, binned, self._bootstraps)[used])
+            return _oob_auc(labels[used], self._out_of_bag(*forest, binned)[used])
 
         choices = self._weight_choices()
         forests = ((each, self._grow(binned, labels, each, row_weights)) for each in choices)
         best = next(forests) if len(choices) == 1 else max(forests, key=out_of_bag_auc)
         self.class_weight_, self._trees = best
         self._vote_weights = self.class_weight_
+        self._programs: list[Program | None] = []
         self.__dict__.pop("oob_decision_function_", None)
         if self.oob_score:
-            self.oob_decision_function_ = self._vote(*best, binned, self._bootstraps)
+            self.oob_decision_function_ = self._out_of_bag(*best, binned)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the trees' weighted votes, in the order of `classes_`."""
-        binned = self._read_bins(X)
-        return self._vote(self._vote_weights, self._trees, binned, NO_BOOTSTRAPS)
+        binned, program = self._read_bins(X), self._program
+        count = (
+            partial(run_program, program, binned)
+            if program
+            else partial(count_votes, self._trees, NO_BOOTSTRAPS, len(self.classes_), binned)
+        )
+        return self._vote(self._vote_weights, count, len(binned))
+
+    @property
+    def _program(self) -> Program | None:
+        """Made on first use, in a list, since predicting may not set an estimator's attributes."""
+        if not self._programs:
+            self._programs.append(program_of(self._trees, self._bins, len(self.classes_)))
+        return self._programs[0]
+
+    def _without_each(self, table: Floats, typical: Floats) -> Floats:
+        binned, classes = self._bins.encode(table), len(self.classes_)
+        votes = votes_without(self._trees, binned, self._bins.encode(typical), classes)
+        votes *= _scaled(self._vote_weights)
+        return np.asarray(votes / votes.sum(axis=2, keepdims=True))
 
     def permutation_drops(self, X: Any, y: Any) -> Floats:
         """(trees, features): how far a tree's share of correct out-of-bag votes falls when the
@@ -149,9 +172,11 @@ class RandomForest(TableClassifier):
 
     def _read_bins(self, X: Any) -> Binned:
         check_is_fitted(self, "_trees")
+        if isinstance(X, SharedTable):
+            return X.once(self._bins.key, lambda: self._bins.encode(self._read_table(X)))
         if not isinstance(X, Binned):
             return self._bins.encode(self._read_table(X))
-        if not X.bins.same_as(self._bins):
+        if X.bins.key != self._bins.key:
             raise InputError(
                 "This table has other bins than the forest's training table. "
                 "Transform both with the same fitted Binner."
@@ -190,26 +215,26 @@ class RandomForest(TableClassifier):
         parts = self._in_parts(grow, len(self._bootstraps.seeds))
         return join([batch for part in parts for batch in part], len(weights))
 
-    def _vote(
-        self, weights: Floats, trees: Trees, binned: Binned, bootstraps: Bootstraps
-    ) -> Floats:
+    def _out_of_bag(self, weights: Floats, trees: Trees, binned: Binned) -> Floats:
+        count = partial(count_votes, trees, self._bootstraps, len(weights), binned)
+        return self._vote(weights, count, len(binned))
+
+    def _vote(self, weights: Floats, count: Callable[[range], Floats], size: int) -> Floats:
         """Chen's vote: a leaf's weighted shares, times the mean weight of its draws.
 
         That product is a class's weight times its plain share, so the weights can come last.
         """
-        votes = np.zeros((len(binned), len(self.classes_)))
+        votes = np.zeros((len(weights), size))
 
         def vote(rows: range) -> None:
             for start in range(0, len(rows), BLOCK):
                 block = rows[start : start + BLOCK]
-                counted = count_votes(trees, binned, block, len(self.classes_), bootstraps)
-                votes[block.start : block.stop] = counted.T
+                votes[:, block.start : block.stop] = count(block)[: len(votes)]
 
-        self._in_parts(vote, len(binned))
-        votes *= _scaled(weights)
-        totals = votes.sum(axis=1, keepdims=True)
-        votes /= np.where(totals > 0, totals, np.nan)
-        return votes
+        self._in_parts(vote, size)
+        votes *= _scaled(weights)[:, None]
+        totals = votes.sum(axis=0)
+        return np.asarray(votes / np.where(totals > 0, totals, np.nan)).T
 
     def _in_parts(self, work: Callable[[range], Result], count: int) -> list[Result]:
         """Share out `range(count)` among the threads, and give their results in order."""
@@ -225,7 +250,7 @@ class RandomForest(TableClassifier):
         self._bins = restore_bins(state, self._table_state())
         self._trees = restore_trees(state, self._bins, len(self.classes_))
         self.n_estimators = len(self._trees.tree_sizes)
-        self._labels_digest = None
+        self._labels_digest, self._programs = None, []
         # Formats 1 and 2 weighted the shares within each leaf, and gave every tree an equal vote.
         equal = np.ones(len(self.classes_))
         self._vote_weights = stored_floats(state.get("vote_weights", equal), equal.shape)

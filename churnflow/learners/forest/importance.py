@@ -89,8 +89,8 @@ def _count_lost(
             feature = trees.node_features[node]
             other_row = row + distances[feature]
             new_code = table[other_row - size * (other_row >= size), feature]
-            turn = _child(trees, root, node, new_code)
-            node = _child(trees, root, node, codes[feature])
+            turn = child(trees, root, node, new_code)
+            node = child(trees, root, node, codes[feature])
             if turn != node and last_rerouted[feature] != row:
                 last_rerouted[feature] = row
                 leaf = _leaf_of(trees, root, turn, codes, feature, new_code)
@@ -98,7 +98,7 @@ def _count_lost(
 
 
 @lean_step
-def _child(trees: Trees, root: int, node: int, code: int) -> int:
+def child(trees: Trees, root: int, node: int, code: int) -> int:
     is_left = goes_left(code, trees.node_cuts[node], trees.node_missing_left[node])
     return int(root + trees.node_links[node] + 1 - is_left)
 
@@ -108,5 +108,5 @@ def _leaf_of(trees: Trees, root: int, node: int, codes: Ints, permuted: int, new
     """The leaf that a row reaches from `node`, with another row's code for one feature."""
     while trees.node_features[node] != LEAF:
         feature = trees.node_features[node]
-        node = _child(trees, root, node, new_code if feature == permuted else codes[feature])
+        node = child(trees, root, node, new_code if feature == permuted else codes[feature])
     return int(trees.node_links[node])

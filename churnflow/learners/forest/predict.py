@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
 
 def count_votes(
-    trees: Trees, binned: Binned, rows: range, classes: int, bootstraps: Bootstraps
+    trees: Trees, bootstraps: Bootstraps, classes: int, binned: Binned, rows: range
 ) -> Floats:
     """(classes, rows). Given the trees' `bootstraps`, only out-of-bag votes count."""
     columns = binned.codes[:, rows.start : rows.stop].copy()

@@ -1,5 +1,6 @@
 """From a raw table to a logit's design: imputing, flagging, pooling and standardising."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from itertools import count
 from typing import Self
@@ -10,6 +11,7 @@ from churnflow.arrays import Floats, Ints, State
 from churnflow.learners.base import columns_of
 from churnflow.learners.checks import check_stored, stored_positions
 from churnflow.learners.linear.design import Design, write
+from churnflow.learners.linear.terms import write_ranks, write_standardised
 
 RARE_ROWS = 20
 RARE_SHARE = 0.01
@@ -63,15 +65,14 @@ class NumberTerms:
     def count(self) -> int:
         return 1 + bool(self.knots) + self.flagged
 
-    def values(self, column: Floats) -> list[Floats]:
-        """One column for each term."""
-        missing = np.isnan(column)
-        terms = [(column.clip(self.low, self.high) - self.mean) / self.scale]
+    def write(self, column: Floats, tiles: Floats, slots: Iterator[int]) -> None:
+        """Each term takes the next of a design's `slots`."""
+        column = np.require(column, requirements="W")
+        write_standardised(tiles, next(slots), column, self.low, self.high, self.mean, self.scale)
         if self.knots:
-            terms.append(np.interp(column, self.knots, self.knot_ranks))
-        if missing.any():
-            terms = [np.where(missing, 0.0, term) for term in terms]
-        return [*terms, missing.astype(float)] if self.flagged else terms
+            write_ranks(tiles, next(slots), column, self.knots, self.knot_ranks)
+        if self.flagged:
+            write(tiles, next(slots), np.isnan(column))
 
 
 @dataclass(frozen=True)
@@ -141,8 +142,7 @@ class LogitEncoding:
             if feature in self.categories:
                 write(design.codes, next(code_slots), self.categories[feature].codes(column))
             else:
-                for values in self.numbers[feature].values(column):
-                    write(design.numbers, next(number_slots), values)
+                self.numbers[feature].write(column, design.numbers, number_slots)
         return design
 
     def in_original_units(self, coefficients: Floats) -> tuple[Floats, Floats]:
@@ -168,7 +168,10 @@ class LogitEncoding:
         encoding = cls({}, {})
         for feature, (column, names) in enumerate(zip(state["columns"], levels, strict=True)):
             if names is None:
-                encoding.numbers[feature] = NumberTerms(*(column[key] for key in NUMBER_KEYS))
+                own = NumberTerms(*(column[key] for key in NUMBER_KEYS))
+                fits = len(own.knots) == len(own.knot_ranks) <= len(PERCENTILES)
+                check_stored(fits and len(own.knots) != 1, "a column has lost ranks")
+                encoding.numbers[feature] = own
                 continue
             terms = encoding.categories[feature] = LevelTerms(*(column[key] for key in LEVEL_KEYS))
             check_stored(len(terms.level_terms) == len(names), "a column has lost levels")

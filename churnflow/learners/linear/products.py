@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from churnflow.arrays import Floats, Mask
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.kernels import kernel
-from churnflow.learners.linear.design import TILE, Design, write
+from churnflow.learners.linear.design import TILE, Design, untiled, write
 from churnflow.learners.linear.tiles import exponentiate, padded, project_tile, score_tile
 from churnflow.learners.simd.vectors import L2, prefetch
 
@@ -18,6 +18,28 @@ def class_scores(design: Design, coefficients: Floats) -> Floats:
     scores = np.empty((len(design.numbers), n_classes, TILE), coefficients.dtype)
     _score(design, padded(coefficients), scores)
     return scores.transpose(1, 0, 2).reshape(n_classes, -1)[:, : design.n_rows]
+
+
+def scores_without(design: Design, typical: Design, coefficients: Floats, features: Ints) -> Floats:
+    """(classes, features, rows): the scores when a feature's terms take their typical mean.
+
+    `features` are sorted, and include all of the design's.
+    """
+    own, usual = (_feature_scores(each, coefficients, features) for each in (design, typical))
+    total = own.sum(axis=1, keepdims=True)
+    total[1:] += coefficients[0, :, None, None]
+    return np.asarray(total - own + usual.mean(axis=2, keepdims=True))
+
+
+def _feature_scores(design: Design, coefficients: Floats, features: Ints) -> Floats:
+    scores = np.zeros((coefficients.shape[1] + 1, len(features), design.n_rows))
+    numbers = untiled(design.numbers, design.number_slots)[:, : design.n_rows]
+    codes = untiled(design.codes, design.code_slots)[:, : design.n_rows]
+    for term, place in enumerate(features.searchsorted(design.number_features[1:]), start=1):
+        scores[1:, place] += coefficients[term, :, None] * numbers[term]
+    for slot, place in enumerate(features.searchsorted(design.code_features)):
+        scores[1:, place] += coefficients[design.first_terms[slot] :].T[:, codes[slot]]
+    return scores
 
 
 def probabilities(design: Design, coefficients: Floats) -> Floats:

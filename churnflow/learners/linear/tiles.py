@@ -9,7 +9,7 @@ precise as the coefficients are.
 import numpy as np
 
 from churnflow.arrays import Floats
-from churnflow.kernels import kernel
+from churnflow.kernels import lean_loop, step
 from churnflow.learners.linear.design import TILE, Design
 from churnflow.learners.simd.elementary import exp
 from churnflow.learners.simd.vectors import L2, load, maximum, prefetch, store, total, zeros
@@ -26,7 +26,7 @@ def padded(coefficients: Floats) -> Floats:
     return wide
 
 
-@kernel
+@step
 def score_tile(design: Design, tile: int, coefficients: Floats, scores: Floats) -> None:
     """Fill `scores` with each class's sum of terms."""
     for row in range(TILE):
@@ -41,7 +41,7 @@ def score_tile(design: Design, tile: int, coefficients: Floats, scores: Floats) 
             _score_levels(design, tile, coefficients, k, scores)
 
 
-@kernel
+@lean_loop
 def exponentiate(scores: Floats, maxima: Floats, totals: Floats) -> None:
     """Replace scores by exp(score - the row's top score), and note each row's top and total."""
     for row in range(0, TILE, ROWS):
@@ -56,7 +56,7 @@ def exponentiate(scores: Floats, maxima: Floats, totals: Floats) -> None:
         store(totals, (row,), summed)
 
 
-@kernel
+@step
 def project_tile(design: Design, tile: int, residuals: Floats, gradient: Floats) -> None:
     """Add each term's product with each class's residuals to `gradient`."""
     n_free = len(residuals) - 1
@@ -69,7 +69,7 @@ def project_tile(design: Design, tile: int, residuals: Floats, gradient: Floats)
             _project_levels(design, tile, residuals, k, gradient)
 
 
-@kernel
+@lean_loop
 def _score_four_classes(
     design: Design, tile: int, coefficients: Floats, k: int, scores: Floats
 ) -> None:
@@ -89,7 +89,7 @@ def _score_four_classes(
         store(scores, (k + 4, row), fourth)
 
 
-@kernel
+@lean_loop
 def _score_one_class(
     design: Design, tile: int, coefficients: Floats, k: int, scores: Floats
 ) -> None:
@@ -104,7 +104,7 @@ def _score_one_class(
             store(scores, (k + 1, row), product + load(scores, (k + 1, row), ROWS))
 
 
-@kernel
+@step
 def _score_levels(design: Design, tile: int, coefficients: Floats, k: int, scores: Floats) -> None:
     """One lookup serves a vector of classes; four rows at a time hide its delay."""
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
@@ -128,7 +128,7 @@ def _score_levels(design: Design, tile: int, coefficients: Floats, k: int, score
             scores[k + 1 + lane, row] += sums[row, lane]
 
 
-@kernel
+@lean_loop
 def _project_four_classes(
     design: Design, tile: int, residuals: Floats, k: int, gradient: Floats
 ) -> None:
@@ -151,7 +151,7 @@ def _project_four_classes(
         gradient[term, k + 3] += total(fourth)
 
 
-@kernel
+@lean_loop
 def _project_one_class(
     design: Design, tile: int, residuals: Floats, k: int, gradient: Floats
 ) -> None:
@@ -164,7 +164,7 @@ def _project_one_class(
         gradient[term, k] += total(summed)
 
 
-@kernel
+@step
 def _project_levels(design: Design, tile: int, residuals: Floats, k: int, gradient: Floats) -> None:
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
     by_row = np.zeros((TILE, CLASSES), residuals.dtype)

@@ -9,7 +9,7 @@ from churnflow.arrays import Floats, Ints, State
 from churnflow.learners.checks import stored_floats
 from churnflow.learners.linear.encoding import LogitEncoding
 from churnflow.learners.linear.likelihood import fit_logit
-from churnflow.learners.linear.products import class_scores, project
+from churnflow.learners.linear.products import class_scores, project, scores_without
 from churnflow.learners.uplift.meta import MetaLearner, Method
 
 TOLERANCE = 1e-10
@@ -48,8 +48,11 @@ class LinearUplift(MetaLearner[Floats]):
         best = axes @ slopes[np.argmin(misses / np.square(rows - freedom))]
         return np.append(target.mean() - means @ best, best)[:, None]
 
-    def _margin(self, part: Floats, table: Floats) -> Floats:
-        return np.asarray(class_scores(self._encoding.design(table), part)[1])
+    def _margin(self, part: Floats, table: Floats, typical: Floats | None = None) -> Floats:
+        design, features = self._encoding.design(table), np.arange(table.shape[1])
+        if typical is None:
+            return np.asarray(class_scores(design, part)[1])
+        return np.asarray(scores_without(design, self._encoding.design(typical), part, features)[1])
 
     def _stored(self, part: Floats) -> Floats:
         return part

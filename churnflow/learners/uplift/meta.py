@@ -61,25 +61,39 @@ class MetaLearner(TableClassifier, Generic[Part]):
 
     def predict_proba(self, X: Any) -> Floats:
         """Of each cell, were the arms equally large."""
-        table = self._read_table(X)
-        without, with_offer = self._first_stage(table)
+        return self._cells(self._read_table(X))
+
+    def _without_each(self, table: Floats, typical: Floats) -> Floats:
+        """An effect is a difference of probabilities, which a mean of log-odds would overstate."""
+        return np.asarray(sum(self._cells(table, row[None]) for row in typical) / len(typical))
+
+    def _cells(self, table: Floats, typical: Floats | None = None) -> Floats:
+        without, with_offer = self._first_stage(table, typical)
         if self.effects_:
-            share, effects = self.share_, [self._margin(part, table) for part in self.effects_]
+            share = self.share_
+            effects = [self._margin(part, table, typical) for part in self.effects_]
             # The larger arm has the better model, so the other arm's imputed effects count more.
             change = share * effects[0] + (1 - share) * effects[-1]
             mean = (1 - share) * without + share * with_offer
             without, with_offer = mean - share * change, mean + (1 - share) * change
-        cells = np.column_stack([1 - without, without, 1 - with_offer, with_offer])
+        cells = np.stack([1 - without, without, 1 - with_offer, with_offer], axis=-1)
         return np.asarray(cells.clip(0, 1) / 2)
 
-    def _first_stage(self, table: Floats) -> Floats:
-        """(2, rows): the outcome's probability without the offer, and with it."""
+    def _first_stage(self, table: Floats, typical: Floats | None = None) -> list[Floats]:
+        """The outcome's probability without the offer, and with it."""
         if self.method == "S":
-            tables = (np.column_stack([table, np.full(len(table), arm)]) for arm in (0, 1))
-            log_odds = [self._margin(self.outcomes_[0], each) for each in tables]
+            log_odds = [self._margin_in_arm(arm, table, typical) for arm in (0, 1)]
         else:
-            log_odds = [self._margin(part, table) for part in self.outcomes_]
-        return np.asarray(expit(np.array(log_odds) + np.array(self.offsets_)[:, None]))
+            log_odds = [self._margin(part, table, typical) for part in self.outcomes_]
+        return [expit(log_odds[0] + self.offsets_[0]), expit(log_odds[-1] + self.offsets_[1])]
+
+    def _margin_in_arm(self, arm: int, table: Floats, typical: Floats | None) -> Floats:
+        def in_arm(rows: Floats) -> Floats:
+            return np.vstack([rows.T, np.full(len(rows), arm)]).T
+
+        if typical is None:
+            return self._margin(self.outcomes_[0], in_arm(table))
+        return self._margin(self.outcomes_[0], in_arm(table), in_arm(typical))[:-1]
 
     def _prepare(self, table: Floats) -> None:
         """Learn whatever the parts share."""
@@ -90,8 +104,8 @@ class MetaLearner(TableClassifier, Generic[Part]):
     def _regressor(self, table: Floats, target: Floats) -> Part:
         raise NotImplementedError
 
-    def _margin(self, part: Part, table: Floats) -> Floats:
-        """A classifier's log-odds, or a regressor's prediction."""
+    def _margin(self, part: Part, table: Floats, typical: Floats | None = None) -> Floats:
+        """A classifier's log-odds, or a regressor's value. With `typical`, (features, rows)."""
         raise NotImplementedError
 
     def _stored(self, part: Part) -> Any:

@@ -1,0 +1,179 @@
+"""LightGBM's trees, read from its text and scored without it.
+
+Following one row down a tree is slow, since each branch waits for the last. Here a block of rows
+takes every step of a tree together, and a step moves only the rows that are at its node. On 16-bit
+codes that is a few vector instructions for dozens of rows.
+"""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from churnflow.arrays import Array, Floats, Ints
+from churnflow.kernels import lean_kernel
+from churnflow.learners.checks import check_stored, is_within
+from churnflow.learners.intervals import MOST_CUTS, interval_codes
+
+BLOCK = 1024
+
+IS_CATEGORY, MISSING_LEFT, KNOWS_MISSING = 1, 2, 8
+"""The bits of LightGBM's `decision_type`."""
+
+
+class Steps(NamedTuple):
+    """The rows at `node` go to `inside` if their code is from `low` to `high`, else to `outside`.
+
+    A number's split is one step. A category's has one for each level that goes left.
+    Nodes are numbered within their tree, parents first, and its leaves from -1 downwards.
+    """
+
+    feature: Ints
+    low: Ints
+    high: Ints
+    node: Ints
+    inside: Ints
+    outside: Ints
+    tree_starts: Ints
+    """Each tree's first step, and then the count of all."""
+    leaf_starts: Ints
+    leaf_values: Floats
+
+
+class BoostedTrees:
+    """Margins are log-odds, or a regression's values. With several outputs the trees take turns."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.outputs = int(self._field("num_tree_per_iteration", int).sum())
+        self.features = int(self._field("max_feature_idx", int).sum()) + 1
+        self.cuts, self.steps = self._read()
+
+    def __len__(self) -> int:
+        return len(self.steps.leaf_starts)
+
+    def margins(self, table: Floats) -> Floats:
+        """(outputs, rows)."""
+        return self._sum(np.arange(len(self)), self._codes(table))
+
+    def margins_without(self, table: Floats, typical: Floats) -> Floats:
+        """(outputs, features, rows): the mean margins when a feature takes its typical values."""
+        codes = self._codes(table)
+        margins = self._sum(np.arange(len(self)), codes)[:, None].repeat(self.features, axis=1)
+        for feature, swaps in enumerate(self._codes(typical)):
+            if len(trees := self._trees_of[feature]):
+                margins[:, feature] -= self._sum(trees, codes)
+                own = codes[feature].copy()
+                for code, count in zip(*np.unique(swaps, return_counts=True), strict=True):
+                    codes[feature] = code
+                    margins[:, feature] += count / len(swaps) * self._sum(trees, codes)
+                codes[feature] = own
+        return margins
+
+    def _codes(self, table: Floats) -> Ints:
+        check_stored(table.shape[1] == self.features, "its trees do not match its columns")
+        return np.array(list(map(interval_codes, table.T, self.cuts)))
+
+    def _sum(self, trees: Ints, codes: Ints) -> Floats:
+        sums = np.zeros((self.outputs, codes.shape[1]))
+        _add_trees(self.steps, trees, codes, np.empty(BLOCK, np.int16), sums)
+        return sums
+
+    @cached_property
+    def _trees_of(self) -> list[Ints]:
+        """The trees that split on each feature."""
+        trees = np.arange(len(self)).repeat(np.diff(self.steps.tree_starts))
+        return [np.unique(each) for each in _by_feature(trees, self.steps.feature, self.features)]
+
+    def _lines(self, name: str) -> list[str]:
+        return re.findall(f"\n{name}=(.*)", self.text)
+
+    def _field(self, name: str, kind: type) -> Array:
+        """Its values in all trees, end to end."""
+        return np.array(" ".join(self._lines(name)).split(), kind)
+
+    def _read(self) -> tuple[list[Floats], Steps]:
+        leaves, values = self._field("num_leaves", int), self._field("leaf_value", float)
+        names = "split_feature", "decision_type", "left_child", "right_child"
+        feature, kind, left, right = (self._field(name, int) for name in names)
+        threshold, tree = self._field("threshold", float), np.arange(len(leaves)).repeat(leaves - 1)
+        sizes = set(map(len, (feature, kind, left, right, threshold, tree)))
+        check_stored(len(sizes) == 1 and len(values) == leaves.sum(), "its trees are cut short")
+        check_stored(self.outputs > 0 and is_within(leaves, 1, 2**15), "its trees have no shape")
+        check_stored(is_within(feature, 0, self.features), "a node splits an unknown feature")
+        node = np.arange(len(tree)) - np.searchsorted(tree, tree)
+        for child in left, right:
+            fits = np.where(child < 0, ~child, child + 1) < leaves[tree]
+            check_stored(np.all(fits & ((child < 0) | (child > node))), "a child is out of place")
+
+        is_category = kind & IS_CATEGORY > 0
+        levels, counts = self._left_levels(int(is_category.sum()))
+        repeats = np.ones(len(tree), int)
+        repeats[is_category] = counts
+        split = np.arange(len(tree)).repeat(repeats)
+        is_level, upper = is_category[split], threshold[split]
+        upper[is_level] = levels
+        cuts, high = _ranked(upper, feature[split], is_level, self.features)
+        # A feature that had no missing value in training takes one for a zero.
+        missing_left = np.where(kind & KNOWS_MISSING, kind & MISSING_LEFT, threshold >= 0)
+        low = np.where(is_level, high, missing_left[split] == 0)
+        outside = np.where(np.diff(split, append=-1) == 0, node[split], right[split])
+        return cuts, Steps(
+            feature[split],
+            low.astype(np.uint16),
+            high.astype(np.uint16),
+            node[split].astype(np.int16),
+            left[split].astype(np.int16),
+            outside.astype(np.int16),
+            np.searchsorted(tree[split], np.arange(len(leaves) + 1)),
+            leaves.cumsum() - leaves,
+            values,
+        )
+
+    def _left_levels(self, splits: int) -> tuple[Ints, Ints]:
+        """Those of all splits of categories, end to end, and how many each has."""
+        bounds = np.diff(self._field("cat_boundaries", int))
+        words, sizes = self._field("cat_threshold", np.uint32), bounds[bounds > 0]
+        check_stored(len(sizes) == splits and sizes.sum() == len(words), "it has lost levels")
+        bits = np.flatnonzero(words[:, None] >> np.arange(32, dtype=np.uint32) & 1)
+        starts = 32 * (sizes.cumsum() - sizes)
+        counts = np.diff(np.searchsorted(bits, starts), append=len(bits))
+        check_stored(counts.all(), "a split has no levels")
+        return bits - starts.repeat(counts), counts
+
+
+def _ranked(upper: Floats, feature: Ints, is_level: Array, count: int) -> tuple[list[Floats], Ints]:
+    """Each feature's cuts, and the code of each `upper` end. A level is cut off on both sides."""
+    cuts, codes = [], np.empty(len(upper), int)
+    for own in _by_feature(np.arange(len(upper)), feature, count):
+        cuts.append(np.union1d(upper[own], upper[own[is_level[own]]] - 1))
+        check_stored(len(cuts[-1]) <= MOST_CUTS, "a feature has too many thresholds")
+        codes[own] = np.searchsorted(cuts[-1], upper[own]) + 1
+    return cuts, codes
+
+
+def _by_feature(items: Ints, feature: Ints, count: int) -> list[Ints]:
+    return np.split(items[np.argsort(feature)], np.bincount(feature, minlength=count).cumsum()[:-1])
+
+
+@lean_kernel
+def _add_trees(steps: Steps, trees: Ints, codes: Ints, places: Ints, sums: Floats) -> None:
+    for first in range(0, codes.shape[1], BLOCK):
+        rows = min(BLOCK, codes.shape[1] - first)
+        for tree in trees:
+            start, stop = steps.tree_starts[tree], steps.tree_starts[tree + 1]
+            root = 0 if start < stop else -1
+            for row in range(rows):
+                places[row] = root
+            for step in range(start, stop):
+                column, node = codes[steps.feature[step], first:], steps.node[step]
+                low, high = steps.low[step], steps.high[step]
+                inside, outside = steps.inside[step], steps.outside[step]
+                for row in range(rows):
+                    child = inside if (low <= column[row]) & (column[row] <= high) else outside
+                    places[row] = child if places[row] == node else places[row]
+            values = steps.leaf_values[steps.leaf_starts[tree] :]
+            margins = sums[tree % len(sums), first:]
+            for row in range(rows):
+                margins[row] += values[np.uint16(~places[row])]

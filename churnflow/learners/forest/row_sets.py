@@ -1,0 +1,178 @@
+"""Predicting with trees of up to a few thousand nodes, on sets of rows that are one bit a row.
+
+For a block of 512 rows, a table holds the rows up to each bin of each feature. A node then splits
+its set by two of those in a few instructions, however many rows it has. The votes are exactly those
+of `count_votes`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from churnflow.arrays import Floats, Ints
+from churnflow.kernels import lean_kernel, lean_loop
+from churnflow.learners.forest.binning import CODES, Binned, Bins
+from churnflow.learners.forest.trees import LEAF, Trees
+from churnflow.learners.simd.bitsets import BITS, ROWS, WORDS, get, put
+from churnflow.learners.simd.vectors import aligned, load, store
+
+MOST_STEPS = 3000
+"""A tree's, on average. Beyond that, most sets are empty, and partitioning is faster."""
+
+NOBODY, EVERYONE, UNUSED, FIRST_CODE = range(4)
+"""Places in the table. The sets of codes, ranked levels, nodes and leaves follow, in that order."""
+
+
+class Program(NamedTuple):
+    """A step has five places: the rows to split, two sets whose difference goes left, and where
+    the left and the right rows are put."""
+
+    steps: Ints
+    step_starts: Ints
+    leaf_starts: Ints
+    leaf_votes: Floats
+    """(pairs of classes, leaves, 2)."""
+    code_starts: Ints
+    """Each feature's first place. A number's set has the rows up to a code, and a category's the
+    rows of that code."""
+    level_starts: Ints
+    first_leaf: int
+
+
+def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
+    """None if the trees are too large, or too few to pay for the table."""
+    count, levels = len(trees.tree_sizes), np.diff(bins.level_starts)
+    sizes = np.where(levels, levels, np.isfinite(bins.edges).sum(axis=1) + 2)
+    starts = np.cumsum([FIRST_CODE, *sizes])
+    steps = (len(trees.node_features) / 2 + starts[-1]) / count + levels.sum()
+    if steps > MOST_STEPS or trees.tree_sizes.max() > 2**BITS:
+        return None
+    tree = np.arange(count).repeat(trees.tree_sizes)
+    roots, is_leaf = trees.tree_sizes.cumsum() - trees.tree_sizes, trees.node_features == LEAF
+    nodes, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
+    leaf_starts = np.searchsorted(tree[leaves], np.arange(count + 1))
+    first_node = starts[-1] + levels.sum()
+    first_leaf = first_node + np.bincount(tree[nodes], minlength=1).max()
+    places = np.empty(len(tree), int)
+    places[nodes] = first_node + np.arange(len(nodes)) - np.searchsorted(tree[nodes], tree[nodes])
+    places[leaves] = first_leaf + np.arange(len(leaves)) - leaf_starts[tree[leaves]]
+    places[roots] = EVERYONE
+
+    feature, missing_left = trees.node_features[nodes], trees.node_missing_left[nodes]
+    cuts = np.array([trees.node_cuts[nodes], np.zeros(len(nodes), int)])
+    rankings, beyond = _ranked_levels(trees, bins, starts, tree[nodes], feature, cuts)
+    tests = np.where(
+        levels[feature], beyond, starts[feature] + np.minimum(cuts, sizes[feature] - 1)
+    )
+    tests[1, missing_left] = np.where(levels[feature], EVERYONE, NOBODY)[missing_left]
+    left = roots[tree[nodes]] + trees.node_links[nodes]
+    splits = np.column_stack([places[nodes], *tests, places[left], places[left + 1]])
+    owners = np.append(np.arange(count).repeat(levels.sum()), tree[nodes])
+    return Program(
+        np.vstack([rankings, splits])[np.argsort(owners, kind="stable")].astype(np.uint32),
+        np.cumsum([0, *np.bincount(owners, minlength=count)]),
+        leaf_starts,
+        _votes_by_pair(trees, classes).take(trees.node_links[leaves], axis=1),
+        starts,
+        bins.level_starts,
+        int(first_leaf),
+    )
+
+
+def _ranked_levels(
+    trees: Trees, bins: Bins, starts: Ints, tree: Ints, feature: Ints, cuts: Ints
+) -> tuple[Ints, Ints]:
+    """Each tree's steps that take a category's levels out of everyone in the order of their ranks,
+    and the places of the rows that are then left beyond the nodes' `cuts`."""
+    count, levels = trees.level_ranks.shape
+    category = np.arange(len(bins.edges)).repeat(np.diff(bins.level_starts))
+    keys = (np.arange(count)[:, None] * len(bins.edges) + category) * CODES + trees.level_ranks
+    order, code = keys.argsort(axis=1), np.arange(levels) - bins.level_starts[category]
+    rest = starts[-1] + np.arange(levels)
+    before, level = np.where(code, rest - 1, EVERYONE), (starts[category] + code)[order]
+    steps = np.stack(np.broadcast_arrays(before, level, NOBODY, UNUSED, rest), axis=-1)
+    wanted = (tree * len(bins.edges) + feature) * CODES + cuts
+    taken = np.sort(keys).ravel().searchsorted(wanted, "right") - tree * levels
+    beyond = np.where(taken > bins.level_starts[feature], starts[-1] + taken - 1, EVERYONE)
+    return steps.reshape(-1, 5), beyond
+
+
+def _votes_by_pair(trees: Trees, classes: int) -> Floats:
+    mixed = len(trees.leaf_starts) - 1
+    votes = np.eye(classes + mixed, classes + classes % 2, dtype=np.float32)
+    votes[classes:] = 0
+    leaves = classes + np.arange(mixed).repeat(np.diff(trees.leaf_starts))
+    votes[leaves, trees.leaf_classes] = trees.leaf_values
+    return votes.reshape(len(votes), -1, 2).swapaxes(0, 1)
+
+
+def run_program(program: Program, binned: Binned, rows: range) -> Floats:
+    """(classes, rows), with one more class if their number is odd."""
+    places = program.first_leaf + np.diff(program.leaf_starts).max() + 1
+    table, planes = aligned((places, WORDS), np.uint16), aligned((2 * BITS, WORDS), np.uint16)
+    table[EVERYONE] = 2**BITS - 1
+    votes = np.zeros((len(program.leaf_votes), -(-len(rows) // ROWS) * ROWS, 2))
+    _run(program, binned.codes, rows.start, rows.stop, table, planes, votes)
+    return votes[:, : len(rows)].swapaxes(1, 2).reshape(-1, len(rows))
+
+
+@lean_kernel
+def _run(
+    program: Program, codes: Ints, start: int, stop: int, table: Ints, planes: Ints, votes: Floats
+) -> None:
+    steps = program.steps
+    for first in range(start, stop, ROWS):
+        _tabulate(program, codes, first, min(ROWS, stop - first), table)
+        for tree in range(len(program.leaf_starts) - 1):
+            for at in range(program.step_starts[tree], program.step_starts[tree + 1]):
+                step = steps[np.uint64(at)]
+                rows, to_left, to_right = get(table, step[0]), step[3], step[4]
+                left = rows & (get(table, step[1]) ^ get(table, step[2]))
+                put(table, to_left, left)
+                put(table, to_right, rows ^ left)
+            leaf = program.leaf_starts[tree]
+            _number_leaves(table, program.first_leaf, program.leaf_starts[tree + 1] - leaf, planes)
+            for pair in range(len(votes)):
+                values, sums = program.leaf_votes[pair, leaf:], votes[pair, first - start :]
+                for bit in range(BITS):
+                    for word in range(WORDS):
+                        row = bit * WORDS + word
+                        store(sums, row, load(sums, row, 2) + load(values, planes[bit, word], 2))
+
+
+@lean_loop
+def _tabulate(program: Program, codes: Ints, first: int, rows: int, table: Ints) -> None:
+    for feature in range(len(codes)):
+        start, stop = program.code_starts[feature], program.code_starts[feature + 1]
+        seen, sets, column = get(table, NOBODY), table[start:stop], codes[feature, first:]
+        for code in range(len(sets)):
+            put(sets, code, seen)
+        for row in range(rows):
+            sets[column[row], row & (WORDS - 1)] |= 1 << (np.uint64(row) // np.uint64(WORDS))
+        if program.level_starts[feature] == program.level_starts[feature + 1]:
+            for code in range(len(sets)):
+                seen = seen ^ get(sets, code)
+                put(sets, code, seen)
+
+
+@lean_loop
+def _number_leaves(table: Ints, first: int, leaves: int, planes: Ints) -> None:
+    """Write each row's leaf number to the first half of `planes`, and use up the leaves' sets.
+
+    The rows in odd leaves have the lowest bit. Merging the leaves in pairs then gives the next.
+    """
+    nobody, digits = get(table, NOBODY), 0
+    while leaves > 1:
+        put(table, first + leaves, nobody)
+        leaves, odd = (leaves + 1) // 2, nobody
+        for pair in range(leaves):
+            second = get(table, first + 2 * pair + 1)
+            put(table, first + pair, get(table, first + 2 * pair) ^ second)
+            odd = odd ^ second
+        put(planes, BITS + digits, odd)
+        digits += 1
+    for bit in range(BITS):
+        numbers = nobody
+        for digit in range(digits):
+            numbers = numbers ^ (((get(planes, BITS + digit) >> bit) & 1) << digit)
+        put(planes, bit, numbers)

@@ -1,0 +1,48 @@
+"""Which interval each number falls in. Trees, naive Bayes and ranks all start from that."""
+
+import numpy as np
+
+from churnflow.arrays import Floats, Ints
+from churnflow.kernels import lean_kernel, lean_loop
+
+MOST_CUTS = 2**16 - 2
+
+BLOCK = 1024
+
+
+def interval_codes(column: Floats, cuts: Floats) -> Ints:
+    """Each value's interval from 1, or 0 if it is missing. A value on a cut is below it.
+
+    >>> interval_codes(np.array([0, 2, 2.5, np.nan, 9]), np.array([2.0, 5.0])).tolist()
+    [1, 1, 2, 0, 3]
+    """
+    codes = np.empty(len(column), np.uint16)
+    _count_cuts(np.require(column, float, ["C", "W"]), np.array(cuts, float), codes)
+    return codes
+
+
+@lean_kernel
+def _count_cuts(column: Floats, cuts: Floats, codes: Ints) -> None:
+    """Comparing with every cut takes vector instructions, which beats a search among a few."""
+    for first in range(0, len(column), BLOCK):
+        values, counts = column[first : first + BLOCK], codes[first:]
+        for row in range(len(values)):
+            counts[row] = not np.isnan(values[row])
+        for cut in cuts:
+            for row in range(len(values)):
+                counts[row] += values[row] > cut
+
+
+@lean_loop
+def search_edges(values: Floats, edges: Floats, codes: Ints) -> None:
+    """The same for many cuts: 255 `edges`, of which the unused are infinite. Missing values get 1.
+
+    All rows take each step of a binary search together, so that none waits for its last.
+    """
+    for row in range(len(values)):
+        codes[row] = 1
+    for halving in range(8):
+        step = 128 >> halving
+        if edges[step - 1] < np.inf:
+            for row in range(len(values)):
+                codes[row] += step * (edges[np.uint64(codes[row] + step - 2)] < values[row])
