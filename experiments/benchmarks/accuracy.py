@@ -44,14 +44,11 @@ def measure(contestant, file, folder, python):
         command = [python, script, contestant, "train.csv", "test.csv", target, *roles[1:]]
         yield {"contestant": contestant} | measured(command, folder).answer
         return
-    # The default search starts with the portfolio, so it resumes from the first run's cache, and is
-    # charged for both runs. That counts reading, blending, testing and logging twice.
-    command = ["run", "train.csv", "--test", "test.csv", "--target", target, *roles, "--jobs", "1"]
-    seconds = 0
+    command = ["run", folder / "train.csv", "--test", folder / "test.csv", "--target", target]
     for name, trials in ("churnflow --trials 0", ["--trials", "0"]), ("churnflow", []):
-        cost = churnflow([*command, *trials], folder)
-        seconds += cost.cpu
-        yield {"contestant": name, "auc": cost.answer["test"]["auc"], "seconds": seconds}
+        with tempfile.TemporaryDirectory() as own:
+            cost = churnflow([*command, *roles, *trials, "--jobs", "1"], own)
+        yield {"contestant": name, "auc": cost.answer["test"]["auc"], "seconds": cost.cpu}
 
 
 def print_table(results):

@@ -10,6 +10,9 @@ from pathlib import Path
 
 ONE_NATIVE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
+AS_INSTALLED = {"PYTHONDONTWRITEBYTECODE": ""}
+"""pip gives every peer its bytecode, which a checkout writes on its first use."""
+
 
 @dataclass
 class Cost:
@@ -20,10 +23,10 @@ class Cost:
     """The JSON on the last line that the process printed."""
 
 
-def measured(command, folder):
+def measured(command, folder, **variables):
     """Run `command` in `folder`, which holds its store and its cache."""
     own = {"CHURNFLOW_CACHE": f"{folder}/cache", "MLFLOW_TRACKING_URI": ""}
-    environment = os.environ | ONE_NATIVE_THREAD | own
+    environment = os.environ | ONE_NATIVE_THREAD | AS_INSTALLED | own | variables
     started = time.monotonic()
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
@@ -34,18 +37,19 @@ def measured(command, folder):
     return Cost(cpu, wall, usage.ru_maxrss * 1024 / 1e9, json.loads(output.splitlines()[-1]))
 
 
-def churnflow(arguments, folder):
-    return measured([sys.executable, "-m", "churnflow", *arguments, "--json"], folder)
+def churnflow(arguments, folder, **variables):
+    return measured([sys.executable, "-m", "churnflow", *arguments, "--json"], folder, **variables)
 
 
 def generate(table, path):
-    """Write `table`, a call into synthetic.py, as CSV.
+    """Write `table`, a call into synthetic.py, as CSV or Parquet.
 
     It has a process of its own, as a child would be charged with its parent's peak memory.
     """
+    write = "parquet.write_table" if Path(path).suffix == ".parquet" else "csv.write_csv"
     script = (
-        "import sys, pyarrow as pa, pyarrow.csv; import synthetic;"
-        f"pa.csv.write_csv(pa.Table.from_pandas(synthetic.{table}), sys.argv[1])"
+        "import sys, pyarrow as pa, pyarrow.csv, pyarrow.parquet; import synthetic;"
+        f"pa.{write}(pa.Table.from_pandas(synthetic.{table}), sys.argv[1])"
     )
     subprocess.run(
         [sys.executable, "-c", script, Path(path).absolute()], cwd=Path(__file__).parent, check=True

@@ -1,6 +1,6 @@
 """Time and memory of whole commands on large synthetic tables, with two workers.
 
-python experiments/benchmarks/scale.py [learners] [multiclass] [score]
+python experiments/benchmarks/scale.py [learners] [multiclass]
 """
 
 import math
@@ -37,25 +37,10 @@ def multiclass(folder):
     return f"multiclass: {cost.answer['verdict']}"
 
 
-def score(folder):
-    generate("customers(10_000, 74, 0.063)", f"{folder}/table.csv")
-    generate("customers(1_000_000, 74, 0.063)", f"{folder}/million.csv")
-    generate("customers(1_000, 74, 0.063)", f"{folder}/thousand.csv")
-    trained = churnflow(["run", "table.csv", *CHURN, "--trials", "0"], folder).answer
-    listing = ["--model", trained["model_uri"], "--output", "list.csv"]
-    million = report("score, a million rows", churnflow(["score", "million.csv", *listing], folder))
-    reasons = churnflow(["score", "thousand.csv", *listing, "--reasons", "3"], folder)
-    report("score --reasons 3, a thousand rows", reasons)
-    return (
-        f"score, with the model {trained['winner']!r}: {1e6 / million.cpu:,.0f} rows a CPU second;"
-        f" reasons for a thousand cost {reasons.cpu / million.cpu:.2f} of a million scores."
-    )
-
-
 def main():
     print("| Command | CPU s | Wall s | Peak GB |\n|---|--:|--:|--:|")
     summaries = []
-    for job in (learners, multiclass, score):
+    for job in (learners, multiclass):
         if job.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as folder:
                 summaries.append(job(folder))
