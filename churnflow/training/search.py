@@ -154,7 +154,7 @@ class Search:
 
     def _promise(self, family: FamilySpace) -> float:
         """Its best figure, if tuning gained as much again."""
-        default = np.nanmax([trial.value for trial in self.of(family) if trial.stage == "initial"])
+        default = max(trial.value for trial in self.of(family) if trial.is_default)
         return float(2 * self.leaders()[family].value - default)
 
     def _stalled(self, family: FamilySpace) -> float:
