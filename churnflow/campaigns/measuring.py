@@ -11,7 +11,7 @@ from scipy.stats import chi2_contingency
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.campaigns.effects import CampaignRows
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.randomisation import unbalanced, unevenly_missing
+from churnflow.campaigns.randomisation import differential_attrition, risk_imbalance
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.notices import Notice
@@ -76,7 +76,7 @@ def measure(
     if lost := int((~known).sum()):
         text = f"{lost:,} of the campaign's customers have no outcome, and were left out."
         notices.append(Notice("no_outcome", text))
-    flaw = unevenly_missing(known, assigned.treated, assigned.cells) or flaw
+    flaw = differential_attrition(known, assigned.treated, assigned.cells) or flaw
 
     shares = pd.Series(assigned.treated).where(known).groupby(assigned.cells).transform("mean")
     compared = known & np.asarray(shares.astype(float).between(0, 1, "neither"))
@@ -88,7 +88,7 @@ def measure(
     cells, own = assigned.cells[compared], assigned.take(compared)
     rows = CampaignRows.stratified(own.y, own.treated, outcome.sign, own.groups, cells)
     if "risk" in own.ranked:
-        flaw = flaw or unbalanced(own.ranked["risk"], own.treated, own.groups, cells)
+        flaw = flaw or risk_imbalance(own.ranked["risk"], own.treated, own.groups, cells)
     return MeasuredCampaign(
         rows, outcome, terms, own.values, flaw, own.ranked, own.segments, expected, notices
     )

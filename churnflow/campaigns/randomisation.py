@@ -56,7 +56,7 @@ def cross_fitted(
     return scores
 
 
-def predictable(
+def predictable_assignment(
     X: pd.DataFrame, treated: Mask, groups: Ints | None, seed: int, strata: Ints | None = None
 ) -> str | None:
     """What is wrong, if the columns tell the arms apart within the strata."""
@@ -76,7 +76,7 @@ def predictable(
     )
 
 
-def unbalanced(
+def risk_imbalance(
     risk: Floats, treated: Mask, groups: Ints | None, strata: Ints | None = None
 ) -> str | None:
     rows = _at_one_share(treated, strata)
@@ -91,7 +91,7 @@ def unbalanced(
     )
 
 
-def unevenly_missing(known: Mask, treated: Mask, strata: Ints | None = None) -> str | None:
+def differential_attrition(known: Mask, treated: Mask, strata: Ints | None = None) -> str | None:
     rows = _at_one_share(treated, strata)
     lost = [
         (int((arm & ~known).sum()), int(arm.sum())) for arm in (rows & treated, rows & ~treated)
@@ -108,7 +108,7 @@ def unevenly_missing(known: Mask, treated: Mask, strata: Ints | None = None) -> 
     )
 
 
-def off_plan(treated: Mask, groups: Ints | None, share: float | None) -> str | None:
+def sample_ratio_mismatch(treated: Mask, groups: Ints | None, share: float | None) -> str | None:
     """The test for a sample ratio mismatch. A group that was assigned as one counts as one.
 
     Nobody plans to treat 47%, so a share that is near a half is taken to have been planned as one.
@@ -159,7 +159,7 @@ def require_a_campaign(dataset: Dataset, test: Dataset | None, seed: int) -> Non
 
 def assignment_flaw(dataset: Dataset, seed: int) -> str | None:
     X = with_period(dataset.X, dataset.times)
-    return predictable(X, ~dataset.untreated, dataset.groups, seed)
+    return predictable_assignment(X, ~dataset.untreated, dataset.groups, seed)
 
 
 def with_period(X: pd.DataFrame, times: Floats | None) -> pd.DataFrame:

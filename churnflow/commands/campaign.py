@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from churnflow.campaigns.from_lists import OutcomeTable, measure_lists
+from churnflow.campaigns.from_table import measure_table, outcome_of
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.of_lists import Outcomes, measure_lists
-from churnflow.campaigns.of_table import measure_table, outcome_of
 from churnflow.commands.reports import report_path, write_report
 from churnflow.commands.result import CommandResult
 from churnflow.data.keys import label_ends
@@ -21,7 +21,7 @@ from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.joining import given_lists, recorded_lists
 from churnflow.model.deployable import Model
-from churnflow.monitoring.fitting import require_a_closed_window
+from churnflow.monitoring.matching import require_a_closed_window
 from churnflow.notices import Notice
 from churnflow.options.search import CampaignOptions
 from churnflow.progress import Progress
@@ -97,7 +97,7 @@ def _of_lists(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
             require_a_closed_window(listed, table, schema.label if schema else Label())
 
     labels = class_codes(RawColumn(raw, outcome.target), outcome.classes)
-    terms, outcomes = Terms.of(options), Outcomes(table, labels, outcome, group)
+    terms, outcomes = Terms.of(options), OutcomeTable(table, labels, outcome, group)
     measured = measure_lists(lists, outcomes, given=terms.given, default=terms, by=options.by)
     notices = [*raw.notes, *measured.notices]
     for each in waiting:

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from churnflow.commands.followed import author_of
+from churnflow.commands.past_list import author_of
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError, StorageError
 from churnflow.io.read import read_file

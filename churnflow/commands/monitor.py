@@ -8,7 +8,7 @@ import pandas as pd
 from churnflow.campaigns.measured import MeasuredCampaign
 from churnflow.commands.campaign import campaign_metrics
 from churnflow.commands.champion import champion_in, why_outdated
-from churnflow.commands.followed import FollowUp, follow_list
+from churnflow.commands.past_list import PastList, load_past_list
 from churnflow.commands.reports import report_path, write_report
 from churnflow.commands.result import CommandResult
 from churnflow.monitoring.outcomes import (
@@ -34,7 +34,7 @@ INCONCLUSIVE = 6
 def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResult:
     report_path("monitor", options)
     progress.begin("Joining the list with the outcomes")
-    past = follow_list(options)
+    past = load_past_list(options)
     campaign = past.followed.campaign(options.by)
     found = _judged(past, campaign, options)
     verdict = "keep" if found.advice == "keep" else "retrain"
@@ -76,7 +76,7 @@ def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResul
 
 
 def _judged(
-    past: FollowUp, campaign: MeasuredCampaign | None, options: MonitorOptions
+    past: PastList, campaign: MeasuredCampaign | None, options: MonitorOptions
 ) -> Monitoring:
     model, followed = past.logged.model, past.followed
     customers = followed.matched if campaign else followed.matched & ~followed.got_offer
@@ -96,7 +96,7 @@ def _judged(
     return found.after(campaign, predicts_effects=model.schema.randomised) if campaign else found
 
 
-def _why_outdated(run: Run, past: FollowUp) -> str | None:
+def _why_outdated(run: Run, past: PastList) -> str | None:
     """Advice that `recalibrate` would refuse is none. An unregistered model has no champion."""
     names = (
         {each.name for each in versions_of(run.client, past.logged.id)} if past.logged.id else set()
@@ -108,7 +108,7 @@ def _why_outdated(run: Run, past: FollowUp) -> str | None:
 
 
 def _log_verdict(
-    run: Run, past: FollowUp, found: Monitoring, verdict: str, metrics: Mapping[str, float]
+    run: Run, past: PastList, found: Monitoring, verdict: str, metrics: Mapping[str, float]
 ) -> None:
     tags = {"verdict": verdict, "conclusive": str(found.conclusive).lower(), "advice": found.advice}
     window, model_id = past.followed.whole.window, past.logged.id

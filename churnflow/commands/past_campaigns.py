@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from churnflow.campaigns.from_lists import OutcomeTable, measure_lists
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.of_lists import Outcomes, measure_lists
 from churnflow.data.dataset import Dataset
 from churnflow.data.later_tables import dataset_like
 from churnflow.errors import InputError
@@ -63,7 +63,9 @@ def _measured(options: RunOptions, dataset: Dataset) -> MeasuredCampaign | None:
         )
         and (is_guess or np.isclose(each.terms.acceptance, options.acceptance))
     ]
-    outcomes = Outcomes(table, schema.labels_of(raw), Outcome(schema.target, schema.classes, -1))
+    outcomes = OutcomeTable(
+        table, schema.labels_of(raw), Outcome(schema.target, schema.classes, -1)
+    )
     try:
         return measure_lists(same_offer, outcomes) if same_offer else None
     except InputError:

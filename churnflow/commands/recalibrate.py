@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from churnflow.commands.champion import champion_in, why_outdated
-from churnflow.commands.followed import FollowUp, follow_list
+from churnflow.commands.past_list import PastList, load_past_list
 from churnflow.commands.promote import record_outcome
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError
@@ -27,7 +27,7 @@ from churnflow.tracking.studies import log_options
 
 def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> CommandResult:
     progress.begin("Joining the list with the outcomes")
-    past = follow_list(options)
+    past = load_past_list(options)
     author, followed = past.logged.model, past.followed
     if author.task.risk_class is None:
         raise InputError("Only a churn model can be recalibrated.")
@@ -91,7 +91,7 @@ def _recalibrated(champion: Model, rows: ScoredRows, period: float | None) -> Mo
 
 
 def _left_alone(
-    registry: Registry, champion: int | None, reason: str, past: FollowUp, run: Run
+    registry: Registry, champion: int | None, reason: str, past: PastList, run: Run
 ) -> CommandResult:
     """A refusal and no error, as an unattended job should go on to write its list."""
     fields = {"name": registry.name, "champion": champion, "promoted": False, "run_id": run.id}

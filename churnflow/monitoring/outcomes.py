@@ -10,7 +10,7 @@ from churnflow.errors import InputError
 from churnflow.evaluation.folds import second_class
 from churnflow.io.table import RawTable
 from churnflow.lists.columns import CALL
-from churnflow.monitoring.followed import FollowedList
+from churnflow.monitoring.joined_list import JoinedList
 from churnflow.options.files import FileOptions
 from churnflow.schema.columns import numbers_of
 from churnflow.tasks.base import Classification
@@ -30,7 +30,7 @@ class TooFewOutcomesError(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class UntreatedOutcomes:
     """The arrays are of the listed customers who have an outcome and are not marked as offered."""
 
     y: Ints
@@ -62,7 +62,7 @@ class Outcomes:
         return (len(self.y) + offered) / sum(self.counts.values())
 
 
-def id_counts(followed: FollowedList) -> dict[str, int]:
+def id_counts(followed: JoinedList) -> dict[str, int]:
     matched, left_out = followed.matched, followed.got_offer
     return {
         "matched": int((matched & ~left_out).sum()),
@@ -72,7 +72,7 @@ def id_counts(followed: FollowedList) -> dict[str, int]:
     }
 
 
-def without_repeat_purchases(task: Classification, followed: FollowedList) -> FollowedList:
+def without_repeat_purchases(task: Classification, followed: JoinedList) -> JoinedList:
     """What is owned has a probability of 0. As in the test, buying it again is no outcome."""
     scores = task.read_scores(partial(_probabilities, followed.listed), followed.schema.classes)
     again = followed.matched.copy()
@@ -81,8 +81,8 @@ def without_repeat_purchases(task: Classification, followed: FollowedList) -> Fo
 
 
 def untreated_outcomes(
-    task: Classification, followed: FollowedList, by: tuple[str, ...] = ()
-) -> Outcomes:
+    task: Classification, followed: JoinedList, by: tuple[str, ...] = ()
+) -> UntreatedOutcomes:
     listed, matched, counts = followed.listed, followed.matched, id_counts(followed)
     used = matched & ~followed.got_offer & ~followed.trained_on
     y = followed.y(used)
@@ -95,7 +95,7 @@ def untreated_outcomes(
     called = followed.called[used]
     maybe_offered = called & (followed.offered is None)
     amid = (matched.cumsum() > 0) & (matched[::-1].cumsum()[::-1] > 0)
-    return Outcomes(
+    return UntreatedOutcomes(
         y,
         scores[used],
         counts,
@@ -114,7 +114,7 @@ def enough_to_judge(y: Ints) -> bool:
     return second_class(y) >= FEWEST_ROWS
 
 
-def _cause(counts: dict[str, int], followed: FollowedList) -> str:
+def _cause(counts: dict[str, int], followed: JoinedList) -> str:
     labels = followed.outcomes.labels
     labels = labels[(labels >= 0) & (followed.outcomes.table.keys != "")]
     if not len(labels):

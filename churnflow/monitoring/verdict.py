@@ -15,7 +15,7 @@ from churnflow.inspection.segments import Segments
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
 from churnflow.model.recalibration import best_shift
-from churnflow.monitoring.outcomes import TRAINING_ROWS, Outcomes, enough_to_judge
+from churnflow.monitoring.outcomes import TRAINING_ROWS, UntreatedOutcomes, enough_to_judge
 from churnflow.monitoring.performance import PerformanceCheck
 from churnflow.notices import Notice
 from churnflow.report.content import Headline, ReportContent, Section, Table
@@ -93,7 +93,9 @@ def unjudged(cause: str, subject: str, warnings: list[Notice]) -> Monitoring:
     return Monitoring(content, "keep", False, cause)
 
 
-def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[Notice]) -> Monitoring:
+def monitor(
+    model: Model, outcomes: UntreatedOutcomes, subject: str, warnings: list[Notice]
+) -> Monitoring:
     task = model.task.untreated
     verdict = judge_list(task, model.test_metrics, outcomes)
     if verdict.advice == "recalibrate" and model.task.risk_class is None:
@@ -142,7 +144,7 @@ def monitor(model: Model, outcomes: Outcomes, subject: str, warnings: list[Notic
 
 
 def judge_list(
-    task: Classification, test_metrics: Mapping[str, float], outcomes: Outcomes
+    task: Classification, test_metrics: Mapping[str, float], outcomes: UntreatedOutcomes
 ) -> Verdict:
     """Retrain on a fault that nothing else explains. Keep only on rows that could show one."""
     check = _check(task, test_metrics, outcomes, np.ones(len(outcomes.y), bool))
@@ -174,7 +176,7 @@ def judge_list(
 
 
 def _check(
-    task: Classification, test_metrics: Mapping[str, float], outcomes: Outcomes, rows: Mask
+    task: Classification, test_metrics: Mapping[str, float], outcomes: UntreatedOutcomes, rows: Mask
 ) -> PerformanceCheck:
     scores, groups = outcomes.scores[rows], outcomes.groups
     groups = None if groups is None else groups[rows]
@@ -183,7 +185,7 @@ def _check(
     )
 
 
-def _campaign(check: PerformanceCheck, outcomes: Outcomes, has_faults: bool) -> str | None:
+def _campaign(check: PerformanceCheck, outcomes: UntreatedOutcomes, has_faults: bool) -> str | None:
     """Offers that work lower the churn of the called, and leave the others alone. That may look
     like a fault of the model's, or hide a rise of the churn rate."""
     called = outcomes.maybe_offered
@@ -206,7 +208,7 @@ def _campaign(check: PerformanceCheck, outcomes: Outcomes, has_faults: bool) -> 
     )
 
 
-def _is_clearly_lower(churned: float, expected: float, outcomes: Outcomes) -> bool:
+def _is_clearly_lower(churned: float, expected: float, outcomes: UntreatedOutcomes) -> bool:
     """The `expected` rate of the called comes from the others' outcomes, so both may be off."""
     called, y = outcomes.maybe_offered, outcomes.y
     sizes = np.array([called.sum(), (~called).sum()])
@@ -215,7 +217,7 @@ def _is_clearly_lower(churned: float, expected: float, outcomes: Outcomes) -> bo
     return bool(expected - churned > max(norm.isf(0.005) * error, 2 * rate_tolerance(expected)))
 
 
-def _missing_outcomes(check: PerformanceCheck, outcomes: Outcomes) -> str | None:
+def _missing_outcomes(check: PerformanceCheck, outcomes: UntreatedOutcomes) -> str | None:
     """Exports often drop the customers who left, or keep only a sample of those who stayed."""
     gaps, churned = outcomes.gaps, outcomes.y.sum()
     if check.ranking_fell or len(gaps) < (1 - NEARLY_ALL) * min(churned, len(outcomes.y) - churned):
@@ -230,7 +232,7 @@ def _missing_outcomes(check: PerformanceCheck, outcomes: Outcomes) -> str | None
     )
 
 
-def _leavers_absent(check: PerformanceCheck, outcomes: Outcomes) -> str | None:
+def _leavers_absent(check: PerformanceCheck, outcomes: UntreatedOutcomes) -> str | None:
     """Those who lack an outcome are the risky ones if a later month's table is given."""
     gaps, scores = outcomes.gaps, outcomes.scores
     if check.task.risk_class is None or len(gaps) < MOST * min(scores.sum(), (1 - scores).sum()):
@@ -243,7 +245,7 @@ def _leavers_absent(check: PerformanceCheck, outcomes: Outcomes) -> str | None:
     )
 
 
-def _limit(check: PerformanceCheck, outcomes: Outcomes) -> str | None:
+def _limit(check: PerformanceCheck, outcomes: UntreatedOutcomes) -> str | None:
     if outcomes.mostly_trained_on:
         return TRAINING_ROWS
     if outcomes.represented < MOST:
@@ -263,18 +265,18 @@ def _limit(check: PerformanceCheck, outcomes: Outcomes) -> str | None:
     return None
 
 
-def _coverage(outcomes: Outcomes) -> str:
+def _coverage(outcomes: UntreatedOutcomes) -> str:
     customers = sum(outcomes.counts.values())
     return f"That rests on {len(outcomes.y):,} of {customers:,} customers ({outcomes.share:.0%})."
 
 
-def _is_whole(check: PerformanceCheck, outcomes: Outcomes) -> bool:
+def _is_whole(check: PerformanceCheck, outcomes: UntreatedOutcomes) -> bool:
     # What is left of a training table is its holdout, and so stands for the whole.
     is_all = outcomes.share >= NEARLY_ALL or outcomes.mostly_trained_on
     return is_all and check.like_the_holdout(outcomes.scores)
 
 
-def _promised(check: PerformanceCheck, outcomes: Outcomes) -> dict[str, float]:
+def _promised(check: PerformanceCheck, outcomes: UntreatedOutcomes) -> dict[str, float]:
     if _is_whole(check, outcomes):
         kept = ["auc", *(key for key in check.task.titles if key in check.task.headlines)]
         tested = {key: check.test_metrics[key] for key in kept if key in check.test_metrics}

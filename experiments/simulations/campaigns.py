@@ -12,7 +12,7 @@ from numpy.random import Generator
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.campaigns.effects import CampaignRows
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.randomisation import FEWEST_IN_CELL, predictable, unbalanced
+from churnflow.campaigns.randomisation import FEWEST_IN_CELL, predictable_assignment, risk_imbalance
 from churnflow.data.arms import with_the_treated
 from churnflow.evaluation.folds import second_class
 from churnflow.evaluation.holdout import HoldoutSplit, with_stand_ins
@@ -122,8 +122,10 @@ def assignment(customers: Customers, share: float) -> Claims:
     if len(treated) > 1000:
         return {}
     X = pd.DataFrame({"risk": customers.risk, "trait": customers.trait, "value": customers.values})
-    flaw = predictable(X, treated, sample.groups, 0)
-    return {"A random draw is not random": bool(flaw or unbalanced(X.risk, treated, sample.groups))}
+    flaw = predictable_assignment(X, treated, sample.groups, 0)
+    return {
+        "A random draw is not random": bool(flaw or risk_imbalance(X.risk, treated, sample.groups))
+    }
 
 
 @at_each_share

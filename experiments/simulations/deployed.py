@@ -17,7 +17,7 @@ from churnflow.model.ensemble import shifted
 from churnflow.model.gate import FEWEST_ROWS, against_champion
 from churnflow.model.profile import profile_columns
 from churnflow.monitoring.drift import DriftDetector
-from churnflow.monitoring.outcomes import Outcomes, enough_to_judge
+from churnflow.monitoring.outcomes import UntreatedOutcomes, enough_to_judge
 from churnflow.monitoring.performance import stored_metrics
 from churnflow.monitoring.verdict import judge_list
 from churnflow.options.registry import GateOptions
@@ -48,7 +48,7 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
         if not enough_to_judge(y[rows]):
             return "keep", False
         counts = {"matched": rows.sum(), "without_outcome": (~rows).sum()}
-        outcomes = Outcomes(y[rows], scores[rows], counts, called[rows], y[:0], scores)
+        outcomes = UntreatedOutcomes(y[rows], scores[rows], counts, called[rows], y[:0], scores)
         found = judge_list(CHURN, test_metrics, outcomes)
         return found.advice, found.conclusive
 

@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.random import Generator
 
 from churnflow.arrays import Floats, Ints, Mask
+from churnflow.campaigns.from_table import _risk
 from churnflow.campaigns.measured import MeasuredCampaign
 from churnflow.campaigns.measuring import Assigned, measure
-from churnflow.campaigns.of_table import _risk
-from churnflow.campaigns.randomisation import off_plan, predictable
+from churnflow.campaigns.randomisation import predictable_assignment, sample_ratio_mismatch
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.terms import Terms
 from experiments.simulations.campaigns import ENDS, OUTCOME
@@ -89,7 +89,9 @@ def planned_share(setting: Setting, rng: Generator) -> Claims:
     customer = np.arange(setting.rows) // setting.copies
     draw, groups = rng.random(customer[-1] + 1)[customer], customer if setting.copies > 1 else None
     return {
-        f"A sound draw is off `--share {share}`": bool(off_plan(draw < share, groups, share))
+        f"A sound draw is off `--share {share}`": bool(
+            sample_ratio_mismatch(draw < share, groups, share)
+        )
         for share in (0.5, 0.95)
     }
 
@@ -113,7 +115,11 @@ def predicted_offer(setting: Setting, rng: Generator) -> Claims:
     region = np.arange(setting.rows) % 2
     X = pd.DataFrame(rng.normal(size=(setting.rows, 3))).add_prefix("x").assign(region=region)
     treated = rng.random(setting.rows) >= np.where(region, 0.4, 0.2)
-    return {"Strata: the columns predict the offer": bool(predictable(X, treated, None, 0, region))}
+    return {
+        "Strata: the columns predict the offer": bool(
+            predictable_assignment(X, treated, None, 0, region)
+        )
+    }
 
 
 TRIALS = [strata, pooled_lists, planned_share, learned_risk, predicted_offer]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import churnflow
-from churnflow.campaigns.of_table import measure_table
+from churnflow.campaigns.from_table import measure_table
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.options.search import CampaignOptions

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
-from churnflow.commands.exclusions import Exclusions
 from churnflow.errors import InputError
+from churnflow.lists.exclusions import Exclusions
 from churnflow.options.source import Frame
 
 CUSTOMERS = [f"C{number:06d}" for number in range(1, 1201)]

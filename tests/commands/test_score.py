@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.commands import customer_groups
 from churnflow.errors import InputError
 from churnflow.io import delimited
 from churnflow.io import read as reading
+from churnflow.lists import partitions
 from churnflow.options.files import FileOptions
 from churnflow.policy.targeting import CallPolicy
 from churnflow.terms import Terms
@@ -84,8 +84,8 @@ def test_nor_do_workers_or_the_groups_that_bound_memory(score, shared_workspace,
     whole, expected = score(repeating, f"--top 60 --jobs 1 {more}")
     monkeypatch.setattr(reading, "CHUNK_CELLS", 1000)
     monkeypatch.setattr(delimited, "BLOCK", 2000)
-    monkeypatch.setattr(customer_groups, "GROUP_ROWS", 90)
-    monkeypatch.setattr(customer_groups, "IN_MEMORY", 5000)
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 90)
+    monkeypatch.setattr(partitions, "IN_MEMORY", 5000)
     answer, table = score(repeating, f"--top 60 --jobs 3 {more}")
     pd.testing.assert_frame_equal(table, expected)
     assert answer == {k: pytest.approx(v) if type(v) is float else v for k, v in whole.items()}

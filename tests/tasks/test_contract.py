@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churnflow.commands.score.shortlist import in_order
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.runner import Resources
@@ -11,8 +12,7 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.reasons import effects
 from churnflow.model.deployable import Model
 from churnflow.model.gate import against_chance
-from churnflow.model.listing import in_order
-from churnflow.monitoring.outcomes import Outcomes
+from churnflow.monitoring.outcomes import UntreatedOutcomes
 from churnflow.monitoring.verdict import monitor
 from churnflow.options.search import RunOptions
 from churnflow.report.page import render
@@ -153,7 +153,7 @@ def test_monitoring_keeps_a_sound_model_and_not_a_broken_one(task, model):
     nobody = np.zeros(len(later), bool)
 
     def retrain(y):
-        outcomes = Outcomes(y, scores, {"matched": len(y)}, nobody, scores[:0], scores)
+        outcomes = UntreatedOutcomes(y, scores, {"matched": len(y)}, nobody, scores[:0], scores)
         return monitor(model, outcomes, "", []).advice != "keep"
 
     assert not retrain(later.y)

@@ -27,7 +27,7 @@ SURELY_SOME = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Outcomes:
+class OutcomeTable:
     """What the customers of a table did."""
 
     table: CustomerTable
@@ -39,7 +39,7 @@ class Outcomes:
 
 def measure_lists(
     lists: Sequence[CallList],
-    outcomes: Outcomes,
+    outcomes: OutcomeTable,
     *,
     given: Mapping[str, Any] | None = None,
     default: Terms | None = None,
@@ -81,7 +81,7 @@ def measure_lists(
     return measure(assigned, pooled, outcomes.outcome, table.name, flaw=flaw, expected=expected)
 
 
-def _arms(listed: CallList, terms: Terms, outcomes: Outcomes) -> pd.DataFrame:
+def _arms(listed: CallList, terms: Terms, outcomes: OutcomeTable) -> pd.DataFrame:
     """The list's two arms, with each customer's ROW among the outcomes and their terms."""
     if not listed.held_out.any():
         raise InputError(
@@ -149,7 +149,7 @@ def _pooled(terms: Sequence[Terms], rows: pd.DataFrame, stayed: Mask) -> Terms:
     return replace(pooled, offer_cost=offers, contact_cost=contacts)
 
 
-def _groups(rows: pd.DataFrame, outcomes: Outcomes) -> Ints | None:
+def _groups(rows: pd.DataFrame, outcomes: OutcomeTable) -> Ints | None:
     groups = outcomes.table.groups(outcomes.group)
     if groups is not None:
         return np.asarray(groups[rows[ROW]])

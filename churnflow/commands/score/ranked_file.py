@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import pandas as pd
 
 from churnflow.arrays import Floats
-from churnflow.commands.customer_groups import CustomerGroups
-from churnflow.commands.exclusions import Exclusions
-from churnflow.commands.scored_file import ScoredFile
+from churnflow.commands.score.scored_file import ScoredFile
+from churnflow.commands.score.shortlist import Shortlist, once_each, repeats_in
 from churnflow.lists.columns import BARRED, KEY
-from churnflow.lists.standing import Standing
+from churnflow.lists.exclusions import Exclusions
+from churnflow.lists.open_campaigns import OpenCampaigns
+from churnflow.lists.partitions import Partitions
 from churnflow.lists.window import Window
-from churnflow.model.listing import Shortlist, once_each, repeats_in
 from churnflow.notices import Notice
 from churnflow.policy.base import Policy
 
@@ -31,7 +31,7 @@ class RankedFile:
 
 
 def rank(
-    file: ScoredFile, groups: CustomerGroups, policy: Policy, standing: Standing | None = None
+    file: ScoredFile, groups: Partitions, policy: Policy, standing: OpenCampaigns | None = None
 ) -> RankedFile:
     options, shortlist = file.options, Shortlist(policy, file.options.top)
     exclusions = Exclusions(options.exclude, options.id or "")

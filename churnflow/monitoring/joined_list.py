@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints, Mask
+from churnflow.campaigns.from_lists import OutcomeTable, measure_lists
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.of_lists import Outcomes, measure_lists
 from churnflow.data.hashing import checksum, hash_texts
 from churnflow.data.segments import segments_of
 from churnflow.io.table import RawTable
@@ -26,12 +26,12 @@ MOST_CONTROLS_REACHED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class FollowedList:
+class JoinedList:
     """The arrays have an entry for each listed customer."""
 
     model: Model
     whole: CallList
-    outcomes: Outcomes
+    outcomes: OutcomeTable
     listed: RawTable
     """A row for each customer."""
     found: Ints
@@ -80,7 +80,7 @@ class FollowedList:
         return cls(
             model,
             whole,
-            Outcomes(table, labels, outcome, schema.group),
+            OutcomeTable(table, labels, outcome, schema.group),
             listed.raw,
             found,
             not_listed,

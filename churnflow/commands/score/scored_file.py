@@ -15,6 +15,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from churnflow.arrays import Floats
+from churnflow.commands.score.lapsing import RECENCY, Lapsing
 from churnflow.data.dataset import read_extra_columns
 from churnflow.errors import InputError
 from churnflow.evaluation.workers import workers_for
@@ -28,7 +29,6 @@ from churnflow.lists.columns import ALREADY_CHURNED, BARRED, KEY, PERIOD, PROBAB
 from churnflow.lists.customer_table import cutoffs_of
 from churnflow.lists.window import Window, day_number
 from churnflow.model.deployable import Model
-from churnflow.model.lapsing import RECENCY, Lapsing
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.notices import Notice
 from churnflow.options.registry import ScoreOptions

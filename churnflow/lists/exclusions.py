@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churnflow.arrays import Mask
-from churnflow.commands.barred_ids import BarredIds, barred_ids
 from churnflow.errors import InputError
+from churnflow.lists.barred_ids import BarredIds, barred_ids
 from churnflow.notices import Notice
 from churnflow.options.source import Source
 from churnflow.schema.columns import loosely

@@ -11,8 +11,8 @@ from scipy.stats import mannwhitneyu
 
 from churnflow.campaigns.power import control_outlook
 from churnflow.campaigns.randomisation import STRICT_ALPHA
-from churnflow.commands.ranked_file import RankedFile
-from churnflow.commands.scored_file import ScoredFile
+from churnflow.commands.score.ranked_file import RankedFile
+from churnflow.commands.score.scored_file import ScoredFile
 from churnflow.errors import InputError
 from churnflow.io import headers
 from churnflow.lists import columns
@@ -21,7 +21,7 @@ from churnflow.lists.columns import ARM, CONTROL, KEY, PROBABILITY
 from churnflow.lists.controls import with_controls
 from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
-from churnflow.lists.standing import Standing
+from churnflow.lists.open_campaigns import OpenCampaigns
 from churnflow.model.deployable import Model
 from churnflow.notices import Notice
 from churnflow.options.registry import ScoreOptions
@@ -57,14 +57,14 @@ class CallDecisions:
     file: ScoredFile
     policy: CallPolicy
     history: ContactHistory
-    standing: Standing
+    standing: OpenCampaigns
     number: int | None = None
     """The list's own in the history, once it is there."""
 
     @classmethod
     def of(cls, file: ScoredFile, policy: CallPolicy, history: ContactHistory) -> Self:
         target, name = file.model.schema.target, _registered_name(file.options.model)
-        standing = Standing.of(history, file.window, target, name, file.checksum)
+        standing = OpenCampaigns.of(history, file.window, target, name, file.checksum)
         if (standing.own or standing.others) and not file.options.id:
             raise InputError(
                 f"A campaign in {history} is still open, and its controls are known by their ids."
@@ -175,7 +175,7 @@ class CallDecisions:
 
 
 def _require_a_present_period(
-    file: ScoredFile, standing: Standing, history: ContactHistory
+    file: ScoredFile, standing: OpenCampaigns, history: ContactHistory
 ) -> None:
     """Arms are for calls that are still to be made, in a period that outcomes can be joined by."""
     name, window, period = file.options.data.name, standing.window, file.model.schema.period

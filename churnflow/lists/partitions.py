@@ -10,12 +10,12 @@ from churnflow.io.spool import FrameSpool
 from churnflow.lists.columns import KEY
 from churnflow.schema.columns import loosely
 
-GROUP_ROWS = 100_000
+PARTITION_ROWS = 100_000
 
 IN_MEMORY = 10_000_000
 
 
-class CustomerGroups:
+class Partitions:
     """Unless they are `bounded`, or if the rows are few, there is one."""
 
     def __init__(self, chunks: Iterable[pd.DataFrame], *, bounded: bool) -> None:
@@ -23,7 +23,7 @@ class CustomerGroups:
         for chunk in chunks:
             self.rows += len(chunk)
             self._spool.append(chunk)
-        count, written = 1 + bounded * self.rows // GROUP_ROWS, range(len(self._spool))
+        count, written = 1 + bounded * self.rows // PARTITION_ROWS, range(len(self._spool))
         self._groups = [list(written)] if count == 1 else [[] for _ in range(count)]
         for position in written if count > 1 else ():
             chunk = self._spool[position]

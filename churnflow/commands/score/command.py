@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from churnflow.commands.call_decisions import CallDecisions, policy_for
-from churnflow.commands.customer_groups import CustomerGroups
 from churnflow.commands.output import list_output, own_ids
-from churnflow.commands.ranked_file import RankedFile, rank
 from churnflow.commands.result import CommandResult
-from churnflow.commands.scored_file import ScoredFile
+from churnflow.commands.score.call_decisions import CallDecisions, policy_for
+from churnflow.commands.score.ranked_file import RankedFile, rank
+from churnflow.commands.score.scored_file import ScoredFile
 from churnflow.errors import ChurnflowError, InputError, StorageError
 from churnflow.inspection.reasons import CAUTION
 from churnflow.lists import columns
 from churnflow.lists.history import ContactHistory
+from churnflow.lists.partitions import Partitions
 from churnflow.model.deployable import Model
 from churnflow.options.registry import ScoreOptions
 from churnflow.options.source import Database
@@ -43,7 +43,7 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
     )
 
     file = ScoredFile(model, options, progress)
-    groups = CustomerGroups(file.scored(), bounded=bool(options.top))
+    groups = Partitions(file.scored(), bounded=bool(options.top))
     ranked, calls = _decided(file, groups, logged.uri)
     origin = {columns.MODEL: logged.uri, columns.SCORED_ON: date.today().isoformat()}
     try:
@@ -72,7 +72,7 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
 
 
 def _decided(
-    file: ScoredFile, groups: CustomerGroups, uri: str
+    file: ScoredFile, groups: Partitions, uri: str
 ) -> tuple[RankedFile, CallDecisions | None]:
     """The draw is recorded before the list is written, so no list's controls are ever unknown.
     If another `score` records one first, the customers are ranked again in the light of that."""

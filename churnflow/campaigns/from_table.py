@@ -8,7 +8,11 @@ import pandas as pd
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
 from churnflow.campaigns.measuring import Assigned, measure
-from churnflow.campaigns.randomisation import cross_fitted, off_plan, predictable
+from churnflow.campaigns.randomisation import (
+    cross_fitted,
+    predictable_assignment,
+    sample_ratio_mismatch,
+)
 from churnflow.data.arms import arms_of
 from churnflow.data.build import build_table, resolve
 from churnflow.data.classes import target_classes
@@ -79,9 +83,9 @@ def measure_table(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
         _codes(raw, options.strata),
         segments={name: segments_of(raw, name, options) for name in options.by},
     )
-    flaw = predictable(X, treated[known], groups, options.seed, assigned.cells[known])
+    flaw = predictable_assignment(X, treated[known], groups, options.seed, assigned.cells[known])
     if options.share or not np.ptp(assigned.cells):
-        flaw = flaw or off_plan(treated[known], groups, options.share)
+        flaw = flaw or sample_ratio_mismatch(treated[known], groups, options.share)
     if (risk := _risk(X, table.y, treated[known], groups, options.seed)) is None:
         notices += [UNCHECKED] if X.columns.empty else []
     else:

@@ -15,7 +15,7 @@ from churnflow.lists.window import Window
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class OpenCampaigns:
     window: Window
     own: dict[Entry, CallList]
     """The lists of this period."""

@@ -10,8 +10,8 @@ from churnflow.lists.columns import MODEL, PROBABILITY
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.history import ContactHistory
 from churnflow.model.deployable import Model
-from churnflow.monitoring.fitting import of_its_period, require_its_label
-from churnflow.monitoring.followed import FollowedList
+from churnflow.monitoring.joined_list import JoinedList
+from churnflow.monitoring.matching import of_its_period, require_its_label
 from churnflow.monitoring.outcomes import id_counts, without_repeat_purchases
 from churnflow.notices import Notice
 from churnflow.options.registry import OutcomeOptions
@@ -25,13 +25,13 @@ COUNTS = {
 
 
 @dataclass(frozen=True, eq=False)
-class FollowUp:
+class PastList:
     logged: LoggedModel
-    followed: FollowedList
+    followed: JoinedList
     notices: list[Notice]
 
 
-def follow_list(options: OutcomeOptions) -> FollowUp:
+def load_past_list(options: OutcomeOptions) -> PastList:
     raw = read_file(options.scores, AS_WRITTEN, [PROBABILITY])
     logged, notices = author_of(raw, options.model), []
     model, schema = logged.model, logged.model.schema
@@ -55,13 +55,13 @@ def follow_list(options: OutcomeOptions) -> FollowUp:
         for entry in history.entries
         if listed.window and entry.has_begun_by(listed.window) and entry.is_open_at(listed.window)
     ]
-    followed = FollowedList.of(model, listed, table, options, ongoing)
+    followed = JoinedList.of(model, listed, table, options, ongoing)
     if schema.owned:
         followed = without_repeat_purchases(model.task.untreated, followed)
     if followed.offered_elsewhere.any():
         text = f"By {history}, {followed.offered_elsewhere.sum():,} got an offer from another list."
         notices.append(Notice("history_used", text))
-    return FollowUp(logged, followed, [*labelled.notes, *notices, *_count_notices(followed)])
+    return PastList(logged, followed, [*labelled.notes, *notices, *_count_notices(followed)])
 
 
 def _one_list(raw: RawTable, id: str, model: Model, options: OutcomeOptions) -> CallList:
@@ -75,7 +75,7 @@ def _one_list(raw: RawTable, id: str, model: Model, options: OutcomeOptions) -> 
     return listed
 
 
-def _count_notices(followed: FollowedList) -> list[Notice]:
+def _count_notices(followed: JoinedList) -> list[Notice]:
     counts, texts, schema = id_counts(followed), dict(COUNTS), followed.schema
     if schema.owned or schema.other_classes:
         texts["without_outcome"] += " that the model could have offered them"
