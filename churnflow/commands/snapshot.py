@@ -8,17 +8,17 @@ import pandas as pd
 from churnflow.commands.output import own_ids, snapshot_output
 from churnflow.commands.result import CommandResult
 from churnflow.data.keys import UNDATED
-from churnflow.drafting.draft import draft_recipe
 from churnflow.errors import InputError
-from churnflow.features.endings import describe_endings
-from churnflow.features.snapshot import Snapshot, take_snapshot
 from churnflow.io.atomic import atomic, check_writable
 from churnflow.io.headers import fold
 from churnflow.io.read import NoRowsError
-from churnflow.options.recipe import Recipe
 from churnflow.options.snapshot import SnapshotCommandOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
+from churnflow.snapshots.drafting.draft import draft_recipe
+from churnflow.snapshots.labels.endings import describe_endings
+from churnflow.snapshots.recipe.model import Recipe
+from churnflow.snapshots.snapshot import Snapshot, take_snapshot
 
 LEFT_OUT = {
     "no_amount": "lines with a blank or zero amount",

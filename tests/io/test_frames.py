@@ -9,13 +9,13 @@ import pytest
 from churnflow.data.dataset import audit_file, load_dataset
 from churnflow.data.later_tables import load_like
 from churnflow.errors import InputError
-from churnflow.features.snapshot import take_snapshot
 from churnflow.io import limits
 from churnflow.io import read as reading
 from churnflow.io.read import read_chunks, read_file
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.snapshot import SnapshotOptions
 from churnflow.options.source import Frame
+from churnflow.snapshots.snapshot import take_snapshot
 
 PLAIN = FileOptions()
 ROLES = TableOptions(target="churn", id="customer")

@@ -1,0 +1,1 @@
+"""From a log, or from the tables of a company, to one row for each customer and cutoff."""

@@ -1,0 +1,173 @@
+"""What a table's first rows hold, typed as a snapshot would type them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from churnflow.arrays import Floats
+from churnflow.io.raw_column import RawColumn
+from churnflow.io.read import NoRowsError, read_chunks
+from churnflow.io.table import RawTable
+from churnflow.options.files import FileOptions
+from churnflow.schema.dates import read_compact_dates
+from churnflow.schema.epochs import serial_days
+from churnflow.schema.parsing import DATE, NUMBER, Parsed
+from churnflow.schema.placeholders import placeholder_days
+from churnflow.snapshots.drafting.catalog import Entry
+from churnflow.snapshots.drafting.vocabulary import ROLE_DATE
+from churnflow.snapshots.periods.span import Span
+from churnflow.snapshots.tables.cells import kind_of, plain_times
+
+TRUE = {"true", "t", "1", "yes", "y"}
+FALSE = {"false", "f", "0", "no", "n", "null", "\\n"}
+MOST_LEVELS = 50
+NEARLY_ALL = 0.95
+
+
+@dataclass(frozen=True)
+class Profile:
+    entry: Entry
+    options: FileOptions
+    texts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Each cell as it is written."""
+    values: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The columns that hold numbers, and those that hold dates as days since 1970."""
+    dates: list[str] = field(default_factory=list)
+    is_whole: bool = True
+    _spans: dict[str, Span] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.texts)
+
+    @property
+    def numbers(self) -> list[str]:
+        return [column for column in self.values if column not in self.dates]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, rows: pd.Series | pd.Index) -> Self:
+        return replace(self, texts=self.texts.loc[rows], values=self.values.loc[rows])
+
+    def days(self, column: str) -> pd.Series:
+        return self.values[column] // 1
+
+    def ids(self, column: str) -> pd.Series:
+        return self.texts[column].str.removesuffix(".0")
+
+    def is_unique(self, column: str) -> bool:
+        """Bar a few rows that were written twice."""
+        return bool(self.texts[column].nunique() >= NEARLY_ALL * len(self))
+
+    def could_be_id(self, column: str) -> bool:
+        if column in self.dates or self.texts[column].isna().all():
+            return False
+        return column not in self.values or not (self.values[column] % 1).any()
+
+    def levels(self, column: str) -> list[str]:
+        """The values of a column that has only a few."""
+        found = self.texts[column].dropna().unique()
+        return [] if len(found) > MOST_LEVELS or column in self.dates else sorted(found)
+
+    def all_levels(self, column: str) -> list[str]:
+        """Also those that only come after the first rows."""
+        levels = self.levels(column)
+        if self.is_whole or not levels:
+            return levels
+        later = (_texts(RawColumn(chunk, column)).dropna() for chunk in self._chunks(column))
+        return sorted(set(levels).union(*(texts.unique() for texts in later)))
+
+    def is_flag(self, column: str) -> bool:
+        levels = {level.lower() for level in self.levels(column)}
+        return bool(levels) and levels <= TRUE | FALSE
+
+    def span(self, column: str) -> Span:
+        """The first and the last day of a column, in the whole table."""
+        if self.is_whole:
+            return Span.of(self.days(column).value_counts().sort_index())
+        if column not in self._spans:
+            times = (_times(chunk, column, self.options) for chunk in self._chunks(column))
+            days = pd.concat(pd.Series(np.floor(each)).value_counts() for each in times)
+            self._spans[column] = Span.of(days.groupby(level=0).sum())
+        return self._spans[column]
+
+    def _chunks(self, column: str) -> Iterable[RawTable]:
+        return read_chunks(self.entry.source, self.options, [column])
+
+
+def profiles_of(entries: list[Entry], options: FileOptions) -> list[Profile]:
+    """A table whose dates could have the day or the month first is read as the others were."""
+    studied = [_study(entry, options) for entry in entries]
+    orders = set().union(*(shown for _, shown in studied))
+    if options.date_order or orders != {"mdy"}:
+        return [profile for profile, _ in studied]
+    settled = options.model_copy(update={"date_order": "mdy"})
+    return [profile if shown else _study(profile.entry, settled)[0] for profile, shown in studied]
+
+
+def _study(entry: Entry, options: FileOptions) -> tuple[Profile, set[str]]:
+    """The table's profile, and the orders of day and month that its dates prove."""
+    chunks = read_chunks(entry.source, options, [], None)
+    try:
+        sample = next(chunks)
+    except NoRowsError:
+        return Profile(entry, options), set()
+    columns = {name: RawColumn(sample, name) for name in sample.cells}
+    kinds = {name: _kind(cells) for name, cells in columns.items()}
+    dates = [name for name in columns if kinds[name] == "date"]
+    written_out = [columns[name] for name in dates if plain_times(sample, name) is None]
+    orders = {order for cells in written_out for order in Parsed(cells, DATE).evidence}
+    if len(orders) == 1 and not options.date_order:
+        options = options.model_copy(update={"date_order": min(orders)})
+    texts = pd.DataFrame({name: _texts(cells) for name, cells in columns.items()})
+    values = {name: _times(sample, name, options) for name in dates}
+    values |= {name: _numbers(columns[name]) for name in columns if kinds[name] == "number"}
+    typed = pd.DataFrame(values, texts.index)
+    dates = [name for name in dates if typed[name].notna().any()]
+    return Profile(entry, options, texts, typed, dates, next(chunks, None) is None), orders
+
+
+def _kind(cells: RawColumn) -> str:
+    if cells.blank.all():
+        return "blank"
+    kind, _ = kind_of(cells)
+    # Beside the names that any date has, a role's own lets a Unix time pass: `activated`.
+    if kind == "number" and cells.name in ROLE_DATE and is_unix_time(_numbers(cells)):
+        return "date"
+    return kind
+
+
+def is_unix_time(numbers: Floats) -> bool:
+    """Whether numbers could be such times. So could long ids, but hardly amounts."""
+    given = numbers[numbers > 0]
+    return bool(len(given) and given.min() > 1e8 and serial_days(numbers) is not None)
+
+
+def _texts(cells: RawColumn) -> pd.Series:
+    return cells.texts.take(cells.codes).to_pandas().mask(cells.blank[cells.codes])
+
+
+def _numbers(cells: RawColumn) -> Floats:
+    parsed = Parsed(cells, NUMBER)
+    return parsed.values(next(iter(parsed.evidence or parsed.readings)))[cells.codes]
+
+
+def _times(chunk: RawTable, name: str, options: FileOptions) -> Floats:
+    """Blank for a placeholder. An unreadable or ambiguous cell is for the snapshot to refuse."""
+    if (times := plain_times(chunk, name)) is None:
+        cells = RawColumn(chunk, name)
+        parsed = Parsed(cells, DATE)
+        times = parsed.values(next(iter(parsed.evidence), options.date_order or "dmy"))
+        times = np.fmax(times, read_compact_dates(cells.texts))[cells.codes]
+        if np.isnan(times).all() and (serials := serial_days(_numbers(cells))) is not None:
+            times = serials
+    placeholders = placeholder_days(*np.unique(times, return_counts=True))
+    return np.where(np.isin(np.floor(times), placeholders), np.nan, times)

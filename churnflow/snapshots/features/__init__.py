@@ -1,0 +1,1 @@
+"""What was known of each customer on the morning of a cutoff."""

@@ -1,0 +1,1 @@
+"""Who is a customer at each cutoff, and what became of them."""

@@ -1,0 +1,1 @@
+"""The days that the data covers, and the cutoffs among them."""

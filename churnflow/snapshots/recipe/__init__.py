@@ -1,0 +1,1 @@
+"""The recipe: the YAML that describes the tables and the label."""

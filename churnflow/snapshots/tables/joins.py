@@ -1,0 +1,245 @@
+"""Bringing each table to the customer, by joins that never multiply a row or look ahead."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from churnflow.errors import InputError
+from churnflow.io.headers import fold
+from churnflow.notices import Notice
+from churnflow.snapshots.recipe.model import Recipe
+from churnflow.snapshots.tables.load import link_to
+from churnflow.snapshots.tables.store import Field, Store, Table
+
+MOST_CONFLICTS = 0.2
+"""A table without a date in which more of the customers have several rows is one of events."""
+MOST_EARLY = 0.2
+"""If more of the label's rows are older than their parents, those have the wrong `date`."""
+MOST_STRANGERS = 0.5
+"""Some rows are of people who never became customers. If most are, the ids may not match."""
+
+
+@dataclass
+class Joiner:
+    store: Store
+    recipe: Recipe
+    loaded: dict[str, Table]
+    orphans: dict[str, int] = field(default_factory=dict)
+    """Rows that reach no customer of the label's table."""
+    repeats: dict[str, int] = field(default_factory=dict)
+    """Rows that repeat a key, and so would multiply the rows of a plain join."""
+    _whole: dict[str, Table] = field(default_factory=dict)
+
+    def whole(self, name: str) -> Table:
+        """The table with its customer's id, its time and its lookups' fields."""
+        if name not in self._whole:
+            table = self.loaded[name]
+            if table.recipe.parent:
+                table = self._with_parent(table, self.whole(table.recipe.parent))
+            for lookup in self.recipe.lookups_of(name):
+                table = self._with_lookup(table, self.joined(lookup))
+            self._whole[name] = table
+        return self._whole[name]
+
+    def joined(self, name: str) -> Table:
+        """Without the rows that a `where` rejects: its own, its parent's or its customer's."""
+        table = self.whole(name)
+        unfiltered = table.relation
+        if self._rejected_customers and not table.recipe.describes:
+            rejected = f"rejected OR (id IN ({self._rejected_customers})) IS TRUE"
+            query = f"SELECT * REPLACE ({rejected} AS rejected) FROM {unfiltered}"
+            unfiltered = self.store.create("VIEW", query)
+        relation = self.store.create("VIEW", f"FROM {unfiltered} WHERE NOT rejected")
+        return replace(table, relation=relation, unfiltered=unfiltered)
+
+    def filtered(self, name: str) -> int:
+        if not any(table.where for table in self.recipe.tables.values()):
+            return 0
+        query = f"SELECT count(*) FROM {self.joined(name).unfiltered} WHERE rejected"
+        return int(self.store.row(query)[0])
+
+    def of_customers(self, name: str, customers: str) -> Table:
+        """The joined table, with one row a customer if it has no date, and its orphans reported."""
+        table, label = self.joined(name), self.recipe.label
+        blank, unknown, undated, found = self.store.row(
+            "SELECT count(*) FILTER (t.id IS NULL), count(t.id) - count(c.id), "
+            "count(c.id) FILTER (time IS NULL), count(c.id) "
+            f"FROM {table.relation} t LEFT JOIN {customers} c ON t.id = c.id"
+        )
+        self.orphans[name] = blank + unknown
+        home = "the other tables" if label.kind == "event" else repr(label.table)
+        if unknown and not found:
+            raise InputError(
+                f"No {self.recipe.root_of(name).id!r} of table {name!r} is a customer in {home}. "
+                "Set `id` to the right column, and check that both write ids alike: 007 is not 7."
+            )
+        if name == label.table and label.is_of_a_log:  # a log gives its own account
+            return table
+        are_many = unknown > MOST_STRANGERS * (unknown + found) or name == label.table
+        notes = {
+            "reach no customer": blank,
+            f"are of customers who are not in {home}": unknown if are_many else 0,
+            "have no date": undated if table.dated else 0,
+        }
+        for what, rows in notes.items():
+            if rows:
+                text = f"{rows:,} of {table.rows:,} rows {what}, and were left out as orphans."
+                self._warn("orphans", table, text)
+        return table if table.dated else self._one_a_customer(table)
+
+    @cached_property
+    def _rejected_customers(self) -> str:
+        """A query for those whom a table of customers rejects, if one has a `where`."""
+        return " UNION ".join(
+            f"SELECT id FROM {table.relation} GROUP BY id HAVING bool_and(rejected)"
+            for name, table in self.loaded.items()
+            if table.recipe.where and self.recipe.lists_customers(name)
+        )
+
+    def _one_a_customer(self, table: Table) -> Table:
+        rows, ids = self.store.row(f"SELECT count(id), count(DISTINCT id) FROM {table.relation}")
+        if not self.recipe.lists_customers(table.name) and rows - ids > MOST_CONFLICTS * ids:
+            return replace(table, fields=())  # such as an account's users: it only links others
+        relation, conflicts = self._unique(table, "id", table.recipe.id)
+        if conflicts > MOST_CONFLICTS * ids:
+            raise InputError(
+                f"Table {table.name!r} has several rows for {conflicts:,} customers in "
+                f"{table.recipe.id!r}, so a join would multiply rows. If they are events, give the "
+                "table its `date`. If they are versions, name what orders them in `version`."
+            )
+        return replace(table, relation=relation)
+
+    def _with_parent(self, table: Table, parent: Table) -> Table:
+        """A key belongs to its first owner. A row counts once both it and its parent exist."""
+        owners = self.store.create(
+            "TABLE",
+            "SELECT key, min(time) AS time, CASE WHEN min(id) = max(id) THEN min(id) END AS id, "
+            "bool_and(rejected) AS rejected FROM (SELECT key, id, time, rejected "
+            f"FROM {parent.relation} WHERE key IS NOT NULL QUALIFY "
+            "rank() OVER (PARTITION BY key ORDER BY rejected, floor(time)) = 1) GROUP BY key",
+        )
+        self._report_shared_keys(parent)
+        self._unmatched(table, "parent", parent, owners, table.recipe.foreign_key)
+        if table.dated and parent.dated:
+            self._report_early(table, parent, owners)
+        time = "CASE WHEN t.time IS NOT NULL THEN greatest(t.time, p.time) END"
+        fields, column = table.fields, self.store.new_name()
+        if not (parent.recipe.is_contract or self.recipe.lists_customers(parent.name)):
+            fields = (*fields, Field(parent.name, "id", column))
+        relation = self.store.create(
+            "VIEW",
+            f"SELECT t.* REPLACE ({time if table.dated else 'p.time'} AS time, "
+            "t.rejected OR p.rejected IS TRUE AS rejected), p.id, "
+            f"(hash(t.parent) >> 1)::BIGINT AS {column} "
+            f"FROM {table.relation} t LEFT JOIN {owners} p ON t.parent = p.key",
+        )
+        dated = table.dated or parent.dated
+        return replace(
+            table, relation=relation, fields=fields if dated else table.fields, dated=dated
+        )
+
+    def _report_shared_keys(self, parent: Table) -> None:
+        (shared,) = self.store.row(
+            f"SELECT count(*) FROM (SELECT key FROM {parent.relation} WHERE key IS NOT NULL "
+            "AND NOT rejected GROUP BY key HAVING min(id) <> max(id))"
+        )
+        if shared:
+            text = (
+                f"{shared:,} values of {parent.recipe.key!r} belong to several customers, and "
+                "were given to the first. Name another `key`, or a `version`."
+            )
+            self._warn("shared_keys", parent, text)
+
+    def _report_early(self, table: Table, parent: Table, owners: str) -> None:
+        rows, early = self.store.row(
+            "SELECT count(*), count(*) FILTER (floor(t.time) < floor(p.time)) "
+            f"FROM {table.relation} t JOIN {owners} p ON t.parent = p.key "
+            "WHERE NOT (t.rejected OR p.rejected)"
+        )
+        found = f"{early:,} of {rows:,} rows are dated before their parent in {parent.name!r}"
+        cure = f"Check that the `date` of {parent.name!r} is the day on which each row came to be."
+        if table.name == self.recipe.label.table and early > MOST_EARLY * rows:
+            raise InputError(f"Table {table.name!r}: {found}, which would move the labels. {cure}")
+        if early:
+            self._warn("before_parent", table, f"{found}, and count from its day. {cure}")
+
+    def _with_lookup(self, table: Table, lookup: Table) -> Table:
+        """A dated lookup gives its version of the row's day, or its date to a row that has none."""
+        link, key = link_to(self.recipe, lookup.name), "key, time" if lookup.dated else "key"
+        versions, _ = self._unique(lookup, key, lookup.recipe.key)
+        if rows := self._unmatched(
+            table, link, lookup, lookup.unfiltered, lookup.recipe.foreign_key
+        ):
+            text = f"{rows:,} rows have a key that is not in {lookup.name!r}, and so blank columns."
+            self._warn("unknown_keys", table, text)
+        join, time = f"LEFT JOIN {versions} l ON t.{link} = l.key", "t.time"
+        if lookup.dated and table.dated:
+            join = f"ASOF {join} AND floor(t.time) + 1 > l.time"
+        elif lookup.dated:
+            first = (
+                f"FROM {versions} QUALIFY row_number() OVER (PARTITION BY key ORDER BY time) = 1"
+            )
+            join, time = f"LEFT JOIN ({first}) l ON t.{link} = l.key", "l.time"
+        taken = {fold(each.name) for each in table.fields}
+        fields = [
+            replace(each, name=f"{lookup.name}_{each.name}") if fold(each.name) in taken else each
+            for each in lookup.fields
+        ]
+        columns = "".join(f", l.{column}" for column in _columns(lookup))
+        relation = self.store.create(
+            "VIEW", f"SELECT t.* REPLACE ({time} AS time){columns} FROM {table.relation} t {join}"
+        )
+        return replace(
+            table,
+            relation=relation,
+            fields=(*table.fields, *fields),
+            roles=lookup.roles | table.roles,
+            dated=table.dated or lookup.dated,
+        )
+
+    def _unique(self, table: Table, key: str, name: str | None) -> tuple[str, int]:
+        """One row a key, blank where its rows disagree, and the number of keys whose rows do."""
+        columns = _columns(table)
+        agreed = "".join(
+            f", CASE WHEN min({c}) = max({c}) THEN min({c}) END AS {c}" for c in columns
+        )
+        differs = " OR ".join(["false", *(f"min({c}) <> max({c})" for c in columns)])
+        relation = self.store.create(
+            "TABLE",
+            f"SELECT {key}{agreed}, {differs} AS differs FROM {table.relation} "
+            f"WHERE {key.partition(',')[0]} IS NOT NULL GROUP BY {key}",
+        )
+        column = key.partition(",")[0]
+        keys, conflicts = self.store.row(
+            f"SELECT count(*), count(*) FILTER (differs) FROM {relation}"
+        )
+        extra = self.store.row(f"SELECT count({column}) FROM {table.relation}")[0] - keys
+        self.repeats[table.name] = extra
+        if conflicts or (extra and not table.recipe.key):
+            text = (
+                f"{extra:,} rows repeat a value of {name!r}. They were merged, with a blank where "
+                "they disagree. Remove the repeats, or name what orders them in `version`."
+            )
+            self._warn("repeated_keys", table, text)
+        return relation, conflicts
+
+    def _unmatched(self, table: Table, link: str, other: Table, keys: str, name: str | None) -> int:
+        """How many rows name a key that the other table lacks. It is a fault if all do."""
+        rows, lost = self.store.row(
+            f"SELECT count({link}), count(*) FILTER ({link} NOT IN "
+            f"(SELECT key FROM {keys} WHERE key IS NOT NULL)) "
+            f"FROM {self.loaded[table.name].relation} WHERE {link} IS NOT NULL AND NOT rejected"
+        )
+        if rows and lost == rows and other.rows:
+            raise InputError(
+                f"No {name or other.recipe.key!r} of table {table.name!r} is a "
+                f"{other.recipe.key!r} of {other.name!r}. Correct `key` or `foreign_key`, and "
+                "check that both write it alike: 007 is not 7."
+            )
+        return int(lost)
+
+    def _warn(self, code: str, table: Table, text: str) -> None:
+        self.store.warnings.append(Notice(code, f"Table {table.name!r}: {text}"))
+
+
+def _columns(table: Table) -> list[str]:
+    return list(dict.fromkeys(each.column for each in (*table.fields, *table.roles.values())))
