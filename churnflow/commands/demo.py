@@ -7,8 +7,8 @@ from pathlib import Path
 from churnflow.commands.result import CommandResult
 from churnflow.commands.run import run_command
 from churnflow.datasets import demo_customers
-from churnflow.demo_company import DemoCompany
-from churnflow.demo_export import DemoExport
+from churnflow.datasets.company import DemoCompany
+from churnflow.datasets.export import DemoExport
 from churnflow.errors import InputError
 from churnflow.io.atomic import atomic, check_writable
 from churnflow.io.read import read_file

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import expit, softmax
 
 from churnflow.arrays import Floats, Ints
-from churnflow.datasets import draw_churners
+from churnflow.datasets.tables import draw_churners
 from churnflow.errors import InputError
 
 PRODUCT_PRIORS = np.array([9.73, 10.45, 20.49, 12.64, 11.70, 9.74, 8.67, 8.13, 8.45]) / 100

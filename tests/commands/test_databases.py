@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import churnflow
 from churnflow.datasets import demo_customers
-from churnflow.demo_company import DemoCompany
+from churnflow.datasets.company import DemoCompany
 from tests.services import postgres
 from tests.workspace import QUICK
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.demo_company import DemoCompany
+from churnflow.datasets.company import DemoCompany
 from tests.docs.test_manual import blocks
 from tests.workspace import activated
 

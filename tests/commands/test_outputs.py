@@ -7,7 +7,7 @@ import pytest
 
 import churnflow
 from churnflow.datasets import demo_customers, demo_purchases
-from churnflow.demo_company import DemoCompany
+from churnflow.datasets.company import DemoCompany
 from churnflow.errors import InputError
 
 pytestmark = pytest.mark.integration

@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import churnflow
 from churnflow.datasets import demo_purchases
-from churnflow.demo_company import DemoCompany
+from churnflow.datasets.company import DemoCompany
 from churnflow.errors import InputError
 from churnflow.snapshots.tables import expressions
 from tests.snapshots.billing import (

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import churnflow
-from churnflow.demo_company import DemoCompany
+from churnflow.datasets.company import DemoCompany
 
 SHOP = """
 CREATE TABLE people (id INTEGER PRIMARY KEY, signed_up TEXT, is_active INTEGER);

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from churnflow.demo_export import DemoExport
+from churnflow.datasets.export import DemoExport
 from tests.docs.test_manual import blocks
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from churnflow.demo_company import DemoCompany
+from churnflow.datasets.company import DemoCompany
 
 EXPORTED = pd.Timestamp("2026-01-01")
 DAY = pd.Timedelta(days=1)

@@ -1,0 +1,5 @@
+"""Generated data, for the demos and the tutorial."""
+
+from churnflow.datasets.tables import demo_customers, demo_purchases
+
+__all__ = ["demo_customers", "demo_purchases"]
