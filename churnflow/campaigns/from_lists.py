@@ -17,7 +17,7 @@ from churnflow.errors import InputError
 from churnflow.lists.call_list import AS_WRITTEN, CallList
 from churnflow.lists.columns import ARM, EFFECT, KEY, PROBABILITY, VALUE
 from churnflow.lists.customer_table import CustomerTable
-from churnflow.schema.offers import TREATED
+from churnflow.schema.treatment import TREATED
 from churnflow.terms import COSTS, Terms
 
 ROW, DRAW = "row", "draw"

@@ -28,7 +28,7 @@ from churnflow.notices import Notice
 from churnflow.options.search import CampaignOptions
 from churnflow.schema.labels import class_codes
 from churnflow.schema.levels import Levels, learn_levels
-from churnflow.schema.offers import Offers, wants_more
+from churnflow.schema.treatment import Treatment, wants_more
 from churnflow.terms import Terms
 
 UNCHECKED = Notice(
@@ -48,7 +48,7 @@ def outcome_of(raw: RawTable, options: CampaignOptions) -> Outcome:
 
 def measure_table(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
     raw, options = with_evident_roles(raw, options)
-    offers, roles = Offers.learn(raw, options), resolve(raw, options)
+    offers, roles = Treatment.learn(raw, options), resolve(raw, options)
     assert offers is not None
     arms = arms_of(raw, offers, None)
     assert arms.treated is not None

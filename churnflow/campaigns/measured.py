@@ -21,11 +21,11 @@ from churnflow.campaigns.report import (
     segment_effects,
 )
 from churnflow.evaluation.comparison import ALPHA
+from churnflow.model.terms_in_words import costs_sentence, placeholder_sentences
 from churnflow.notices import Notice
 from churnflow.report.content import Headline, Section
-from churnflow.report.money import costs_sentence, placeholder_sentences
-from churnflow.report.text import points
 from churnflow.terms import Terms
+from churnflow.text import points
 
 ESTIMATES = ("effect", "saved", "acceptance", "profit")
 CLAIMS = [*(name + end for name in ESTIMATES for end in ("", "_low", "_high")), "p_value"]

@@ -4,8 +4,8 @@ import math
 
 from scipy.optimize import brentq
 
-from churnflow.report.text import points
 from churnflow.stats.effects import power
+from churnflow.text import points
 
 POWER = 0.8
 

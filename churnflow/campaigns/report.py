@@ -12,8 +12,8 @@ from churnflow.data.segments import shown
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.metrics.uplift import toc
 from churnflow.report.content import Line, LineChart, Section, Table
-from churnflow.report.text import listed, p_is, points, with_interval
 from churnflow.stats.classical import holm
+from churnflow.text import listed, p_is, points, with_interval
 
 COLUMNS = {
     "treated": ("Treated", "{:,.0f}"),

@@ -12,10 +12,10 @@ from churnflow.errors import ChurnflowError, InputError
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
-from churnflow.model.recalibration import shift_to_rate
+from churnflow.model.terms_in_words import as_flags
 from churnflow.options.search import RunOptions
-from churnflow.report.money import as_flags
 from churnflow.tasks.calibration import rate_tolerance
+from churnflow.tasks.recalibration import shift_to_rate
 from churnflow.tracking.registry import CHAMPION, Registry, open_registry
 
 GUESS = "guessed_acceptance"

@@ -19,7 +19,7 @@ from churnflow.options.search import DemoOptions
 from churnflow.options.source import Database, Source
 from churnflow.progress import Progress
 from churnflow.schema.columns import numbers_of
-from churnflow.schema.offers import CALL, marked
+from churnflow.schema.treatment import CALL, marked
 
 
 def demo_command(options: DemoOptions, progress: Progress) -> CommandResult:

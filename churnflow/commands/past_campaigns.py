@@ -29,7 +29,7 @@ class Correction:
 def corrected_acceptance(options: RunOptions, dataset: Dataset) -> Correction:
     """The measured acceptance, if campaigns with this very offer show the guess to be too high."""
     schema = dataset.schema
-    if not schema.offers or schema.offers.randomised or len(schema.classes) > 2:
+    if not schema.treatment or schema.treatment.randomised or len(schema.classes) > 2:
         return Correction()
     campaign = _measured(options, dataset)
     figures = campaign.figures if campaign else {}
@@ -74,7 +74,7 @@ def _measured(options: RunOptions, dataset: Dataset) -> MeasuredCampaign | None:
 
 def audience_of(dataset: Dataset, options: RunOptions) -> Audience:
     """The customers of a list's two arms, told from the table's others in the same periods."""
-    schema = replace(dataset.schema, offers=None)
+    schema = replace(dataset.schema, treatment=None)
     raw = read_file(options.data, options, [schema.target])
     everyone = dataset_like(raw, schema, options, as_of=options.as_of)
     if everyone.times is not None and dataset.times is not None:

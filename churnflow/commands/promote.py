@@ -6,13 +6,13 @@ from churnflow.errors import InputError, StorageError
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.model.gate import AnyModel, Decision, evaluate_gate
 from churnflow.options.registry import PromoteOptions, RollbackOptions
 from churnflow.options.search import RunOptions
 from churnflow.progress import Progress
 from churnflow.tracking.folders import ForeignModelError
 from churnflow.tracking.foreign import load_any_model
 from churnflow.tracking.registry import CHAMPION, Registry, open_registry
+from churnflow.training.gate import AnyModel, Decision, evaluate_gate
 
 MOST_JUDGEMENTS = 5
 

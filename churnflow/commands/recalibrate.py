@@ -7,22 +7,22 @@ from churnflow.commands.past_list import PastList, load_past_list
 from churnflow.commands.promote import record_outcome
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import second_class
+from churnflow.evaluation.folds import minority_rows
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
-from churnflow.model.gate import FEWEST_ROWS, Decision
-from churnflow.model.recalibration import best_shift, calibration_test
 from churnflow.monitoring.outcomes import TRAINING_ROWS, untreated_outcomes
 from churnflow.monitoring.performance import recalibrated_metrics
 from churnflow.monitoring.verdict import judge_list
 from churnflow.options.registry import RecalibrateOptions
 from churnflow.progress import Progress
+from churnflow.tasks.recalibration import best_shift, calibration_test
 from churnflow.tracking.folders import LoggedModel
 from churnflow.tracking.models import log_model
-from churnflow.tracking.registry import Registry, telling_of_changes, versions_of
+from churnflow.tracking.registry import Registry, reporting_changes, versions_of
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_options
+from churnflow.training.gate import FEWEST_ROWS, Decision
 
 
 def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> CommandResult:
@@ -32,7 +32,7 @@ def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> Comm
     if author.task.risk_class is None:
         raise InputError("Only a churn model can be recalibrated.")
     tracked = tracked_run("recalibrate", options.scores.name, options.experiment)
-    with telling_of_changes() as watched, tracked as run:
+    with reporting_changes() as watched, tracked as run:
         log_options(run, options)
         watched.append(registry := Registry(run.client, options.name or _name(run, past.logged)))
         number, champion = registry.check(run.id), champion_in(registry)
@@ -49,7 +49,7 @@ def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> Comm
         if verdict.check.ranking_fell or verdict.is_unexplained:
             raise InputError(" ".join(["Recalibrating would not cure this.", *verdict.sentences]))
         rows = verdict.check.rows
-        if second_class(rows.y) < FEWEST_ROWS:
+        if minority_rows(rows.y) < FEWEST_ROWS:
             reason = (
                 f"{rows.y.sum():,} of the {len(rows.y):,} customers churned, and the gate needs"
                 f" {FEWEST_ROWS} who did and as many who did not. Follow a longer list."

@@ -25,8 +25,6 @@ from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit, holdout_split
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.model.foreign import UNKNOWN_ROWS, ForeignModel
-from churnflow.model.gate import NEEDS_NEW_ROWS
 from churnflow.options.base import flag
 from churnflow.options.files import FileOptions
 from churnflow.options.search import RunOptions
@@ -36,8 +34,10 @@ from churnflow.redaction import with_password_variable, without_secrets
 from churnflow.studies.result import StudyResult
 from churnflow.tracking.foreign import load_any_model
 from churnflow.tracking.models import log_model
-from churnflow.tracking.registry import Registry, refuse_unity_catalog, telling_of_changes
+from churnflow.tracking.registry import Registry, refuse_unity_catalog, reporting_changes
 from churnflow.tracking.versions import require_logged_models
+from churnflow.training.foreign import UNKNOWN_ROWS, ForeignModel
+from churnflow.training.gate import NEEDS_NEW_ROWS
 from churnflow.training.refit import refitted
 from churnflow.training.report import REFITTED
 from churnflow.training.rivals import Rival
@@ -71,7 +71,7 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
     split = holdout_split(study.dataset, study.test, options.seed, options.test_periods)
     schema = study.dataset.schema
     labelled = cache(lambda: read_labelled(options.test or options.data, schema, options))
-    with telling_of_changes() as watched, study.tracked() as run:
+    with reporting_changes() as watched, study.tracked() as run:
         require_logged_models(run.client, run.experiment_id)
         registry = Registry(run.client, options.name) if options.name else None
         if registry:

@@ -9,7 +9,7 @@ from churnflow.arrays import Ints, Mask
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.notices import Notice
-from churnflow.schema.offers import HELD_OUT, OUTSIDE, TREATED, Offers
+from churnflow.schema.treatment import HELD_OUT, OUTSIDE, TREATED, Treatment
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +27,10 @@ class Arms:
         return treated, stands_for
 
 
-def arms_of(raw: RawTable, offers: Offers | None, time: str | None) -> Arms:
+def arms_of(raw: RawTable, offers: Treatment | None, time: str | None) -> Arms:
     """A randomised campaign keeps its two arms. Otherwise all are kept who got no offer."""
     if offers is None or not (offers.randomised or raw.find(offers.column)):
-        offers = Offers.of_lists(raw)
+        offers = Treatment.of_lists(raw)
     if offers is None:
         return Arms(raw)
     arms = offers.arms(raw)

@@ -36,10 +36,10 @@ from churnflow.options.studies import ChoiceOptions, SegmentOptions
 from churnflow.schema.columns import numbers_of, times_of
 from churnflow.schema.label import Label
 from churnflow.schema.labels import class_codes, small_classes
-from churnflow.schema.offers import CALL, Offers
 from churnflow.schema.personal import with_rare_pooled
 from churnflow.schema.reference_day import STAMP, ReferenceDays, RelativeDates
 from churnflow.schema.schema import Schema
+from churnflow.schema.treatment import CALL, Treatment
 
 ROW_ARRAYS = (
     *("y", "groups", "customer_hashes", "id_hashes", "times", "label_ends"),
@@ -187,7 +187,7 @@ def dataset_from(
     target = _target(options)
     raw = _with_own_lists(raw, options)
     choice = options if isinstance(options, ChoiceOptions) else None
-    offers = Offers.learn(raw, options) if isinstance(options, TreatmentOptions) else None
+    offers = Treatment.learn(raw, options) if isinstance(options, TreatmentOptions) else None
     ignored, arms = offers.columns_in(raw) if offers else {}, arms_of(raw, offers, options.time)
     raw, classes, owned = offered_classes(arms.raw, options, choice, any_positive=any_positive)
     if arms.treated is not None and len(classes) > 2:
@@ -214,7 +214,7 @@ def dataset_from(
         )
     schema = Schema(table.columns, labels.name, classes, options.id, options.group, table.period)
     schema = replace(
-        schema, owned=owned, other_classes=bool(choice and choice.classes), offers=offers
+        schema, owned=owned, other_classes=bool(choice and choice.classes), treatment=offers
     )
     schema = replace(schema, label=_label(table, options))
     schema, reference = _with_relative_dates(schema, table.raw, options)
@@ -262,7 +262,7 @@ def _with_own_lists(raw: RawTable, options: TableOptions) -> RawTable:
     offers = None
     if isinstance(options, OfferedOptions) and (column := options.treatment or options.offered):
         raw.require([] if column == CALL else [column])
-        offers = Offers(column, randomised=options.treatment is not None)
+        offers = Treatment(column, randomised=options.treatment is not None)
     return with_lists(
         raw, options, id=options.id, time=options.time, target=_target(options), offers=offers
     )

@@ -41,7 +41,7 @@ def read_labelled(
 ) -> RawTable:
     raw = read_file(source, options, [schema.target, *more])
     return with_lists(
-        raw, options, id=schema.id, time=schema.time, target=schema.target, offers=schema.offers
+        raw, options, id=schema.id, time=schema.time, target=schema.target, offers=schema.treatment
     )
 
 
@@ -57,7 +57,7 @@ def dataset_like(
 
     `row_periods` has the period of each labelled row, where another model knows them.
     """
-    raw = (arms := arms_of(raw, schema.offers, schema.time)).raw
+    raw = (arms := arms_of(raw, schema.treatment, schema.time)).raw
     if schema.other_classes:
         raw = without_other_classes(raw, schema.target, schema.classes)
     raw = without_repeat_purchases(raw, schema.labels_of(raw), schema.classes, schema.owned)

@@ -75,7 +75,7 @@ def holdout(dataset: Dataset, tested: Mask, description: str) -> Folds:
     return _checked(Folds(np.where(tested, 0, UNTESTED)[np.newaxis], description), dataset)
 
 
-def second_class(y: Ints) -> int:
+def minority_rows(y: Ints) -> int:
     """The rows of the second most frequent class. Of two classes, that is usually the churners."""
     return int(np.sort(np.bincount(y, minlength=2))[-2])
 

@@ -9,7 +9,7 @@ from churnflow.data.carry_over import labels_carry_over
 from churnflow.data.dataset import Dataset
 from churnflow.data.fingerprints import Fingerprints
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import require_every_class, second_class
+from churnflow.evaluation.folds import minority_rows, require_every_class
 from churnflow.evaluation.overlap import shared_outcomes
 from churnflow.learners.folds import stratified_group_folds
 from churnflow.notices import Notice
@@ -78,7 +78,7 @@ def with_stand_ins(split: HoldoutSplit) -> HoldoutSplit:
         return split
     standing = test.stands_for > 1
     controls = standing.sum() if test.groups is None else len(np.unique(test.groups[standing]))
-    if controls * second_class(train.y) / len(train) >= FEWEST_TO_STAND_IN:
+    if controls * minority_rows(train.y) / len(train) >= FEWEST_TO_STAND_IN:
         return replace(split, test=test.whole())
     few = (
         f"Its {controls:,} controls are too few to stand for those who got an offer, so the figures"
@@ -121,7 +121,7 @@ def _by_time(dataset: Dataset, times: Floats, count: int) -> HoldoutSplit:
     if count > 1:
         description = f"the latest {count} periods, {first} to {last}"
     tested = times >= periods[-count]
-    advice = [] if second_class(dataset.y[tested]) >= FEWEST_TO_GATE else [more_periods(dataset)]
+    advice = [] if minority_rows(dataset.y[tested]) >= FEWEST_TO_GATE else [more_periods(dataset)]
     try:
         split = _split(dataset.take(~tested), dataset.take(tested), description)
     except InputError as error:
@@ -137,7 +137,7 @@ def more_periods(dataset: Dataset) -> str:
         return ""
     periods = np.unique(times)[::-1]
     for count, first in enumerate(periods[: len(periods) // 2], start=1):
-        if (found := second_class(dataset.y[times >= first])) >= FEWEST_TO_GATE:
+        if (found := minority_rows(dataset.y[times >= first])) >= FEWEST_TO_GATE:
             return f"--test-periods {count} would hold out {found:,}." if count > 1 else ""
     return ""
 

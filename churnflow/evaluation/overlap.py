@@ -6,7 +6,7 @@ import pandas as pd
 from churnflow.arrays import Mask
 from churnflow.data.dataset import Dataset
 from churnflow.data.hashing import Hashes, combine, float_bits
-from churnflow.evaluation.folds import second_class
+from churnflow.evaluation.folds import minority_rows
 
 MOST_CHANGED = 0.1
 """A second export of one period may have corrected this share of the rarer outcomes."""
@@ -23,7 +23,7 @@ def shared_outcomes(train: Dataset, test: Dataset) -> tuple[Mask, Mask]:
     in_train, in_test = np.isin(of_train, of_test), np.isin(of_test, of_train)
     known = pd.MultiIndex.from_arrays([of_train, train.y])
     changed = ~pd.MultiIndex.from_arrays([of_test, test.y])[in_test].isin(known)
-    rarer = second_class(test.y[in_test])
+    rarer = minority_rows(test.y[in_test])
     if rarer and changed.sum() <= MOST_CHANGED * rarer and _identify(train, of_train):
         return in_train, in_test
     return np.zeros_like(in_train), np.zeros_like(in_test)
@@ -38,4 +38,4 @@ def _keys(rows: Dataset, *, by_period: bool) -> Hashes:
 def _identify(rows: Dataset, keys: Hashes) -> bool:
     """Keys that come with several outcomes would agree with any."""
     outcomes = pd.Series(rows.y).groupby(keys).transform("nunique")
-    return bool((outcomes > 1).sum() <= MOST_CHANGED * second_class(rows.y))
+    return bool((outcomes > 1).sum() <= MOST_CHANGED * minority_rows(rows.y))

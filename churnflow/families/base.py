@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from churnflow.data.dataset import Dataset
+from churnflow.families.remedies import SAMPLING_RATE, Remedies
 from churnflow.learners.base import TableClassifier
 from churnflow.options.search import TuneOptions
 from churnflow.options.studies import ChurnStudyOptions
 from churnflow.tasks.base import Task
-from churnflow.tasks.remedies import SAMPLING_RATE, Remedies
 
 Params = dict[str, Any]
 

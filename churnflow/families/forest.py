@@ -3,8 +3,8 @@
 from functools import partial
 
 from churnflow.families.base import Family, Grid, Params, Preset, Problem, Range, SearchSpace
+from churnflow.families.remedies import SAMPLING_RATE
 from churnflow.learners import RandomForest
-from churnflow.tasks.remedies import SAMPLING_RATE
 
 forest = partial(RandomForest, random_state=None)
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from churnflow.arrays import Mask
 from churnflow.data.dataset import Dataset
-from churnflow.evaluation.folds import second_class
+from churnflow.evaluation.folds import minority_rows
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
-from churnflow.report.text import listed
 from churnflow.schema.schema import Schema
+from churnflow.text import listed
 
 CARRIES = 0.8
 """The share of the model's lead over guessing that one yes/no split must reach alone."""
@@ -73,7 +73,7 @@ def dominance(
     inside, y, auc = split.holds(test.X[split.column]), test.y, tested.metrics["auc"]
     held = inside[y == 1].mean()
     alone = (held - inside[y == 0].mean()) / 2
-    if alone < CARRIES * (auc - 0.5) or second_class(y[inside]) < FEWEST_ROWS:
+    if alone < CARRIES * (auc - 0.5) or minority_rows(y[inside]) < FEWEST_ROWS:
         return [], {}
     within = HoldoutEvaluation(tested.scoring, tested.rows.take(inside))
     value, (low, high) = within.metrics["auc"], within.intervals["auc"]

@@ -16,7 +16,7 @@ from scipy.special import expit
 from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.comparison import Comparison
-from churnflow.evaluation.folds import UNTESTED, second_class
+from churnflow.evaluation.folds import UNTESTED, minority_rows
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.inspection.reliance import Reliance
 from churnflow.inspection.undated import undated_caveats
@@ -25,8 +25,8 @@ from churnflow.learners.base import probabilities_of
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.model.ensemble import Ensemble
 from churnflow.notices import Notice
-from churnflow.report.text import listed
 from churnflow.tasks import Task
+from churnflow.text import listed
 
 ORDINARY_AUC, RARE_AUC = 0.85, 0.95
 
@@ -100,7 +100,7 @@ def leak_caveats(
     earlier = probabilities(out_of_fold)[train.untreated]
     strength = Strength.of(np.r_[train.y[train.untreated], y], np.r_[earlier, tested])
     # A small holdout can be lucky, so only a large one counts without the training rows.
-    if second_class(y) >= LARGE_HOLDOUT and (alone := Strength.of(y, tested)).auc > strength.auc:
+    if minority_rows(y) >= LARGE_HOLDOUT and (alone := Strength.of(y, tested)).auc > strength.auc:
         strength = Strength(alone.auc, strength.certain)
     reliance = Reliance(predict, test.X[test.untreated], y, seed)
     return _too_good(strength, reliance, train) + undated_caveats(reliance, train.audit.undated)

@@ -11,15 +11,15 @@ from scipy.stats import norm
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.data.segments import shown
 from churnflow.evaluation.comparison import ALPHA
-from churnflow.evaluation.folds import second_class
+from churnflow.evaluation.folds import minority_rows
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.weights import class_weights
 from churnflow.report.content import Section, Table
-from churnflow.report.text import listed, p_is, with_interval
 from churnflow.stats.classical import holm
 from churnflow.stats.intervals import share_of
 from churnflow.tasks.base import Classification
+from churnflow.text import listed, p_is, with_interval
 
 FEWEST_TO_MEASURE, FEWEST_TO_TEST = 5, 10
 """Rows of a segment's second most frequent class."""
@@ -91,7 +91,7 @@ class Segments:
 
     def _figures(self, own: Mask) -> dict[str, float]:
         figures = self.task.segment_calibration(self.rows, own)
-        if second_class(self.rows.y[own]) >= FEWEST_TO_MEASURE:
+        if minority_rows(self.rows.y[own]) >= FEWEST_TO_MEASURE:
             figures = HoldoutEvaluation(self.task, self.rows.take(own)).figures | figures
         if (called := self.called) is not None and called.any():
             figures |= _share_of_calls(self.rows, called, own)
@@ -113,7 +113,7 @@ def _against_the_others(table: pd.DataFrame, sizes: Floats) -> pd.DataFrame:
 def _effective_size(y: Ints) -> float:
     """An AUC's variance goes with one over this. 0 if it is too small to test."""
     counts = np.unique(y, return_counts=True)[1]
-    return len(counts) ** 2 / (1 / counts).sum() if second_class(y) >= FEWEST_TO_TEST else 0.0
+    return len(counts) ** 2 / (1 / counts).sum() if minority_rows(y) >= FEWEST_TO_TEST else 0.0
 
 
 def _share_of_calls(rows: ScoredRows, called: Mask, own: Mask) -> dict[str, float]:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from churnflow.inspection.reliance import Reliance
 from churnflow.notices import Notice
-from churnflow.report.text import listed
+from churnflow.text import listed
 
 LEAST_LOSS = 0.03
 """Of AUC. A leak that gives less leaves the choice of a champion and its list much as they were."""

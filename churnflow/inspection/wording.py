@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from churnflow.model.profile import BLANK, KNOWN, ColumnProfile
-from churnflow.report.text import number
 from churnflow.schema.schema import Schema
+from churnflow.text import number
 
 MOST = 0.55
 """A bin with this share is mostly one value, since at most a twentieth lies between two edges."""

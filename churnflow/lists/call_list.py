@@ -19,7 +19,7 @@ from churnflow.options.files import FileOptions
 from churnflow.schema.columns import Column, id_keys, ids_of, numbers_of, times_of
 from churnflow.schema.label import CUTOFF
 from churnflow.schema.labels import class_position
-from churnflow.schema.offers import HELD_OUT, NO_YES, OUTSIDE, TREATED, Offers, marked
+from churnflow.schema.treatment import HELD_OUT, NO_YES, OUTSIDE, TREATED, Treatment, marked
 from churnflow.terms import COSTS, Terms
 
 AS_WRITTEN = FileOptions()
@@ -150,7 +150,7 @@ def has_controls(raw: RawTable) -> bool:
         return False
     if raw.find(CONTROL) and raw.find(VALUE):
         return not RawColumn(raw, VALUE).blank.all()
-    return bool(Offers(CALL, randomised=True).control_column(raw) and marked(raw, CONTROL).any())
+    return bool(Treatment(CALL, randomised=True).control_column(raw) and marked(raw, CONTROL).any())
 
 
 def named_model(raw: RawTable) -> str | None:

@@ -1,6 +1,6 @@
 """The names of a list's columns. Users' lists and programs depend on them."""
 
-from churnflow.schema.offers import CALL, CONTROL
+from churnflow.schema.treatment import CALL, CONTROL
 
 __all__ = ["CALL", "CONTROL"]
 

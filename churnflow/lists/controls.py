@@ -18,7 +18,7 @@ from churnflow.lists.columns import (
     VALUE,
     WHY_NOT,
 )
-from churnflow.schema.offers import HELD_OUT, TREATED
+from churnflow.schema.treatment import HELD_OUT, TREATED
 from churnflow.terms import Terms
 
 

@@ -11,7 +11,7 @@ from churnflow.lists.call_list import CallList
 from churnflow.lists.entry import Entry
 from churnflow.options.source import Database, Destination
 from churnflow.schema.columns import id_keys, ids_of
-from churnflow.schema.offers import CONTROL, marked
+from churnflow.schema.treatment import CONTROL, marked
 
 FOLDER, FILE = Path("churnflow-contacts"), "contacts.db"
 

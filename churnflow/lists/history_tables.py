@@ -14,7 +14,7 @@ from churnflow.lists.columns import ARM, EFFECT, KEY, PROBABILITY, VALUE
 from churnflow.lists.entry import Entry
 from churnflow.lists.window import Window
 from churnflow.options.source import Database
-from churnflow.schema.offers import HELD_OUT, TREATED
+from churnflow.schema.treatment import HELD_OUT, TREATED
 from churnflow.terms import Terms
 
 ARMS = {TREATED: "called", HELD_OUT: "control"}

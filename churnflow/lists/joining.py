@@ -18,7 +18,7 @@ from churnflow.notices import Notice
 from churnflow.options.campaigns import ListsOptions
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Sources
-from churnflow.schema.offers import HELD_OUT, LISTED_ARM, OUTSIDE, TREATED, Offers
+from churnflow.schema.treatment import HELD_OUT, LISTED_ARM, OUTSIDE, TREATED, Treatment
 
 LEAST_FOUND = 0.8
 
@@ -30,7 +30,7 @@ def with_lists(
     id: str | None,
     time: str | None,
     target: str,
-    offers: Offers | None,
+    offers: Treatment | None,
 ) -> RawTable:
     """The table with each row's arm in LISTED_ARM, if any list bears on it.
 

@@ -18,10 +18,10 @@ from churnflow.model.audience import Audience
 from churnflow.model.ensemble import Ensemble
 from churnflow.model.forgetting import forget_customers
 from churnflow.model.formats import FORMAT_VERSION, read_state, reporting_damage, write_state
+from churnflow.model.policies.base import Policy
 from churnflow.model.profile import ColumnProfile, typical_rows
 from churnflow.notices import Notice
 from churnflow.options.files import AsOfOptions
-from churnflow.policy.base import Policy
 from churnflow.schema.schema import Schema
 from churnflow.tasks import TASKS, Task, infer_task
 
@@ -66,7 +66,7 @@ class Model:
     @property
     def sign(self) -> int:
         """Of the change that an offer should bring about in the positive label."""
-        return self.schema.offers.sign if self.schema.offers else -1
+        return self.schema.treatment.sign if self.schema.treatment else -1
 
     @property
     def base_rate(self) -> float | None:

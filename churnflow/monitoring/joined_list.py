@@ -17,10 +17,10 @@ from churnflow.lists.call_list import AS_WRITTEN, CallList
 from churnflow.lists.columns import ALREADY_CHURNED, CALL
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.model.deployable import Model
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.registry import OutcomeOptions
-from churnflow.policy.targeting import CallPolicy
-from churnflow.schema.offers import marked
 from churnflow.schema.schema import Schema
+from churnflow.schema.treatment import marked
 
 MOST_CONTROLS_REACHED = 0.05
 

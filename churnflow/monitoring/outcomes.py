@@ -7,7 +7,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import second_class
+from churnflow.evaluation.folds import minority_rows
 from churnflow.io.table import RawTable
 from churnflow.lists.columns import CALL
 from churnflow.monitoring.joined_list import JoinedList
@@ -111,7 +111,7 @@ def untreated_outcomes(
 
 
 def enough_to_judge(y: Ints) -> bool:
-    return second_class(y) >= FEWEST_ROWS
+    return minority_rows(y) >= FEWEST_ROWS
 
 
 def _cause(counts: dict[str, int], followed: JoinedList) -> str:

@@ -17,10 +17,10 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.ranking import Ranking
 from churnflow.metrics.weights import class_weights
 from churnflow.model.ensemble import shifted
-from churnflow.model.recalibration import best_shift
 from churnflow.stats.paired import chance_test
 from churnflow.tasks.base import Classification
 from churnflow.tasks.calibration import ALPHA_A_SIDE, LEAST_EDGE, rules_out_a_large_shift
+from churnflow.tasks.recalibration import best_shift
 
 LEAST_FALL = 0.01
 

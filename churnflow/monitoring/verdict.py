@@ -14,14 +14,14 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.segments import Segments
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
-from churnflow.model.recalibration import best_shift
 from churnflow.monitoring.outcomes import TRAINING_ROWS, UntreatedOutcomes, enough_to_judge
 from churnflow.monitoring.performance import PerformanceCheck
 from churnflow.notices import Notice
 from churnflow.report.content import Headline, ReportContent, Section, Table
-from churnflow.report.text import p_is
 from churnflow.tasks.base import Classification
 from churnflow.tasks.calibration import rate_tolerance
+from churnflow.tasks.recalibration import best_shift
+from churnflow.text import p_is
 
 NEARLY_ALL, MOST = 0.95, 0.5
 
@@ -186,7 +186,7 @@ def _check(
 
 
 def _campaign(check: PerformanceCheck, outcomes: UntreatedOutcomes, has_faults: bool) -> str | None:
-    """Offers that work lower the churn of the called, and leave the others alone. That may look
+    """Treatment that work lower the churn of the called, and leave the others alone. That may look
     like a fault of the model's, or hide a rise of the churn rate."""
     called = outcomes.maybe_offered
     if not called.any():

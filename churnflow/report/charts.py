@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from churnflow.report.content import BarChart, Chart, Heatmap, LineChart
-from churnflow.report.text import number
+from churnflow.text import number
 
 COLOURS = ("#0b6e99", "#e07b00", "#2e8b57", "#b23a48", "#7b5ea7", "#8c6d31", "#d670ad", "#444444")
 GREY = "#9aa3ab"

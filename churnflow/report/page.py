@@ -13,9 +13,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from churnflow import __version__
+from churnflow.report.abbreviations import abbreviations_in
 from churnflow.report.charts import draw
 from churnflow.report.content import ReportContent, Table
-from churnflow.report.terms import terms_in
 
 PLAIN_EMS, BOLD_EMS = 0.64, 0.7
 """A character's mean width in a wide font."""
@@ -42,12 +42,14 @@ def render(content: ReportContent) -> Report:
         lstrip_blocks=True,
     )
     templates.filters |= {"cells": _cells, "texts": _text_columns, "ems": _width_in_ems}
-    first_screen = terms_in(" ".join([*content.verdict, *(h.label for h in content.headlines)]))
+    first_screen = abbreviations_in(
+        " ".join([*content.verdict, *(h.label for h in content.headlines)])
+    )
     html = templates.get_template("page.html").render(
         content=content,
         images={key: b64encode(image).decode() for key, image in images.items()},
         first_terms=first_screen,
-        terms=first_screen | terms_in(" ".join(_words(content))),
+        terms=first_screen | abbreviations_in(" ".join(_words(content))),
         version=__version__,
     )
     return Report(html + _seal(html), images)

@@ -17,8 +17,8 @@ from churnflow.schema.columns import Column, times_of
 from churnflow.schema.holdings import is_owned
 from churnflow.schema.label import Label
 from churnflow.schema.labels import class_codes
-from churnflow.schema.offers import Offers
 from churnflow.schema.reference_day import ReferenceDays, RelativeDates, spell_days
+from churnflow.schema.treatment import Treatment
 
 NO_OPTIONS = FileOptions()
 
@@ -40,12 +40,12 @@ class Schema:
     """By class, the feature that says whether a customer has that product."""
     other_classes: bool = False
     """Whether the target has rarer labels too, whose rows are left out."""
-    offers: Offers | None = None
+    treatment: Treatment | None = None
     label: Label = field(default_factory=Label)
 
     @property
     def randomised(self) -> bool:
-        return bool(self.offers and self.offers.randomised)
+        return bool(self.treatment and self.treatment.randomised)
 
     @property
     def cells(self) -> tuple[str, ...]:
@@ -146,7 +146,7 @@ class Schema:
             "relative_dates": self.relative_dates.to_state() if self.relative_dates else None,
             "owned": list(self.owned.items()),
             "other_classes": self.other_classes,
-            "offers": self.offers.to_state() if self.offers else None,
+            "offers": self.treatment.to_state() if self.treatment else None,
             "label": self.label.to_state(),
         }
 
@@ -164,6 +164,6 @@ class Schema:
             RelativeDates.from_state(relative) if relative else None,
             dict(state.get("owned", ())),
             state.get("other_classes", False),
-            Offers.from_state(state["offers"]) if state.get("offers") else None,
+            Treatment.from_state(state["offers"]) if state.get("offers") else None,
             Label.from_state(state["label"]) if "label" in state else Label(),
         )

@@ -2,15 +2,15 @@
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.sections import paper_table
 from churnflow.families import PRESETS
 from churnflow.options.studies import CubeOptions
 from churnflow.report.content import Section
-from churnflow.report.sections import paper_table
-from churnflow.report.text import listed, p_is, percent
 from churnflow.sampling import CubeSampler, UnderSampler
 from churnflow.studies.candidates import learner, sampled
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude, curves_section
+from churnflow.text import listed, p_is, percent
 
 
 def study(plan: Plan, options: CubeOptions) -> StudyResult:

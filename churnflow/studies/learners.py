@@ -1,10 +1,10 @@
 """Which learner is really best? Burez and Van den Poel's table 7."""
 
 from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.sections import paper_table
 from churnflow.families import PRESETS
 from churnflow.options.studies import LearnersOptions
 from churnflow.report.content import Section
-from churnflow.report.sections import paper_table
 from churnflow.studies.candidates import learner
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude, curves_section, ranking_verdict

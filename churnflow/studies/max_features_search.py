@@ -11,11 +11,11 @@ from optuna.distributions import IntDistribution
 from churnflow.arrays import Ints, State
 from churnflow.evaluation.candidates import Candidate, Predictions
 from churnflow.evaluation.folds import Fold
+from churnflow.evaluation.optimizer import Optimizer
 from churnflow.evaluation.runner import Runner
 from churnflow.evaluation.trials import TrialRecord
 from churnflow.metrics.multiclass import mean_auc, pcc, wpcc
 from churnflow.studies.candidates import hyperparameters_of
-from churnflow.studies.optimizer import Optimizer
 
 
 def out_of_bag(fitted: Any, X: Any, y: Ints) -> State:

@@ -9,15 +9,15 @@ from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.candidates import Predictions
 from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.sections import confusion_chart, paper_table
 from churnflow.metrics.multiclass import proportional_chance
 from churnflow.report.content import BarChart, Chart, Line, LineChart, Mark, Section, Table
-from churnflow.report.sections import confusion_chart, paper_table
-from churnflow.report.text import listed, p_is
 from churnflow.stats.association import association_pvalue
 from churnflow.stats.classical import holm
 from churnflow.stats.paired import holdout_influence, paired_test
 from churnflow.studies.max_features_search import MaxFeaturesSearch
 from churnflow.tasks import NEXT_PRODUCT
+from churnflow.text import listed, p_is
 
 TITLES = NEXT_PRODUCT.titles
 PAPER_ORDER = ("RF", "MNL", "RMNL_100", "RMNL_10", "NB", "RNB_100", "RNB_10", "SVM")

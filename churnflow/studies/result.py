@@ -7,13 +7,13 @@ from typing import Self
 import pandas as pd
 
 from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.sections import audit_section, evidence_section
 from churnflow.inspection.plausibility import doubts_of_leader
 from churnflow.notices import Notice
 from churnflow.report.content import ReportContent, Section
 from churnflow.report.notebook import embedded
-from churnflow.report.sections import audit_section, evidence_section
-from churnflow.report.text import listed, p_is
 from churnflow.tasks import Task
+from churnflow.text import listed, p_is
 
 
 @dataclass(frozen=True, eq=False)

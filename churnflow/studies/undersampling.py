@@ -5,15 +5,15 @@ import pandas as pd
 
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.sections import paper_table
 from churnflow.families import PRESETS
 from churnflow.options.studies import UndersamplingOptions
 from churnflow.report.content import Line, LineChart, Section, Table
-from churnflow.report.sections import paper_table
-from churnflow.report.text import listed, p_is, percent
 from churnflow.sampling import UnderSampler
 from churnflow.studies.candidates import learner, sampled
 from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude, curves_section
+from churnflow.text import listed, p_is, percent
 
 PAPER_TABLES = {"LR": 4, "RF": 5}
 

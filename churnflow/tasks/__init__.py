@@ -27,10 +27,10 @@ def infer_task(classes: Sequence[str]) -> Classification:
 def choose_task(dataset: Dataset, base_rate: float | None, wanted: Task | None = None) -> Task:
     """A table's task, unless the command is about one. Two classes can be two products."""
     schema = dataset.schema
-    if schema.offers and schema.offers.randomised:
+    if schema.treatment and schema.treatment.randomised:
         if base_rate:
             raise InputError("--base-rate cannot correct an effect. Export the whole campaign.")
-        return UPLIFT[schema.offers.sign]
+        return UPLIFT[schema.treatment.sign]
     task = infer_task(schema.classes)
     if task is not CHURN and base_rate:
         raise InputError("--base-rate is a churn rate, so it needs a target of two classes.")

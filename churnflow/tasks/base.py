@@ -12,12 +12,12 @@ from churnflow.data.dataset import Dataset
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows, Scoring
+from churnflow.families.remedies import Remedies
+from churnflow.model.policies.base import Policy
 from churnflow.notices import Notice
 from churnflow.options.search import RunOptions, TuneOptions
-from churnflow.policy.base import Policy
 from churnflow.report.content import Chart, Headline, Section
 from churnflow.tasks.blend import Blend, Blender
-from churnflow.tasks.remedies import Remedies
 
 
 @dataclass(frozen=True)

@@ -11,19 +11,19 @@ from churnflow.data.dataset import Dataset
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows
+from churnflow.evaluation.sections import curve_charts
+from churnflow.families.remedies import Remedies, churn_remedies
 from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.ranking import auc, error_rate, flagged, lift
+from churnflow.model.policies.base import Policy
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.search import RunOptions, TuneOptions
-from churnflow.policy.base import Policy
-from churnflow.policy.profit import choose_policy, expected_maximum_profit, measure_earnings
-from churnflow.policy.targeting import CallPolicy
 from churnflow.report.content import Chart, Headline, Section
-from churnflow.report.sections import curve_charts
 from churnflow.stats.estimates import error_estimate, lift_estimate
 from churnflow.tasks import calibration
 from churnflow.tasks.base import Classification, Explained, Objective, Summary
 from churnflow.tasks.blend import Blend, fit_useful_members
-from churnflow.tasks.remedies import Remedies, churn_remedies
+from churnflow.tasks.earnings import choose_policy, expected_maximum_profit, measure_earnings
 
 
 def _lift(key: str, title: str, depth: Callable[[ScoredRows], float]) -> Metric:

@@ -13,17 +13,17 @@ from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows
+from churnflow.evaluation.sections import confusion_chart
+from churnflow.families.remedies import Remedies, multiclass_remedies
 from churnflow.metrics.multiclass import mean_auc, pcc, top_k_hits, wpcc
+from churnflow.model.policies.base import Policy
+from churnflow.model.policies.top_three import TopThree
 from churnflow.options.search import RunOptions, TuneOptions
-from churnflow.policy.base import Policy
-from churnflow.policy.offers import TopThree
 from churnflow.report.content import Chart, Headline
-from churnflow.report.sections import confusion_chart
 from churnflow.stats.estimates import wpcc_estimate
 from churnflow.stats.intervals import Estimate, share_of
 from churnflow.tasks.base import Classification, Explained, Objective, Summary
 from churnflow.tasks.blend import Blend, fit_useful_members
-from churnflow.tasks.remedies import Remedies, multiclass_remedies
 
 
 def _top_three(rows: ScoredRows) -> Estimate:

@@ -20,20 +20,20 @@ from churnflow.evaluation.comparison import ALPHA
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows
+from churnflow.families.remedies import Remedies
 from churnflow.lists.columns import EFFECT
+from churnflow.model.policies.base import Policy
 from churnflow.notices import Notice
 from churnflow.options.search import RunOptions, TuneOptions
-from churnflow.policy.base import Policy
-from churnflow.policy.effects import EffectPolicy, estimate_earnings
 from churnflow.report.content import Chart, Section
-from churnflow.report.text import p_is
 from churnflow.stats.intervals import Estimate
 from churnflow.stats.paired import Difference, mean_difference
 from churnflow.stats.qini import changes, effect_scores, qini_estimate, qini_terms
 from churnflow.tasks.base import Classification, Explained, Objective, Summary, Task
-from churnflow.tasks.remedies import Remedies
+from churnflow.tasks.effect_earnings import EffectPolicy, estimate_earnings
 from churnflow.tasks.stack import Stack
 from churnflow.terms import Terms
+from churnflow.text import p_is
 
 SELECTIVE = Notice(
     "selective",
@@ -163,7 +163,7 @@ class Uplift(Task):
             ),
         ]
         blanks = policy.blank_warnings(split.blanks)
-        schema, offers = split.train.schema, split.train.schema.offers
+        schema, offers = split.train.schema, split.train.schema.treatment
         overall = effect_sentence(campaign, schema.target, schema.classes)
         unused = [ACCEPTANCE_UNUSED] if "acceptance" in options.model_fields_set else []
         return Summary(

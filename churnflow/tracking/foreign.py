@@ -12,11 +12,11 @@ from mlflow import MlflowClient
 
 from churnflow.errors import InputError
 from churnflow.model.deployable import Model
-from churnflow.model.foreign import ForeignModel
 from churnflow.redaction import without_secrets
 from churnflow.tracking.folders import ForeignModelError
 from churnflow.tracking.models import download_model, load_model
 from churnflow.tracking.store import quietened
+from churnflow.training.foreign import ForeignModel
 
 DTYPES = {"string": "str", "datetime": "datetime64[ns]", "binary": "str"}
 

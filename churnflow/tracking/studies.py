@@ -14,14 +14,14 @@ from mlflow.entities import DatasetInput, InputTag
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.trials import TrialRecord
+from churnflow.families.remedies import SAMPLING_RATE, own_rate
 from churnflow.io.write import write_table
 from churnflow.options.base import Options
 from churnflow.redaction import without_secrets
 from churnflow.report.content import ReportContent
 from churnflow.report.page import Report
-from churnflow.report.text import p_value
 from churnflow.studies.result import StudyResult
-from churnflow.tasks.remedies import SAMPLING_RATE, own_rate
+from churnflow.text import p_value
 from churnflow.tracking.runs import Run
 
 

@@ -10,10 +10,10 @@ from scipy.stats import binom
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.scoring import ScoredRows
-from churnflow.model.recalibration import best_shift
 from churnflow.notices import Notice
 from churnflow.tasks import Task
 from churnflow.tasks.calibration import is_miscalibrated, rates
+from churnflow.tasks.recalibration import best_shift
 
 STEEPEST_FALL = 1 / 3
 """A rate under this share of every earlier period's is more often unfinished than real."""

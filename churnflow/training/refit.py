@@ -14,8 +14,8 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.similarity import grouped
 from churnflow.model.deployable import Model
 from churnflow.model.profile import profile_columns
-from churnflow.model.recalibration import best_shift
 from churnflow.options.search import RunOptions
+from churnflow.tasks.recalibration import best_shift
 from churnflow.training.selection import blended
 from churnflow.training.tune import FOLDS
 

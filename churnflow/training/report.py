@@ -5,16 +5,16 @@ import pandas as pd
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
+from churnflow.evaluation.sections import paper_table
 from churnflow.families.logistic import BASELINE
 from churnflow.model.ensemble import Ensemble
-from churnflow.model.gate import against_chance
 from churnflow.notices import Notice
 from churnflow.report.content import Headline, Section, Table
-from churnflow.report.sections import paper_table
-from churnflow.report.text import listed, p_is
 from churnflow.stats.paired import paired_test
 from churnflow.tasks import Task
 from churnflow.tasks.base import Summary
+from churnflow.text import listed, p_is
+from churnflow.training.gate import against_chance
 from churnflow.training.search_report import OPTIMISTIC
 from churnflow.training.selection import BLEND, NEAR, Finalist
 

@@ -11,18 +11,18 @@ from churnflow.arrays import Floats, Mask
 from churnflow.data.later_tables import dataset_like
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
-from churnflow.evaluation.folds import second_class
+from churnflow.evaluation.folds import minority_rows
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.model.foreign import UNKNOWN_ROWS, ForeignModel
 from churnflow.notices import Notice
 from churnflow.options.search import RunOptions
 from churnflow.report.content import Section, Table
-from churnflow.report.text import p_is
 from churnflow.stats.paired import difference_interval, paired_test
 from churnflow.tasks import Task
+from churnflow.text import p_is
+from churnflow.training.foreign import UNKNOWN_ROWS, ForeignModel
 
 HEADINGS = {"model": "Model", "rows": "Rows", "auc": "Its AUC", "difference": "Our lead"}
 HEADINGS |= {"difference_low": "95% from", "difference_high": "95% to", "p_value": "p"}
@@ -64,7 +64,7 @@ class Rival:
             raise InputError(f"--against: {name} {problem}")
         own = dataset_like(
             raw,
-            replace(model.schema, offers=None),
+            replace(model.schema, treatment=None),
             options,
             (),
             None if options.test else options.as_of,
@@ -75,7 +75,7 @@ class Rival:
                 f"--against: this store has no record of the rows that {name} was trained on. Work"
                 " in the store that has its run, or test on a period after its labels ended."
             )
-        if second_class(test.y[~seen]) < 2:
+        if minority_rows(test.y[~seen]) < 2:
             raise InputError(f"--against: {name} was trained on the holdout. Give a later --test.")
         return cls(name, model.ensemble.scores(own.X), ~seen)
 

@@ -17,11 +17,11 @@ from churnflow.arrays import Floats
 from churnflow.evaluation.candidates import Candidate, Predictions
 from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import Folds
+from churnflow.evaluation.optimizer import Optimizer
 from churnflow.evaluation.runner import Runner
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.evaluation.trials import TrialRecord, TrialStatus
 from churnflow.families.base import Params
-from churnflow.studies.optimizer import Optimizer
 from churnflow.tasks.base import Objective
 from churnflow.training.space import FamilySpace
 

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.families.remedies import SAMPLING_RATE
 from churnflow.report.content import BarChart, Chart, Line, LineChart, Scale, Section, Table
-from churnflow.report.text import number, p_is
-from churnflow.tasks.remedies import SAMPLING_RATE
+from churnflow.text import number, p_is
 from churnflow.training.search import FIRST_FOLDS, Search, Trial
 
 OPTIMISTIC = "These figures come from the search itself, so they are optimistic for its winner."

@@ -16,11 +16,11 @@ from churnflow.evaluation.candidates import Candidate
 from churnflow.families import FAMILIES
 from churnflow.families.base import Grid, Params, Problem, Range, SearchSpace
 from churnflow.families.logistic import BASELINE
+from churnflow.families.remedies import SAMPLING_RATE, Remedies
 from churnflow.learners.resampled import Resampled
 from churnflow.model.ensemble import stored
-from churnflow.report.text import listed
 from churnflow.sampling import UnderSampler
-from churnflow.tasks.remedies import SAMPLING_RATE, Remedies
+from churnflow.text import listed
 
 RELEASED_NAMES = ("max_features", "class_weight")
 """Candidates are logged with these and "rate" too, as programs written for 0.1.0 read them."""

@@ -14,19 +14,19 @@ from churnflow.campaigns.effects import CampaignRows
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
 from churnflow.campaigns.randomisation import FEWEST_IN_CELL, predictable_assignment, risk_imbalance
 from churnflow.data.arms import with_the_treated
-from churnflow.evaluation.folds import second_class
+from churnflow.evaluation.folds import minority_rows
 from churnflow.evaluation.holdout import HoldoutSplit, with_stand_ins
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics import auc, qini
-from churnflow.model.gate import against_champion, against_chance
 from churnflow.options.registry import GateOptions
 from churnflow.options.search import RunOptions
-from churnflow.policy.effects import EffectPolicy, estimate_earnings
-from churnflow.policy.profit import measure_earnings
-from churnflow.schema.offers import HELD_OUT, OUTSIDE, TREATED
+from churnflow.schema.treatment import HELD_OUT, OUTSIDE, TREATED
 from churnflow.tasks import CHURN, UPLIFT
+from churnflow.tasks.earnings import measure_earnings
+from churnflow.tasks.effect_earnings import EffectPolicy, estimate_earnings
 from churnflow.terms import Terms
+from churnflow.training.gate import against_champion, against_chance
 from experiments.simulations import profit
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims, Interval, Trial
@@ -186,7 +186,7 @@ def after_a_campaign(customers: Customers, share: float) -> Claims:
     X, weights = pd.DataFrame(index=range(len(arms))), with_the_treated(arms, np.zeros_like(arms))
     everyone = customers.sample.dataset(X=X, extra_columns=columns, stands_for=weights)
     test = everyone.take(arms != TREATED)
-    if second_class(test.y) < 2 or test.stands_for.max() == 1:
+    if minority_rows(test.y) < 2 or test.stands_for.max() == 1:
         return {}
     train = Sample.of(replace(setting, rows=4 * setting.rows), customers.sample.rng).dataset()
     train = replace(train, X=pd.DataFrame(index=range(len(train))))

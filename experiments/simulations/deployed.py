@@ -14,7 +14,6 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.plausibility import RARE_AUC, Strength
 from churnflow.model.ensemble import shifted
-from churnflow.model.gate import FEWEST_ROWS, against_champion
 from churnflow.model.profile import profile_columns
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.monitoring.outcomes import UntreatedOutcomes, enough_to_judge
@@ -22,6 +21,7 @@ from churnflow.monitoring.performance import stored_metrics
 from churnflow.monitoring.verdict import judge_list
 from churnflow.options.registry import GateOptions
 from churnflow.tasks import CHURN
+from churnflow.training.gate import FEWEST_ROWS, against_champion
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims
 

@@ -10,10 +10,10 @@ from scipy.special import ndtri
 from churnflow.arrays import Floats
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
-from churnflow.model.gate import FEWEST_ROWS, against_champion, against_chance
 from churnflow.options.registry import GateOptions
 from churnflow.tasks import CHURN, NEXT_PRODUCT, Task
 from churnflow.tasks.calibration import is_miscalibrated
+from churnflow.training.gate import FEWEST_ROWS, against_champion, against_chance
 from churnflow.training.report import against_baseline, no_better_than_guessing
 from experiments.simulations.settings import PRODUCTS, Sample, Setting
 from experiments.simulations.table import Claims, Interval

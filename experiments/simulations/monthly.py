@@ -10,9 +10,9 @@ from scipy.special import expit, logit
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.segments import Segments
 from churnflow.model.ensemble import shifted
-from churnflow.model.gate import FEWEST_ROWS
-from churnflow.model.recalibration import best_shift, calibration_test
 from churnflow.tasks import CHURN
+from churnflow.tasks.recalibration import best_shift, calibration_test
+from churnflow.training.gate import FEWEST_ROWS
 from experiments.simulations.holdout import true_metrics
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims, Interval

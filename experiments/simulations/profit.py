@@ -10,10 +10,10 @@ from churnflow.arrays import Floats, Ints
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.ensemble import shifted
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.search import RunOptions
-from churnflow.policy.profit import measure_earnings
-from churnflow.policy.targeting import CallPolicy
 from churnflow.tasks import CHURN
+from churnflow.tasks.earnings import measure_earnings
 from churnflow.terms import Terms
 from churnflow.training.latest_rate import shift_to_holdout
 from experiments.simulations.settings import Sample, Setting

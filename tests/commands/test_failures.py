@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from churnflow.model.gate import Decision
 from churnflow.tracking.registry import Registry
+from churnflow.training.gate import Decision
 from tests.tables import churners
 
 pytestmark = pytest.mark.integration

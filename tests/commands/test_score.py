@@ -12,8 +12,8 @@ from churnflow.errors import InputError
 from churnflow.io import delimited
 from churnflow.io import read as reading
 from churnflow.lists import partitions
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.files import FileOptions
-from churnflow.policy.targeting import CallPolicy
 from churnflow.terms import Terms
 from tests.tables import churners, shoppers
 from tests.workspace import QUICK

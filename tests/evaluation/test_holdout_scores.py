@@ -4,10 +4,10 @@ import pytest
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.search import RunOptions
-from churnflow.policy.profit import measure_earnings
-from churnflow.policy.targeting import CallPolicy
 from churnflow.tasks import CHURN, NEXT_PRODUCT, calibration
+from churnflow.tasks.earnings import measure_earnings
 from churnflow.terms import Terms
 from tests.tables import churners, dataset
 

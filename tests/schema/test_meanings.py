@@ -71,7 +71,7 @@ def test_a_majority_of_yes_under_a_name_that_does_not_settle_it_stops(name):
 )
 def test_the_wanted_direction_of_a_campaign(name, share, options, positive, sign):
     schema = campaign(named(name, share), target=name, **options).schema
-    assert (schema.classes[1], schema.offers.sign) == (positive, sign)
+    assert (schema.classes[1], schema.treatment.sign) == (positive, sign)
 
 
 @pytest.mark.parametrize(

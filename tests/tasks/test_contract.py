@@ -11,12 +11,12 @@ from churnflow.evaluation.runner import Resources
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.reasons import effects
 from churnflow.model.deployable import Model
-from churnflow.model.gate import against_chance
 from churnflow.monitoring.outcomes import UntreatedOutcomes
 from churnflow.monitoring.verdict import monitor
 from churnflow.options.search import RunOptions
 from churnflow.report.page import render
 from churnflow.tasks import TASKS, choose_task
+from churnflow.training.gate import against_chance
 from churnflow.training.train import train_model
 from tests.tables import campaign, churners, dataset, offers, shoppers
 

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from churnflow import tasks
-from churnflow.policy.base import Policy
+from churnflow.model.policies.base import Policy
 from tests.workspace import PROJECT
 
 (LAYERS,) = (
@@ -108,7 +108,7 @@ def is_a_guess(node):
         "match task:\n    case Uplift(): pass",
         "match task.key:\n    case 'churn': pass",
         "if schema.randomised: pass",
-        "judge(effects=model.schema.offers.randomised)",
+        "judge(effects=model.schema.treatment.randomised)",
     ],
 )
 def test_the_check_sees_a_guess(code):

@@ -14,11 +14,11 @@ from churnflow.evaluation.runner import Resources
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.weights import class_weights
 from churnflow.model.ensemble import shifted
-from churnflow.model.recalibration import best_shift, calibration_test
 from churnflow.monitoring.performance import PerformanceCheck
 from churnflow.options.config import resolve
 from churnflow.options.search import RunOptions
 from churnflow.tasks import CHURN, calibration, choose_task
+from churnflow.tasks.recalibration import best_shift, calibration_test
 from churnflow.training.refit import refitted
 from churnflow.training.train import train_model
 from tests.tables import campaign, churners, dataset, offers
@@ -84,7 +84,7 @@ def test_a_model_of_noise_keeps_the_caveat_that_it_is_unreliable(resources):
 @pytest.mark.integration
 def test_the_report_shows_every_caveat_that_the_model_stores(resources):
     data = campaign(offers())
-    schema = replace(data.schema, offers=replace(data.schema.offers, selective=True))
+    schema = replace(data.schema, offers=replace(data.schema.treatment, selective=True))
     options = resolve(RunOptions, {"data": "table", "trees": 15, "trials": 0})
     trained, _ = train(replace(data, schema=schema), resources, options)
     assert [each.code for each in trained.model.caveats] == ["selective"]

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 from churnflow.errors import InputError
 from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.holdout import holdout_split
+from churnflow.evaluation.optimizer import Optimizer
 from churnflow.evaluation.runner import Resources
 from churnflow.families.base import Grid, Problem, Range, SearchSpace, m_grid
 from churnflow.options.search import RunOptions, TuneOptions
-from churnflow.studies.optimizer import Optimizer
 from churnflow.tasks import CHURN, NEXT_PRODUCT
 from churnflow.training.search import PLATEAU, Search
 from churnflow.training.search_report import search_history, search_section, tuning_verdict

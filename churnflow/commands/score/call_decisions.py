@@ -23,11 +23,11 @@ from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.open_campaigns import OpenCampaigns
 from churnflow.model.deployable import Model
+from churnflow.model.policies.base import Policy
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.notices import Notice
 from churnflow.options.registry import ScoreOptions
-from churnflow.policy.base import Policy
-from churnflow.policy.targeting import CallPolicy
-from churnflow.report.text import percent
+from churnflow.text import percent
 
 FEWEST_TO_COMPARE = 100
 

@@ -17,9 +17,9 @@ from churnflow.lists import columns
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.partitions import Partitions
 from churnflow.model.deployable import Model
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.registry import ScoreOptions
 from churnflow.options.source import Database
-from churnflow.policy.targeting import CallPolicy
 from churnflow.progress import Progress
 from churnflow.schema.label import CUTOFF
 from churnflow.tracking.folders import open_model

@@ -13,8 +13,8 @@ from churnflow.lists.exclusions import Exclusions
 from churnflow.lists.open_campaigns import OpenCampaigns
 from churnflow.lists.partitions import Partitions
 from churnflow.lists.window import Window
+from churnflow.model.policies.base import Policy
 from churnflow.notices import Notice
-from churnflow.policy.base import Policy
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,10 +29,10 @@ from churnflow.lists.columns import ALREADY_CHURNED, BARRED, KEY, PERIOD, PROBAB
 from churnflow.lists.customer_table import cutoffs_of
 from churnflow.lists.window import Window, day_number
 from churnflow.model.deployable import Model
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.notices import Notice
 from churnflow.options.registry import ScoreOptions
-from churnflow.policy.targeting import CallPolicy
 from churnflow.progress import Progress
 from churnflow.schema.columns import keys_of, times_of
 from churnflow.schema.file_days import FileDays

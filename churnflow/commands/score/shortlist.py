@@ -7,7 +7,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats
 from churnflow.lists.columns import ARM, BARRED, CALL, KEY, PERIOD, RANK, WHY_NOT
-from churnflow.policy.base import Policy
+from churnflow.model.policies.base import Policy
 
 
 def in_order(table: pd.DataFrame, policy: Policy) -> pd.DataFrame:

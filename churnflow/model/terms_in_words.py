@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from churnflow.options.base import flag
-from churnflow.report.text import listed, number
 from churnflow.schema.parsing import spell_number
 from churnflow.terms import Terms
+from churnflow.text import listed, number
 
 
 def costs_sentence(terms: Terms) -> str:

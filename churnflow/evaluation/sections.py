@@ -12,7 +12,7 @@ from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.metrics.multiclass import confusion
 from churnflow.metrics.ranking import curves
 from churnflow.report.content import Chart, Heatmap, Line, LineChart, Mark, Section, Table
-from churnflow.report.text import p_value
+from churnflow.text import p_value
 
 CURVES = (
     # key, title, and each axis as a field of metrics.ranking.Curves with its label

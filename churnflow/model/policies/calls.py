@@ -19,11 +19,11 @@ from churnflow.lists.columns import (
     VALUE,
     WHY_NOT,
 )
+from churnflow.model.policies.base import Policy
+from churnflow.model.terms_in_words import placeholder_flags
 from churnflow.notices import Notice
-from churnflow.policy.base import Policy
-from churnflow.report.money import placeholder_flags
-from churnflow.report.text import number
 from churnflow.terms import COSTS, TERMS, Terms
+from churnflow.text import number
 
 BREAK_EVEN = 1e-9
 """Just above nothing: a call that is free and gains nothing is not made."""

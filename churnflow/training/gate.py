@@ -18,18 +18,18 @@ from churnflow.evaluation.scoring import ScoredRows, Scoring
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.model.foreign import UNKNOWN_ROWS, ForeignModel
-from churnflow.model.recalibration import calibration_test
+from churnflow.model.terms_in_words import as_flags
 from churnflow.notices import Notice
 from churnflow.options.files import AsOfOptions, FileOptions
 from churnflow.options.registry import GateOptions, PromoteOptions
-from churnflow.report.money import as_flags
-from churnflow.report.text import number, p_is
 from churnflow.schema.labels import learn_classes
 from churnflow.schema.schema import Schema
 from churnflow.stats.paired import chance_test, paired_test
 from churnflow.tasks import Task, infer_task
 from churnflow.tasks.calibration import rate_tolerance
+from churnflow.tasks.recalibration import calibration_test
+from churnflow.text import number, p_is
+from churnflow.training.foreign import UNKNOWN_ROWS, ForeignModel
 
 FEWEST_ROWS = FEWEST_TO_GATE
 
@@ -167,9 +167,9 @@ def _as_read_by(models: list[Model], raw: RawTable, reading: FileOptions) -> lis
     """
     as_of = reading.as_of if isinstance(reading, AsOfOptions) else None
     datasets, times = {}, None
-    offers = next((model.schema.offers for model in models if model.schema.offers), None)
+    offers = next((model.schema.treatment for model in models if model.schema.treatment), None)
     for model in sorted(models, key=lambda each: each.schema.period is None):
-        schema = replace(model.schema, offers=offers)
+        schema = replace(model.schema, treatment=offers)
         datasets[model] = dataset_like(raw, schema, reading, (), as_of, times)
         times = datasets[model].times
     return [datasets[model] for model in models]

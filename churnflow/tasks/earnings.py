@@ -9,15 +9,15 @@ from churnflow.data.dataset import Dataset
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.metrics.profit import empc, mpc
 from churnflow.metrics.weights import class_weights
+from churnflow.model.policies.calls import CallPolicy
+from churnflow.model.terms_in_words import costs_sentence, placeholder_sentences
 from churnflow.options.money import ACCEPTANCE_CERTAINTY
 from churnflow.options.search import RunOptions, TuneOptions
-from churnflow.policy.targeting import CallPolicy
 from churnflow.report.content import Headline, Line, LineChart, Section
-from churnflow.report.money import costs_sentence, placeholder_sentences
-from churnflow.report.text import number, percent
 from churnflow.stats.estimates import top_share
 from churnflow.stats.intervals import mean_of
 from churnflow.terms import Terms
+from churnflow.text import number, percent
 
 CURVE_POINTS = 200
 

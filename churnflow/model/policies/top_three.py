@@ -9,9 +9,9 @@ import pandas as pd
 
 from churnflow.arrays import Floats
 from churnflow.errors import InputError
+from churnflow.model.policies.base import Policy
 from churnflow.options.base import flag
 from churnflow.options.money import MoneyOptions
-from churnflow.policy.base import Policy
 
 
 @dataclass(frozen=True)

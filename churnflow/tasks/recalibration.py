@@ -10,9 +10,9 @@ from churnflow.evaluation.comparison import ALPHA
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.weights import class_weights
 from churnflow.model.ensemble import shifted
-from churnflow.report.text import p_is
 from churnflow.stats.paired import mean_difference
 from churnflow.tasks.calibration import rate_tolerance
+from churnflow.text import p_is
 
 LEAST_PROBABILITY = 1e-6
 

@@ -2,7 +2,7 @@
 
 import re
 
-TERMS = {
+ABBREVIATIONS = {
     "AUC": "the area under the ROC curve, or how often a churner (or a product's buyer) is ranked"
     " above another customer; guessing gives 0.5",
     "PCC": "the percentage correctly classified",
@@ -35,13 +35,15 @@ TERMS = {
 }
 
 
-def terms_in(text: str) -> dict[str, str]:
+def abbreviations_in(text: str) -> dict[str, str]:
     """Those that it uses, with their meanings.
 
-    >>> list(terms_in("RMNL_10 has the best wPCC, at m = 4"))
+    >>> list(abbreviations_in("RMNL_10 has the best wPCC, at m = 4"))
     ['wPCC', 'RMNL', '_10', 'm']
     """
-    return {term: meaning for term, meaning in TERMS.items() if re.search(_pattern(term), text)}
+    return {
+        term: meaning for term, meaning in ABBREVIATIONS.items() if re.search(_pattern(term), text)
+    }
 
 
 def _pattern(term: str) -> str:

@@ -11,12 +11,12 @@ from churnflow.arrays import Floats
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.lists.columns import EFFECT
-from churnflow.policy.profit import CURVE_POINTS, Earnings
-from churnflow.policy.targeting import BREAK_EVEN, CallPolicy
+from churnflow.model.policies.calls import BREAK_EVEN, CallPolicy
+from churnflow.model.terms_in_words import costs_sentence
 from churnflow.report.content import Line, Section
-from churnflow.report.money import costs_sentence
 from churnflow.stats.intervals import Estimate
 from churnflow.stats.qini import effect_scores
+from churnflow.tasks.earnings import CURVE_POINTS, Earnings
 from churnflow.terms import Terms
 
 

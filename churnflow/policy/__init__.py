@@ -1,1 +1,0 @@
-"""Whom to call, and what that earns."""
