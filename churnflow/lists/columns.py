@@ -1,16 +1,19 @@
-"""The names of a list's columns. Users' lists and programs depend on them."""
+"""The names of a list's columns. Users' lists and programs depend on them.
 
-from churnflow.schema.treatment import CALL, CONTROL
-
-__all__ = ["CALL", "CONTROL"]
+A model imports this file, so it imports nothing itself.
+"""
 
 ROW = "row"
 """Stands in for the id where there is none: the row's number among the file's rows, from 1."""
 
 PROBABILITY, EFFECT, RANK = "probability", "effect", "rank"
-EXPECTED_PROFIT, WHY_NOT = "expected_profit", "why_not_called"
+EXPECTED_PROFIT, CALL, CONTROL = "expected_profit", "call", "control"
 
+WHY_NOT = "why_not_called"
 BUDGET_SPENT = "the budget is spent"
+
+ALREADY_CHURNED = "already_churned"
+"""It is written only if the scored table says so of somebody."""
 
 MODEL, SCORED_ON, WINDOW_END = "model", "scored_on", "window_end"
 
@@ -18,7 +21,7 @@ AS_OF = "as_of"
 """The day of --as-of, where the scored table states no period."""
 
 DAYS = (AS_OF, SCORED_ON)
-"""What dates a list that has no period, the better first."""
+"""The columns that date a list without a period, the better one first."""
 
 VALUE = "value_if_saved"
 TERM_COLUMNS = {
@@ -27,17 +30,14 @@ TERM_COLUMNS = {
     "contact_cost": "contact_cost",
     "acceptance": "acceptance",
 }
-"""By option: where a list with controls states its terms. They are filled in for both arms."""
-
-ALREADY_CHURNED = "already_churned"
-"""Only if the scored table says so of somebody."""
+"""Where a list with controls states each of its terms. They are filled in for both arms."""
 
 PLACEHOLDERS = "placeholder_costs"
-"""The options among those that nobody gave, if there are any."""
+"""The names of the terms that nobody gave, if there are any."""
 
-# These are never written. No user's column starts with a space.
+# The rest are never written. They start with a space, which no user's column does.
 KEY, PERIOD = " key", " period"
-"""Whose row it is, and of when."""
+"""The customer's id in the form in which ids are joined, and the row's period as a number."""
 ARM = " arm"
 """TREATED or HELD_OUT, for a customer who is in a campaign."""
 BARRED = " barred"
