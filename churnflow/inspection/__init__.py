@@ -1,1 +1,1 @@
-"""Which columns a model's predictions rest on."""
+"""Who leaves and why: groups, drivers, reasons, segments, and signs of a leak."""

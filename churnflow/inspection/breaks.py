@@ -17,20 +17,25 @@ from churnflow.schema.labels import CHURNS
 from churnflow.schema.levels import level_key
 
 LEAST_SHARE = 0.05
-"""Of the rows, with values that are far out or with new levels."""
+"""The share of the rows that must have far-out values, or new levels."""
 
 LEAST_BLANKS, NEARLY_ALL = 0.2, 0.9
+"""A column has gone blank if it lost a value in so many of all rows, or of those that had one."""
+
 LEAST_FACTOR = 2.5
+"""A smaller change of scale may be a rise in prices."""
 
 RARE_SHARE = 0.15
 """A file that lacks more of a column's customers than this is taken for a segment."""
 
 SMALL_DISTANCE, SEGMENT_DISTANCE, LARGE_DISTANCE = 0.1, 0.15, 0.3
+"""Between distributions: below the first they agree, and above the last they are clearly unlike."""
 
 SEGMENT_GROWTH = 3
 """How many times as many customers a segment may have as it had in training."""
 
 CONTINUOUS_EDGES = 10
+"""A column with so many different quantiles is a measurement, and not a small count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +44,11 @@ class Observed:
 
     profile: ColumnProfile
     histogram: Ints
-    """Of the whole file."""
+    """It counts every row of the file."""
     cells: pd.Series
-    """Of a sample of the file."""
+    """These are a sample of the file's rows."""
     drawn: pd.Series
-    """As many values from the training distribution."""
+    """As many values as `cells`, drawn from the training distribution."""
 
     @cached_property
     def distance(self) -> float:
@@ -58,12 +63,20 @@ class Observed:
     def share(self, place: int) -> float:
         return float(self.histogram[place] / self.histogram.sum())
 
+    @property
+    def noise(self) -> float:
+        """How far from training's distribution a file of this size may lie by chance."""
+        return float(1 / np.sqrt(self.histogram.sum()))
+
     def redrawn(self, rows: pd.Series) -> pd.Series:
+        """The sample, with values from training in the marked rows."""
         return self.cells.astype(self.drawn.dtype).mask(rows, self.drawn)
 
 
 @dataclass(frozen=True, eq=False)
 class Symptom:
+    """A sign that a column is broken."""
+
     text: str
     """What the column seems to have done."""
     repaired: pd.Series
@@ -75,10 +88,15 @@ class Symptom:
 def symptoms(
     columns: Sequence[Observed], moved: Collection[str], size: float
 ) -> dict[str, Symptom]:
-    """Of the columns that have `moved` significantly. `size` is in training's customers."""
-    found, changed = {}, [column for column in columns if column.profile.name in moved]
+    """The most telling symptom of each column that has `moved` and seems broken.
+
+    `size` is the file's number of customers, as a multiple of training's.
+    """
+    changed = [column for column in columns if column.profile.name in moved]
+    found = {}
     for column in changed:
-        if symptom := next(_symptoms(column, columns, whole_base=size >= 1), None):
+        symptom = next(_symptoms(column, columns, whole_base=size >= 1), None)
+        if symptom:
             found[column.profile.name] = symptom
 
     # Other customers differ in other columns too, and a fault leaves those as they were.
@@ -94,7 +112,7 @@ def symptoms(
 
 
 def distance(profile: ColumnProfile, cells: pd.Series) -> float:
-    """From training's distribution: Kolmogorov-Smirnov for numbers, total variation for levels."""
+    """How far cells are from training: Kolmogorov-Smirnov's distance, or total variation."""
     now, then = profile.histogram(cells)[NOVEL:], profile.counts[NOVEL:]
     if not now.any() or not then.any():
         return 0.0
@@ -105,13 +123,13 @@ def distance(profile: ColumnProfile, cells: pd.Series) -> float:
 
 
 def _fits(column: Observed, cells: pd.Series) -> bool:
-    chance = 1 / np.sqrt(column.histogram.sum())
-    return bool(cells.count() and distance(column.profile, cells) < SMALL_DISTANCE + chance)
+    """Whether these cells have the distribution that the column had in training."""
+    return bool(cells.count() and distance(column.profile, cells) < SMALL_DISTANCE + column.noise)
 
 
 def _symptoms(column: Observed, others: Sequence[Observed], whole_base: bool) -> Iterator[Symptom]:
-    """The most telling comes first."""
-    for other in others if column.distance > LARGE_DISTANCE else ():
+    """All of a column's symptoms, the most telling first."""
+    for other in others:
         if other is not column and _are_swapped(column, other):
             yield Symptom(f"seems swapped with {other.profile.name!r}", column.drawn)
     then, now = column.profile.counts[BLANK] / column.profile.counts.sum(), column.share(BLANK)
@@ -128,20 +146,16 @@ def _symptoms(column: Observed, others: Sequence[Observed], whole_base: bool) ->
 
 
 def _are_swapped(one: Observed, other: Observed) -> bool:
-    if (one.profile.levels is None) != (other.profile.levels is None):
-        return False
-    fit = _fits(one, other.cells) and _fits(other, one.cells)
-    return fit and other.distance > LARGE_DISTANCE
+    is_same_kind = (one.profile.levels is None) == (other.profile.levels is None)
+    both_moved = one.distance > LARGE_DISTANCE and other.distance > LARGE_DISTANCE
+    return is_same_kind and both_moved and _fits(one, other.cells) and _fits(other, one.cells)
 
 
 def _of_numbers(column: Observed, edges: Array, whole_base: bool) -> Iterator[Symptom]:
     profile, cells = column.profile, column.cells
     values, low, high = cells.dropna(), edges[0], edges[-1]
-    if (
-        values.nunique() == 1
-        and len(edges) > 1
-        and (column.absent <= RARE_SHARE or not values.any())
-    ):
+    has_become_constant = values.nunique() == 1 and len(edges) > 1
+    if has_become_constant and (column.absent <= RARE_SHARE or not values.any()):
         # Those who lack some common service have a 0 for it.
         zero_is_a_segment = len(edges) == 2 and column.absent > RARE_SHARE
         if whole_base or not zero_is_a_segment:
@@ -156,10 +170,12 @@ def _of_numbers(column: Observed, edges: Array, whole_base: bool) -> Iterator[Sy
         text = f"seems to be in another unit, at {factor:.2g} times its size"
         yield Symptom(text, cells / factor)
 
+    # Customers may outgrow the range by its own width, and a tenure by several times that.
     width = high - low
     top = high + (4 * width if profile.grows else max(width, abs(high)))
     bottom = min(low / 2, low - width / 10) if low > 0 else low - max(width, abs(low))
     far = (cells > top) | (cells < bottom)
+    # A column that is mostly 0 can show another unit only in its few other rows.
     if far.mean() >= min(LEAST_SHARE, (cells.fillna(0) != 0).mean() / 4) and far.any():
         yield Symptom("has values far beyond its range, as in another unit", column.redrawn(far))
     if len(edges) >= CONTINUOUS_EDGES and column.share(NOVEL) > 0.5:
@@ -178,6 +194,7 @@ def _factor(profile: ColumnProfile, edges: Array, values: pd.Series) -> float:
     place = quartiles[np.abs(edges[quartiles]).argmax()]
     if not edges[place]:
         return 1.0
+    # Step a little into the edge's bin, so that a run of equal values is not missed by one row.
     share = shares[: place + 1].sum() - min(shares[place] / 2, 0.01)
     return float(values.quantile(share, interpolation="lower") / edges[place])
 
@@ -187,7 +204,7 @@ def _are_whole(values: pd.Series, edges: Array) -> bool:
 
 
 def _of_levels(column: Observed, whole_base: bool) -> Iterator[Symptom]:
-    """A flag of 0 and 1 counts as two levels."""
+    """The symptoms of a category. A flag of 0 and 1 counts as one with two levels."""
     profile, cells = column.profile, column.cells
     is_category = profile.levels is not None
     new = column.share(NOVEL) - profile.expected_novelties / profile.counts.sum()
@@ -197,7 +214,7 @@ def _of_levels(column: Observed, whole_base: bool) -> Iterator[Symptom]:
         yield Symptom("seems to have been recoded", column.redrawn(unknown))
 
     now, then = (np.sort(each[KNOWN]) / each.sum() for each in (column.histogram, profile.counts))
-    has_same_shares = np.abs(now - then).sum() / 2 < 0.02 + 1 / np.sqrt(column.histogram.sum())
+    has_same_shares = np.abs(now - then).sum() / 2 < 0.02 + column.noise
     if has_same_shares and column.distance > LARGE_DISTANCE and not column.absent:
         yield Symptom("seems to have had its values exchanged", column.drawn, 1 - column.distance)
 

@@ -29,16 +29,19 @@ from churnflow.tasks import Task
 from churnflow.text import listed
 
 ORDINARY_AUC, RARE_AUC = 0.85, 0.95
+"""Honest churn models mostly stay below the first, and seldom reach the second."""
 
 CERTAIN_SHARE, CERTAIN_SHARE_AUC = 0.4, 0.97
 """An honest model singles out so much of a class only above this AUC. At 0.9 it is a tenth."""
 
 NEARLY_ALL = 0.9
+"""However high its AUC, an honest model does not single out this much of a class."""
 
 FEWEST_CERTAIN, FEWEST_OTHERS = 20, 500
+"""The rows that it takes, of the class and of the others, to speak of singling out."""
 
 LARGE_HOLDOUT = 100
-"""Rows of the second most frequent class."""
+"""A holdout is large with so many rows of its second most frequent class."""
 
 CARRIED = 1 / 3
 """Columns carry a model if, without them, it keeps less than this of its lead over guessing."""
@@ -66,7 +69,9 @@ class Strength:
 
     @classmethod
     def of(cls, y: Ints, probabilities: Floats) -> Self:
-        sizes, certain = np.bincount(y, minlength=probabilities.shape[1]), 0.0
+        sizes = np.bincount(y, minlength=probabilities.shape[1])
+        certain = 0.0
+        # It is no feat to be certain of the majority, such as of those who are tied in.
         has_enough_others = len(y) - sizes >= np.maximum(sizes, FEWEST_OTHERS)
         for label in np.flatnonzero((sizes > 0) & has_enough_others):
             own, others = probabilities[y == label, label], probabilities[y != label, label]
@@ -100,14 +105,17 @@ def leak_caveats(
     earlier = probabilities(out_of_fold)[train.untreated]
     strength = Strength.of(np.r_[train.y[train.untreated], y], np.r_[earlier, tested])
     # A small holdout can be lucky, so only a large one counts without the training rows.
-    if minority_rows(y) >= LARGE_HOLDOUT and (alone := Strength.of(y, tested)).auc > strength.auc:
-        strength = Strength(alone.auc, strength.certain)
+    if minority_rows(y) >= LARGE_HOLDOUT:
+        strength = Strength(max(strength.auc, mean_auc(y, tested)), strength.certain)
     reliance = Reliance(predict, test.X[test.untreated], y, seed)
     return _too_good(strength, reliance, train) + undated_caveats(reliance, train.audit.undated)
 
 
 def doubts_of_leader(task: Task, comparison: Comparison) -> list[Notice]:
-    """A study keeps no fitted model, so a forest stands in to find the columns."""
+    """Signs that a study's best candidate knows the outcome.
+
+    A study keeps no fitted model, so a forest stands in to find the columns.
+    """
     if comparison.dataset.schema.randomised:
         return []
     dataset, leader = comparison.dataset, comparison.predictions[comparison.leaderboard["name"][0]]
@@ -125,39 +133,43 @@ def doubts_of_leader(task: Task, comparison: Comparison) -> list[Notice]:
 
 
 def _too_good(strength: Strength, reliance: Reliance, dataset: Dataset) -> list[Notice]:
+    """A lasting caveat if the model looks like a leak, and a warning if its AUC is only rare."""
     if strength.ordinary:
         return []
-    first, rare = reliance.moves.index[0], strength.auc >= RARE_AUC
-    if strength.too_certain:
-        reason = f"{strength.certain:.0%} of one class are found with near certainty"
-    elif rare and reliance.lead_without(reliance.moves.index[:2]) < CARRIED:
-        reason = f"an AUC of {strength.auc:.2f} comes from one or two columns"
-    elif _may_stop_at_exit(first, dataset) and reliance.lead_without([first]) < CARRIED:
-        reason = (
-            f"an AUC of {strength.auc:.2f} comes from one date, as it does if the table was"
-            " exported after the churners had left"
-        )
-    elif rare:
-        reason = None
-    else:
+    suspicion = _suspicion(strength, reliance, dataset)
+    if suspicion is None and strength.auc < RARE_AUC:
         return []
-
     named = _rests_on(reliance)
-    if all(name in dataset.audit.kept for name in named) or TERM_END.search(first):
+    if all(name in dataset.audit.kept for name in named) or TERM_END.search(named[0]):
         return []
     evidence = (
         f"It rests on {listed(map(repr, named))}; with {'that' if len(named) == 1 else 'those'}"
         f" shuffled, the AUC is {reliance.auc_without(named):.2f}. If a column is filled in or"
         " changed after the outcome, name it in --drop."
     )
-    if reason is None:
+    if suspicion is None:
         text = f"An AUC of {strength.auc:.2f} is rare, though many columns share in it. {evidence}"
         return [Notice("high_auc", text)]
     text = (
-        f"This may be too good to be true: {reason}. {evidence} If all are truly known"
+        f"This may be too good to be true: {suspicion}. {evidence} If all are truly known"
         " beforehand, name them in --keep."
     )
     return [Notice("implausible", text, lasting=True)]
+
+
+def _suspicion(strength: Strength, reliance: Reliance, dataset: Dataset) -> str | None:
+    """What about a strong model is typical of a leak, if anything."""
+    leading = reliance.moves.index
+    if strength.too_certain:
+        return f"{strength.certain:.0%} of one class are found with near certainty"
+    if strength.auc >= RARE_AUC and reliance.lead_without(leading[:2]) < CARRIED:
+        return f"an AUC of {strength.auc:.2f} comes from one or two columns"
+    if _may_stop_at_exit(leading[0], dataset) and reliance.lead_without(leading[:1]) < CARRIED:
+        return (
+            f"an AUC of {strength.auc:.2f} comes from one date, as it does if the table was"
+            " exported after the churners had left"
+        )
+    return None
 
 
 def _may_stop_at_exit(name: str, dataset: Dataset) -> bool:

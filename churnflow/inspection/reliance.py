@@ -15,10 +15,11 @@ ROWS_A_CLASS = 2000
 
 
 class Reliance:
-    """`predict` must not have been trained on the rows."""
+    """Measures how much a model relies on columns, on rows that it was not trained on."""
 
     def __init__(self, predict: Predict, X: pd.DataFrame, y: Ints, seed: int) -> None:
         random = np.random.default_rng(seed)
+        # An AUC does not depend on the classes' shares, so each class is sampled apart.
         order = random.permutation(len(y))
         rows = order[pd.Series(y[order]).groupby(y[order]).cumcount() < ROWS_A_CLASS]
         # A small class is repeated, so that the luck of one shuffle does not decide.
@@ -32,6 +33,7 @@ class Reliance:
         return self.auc_without([])
 
     def auc_without(self, columns: Iterable[str]) -> float:
+        """The AUC once each row has these columns from one other row, drawn at random."""
         shuffled = self.X.copy(deep=False)
         for name in columns:
             shuffled[name] = self._donors[name].array

@@ -22,27 +22,29 @@ from churnflow.tasks.base import Classification
 from churnflow.text import listed, p_is, with_interval
 
 FEWEST_TO_MEASURE, FEWEST_TO_TEST = 5, 10
-"""Rows of a segment's second most frequent class."""
+"""The rows that a segment needs of its second most frequent class."""
 
 COLUMNS = {
     "predicted_rate": ("Predicted", "{:.1%}"),
     "churn_rate": ("Churned", "{:.1%}"),
     "share_of_calls": ("Share of calls", "{:.1%}"),
 }
+"""The heading and the format of each figure that the page shows beside the task's own."""
 
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """`called` marks the rows that the list says to call, in a task that has calls."""
+    """A model's figures for each value of the columns that --by names."""
 
     task: Classification
     rows: ScoredRows
     columns: Mapping[str, pd.Categorical]
     called: Mask | None = None
+    """The rows that the list says to call, in a task that has calls."""
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """`p_value` is small where the AUC is below that within the column's other segments."""
+        """A row a segment. `p_value` is small where its AUC is below the other segments'."""
         table = pd.concat(map(self._of_column, self.columns), ignore_index=True)
         tested = table["p_value"].notna()
         table.loc[tested, "p_value"] = holm(table.loc[tested, "p_value"])
@@ -85,6 +87,7 @@ class Segments:
         table = pd.DataFrame(
             {"column": column, "value": value} | self._figures(own) for value, own in masks.items()
         )
+        # Segments that are all too small to measure would leave these two columns out.
         table = table.reindex(columns=[*dict.fromkeys([*table, "auc", "auc_se"])])
         sizes = np.array([_effective_size(rows.y[own]) for own in masks.values()])
         return table.join(_against_the_others(table[sizes > 0], sizes[sizes > 0]))
@@ -93,16 +96,18 @@ class Segments:
         figures = self.task.segment_calibration(self.rows, own)
         if minority_rows(self.rows.y[own]) >= FEWEST_TO_MEASURE:
             figures = HoldoutEvaluation(self.task, self.rows.take(own)).figures | figures
-        if (called := self.called) is not None and called.any():
-            figures |= _share_of_calls(self.rows, called, own)
+        if self.called is not None and self.called.any():
+            figures |= _share_of_calls(self.rows, self.called, own)
         return figures | {"rows": int(own.sum())}
 
 
 def _against_the_others(table: pd.DataFrame, sizes: Floats) -> pd.DataFrame:
-    """A small segment may show little spread by luck, so its error is at least the usual one."""
+    """The other segments' mean AUC, and the one-sided p-value that a segment's own is lower."""
     if len(table) < 2:
         return pd.DataFrame({"others_auc": np.nan, "p_value": np.nan}, table.index)
-    auc, variance, rest = table["auc"], table["auc_se"] ** 2, sizes.sum() - sizes
+    auc, variance = table["auc"], table["auc_se"] ** 2
+    rest = sizes.sum() - sizes
+    # A small segment may show little spread by luck, so its error is at least the usual one.
     variance = np.maximum(variance, np.average(variance * sizes, weights=sizes) / sizes)
     others = ((sizes * auc).sum() - sizes * auc) / rest
     error = np.sqrt(variance + ((sizes**2 * variance).sum() - sizes**2 * variance) / rest**2)
@@ -111,7 +116,7 @@ def _against_the_others(table: pd.DataFrame, sizes: Floats) -> pd.DataFrame:
 
 
 def _effective_size(y: Ints) -> float:
-    """An AUC's variance goes with one over this. 0 if it is too small to test."""
+    """The size to which an AUC's precision is proportional, or 0 if it is too small to test."""
     counts = np.unique(y, return_counts=True)[1]
     return len(counts) ** 2 / (1 / counts).sum() if minority_rows(y) >= FEWEST_TO_TEST else 0.0
 

@@ -20,6 +20,7 @@ ROWS = 5000
 
 
 def grouped(profiles: Sequence[ColumnProfile], train: Dataset) -> list[ColumnProfile]:
+    """The profiles, each with the number that it shares with similar columns."""
     sample = train.take(np.arange(0, len(train), len(train) // ROWS + 1))
     groups = similar_columns(sample.X, sample.y)
     return [replace(each, group=int(group)) for each, group in zip(profiles, groups, strict=True)]
@@ -30,15 +31,18 @@ def similar_columns(X: pd.DataFrame, y: Ints) -> Ints:
     ranks = np.column_stack([_ranks(cells, y) for _, cells in X.items()])
     ranks = (ranks - ranks.mean(axis=0)) / np.maximum(ranks.std(axis=0), 1e-9)
     topics = pd.factorize(pd.Index(topics_of(X)))[0]
+    # The product of standardised ranks is Spearman's correlation, for all pairs at once.
     distances = np.where(topics == topics[:, None], 0, 1 - np.abs(ranks.T @ ranks) / len(X))
     if not distances.any():
         return np.ones(len(topics), int)
+    # Complete linkage keeps a chain of neighbours from joining columns that are unlike.
     tree = linkage(squareform(distances.clip(0), checks=False), "complete")
     return np.asarray(fcluster(tree, 1 - ALIKE, "distance"))
 
 
 def _ranks(cells: pd.Series, y: Ints) -> Floats:
-    """Levels go by their mean label, so two spellings of one category agree. Blanks come last."""
+    """Each row's rank in the column, with blanks last."""
     if isinstance(cells.dtype, pd.CategoricalDtype):
+        # Levels go by their mean label, so that two codings of one category agree.
         cells = pd.Series(y).groupby(cells.cat.codes.to_numpy()).transform("mean")
     return np.asarray(cells.rank(na_option="bottom"))

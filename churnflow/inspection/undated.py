@@ -11,7 +11,7 @@ from churnflow.notices import Notice
 from churnflow.text import listed
 
 LEAST_LOSS = 0.03
-"""Of AUC. A leak that gives less leaves the choice of a champion and its list much as they were."""
+"""A leak that gives less AUC leaves the choice of a champion and its list much as they were."""
 
 SETTLED = re.compile(
     r"(?i)(^|_)(region|country|city|town|province|(zip|post|postal)_?(code)?|gender|sex|language"
@@ -21,10 +21,11 @@ SETTLED = re.compile(
 """What a customer is or signed up for, which their leaving does not change."""
 
 RUNNING = re.compile(r"(?i)total|lifetime|last|cancel|churn|account_age")
+"""Words that make a name suspect even if it also matches SETTLED, as `last_plan` does."""
 
 
 def undated_caveats(reliance: Reliance, undated: Collection[str]) -> list[Notice]:
-    """`undated` has the features that nobody has vouched for."""
+    """A lasting caveat if the model rests on `undated` features, which nobody has vouched for."""
     suspects = [name for name in undated if RUNNING.search(name) or not SETTLED.search(name)]
     if not suspects or reliance.auc - reliance.auc_without(suspects) < LEAST_LOSS:
         return []
