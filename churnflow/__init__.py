@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+# Editors and type checkers see these imports. At run time, `__getattr__` makes them on first use.
 if TYPE_CHECKING:
     from churnflow.api import (
         audit,

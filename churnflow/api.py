@@ -25,32 +25,39 @@ Function = TypeVar("Function", bound=Callable[..., CommandResult])
 
 
 def _call(name: str, /, **given: Any) -> CommandResult:
+    """Check the options of the command `name`, and run it. `None` means that one is not given."""
     command = COMMANDS[name]
     config, directory = given.pop("config", None), given.pop("directory", None)
     with chdir(folder(directory)) if directory else nullcontext():
-        options = resolve(command.options, given, config and Path(config))
+        options = resolve(command.options, given, Path(config) if config else None)
         with interruptible(), progress_bar() as progress:
+            # Imports are most of a short command's time, so each loads only its own module.
             module = import_module(f"churnflow.commands.{command.module}")
             result: CommandResult = getattr(module, f"{name}_command")(options, progress)
     return result
 
 
 def _with_options(function: Function) -> Function:
-    """Show the command's options in the function's signature and docstring."""
+    """Show the command's options in the function's signature and docstring.
+
+    They are declared once, in `churnflow.options`, and this is how `help()` and a notebook's
+    completion learn of them.
+    """
     command = COMMANDS[function.__name__]
-    parameters, texts = [], []
+    parameters, descriptions = [], []
     for name, field in command.fields.items():
-        by_position = name in command.arguments
-        kind = Parameter.POSITIONAL_OR_KEYWORD if by_position else Parameter.KEYWORD_ONLY
+        is_positional = name in command.arguments
+        kind = Parameter.POSITIONAL_OR_KEYWORD if is_positional else Parameter.KEYWORD_ONLY
+        # A required option may come from `config`, so the signature cannot demand it.
         default = None if field.is_required() else field.default
         parameters.append(Parameter(name, kind, default=default))
-        texts.append(f"{name}\n    {describe(field)}")
-    parameters += [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in COMMON]
-    texts += [f"{name}\n    {text}" for name, text in COMMON.items()]
+        descriptions.append(f"{name}\n    {describe(field)}")
+    for name, description in COMMON.items():
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None))
+        descriptions.append(f"{name}\n    {description}")
     vars(function)["__signature__"] = Signature(parameters)
-    function.__doc__ = "\n".join(
-        [cleandoc(function.__doc__ or ""), "\nParameters\n----------", *texts]
-    )
+    summary = cleandoc(function.__doc__ or "")
+    function.__doc__ = "\n".join([summary, "\nParameters\n----------", *descriptions])
     return function
 
 
@@ -164,9 +171,10 @@ def score(data: TableLike = None, **options: Any) -> CommandResult:
 
 @_with_options
 def monitor(scores: TableLike = None, outcomes: TableLike = None, **options: Any) -> CommandResult:
-    """Compare a past list with what its customers did. The `verdict` is "keep" or "retrain".
+    """Compare a past list with what its customers did.
 
-    If the list has a control group, `campaign` has the figures that that function gives.
+    The result's `advice` is "keep", "recalibrate" or "retrain". If the list has a control group,
+    its `campaign` has the offer's effect and profit.
 
     >>> result = churnflow.monitor(calls, customers)
     """

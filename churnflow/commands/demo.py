@@ -42,10 +42,10 @@ def _is_free(path: Path, options: DemoOptions) -> bool:
 
 
 def _called(source: Source) -> list[int]:
+    """Return the ids of the company's customers whom a list says to call."""
     listed = read_file(source, FileOptions(), [CALL])
-    return [
-        int(id) for id in numbers_of(listed, "customer_id", FileOptions())[marked(listed, CALL)]
-    ]
+    ids = numbers_of(listed, "customer_id", FileOptions())
+    return [int(id) for id in ids[marked(listed, CALL)]]
 
 
 def _company(path: Path, options: DemoOptions) -> CommandResult:
@@ -53,6 +53,7 @@ def _company(path: Path, options: DemoOptions) -> CommandResult:
         raise InputError(f"{path} exists. Name a new file for --company, or set --overwrite.")
     check_writable(path)
     offered = [id for source in options.lists for id in _called(source)]
+    # A January campaign's outcomes are known in March, after the horizon and the grace.
     until = "2026-03" if options.lists else "2025-12"
     tables = DemoCompany(options.customers or 3000, options.seed, until, offered).tables
     with atomic(path) as temporary:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,15 +17,22 @@ PRICES = np.array([14.0, 11.0, 19.0])
 NEVER = np.datetime64("NaT", "D")
 
 
-class DemoCompany:
-    """Lived a month at a time. Who leaves in a month depends only on what the tables then hold:
-    billing tickets, failed payments, little use, a price rise and the end of a term.
+class Events(NamedTuple):
+    who: Ints
+    day: Array
 
-    `risks` has each subscriber's probability of leaving, on the first of each month.
+
+class DemoCompany:
+    """A business that is simulated a month at a time, from July 2023 to the end of `until`.
+
+    Who leaves in a month depends only on what the tables then hold: billing tickets, failed
+    payments, little use, a price rise and the end of a term.
 
     The `offered` ids get a discount on 1 January 2026. For that month it keeps most of those who
     have trouble with money, and reminds those who hardly use the service to cancel it.
     """
+
+    # The arrays have an entry for each customer, past or future, and `who` indexes them.
 
     def __init__(
         self,
@@ -36,10 +44,10 @@ class DemoCompany:
         random = self._random = np.random.default_rng(seed)
         self._rows: dict[str, list[pd.DataFrame]] = defaultdict(list)
         self._ids = np.arange(1001, 1001 + customers)
+        # Half join in the first six months, so that the earliest snapshots have customers.
         early = random.random(customers) < 0.5
         self._joined = random.integers(np.where(early, 6, (MONTHS < CAMPAIGN).sum()))
-        self._offered = np.isin(self._ids, list(offered))
-        self._day = random.integers(3, 28, customers)
+        self._billing_day = random.integers(3, 28, customers)
         self._plan = random.choice(3, customers, p=[0.4, 0.4, 0.2])
         self._price, self._rise = PRICES[self._plan], np.zeros(customers)
         self._keenness, self._trouble = random.gamma(4, 1, customers), random.gamma(1, 1, customers)
@@ -47,31 +55,44 @@ class DemoCompany:
         self._cancelled: dict[int, np.datetime64] = {}
         self._region = random.choice(["North", "East", "South", "West"], customers)
         self._born = np.datetime64("1950-01-01") + random.integers(20_000, size=customers)
-        self._last = np.datetime64(until, "M")
-        for month in range(int((self._last >= MONTHS).sum())):
-            self._live(month)
+        self._months_lived = 0
+        for month in MONTHS[np.datetime64(until, "M") >= MONTHS]:
+            self._live(offered if month == CAMPAIGN else ())
         self.tables = self._tables()
-        self.risks = self.tables.pop("risks")
 
-    def _live(self, month: int) -> None:
-        random, first = self._random, MONTHS[month].astype("datetime64[D]")
+    @property
+    def risks(self) -> pd.DataFrame:
+        """Each subscriber's probability of leaving, on the first of each month."""
+        return pd.concat(self._rows["risks"], ignore_index=True)
+
+    def _live(self, offered: Collection[int]) -> None:
+        """Simulate the next month: some leave, some renew or join, and all use the service."""
+        random, month = self._random, self._months_lived
+        first = MONTHS[month].astype("datetime64[D]")
         staying = np.flatnonzero((self._joined < month) & np.isnat(self._left))
         is_due = (self._plan > 0) & ((month - self._joined) % 12 == 0)
-        response = self._response(first) * self._offered if MONTHS[month] == CAMPAIGN else 0
-        risk = expit(self._log_odds(first) + 2 * is_due + response)[staying]
+        log_odds = self._log_odds(first) + np.where(is_due, 2, 0)
+        if len(offered):
+            log_odds += np.where(np.isin(self._ids, list(offered)), self._response(first), 0)
+        risk = expit(log_odds)[staying]
         self._add("risks", customer_id=self._ids[staying], cutoff=first, probability=risk)
+
         leaving = staying[random.random(len(staying)) < risk]
-        self._left[leaving] = first + self._day[leaving] - 1
+        self._left[leaving] = first + self._billing_day[leaving] - 1
+        # Whoever leaves at the end of a term just does not renew. The others cancel.
         early = leaving[~is_due[leaving]]
         self._cancelled |= dict(zip(self._contract[early], self._left[early], strict=True))
+
         renewing = staying[is_due[staying] & np.isnat(self._left[staying])]
         self._rise[renewing] = random.choice([0, 2], len(renewing))
         self._price[renewing] += self._rise[renewing]
         joining = np.flatnonzero(self._joined == month)
         self._sign(np.concatenate([renewing, joining]), month)
         self._use(staying, month)
+        self._months_lived += 1
 
     def _log_odds(self, cutoff: np.datetime64) -> Floats:
+        """Return each customer's log-odds of leaving in the month, without an offer."""
         return (
             -4.4
             + 1.1 * np.minimum(self._recent("tickets", cutoff - 90, "topic == 'Billing'"), 3)
@@ -81,12 +102,14 @@ class DemoCompany:
         )
 
     def _response(self, cutoff: np.datetime64) -> Floats:
+        """Return what the offer would add to each customer's log-odds."""
         troubles = self._recent("tickets", cutoff - 90, "topic == 'Billing'")
         troubles += self._recent("payments", cutoff - 90, "outcome == 'Failed'")
         asleep = self._recent("visits", cutoff - 30, "minutes > 0") < 2
         return np.select([asleep, troubles > 0], [1.2, -2.0], 0)
 
     def _recent(self, table: str, since: np.datetime64, query: str) -> Ints:
+        """Count each customer's rows that match the query, from a day within four months."""
         if not self._rows[table]:
             return np.zeros_like(self._ids)
         rows = pd.concat(self._rows[table][-4:], ignore_index=True)
@@ -94,29 +117,30 @@ class DemoCompany:
         return np.bincount(who, minlength=len(self._ids))
 
     def _sign(self, who: Ints, month: int) -> None:
+        """Start a subscription for each. The monthly plan has no term, and the others a year's."""
         self._contract[who] = self._contract.max() + 1 + np.arange(len(who))
-        start, year_on = (
-            MONTHS[month] + later + self._day[who].astype("m8[D]") for later in (0, 12)
-        )
+        day = self._billing_day[who].astype("timedelta64[D]")
         self._add(
             "subscriptions",
             subscription_id=self._contract[who],
             customer_id=self._ids[who],
             plan_id=self._plan[who] + 1,
-            starts=start,
-            ends=np.where(self._plan[who] > 0, year_on - 1, NEVER),
+            starts=MONTHS[month] + day,
+            ends=np.where(self._plan[who] > 0, MONTHS[month] + 12 + day - 1, NEVER),
             price=self._price[who],
         )
 
     def _use(self, staying: Ints, month: int) -> None:
+        """Add the month's visits, tickets and payments."""
         random, first = self._random, MONTHS[month].astype("datetime64[D]")
         length = ((MONTHS[month] + 1).astype("datetime64[D]") - first).astype(int)
 
-        def events(rate: Floats) -> tuple[Ints, Array]:
+        def events(rate: Floats) -> Events:
             who = np.repeat(staying, random.poisson(rate[staying]))
             day = first + random.integers(length, size=len(who))
-            stays = ~(day > self._left[who])
-            return who[stays], day[stays]
+            # A comparison with NaT is false, so this keeps every day of those who never leave.
+            in_time = ~(day > self._left[who])
+            return Events(who[in_time], day[in_time])
 
         who, day = events(self._keenness * random.gamma(4, 0.25, len(self._ids)))
         self._add("visits", who=who, day=day, minutes=1 + random.poisson(25, len(who)))
@@ -130,7 +154,7 @@ class DemoCompany:
             "payments",
             who=who,
             subscription_id=self._contract[who],
-            day=first + self._day[who],
+            day=first + self._billing_day[who],
             amount=self._price[who],
             outcome=np.where(random.random(len(who)) < 0.06, "Failed", "Paid"),
         )
@@ -139,17 +163,28 @@ class DemoCompany:
         self._rows[table].append(pd.DataFrame(columns))
 
     def _tables(self) -> dict[str, pd.DataFrame]:
-        tables = {name: pd.concat(rows, ignore_index=True) for name, rows in self._rows.items()}
-        for name in ("visits", "tickets"):
-            tables[name].insert(0, "customer_id", self._ids[tables[name].pop("who")])
-        del tables["payments"]["who"]
-        tickets, contracts = tables["tickets"], tables["subscriptions"]
-        tickets["closed_on"] = tickets["closed_on"].where(tickets["closed_on"] < self._last + 1)
+        """Return the tables as they stand at the end of the last month that was lived."""
+        contracts, visits, tickets, payments = (
+            pd.concat(self._rows[name], ignore_index=True)
+            for name in ("subscriptions", "visits", "tickets", "payments")
+        )
+        for events in visits, tickets:
+            events.insert(0, "customer_id", self._ids[events.pop("who")])
+        next_month = MONTHS[0] + self._months_lived
+        tickets["closed_on"] = tickets["closed_on"].where(tickets["closed_on"] < next_month)
         contracts["cancelled_on"] = contracts["subscription_id"].map(self._cancelled)
         customers = {
             "customer_id": self._ids,
             "region": self._region,
             "born": self._born,
+            # This is today's status, which gives the label away. A draft must drop it.
             "status": np.where(np.isnat(self._left), "Active", "Closed"),
         }
-        return {"customers": pd.DataFrame(customers), "plans": pd.DataFrame(PLANS)} | tables
+        return {
+            "customers": pd.DataFrame(customers),
+            "plans": pd.DataFrame(PLANS),
+            "tickets": tickets,
+            "payments": payments.drop(columns="who"),
+            "visits": visits,
+            "subscriptions": contracts,
+        }

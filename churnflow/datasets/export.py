@@ -39,12 +39,13 @@ class DemoExport:
         }
 
     def _spells(self) -> pd.DataFrame:
-        """One row for each stretch at one price: when it was paid from, noticed and ended."""
+        """Return a row for each stretch at one price, with its start, notice and end."""
         terms = self._clean["subscriptions"]
         terms = terms.assign(ended=terms["cancelled_on"].fillna(terms["ends"]))
         by_price = terms.groupby(["customer_id", "price"], as_index=False)
         spells = by_price.agg(plan=("plan_id", "first"), paid_from=("starts", "min"))
         spells["ended"] = by_price["ended"].max()["ended"].astype("M8[s]")
+        # A term that runs beyond January will renew, so it has no end yet.
         spells["ended"] = spells["ended"].where(spells["ended"] < EXPORTED + 31 * DAY)
         is_first = ~spells["customer_id"].duplicated()
         spells["created"] = spells["paid_from"].mask(is_first, spells["paid_from"] - TRIAL)
@@ -61,6 +62,7 @@ class DemoExport:
 
     def _with_pauses(self, spells: pd.DataFrame) -> pd.DataFrame:
         days = (spells["ended"].fillna(EXPORTED) - spells["paid_from"]).dt.days
+        # A pause splits a long spell in two, with a gap that looks like churn.
         pausing = spells[(days > 300) & self._some(spells, 0.05)]
         share = self._random.uniform(0.1, 0.6, len(pausing))
         paused = pausing["paid_from"] + (days[pausing.index] * share).round() * DAY
@@ -69,7 +71,7 @@ class DemoExport:
         return pd.concat([spells.drop(pausing.index), before, after], ignore_index=True)
 
     def _lost_trials(self, spells: pd.DataFrame, count: int) -> pd.DataFrame:
-        """People who try the service and never pay."""
+        """Return the spells of people who try the service and never pay."""
         trials = spells[spells["trial_end"].notna()].sample(count, random_state=self._random)
         return trials.assign(
             customer_id=spells["customer_id"].max() + 1 + np.arange(count),
@@ -108,6 +110,7 @@ class DemoExport:
                 "created": created.to_numpy(),
                 "email": ids + "@example.com",
                 "region": self._random.choice(regions, len(ids)),
+                # This is as of the export, so it would leak. A draft must notice that.
                 "total_paid": paid.reindex(ids, fill_value=0).to_numpy(),
                 "_synced_at": EXPORTED,
             }
@@ -118,7 +121,7 @@ class DemoExport:
         return tickets.assign(closed_on=tickets["closed_on"].where(tickets["closed_on"] < EXPORTED))
 
     def _synced(self, subscriptions: pd.DataFrame) -> pd.DataFrame:
-        """With the version from before a row ended, and rows that were entered by mistake."""
+        """Add some rows' versions from before they ended, and rows entered by mistake."""
         latest = subscriptions.assign(_synced_at=EXPORTED, _deleted=False)
         older = latest[latest["ended_at"].notna() & self._some(latest, 0.3)]
         older = older.assign(status="active", cancel_at_period_end=False)
@@ -129,7 +132,7 @@ class DemoExport:
         return pd.concat([latest, older, mistakes]).sample(frac=1, random_state=self._random)
 
     def _repeated(self, table: pd.DataFrame) -> pd.DataFrame:
-        """With some rows that were synced twice."""
+        """Repeat a few rows, as if they had been synced twice."""
         return pd.concat([table, table[self._some(table, 0.02)]]).sort_index()
 
     def _some(self, table: pd.DataFrame, share: float) -> pd.Series:
@@ -138,10 +141,8 @@ class DemoExport:
 
 def _subscriptions(spells: pd.DataFrame) -> pd.DataFrame:
     has_ended, has_noticed = spells["ended"] < EXPORTED, spells["noticed"] < EXPORTED
-    is_paused, is_trying = (
-        has_ended & (spells["reason"] == "paused"),
-        spells["trial_end"] >= EXPORTED,
-    )
+    is_paused = has_ended & (spells["reason"] == "paused")
+    is_trying = spells["trial_end"] >= EXPORTED
     next_bill = EXPORTED + (spells["paid_from"].dt.day - 1) * DAY
     period_end = spells["ended"].where(has_ended | has_noticed, next_bill)
     return pd.DataFrame(
@@ -167,7 +168,7 @@ def _subscriptions(spells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cancellations(spells: pd.DataFrame) -> pd.DataFrame:
-    """What the form that leavers fill in has recorded."""
+    """Return what leavers wrote in the cancellation form."""
     forms = spells[["customer_id", "noticed", "reason"]].rename(columns={"noticed": "day"})
     return _as_exported(forms)
 

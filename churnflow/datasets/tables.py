@@ -15,6 +15,16 @@ def demo_customers(rows: int = 6000, seed: int = 0) -> pd.DataFrame:
 
     Support calls drive away those on monthly contracts and reassure the others, and both light
     and heavy users leave: trees find these, and a plain logit does not.
+
+    Parameters
+    ----------
+    rows
+        The number of customers.
+    seed
+        The same seed gives the same table.
+
+    >>> demo_customers(100).shape
+    (100, 12)
     """
     random = np.random.default_rng(seed)
     contract = random.choice(["Month-to-month", "One year", "Two years"], rows, p=[0.5, 0.3, 0.2])
@@ -49,6 +59,7 @@ def demo_customers(rows: int = 6000, seed: int = 0) -> pd.DataFrame:
             "churn": np.where(draw_churners(risk, 0.15, random), "Yes", "No"),
         }
     )
+    # Real exports have blanks.
     for column, share in (("age", 0.06), ("region", 0.02)):
         table[column] = table[column].mask(random.random(rows) < share)
     return table
@@ -60,10 +71,18 @@ def demo_purchases(customers: int = 4000, seed: int = 0) -> pd.DataFrame:
     Each customer buys at a pace of their own, which slows in the months before they leave for
     good, and most often from a favourite category.
 
+    Parameters
+    ----------
+    customers
+        The number of people. Those who left before 2024 have no purchase in the log.
+    seed
+        The same seed gives the same log.
+
     >>> list(demo_purchases(10))
     ['customer_id', 'day', 'category', 'paid']
     """
     random = np.random.default_rng(seed)
+    # The arrays have a row for each customer, and `pace` a column for each day of the log.
     joined = random.integers(-700, 730, (customers, 1))
     left = joined + random.exponential(500, (customers, 1))
     days = np.arange(731)
@@ -81,6 +100,6 @@ def demo_purchases(customers: int = 4000, seed: int = 0) -> pd.DataFrame:
 
 
 def draw_churners(risk: Floats, rate: float, random: np.random.Generator) -> Mask:
-    """Draw from a logistic model whose intercept gives `rate` on average."""
+    """Draw who churns. `risk` is in log-odds, and is shifted to give `rate` on average."""
     intercept = brentq(lambda shift: expit(risk + shift).mean() - rate, -50, 50)
     return np.asarray(random.random(len(risk)) < expit(risk + intercept))
