@@ -12,12 +12,12 @@ from churnflow.cli.app import FAILED, INTERRUPTED, build_app
 from churnflow.cli.arguments import plain_flags
 
 COLLECT_EVERY = 50_000
-"""New objects. Importing and compiling make millions, and Python would collect after each 700."""
+"""New objects between collections. Imports make millions, and Python's default is 700."""
 
 
 def main() -> None:
     gc.set_threshold(COLLECT_EVERY)
-    signal.signal(signal.SIGTERM, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)  # a scheduler's stop cleans up as Ctrl-C does
     os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a letter

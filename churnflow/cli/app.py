@@ -1,57 +1,33 @@
-"""Typer commands made from the option models. Typer only collects text; the models check it."""
+"""The Typer app: it calls the functions of `api.py`, and turns their results into exit codes."""
 
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date
-from inspect import Parameter, Signature
+from inspect import Signature
 from pathlib import Path
 from subprocess import Popen
-from types import NoneType
-from typing import Annotated, Any, get_args, get_origin
+from typing import Annotated, Any
 
 import typer
-from pydantic.fields import FieldInfo
 
 import churnflow
 from churnflow.cli import terminal
+from churnflow.cli.parameters import parameters_of
 from churnflow.errors import ChurnflowError, InputError, interruptible
-from churnflow.options.base import flag
-from churnflow.options.campaigns import HistoryOptions, OfferedOptions, TreatmentOptions
-from churnflow.options.commands import COMMANDS, COMMON, Command
-from churnflow.options.config import describe, folder, resolve
-from churnflow.options.databases import DatabaseOptions, OutputOptions
-from churnflow.options.files import FileOptions, TableOptions
-from churnflow.options.money import CostOptions, MoneyOptions
-from churnflow.options.registry import GateOptions
-from churnflow.options.source import Sources
-from churnflow.options.studies import TrackingOptions
+from churnflow.options.commands import COMMANDS
+from churnflow.options.config import folder, resolve
+from churnflow.options.databases import OutputOptions
 from churnflow.tracking import ADOPTED_RUN
 
 FAILED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
-
-OUTPUT = "Input and output"
-
-PANELS = {
-    DatabaseOptions: OUTPUT,
-    OutputOptions: OUTPUT,
-    FileOptions: "If the file is ambiguous",
-    TableOptions: "Columns",
-    CostOptions: "Money",
-    MoneyOptions: "Money",
-    HistoryOptions: "Campaigns",
-    OfferedOptions: "Campaigns",
-    TreatmentOptions: "Campaigns",
-    GateOptions: "The gate",
-    TrackingOptions: OUTPUT,
-}
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_churnflow)
     for name, command in COMMANDS.items():
-        app.command(name, help=command.options.__doc__)(_callback(name))
+        register = app.command(name, help=command.options.__doc__, rich_help_panel=command.purpose)
+        register(_callback(name))
     return app
 
 
@@ -66,14 +42,17 @@ def _churnflow(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Churn and next-product models from a raw customer export, with the evidence in MLflow."""
+    """Find the customers who are likely to leave, and those whom it pays to call.
+
+    New here? Try `churnflow demo`. `churnflow COMMAND --help` shows a command's options.
+    """
 
 
-def _callback(command_name: str) -> Callable[..., None]:
+def _callback(name: str) -> Callable[..., None]:
     def callback(config: Path | None, directory: Path | None, json: bool, **given: Any) -> None:
         try:
             with interruptible():
-                _execute(command_name, given, config, directory, json)
+                _execute(name, given, config, directory, json)
         except ChurnflowError as error:
             terminal.show_error(str(error))
             raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else FAILED) from None
@@ -81,19 +60,8 @@ def _callback(command_name: str) -> Callable[..., None]:
             terminal.show_error("Interrupted. The same command resumes from the finished folds.")
             raise typer.Exit(INTERRUPTED) from None
 
-    command = COMMANDS[command_name]
-    parameters = [_parameter(command, name, field) for name, field in command.fields.items()]
-    common: list[tuple[str, Any, str, str]]
-    common = [(name, Path | None, flag(name), text) for name, text in COMMON.items()]
-    common.append(("json", bool, "--json/--no-json", "Print one JSON object."))
-    for name, kind, spelling, text in common:
-        option = typer.Option(spelling, help=text, rich_help_panel=OUTPUT, show_default=False)
-        default = False if kind is bool else None
-        parameters.append(
-            Parameter(
-                name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
-            )
-        )
+    # Typer learns a command's options only from its function's signature and annotations.
+    parameters = parameters_of(COMMANDS[name])
     vars(callback)["__signature__"] = Signature(parameters)
     callback.__annotations__ = {each.name: each.annotation for each in parameters}
     return callback
@@ -104,52 +72,25 @@ def _execute(
 ) -> None:
     if directory is not None:
         os.chdir(folder(directory))
+    # `mlflow run` passes an empty value for what the user did not give.
     given = {option: value for option, value in given.items() if value not in ("", [])}
+    # Checked before the function is imported, so that a mistyped option is reported at once.
     options = resolve(COMMANDS[name].options, given, config)
-    if getattr(options, "output", "") is None and not getattr(options, "drafting", False):
+    if isinstance(options, OutputOptions) and options.needs_output and options.output is None:
         raise InputError(
             "'output' is required. Give --output a .csv, .xlsx or .parquet file, or a URL."
         )
+    # `mlflow run` has started a run for this command, and no other run may take its id.
     ADOPTED_RUN.set(os.environ.pop("MLFLOW_RUN_ID", None))
-    result = getattr(churnflow, name)(**{k: v for k, v in options if k in options.model_fields_set})
+    keywords = {option: getattr(options, option) for option in options.model_fields_set}
+    result = getattr(churnflow, name)(**keywords)
     terminal.show_result(result, as_json=json)
     if result.process:
-        _serve(result.process)
+        _wait_for(result.process)
     raise typer.Exit(REFUSED if result.refused else result.exit_status)
 
 
-def _serve(process: Popen[bytes]) -> None:
-    """Until it fails, or Ctrl-C stops it."""
+def _wait_for(server: Popen[bytes]) -> None:
+    """Wait until the server ends. Ctrl-C is the usual way to stop it, and so is no failure."""
     with suppress(KeyboardInterrupt):
-        raise typer.Exit(FAILED if process.wait() else 0)
-
-
-def _parameter(command: Command, name: str, field: FieldInfo) -> Parameter:
-    """None stands for "not given", so that a config file's value can show through."""
-    kinds: dict[Any, Any] = {bool: bool, Sources: list[str]}
-    kind = kinds.get(field.annotation, str)
-    if name in command.arguments:
-        info = typer.Argument(metavar=name.upper(), help=field.description, show_default=False)
-    else:
-        panels = (
-            title
-            for model, title in PANELS.items()
-            if issubclass(command.options, model) and name in model.model_fields
-        )
-        info = typer.Option(
-            f"{flag(name)}/--no-{flag(name)[2:]}" if kind is bool else flag(name),
-            help=describe(field),
-            metavar=None if kind is bool else _metavar(field.annotation),
-            rich_help_panel=next(panels, None),
-        )
-    return Parameter(
-        name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, info]
-    )
-
-
-def _metavar(annotation: Any) -> str:
-    if get_origin(annotation) is tuple:
-        return "FILE" if annotation == Sources else "LIST"
-    if inner := [each for each in get_args(annotation) if each is not NoneType]:
-        return _metavar(inner[0])
-    return {int: "N", float: "X", Path: "FILE", date: "DAY"}.get(annotation, "TEXT")
+        raise typer.Exit(FAILED if server.wait() else 0)

@@ -1,4 +1,4 @@
-"""`mlflow run` gives every parameter a value, even a switch and even when the user gave none."""
+"""The arguments that `mlflow run` passes: a value for every parameter, even for a switch."""
 
 from collections.abc import Sequence
 
@@ -24,13 +24,14 @@ def plain_flags(words: Sequence[str]) -> list[str]:
     plain: list[str] = []
     for word in words:
         name, equals, value = word.partition("=")
-        if not name.startswith("--"):
+        name = name.replace("_", "-")
+        if not word.startswith("--"):
             _add(plain, word)
-        elif name.replace("_", "-") in SWITCHES and value.lower() in TRUTH:
-            plain.append(name.replace("_", "-"))
+        elif name in SWITCHES and value.lower() in TRUTH:
+            plain.append(name)
             _add(plain, value)
-        elif value or not equals:
-            plain.append(name.replace("_", "-") + equals + value)
+        elif value or not equals:  # `--seed=` means that no seed was given
+            plain.append(name + equals + value)
     return plain
 
 

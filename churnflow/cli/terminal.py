@@ -29,7 +29,8 @@ def show_result(result: "CommandResult", *, as_json: bool) -> None:
     if result.shown:
         stdout.print(_table(result.table[list(result.shown)]))
     for number, line in enumerate(result.summary.splitlines()):
-        style = None if number else "bold"
+        style = "bold" if number == 0 else None
+        # In a pipe or a log, a sentence stays on one line, where grep can find it.
         stdout.print(_printable(line), style=style, soft_wrap=not stdout.is_terminal)
     for label, pointer in result.links.items():
         stdout.print(f"{label}: {pointer}", soft_wrap=True)
@@ -59,12 +60,12 @@ def _cell(value: object) -> str:
 
 
 def _printable(text: str) -> str:
-    """Without control characters, by which a file's text could drive the terminal."""
+    """Blank the control characters, by which a file's text could drive the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
 
 
 def _jsonable(value: Any) -> Any:
-    """JSON has no NaN, and knows nothing of NumPy or pandas."""
+    """Turn DataFrames and NumPy's values into plain ones, and NaN, which JSON lacks, into None."""
     if hasattr(value, "columns"):
         value = value.to_dict("records")
     if isinstance(value, dict):

@@ -1,15 +1,28 @@
 """The commands. The command line, the functions and the MLproject file follow this list."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from pydantic.fields import FieldInfo
 
-from churnflow.options import registry, search, snapshot, studies
-from churnflow.options.base import Options
+from churnflow.options import campaigns, demo, monitor, promote, run, score, snapshot, studies, ui
+from churnflow.options.base import Heading, Options
+
+
+class Purpose(StrEnum):
+    """What a user is doing. `--help` and the reference group the commands by it."""
+
+    START = "Look around"
+    PREPARE = "Prepare the data"
+    TRAIN = "Train a model"
+    CALL = "Decide whom to call"
+    FOLLOW_UP = "Follow up"
+    COMPARE = "Compare methods"
 
 
 @dataclass(frozen=True)
 class Command:
+    purpose: Purpose
     options: type[Options]
     """Its docstring is the command's help."""
     module: str
@@ -19,32 +32,38 @@ class Command:
 
     @property
     def fields(self) -> dict[str, FieldInfo]:
-        """The arguments first."""
-        fields = self.options.model_fields
-        return {name: fields[name] for name in (*self.arguments, *fields)}
+        """The options in the order of the help: arguments, everyday options, then each group."""
+        fields, headings = self.options.model_fields, list(Heading)
+        grouped = sorted(fields, key=lambda name: headings.index(self.options.heading_of(name)))
+        return {name: fields[name] for name in (*self.arguments, *self.options.everyday, *grouped)}
 
 
 COMMANDS = {
-    "run": Command(search.RunOptions, "run"),
-    "demo": Command(search.DemoOptions, "demo"),
-    "audit": Command(studies.AuditOptions, "audit"),
-    "undersampling": Command(studies.UndersamplingOptions, "comparisons"),
-    "cube": Command(studies.CubeOptions, "comparisons"),
-    "learners": Command(studies.LearnersOptions, "comparisons"),
-    "multiclass": Command(studies.MulticlassOptions, "comparisons"),
-    "tune": Command(search.TuneOptions, "comparisons"),
-    "promote": Command(registry.PromoteOptions, "promote", ("name",)),
-    "rollback": Command(registry.RollbackOptions, "promote", ("name",)),
-    "score": Command(registry.ScoreOptions, "score"),
-    "monitor": Command(registry.MonitorOptions, "monitor", ("scores", "outcomes")),
-    "campaign": Command(search.CampaignOptions, "campaign"),
-    "recalibrate": Command(registry.RecalibrateOptions, "recalibrate", ("scores", "outcomes")),
-    "contacts": Command(registry.ContactsOptions, "contacts", ()),
-    "snapshot": Command(snapshot.SnapshotCommandOptions, "snapshot", ("log",)),
-    "ui": Command(registry.UiOptions, "ui", ()),
+    "demo": Command(Purpose.START, demo.DemoOptions, "demo"),
+    "ui": Command(Purpose.START, ui.UiOptions, "ui", ()),
+    "audit": Command(Purpose.PREPARE, studies.AuditOptions, "audit"),
+    "snapshot": Command(Purpose.PREPARE, snapshot.SnapshotCommandOptions, "snapshot", ("log",)),
+    "run": Command(Purpose.TRAIN, run.RunOptions, "run"),
+    "promote": Command(Purpose.TRAIN, promote.PromoteOptions, "promote", ("name",)),
+    "rollback": Command(Purpose.TRAIN, promote.RollbackOptions, "promote", ("name",)),
+    "score": Command(Purpose.CALL, score.ScoreOptions, "score"),
+    "contacts": Command(Purpose.CALL, campaigns.ContactsOptions, "contacts", ()),
+    "monitor": Command(
+        Purpose.FOLLOW_UP, monitor.MonitorOptions, "monitor", ("scores", "outcomes")
+    ),
+    "campaign": Command(Purpose.FOLLOW_UP, campaigns.CampaignOptions, "campaign"),
+    "recalibrate": Command(
+        Purpose.FOLLOW_UP, monitor.RecalibrateOptions, "recalibrate", ("scores", "outcomes")
+    ),
+    "learners": Command(Purpose.COMPARE, studies.LearnersOptions, "comparisons"),
+    "undersampling": Command(Purpose.COMPARE, studies.UndersamplingOptions, "comparisons"),
+    "cube": Command(Purpose.COMPARE, studies.CubeOptions, "comparisons"),
+    "multiclass": Command(Purpose.COMPARE, studies.MulticlassOptions, "comparisons"),
+    "tune": Command(Purpose.COMPARE, run.TuneOptions, "comparisons"),
 }
 
 COMMON = {
     "config": "YAML file of options. Those given directly win over it.",
     "directory": "Work as if started in this folder.",
 }
+"""Every command takes these too. They say where its options come from, so no model has them."""

@@ -39,13 +39,14 @@ def resolve(
 
 
 def folder(directory: str | PathLike[str]) -> Path:
+    """Return the folder that --directory names, which must exist."""
     if not Path(directory).is_dir():
         raise InputError(f"--directory: there is no folder {directory}.")
     return Path(directory)
 
 
 def describe(field: FieldInfo) -> str:
-    """An option's help, with its choices and its default."""
+    """Return an option's help, with its choices and its default."""
     text, default = field.description or "", field.default
     for kind in (field.annotation, *get_args(field.annotation)):
         if get_origin(kind) is Literal:
@@ -57,7 +58,7 @@ def describe(field: FieldInfo) -> str:
 
 
 def _plain(name: str, value: Any, field: FieldInfo) -> Any:
-    """What Python callers give, in the forms that flags have: tables, NumPy's values and days."""
+    """Turn what a Python caller gave (a DataFrame, a NumPy value, a date) into a flag's form."""
     if hasattr(value, "render_as_string"):  # SQLAlchemy's URL
         return value.render_as_string(hide_password=False)
     if field.annotation == Sources:
@@ -66,15 +67,17 @@ def _plain(name: str, value: Any, field: FieldInfo) -> Any:
     is_located = isinstance(value, str | PathLike | Frame | Database)
     if Frame in get_args(field.annotation) and not is_located:
         return Frame(value, "the table" if name == "data" else f"the {name} table")
+    # NumPy and pandas are known by their attributes, so that `--help` need not import them.
     kind = getattr(getattr(value, "dtype", None), "kind", None)
     if kind == "M" and not hasattr(value, "to_numpy"):
         value = value.astype("datetime64[D]")  # NumPy's nanoseconds would become whole numbers
-    if hasattr(value, "tolist") and kind != "m":
+    if hasattr(value, "tolist") and kind != "m":  # so would a timedelta's
         value = value.tolist()
     if isinstance(value, list | tuple | set):
         return [_plain(name, item, field) for item in value]
     if isinstance(value, date):
         return f"{value:%Y-%m-%d}"
+    # In `positive=True`, True is a label of the table and no switch.
     return str(value) if isinstance(value, bool) and field.annotation is not bool else value
 
 
@@ -87,6 +90,7 @@ def _is_blank(value: Any) -> bool:
 
 
 def read_yaml(path: Path, kind: str) -> dict[str, Any]:
+    """Read a YAML mapping whose values are all text. `kind` is what errors call the file."""
     try:
         # From a stream, an error does not quote its line, which may hold a password.
         with path.open("rb") as stream:
@@ -100,13 +104,14 @@ def read_yaml(path: Path, kind: str) -> dict[str, Any]:
 
 
 def _read_config(path: Path, model: type[Options]) -> dict[str, Any]:
+    """Read a config file's options. Its paths are relative to the file."""
     values = {}
     for key, value in read_yaml(path, "config file").items():
         name = key.replace("-", "_")
         if name not in model.model_fields:
             nearest = did_you_mean(name, model.model_fields)
             raise InputError(f"{path}: this command has no option {key!r}.{nearest}")
-        if value in ("", "null", "~"):
+        if value in ("", "null", "~"):  # YAML's ways to say nothing
             continue
         annotation = model.model_fields[name].annotation
         is_path = Path in (annotation, *get_args(annotation)) and isinstance(value, str)
@@ -126,5 +131,5 @@ def _explain(error: ValidationError) -> str:
 
 
 def expectation(problem: ErrorDetails) -> str:
-    """Pydantic's message, as the end of a sentence."""
+    """Return pydantic's message, worded as the end of a sentence."""
     return problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")

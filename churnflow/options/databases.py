@@ -1,18 +1,20 @@
 """A URL in place of a file, and the options that say which of its tables is meant."""
 
+import re
 from pathlib import PurePath
-from re import match
 from typing import Any, get_args
 
 from churnflow.errors import InputError
-from churnflow.options.base import Options, flag
+from churnflow.options.base import Heading, Options, flag
 from churnflow.options.source import Database, Destination, Sources, is_url
 
 WRITTEN = ("output", "contacts")
-"""The options whose databases --table is not about."""
+"""These options name a database to write to, so --table and --query do not apply to them."""
 
 
 class DatabaseOptions(Options):
+    heading = Heading.DATABASES
+
     table: str | None = None
     """Table or view to read, where a SQLAlchemy URL stands in place of a file."""
     query: str | None = None
@@ -20,44 +22,69 @@ class DatabaseOptions(Options):
 
 
 class OverwriteOptions(Options):
+    heading = Heading.OUTPUT
+
     overwrite: bool = False
     """Let an output replace something that churnflow did not write, or that others added to."""
 
 
 class OutputOptions(OverwriteOptions):
+    heading = Heading.OUTPUT
+
     output: Destination | None = None
     """Where to write: a .csv, .xlsx or .parquet file, or a SQLAlchemy URL."""
     output_table: str | None = None
     """Table to write or replace, if --output is a URL."""
 
+    @property
+    def needs_output(self) -> bool:
+        """Whether the command line, which cannot return a table, must be given --output."""
+        return True
+
 
 def with_databases(values: dict[str, Any], model: type[Options]) -> dict[str, Any]:
-    """`values` with a `Database` for each URL. One with no option of its own takes --table."""
-    shared = values.get("table"), values.get("query")
-    if all(shared):
+    """Return `values` with a `Database` in place of each URL.
+
+    An option such as --test takes its table from --test-table, or else from --table or --query.
+    """
+    if values.get("table") and values.get("query"):
         raise InputError("Give --table or --query, not both.")
-    located: dict[str, Database] = {}
+    resolved, inputs = dict(values), {}
     for name, field in model.model_fields.items():
-        if Database not in get_args(field.annotation):
-            continue
-        value, own = values.get(name), values.get(f"{name}_table")
-        if isinstance(value, PurePath) and match(r"[A-Za-z][\w+]+:/", str(value)):
-            raise InputError(f"Give the URL in {name!r} as text. A Path drops one of its slashes.")
-        if isinstance(value, Database):
-            located[name] = value
-        elif is_url(value):
-            table, query = (own, None) if own or name in WRITTEN else shared
-            located[name] = Database(str(value), table and str(table), query)
-        elif own:
+        if field.annotation == Sources:
+            resolved[name] = _sources(name, values)
+        elif Database in get_args(field.annotation) and (database := _database(name, values)):
+            resolved[name] = database
+            if name not in WRITTEN:
+                inputs[name] = database
+    if not inputs and (values.get("table") or values.get("query")):
+        raise InputError(
+            "--table and --query need a database's URL in place of the file, such as "
+            "sqlite:///crm.db or postgresql://user@host/crm."
+        )
+    _require_different_tables(inputs)
+    return resolved
+
+
+def _database(name: str, values: dict[str, Any]) -> Database | None:
+    """Return the database that an option names, or None if it names a file or nothing."""
+    value, table = values.get(name), values.get(f"{name}_table")
+    if isinstance(value, Database):
+        return value
+    if isinstance(value, PurePath) and re.match(r"[A-Za-z][\w+]+:/", str(value)):
+        raise InputError(f"Give the URL in {name!r} as text. A Path drops one of its slashes.")
+    if not is_url(value):
+        if table:
             raise InputError(f"{flag(name)}-table needs {name!r} to be a database's URL.")
-    _check_inputs(
-        {name: each for name, each in located.items() if name not in WRITTEN}, any(shared)
-    )
-    several = (name for name, field in model.model_fields.items() if field.annotation == Sources)
-    return values | located | {name: _each(name, values) for name in several}
+        return None
+    query = None
+    if not table and name not in WRITTEN:
+        table, query = values.get("table"), values.get("query")
+    return Database(str(value), table and str(table), query)
 
 
-def _each(name: str, values: dict[str, Any]) -> list[Any]:
+def _sources(name: str, values: dict[str, Any]) -> list[Any]:
+    """Return the values of an option that may be given several times, with its URLs resolved."""
     table = values.get(f"{name}_table")
     items = [Database(item, table) if is_url(item) else item for item in values.get(name, ())]
     if table and not any(isinstance(item, Database) for item in items):
@@ -65,12 +92,8 @@ def _each(name: str, values: dict[str, Any]) -> list[Any]:
     return items
 
 
-def _check_inputs(inputs: dict[str, Database], chosen: bool) -> None:
-    if chosen and not inputs:
-        raise InputError(
-            "--table and --query need a database's URL in place of the file, such as "
-            "sqlite:///crm.db or postgresql://user@host/crm."
-        )
+def _require_different_tables(inputs: dict[str, Database]) -> None:
+    """Two inputs that both fell back on --table would silently be the same rows."""
     if len({(each.url, each.table, each.query) for each in inputs.values()}) < len(inputs):
         second = "test" if "test" in inputs else "scores"
         raise InputError(

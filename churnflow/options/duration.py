@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from churnflow.arrays import Floats
 
 UNITS = {"day": (0, 1), "week": (0, 7), "month": (1, 0), "quarter": (3, 0), "year": (12, 0)}
-"""In months and days."""
+"""The length of each unit, as months and days."""
 DAYS_A_MONTH = 365.25 / 12
 LONGEST_DAYS = 36_525
 
@@ -27,7 +27,7 @@ class Duration:
 
     @classmethod
     def of(cls, written: object) -> Self:
-        """A bare number is days.
+        """Read a duration such as "2 weeks". A bare number is days.
 
         >>> [str(Duration.of(each)) for each in (30, "2 weeks", "1 month", "1 year")]
         ['30 days', '14 days', '1 month', '12 months']
@@ -48,18 +48,20 @@ class Duration:
         return self.days + self.months * DAYS_A_MONTH
 
     def after(self, days: "ArrayLike", times: int = 1) -> "Floats":
-        """So much later than some days since 1970, or with `times=-1` earlier.
+        """Add this duration to days that are counted from 1970. `times=-1` subtracts it.
 
         A day that its month lacks becomes the month's last: 31 January is followed by 28 February.
 
         >>> Duration(months=1).after([0, 30]).tolist()
         [31.0, 58.0]
         """
-        import numpy as np  # which `--help` does without
+        import numpy as np  # here, so that `--help` need not wait for it
 
         start = np.asarray(days, np.float64)
         if not self.months:
             return start + times * self.days
+        # The move is worked out on whole days, then added to `start`, which keeps its time of day
+        # and stays NaN or infinite if it was.
         whole = np.floor(np.where(np.isfinite(start), start, 0)).astype("datetime64[D]")
         month = whole.astype("datetime64[M]")
         target = month + times * self.months
@@ -83,10 +85,10 @@ class Duration:
         return core_schema.no_info_plain_validator_function(cls.of, serialization=written)
 
 
-def _some(duration: Duration) -> Duration:
+def _positive(duration: Duration) -> Duration:
     if not duration:
         raise ValueError("it should be greater than 0")
     return duration
 
 
-Horizon = Annotated[Duration, AfterValidator(_some)]
+Horizon = Annotated[Duration, AfterValidator(_positive)]

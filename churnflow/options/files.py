@@ -1,16 +1,18 @@
-"""How a file is read, and what its columns mean."""
+"""Options that say how a file is read, and what its columns mean."""
 
 from datetime import date
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from churnflow.options.base import Names, Options
+from churnflow.options.base import Heading, Names, Options
 from churnflow.options.duration import Horizon
 
 
 class FileOptions(Options):
     """Each of these settles something that a file can leave ambiguous."""
+
+    heading = Heading.FILES
 
     encoding: str | None = None
     """Text encoding, where it is not UTF-8, UTF-16 or cp1252."""
@@ -25,20 +27,27 @@ class FileOptions(Options):
 
 
 def iso_day(day: object) -> object:
-    """Text is read as ISO 8601 alone. Pydantic would take 20240131 for a number of seconds."""
+    """Read text as an ISO 8601 day. Pydantic would take 20240131 for a number of seconds."""
     try:
         return date.fromisoformat(day.strip()) if isinstance(day, str) else day
     except ValueError:
         raise ValueError("write a day as 2024-01-31") from None
 
 
+Day = Annotated[date, BeforeValidator(iso_day)]
+
+
 class AsOfOptions(FileOptions):
-    as_of: Annotated[date, BeforeValidator(iso_day)] | None = None
+    heading = Heading.FILES
+
+    as_of: Day | None = None
     """Day of the export DATA, as 2024-01-31. Dates are counted from it. Default: inferred."""
 
 
 class TableOptions(AsOfOptions):
-    """The roles of a customer table's columns."""
+    """These give a customer table's columns their roles."""
+
+    heading = Heading.COLUMNS
 
     target: str | None = None
     """Column to predict."""

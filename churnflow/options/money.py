@@ -1,9 +1,8 @@
-"""What a campaign costs and earns. These are the only defaults for it."""
+"""Options that say what a campaign costs and earns, with the only defaults for that."""
 
 from pydantic import Field
 
-from churnflow.options.base import Options
-from churnflow.options.studies import Share
+from churnflow.options.base import Heading, Options, Share
 
 VALUE, OFFER_COST, CONTACT_COST, ACCEPTANCE = 200.0, 10.0, 1.0, 0.3
 
@@ -14,6 +13,9 @@ ACCEPTANCE_CERTAINTY = 20
 class CostOptions(Options):
     """The defaults are the literature's placeholders, and a report that uses them says so."""
 
+    heading = Heading.MONEY
+
+    # A number is tried first, so "400" is a figure and "spend" a column.
     value: float | str = Field(VALUE, union_mode="left_to_right")
     """What a retained customer is worth: one figure, or the column that holds it."""
     offer_cost: float = Field(OFFER_COST, ge=0)
@@ -23,9 +25,12 @@ class CostOptions(Options):
 
     @property
     def value_columns(self) -> tuple[str, ...]:
+        """The column that --value names, if it names one."""
         return (self.value,) if isinstance(self.value, str) else ()
 
 
 class MoneyOptions(CostOptions):
+    heading = Heading.MONEY
+
     acceptance: Share = ACCEPTANCE
     """Share of called churners who take the offer and stay."""

@@ -1,22 +1,21 @@
-"""How a transaction log, or a company's tables, become a customer table."""
+"""Options that say how a transaction log, or a company's tables, become a customer table."""
 
-from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from churnflow.options.base import Names, Options
+from churnflow.options.base import Heading, Names, Options
 from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.duration import Duration, Horizon
-from churnflow.options.files import FileOptions, iso_day
+from churnflow.options.files import Day, FileOptions
 from churnflow.options.source import Database, Source
-
-Day = Annotated[date, BeforeValidator(iso_day)]
 
 
 class LabelOptions(Options):
     """Each is a flag, and a key of a recipe's `label`."""
+
+    heading = Heading.LABEL
 
     amount: str | None = None
     """Column with each line's amount, or its unit price if --quantity is given."""
@@ -37,7 +36,9 @@ class LabelOptions(Options):
 
 
 class SnapshotOptions(LabelOptions, FileOptions):
-    """The tables, the cutoffs, and what counts as the outcome."""
+    """These name the tables, the cutoffs, and what counts as the outcome."""
+
+    heading = Heading.LABEL
 
     recipe: Path | dict[str, Any] | None = None
     """YAML file that describes several tables, in place of one log. Flags win over it."""
@@ -58,13 +59,21 @@ class SnapshotOptions(LabelOptions, FileOptions):
 class SnapshotCommandOptions(OutputOptions, DatabaseOptions, SnapshotOptions):
     """Turn a transaction log, or a company's tables, into a customer table."""
 
+    everyday = ("output", "recipe", "id", "date", "amount", "cutoffs", "horizon", "label")
+
     log: Source | None = None
     """Transaction log: a file, or a URL with --table. A folder or a bare URL drafts a recipe."""
     answer: Names = ()
     """Answers to a draft's questions, as they spell them: end=ended_at."""
 
     @property
+    def needs_output(self) -> bool:
+        """A draft is printed if it has nowhere to go."""
+        return not self.drafting
+
+    @property
     def drafting(self) -> bool:
+        """Whether a whole folder or database was given, with nothing to say how it is read."""
         if isinstance(self.log, Database):
             return not (self.recipe or self.date or self.table or self.query)
         return not (self.recipe or self.date) and isinstance(self.log, Path) and self.log.is_dir()

@@ -15,9 +15,11 @@ if TYPE_CHECKING:
 
 
 class LoggedAsText:
+    """A source whose rows and password stay out of the options that are logged."""
+
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> CoreSchema:
-        """Options are logged, so a source is serialised as its `str` alone."""
+        """Have pydantic accept an instance as it is, and serialise it as its `str`."""
         return core_schema.is_instance_schema(cls, serialization=core_schema.to_string_ser_schema())
 
 
@@ -30,7 +32,7 @@ class Frame(LoggedAsText):
     """What messages call it, as they call a file by its name."""
 
     def __post_init__(self) -> None:
-        import pandas as pd  # which `--help` does without
+        import pandas as pd  # here, so that `--help` need not wait for it
 
         if not isinstance(self.table, pd.DataFrame):
             kind = type(self.table).__name__
@@ -50,6 +52,7 @@ class Database(LoggedAsText):
 
     @property
     def name(self) -> str:
+        """What messages call it, as they call a file by its name."""
         return self.table or ("the query" if self.query else str(self))
 
     def __str__(self) -> str:
@@ -63,16 +66,18 @@ Destination: TypeAlias = Path | Database
 
 
 def is_url(value: object) -> bool:
+    # A scheme has two letters or more, which tells it from a Windows drive.
     return isinstance(value, str) and bool(re.match(r"(jdbc:)?[A-Za-z][\w+]+://", value))
 
 
 def relative_to(folder: Path, location: str) -> str | Path:
-    """A path or a URL as a file in `folder` means it.
+    """Resolve a path or a SQLite URL that a file in `folder` holds. Other URLs stay as they are.
 
     >>> relative_to(Path("jobs"), "sqlite:///crm.db"), relative_to(Path("jobs"), "sqlite:////crm.db")
     ('sqlite:///jobs/crm.db', 'sqlite:////crm.db')
     """
     if not is_url(location):
         return folder / Path(location).expanduser()
+    # A `file:` URI and a ${VARIABLE} are not paths that could be joined to the folder.
     local = re.fullmatch(r"(sqlite[\w+]*:///)(?!file:|\$)(.+)", location)
     return f"{local[1]}{folder / local[2]}" if local else location

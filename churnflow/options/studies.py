@@ -1,16 +1,16 @@
 """Options of the commands that audit a table or compare candidates on it."""
 
-from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from churnflow.options.base import Commas, Names, Options
-from churnflow.options.databases import DatabaseOptions, OverwriteOptions
+from churnflow.options.base import Commas, Heading, Names, Options, Share
+from churnflow.options.databases import DatabaseOptions
 from churnflow.options.files import TableOptions
+from churnflow.options.reports import ExperimentOptions, SegmentOptions, TrackingOptions  # noqa: F401
+from churnflow.options.running import WorkerOptions
 from churnflow.options.source import Source
 
-Share = Annotated[float, Field(gt=0, lt=1)]
 Learner = Literal["LR", "RF", "wRF", "GBM", "RMNL", "RNB"]
 Learners = Annotated[tuple[Learner, ...], Commas, Field(min_length=1)]
 
@@ -20,38 +20,21 @@ PAPER_RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 class AuditOptions(DatabaseOptions, TableOptions):
     """Show how each column is read, and what looks wrong."""
 
+    everyday = ("target", "id")
+
     data: Source
     """Customer table: CSV, gzip, xlsx, Parquet or a database's URL."""
 
 
-class ExperimentOptions(Options):
-    experiment: str | None = None
-    """MLflow experiment to log to. By default MLFLOW_EXPERIMENT_NAME, else 'churnflow'."""
+class StudyOptions(WorkerOptions, TrackingOptions, AuditOptions):
+    heading = Heading.STUDY
 
-
-class TrackingOptions(OverwriteOptions, ExperimentOptions):
-    report: Path | None = None
-    """Where to write a copy of the HTML report. By default churnflow-COMMAND.html."""
-
-
-class SegmentOptions(Options):
-    by: Names = ()
-    """Columns whose segments get figures of their own: a,b. They need not be features."""
-
-
-class StudyOptions(TrackingOptions, AuditOptions):
     test: Source | None = None
     """Labelled file to test on, in place of rows taken from DATA."""
     test_table: str | None = None
     """Table to test on, if --test is a database's URL."""
     base_rate: Share | None = None
     """Real churn rate, if the export over-samples churners."""
-    seed: int = Field(0, ge=0, lt=2**31)
-    """Seed of the splits and the learners."""
-    jobs: int | None = Field(None, ge=1)
-    """Workers. By default one a core. Results do not depend on it."""
-    cluster: str | None = None
-    """Address of a Dask scheduler to run the folds on."""
     trees: int = Field(500, ge=1, le=100_000)
     """Trees in a forest."""
     fold_runs: bool = False
@@ -59,6 +42,8 @@ class StudyOptions(TrackingOptions, AuditOptions):
 
 
 class ChurnStudyOptions(StudyOptions):
+    heading = Heading.STUDY
+
     validation: Literal["5x2", "one-shot"] = "5x2"
     """Five repeats of two-fold cross-validation, or a single split into halves."""
     stepwise: bool = False
@@ -74,12 +59,16 @@ class ChurnStudyOptions(StudyOptions):
 class UndersamplingOptions(ChurnStudyOptions):
     """Does under-sampling help, and at which rate?"""
 
+    everyday = ("target", "id", "learners", "rates")
+
     rates: Annotated[tuple[Share, ...], Commas] = PAPER_RATES
     """Churners' shares of the training set to try: 0.1,0.3,0.5."""
 
 
 class CubeOptions(ChurnStudyOptions):
     """Does CUBE beat random under-sampling?"""
+
+    everyday = ("target", "id", "learners", "rate", "balance")
 
     rate: Share = 0.5
     """Churners' share of the training set."""
@@ -90,11 +79,15 @@ class CubeOptions(ChurnStudyOptions):
 class LearnersOptions(ChurnStudyOptions):
     """Which learner is really best?"""
 
+    everyday = ("target", "id", "learners")
+
     learners: Learners = get_args(Learner)
     """Learners to compare: LR,RF."""
 
 
 class ChoiceOptions(Options):
+    heading = Heading.PRODUCTS
+
     attributes: Names = ()
     """Attributes of the alternatives: 'price' names the columns price.CLASS or price_CLASS."""
     available: str | None = None
@@ -107,6 +100,9 @@ class ChoiceOptions(Options):
 
 class MulticlassOptions(ChoiceOptions, StudyOptions):
     """Which model predicts the next product best?"""
+
+    heading = Heading.STUDY
+    everyday = ("target", "id", "attributes", "owned")
 
     validation: Literal["5x2", "one-shot"] = "one-shot"
     """A training half and a test half, or that ten times over by 5x2 cross-validation."""

@@ -1,0 +1,21 @@
+"""Options that say how a command runs: its seed and its workers."""
+
+from pydantic import Field
+
+from churnflow.options.base import Heading, Options
+
+
+class SeedOptions(Options):
+    heading = Heading.RUNNING
+
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seed of all that is drawn at random: splits, learners, control groups."""
+
+
+class WorkerOptions(SeedOptions):
+    heading = Heading.RUNNING
+
+    jobs: int | None = Field(None, ge=1)
+    """Workers. By default one a core, and for `score` at most 4. Results do not depend on it."""
+    cluster: str | None = None
+    """Address of a Dask scheduler to do the work on."""
