@@ -29,7 +29,7 @@ from churnflow.report.content import ReportContent
 from churnflow.schema.label import LONGEST_MONTH, SHORTEST_MONTH, Label
 from churnflow.schema.labels import class_codes
 from churnflow.terms import Terms
-from churnflow.tracking.folders import open_model
+from churnflow.tracking.opening import open_model
 from churnflow.tracking.runs import tracked_run
 from churnflow.tracking.studies import log_options, log_report
 

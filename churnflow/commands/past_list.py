@@ -15,7 +15,8 @@ from churnflow.monitoring.matching import of_its_period, require_its_label
 from churnflow.monitoring.outcomes import id_counts, without_repeat_purchases
 from churnflow.notices import Notice
 from churnflow.options.registry import OutcomeOptions
-from churnflow.tracking.folders import LoggedModel, open_model
+from churnflow.tracking.folders import LoggedModel
+from churnflow.tracking.opening import open_model
 
 COUNTS = {
     "without_outcome": "customers of the list have no outcome",

@@ -19,7 +19,7 @@ from churnflow.progress import Progress
 from churnflow.tasks.recalibration import best_shift, calibration_test
 from churnflow.tracking.folders import LoggedModel
 from churnflow.tracking.models import log_model
-from churnflow.tracking.registry import Registry, reporting_changes, versions_of
+from churnflow.tracking.registry import Registry, reporting_champion_changes, versions_of
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_options
 from churnflow.training.gate import FEWEST_ROWS, Decision
@@ -32,7 +32,7 @@ def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> Comm
     if author.task.risk_class is None:
         raise InputError("Only a churn model can be recalibrated.")
     tracked = tracked_run("recalibrate", options.scores.name, options.experiment)
-    with reporting_changes() as watched, tracked as run:
+    with reporting_champion_changes() as watched, tracked as run:
         log_options(run, options)
         watched.append(registry := Registry(run.client, options.name or _name(run, past.logged)))
         number, champion = registry.check(run.id), champion_in(registry)

@@ -32,10 +32,10 @@ from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.redaction import with_password_variable, without_secrets
 from churnflow.studies.result import StudyResult
+from churnflow.tracking.compatibility import require_logged_models
 from churnflow.tracking.foreign import load_any_model
 from churnflow.tracking.models import log_model
-from churnflow.tracking.registry import Registry, refuse_unity_catalog, reporting_changes
-from churnflow.tracking.versions import require_logged_models
+from churnflow.tracking.registry import Registry, refuse_unity_catalog, reporting_champion_changes
 from churnflow.training.foreign import UNKNOWN_ROWS, ForeignModel
 from churnflow.training.gate import NEEDS_NEW_ROWS
 from churnflow.training.refit import refitted
@@ -71,7 +71,7 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
     split = holdout_split(study.dataset, study.test, options.seed, options.test_periods)
     schema = study.dataset.schema
     labelled = cache(lambda: read_labelled(options.test or options.data, schema, options))
-    with reporting_changes() as watched, study.tracked() as run:
+    with reporting_champion_changes() as watched, study.tracked() as run:
         require_logged_models(run.client, run.experiment_id)
         registry = Registry(run.client, options.name) if options.name else None
         if registry:

@@ -35,7 +35,7 @@ def match_the_callers_mlflow() -> None:
 
 def _schema() -> str:
     """Empty if the store cannot be reached."""
-    asking = [sys.executable, "-m", "churnflow.tracking.versions"]
+    asking = [sys.executable, "-m", "churnflow.tracking.compatibility"]
     return subprocess.run(asking, capture_output=True, text=True, check=False).stdout.strip()
 
 

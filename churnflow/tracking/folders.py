@@ -13,7 +13,6 @@ from churnflow.errors import InputError
 from churnflow.model.deployable import Model
 from churnflow.model.formats import ARRAYS, DESCRIPTION
 from churnflow.redaction import without_secrets
-from churnflow.tracking.locations import local_path
 
 PINNED = re.compile(r"(.+)#([0-9a-f]{12})")
 """ROOT#DIGEST: the model at ROOT, provided that it is still the one with that digest."""
@@ -44,16 +43,6 @@ class LoggedModel:
                 f" {self.digest}, not {digest}. Name the place where that model is now."
             )
         return self
-
-
-def open_model(uri: str) -> LoggedModel:
-    """The model at a URI of any kind."""
-    root, digest = unpinned(uri)
-    if folder := local_path(root):
-        return read_local(folder, root).checked(digest)
-    from churnflow.tracking.models import open_remote
-
-    return open_remote(uri)
 
 
 def unpinned(uri: str) -> tuple[str, str | None]:

@@ -20,12 +20,12 @@ from churnflow.errors import ChurnflowError, InputError, did_you_mean
 from churnflow.model.deployable import Model
 from churnflow.notices import Notice
 from churnflow.tracking.failures import DENIED, EXISTS, MISSING, ignoring
-from churnflow.tracking.history import Event, succession
 from churnflow.tracking.lock import Claim, locked
 from churnflow.tracking.models import load_model
 from churnflow.tracking.runs import LONGEST_TAG
 from churnflow.tracking.store import NoStoreError, is_server, open_store, registry_uri, tracking_uri
 from churnflow.tracking.studies import markdown_text
+from churnflow.tracking.succession import Event, succession
 from churnflow.training.gate import Decision
 
 CHAMPION, CHALLENGER = "champion", "challenger"
@@ -238,7 +238,7 @@ def refuse_unity_catalog() -> None:
 def open_registry(name: str) -> Iterator[Registry]:
     refuse_unity_catalog()
     try:
-        with reporting_changes() as watched, open_store() as client:
+        with reporting_champion_changes() as watched, open_store() as client:
             watched.append(Registry(client, name))
             yield watched[0]
     except NoStoreError as error:
@@ -246,7 +246,7 @@ def open_registry(name: str) -> Iterator[Registry]:
 
 
 @contextmanager
-def reporting_changes() -> Iterator[list[Registry]]:
+def reporting_champion_changes() -> Iterator[list[Registry]]:
     """If the block fails after a registry in the list has changed its champion, say so."""
     watched: list[Registry] = []
     try:

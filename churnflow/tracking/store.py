@@ -19,9 +19,9 @@ from sqlalchemy import URL, make_url
 from churnflow.errors import InputError, StorageError
 from churnflow.io.atomic import atomic
 from churnflow.redaction import without_secrets
+from churnflow.tracking.compatibility import require_same_schema
 from churnflow.tracking.failures import EXISTS, explained, ignoring
 from churnflow.tracking.locations import beside, follow_move, spelled
-from churnflow.tracking.versions import require_same_schema
 
 SQLITE = "sqlite:///"
 

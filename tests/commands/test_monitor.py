@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.tracking.folders import open_model
+from churnflow.tracking.opening import open_model
 from churnflow.tracking.pyfunc import save_pyfunc
 from tests.tables import churners
 from tests.workspace import QUICK

@@ -6,7 +6,7 @@ import pytest
 import churnflow
 from churnflow.datasets import demo_purchases
 from churnflow.errors import InputError
-from churnflow.tracking.folders import open_model
+from churnflow.tracking.opening import open_model
 from tests.tables import after_calls, called, controls, month, unlabelled
 from tests.workspace import PLAIN, TERMS
 

@@ -12,7 +12,7 @@ import pytest
 
 import churnflow
 from churnflow.errors import InputError
-from churnflow.tracking.folders import open_model
+from churnflow.tracking.opening import open_model
 from churnflow.tracking.pyfunc import save_pyfunc
 from tests.services import mariadb, postgres
 from tests.tables import called, controls, month, unlabelled

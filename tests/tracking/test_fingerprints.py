@@ -11,8 +11,8 @@ from churnflow.data.fingerprints import Fingerprints
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.candidates import FoldResult
 from churnflow.model.deployable import Model
-from churnflow.tracking.folders import open_model
 from churnflow.tracking.models import download_model, load_model, log_model
+from churnflow.tracking.opening import open_model
 from churnflow.tracking.runs import tracked_run
 from tests.tables import churners, dataset
 

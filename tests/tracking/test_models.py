@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from churnflow.errors import InputError
-from churnflow.tracking.folders import open_model
+from churnflow.tracking.opening import open_model
 
 STORED = Path(__file__).parents[1] / "model" / "stored"
 

@@ -9,8 +9,8 @@ import boto3
 import pytest
 import requests
 
-from churnflow.tracking.folders import open_model
 from churnflow.tracking.lock import CLAIM
+from churnflow.tracking.opening import open_model
 from tests.services import mlflow_server_with_users, s3_server
 from tests.tables import churners, dataset
 

@@ -16,7 +16,7 @@ import pytest
 
 import churnflow
 from churnflow.errors import InputError
-from churnflow.tracking.folders import open_model
+from churnflow.tracking.opening import open_model
 from tests.tables import called, controls
 from tests.workspace import Workspace
 

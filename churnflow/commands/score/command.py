@@ -22,7 +22,7 @@ from churnflow.options.registry import ScoreOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.schema.label import CUTOFF
-from churnflow.tracking.folders import open_model
+from churnflow.tracking.opening import open_model
 
 MOST_TRIES = 5
 
