@@ -6,7 +6,7 @@ columns of category, string or object type.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ from churnflow.metrics.checks import check_several_classes, column_positions
 Derived = TypeVar("Derived")
 
 NUMERIC_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+"""What pandas calls the columns of objects that hold only numbers."""
 
 
 class SharedTable:
@@ -45,22 +46,20 @@ class SharedTable:
         self._derived: dict[Hashable, Any] = {}
 
     def once(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
-        """Whatever else several estimators would derive alike."""
-        derived: Derived = self._derived[key] if key in self._derived else derive()
-        self._derived[key] = derived
-        return derived
+        """The result of `derive`, which is called only for the first estimator with this `key`."""
+        if key not in self._derived:
+            self._derived[key] = derive()
+        return cast(Derived, self._derived[key])
 
     def matrix(self, column_levels: Sequence[list[str] | None], *, literal: bool) -> Floats:
-        if is_new := not self._codings:
+        """The table coded by these levels. The next call may overwrite it."""
+        is_new = not self._codings
+        if is_new:
             self._matrix = np.empty(self.frame.shape, order="F")
         for position, levels in enumerate(column_levels):
             if self._codings.get(position) != (levels, literal):
-                self._codings[position], cells = (levels, literal), self.frame.iloc[:, position]
-                self._matrix[:, position] = (
-                    _numbers(cells)
-                    if levels is None
-                    else level_codes(cells, levels, literal=literal)
-                )
+                self._codings[position] = levels, literal
+                self._matrix[:, position] = _coded(self.frame.iloc[:, position], levels, literal)
         if is_new:
             check_array(self._matrix, ensure_all_finite="allow-nan", input_name="X")
         return self._matrix
@@ -112,7 +111,7 @@ class TableEstimator(BaseEstimator):
         return column_positions(columns, names, self.n_features_in_, option)
 
     def _validated(self, X: Any, *, reset: bool) -> Floats | None:
-        """Check names and shape. Anything but a DataFrame is then a finished matrix."""
+        """Check names and shape. Return the matrix, or None for a DataFrame, which needs coding."""
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return None
@@ -141,6 +140,7 @@ class TableEstimator(BaseEstimator):
 
     def _restore_table(self, state: State) -> None:
         self.levels_ = state["levels"]
+        # Formats 1 and 2 did not store this key.
         self._literal_levels = state.get("literal_levels", True)
         self.n_features_in_ = len(self.levels_)
         if state["names"] is not None:
@@ -169,21 +169,24 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         return estimator
 
     def _without_each(self, table: Floats, typical: Floats) -> Floats:
-        """(features, rows, classes): see `probabilities_of`."""
+        """The (features, rows, classes) probabilities that `probabilities_of` describes."""
         raise NotImplementedError(f"{type(self).__name__} cannot be explained.")
 
     def _fitted_state(self) -> State:
+        """What this kind of learner stores, as JSON values and arrays."""
         raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
 
     def _restore_fitted(self, state: State) -> None:
+        """Take that state back, checking it, since kernels trust the arrays they are given."""
         raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
 
 
 def probabilities_of(learner: TableClassifier, X: Any, typical: Any = None) -> Floats:
-    """Given `typical` rows, all of X comes once for each column, with that column averaged out.
+    """The learner's probabilities for X or, given `typical` rows, those without each column.
 
-    That is, the column takes each of its typical values, and a model's log-odds, votes or
-    effects are averaged over them. Learners work out only the terms or trees that this changes.
+    All of X then comes once for each column, with that column averaged out: it takes each of its
+    typical values, and the model's log-odds, votes or effects are averaged over them. Learners work
+    out only the terms or trees that this changes.
     """
     if typical is None:
         return np.asarray(learner.predict_proba(X))
@@ -198,16 +201,19 @@ def columns_of(table: Floats) -> Iterator[Floats]:
 
 
 def _levels_of(column: pd.Series) -> list[str] | None:
-    if is_numeric_dtype(column) or (
-        column.dtype == object and infer_dtype(column) in NUMERIC_CELLS
-    ):
+    """The levels of a training column, or None if it holds numbers."""
+    has_number_objects = column.dtype == object and infer_dtype(column) in NUMERIC_CELLS
+    if is_numeric_dtype(column) or has_number_objects:
         return None
     if column.dtype.kind in "mM":
         raise InputError(f"Column {column.name!r} holds dates or durations: make them numbers.")
     return levels_of(column)
 
 
-def _numbers(column: pd.Series) -> Floats:
+def _coded(column: pd.Series, levels: list[str] | None, literal: bool) -> Floats:
+    """The column as floats: its numbers, or the positions of its cells among `levels`."""
+    if levels is not None:
+        return level_codes(column, levels, literal=literal)
     try:
         return np.asarray(column.to_numpy(float, na_value=np.nan))
     except ValueError as error:
