@@ -25,7 +25,7 @@ def resolve(
     model: type[Resolved], given: Mapping[str, Any], config: Path | None = None
 ) -> Resolved:
     """Build `model` from the `given` values over those of `config`. None means not given."""
-    values = _read_config(config, model) if config else {}
+    values = written_options(read_yaml(config, "config file"), model, config) if config else {}
     for name, value in given.items():
         if name not in model.model_fields:
             nearest = did_you_mean(name, model.model_fields)
@@ -103,10 +103,10 @@ def read_yaml(path: Path, kind: str) -> dict[str, Any]:
     return content
 
 
-def _read_config(path: Path, model: type[Options]) -> dict[str, Any]:
-    """Read a config file's options. Its paths are relative to the file."""
+def written_options(written: Mapping[str, Any], model: type[Options], path: Path) -> dict[str, Any]:
+    """Check the options that are written in the file `path`, and resolve paths against it."""
     values = {}
-    for key, value in read_yaml(path, "config file").items():
+    for key, value in written.items():
         name = key.replace("-", "_")
         if name not in model.model_fields:
             nearest = did_you_mean(name, model.model_fields)
