@@ -111,7 +111,7 @@ def leak_caveats(
     return _too_good(strength, reliance, train) + undated_caveats(reliance, train.audit.undated)
 
 
-def doubts_of_leader(task: Task, comparison: Comparison) -> list[Notice]:
+def study_leak_caveats(task: Task, comparison: Comparison) -> list[Notice]:
     """Signs that a study's best candidate knows the outcome.
 
     A study keeps no fitted model, so a forest stands in to find the columns.

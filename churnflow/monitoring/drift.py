@@ -12,10 +12,10 @@ from scipy.stats import betabinom
 
 from churnflow.arrays import Array, Ints, Mask
 from churnflow.errors import InputError
-from churnflow.inspection.breaks import Observed, symptoms
-from churnflow.inspection.damage import damages, drawn_rows
 from churnflow.inspection.reasons import Predict
 from churnflow.model.profile import BLANK, KNOWN, NOVEL, ColumnProfile
+from churnflow.monitoring.damage import damages, drawn_rows
+from churnflow.monitoring.symptoms import Observed, symptoms
 from churnflow.notices import Notice
 from churnflow.schema.levels import PSEUDONYM
 
