@@ -18,7 +18,7 @@ from churnflow.learners.boosting import Boosting
 from churnflow.learners.uplift import BoostedUplift, LinearUplift
 from churnflow.model.ensemble import Ensemble, Member
 from churnflow.model.formats import FORMAT_VERSION
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.tasks import choose_task
 from churnflow.tasks.blend import Blend
 from churnflow.tasks.stack import Stack

@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 from churnflow.data.dataset import dataset_from
 from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
-from churnflow.options.search import TuneOptions
+from churnflow.options.run import TuneOptions
 
 
 def churners(rows=900, seed=0, strength=1.0, first_id=0):

@@ -23,7 +23,7 @@ from churnflow.lists.joining import given_lists, recorded_lists
 from churnflow.model.deployable import Model
 from churnflow.monitoring.matching import require_a_closed_window
 from churnflow.notices import Notice
-from churnflow.options.search import CampaignOptions
+from churnflow.options.campaigns import CampaignOptions
 from churnflow.progress import Progress
 from churnflow.report.content import ReportContent
 from churnflow.schema.label import LONGEST_MONTH, SHORTEST_MONTH, Label

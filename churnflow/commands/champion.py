@@ -13,7 +13,7 @@ from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
 from churnflow.model.terms_in_words import as_flags
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.tasks.calibration import rate_tolerance
 from churnflow.tasks.recalibration import shift_to_rate
 from churnflow.tracking.registry import CHAMPION, Registry, open_registry

@@ -5,7 +5,7 @@ from functools import partial
 from churnflow.commands.result import CommandResult
 from churnflow.commands.study import Study, comparison_command
 from churnflow.evaluation.holdout import holdout_split
-from churnflow.options.search import TuneOptions
+from churnflow.options.run import TuneOptions
 from churnflow.progress import Progress
 from churnflow.studies import cube, learners, multiclass, undersampling
 from churnflow.training import tune

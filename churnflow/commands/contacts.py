@@ -14,7 +14,7 @@ from churnflow.lists.call_list import AS_WRITTEN, CallList
 from churnflow.lists.columns import CALL, KEY
 from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
-from churnflow.options.registry import ContactsOptions
+from churnflow.options.campaigns import ContactsOptions
 from churnflow.options.source import Source
 from churnflow.progress import Progress
 

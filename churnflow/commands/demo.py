@@ -14,8 +14,8 @@ from churnflow.io.atomic import atomic, check_writable
 from churnflow.io.read import read_file
 from churnflow.io.sql.write import write_database
 from churnflow.io.write import write_table
+from churnflow.options.demo import DemoOptions
 from churnflow.options.files import FileOptions
-from churnflow.options.search import DemoOptions
 from churnflow.options.source import Database, Source
 from churnflow.progress import Progress
 from churnflow.schema.columns import numbers_of

@@ -19,7 +19,7 @@ from churnflow.monitoring.outcomes import (
 )
 from churnflow.monitoring.verdict import CANNOT_TELL, Monitoring, monitor, unjudged
 from churnflow.notices import Notice
-from churnflow.options.registry import MonitorOptions
+from churnflow.options.monitor import MonitorOptions
 from churnflow.progress import Progress
 from churnflow.tracking.failures import DENIED, ignoring
 from churnflow.tracking.models import is_logged

@@ -14,7 +14,7 @@ from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.joining import given_lists, recorded_lists
 from churnflow.model.audience import Audience
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 
 LEAST_ACCEPTANCE = 0.001
 """Stands for none at all, at which the expected maximum profit is undefined."""

@@ -14,7 +14,7 @@ from churnflow.monitoring.joined_list import JoinedList
 from churnflow.monitoring.matching import of_its_period, require_its_label
 from churnflow.monitoring.outcomes import id_counts, without_repeat_purchases
 from churnflow.notices import Notice
-from churnflow.options.registry import OutcomeOptions
+from churnflow.options.monitor import OutcomeOptions
 from churnflow.tracking.folders import LoggedModel
 from churnflow.tracking.opening import open_model
 

@@ -6,8 +6,8 @@ from churnflow.errors import InputError, StorageError
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
-from churnflow.options.registry import PromoteOptions, RollbackOptions
-from churnflow.options.search import RunOptions
+from churnflow.options.promote import PromoteOptions, RollbackOptions
+from churnflow.options.run import RunOptions
 from churnflow.progress import Progress
 from churnflow.tracking.folders import ForeignModelError
 from churnflow.tracking.foreign import load_any_model

@@ -14,7 +14,7 @@ from churnflow.model.ensemble import shifted
 from churnflow.monitoring.outcomes import TRAINING_ROWS, untreated_outcomes
 from churnflow.monitoring.performance import recalibrated_metrics
 from churnflow.monitoring.verdict import judge_list
-from churnflow.options.registry import RecalibrateOptions
+from churnflow.options.monitor import RecalibrateOptions
 from churnflow.progress import Progress
 from churnflow.tasks.recalibration import best_shift, calibration_test
 from churnflow.tracking.folders import LoggedModel

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from churnflow.errors import InputError
 from churnflow.io.atomic import atomic, check_not_read, check_writable
-from churnflow.options.studies import TrackingOptions
+from churnflow.options.reports import TrackingOptions
 from churnflow.report.content import ReportContent
 from churnflow.report.page import Report, is_report, render
 

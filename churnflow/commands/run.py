@@ -27,7 +27,7 @@ from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
 from churnflow.options.base import flag
 from churnflow.options.files import FileOptions
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.redaction import with_password_variable, without_secrets

@@ -15,7 +15,7 @@ from churnflow.errors import ChurnflowError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.runner import Resources
 from churnflow.learners.warm_up import compile_kernels
-from churnflow.options.search import TuneOptions
+from churnflow.options.run import TuneOptions
 from churnflow.options.studies import (
     ChurnStudyOptions,
     MulticlassOptions,

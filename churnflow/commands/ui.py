@@ -4,7 +4,7 @@ import socket
 
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError
-from churnflow.options.registry import UiOptions
+from churnflow.options.ui import UiOptions
 from churnflow.progress import Progress
 from churnflow.tracking.store import open_store
 from churnflow.tracking.ui import has_own_ui, remember_port, start_ui

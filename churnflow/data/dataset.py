@@ -31,8 +31,9 @@ from churnflow.io.table import RawTable
 from churnflow.lists.joining import with_lists
 from churnflow.options.campaigns import OfferedOptions, TreatmentOptions
 from churnflow.options.files import FileOptions, TableOptions
+from churnflow.options.reports import SegmentOptions
 from churnflow.options.source import Source
-from churnflow.options.studies import ChoiceOptions, SegmentOptions
+from churnflow.options.studies import ChoiceOptions
 from churnflow.schema.columns import numbers_of, times_of
 from churnflow.schema.label import Label
 from churnflow.schema.labels import class_codes, small_classes

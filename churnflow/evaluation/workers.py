@@ -9,7 +9,7 @@ from joblib import cpu_count, parallel_config
 
 from churnflow.errors import InputError, StorageError
 from churnflow.evaluation.fit import Rows, native_threads
-from churnflow.options.registry import ScoreOptions
+from churnflow.options.score import ScoreOptions
 from churnflow.threads import Item, Result
 
 CONNECT_SECONDS = 10

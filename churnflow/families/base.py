@@ -10,7 +10,7 @@ import numpy as np
 from churnflow.data.dataset import Dataset
 from churnflow.families.remedies import SAMPLING_RATE, Remedies
 from churnflow.learners.base import TableClassifier
-from churnflow.options.search import TuneOptions
+from churnflow.options.run import TuneOptions
 from churnflow.options.studies import ChurnStudyOptions
 from churnflow.tasks.base import Task
 

@@ -18,7 +18,7 @@ from churnflow.lists.columns import ALREADY_CHURNED, CALL
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.model.deployable import Model
 from churnflow.model.policies.calls import CallPolicy
-from churnflow.options.registry import OutcomeOptions
+from churnflow.options.monitor import OutcomeOptions
 from churnflow.schema.schema import Schema
 from churnflow.schema.treatment import marked
 

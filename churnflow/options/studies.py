@@ -7,7 +7,7 @@ from pydantic import Field
 from churnflow.options.base import Commas, Heading, Names, Options, Share
 from churnflow.options.databases import DatabaseOptions
 from churnflow.options.files import TableOptions
-from churnflow.options.reports import ExperimentOptions, SegmentOptions, TrackingOptions  # noqa: F401
+from churnflow.options.reports import TrackingOptions
 from churnflow.options.running import WorkerOptions
 from churnflow.options.source import Source
 

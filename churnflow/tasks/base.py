@@ -15,7 +15,7 @@ from churnflow.evaluation.scoring import Metric, ScoredRows, Scoring
 from churnflow.families.remedies import Remedies
 from churnflow.model.policies.base import Policy
 from churnflow.notices import Notice
-from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.report.content import Chart, Headline, Section
 from churnflow.tasks.blend import Blend, Blender
 

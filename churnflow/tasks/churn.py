@@ -17,7 +17,7 @@ from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.ranking import auc, error_rate, flagged, lift
 from churnflow.model.policies.base import Policy
 from churnflow.model.policies.calls import CallPolicy
-from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.report.content import Chart, Headline, Section
 from churnflow.stats.estimates import error_estimate, lift_estimate
 from churnflow.tasks import calibration

@@ -12,7 +12,7 @@ from churnflow.metrics.weights import class_weights
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.model.terms_in_words import costs_sentence, placeholder_sentences
 from churnflow.options.money import ACCEPTANCE_CERTAINTY
-from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.report.content import Headline, Line, LineChart, Section
 from churnflow.stats.estimates import top_share
 from churnflow.stats.intervals import mean_of

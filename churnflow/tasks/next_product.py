@@ -18,7 +18,7 @@ from churnflow.families.remedies import Remedies, multiclass_remedies
 from churnflow.metrics.multiclass import mean_auc, pcc, top_k_hits, wpcc
 from churnflow.model.policies.base import Policy
 from churnflow.model.policies.top_three import TopThree
-from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.report.content import Chart, Headline
 from churnflow.stats.estimates import wpcc_estimate
 from churnflow.stats.intervals import Estimate, share_of

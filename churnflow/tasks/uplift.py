@@ -24,7 +24,7 @@ from churnflow.families.remedies import Remedies
 from churnflow.lists.columns import EFFECT
 from churnflow.model.policies.base import Policy
 from churnflow.notices import Notice
-from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.report.content import Chart, Section
 from churnflow.stats.intervals import Estimate
 from churnflow.stats.paired import Difference, mean_difference

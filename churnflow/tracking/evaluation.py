@@ -17,9 +17,8 @@ from churnflow.io.table import RawTable
 from churnflow.metrics.profit import empc
 from churnflow.metrics.ranking import gain, lift
 from churnflow.options import money
-from churnflow.options.base import Options
+from churnflow.options.base import Options, Share
 from churnflow.options.config import resolve
-from churnflow.options.studies import Share
 from churnflow.schema.labels import class_codes, learn_classes
 from churnflow.tasks import CHURN, infer_task
 from churnflow.tracking.runs import Run

@@ -21,7 +21,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.terms_in_words import as_flags
 from churnflow.notices import Notice
 from churnflow.options.files import AsOfOptions, FileOptions
-from churnflow.options.registry import GateOptions, PromoteOptions
+from churnflow.options.promote import GateOptions, PromoteOptions
 from churnflow.schema.labels import learn_classes
 from churnflow.schema.schema import Schema
 from churnflow.stats.paired import chance_test, paired_test

@@ -14,7 +14,7 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.similarity import grouped
 from churnflow.model.deployable import Model
 from churnflow.model.profile import profile_columns
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.tasks.recalibration import best_shift
 from churnflow.training.selection import blended
 from churnflow.training.tune import FOLDS

@@ -17,7 +17,7 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
 from churnflow.notices import Notice
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.report.content import Section, Table
 from churnflow.stats.paired import difference_interval, paired_test
 from churnflow.tasks import Task

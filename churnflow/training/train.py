@@ -21,7 +21,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
 from churnflow.model.profile import profile_columns
 from churnflow.monitoring.performance import stored_metrics
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.report.content import Section
 from churnflow.stats.paired import paired_test
 from churnflow.stats.qini import changes

@@ -9,7 +9,7 @@ from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.runner import Resources, Runner
 from churnflow.families.base import Problem
 from churnflow.notices import Notice
-from churnflow.options.search import TuneOptions
+from churnflow.options.run import TuneOptions
 from churnflow.studies.result import StudyResult, conclude
 from churnflow.tasks import Task
 from churnflow.training.search import Search, Trial

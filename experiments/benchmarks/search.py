@@ -18,7 +18,7 @@ from churnflow.evaluation.runner import Resources
 from churnflow.io.table import RawTable
 from churnflow.metrics import auc
 from churnflow.model.ensemble import Member
-from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.tasks import CHURN
 from churnflow.training.tune import FULL_SWEEP, SHORT_SWEEP, run_search
 

@@ -22,7 +22,7 @@ from churnflow.data.later_tables import load_like
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.stats import aipw_scores
 from churnflow.stats.qini import changes, qini_terms
 from churnflow.tasks import choose_task

@@ -19,8 +19,8 @@ from churnflow.evaluation.holdout import HoldoutSplit, with_stand_ins
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics import auc, qini
-from churnflow.options.registry import GateOptions
-from churnflow.options.search import RunOptions
+from churnflow.options.promote import GateOptions
+from churnflow.options.run import RunOptions
 from churnflow.schema.treatment import HELD_OUT, OUTSIDE, TREATED
 from churnflow.tasks import CHURN, UPLIFT
 from churnflow.tasks.earnings import measure_earnings

@@ -19,7 +19,7 @@ from churnflow.monitoring.drift import DriftDetector
 from churnflow.monitoring.outcomes import UntreatedOutcomes, enough_to_judge
 from churnflow.monitoring.performance import stored_metrics
 from churnflow.monitoring.verdict import judge_list
-from churnflow.options.registry import GateOptions
+from churnflow.options.promote import GateOptions
 from churnflow.tasks import CHURN
 from churnflow.training.gate import FEWEST_ROWS, against_champion
 from experiments.simulations.settings import Sample, Setting

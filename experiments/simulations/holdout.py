@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from churnflow.arrays import Floats
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
-from churnflow.options.registry import GateOptions
+from churnflow.options.promote import GateOptions
 from churnflow.tasks import CHURN, NEXT_PRODUCT, Task
 from churnflow.tasks.calibration import is_miscalibrated
 from churnflow.training.gate import FEWEST_ROWS, against_champion, against_chance

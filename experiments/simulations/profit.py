@@ -11,7 +11,7 @@ from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.ensemble import shifted
 from churnflow.model.policies.calls import CallPolicy
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.tasks import CHURN
 from churnflow.tasks.earnings import measure_earnings
 from churnflow.terms import Terms

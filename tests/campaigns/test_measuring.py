@@ -8,7 +8,7 @@ import churnflow
 from churnflow.campaigns.from_table import measure_table
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
-from churnflow.options.search import CampaignOptions
+from churnflow.options.campaigns import CampaignOptions
 from tests.tables import after_calls, called, controls, month, unlabelled
 from tests.workspace import PLAIN, TERMS
 

@@ -7,7 +7,7 @@ import pytest
 
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
-from churnflow.options.registry import GateOptions
+from churnflow.options.promote import GateOptions
 from churnflow.tracking.opening import open_model
 from churnflow.training.gate import evaluate_gate
 from tests.tables import logins

@@ -13,7 +13,7 @@ from churnflow.families import FAMILIES, PRESETS
 from churnflow.families.base import Problem
 from churnflow.learners.base import probabilities_of
 from churnflow.model.ensemble import Member
-from churnflow.options.search import TuneOptions
+from churnflow.options.run import TuneOptions
 from churnflow.options.studies import Learner, LearnersOptions
 from churnflow.serialization import join_state, split_state
 from churnflow.tasks import CHURN, NEXT_PRODUCT, UPLIFT

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.tasks import CHURN
 from churnflow.training.train import train_model
 from tests.tables import churners, dataset, logins

@@ -12,8 +12,9 @@ from churnflow.commands.reports import report_path, write_report
 from churnflow.errors import InputError
 from churnflow.options.databases import OutputOptions
 from churnflow.options.files import FileOptions
+from churnflow.options.reports import TrackingOptions
 from churnflow.options.source import Database, Frame
-from churnflow.options.studies import StudyOptions, TrackingOptions
+from churnflow.options.studies import StudyOptions
 from churnflow.report.content import ReportContent
 from tests.io.databases import cells, execute
 

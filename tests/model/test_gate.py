@@ -4,7 +4,7 @@ from scipy.special import softmax
 
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model import gate
-from churnflow.options.registry import GateOptions
+from churnflow.options.promote import GateOptions
 from churnflow.tasks import CHURN, NEXT_PRODUCT
 
 BETTER, NOT_WORSE = GateOptions(), GateOptions(policy="not-worse", margin=0.03)

@@ -4,7 +4,7 @@ import pytest
 
 from churnflow.errors import InputError
 from churnflow.options.config import resolve
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.terms import Terms
 
 

@@ -13,7 +13,7 @@ from churnflow.inspection.reasons import effects
 from churnflow.model.deployable import Model
 from churnflow.monitoring.outcomes import UntreatedOutcomes
 from churnflow.monitoring.verdict import monitor
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.report.page import render
 from churnflow.tasks import TASKS, choose_task
 from churnflow.training.gate import against_chance

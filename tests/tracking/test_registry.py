@@ -6,7 +6,7 @@ import pytest
 
 from churnflow.commands.promote import put_to_gate
 from churnflow.errors import InputError, StorageError
-from churnflow.options.registry import PromoteOptions
+from churnflow.options.promote import PromoteOptions
 from churnflow.tracking.registry import HISTORY, Registry
 from churnflow.tracking.runs import tracked_run
 from churnflow.training.gate import Decision

@@ -16,7 +16,7 @@ from churnflow.metrics.weights import class_weights
 from churnflow.model.ensemble import shifted
 from churnflow.monitoring.performance import PerformanceCheck
 from churnflow.options.config import resolve
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.tasks import CHURN, calibration, choose_task
 from churnflow.tasks.recalibration import best_shift, calibration_test
 from churnflow.training.refit import refitted

@@ -7,7 +7,7 @@ import pytest
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.tasks import infer_task
 from churnflow.training.train import train_model
 from tests.tables import dataset, logins

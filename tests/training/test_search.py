@@ -11,7 +11,7 @@ from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.optimizer import Optimizer
 from churnflow.evaluation.runner import Resources
 from churnflow.families.base import Grid, Problem, Range, SearchSpace, m_grid
-from churnflow.options.search import RunOptions, TuneOptions
+from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.tasks import CHURN, NEXT_PRODUCT
 from churnflow.training.search import PLATEAU, Search
 from churnflow.training.search_report import search_history, search_section, tuning_verdict

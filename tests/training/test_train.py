@@ -12,7 +12,7 @@ from churnflow.evaluation.runner import Resources
 from churnflow.metrics import auc, empc, lift, wpcc
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.options.config import resolve
-from churnflow.options.search import RunOptions
+from churnflow.options.run import RunOptions
 from churnflow.tasks import CHURN, infer_task
 from churnflow.training import tune
 from churnflow.training.selection import (

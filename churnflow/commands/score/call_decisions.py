@@ -26,7 +26,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.policies.base import Policy
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.notices import Notice
-from churnflow.options.registry import ScoreOptions
+from churnflow.options.score import ScoreOptions
 from churnflow.text import percent
 
 FEWEST_TO_COMPARE = 100

@@ -18,7 +18,7 @@ from churnflow.lists.history import ContactHistory
 from churnflow.lists.partitions import Partitions
 from churnflow.model.deployable import Model
 from churnflow.model.policies.calls import CallPolicy
-from churnflow.options.registry import ScoreOptions
+from churnflow.options.score import ScoreOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.schema.label import CUTOFF

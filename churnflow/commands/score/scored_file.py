@@ -32,7 +32,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.notices import Notice
-from churnflow.options.registry import ScoreOptions
+from churnflow.options.score import ScoreOptions
 from churnflow.progress import Progress
 from churnflow.schema.columns import keys_of, times_of
 from churnflow.schema.file_days import FileDays

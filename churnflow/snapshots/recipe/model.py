@@ -11,8 +11,8 @@ from churnflow.errors import InputError, did_you_mean
 from churnflow.options.base import Names, Options, flag
 from churnflow.options.config import expectation, read_yaml
 from churnflow.options.duration import Duration, Horizon
-from churnflow.options.files import FileOptions
-from churnflow.options.snapshot import Day, LabelOptions, SnapshotOptions
+from churnflow.options.files import Day, FileOptions
+from churnflow.options.snapshot import LabelOptions, SnapshotOptions
 from churnflow.options.source import Database, Frame, Source, relative_to
 from churnflow.redaction import without_secrets
 from churnflow.snapshots.recipe.checks import check_recipe
