@@ -10,7 +10,6 @@ from churnflow.campaigns.from_table import measure_table, outcome_of
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
 from churnflow.commands.reports import report_path, write_report
 from churnflow.commands.result import CommandResult
-from churnflow.data.keys import label_ends
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
@@ -28,6 +27,7 @@ from churnflow.progress import Progress
 from churnflow.report.content import ReportContent
 from churnflow.schema.label import LONGEST_MONTH, SHORTEST_MONTH, Label
 from churnflow.schema.labels import class_codes
+from churnflow.schema.periods import label_ends
 from churnflow.terms import Terms
 from churnflow.tracking.opening import open_model
 from churnflow.tracking.runs import tracked_run

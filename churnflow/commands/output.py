@@ -15,10 +15,14 @@ from churnflow.io.existing import Existing, existing_file
 from churnflow.io.read import NoRowsError, first_rows, read_chunks
 from churnflow.io.table import RawTable
 from churnflow.io.write import check_output, write_table
+from churnflow.lists.columns import EXPECTED_PROFIT, PROBABILITY
 from churnflow.options.databases import OutputOptions
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Database, Destination, Source
 from churnflow.schema.columns import with_type_of
+
+NUMBER_FORMATS = {PROBABILITY: "0.0%", EXPECTED_PROFIT: "#,##0.00"}
+"""How a workbook shows a list's figures."""
 
 Input = tuple[Source, FileOptions]
 """A table that the command reads, and how."""
@@ -53,7 +57,7 @@ class Output:
         if destination is None:
             return None
         if isinstance(destination, Path):
-            write_table(chunks, destination, self._check_again)
+            write_table(chunks, destination, self._check_again, NUMBER_FORMATS)
             return str(destination.absolute())
         from churnflow.io.sql.write import write_database
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from churnflow.commands.output import own_ids, snapshot_output
 from churnflow.commands.result import CommandResult
-from churnflow.data.keys import UNDATED
+from churnflow.data.undated import UNDATED
 from churnflow.errors import InputError
 from churnflow.io.atomic import atomic, check_writable
 from churnflow.io.headers import fold

@@ -10,16 +10,10 @@ import pandas as pd
 from churnflow.arrays import Floats, Ints
 from churnflow.data import audit
 from churnflow.data.copies import with_copies
-from churnflow.data.keys import (
-    UNDATED,
-    RowKeys,
-    check_horizon,
-    identify,
-    periods,
-)
+from churnflow.data.keys import RowKeys, identify
 from churnflow.data.leakage import leak_scores
 from churnflow.data.panels import customer_codes
-from churnflow.data.undated import undated_features
+from churnflow.data.undated import UNDATED, undated_features
 from churnflow.errors import InputError
 from churnflow.io.limits import check_size
 from churnflow.io.raw_column import RawColumn, matches
@@ -31,6 +25,7 @@ from churnflow.schema.holdings import constant_column
 from churnflow.schema.infer import InferredColumn, infer_column
 from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END
 from churnflow.schema.labels import class_codes, small_classes
+from churnflow.schema.periods import check_horizon, periods
 from churnflow.schema.rounding import id_column
 
 SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}

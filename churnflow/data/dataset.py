@@ -20,7 +20,6 @@ from churnflow.data.classes import (
     target_classes,
 )
 from churnflow.data.hashing import Hashes, checksum, column_bits, combine, float_bits, hash_rows
-from churnflow.data.keys import label_ends, stated_label
 from churnflow.data.roles import with_evident_roles
 from churnflow.data.segments import segments_of
 from churnflow.errors import InputError
@@ -34,11 +33,12 @@ from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.reports import SegmentOptions
 from churnflow.options.source import Source
 from churnflow.options.studies import ChoiceOptions
-from churnflow.schema.columns import numbers_of, times_of
+from churnflow.schema.columns import numbers_of
 from churnflow.schema.label import Label
 from churnflow.schema.labels import class_codes, small_classes
+from churnflow.schema.periods import label_ends, stated_label
 from churnflow.schema.personal import with_rare_pooled
-from churnflow.schema.reference_day import STAMP, ReferenceDays, RelativeDates
+from churnflow.schema.reference_day import ReferenceDays
 from churnflow.schema.schema import Schema
 from churnflow.schema.treatment import CALL, Treatment
 
@@ -218,7 +218,8 @@ def dataset_from(
         schema, owned=owned, other_classes=bool(choice and choice.classes), treatment=offers
     )
     schema = replace(schema, label=_label(table, options))
-    schema, reference = _with_relative_dates(schema, table.raw, options)
+    relative_dates, reference = schema.calendar.learn(table.raw, options, options.as_of)
+    schema = replace(schema, relative_dates=relative_dates)
     table.audit.warnings.extend(reference.warnings)
     return assemble(table, arms, schema, reference, extra, options)
 
@@ -238,7 +239,7 @@ def assemble(
     if ends is None and table.times is not None:
         ends = schema.label.ends(table.times)
     return Dataset(
-        schema.count_dates(table.X, reference.days),
+        schema.calendar.count_dates(table.X, reference.days),
         table.y if treated is None else table.y + 2 * treated,
         schema,
         table.raw.name,
@@ -278,27 +279,6 @@ def _label(table: TypedTable, options: TableOptions) -> Label:
 
 def _by(options: FileOptions) -> tuple[str, ...]:
     return options.by if isinstance(options, SegmentOptions) else ()
-
-
-def _with_relative_dates(
-    schema: Schema, raw: RawTable, options: TableOptions
-) -> tuple[Schema, ReferenceDays]:
-    features = [name for name, kind in schema.kinds.items() if kind == "date"]
-    if not features:
-        return schema, schema.reference_days(schema.dates_of(raw), None)
-    stamps = (name for name in raw.cells if STAMP.fullmatch(name) and name != schema.time)
-    stamp = next((name for name in stamps if _holds_dates(raw, name, options)), None)
-    untrained = RelativeDates(dict.fromkeys(features, 0.0), stamp)
-    dates = replace(schema, relative_dates=untrained).dates_of(raw, options)
-    learned, reference = untrained.learn(dates, schema.period, options.as_of)
-    return replace(schema, relative_dates=learned), reference
-
-
-def _holds_dates(raw: RawTable, name: str, options: FileOptions) -> bool:
-    try:
-        return times_of(raw, name, options)[0].kind == "date"
-    except InputError:
-        return False
 
 
 def audit_file(source: str | Source, options: TableOptions) -> Audit:

@@ -13,7 +13,7 @@ from churnflow.data.classes import (
 )
 from churnflow.data.copies import with_copies
 from churnflow.data.dataset import Dataset, assemble
-from churnflow.data.keys import identify, periods, stated_label
+from churnflow.data.keys import identify
 from churnflow.errors import InputError
 from churnflow.io.headers import listing
 from churnflow.io.read import read_file
@@ -23,6 +23,7 @@ from churnflow.notices import Notice
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Source
 from churnflow.schema.levels import RARE
+from churnflow.schema.periods import periods, stated_label
 from churnflow.schema.personal import with_rare_pooled
 from churnflow.schema.schema import Schema
 
@@ -68,7 +69,9 @@ def dataset_like(
     raw, y, dropped = drop_unlabelled(raw, y, schema.target)
     pooling = [column for column in schema.columns if RARE in column.levels]
     X = with_rare_pooled(schema.features_of(raw, options), pooling)
-    reference = schema.reference_days(schema.dates_of(raw, options), as_of, row_periods)
+    reference = schema.calendar.reference_days(
+        schema.calendar.dates_of(raw, options), as_of, row_periods
+    )
     warnings: list[Notice] = [*raw.notes, *dropped]
     warnings += [Notice(each.code, f"{raw.name}: {each}") for each in reference.warnings]
     roles = (schema.id, schema.group, schema.time)
@@ -80,7 +83,7 @@ def dataset_like(
         )
         warnings.append(Notice("keys_absent", text))
     keys = with_copies(identify(raw, id, group, X), raw, X, y)
-    times = periods(raw, time, options, schema.period)[1] if time else None
+    times = periods(raw, time, options, schema.period).values if time else None
     if difference := schema.label.difference(stated_label(raw, schema.period, times, options)):
         raise InputError(
             f"The outcome in {raw.name} {difference} as the model's is. Give a table with the"

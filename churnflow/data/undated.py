@@ -1,9 +1,11 @@
 """The features that a snapshot could not date, as its table lists them."""
 
-from churnflow.data.keys import UNDATED
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.options.base import split_commas
+
+UNDATED = "undated_columns"
+"""A snapshot's list of the features that it could not date. An item that ends in * is a prefix."""
 
 
 def undated_features(raw: RawTable) -> dict[str, list[str]]:

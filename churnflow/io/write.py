@@ -1,7 +1,7 @@
 """Writing a table as CSV, xlsx or Parquet: in chunks, all or nothing, text kept as text."""
 
 import gzip
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
 from itertools import chain
@@ -18,36 +18,44 @@ from churnflow.errors import InputError
 from churnflow.io.atomic import atomic, check_writable
 from churnflow.io.formulas import guarded
 
+SUFFIXES = (".csv", ".csv.gz", ".xlsx", ".parquet")
 CSV_ROWS = 50_000
 EXCEL_ROWS = 1_048_576
 EXCEL_COLUMNS = 16_384
 EXCEL_DIGITS = 15
 SIZING_ROWS, WIDEST_COLUMN = 1000, 70
-NUMBER_FORMATS = {"probability": "0.0%", "expected_profit": "#,##0.00"}
 
 
 def write_table(
     chunks: Iterable[pd.DataFrame],
     path: str | Path,
     last_check: Callable[[], object] = lambda: None,
+    number_formats: Mapping[str, str] | None = None,
 ) -> None:
     """Write chunks that have the same columns, in the format that the suffix names.
 
     `last_check` may raise, and runs just before an existing file is replaced.
+    `number_formats` says how a workbook shows some columns, such as {"share": "0.0%"}.
     """
     check_output(path)
     remaining = iter(chunks)
     first = next(remaining, pd.DataFrame())
     with atomic(path) as temporary:
-        WRITERS[_suffix(Path(path))](first, remaining, temporary)
+        match _suffix(temporary):
+            case ".xlsx":
+                _write_xlsx(first, remaining, temporary, number_formats or {})
+            case ".parquet":
+                _write_parquet(first, remaining, temporary)
+            case _:
+                _write_csv(first, remaining, temporary)
         last_check()
 
 
 def check_output(path: str | Path) -> None:
     """Refuse, before any work is done, a path that `write_table` could not write."""
     path = Path(path)
-    if _suffix(path) not in WRITERS:
-        raise InputError(f"Cannot write {path.name}: its name must end in {', '.join(WRITERS)}.")
+    if _suffix(path) not in SUFFIXES:
+        raise InputError(f"Cannot write {path.name}: its name must end in {', '.join(SUFFIXES)}.")
     check_writable(path)
 
 
@@ -106,7 +114,9 @@ def _write_parquet(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path
             writer.write_table(arrow(chunk).cast(schema))
 
 
-def _write_xlsx(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
+def _write_xlsx(
+    first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path, formats: Mapping[str, str]
+) -> None:
     settings = {
         "constant_memory": True,
         "tmpdir": path.parent,
@@ -120,7 +130,7 @@ def _write_xlsx(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -
         sheet.add_write_handler(str, type(sheet).write_string)
         sheet.freeze_panes(1, 1)
         for position, (name, cells) in enumerate(first.iloc[:SIZING_ROWS, :EXCEL_COLUMNS].items()):
-            shown = workbook.add_format({"num_format": NUMBER_FORMATS.get(name, "General")})
+            shown = workbook.add_format({"num_format": formats.get(name, "General")})
             sheet.set_column(position, position, _width(str(name), cells), shown)
         sheet.write_row(0, 0, list(map(str, first.columns)), workbook.add_format({"bold": True}))
         written = 1
@@ -151,11 +161,3 @@ def _width(name: str, cells: pd.Series) -> int:
     """In characters. The heading leaves room for the filter's button."""
     longest = 10 if cells.dtype.kind == "f" else max(map(len, map(str, cells)), default=0)
     return min(max(len(name) + 4, longest + 1), WIDEST_COLUMN)
-
-
-WRITERS: dict[str, Callable[[pd.DataFrame, Iterator[pd.DataFrame], Path], None]] = {
-    ".csv": _write_csv,
-    ".csv.gz": _write_csv,
-    ".xlsx": _write_xlsx,
-    ".parquet": _write_parquet,
-}

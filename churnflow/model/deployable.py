@@ -51,9 +51,8 @@ class Model:
         """
         raw, schema = RawTable.from_frame(frame), self.schema
         X = schema.features_of(raw)
-        if relative := schema.relative_dates:
-            dates = schema.dates_of(raw)
-            X = relative.apply(X, relative.on_day(dates, schema.period, _day(as_of)))
+        if schema.relative_dates:
+            X = schema.calendar.count_dates(X, schema.calendar.request_days(raw, _day(as_of)))
         table = self.task.tabulate(self.ensemble.scores(X), schema.classes)
         if schema.id and (id := raw.find(schema.id)):
             table.insert(0, schema.id, _returned_ids(raw.cells[id]), allow_duplicates=True)

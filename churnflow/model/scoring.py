@@ -44,7 +44,9 @@ def model_features(
 ) -> pd.DataFrame:
     """Return the rows as the learners take them: typed, and with dates counted in days."""
     features = schema.features_of(raw, options)
-    return schema.count_dates(features, days_of(raw)) if schema.relative_dates else features
+    return (
+        schema.calendar.count_dates(features, days_of(raw)) if schema.relative_dates else features
+    )
 
 
 def request_days(schema: Schema, raw: RawTable, as_of: date | str | None) -> Floats:
@@ -52,9 +54,8 @@ def request_days(schema: Schema, raw: RawTable, as_of: date | str | None) -> Flo
 
     A request may have a single row, so no day is inferred from its dates as it is from a file's.
     """
-    assert schema.relative_dates is not None
     try:
         day = AsOfOptions.model_validate({"as_of": as_of or None}).as_of or date.today()
     except ValueError:
         raise InputError(f"as_of cannot be {as_of!r}: write a day as 2024-01-31.") from None
-    return schema.relative_dates.on_day(schema.dates_of(raw), schema.period, day)
+    return schema.calendar.request_days(raw, day)

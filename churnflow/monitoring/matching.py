@@ -6,7 +6,6 @@ from datetime import date
 
 import numpy as np
 
-from churnflow.data.keys import stated_label
 from churnflow.errors import InputError
 from churnflow.lists.call_list import AS_WRITTEN, CallList
 from churnflow.lists.columns import PROBABILITY
@@ -15,6 +14,7 @@ from churnflow.lists.window import Window, day_number
 from churnflow.model.deployable import Model
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.label import LABEL_END, Label
+from churnflow.schema.periods import stated_label
 
 SAMPLE, FEWEST = 2000, 20
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -125,14 +125,19 @@ def numbers_of(raw: RawTable, name: str, options: FileOptions) -> Floats:
     return np.asarray(Column(name, NUMBER.kind).read(RawColumn(raw, name), options))
 
 
-def times_of(
-    raw: RawTable, name: str, options: FileOptions, known: Column | None = None
-) -> tuple[Column, Floats]:
+class Times(NamedTuple):
+    """A column of times: what it turned out to hold, and a day or a period's number a row."""
+
+    column: Column
+    values: Floats
+
+
+def times_of(raw: RawTable, name: str, options: FileOptions, known: Column | None = None) -> Times:
     """A column of dates, year-months or period numbers, and what it turned out to be."""
     cells = RawColumn(raw, name)
     compact = read_compact_dates(cells.texts)
     if (~np.isnan(compact) | cells.blank).all():
-        return Column(cells.name, DATE.kind), compact[cells.codes]
+        return Times(Column(cells.name, DATE.kind), compact[cells.codes])
     if known is None:
         dates = Parsed(cells, DATE)
         if dates.fits.any() or Parsed(cells, NUMBER).unparsed.any():
@@ -141,7 +146,7 @@ def times_of(
             known = Column(cells.name, DATE.kind, unit=SERIAL)
         else:
             known = Column(cells.name, NUMBER.kind)
-    return known, np.asarray(known.read(cells, options))
+    return Times(known, np.asarray(known.read(cells, options)))
 
 
 def ids_of(raw: RawTable, name: str) -> Array:

@@ -1,5 +1,6 @@
 """Dates as people write them, read day first and month first, as days since 1970."""
 
+from datetime import date
 from functools import cache
 
 import numpy as np
@@ -80,6 +81,26 @@ def spell_date(days: float) -> str:
     """
     moment = np.datetime64(round(days * SECONDS_A_DAY), "s")
     return str(moment).removesuffix("T00:00:00").replace("T", " ")
+
+
+def spell_days(before: float) -> str:
+    """Put a relative date in words.
+
+    >>> [spell_days(days) for days in (45.0, 1.2, -0.4, -30.0)]
+    ['45 days ago', '1 day ago', 'today', 'in 30 days']
+    """
+    days = round(before)
+    count = f"{abs(days):,} day{'' if abs(days) == 1 else 's'}"
+    return "today" if days == 0 else f"{count} ago" if days > 0 else f"in {count}"
+
+
+def day_number(day: date) -> float:
+    """Return a date as days since 1970.
+
+    >>> day_number(date(2024, 1, 31))
+    19753.0
+    """
+    return float((day - date(1970, 1, 1)).days)
 
 
 @cache

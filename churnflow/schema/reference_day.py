@@ -1,7 +1,12 @@
-"""The day from which a row's dates are counted, so that they mean the same every month."""
+"""Inferring the day on which a table was exported, where nothing states it.
+
+The latest date of recent activity is close to that day. But a file of lapsed customers has no
+recent activity, and its dates may look just like those of a whole base that was exported earlier.
+So each inferred day is checked against what the training table looked like.
+"""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from typing import Self
 
@@ -10,23 +15,18 @@ import pandas as pd
 
 from churnflow.arrays import Floats, State
 from churnflow.notices import Notice
-from churnflow.schema.columns import Column
-from churnflow.schema.dates import SECONDS_A_DAY, spell_date
-from churnflow.schema.training_day import WEEK, TrainingDay
-
-STAMP = re.compile(r"(?i)(as.?of|cutoff|(export|extract|snapshot)(ed|ion)?)(.?(date|day|on|at))?")
-"""The name of a column in which a table states its own day."""
+from churnflow.schema.dates import day_number, spell_date, spell_days
+from churnflow.schema.label import LONGEST_MONTH
 
 FAR_FROM_TODAY = re.compile(
     r"(?i:(?<![a-z])(end|due|next|dob|born)|expir|renew|until|birth)|[a-z](End|Due|Next)"
 )
 """In the name of a column whose latest date is unlikely to be near the reference day."""
 
-LATEST, AS_OF = "the latest date in", "--as-of"
-
-RECENT_DAYS = 30
-
+AS_OF = "--as-of"
+WEEK, RECENT_DAYS, LARGE_GAP_DAYS = 7, 30, 90
 FEWEST_DATES = 15
+QUARTERS = np.array([0.25, 0.5, 0.75])
 
 FRESH_DAYS = 3
 """An inferred day this near today is right, since the real one lies between the two."""
@@ -34,31 +34,71 @@ FRESH_DAYS = 3
 GENERATION_DAYS = 25 * 365
 """Dates that spread further than this are births, whatever their column is called."""
 
-LARGE_GAP_DAYS, LONGEST_MONTH = 90, 31
+MOST_MISFIT = 0.25
+"""By how much the share of the dates beyond a training quartile may have changed."""
+
+WHOLE_BASE = 0.8
+"""A file with this share of the training table's customers is taken to hold them all."""
+
+MOST_ROWS = 500_000
+"""A longer file is shrunk to about this many rows, with each day in its proportion."""
 
 
 @dataclass(frozen=True, eq=False)
 class ReferenceDays:
+    """The days from which a table's dates are counted, and how they were found."""
+
     days: Floats
     """One a row, in days since 1970."""
     source: str
+    """Where they come from, in words."""
     warnings: tuple[Notice, ...] = ()
-    """A day that was inferred is an assumption, and is told as one."""
     problem: str | None = None
     """Why no list should be made from these days, and what to do. It is among the warnings."""
-
-    @classmethod
-    def in_doubt(cls, days: Floats, source: str, problem: str) -> Self:
-        return cls(days, source, (Notice("doubtful_day", problem),), problem)
+    inferred: bool = False
+    """Whether they were read off a feature's latest date."""
 
     @property
     def latest(self) -> str:
         return spell_date(np.floor(self.days.max()))
 
+    def with_problem(self, problem: str) -> Self:
+        return replace(self, warnings=(Notice("doubtful_day", problem),), problem=problem)
+
+
+@dataclass(frozen=True)
+class TrainingDay:
+    """The training table's latest reference day, and how its dates lay before their days."""
+
+    day: float
+    stated: bool
+    """Whether an option or a column gave it."""
+    rows: int
+    """How many rows have that day."""
+    quartiles: tuple[float, ...]
+    """Of the days from the date that shows the day best to the reference day."""
+
+    def objection(self, day: float, dates: pd.Series) -> str | None:
+        """Say why a day that was inferred from one period's `dates` may be wrong, if it may."""
+        ago = (day - np.floor(dates.dropna().to_numpy()))[:, None]
+        # Many dates may equal a quartile, so the share below it is known only between two limits.
+        less, at_most = (ago < self.quartiles).mean(axis=0), (ago <= self.quartiles).mean(axis=0)
+        sampling_error = len(ago) ** -0.5
+        if np.maximum(less - QUARTERS, QUARTERS - at_most).max() > MOST_MISFIT + sampling_error:
+            return "the dates are spread otherwise than in training"
+        signs = {
+            "training was told its day": self.stated,
+            "it lies before training's": day < self.day - WEEK,
+            "the file has fewer customers": len(dates) < WHOLE_BASE * min(self.rows, MOST_ROWS),
+        }
+        # Each is ordinary alone.
+        found = [sign for sign, holds in signs.items() if holds]
+        return ", and ".join(found) if len(found) > 1 else None
+
 
 @dataclass(frozen=True)
 class RelativeDates:
-    """How a model counts its dates. Each `dates` below holds days since 1970, by column."""
+    """What a model stores to find a table's day. Each `dates` below is a `Calendar.dates_of`."""
 
     lags: dict[str, float]
     """For each date feature, the days from its latest value to the reference day in training.
@@ -66,6 +106,7 @@ class RelativeDates:
     A later file's day is inferred from the first of these features that it fills.
     """
     stamp: str | None = None
+    """The column in which the training table stated its own day."""
     offset: float | None = None
     """Set if training had only dates such as births to go by, so that its day was not a real one.
 
@@ -74,103 +115,90 @@ class RelativeDates:
     training: TrainingDay | None = None
     """None before format 4."""
 
-    def learn(
-        self, dates: pd.DataFrame, period: Column | None, as_of: date | None
-    ) -> tuple[Self, ReferenceDays]:
-        """Rank the features by how well they show the day, and measure their lags."""
-        ranked = sorted(self.lags, key=lambda name: _reference_rank(dates[name]))
-        reference = replace(self, lags=dict.fromkeys(ranked, 0.0)).reference(dates, period, as_of)
-        lags = {name: 0.0 - _latest(dates[name] - np.floor(reference.days)) for name in ranked}
-        inferred, best = reference.source.startswith(LATEST), dates[ranked[0]]
-        training = TrainingDay.of(pd.Series(reference.days, best.index), best, stated=not inferred)
-        learned = replace(self, lags=lags, training=training)
-        if reference.source == AS_OF:
-            return learned, ReferenceDays(reference.days, AS_OF)
-        if not inferred:
-            return learned, reference
-        if _is_no_real_day(best):
-            offset = float(reference.days.max()) - day_number(date.today())
-            learned = replace(learned, offset=offset)
-        return learned, _as_assumption(reference.days, reference.source, real=not learned.offset)
+    def ranked(self, dates: pd.DataFrame) -> Self:
+        """Put first the features that show the day best: those that are dense up to it."""
 
-    def reference(
-        self, dates: pd.DataFrame, period: Column | None, as_of: date | None
-    ) -> ReferenceDays:
-        """A row's period if that is a date, else `as_of`, else what the table shows."""
-        periods = dates[period.name].to_numpy() if period and period.name in dates else None
-        if period is None or periods is None:
-            return self.of_table(dates, None, as_of)
-        if period.kind != "date":
-            return self.of_table(dates, periods, as_of)
-        if not np.isnan(periods).any():
-            unused = as_of is not None and day_number(as_of) != np.floor(periods.max())
-            text = f"--as-of is not used: each row's dates are counted from its {period.name!r}."
-            warnings = (Notice("as_of_unused", text),) if unused else ()
-            return ReferenceDays(periods, f"the column {period.name!r}", warnings)
-        other = self.of_table(dates, None, as_of)
-        return replace(other, days=np.where(np.isnan(periods), other.days, periods))
+        def rank(name: str) -> tuple[bool, int]:
+            recent = dates[name] >= _latest(dates[name]) - RECENT_DAYS
+            return _are_births_or_ends(dates[name]), -int(recent.sum())
 
-    def on_day(self, dates: pd.DataFrame, period: Column | None, day: date) -> Floats:
-        """The reference days of a request, which may be too small to infer anything from."""
+        return replace(self, lags=dict.fromkeys(sorted(self.lags, key=rank), 0.0))
+
+    def measured(self, dates: pd.DataFrame, reference: ReferenceDays) -> Self:
+        """Record how the training table's ranked dates lie before its reference days."""
+        days, best = reference.days, dates[next(iter(self.lags))]
+        # Subtracting from 0.0 gives no negative zero, which would be stored as such.
+        lags = {name: 0.0 - _latest(dates[name] - np.floor(days)) for name in self.lags}
+        quartiles = np.floor(days - np.floor(best)).quantile(QUARTERS, interpolation="lower")
+        last = float(days.max())
+        rows = int((days == last).sum())
+        training = TrainingDay(last, not reference.inferred, rows, tuple(quartiles))
+        is_real = not (_are_births_or_ends(best) or _latest(best) > _today() + 1)
+        offset = last - _today() if reference.inferred and not is_real else None
+        return replace(self, lags=lags, offset=offset, training=training)
+
+    def told_in_training(self, reference: ReferenceDays) -> ReferenceDays:
+        """Return the training table's days with the warnings that apply to training.
+
+        There is no earlier table for them to disagree with, so they have no problem.
+        """
+        if reference.inferred:
+            return _as_assumption(reference, real=not self.offset)
+        return ReferenceDays(reference.days, AS_OF) if reference.source == AS_OF else reference
+
+    def in_training_terms(self, day: date) -> float:
+        """Return a real day as a reference day, which differs from it by the `offset`."""
         offset, ahead = self.offset or 0, (day - date.today()).days
-        on_tables_calendar = 0 < offset < 2 * ahead  # The table and `day` both lie in the future.
-        days = pd.Series(day_number(day) + (0 if on_tables_calendar else offset), dates.index)
-        if period and period.kind == "date" and period.name in dates:
-            days = dates[period.name].fillna(days)
-        return np.asarray(days)
-
-    def apply(self, X: pd.DataFrame, days: Floats) -> pd.DataFrame:
-        """`X` with each date as the days from it to its row's reference day, to the second."""
-        X = X.copy(deep=False)
-        for name in self.lags:
-            X[name] = ((days - X[name]) * SECONDS_A_DAY).round() / SECONDS_A_DAY
-        return X
+        # Where the training table lay in the future and `day` does too, they share a calendar.
+        return day_number(day) + (0 if 0 < offset < 2 * ahead else offset)
 
     def of_table(
         self, dates: pd.DataFrame, numbered_periods: Floats | None, as_of: date | None
     ) -> ReferenceDays:
-        """Numbered periods each get a day of their own, and `as_of` is then the last one's."""
+        """Return `as_of`, else the table's stamp, else the day that its dates suggest.
+
+        Numbered periods each get a day of their own, and `as_of` is then the last one's.
+        """
         name = next((name for name in self.lags if dates[name].count()), None)
-        stamped = self.stamp in dates and not dates[self.stamp].hasnans
-        days, source = self._shown(dates, None if stamped else name, numbered_periods)
-        inferred = None if stamped or name is None else dates[name][days == days.max()]
-        doubt = None if inferred is None else self._doubt(days.max(), inferred)
+        objection = None
+        if self.stamp in dates and not dates[self.stamp].hasnans:
+            shown = ReferenceDays(dates[self.stamp].to_numpy(), f"the column {self.stamp!r}")
+        elif name is None:
+            shown = ReferenceDays(np.full(len(dates), _today()), "the clock")
+        else:
+            shown = self._inferred(dates[name], numbered_periods)
+            objection = self._objection(shown.days, dates[name])
+        last = shown.days.max()
 
         # A model whose day was no real one goes on inferring it, as long as that is safe.
-        if as_of is not None and (self.offset is None or doubt):
+        if as_of is not None and (self.offset is None or objection):
             day = day_number(as_of) + (self.offset or 0)
-            given = day + (np.zeros(len(days)) if numbered_periods is None else days - days.max())
-            if inferred is not None and (problem := self._misfit(as_of, day - days.max(), source)):
-                return ReferenceDays.in_doubt(given, AS_OF, problem)
-            return ReferenceDays(given, AS_OF)
-        if doubt:
-            return ReferenceDays.in_doubt(
-                days,
-                source,
-                f"The table's day is not known. It would be {spell_date(days.max())}, going by"
-                f" {source}, but {doubt}. Give the day of the export in --as-of.",
+            steps = np.zeros(len(dates)) if numbered_periods is None else shown.days - last
+            given = ReferenceDays(day + steps, AS_OF)
+            misfit = self._misfit(as_of, day - last, shown.source) if shown.inferred else None
+            return given.with_problem(misfit) if misfit else given
+        if objection:
+            return shown.with_problem(
+                f"The table's day is not known. It would be {spell_date(last)}, going by"
+                f" {shown.source}, but {objection}. Give the day of the export in --as-of."
             )
-        if inferred is None or _is_fresh(days.max()):
-            return ReferenceDays(days, source)
-        return _as_assumption(days, source, real=self.offset is None)
+        if shown.inferred and not _is_fresh(last):
+            return _as_assumption(shown, real=self.offset is None)
+        return shown
 
-    def _shown(
-        self, dates: pd.DataFrame, name: str | None, periods: Floats | None
-    ) -> tuple[Floats, str]:
-        """The days and their source: the feature `name`, else the stamp, else the clock."""
-        if name is None:
-            if self.stamp in dates and not dates[self.stamp].hasnans:
-                return dates[self.stamp].to_numpy(), f"the column {self.stamp!r}"
-            return np.full(len(dates), day_number(date.today())), "the clock"
-        latest = pd.Series(_latest(dates[name]), dates.index)
+    def _inferred(self, dates: pd.Series, periods: Floats | None) -> ReferenceDays:
+        latest = pd.Series(_latest(dates), dates.index)
         if periods is not None:
-            latest = dates[name].groupby(periods).transform(_latest).fillna(latest)
-        source = f"{LATEST} {name!r}"
-        if lag := self.lags[name]:
+            latest = dates.groupby(periods).transform(_latest).fillna(latest)
+        lag, source = self.lags[dates.name], f"the latest date in {dates.name!r}"
+        if lag:
             source += f", which in training was {spell_days(lag)}"
-        return latest.to_numpy() + lag, source
+        return ReferenceDays(latest.to_numpy() + lag, source, inferred=True)
 
-    def _doubt(self, day: float, dates: pd.Series) -> str | None:
+    def _objection(self, days: Floats, dates: pd.Series) -> str | None:
+        """Say why the latest of some inferred days cannot be trusted, if it cannot."""
+        day = days.max()
+        dates = dates[days == day]
         if _is_fresh(day) and self.offset is None and not _are_births_or_ends(dates):
             return None
         if dates.count() < FEWEST_DATES:
@@ -179,10 +207,13 @@ class RelativeDates:
             return None
         if dates.name != next(iter(self.lags)):
             return "the column that showed the day in training is blank"
-        return self.training.doubt(day, dates)
+        return self.training.objection(day, dates)
 
     def _misfit(self, as_of: date, gap: float, source: str) -> str | None:
-        """A sign that training did not count from the real day. --as-of is `gap` days later."""
+        """Look for signs that training did not count from the real day, as --as-of now does.
+
+        `as_of` lies `gap` days after the day that would have been inferred.
+        """
         name, lag = next(iter(self.lags.items()))
         stated = self.training is not None and self.training.stated
         if not (lag or stated or self.offset) and gap < -LARGE_GAP_DAYS:
@@ -201,66 +232,53 @@ class RelativeDates:
         return None
 
     def to_state(self) -> State:
+        """Return plain JSON values. Stored models depend on this layout."""
+        training = None
+        if self.training:
+            training = asdict(self.training) | {"quartiles": list(self.training.quartiles)}
         return {
             "lags": list(self.lags.items()),
             "stamp": self.stamp,
             "offset": self.offset,
-            "training": self.training.to_state() if self.training else None,
+            "training": training,
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        training = TrainingDay.from_state(state["training"]) if state.get("training") else None
+        training = state.get("training")
+        if training:
+            training = TrainingDay(**training | {"quartiles": tuple(training["quartiles"])})
         return cls(dict(state["lags"]), state["stamp"], state["offset"], training)
 
 
-def _as_assumption(days: Floats, source: str, *, real: bool) -> ReferenceDays:
+def _as_assumption(reference: ReferenceDays, *, real: bool) -> ReferenceDays:
+    days, source = reference.days, reference.source
     advice = "If the table shows another day's state, give that day in --as-of."
     if not real:
         advice = "That is unlikely to be the real day, so train with --as-of."
     text = f"Dates are counted from {spell_date(days.max())}, inferred from {source}. {advice}"
-    return ReferenceDays(days, source, (Notice("inferred_day", text),))
+    return ReferenceDays(days, source, (Notice("inferred_day", text),), inferred=True)
+
+
+def _today() -> float:
+    return day_number(date.today())
 
 
 def _is_fresh(day: float) -> bool:
-    return 0 <= day_number(date.today()) - day <= FRESH_DAYS
-
-
-def day_number(day: date) -> float:
-    return float(day.toordinal() - date(1970, 1, 1).toordinal())
-
-
-def spell_days(before: float) -> str:
-    """A relative date in words.
-
-    >>> [spell_days(days) for days in (45.0, 1.2, -0.4, -30.0)]
-    ['45 days ago', '1 day ago', 'today', 'in 30 days']
-    """
-    days = round(before)
-    count = f"{abs(days):,} day{'' if abs(days) == 1 else 's'}"
-    return "today" if days == 0 else f"{count} ago" if days > 0 else f"in {count}"
+    return 0 <= _today() - day <= FRESH_DAYS
 
 
 def _latest(dates: pd.Series) -> float:
-    """The latest day, not counting a few that lie far beyond the others. NaN if there is none."""
+    """Return the latest day, or NaN if there is none. A few mistyped years do not count."""
     days = np.sort(np.floor(dates.dropna().to_numpy()))
     few = max(5, len(days) // 100)
     if len(days) < 2 * few:
         return float(days[-1]) if len(days) else np.nan
+    # The last few dates should span about as many days as the few before them.
     fence = days[-few] + 3 * (days[-few] - days[-2 * few] + 1)
     return float(days[days <= fence][-1])
-
-
-def _reference_rank(dates: pd.Series) -> tuple[bool, int]:
-    """Dates of recent activity are dense up to the reference day, and so show it best."""
-    recent = dates >= _latest(dates) - RECENT_DAYS
-    return _are_births_or_ends(dates), -int(recent.sum())
 
 
 def _are_births_or_ends(dates: pd.Series) -> bool:
     spread = dates.quantile(0.9) - dates.quantile(0.1)
     return bool(FAR_FROM_TODAY.search(str(dates.name)) or spread > GENERATION_DAYS)
-
-
-def _is_no_real_day(dates: pd.Series) -> bool:
-    return _are_births_or_ends(dates) or _latest(dates) > day_number(date.today()) + 1

@@ -2,22 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats, Ints, Mask, State
+from churnflow.arrays import Ints, Mask, State
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
-from churnflow.schema.columns import Column, times_of
+from churnflow.schema.calendar import Calendar
+from churnflow.schema.columns import Column
+from churnflow.schema.dates import spell_days
 from churnflow.schema.holdings import is_owned
 from churnflow.schema.label import Label
 from churnflow.schema.labels import class_codes
-from churnflow.schema.reference_day import ReferenceDays, RelativeDates, spell_days
+from churnflow.schema.reference_day import RelativeDates
 from churnflow.schema.treatment import Treatment
 
 NO_OPTIONS = FileOptions()
@@ -72,44 +73,16 @@ class Schema:
         """The features: floats for numbers and dates (days since 1970), and categories of text.
 
         A category has the training levels first, and then any that training did not see.
-        `count_dates` then makes them what a model takes.
+        `calendar.count_dates` then makes them what a model takes.
         """
         raw.require(self.features)
         values = {column.name: column.read_from(raw, options) for column in self.columns}
         return pd.DataFrame(values, pd.RangeIndex(len(raw)), copy=False)
 
-    @property
-    def day_columns(self) -> list[str]:
-        """The columns that may state a row's reference day, though a table need not have them."""
-        stamp = self.relative_dates.stamp if self.relative_dates else None
-        return [name for name in (self.time, stamp) if name]
-
-    def dates_of(self, raw: RawTable, options: FileOptions = NO_OPTIONS) -> pd.DataFrame:
-        """All that `reference_days` needs of a table."""
-        if self.relative_dates is None:
-            return pd.DataFrame(index=pd.RangeIndex(len(raw)))
-        known = self._by_name
-        dates = {n: known[n].read(RawColumn(raw, n), options) for n in self.relative_dates.lags}
-        return pd.DataFrame(dates | dict(self.stated_days(raw, options)))
-
-    def stated_days(self, raw: RawTable, options: FileOptions) -> pd.DataFrame:
-        """Those of `day_columns` that the table has."""
-        names = filter(raw.find, self.day_columns)
-        return pd.DataFrame({n: times_of(raw, n, options, self._by_name.get(n))[1] for n in names})
-
-    def reference_days(
-        self, dates: pd.DataFrame, as_of: date | None, periods: Floats | None = None
-    ) -> ReferenceDays:
-        """`periods` gives each part of a panel its own day, for a model that knows no periods."""
-        if self.relative_dates is None:
-            return ReferenceDays(np.zeros(len(dates)), "nothing, as dates are absolute")
-        if periods is not None and self.period is None:
-            return self.relative_dates.of_table(dates, periods, as_of)
-        return self.relative_dates.reference(dates, self.period, as_of)
-
-    def count_dates(self, X: pd.DataFrame, reference_days: Floats) -> pd.DataFrame:
-        """The features with each date as the days from it to its row's reference day."""
-        return self.relative_dates.apply(X, reference_days) if self.relative_dates else X
+    @cached_property
+    def calendar(self) -> Calendar:
+        """Finds a table's reference days, and counts its dates from them."""
+        return Calendar(self._by_name, self.period, self.relative_dates)
 
     def labels_of(self, raw: RawTable, target: str | None = None) -> Ints:
         """Each row's position in `classes`, or -1 if it has no label."""

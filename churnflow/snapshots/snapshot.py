@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from churnflow.data.keys import UNDATED
+from churnflow.data.undated import UNDATED
 from churnflow.errors import InputError
 from churnflow.io.limits import check_size
 from churnflow.notices import Notice

@@ -8,7 +8,7 @@ from churnflow.data.later_tables import dataset_like
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
-from churnflow.schema.file_days import FileDays
+from churnflow.schema.calendar import FileDays
 from churnflow.schema.schema import Schema
 from tests.tables import dataset, logins
 
@@ -58,8 +58,8 @@ def test_a_model_whose_day_was_no_real_one_is_not_thrown_by_a_real_one(name, fir
     assert "unlikely to be the real day" in trained.audit.warnings[-1]
     pd.testing.assert_frame_equal(later(trained, only_ends, today.date()).X, trained.X)
     relative = trained.schema.relative_dates
-    served = relative.on_day(pd.DataFrame(index=[0]), None, today.date())
-    assert served[0] == (only_ends[name].max() - pd.Timestamp(0)).days
+    served = relative.in_training_terms(today.date())
+    assert served == (only_ends[name].max() - pd.Timestamp(0)).days
 
 
 @pytest.mark.parametrize(("asked", "counted_from"), [(0, 600), (5, 605), (600, 600), (630, 630)])
@@ -67,8 +67,8 @@ def test_a_table_dated_in_the_future_is_served_on_either_calendar(asked, counted
     today = pd.Timestamp.today().normalize()
     relative = dataset(logins(today + pd.Timedelta(days=600))).schema.relative_dates
     day = (today + pd.Timedelta(days=asked)).date()
-    served = relative.on_day(pd.DataFrame(index=[0]), None, day)
-    assert served[0] == (today - pd.Timestamp(0)).days + counted_from
+    served = relative.in_training_terms(day)
+    assert served == (today - pd.Timestamp(0)).days + counted_from
 
 
 def test_a_stated_day_far_from_the_one_that_training_would_have_inferred_is_pointed_out():
@@ -87,7 +87,8 @@ def test_numbered_periods_each_have_a_day_of_their_own(as_of):
 
 def day_of_list(trained, frame, as_of=None):
     schema = Schema.from_state(trained.schema.to_state())
-    return FileDays(schema, [schema.dates_of(RawTable.from_frame(frame))], as_of).reference.latest
+    dates = schema.calendar.dates_of(RawTable.from_frame(frame), FileOptions())
+    return FileDays(schema.calendar, [dates], as_of).reference.latest
 
 
 @pytest.mark.parametrize("told", [None, "2025-03-31"])

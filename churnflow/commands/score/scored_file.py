@@ -34,8 +34,8 @@ from churnflow.monitoring.drift import DriftDetector
 from churnflow.notices import Notice
 from churnflow.options.score import ScoreOptions
 from churnflow.progress import Progress
+from churnflow.schema.calendar import FileDays
 from churnflow.schema.columns import keys_of, times_of
-from churnflow.schema.file_days import FileDays
 from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END, Label
 from churnflow.schema.labels import class_codes
 from churnflow.schema.rounding import id_column
@@ -83,7 +83,11 @@ class ScoredFile:
         if schema.relative_dates is None:
             return None
         chunks = self._chunks("Reading the dates of")
-        return FileDays(schema, (schema.dates_of(raw, options) for _, raw in chunks), options.as_of)
+        return FileDays(
+            schema.calendar,
+            (schema.calendar.dates_of(raw, options) for _, raw in chunks),
+            options.as_of,
+        )
 
     @cached_property
     def window(self) -> Window:
@@ -187,7 +191,13 @@ class ScoredFile:
         wanted = [*schema.features, *policy.value_columns, *filter(None, [options.id])]
         progress, first, done = self.progress if stage else Progress(), 0, 0.0
         progress.begin(f"{stage} {options.data.name}", 1)
-        optional = [*schema.day_columns, CUTOFF, LABEL_END, LABEL_DEFINITION, schema.target]
+        optional = [
+            *schema.calendar.day_columns,
+            CUTOFF,
+            LABEL_END,
+            LABEL_DEFINITION,
+            schema.target,
+        ]
         for raw in read_chunks(options.data, options, [*wanted, *options.carry], optional):
             self.notes += [note for note in raw.notes if note not in self.notes]
             yield first, raw
@@ -198,7 +208,7 @@ class ScoredFile:
         schema = self.model.schema
         X = schema.features_of(raw, self.options)
         X.index += first
-        return schema.count_dates(X, days.of(raw, self.options)) if days else X
+        return schema.calendar.count_dates(X, days.of(raw, self.options)) if days else X
 
     def _scored(
         self, predict: Callable[[pd.DataFrame], Floats], days: FileDays | None, chunk: Chunk
