@@ -186,7 +186,7 @@ def _check(
 
 
 def _campaign(check: PerformanceCheck, outcomes: UntreatedOutcomes, has_faults: bool) -> str | None:
-    """Treatment that work lower the churn of the called, and leave the others alone. That may look
+    """Offers that work lower the churn of the called, and leave the others alone. That may look
     like a fault of the model's, or hide a rise of the churn rate."""
     called = outcomes.maybe_offered
     if not called.any():

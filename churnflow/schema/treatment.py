@@ -31,7 +31,7 @@ OUTSIDE, HELD_OUT, TREATED = -1, 0, 1
 
 
 @dataclass(frozen=True)
-class Offers:
+class Treatment:
     column: str
     randomised: bool
     """Whether the offer's effect is learned. If not, the rows that got it are only left out."""
