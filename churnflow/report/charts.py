@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
@@ -75,6 +76,10 @@ def _lines(axes: Axes, chart: LineChart) -> None:
     elif chart.x_scale == "log":
         axes.set_xscale("log", base=2)
         axes.xaxis.set(major_formatter=_tick, minor_formatter=NullFormatter())
+    elif chart.x_scale == "date":
+        locator = AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+        formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+        axes.xaxis.set(major_locator=locator, major_formatter=formatter)
 
 
 def _bars(axes: Axes, chart: BarChart) -> None:

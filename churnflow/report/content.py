@@ -10,7 +10,7 @@ from churnflow.arrays import Array
 from churnflow.notices import Notice
 
 Mark = Literal["best", "good"]
-Scale = Literal["plain", "percent", "log"]
+Scale = Literal["plain", "percent", "log", "date"]
 
 
 @dataclass(frozen=True, eq=False)
