@@ -1,4 +1,19 @@
-"""How hot loops are compiled: cached on disk, and without the GIL so that threads run them."""
+"""How hot loops are compiled: cached on disk, and without the GIL so that threads run them.
+
+Python calls a kernel, and a kernel calls its steps. Choose the decorator by who calls the function
+and by whether it creates arrays:
+
+                     creates arrays    creates none
+    from Python      kernel            lean_kernel
+    from a kernel    step, inlined     lean_step, or lean_loop for a hot loop
+
+Kernels have four habits that would be odd in other Python:
+
+- `items[np.uint64(place)]`: numba tests a signed index for being negative, at each use.
+- `size += is_wanted` in place of an `if`: a branch on the data is mispredicted half of the time.
+- `int(np.int64(code))`: numba needs the inner call to widen the type, and mypy the outer one.
+- Loops in place of slice assignments, which take numba far longer to compile.
+"""
 
 import ast
 import inspect
@@ -65,18 +80,20 @@ def lean_loop(function: Function) -> Function:
 
 
 def awaits_compiling(module: ModuleType) -> bool:
-    """Whether one of its own kernels is missing from the cache, where there is a cache."""
+    """Whether one of the module's own kernels is missing from the cache, where there is one."""
     own = (each for each in vars(module).values() if inspect.getmodule(each) is module)
     caches = (getattr(each, "_cache", None) for each in own)
     return any(each.is_empty() for each in caches if isinstance(each, _Cache))
 
 
 class _Cache(FunctionCache):
+    """numba's cache of one function, which survives the renaming of an argument's type."""
+
     def is_empty(self) -> bool:
-        """numba unpickles an index before it sees that it is stale, and its types may be gone."""
         try:
             return not self._cache_file._load_index()
         except (AttributeError, ImportError):
+            # numba unpickles an index before it sees that it is stale, and its types may be gone.
             self.flush()
             return True
 
@@ -85,20 +102,18 @@ class _Cache(FunctionCache):
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    """As `njit(cache=True)`, which would notice changes in the function's own file only."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    """Compile as `njit(cache=True)` does, but also notice changes in the files imported."""
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    compiled = jit(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         compiled._cache = _Cache(function)
-        index = compiled._cache._cache_file
-        index._source_stamp = index._source_stamp, _source_digest(function.__module__)
+        compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
     return cast(Function, compiled)
 
 
 @cache
 def _source_digest(name: str) -> bytes:
-    """Of all that a module's machine code is made from.
+    """A digest of all that a module's machine code is made from.
 
     That is its source and the digests of the kernel modules that it imports from. Of our other
     modules only the imported constants and tuple layouts count, so editing them compiles nothing.
@@ -117,6 +132,7 @@ def _source_digest(name: str) -> bytes:
 
 
 def _import_digest(origin: str, name: str) -> bytes:
+    """The part that `from origin import name` has in the importing module's machine code."""
     value = getattr(sys.modules[origin], name)
     if inspect.ismodule(value):
         return _source_digest(value.__name__)

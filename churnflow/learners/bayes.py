@@ -22,13 +22,15 @@ MAX_LEVELS = np.iinfo(np.uint16).max
 class NaiveBayes(TableClassifier):
     """Naive Bayes with Laplace estimates, on categories and on numbers in MDL intervals.
 
-    A missing cell is skipped, in training and in prediction, and so is a level never seen.
+    It has no parameters. A missing cell is skipped, in training and in prediction, and so is a
+    level never seen.
 
     >>> NaiveBayes().fit([[1], [9]] * 4, ["left", "stayed"] * 4).predict_proba([[2]]).round(2)
     array([[0.83, 0.17]])
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Find each number's intervals, and count the classes in every interval and level."""
         table, labels = self._learn(X, y)
         self._encoding = IntervalEncoding.learn(table, self.levels_, labels)
         design = self._encoding.design(table)
@@ -50,6 +52,7 @@ class IntervalEncoding:
 
     @classmethod
     def learn(cls, table: Floats, levels: list[list[str] | None], labels: Ints) -> Self:
+        # An exact midpoint would give a customer's value away once the model is stored.
         midpoints = learn_cuts(table, levels, labels)
         encoding = cls(list(map(blurred_cuts, midpoints, table.T)), levels)
         for feature, size in encoding.sizes().items():
@@ -98,8 +101,10 @@ def fit_bayes(design: Design, labels: Ints, weights: Ints, n_classes: int) -> Fl
     totals = np.bincount(labels, weights, n_classes)
     present = totals > 0
     skipped, n_codes = design.first_terms[:-1], np.diff(design.first_terms)
+    # Laplace's estimate is (rows of the level + 1) / (rows with any level + number of levels).
     known = totals - counts[skipped] + (n_codes - 1)[:, None]
     frequencies = np.vstack([totals, (counts[1:] + 1) / np.repeat(known, n_codes, axis=0)])
+    # A skipped cell adds log 1 = 0 to every class's score.
     frequencies[skipped] = 1
     logs = np.log(frequencies[:, present])
     return with_absent_classes(logs[:, 1:] - logs[:, :1], present)
@@ -107,7 +112,10 @@ def fit_bayes(design: Design, labels: Ints, weights: Ints, n_classes: int) -> Fl
 
 @kernel
 def _count(design: Design, labels: Ints, weights: Ints, counts: Ints) -> None:
-    """Row by row, so that successive additions go to different columns' cells and never wait."""
+    """Add each row's weight to `counts`, which is (terms, classes), at each of its levels.
+
+    It goes row by row, so that successive additions go to different cells and never wait.
+    """
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
     for tile in range(len(labels)):
         for slot in slots:

@@ -19,6 +19,7 @@ from churnflow.learners.checks import check_stored, is_within
 from churnflow.learners.intervals import MOST_CUTS, interval_codes
 
 BLOCK = 1024
+"""So many rows go through a tree together."""
 
 IS_CATEGORY, MISSING_LEFT, KNOWS_MISSING = 1, 2, 8
 """The bits of LightGBM's `decision_type`."""
@@ -47,7 +48,10 @@ class Steps(NamedTuple):
 
 
 class BoostedTrees:
-    """Margins are log-odds, or a regression's values. With several outputs the trees take turns."""
+    """A LightGBM model, from the `text` that it writes.
+
+    Its margins are log-odds, or a regression's values. With several outputs the trees take turns.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -57,7 +61,7 @@ class BoostedTrees:
 
     @classmethod
     def learned_from(cls, text: str, table: Floats) -> Self:
-        """The trees part the rows of `table` as LightGBM's do, and keep no row's exact value."""
+        """Trees that part the rows of `table` as LightGBM's do, and keep no row's exact value."""
         feature, kind = _field(text, "split_feature", int), _field(text, "decision_type", int)
         threshold = _field(text, "threshold", float)
         movable = np.flatnonzero((kind & IS_CATEGORY == 0) & (np.abs(threshold) > NEAR_ZERO))
@@ -75,15 +79,16 @@ class BoostedTrees:
         return len(self.steps.leaf_starts)
 
     def margins(self, table: Floats) -> Floats:
-        """(outputs, rows)."""
+        """The sums of the trees' leaf values, as (outputs, rows)."""
         return self._sum(np.arange(len(self)), self._codes(table))
 
     def margins_without(self, table: Floats, typical: Floats) -> Floats:
-        """(outputs, features, rows): the mean margins when a feature takes its typical values."""
+        """The mean margins when a feature takes its typical values: (outputs, features, rows)."""
         codes = self._codes(table)
         margins = self._sum(np.arange(len(self)), codes)[:, None].repeat(self.features, axis=1)
         for feature, swaps in enumerate(self._codes(typical)):
-            if len(trees := self._trees_of[feature]):
+            trees = self._trees_of[feature]  # No other tree's values change.
+            if len(trees):
                 margins[:, feature] -= self._sum(trees, codes)
                 own = codes[feature].copy()
                 for code, count in zip(*np.unique(swaps, return_counts=True), strict=True):
@@ -108,6 +113,7 @@ class BoostedTrees:
         return [np.unique(each) for each in _by_feature(trees, self.steps.feature, self.features)]
 
     def _read(self) -> tuple[list[Floats], Steps]:
+        """Each feature's cuts and all trees' steps, checked so that no row can leave its tree."""
         text, names = self.text, ("split_feature", "decision_type", "left_child", "right_child")
         leaves, values = _field(text, "num_leaves", int), _field(text, "leaf_value", float)
         feature, kind, left, right = (_field(text, name, int) for name in names)
@@ -118,10 +124,12 @@ class BoostedTrees:
         check_stored(self.outputs > 0 and is_within(leaves, 1, 2**15), "its trees have no shape")
         check_stored(is_within(feature, 0, self.features), "a node splits an unknown feature")
         node = np.arange(len(tree)) - np.searchsorted(tree, tree)
+        # LightGBM writes leaf i as ~i. A child that comes after its parent cannot make a loop.
         for child in left, right:
             fits = np.where(child < 0, ~child, child + 1) < leaves[tree]
             check_stored(np.all(fits & ((child < 0) | (child > node))), "a child is out of place")
 
+        # Repeat a category's split for each level that goes left: `split` is then each step's node.
         is_category = kind & IS_CATEGORY > 0
         levels, counts = self._left_levels(int(is_category.sum()))
         repeats = np.ones(len(tree), int)
@@ -132,7 +140,9 @@ class BoostedTrees:
         cuts, high = _ranked(upper, feature[split], is_level, self.features)
         # A feature that had no missing value in training takes one for a zero.
         missing_left = np.where(kind & KNOWS_MISSING, kind & MISSING_LEFT, threshold >= 0)
+        # Missing values have code 0, so a number's range starts at 1 to send them right.
         low = np.where(is_level, high, missing_left[split] == 0)
+        # Until a split's last step, rows that do not match stay at the node to meet the next level.
         outside = np.where(np.diff(split, append=-1) == 0, node[split], right[split])
         return cuts, Steps(
             feature[split],
@@ -147,7 +157,8 @@ class BoostedTrees:
         )
 
     def _left_levels(self, splits: int) -> tuple[Ints, Ints]:
-        """Those of all splits of categories, end to end, and how many each has."""
+        """The levels that go left in all splits of categories, end to end, and each one's count."""
+        # A split's levels are the set bits of some 32-bit words, whose bounds restart in each tree.
         bounds = np.diff(_field(self.text, "cat_boundaries", int))
         words, sizes = _field(self.text, "cat_threshold", np.uint32), bounds[bounds > 0]
         check_stored(len(sizes) == splits and sizes.sum() == len(words), "it has lost levels")
@@ -168,7 +179,7 @@ def without_ranges(text: str) -> str:
 
 
 def _field(text: str, name: str, kind: type) -> Array:
-    """Its values in all trees, end to end."""
+    """The values of one field of LightGBM's text in all trees, end to end."""
     return np.array(" ".join(re.findall(f"\n{name}=(.*)", text)).split(), kind)
 
 
@@ -183,15 +194,18 @@ def _ranked(upper: Floats, feature: Ints, is_level: Array, count: int) -> tuple[
 
 
 def _by_feature(items: Ints, feature: Ints, count: int) -> list[Ints]:
+    """One array of `items` for each of `count` features."""
     return np.split(items[np.argsort(feature)], np.bincount(feature, minlength=count).cumsum()[:-1])
 
 
 @lean_kernel
 def _add_trees(steps: Steps, trees: Ints, codes: Ints, places: Ints, sums: Floats) -> None:
+    """Add the leaf values of these `trees` to `sums`. `places` has each row's present node."""
     for first in range(0, codes.shape[1], BLOCK):
         rows = min(BLOCK, codes.shape[1] - first)
         for tree in trees:
             start, stop = steps.tree_starts[tree], steps.tree_starts[tree + 1]
+            # A tree without steps is its only leaf.
             root = 0 if start < stop else -1
             for row in range(rows):
                 places[row] = root

@@ -6,8 +6,10 @@ from churnflow.arrays import Floats, Ints
 from churnflow.kernels import lean_kernel, lean_loop
 
 MOST_CUTS = 2**16 - 2
+"""With one more interval than cuts, and 0 for missing, the codes then fit in a uint16."""
 
 BLOCK = 1024
+"""So many rows stay in the nearest cache while they meet every cut."""
 
 
 def interval_codes(column: Floats, cuts: Floats) -> Ints:
@@ -23,7 +25,7 @@ def interval_codes(column: Floats, cuts: Floats) -> Ints:
 
 @lean_kernel
 def _count_cuts(column: Floats, cuts: Floats, codes: Ints) -> None:
-    """Comparing with every cut takes vector instructions, which beats a search among a few."""
+    """Count the cuts below each value. In vectors, that beats a search among a few cuts."""
     for first in range(0, len(column), BLOCK):
         values, counts = column[first : first + BLOCK], codes[first:]
         for row in range(len(values)):
@@ -35,14 +37,16 @@ def _count_cuts(column: Floats, cuts: Floats, codes: Ints) -> None:
 
 @lean_loop
 def search_edges(values: Floats, edges: Floats, codes: Ints) -> None:
-    """The same for many cuts: 255 `edges`, of which the unused are infinite. Missing values get 1.
+    """Write each value's interval among 255 `edges`, of which the unused ones are infinite.
 
-    All rows take each step of a binary search together, so that none waits for its last.
+    Intervals count from 1, and missing values get 1. All rows take each step of a binary search
+    together, so that none waits for its own last step.
     """
     for row in range(len(values)):
         codes[row] = 1
     for halving in range(8):
         step = 128 >> halving
+        # With few edges, the longest steps would take no row anywhere.
         if edges[step - 1] < np.inf:
             for row in range(len(values)):
                 codes[row] += step * (edges[np.uint64(codes[row] + step - 2)] < values[row])

@@ -21,6 +21,8 @@ TIE = 64
 class MDLPDiscretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     """Cuts numeric columns where that predicts `y`, by Fayyad and Irani's MDL criterion.
 
+    It has no parameters: the criterion decides how many cuts a column gets.
+
     >>> MDLPDiscretizer().fit([[1], [2], [8], [9]], [0, 0, 1, 1]).cut_points_
     [array([5.])]
 
@@ -31,6 +33,7 @@ class MDLPDiscretizer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Find the cut points of every numeric column."""
         table, labels = self._learn(X, y)
         self.cut_points_ = learn_cuts(table, self.levels_, labels)
         return self
@@ -57,20 +60,24 @@ def cell_codes(column: Floats, cuts: Floats, levels: list[str] | None) -> Ints:
     """Each cell's interval or level, from 1, or 0 if it is missing or its level is UNSEEN."""
     if levels is None:
         return interval_codes(column, cuts)
+    # `fmax` ignores a NaN, and UNSEEN is -1, so both become 0.
     return np.fmax(column + 1, 0).astype(np.uint32)
 
 
 def _column_cuts(column: Floats, labels: Ints, n_classes: int, n_log_n: Ints) -> Floats:
-    """Each label is packed into its value's last bits, as a sort is far quicker than an argsort.
+    """The cut points of one column.
 
-    So values that differ only there, in their fifteenth digit, count as equal.
+    Each label is packed into its value's last bits, as a sort is far quicker than an argsort. So
+    values that differ only there, in their fifteenth digit, count as equal.
     """
     last_bits = (1 << (n_classes - 1).bit_length()) - 1
     keys = (column.view(np.int64) & ~last_bits | labels).view(np.float64)
     keys.sort()
+    # Missing values sort last, and are cut off.
     patterns = keys[: np.searchsorted(keys, np.nan)].view(np.int64)
     values = (patterns & ~last_bits).view(np.float64)
     starts = _split(values, patterns & last_bits, n_classes, n_log_n)
+    # Halving first cannot overflow.
     return values.take(starts - 1) / 2 + values.take(starts) / 2
 
 
@@ -104,13 +111,18 @@ def _best_cut(values: Floats, labels: Ints, whole: Ints, n_log_n: Ints, left: In
             information = n_log_n[size] + n_log_n[len(values) - size] - by_class
             if information < least - TIE:
                 best, least = size, information
+    # The scan moved all rows but the last to the left. Move back those above the best cut.
     for row in range(best, len(values) - 1):
         left[np.uint64(labels[row])] -= 1
     return best
 
 
 def _passes_mdl_test(whole: Ints, left: Ints, n_log_n: Ints) -> bool:
-    """Whether a cut saves more bits on the labels than it takes to describe."""
+    """Whether a cut saves more bits on the labels than it takes to describe.
+
+    For N rows of k classes with entropy E, and sides with k1, E1 and k2, E2, Fayyad and Irani
+    (1993) put that cost at log2(N - 1) + log2(3**k - 2) - (k E - k1 E1 - k2 E2).
+    """
     counts, signs = np.array([whole, left, whole - left]), np.array([1, -1, -1])
     rows, classes = counts.sum(axis=1), (counts > 0).sum(axis=1)
     bits = (n_log_n[rows] - n_log_n[counts].sum(axis=1)) / BIT

@@ -7,9 +7,9 @@ With p variables, up to p undecided units are held in p slots, and their values 
 `inverse[variable, slot]` is that basis's inverse, so one product writes a newcomer as a mix of the
 held units. Raising the newcomer while lowering that mix is the direction. A newcomer that outlasts
 a held unit takes its slot by one pivot, as in the simplex method: O(p^2) a unit, with nothing ever
-factorised. A vacant slot keeps its last vector as a placeholder. A newcomer that needs some of a
-placeholder cannot be offset, and just takes the slot. Constant and collinear variables only leave
-slots that no one ever needs.
+factorised. A vacant slot keeps its last vector, so that the basis stays whole. A newcomer whose mix
+needs that vector cannot be offset, and just takes the slot. Constant and collinear variables only
+leave slots that no one ever needs.
 """
 
 import numpy as np
@@ -21,7 +21,7 @@ VACANT = -1
 DECIDED = 1e-11
 """A probability this near to 0 or 1 has arrived."""
 SMALLEST_PIVOT = 1e-6
-"""Less of a placeholder is ignored, at no visible cost in balance: it may be rounding error."""
+"""Less of a vacant slot is ignored, at no visible cost in balance: it may be rounding error."""
 
 
 @kernel
@@ -35,6 +35,7 @@ def fly_and_land(values: Floats, probabilities: Floats, rng: np.random.Generator
     inverse = np.eye(variables)
     held = np.full(variables, VACANT)
     mix = np.empty(variables)
+    # The flight: each unit moves until it is decided, or a slot falls vacant for it.
     for unit in range(units):
         _express(values[unit], inverse, mix)
         slot = _best_vacancy(held, mix)
@@ -45,6 +46,7 @@ def fly_and_land(values: Floats, probabilities: Floats, rng: np.random.Generator
         if _undecided(probabilities[unit]):
             _pivot(inverse, mix, slot)
             held[slot] = unit
+    # The landing: to decide the units still held, give up the variables from the last one on.
     for variable in range(variables - 1, 0, -1):
         _drop(variable, inverse, probabilities, held, rng)
 
@@ -80,6 +82,7 @@ def _step(
             to_zero, to_one = probability / mix[slot], (probability - 1) / mix[slot]
             forwards = min(forwards, max(to_zero, to_one))
             backwards = min(backwards, -min(to_zero, to_one))
+    # Each way's chance is in proportion to the other way's length, so the expected move is zero.
     move = forwards if rng.random() * (forwards + backwards) < backwards else -backwards
     for slot in range(len(held)):
         if held[slot] != VACANT:
@@ -96,6 +99,10 @@ def _undecided(probability: float) -> bool:
 
 @inlined
 def _best_vacancy(held: Ints, mix: Floats) -> int:
+    """The vacant slot that the mix needs most, or VACANT if it needs none.
+
+    The largest pivot is the one that magnifies rounding errors least.
+    """
     best, largest = VACANT, SMALLEST_PIVOT
     for slot in range(len(held)):
         if held[slot] == VACANT and abs(mix[slot]) > largest:
@@ -105,6 +112,7 @@ def _best_vacancy(held: Ints, mix: Floats) -> int:
 
 @inlined
 def _express(newcomer: Floats, inverse: Floats, mix: Floats) -> None:
+    """Write to `mix` how much of each slot's vector makes up the newcomer."""
     mix[:] = 0
     for variable in range(len(mix)):
         amount = newcomer[variable]
@@ -114,6 +122,7 @@ def _express(newcomer: Floats, inverse: Floats, mix: Floats) -> None:
 
 @inlined
 def _pivot(inverse: Floats, mix: Floats, taken: int) -> None:
+    """Update `inverse` for the newcomer's taking a slot, by one step of Gauss and Jordan."""
     for variable in range(len(mix)):
         amount = inverse[variable, taken] / mix[taken]
         for slot in range(len(mix)):

@@ -1,4 +1,16 @@
-"""A random forest on binned tables. docs/forest.md tells how it works."""
+"""A random forest on tables of one-byte codes. The modules are best read in this order.
+
+Data        `binning` codes the table, and `layout` holds it for fast reading.
+            `trees` has the arrays that a grown forest consists of.
+Growing     `growing` is the loop over trees and nodes. For each tree, `rng` and `bootstrap` draw
+            the rows, and `categories` orders the levels. For each node, `feature_sampling` draws
+            the features, `histograms` counts the classes, `splitting` finds the best cut, and
+            `partition` divides the rows.
+Predicting  `row_sets` serves small trees, and `predict` large ones and out-of-bag votes.
+Explaining  `importance` permutes a feature, and `swaps` gives it typical values.
+
+`estimator` joins them as a scikit-learn classifier.
+"""
 
 from churnflow.learners.forest.binning import Binner
 from churnflow.learners.forest.estimator import RandomForest

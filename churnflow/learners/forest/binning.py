@@ -45,19 +45,22 @@ class Bins:
     def level_starts(self) -> Ints:
         """Where each column begins in a list of all codes of categories with over two levels."""
         counts = self.level_counts
+        # Two more codes than levels: one for missing cells and one for unseen levels.
         sizes = np.where(counts > 2, np.minimum(counts, MAX_LEVELS) + 2, 0)
         return np.concatenate([[0], np.cumsum(sizes)])
 
     def encode(self, matrix: Floats) -> "Binned":
         """Code a matrix that a TableEstimator has read."""
         codes = np.empty(matrix.shape[::-1], dtype=np.uint16)
+        # numba compiles anew for each layout and for read-only arrays, so it only ever gets one
+        # kind.
         columns = np.require(matrix.T, np.float64, ["C", "W"])
         _encode(columns, np.array(self.edges), self.level_counts, codes)
         return Binned(self, codes)
 
     @cached_property
     def key(self) -> tuple[str, bytes]:
-        """Equal for bins that code alike."""
+        """A value that is equal for bins that code alike."""
         return repr(self.table), self.edges.tobytes()
 
 
@@ -67,7 +70,7 @@ class Binned:
 
     bins: Bins
     codes: Ints
-    """(features, rows)."""
+    """(features, rows) of uint16, since a category may have more than 255 levels."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -77,7 +80,7 @@ class Binned:
         return int(self.codes.shape[1])
 
     def take(self, rows: Any, axis: int = 0) -> "Binned":
-        """The rows at these positions."""
+        """The rows at these positions, as `DataFrame.take` gives them to a sampler."""
         if axis != 0:
             raise InputError(f"A binned table gives rows only: axis must be 0, not {axis!r}.")
         return Binned(self.bins, self.codes.take(rows, axis=1))
@@ -100,6 +103,7 @@ class Binner(TransformerMixin, TableEstimator):
 
 
 def learn_bins(matrix: Floats, table: State) -> Bins:
+    """The bins of a training table. `table` describes its columns, as in `Bins`."""
     edges = np.full((matrix.shape[1], BINS), np.inf)
     for feature, levels in enumerate(table["levels"]):
         if len(levels or ()) <= 2:
@@ -121,23 +125,28 @@ def _ends_of_even_bins(counts: Ints) -> Ints:
     A frequent value, such as the zero of an amount, counts as one bin's worth of rows however
     many it has. That leaves all the other bins to the other values.
     """
+    # If the k most frequent values take a bin each, the others' rows share BINS - k bins. The right
+    # k is the one that leaves the fewest rows to a bin.
     largest = np.sort(counts)[::-1][:BINS]
     rest = counts.sum() - (np.cumsum(largest) - largest)
     capacity = (rest / (BINS - np.arange(BINS))).min()
     shares = np.minimum(counts / capacity, 1)
+    # Laid end to end, each value goes to the bin in which its middle lies.
     return np.flatnonzero(np.diff(np.floor(np.cumsum(shares) - shares / 2)))
 
 
 @lean_kernel
 def _encode(columns: Floats, edges: Floats, level_counts: Ints, codes: Array) -> None:
+    """Fill `codes`, a block of rows at a time so that the search stays in the cache."""
     for feature in range(len(columns)):
-        levels, own = level_counts[feature], edges[feature]
+        levels, own_edges = level_counts[feature], edges[feature]
         for first in range(0, columns.shape[1], BLOCK):
             values, found = columns[feature, first : first + BLOCK], codes[feature, first:]
-            search_edges(values, own, found)
+            search_edges(values, own_edges, found)
             for row in range(len(values)):
                 value = values[row]
                 if np.isnan(value) or (0 < levels <= 2 and value == UNSEEN):
                     found[row] = MISSING
                 elif levels > 2:
+                    # UNSEEN is -1, and so becomes 1.
                     found[row] = value + 2 if value < MAX_LEVELS else 1

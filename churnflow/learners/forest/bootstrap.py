@@ -1,8 +1,8 @@
-"""A tree's bootstrap sample: uint32 entries for the rows that were drawn, in the rows' order.
+"""A tree's bootstrap sample, as one uint32 *entry* for each row that was drawn.
 
-An entry holds the row's number and how often it was drawn. A node is a slice of these in-bag
-entries. Trees grow on rows sorted by class and splitting keeps the order, so in every node each
-class is one run.
+An entry has the row's number in its high bits, and how often it was drawn in the lowest four. So a
+row that was drawn three times is read once. A node is a slice of these in-bag entries. Trees grow
+on rows sorted by class and splitting keeps the order, so in every node each class is one *run*.
 """
 
 from typing import NamedTuple
@@ -26,10 +26,11 @@ class Classes(NamedTuple):
     """The classes of the sorted rows."""
 
     labels: Ints
-    """Of each row."""
+    """The class of each row."""
     ends: Ints
     """The row after each class's last."""
     weights: Floats
+    """The weight of each class."""
 
 
 class Runs(NamedTuple):
@@ -37,6 +38,7 @@ class Runs(NamedTuple):
 
     labels: Ints
     ends: Ints
+    """The position in the node after each run's last entry."""
     weights: Floats
 
 
@@ -55,7 +57,9 @@ def fill_in_bag(rng: Array, groups: Ints, unsorted_rows: Ints, draws: Ints, in_b
     """Draw a bootstrap sample into `in_bag`, and return its number of entries."""
     draw_bootstrap(rng, groups, draws)
     for row in range(len(draws)):
+        # Rows are drawn in the caller's order, so that the seed alone tells who is out of bag.
         in_bag[row] = row << DRAW_BITS | min(draws[unsorted_rows[row]], MAX_DRAWS)
+    # Close the gaps: every entry is copied, but only one that was drawn moves the end on.
     size = 0
     for row in range(len(draws)):
         entry = in_bag[row]
@@ -75,6 +79,7 @@ def reweight(rng: Array, weights: Floats, unsorted_rows: Ints, draws: Ints, in_b
     for row in range(len(draws)):
         total += draws[row] * weights[row]
         wanted += weights[row] > 0
+    # A row gets one draw for each whole number that the running total passes at it.
     offset, passed = next_bits(rng) / 2**32, 0.0
     given = size = 0
     for row in range(len(draws)):
@@ -103,6 +108,7 @@ def find_runs(node: Ints, classes: Classes, runs: Runs) -> int:
     run = previous = -1
     for position in range(len(node)):
         label = classes.labels[np.uint64(row_of(node[position]))]
+        # Every entry writes itself as its run's end, and the last one's stands.
         run += label != previous
         _write_run(runs, run, label, position + 1, classes)
         previous = label
@@ -111,6 +117,7 @@ def find_runs(node: Ints, classes: Classes, runs: Runs) -> int:
 
 @lean_step
 def _bisect_runs(node: Ints, classes: Classes, runs: Runs) -> int:
+    """As `find_runs`, by a binary search for the last entry of each class."""
     run = last = 0
     while last < len(node):
         label = classes.labels[row_of(node[np.uint64(last)])]

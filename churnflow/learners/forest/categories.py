@@ -19,7 +19,8 @@ from churnflow.learners.forest.bootstrap import row_of
 from churnflow.learners.forest.layout import CodeMatrix
 from churnflow.learners.forest.rng import normal
 
-MIN_SIGNAL = 1e-9
+MIN_VARIANCE = 1e-9
+"""A floor under variances that are divided by."""
 
 ENOUGH_ROWS = 100
 """A larger sample is thinned to about this many rows for the average level."""
@@ -34,8 +35,9 @@ class Categories(NamedTuple):
     codes: Ints
     """(features, rows)."""
     starts: Ints
+    """As `Bins.level_starts`."""
     ascending: Ints
-    """The ranks in ascending order: MISSING, and then from 1 to at most BINS."""
+    """Each category's ranks in ascending order: MISSING, and then from 1 to at most BINS."""
 
 
 def new_categories(binned: Binned) -> Categories:
@@ -43,6 +45,7 @@ def new_categories(binned: Binned) -> Categories:
     sizes = np.diff(starts)
     firsts, levels = np.repeat(starts[:-1], sizes), np.repeat(sizes - 1, sizes)
     places = np.arange(len(levels)) - firsts
+    # A rank must fit in a byte, so with more levels than BINS, neighbours share one.
     ascending = np.ceil(places * np.minimum(levels, BINS) / levels).astype(np.uint8)
     return Categories(binned.codes, starts, ascending)
 
@@ -64,11 +67,12 @@ def rank_levels(
 
 @lean_loop
 def _argsort(values: Floats, order: Ints) -> None:
-    """Shell's sort, since numba takes seconds to compile its own."""
+    """Fill `order` as `np.argsort` would, by Shell's sort: numba's takes seconds to compile."""
     for place in range(len(order)):
         order[place] = place
     gap = len(order)
     while gap > 1:
+        # The gaps are odd, and end at 1.
         gap = gap // 3 | 1
         for last in range(gap, len(order)):
             moved, place = order[last], last
@@ -96,6 +100,7 @@ def write_ranks(codes: Ints, level_starts: Ints, ranks: Ints, matrix: CodeMatrix
 def _draw_effects(
     rng: Array, in_bag: Ints, labels: Ints, codes: Ints, level_starts: Ints
 ) -> Floats:
+    """A random effect for every code of every category, laid out by `level_starts`."""
     outcomes = _random_contrast(rng, in_bag, labels)
     found = np.empty(len(in_bag), np.uint16)
     rows, sums = np.zeros(level_starts[-1]), np.zeros(level_starts[-1])
@@ -105,6 +110,7 @@ def _draw_effects(
             own_rows, own_sums = rows[first:stop], sums[first:stop]
             stride = max(len(in_bag) // (ENOUGH_ROWS * len(own_rows)), 1)
             sample, own_outcomes = in_bag[::stride], outcomes[::stride]
+            # Two loops, as one that both reads and writes scattered cells stalls at each miss.
             for position in range(len(sample)):
                 found[position] = codes[feature, row_of(sample[position])]
             for position in range(len(sample)):
@@ -132,7 +138,7 @@ def _random_contrast(rng: Array, in_bag: Ints, labels: Ints) -> Floats:
         total += outcome
         squares += outcome**2
     mean = total / len(in_bag)
-    scale = 1 / math.sqrt(max(squares / len(in_bag) - mean**2, MIN_SIGNAL))
+    scale = 1 / math.sqrt(max(squares / len(in_bag) - mean**2, MIN_VARIANCE))
     for position in range(len(in_bag)):
         outcomes[position] = (outcomes[position] - mean) * scale
     return outcomes
@@ -140,13 +146,20 @@ def _random_contrast(rng: Array, in_bag: Ints, labels: Ints) -> Floats:
 
 @lean_loop
 def _sums_to_effects(rng: Array, rows: Floats, sums: Floats, total: int) -> None:
-    """Replace each level's sum of outcomes by a draw from the posterior of its effect."""
+    """Replace each level's sum of outcomes by a draw from the posterior of its effect.
+
+    Outcomes have variance 1, and effects a normal prior about 0. With n rows the posterior is then
+    normal, with precision n + 1 / prior variance, and mean sum / precision.
+    """
+    # The prior's variance, by the method of moments: a level's sum ** 2 / n is expected to be 1 + n
+    # times that variance.
     excess = 0.0
     for code in range(len(rows)):
         if code != MISSING and rows[code] > 0:
             excess += sums[code] ** 2 / rows[code] - 1
-    prior_variance = max(excess / total, MIN_SIGNAL)
+    prior_variance = max(excess / total, MIN_VARIANCE)
     for code in range(len(rows)):
         precision = rows[code] + 1 / prior_variance
         sums[code] = sums[code] / precision + normal(rng) / math.sqrt(precision)
+    # Missing sorts first, and so keeps the rank 0.
     sums[MISSING] = -np.inf

@@ -111,11 +111,13 @@ class RandomForest(TableClassifier):
             return _oob_auc(labels[used], self._out_of_bag(*forest, binned)[used])
 
         choices = self._weight_choices()
+        # A generator, so that only the best forest so far stays in memory.
         forests = ((each, self._grow(binned, labels, each, row_weights)) for each in choices)
         best = next(forests) if len(choices) == 1 else max(forests, key=out_of_bag_auc)
         self.class_weight_, self._trees = best
         self._vote_weights = self.class_weight_
         self._programs: list[Program | None] = []
+        # An earlier fit may have left one.
         self.__dict__.pop("oob_decision_function_", None)
         if self.oob_score:
             self.oob_decision_function_ = self._out_of_bag(*best, binned)
@@ -123,17 +125,17 @@ class RandomForest(TableClassifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the trees' weighted votes, in the order of `classes_`."""
-        binned, program = self._read_bins(X), self._program
-        count = (
-            partial(run_program, program, binned)
-            if program
-            else partial(count_votes, self._trees, NO_BOOTSTRAPS, len(self.classes_), binned)
-        )
+        binned = self._read_bins(X)
+        if self._program:
+            count = partial(run_program, self._program, binned)
+        else:
+            count = partial(count_votes, self._trees, NO_BOOTSTRAPS, len(self.classes_), binned)
         return self._vote(self._vote_weights, count, len(binned))
 
     @property
     def _program(self) -> Program | None:
-        """Made on first use, in a list, since predicting may not set an estimator's attributes."""
+        """The forest as steps on sets of rows, if it is small enough. It is made on first use."""
+        # It is kept in a list, since predicting may not set a scikit-learn estimator's attributes.
         if not self._programs:
             self._programs.append(program_of(self._trees, self._bins, len(self.classes_)))
         return self._programs[0]
@@ -145,17 +147,16 @@ class RandomForest(TableClassifier):
         return np.asarray(votes / votes.sum(axis=2, keepdims=True))
 
     def permutation_drops(self, X: Any, y: Any) -> Floats:
-        """(trees, features): how far a tree's share of correct out-of-bag votes falls when the
-        feature is permuted among those rows. `X` and `y` are the training rows, in their order."""
+        """Breiman's permutation importance of each feature in each tree, as (trees, features).
+
+        That is how far the tree's share of correct out-of-bag votes falls when the feature is
+        permuted among those rows. `X` and `y` are the training rows, in their order.
+        """
         binned = self._read_bins(X)
         labels = training_labels(y, len(binned), self._labels_digest)
-
-        def drops(chosen: range) -> Floats:
-            return accuracy_drops(
-                self._trees, self._bootstraps, binned, labels, self._vote_weights, chosen
-            )
-
-        return np.concatenate(self._in_parts(drops, len(self._bootstraps.seeds)))
+        trees, bootstraps = self._trees, self._bootstraps
+        drops = partial(accuracy_drops, trees, bootstraps, binned, labels, self._vote_weights)
+        return np.concatenate(self._in_parts(drops, len(bootstraps.seeds)))
 
     def _learn_bins(self, X: Any, sample_weight: Any) -> tuple[Binned, Floats]:
         """The binned table, and the rows' weights as shares of the largest."""
@@ -168,7 +169,7 @@ class RandomForest(TableClassifier):
             used = table if weights.all() else table[weights > 0]
             table = learn_bins(used, self._table_state()).encode(table)
         self._bins = table.bins
-        return table, _scaled(weights) * (weights > 0)
+        return table, np.where(weights > 0, _scaled(weights), 0)
 
     def _read_bins(self, X: Any) -> Binned:
         check_is_fitted(self, "_trees")
@@ -184,6 +185,7 @@ class RandomForest(TableClassifier):
         return X
 
     def _weight_choices(self) -> list[Floats]:
+        """The class weights to grow a forest with: one set of them, or several to choose from."""
         sizes = self._class_sizes
         balanced = sizes[sizes > 0].mean() / np.where(sizes > 0, sizes, sizes.max())
         match self.class_weight:
@@ -220,9 +222,10 @@ class RandomForest(TableClassifier):
         return self._vote(weights, count, len(binned))
 
     def _vote(self, weights: Floats, count: Callable[[range], Floats], size: int) -> Floats:
-        """Chen's vote: a leaf's weighted shares, times the mean weight of its draws.
+        """The probabilities of `size` rows, from the plain votes that `count` gives for a block.
 
-        That product is a class's weight times its plain share, so the weights can come last.
+        Chen's vote is a leaf's weighted shares, times the mean weight of its draws. That product is
+        a class's weight times its plain share, so the weights can come last.
         """
         votes = np.zeros((len(weights), size))
 
@@ -234,6 +237,7 @@ class RandomForest(TableClassifier):
         self._in_parts(vote, size)
         votes *= _scaled(weights)[:, None]
         totals = votes.sum(axis=0)
+        # A row that every tree drew has no out-of-bag vote.
         return np.asarray(votes / np.where(totals > 0, totals, np.nan)).T
 
     def _in_parts(self, work: Callable[[range], Result], count: int) -> list[Result]:
@@ -269,6 +273,7 @@ def _bootstrap_groups(groups: Any, used: Mask) -> Ints:
 
 
 def _scaled(weights: Floats) -> Floats:
+    """The weights as shares of the heaviest, and none under MIN_WEIGHT."""
     return np.asarray(np.maximum(weights / weights.max(), MIN_WEIGHT))
 
 
@@ -289,7 +294,8 @@ def _features_per_split(max_features: Any, features: int) -> int:
 
 
 def _given_weights(given: Mapping[Any, float], classes: list[Any]) -> Floats:
-    """Classes that are not named weigh 1."""
+    """Each class's weight in the user's dict, or 1 if it is not named."""
+    # A fold may lack a class, so an unknown name is a slip only if some class went unnamed.
     unknown = [label for label in given if label not in classes]
     if unknown and any(label not in given for label in classes):
         raise InputError(f"class_weight names {unknown}, but the classes are {classes}.")

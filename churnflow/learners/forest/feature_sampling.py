@@ -16,13 +16,18 @@ from churnflow.learners.simd.vectors import WIDTH
 def choose_split(
     rng: Array, matrix: CodeMatrix, node: Ints, run_count: int, search: SplitSearch
 ) -> NodeSplit:
-    """The best split on a random draw of features. If they have none, more are drawn."""
+    """The best split on a random draw of features, or one on LEAF if the node has none.
+
+    The features are searched in batches of WIDTH. If those drawn cannot split the node, more are
+    drawn, as in scikit-learn.
+    """
     features, count = search.features, search.features_per_split
     if len(node) == 2 and not is_binding(search.min_leaf):
         return _split_pair(rng, matrix, node, features, search.split_codes)
     shuffle_into(rng, features, 0, count)
     split, drawn = NodeSplit(np.inf, LEAF, 0, False), count
     tried = _skip_constants(matrix, node, features[:count]) if count > WIDTH else 0
+    # No later batch can improve on a split into two pure children.
     while tried < drawn and split.impurity > 0:
         batch = features[tried : min(tried + WIDTH, drawn)]
         split = improve_split(split, matrix, batch, node, run_count, search)
@@ -41,10 +46,10 @@ def _split_pair(
     for place in range(len(features)):
         shuffle_into(rng, features, place, place + 1)
         feature = int(np.int64(features[place]))
-        one, two = matrix.by_row[row_of(node[0]), feature], matrix.by_row[row_of(node[1]), feature]
-        if one != two:
-            codes[0], codes[1] = one, two
-            return NodeSplit(0.0, feature, int(np.int64(min(one, two))), True)
+        codes[0] = matrix.by_row[row_of(node[0]), feature]
+        codes[1] = matrix.by_row[row_of(node[1]), feature]
+        if codes[0] != codes[1]:
+            return NodeSplit(0.0, feature, int(np.int64(min(codes[0], codes[1]))), True)
     return NodeSplit(np.inf, LEAF, 0, False)
 
 

@@ -1,4 +1,8 @@
-"""Growing trees, each depth first."""
+"""Growing trees, each depth first.
+
+A node is a slice of the tree's bootstrap sample, and splitting it reorders that slice in place. All
+working space is made once in Python, so the kernel allocates nothing for a node.
+"""
 
 import math
 from collections.abc import Iterator
@@ -39,18 +43,23 @@ class TrainingRows(NamedTuple):
     """The training rows, sorted by class."""
 
     unsorted_rows: Ints
+    """The position that each row had before sorting."""
     groups: Ints
-    """Of the unsorted rows, as in `Bootstraps`."""
+    """The groups of the unsorted rows, as in `Bootstraps`."""
     sample_weights: Floats
-    """Of the unsorted rows, or empty if those that can be drawn are all equal."""
+    """The weights of the unsorted rows. It is empty if those that can be drawn are all equal."""
     classes: Classes
     categories: Categories
     matrix: CodeMatrix
 
 
 class GrowBuffers(NamedTuple):
+    """The working space of one thread."""
+
     draws: Ints
+    """How often the tree drew each unsorted row."""
     in_bag: Ints
+    """The tree's entries."""
     stack: Ints
     """A stack of nodes to grow: position in the tree, start and stop in `in_bag`."""
     scratch: Ints
@@ -60,7 +69,7 @@ class GrowBuffers(NamedTuple):
 def sort_rows(
     binned: Binned, labels: Ints, groups: Ints, class_weights: Floats, sample_weights: Floats
 ) -> TrainingRows:
-    """A table for one thread, since each tree writes its ranks of the levels there."""
+    """The training rows for one thread. Each needs its own, as trees write their ranks there."""
     order = np.argsort(labels, kind="stable").astype(np.uint32)
     binned = binned.take(order)
     classes = Classes(
@@ -79,8 +88,10 @@ def grow_trees(seeds: Array, table: TrainingRows, search: SplitSearch) -> Iterat
     stack = np.empty((rows + 1, 3), np.int64)
     buffers = GrowBuffers(np.empty(rows, np.uint8), in_bag, stack, scratch, search)
     size = min(math.ceil(BATCH_ROWS / rows), MAX_BATCH_TREES)
+    # A tree on n rows has fewer than 2 n nodes.
     output = Trees(*(np.zeros(2 * rows * size, dtype) for dtype in STORED_ARRAYS.values()))
     for start in range(0, len(seeds), size):
+        # A copy, since each seed becomes its tree's `rng` and is overwritten.
         batch = seeds[start : start + size].copy()
         ranks = np.empty((len(batch), len(table.categories.ascending)), np.uint8)
         output = output._replace(tree_sizes=np.empty(len(batch), np.int64), level_ranks=ranks)
@@ -130,7 +141,8 @@ def _grow(
 ) -> tuple[int, int]:
     """Write a tree from node `root` on. Return its number of nodes, and the mixed leaves so far."""
     _, in_bag, stack, scratch, search = buffers
-    classes, runs, fewest = table.classes, search.runs, search.min_leaf.draws
+    classes, runs, min_draws = table.classes, search.runs, search.min_leaf.draws
+    # Undo the last tree's shuffling, so that a tree depends on its seed alone.
     for feature in range(len(search.features)):
         search.features[feature] = feature
     depth, nodes = push(stack, 0, 0, 0, size), 1
@@ -139,12 +151,14 @@ def _grow(
         position, start, stop = stack[depth, 0], stack[depth, 1], stack[depth, 2]
         node = in_bag[start:stop]
         label = classes.labels[row_of(node[0])]
+        # Rows are sorted by class, so the node is pure if its last row has the class of its first.
         if row_of(node[-1]) < classes.ends[label]:
             _write_node(trees, root + position, LEAF, 0, False, label)
             continue
         run_count = find_runs(node, classes, runs)
         split = NodeSplit(np.inf, LEAF, 0, False)
-        if len(node) >= 2 * fewest or count_draws(node) >= 2 * fewest:
+        # Every entry has a draw, so they need counting only in a short node.
+        if len(node) >= 2 * min_draws or count_draws(node) >= 2 * min_draws:
             split = choose_split(rng, table.matrix, node, run_count, search)
         if split.feature == LEAF:
             _write_node(trees, root + position, LEAF, 0, False, len(classes.ends) + leaves)
@@ -157,6 +171,7 @@ def _grow(
         )
         cut, missing_left = _rule_for_new_rows(split, codes, left_size)
         _write_node(trees, root + position, split.feature, cut, missing_left, nodes)
+        # The left child goes on the stack last, and is grown next.
         depth = push(stack, depth, nodes + 1, start + left_size, stop)
         depth = push(stack, depth, nodes, start, start + left_size)
         nodes += 2
@@ -165,7 +180,7 @@ def _grow(
 
 @lean_step
 def _rule_for_new_rows(split: NodeSplit, codes: Ints, left_size: int) -> tuple[int, bool]:
-    """Decide what the node's own rows leave open.
+    """The cut and the side of missing values, as far as the node's own rows leave them open.
 
     The cut moves halfway across the gap between the children's codes. If the node has no missing
     values, later ones follow the larger child.
@@ -177,9 +192,11 @@ def _rule_for_new_rows(split: NodeSplit, codes: Ints, left_size: int) -> tuple[i
         room_above = min(room_above, np.uint8(codes[position] - split.cut - 1))
         lowest = min(lowest, codes[position])
     highest_left = split.cut - np.int64(room_below)
+    # A split of missing against present values has no gap to cross.
     if highest_left == MISSING:
         return MISSING, True
     gap = np.int64(room_below) + np.int64(room_above)
+    # The size's parity serves as a coin, so that odd gaps favour neither side.
     round_up = len(codes) & 1
     cut = highest_left + (gap + round_up) // 2
     return int(cut), split.missing_left if lowest == MISSING else 2 * left_size >= len(codes)
@@ -195,7 +212,7 @@ def _write_node(
 
 @lean_step
 def _write_leaf_values(trees: Trees, leaf: int, node: Ints, runs: Runs, run_count: int) -> None:
-    """Each class's share of the leaf's draws. The forest applies the class weights to the sum."""
+    """Store each class's share of the leaf's draws. Class weights are applied in voting."""
     first = trees.leaf_starts[leaf]
     start, total = 0, 0.0
     for run in range(run_count):

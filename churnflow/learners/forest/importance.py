@@ -26,21 +26,24 @@ def accuracy_drops(
     weights: Floats,
     chosen: range,
 ) -> Floats:
-    """(chosen trees, features): the fall in the share of correct out-of-bag votes."""
+    """How far each feature's permutation lowers a tree's share of correct out-of-bag votes.
+
+    The result is (chosen trees, features).
+    """
     rows, features = binned.shape
     matrix = new_matrix(binned)
-    roots = np.cumsum(trees.tree_sizes) - trees.tree_sizes
-    predictions = _leaf_predictions(trees, weights)
+    roots, predictions = trees.roots, _leaf_predictions(trees, weights)
     draws, order = np.empty(rows, np.uint8), np.empty(rows, np.int64)
     drops = np.zeros((len(chosen), features))
     for tree, tree_drops in zip(chosen, drops, strict=True):
+        # The tree's seed draws its bootstrap sample again, so that none had to be kept.
         rng = bootstraps.seeds[tree : tree + 1].copy()
         out_of_bag = order[: _shuffle_out_of_bag(rng, bootstraps.groups, draws, order)]
         write_ranks(binned.codes, binned.bins.level_starts, trees.level_ranks[tree], matrix)
         lost = np.zeros(features, np.int64)
         work = np.empty((2, features), np.int64)
-        own = matrix.by_row[out_of_bag]
-        _count_lost(rng, trees, roots[tree], predictions, own, labels[out_of_bag], work, lost)
+        table = matrix.by_row[out_of_bag]
+        _count_lost(rng, trees, roots[tree], predictions, table, labels[out_of_bag], work, lost)
         tree_drops[:] = lost / max(len(out_of_bag), 1)
     return drops
 
@@ -55,10 +58,12 @@ def _leaf_predictions(trees: Trees, weights: Floats) -> Ints:
 
 @lean_kernel
 def _shuffle_out_of_bag(rng: Array, groups: Ints, draws: Ints, order: Ints) -> int:
+    """Put the tree's out-of-bag rows in `order`, shuffled, and return their number."""
     draw_bootstrap(rng, groups, draws)
     size = 0
     for row in range(len(draws)):
         if draws[row] == 0 and (len(groups) == 0 or groups[row] != NEVER_DRAWN):
+            # Fisher and Yates's shuffle, inside out: a new row takes a random place.
             other = random_below(rng, size + 1)
             order[size] = order[other]
             order[other] = row
@@ -77,7 +82,10 @@ def _count_lost(
     work: Ints,
     lost: Ints,
 ) -> None:
-    """For each feature, the correct votes that permuting it loses, less those that it gains."""
+    """Add to `lost` the correct votes that permuting each feature loses, less those it gains.
+
+    `table` has the out-of-bag rows in their shuffled order, and `work` is (2, features).
+    """
     distances, last_rerouted, size = work[0], work[1], len(table)
     for feature in range(len(lost)):
         distances[feature], last_rerouted[feature] = random_below(rng, size), -1
@@ -88,17 +96,20 @@ def _count_lost(
         while trees.node_features[node] != LEAF:
             feature = trees.node_features[node]
             other_row = row + distances[feature]
+            # The distance wraps round the table's end, without a division.
             new_code = table[other_row - size * (other_row >= size), feature]
-            turn = child(trees, root, node, new_code)
+            detour = child(trees, root, node, new_code)
             node = child(trees, root, node, codes[feature])
-            if turn != node and last_rerouted[feature] != row:
+            # Only the first detour counts: after it, the permuted row is no longer on this path.
+            if detour != node and last_rerouted[feature] != row:
                 last_rerouted[feature] = row
-                leaf = _leaf_of(trees, root, turn, codes, feature, new_code)
+                leaf = _leaf_of(trees, root, detour, codes, feature, new_code)
                 lost[feature] += correct - (predictions[leaf] == label)
 
 
 @lean_step
 def child(trees: Trees, root: int, node: int, code: int) -> int:
+    """The node that a row with this `code` goes to next. The right child follows the left."""
     is_left = goes_left(code, trees.node_cuts[node], trees.node_missing_left[node])
     return int(root + trees.node_links[node] + 1 - is_left)
 

@@ -23,13 +23,16 @@ DENSE = 24
 AHEAD = 16
 """Reading by row fetches this many entries ahead, in nodes too large to be in the cache yet."""
 
+Offsets = tuple[np.uint64, ...]
+
 
 class CodeMatrix(NamedTuple):
-    """The columns of categories hold nothing until a tree writes its ranks there."""
+    """The table's codes, twice. A category's column is of no use until a tree ranks its levels."""
 
     by_row: Ints
-    """Its memory goes on for two pieces after the last row."""
+    """(rows, features). Its memory goes on, since `pick_bytes` reads past the last row."""
     by_column: Ints
+    """(features, rows)."""
     places: Ints
     """Working space for reading a narrow table."""
 
@@ -44,7 +47,10 @@ def new_matrix(binned: Binned) -> CodeMatrix:
 
 @lean_step
 def gather(matrix: CodeMatrix, features: Ints, node: Ints, gathered: Ints) -> None:
-    """Copy WIDTH codes into each entry's word. The last feature fills any spare lanes."""
+    """Copy the codes of up to WIDTH `features` to `gathered`, a word for each entry.
+
+    The last feature fills any spare lanes, so that later steps never ask how many there are.
+    """
     rows, width = matrix.by_row.shape
     if width <= 2 * PIECE:
         for lane in range(WIDTH):
@@ -53,12 +59,13 @@ def gather(matrix: CodeMatrix, features: Ints, node: Ints, gathered: Ints) -> No
     elif len(node) * DENSE > rows:
         _gather_cells(matrix.by_column, 1, _eight_offsets(features, rows), node, 0, gathered)
     else:
-        fetched = len(node) - AHEAD if len(node) > 4 * AHEAD else 0
-        _gather_cells(matrix.by_row, width, _eight_offsets(features, 1), node, fetched, gathered)
+        prefetched = len(node) - AHEAD if len(node) > 4 * AHEAD else 0
+        _gather_cells(matrix.by_row, width, _eight_offsets(features, 1), node, prefetched, gathered)
 
 
 @lean_step
 def is_constant(matrix: CodeMatrix, feature: int, node: Ints) -> bool:
+    """Whether all of the node's rows have one code. It stops at the first that differs."""
     by_column = len(node) * DENSE > len(matrix.by_row)
     column = matrix.by_column[feature] if by_column else matrix.by_row[:, feature]
     first, position = column[np.uint64(row_of(node[0]))], 1
@@ -69,22 +76,23 @@ def is_constant(matrix: CodeMatrix, feature: int, node: Ints) -> bool:
 
 @lean_loop
 def _gather_cells(
-    table: Ints, step: int, offsets: tuple[np.uint64, ...], node: Ints, fetched: int, gathered: Ints
+    table: Ints, stride: int, offsets: Offsets, node: Ints, prefetched: int, gathered: Ints
 ) -> None:
+    """Read each code from `row * stride + offset`, which serves both layouts of the table."""
     cells, codes = table.flat, gathered.view(np.uint8)
     for position in range(len(node)):
-        if position < fetched:
-            later = np.uint64(row_of(node[position + AHEAD]) * step)
+        if position < prefetched:
+            later = np.uint64(row_of(node[position + AHEAD]) * stride)
             for lane in range(WIDTH):
                 prefetch(table, later + offsets[lane], 1, L1)
-        first = np.uint64(row_of(node[position]) * step)
+        first = np.uint64(row_of(node[position]) * stride)
         for lane in range(WIDTH):
             codes[np.uint64(position * WIDTH + lane)] = cells[first + offsets[lane]]
 
 
 @lean_loop
 def _gather_narrow(by_row: Ints, places: Ints, node: Ints, gathered: Ints) -> None:
-    """Four entries at a time. The node's last entry fills any spare places."""
+    """Gather four entries at a time. The node's last entry fills any spare places."""
     width, last, done = by_row.shape[1], len(node) - 1, 0
     while done <= last:
         firsts = (
@@ -98,16 +106,16 @@ def _gather_narrow(by_row: Ints, places: Ints, node: Ints, gathered: Ints) -> No
 
 
 @lean_step
-def _eight_offsets(features: Ints, step: int) -> tuple[np.uint64, ...]:
-    """As a tuple, which stays in registers."""
+def _eight_offsets(features: Ints, stride: int) -> Offsets:
+    """Where each lane's feature starts. As a tuple they stay in registers, unlike an array."""
     last = len(features) - 1
     return (
-        np.uint64(features[0] * step),
-        np.uint64(features[min(1, last)] * step),
-        np.uint64(features[min(2, last)] * step),
-        np.uint64(features[min(3, last)] * step),
-        np.uint64(features[min(4, last)] * step),
-        np.uint64(features[min(5, last)] * step),
-        np.uint64(features[min(6, last)] * step),
-        np.uint64(features[last] * step),
+        np.uint64(features[0] * stride),
+        np.uint64(features[min(1, last)] * stride),
+        np.uint64(features[min(2, last)] * stride),
+        np.uint64(features[min(3, last)] * stride),
+        np.uint64(features[min(4, last)] * stride),
+        np.uint64(features[min(5, last)] * stride),
+        np.uint64(features[min(6, last)] * stride),
+        np.uint64(features[last] * stride),
     )

@@ -17,6 +17,7 @@ from churnflow.learners.forest.trees import LEAF, Trees
 from churnflow.learners.simd.vectors import WIDTH
 
 BLOCK = 2**16
+"""So many rows are predicted together: few enough for a column to stay in the cache."""
 
 
 class Block(NamedTuple):
@@ -36,12 +37,16 @@ class Block(NamedTuple):
     stack: Ints
     """A stack of nodes to visit, with their start and stop in `rows`."""
     draws: Ints
+    """How often a tree drew each row of the whole table, for out-of-bag votes."""
 
 
 def count_votes(
     trees: Trees, bootstraps: Bootstraps, classes: int, binned: Binned, rows: range
 ) -> Floats:
-    """(classes, rows). Given the trees' `bootstraps`, only out-of-bag votes count."""
+    """The trees' summed votes for these `rows`, as (classes, rows).
+
+    Given the trees' `bootstraps`, a tree votes only on its out-of-bag rows.
+    """
     columns = binned.codes[:, rows.start : rows.stop].copy()
     block = Block(
         first_row=rows.start,
@@ -74,7 +79,7 @@ def _count_votes(trees: Trees, block: Block, seeds: Array, groups: Ints, votes: 
                 _add_leaf_values(trees, link, rows[start:stop], votes)
                 continue
             first, last = block.level_starts[feature], block.level_starts[feature + 1]
-            if first < last:
+            if first < last:  # Only a category has levels.
                 ranks = trees.level_ranks[tree, first:]
                 _gather_ranks(block.columns[feature], ranks, rows[start:stop], block.codes)
             else:
@@ -99,15 +104,16 @@ def _choose_rows(rng: Array, groups: Ints, block: Block) -> int:
     draw_bootstrap(rng, groups, block.draws)
     draws, size = block.draws[block.first_row :], 0
     for row in range(count):
-        outside = draws[row] == 0
+        # Read before writing: a read that follows a write to an unknown place has to wait.
+        is_out_of_bag = draws[row] == 0
         block.rows[np.uint64(size)] = row
-        size += outside
+        size += is_out_of_bag
     return size
 
 
 @lean_step
 def _gather_bins(column: Ints, rows: Ints, size: int, found: Ints) -> None:
-    """In whole eights, so that small nodes all take the same branches."""
+    """Read the rows' codes in whole eights, so that small nodes all take the same branches."""
     done = 0
     while done < size:
         for lane in range(WIDTH):
@@ -117,12 +123,14 @@ def _gather_bins(column: Ints, rows: Ints, size: int, found: Ints) -> None:
 
 @lean_step
 def _gather_ranks(column: Ints, ranks: Ints, rows: Ints, found: Ints) -> None:
+    """Read the ranks that the rows' levels have in this tree."""
     for position in range(len(rows)):
         found[position] = ranks[column[rows[position]]]
 
 
 @lean_step
 def _add_leaf_values(trees: Trees, leaf: int, rows: Ints, votes: Floats) -> None:
+    """Add a leaf's vote for all of its `rows`. `Trees` tells how leaves are numbered."""
     mixed = leaf - len(votes)
     if mixed < 0:
         _add(votes[leaf], rows, 1.0)

@@ -11,7 +11,9 @@ import numpy as np
 from churnflow.arrays import Array, Ints
 from churnflow.kernels import lean_step
 
-STEP = np.uint64(0x9E3779B97F4A7C15)
+INCREMENT = np.uint64(0x9E3779B97F4A7C15)
+"""2**64 over the golden ratio. The state only counts on by it, and `_bits_of` scrambles that."""
+
 NEVER_DRAWN = -1
 """The group of a row whose sample weight is zero."""
 
@@ -26,6 +28,7 @@ class Bootstraps(NamedTuple):
 
 @lean_step
 def _bits_of(state: np.uint64) -> int:
+    """The high 32 bits of SplitMix64's output for this state."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return int(np.int64(state >> np.uint64(32)))
@@ -33,20 +36,21 @@ def _bits_of(state: np.uint64) -> int:
 
 @lean_step
 def next_bits(rng: Array) -> int:
-    """32 random bits."""
-    rng[0] += STEP
+    """The next 32 random bits."""
+    rng[0] += INCREMENT
     return _bits_of(rng[0])
 
 
 @lean_step
 def random_below(rng: Array, limit: int) -> int:
-    """A whole number from 0 to `limit - 1`."""
+    """A whole number from 0 to `limit - 1`, by Lemire's product in place of a division."""
     return (next_bits(rng) * limit) >> 32
 
 
 @lean_step
 def normal(rng: Array) -> float:
     """A standard normal number, by the Box-Muller transform."""
+    # Adding 1 keeps the logarithm finite.
     radius = math.sqrt(-2 * math.log((next_bits(rng) + 1) / 2**32))
     return radius * math.cos(2 * math.pi * next_bits(rng) / 2**32)
 
@@ -63,9 +67,10 @@ def draw_bootstrap(rng: Array, groups: Ints, draws: Ints) -> None:
         units = max(units, groups[row] + 1)
     for unit in range(units):
         draws[unit] = 0
+    # This is `random_below` with the state in a register, where writes to `draws` cannot reach it.
     state = rng[0]
     for _ in range(units):
-        state += STEP
+        state += INCREMENT
         draws[np.uint64((_bits_of(state) * units) >> 32)] += 1
     rng[0] = state
     for row in range(len(groups) - 1, -1, -1):
@@ -74,10 +79,10 @@ def draw_bootstrap(rng: Array, groups: Ints, draws: Ints) -> None:
 
 @lean_step
 def shuffle_into(rng: Array, items: Ints, start: int, stop: int) -> None:
-    """Fill `items[start:stop]` with a random choice of `items[start:]`."""
-    state = rng[0]
+    """Fill `items[start:stop]` with a random choice of `items[start:]`, by Fisher and Yates."""
+    state = rng[0]  # as in `draw_bootstrap`
     for place in range(start, stop):
-        state += STEP
+        state += INCREMENT
         here = np.uint64(place)
         other = np.uint64(place + ((_bits_of(state) * (len(items) - place)) >> 32))
         items[here], items[other] = items[other], items[here]

@@ -3,6 +3,9 @@
 For a block of 512 rows, a table holds the rows up to each bin of each feature. A node then splits
 its set by two of those in a few instructions, however many rows it has. The votes are exactly those
 of `count_votes`.
+
+A forest is first written out as a `Program` of such steps, which name sets by their *places* in the
+table. Every tree uses the same places for its nodes and leaves, so the table stays in the cache.
 """
 
 from typing import NamedTuple
@@ -17,40 +20,49 @@ from churnflow.learners.simd.bitsets import BITS, ROWS, WORDS, get, put
 from churnflow.learners.simd.vectors import aligned, load, store
 
 MOST_STEPS = 3000
-"""A tree's, on average. Beyond that, most sets are empty, and partitioning is faster."""
+"""Beyond this many steps for the average tree, most sets are empty, and partitioning is faster."""
 
 NOBODY, EVERYONE, UNUSED, FIRST_CODE = range(4)
 """Places in the table. The sets of codes, ranked levels, nodes and leaves follow, in that order."""
 
 
 class Program(NamedTuple):
-    """A step has five places: the rows to split, two sets whose difference goes left, and where
-    the left and the right rows are put."""
+    """A forest as steps on sets of rows."""
 
     steps: Ints
+    """(steps, 5) places: the rows to split, two sets whose difference goes left, and where the
+    left and the right rows are put."""
     step_starts: Ints
+    """Each tree's first step, and then the count of all."""
     leaf_starts: Ints
+    """Likewise for the leaves."""
     leaf_votes: Floats
     """(pairs of classes, leaves, 2)."""
     code_starts: Ints
     """Each feature's first place. A number's set has the rows up to a code, and a category's the
     rows of that code."""
     level_starts: Ints
+    """As `Bins.level_starts`."""
     first_leaf: int
+    """The place of a tree's first leaf."""
 
 
 def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
-    """None if the trees are too large, or too few to pay for the table."""
-    count, levels = len(trees.tree_sizes), np.diff(bins.level_starts)
+    """The forest's program, or None if its trees are too large or too few to pay for the table."""
+    n_trees, levels = len(trees.tree_sizes), np.diff(bins.level_starts)
+    # A number has one bin more than edges, and a code for missing values.
     sizes = np.where(levels, levels, np.isfinite(bins.edges).sum(axis=1) + 2)
     starts = np.cumsum([FIRST_CODE, *sizes])
-    steps = (len(trees.node_features) / 2 + starts[-1]) / count + levels.sum()
+    steps = (len(trees.node_features) / 2 + starts[-1]) / n_trees + levels.sum()
+    # A leaf's number must fit in a word of BITS bits.
     if steps > MOST_STEPS or trees.tree_sizes.max() > 2**BITS:
         return None
-    tree = np.arange(count).repeat(trees.tree_sizes)
-    roots, is_leaf = trees.tree_sizes.cumsum() - trees.tree_sizes, trees.node_features == LEAF
+
+    # Give each node the place of the rows that reach it, counting within its own tree.
+    tree = np.arange(n_trees).repeat(trees.tree_sizes)
+    roots, is_leaf = trees.roots, trees.node_features == LEAF
     nodes, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
-    leaf_starts = np.searchsorted(tree[leaves], np.arange(count + 1))
+    leaf_starts = np.searchsorted(tree[leaves], np.arange(n_trees + 1))
     first_node = starts[-1] + levels.sum()
     first_leaf = first_node + np.bincount(tree[nodes], minlength=1).max()
     places = np.empty(len(tree), int)
@@ -58,6 +70,9 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
     places[leaves] = first_leaf + np.arange(len(leaves)) - leaf_starts[tree[leaves]]
     places[roots] = EVERYONE
 
+    # Each split takes the difference of two sets. For a number those are the rows up to the cut and
+    # up to code 0, and for a category the rows beyond each. That sends missing values right. To
+    # send them left, the second set becomes nobody, or for a category everyone.
     feature, missing_left = trees.node_features[nodes], trees.node_missing_left[nodes]
     cuts = np.array([trees.node_cuts[nodes], np.zeros(len(nodes), int)])
     rankings, beyond = _ranked_levels(trees, bins, starts, tree[nodes], feature, cuts)
@@ -67,10 +82,12 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
     tests[1, missing_left] = np.where(levels[feature], EVERYONE, NOBODY)[missing_left]
     left = roots[tree[nodes]] + trees.node_links[nodes]
     splits = np.column_stack([places[nodes], *tests, places[left], places[left + 1]])
-    owners = np.append(np.arange(count).repeat(levels.sum()), tree[nodes])
+
+    # A stable sort by tree leaves a tree's rankings before its splits, and parents before children.
+    owners = np.append(np.arange(n_trees).repeat(levels.sum()), tree[nodes])
     return Program(
         np.vstack([rankings, splits])[np.argsort(owners, kind="stable")].astype(np.uint32),
-        np.cumsum([0, *np.bincount(owners, minlength=count)]),
+        np.cumsum([0, *np.bincount(owners, minlength=n_trees)]),
         leaf_starts,
         _votes_by_pair(trees, classes).take(trees.node_links[leaves], axis=1),
         starts,
@@ -82,15 +99,21 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
 def _ranked_levels(
     trees: Trees, bins: Bins, starts: Ints, tree: Ints, feature: Ints, cuts: Ints
 ) -> tuple[Ints, Ints]:
-    """Each tree's steps that take a category's levels out of everyone in the order of their ranks,
-    and the places of the rows that are then left beyond the nodes' `cuts`."""
-    count, levels = trees.level_ranks.shape
+    """The steps that put each tree's levels in order, and the sets that its nodes then use.
+
+    A tree starts from everyone, and takes out a category's levels one by one in the order of their
+    ranks. What is left after a step is the set of rows beyond that rank. The second result has the
+    place of that set for each of the nodes' `cuts`.
+    """
+    n_trees, levels = trees.level_ranks.shape
     category = np.arange(len(bins.edges)).repeat(np.diff(bins.level_starts))
-    keys = (np.arange(count)[:, None] * len(bins.edges) + category) * CODES + trees.level_ranks
+    # One number for tree, category and rank together lets one sort and one search serve all.
+    keys = (np.arange(n_trees)[:, None] * len(bins.edges) + category) * CODES + trees.level_ranks
     order, code = keys.argsort(axis=1), np.arange(levels) - bins.level_starts[category]
     rest = starts[-1] + np.arange(levels)
     before, level = np.where(code, rest - 1, EVERYONE), (starts[category] + code)[order]
     steps = np.stack(np.broadcast_arrays(before, level, NOBODY, UNUSED, rest), axis=-1)
+    # How many levels has the tree taken out when it passes each cut?
     wanted = (tree * len(bins.edges) + feature) * CODES + cuts
     taken = np.sort(keys).ravel().searchsorted(wanted, "right") - tree * levels
     beyond = np.where(taken > bins.level_starts[feature], starts[-1] + taken - 1, EVERYONE)
@@ -98,6 +121,7 @@ def _ranked_levels(
 
 
 def _votes_by_pair(trees: Trees, classes: int) -> Floats:
+    """Each leaf's vote as (pairs of classes, leaves, 2), so that one addition serves a pair."""
     mixed = len(trees.leaf_starts) - 1
     votes = np.eye(classes + mixed, classes + classes % 2, dtype=np.float32)
     votes[classes:] = 0
@@ -107,7 +131,7 @@ def _votes_by_pair(trees: Trees, classes: int) -> Floats:
 
 
 def run_program(program: Program, binned: Binned, rows: range) -> Floats:
-    """(classes, rows), with one more class if their number is odd."""
+    """The trees' summed votes as (classes, rows), with one more class if their number is odd."""
     places = program.first_leaf + np.diff(program.leaf_starts).max() + 1
     table, planes = aligned((places, WORDS), np.uint16), aligned((2 * BITS, WORDS), np.uint16)
     table[EVERYONE] = 2**BITS - 1
@@ -124,12 +148,13 @@ def _run(
     for first in range(start, stop, ROWS):
         _tabulate(program, codes, first, min(ROWS, stop - first), table)
         for tree in range(len(program.leaf_starts) - 1):
-            for at in range(program.step_starts[tree], program.step_starts[tree + 1]):
-                step = steps[np.uint64(at)]
+            for position in range(program.step_starts[tree], program.step_starts[tree + 1]):
+                step = steps[np.uint64(position)]
                 rows, to_left, to_right = get(table, step[0]), step[3], step[4]
                 left = rows & (get(table, step[1]) ^ get(table, step[2]))
                 put(table, to_left, left)
                 put(table, to_right, rows ^ left)
+            # With a leaf number for each row, its vote is one lookup, whatever the tree's size.
             leaf = program.leaf_starts[tree]
             _number_leaves(table, program.first_leaf, program.leaf_starts[tree + 1] - leaf, planes)
             for pair in range(len(votes)):
@@ -142,6 +167,7 @@ def _run(
 
 @lean_loop
 def _tabulate(program: Program, codes: Ints, first: int, rows: int, table: Ints) -> None:
+    """Fill in the sets of all features' codes, for so many `rows` from the `first` on."""
     for feature in range(len(codes)):
         start, stop = program.code_starts[feature], program.code_starts[feature + 1]
         seen, sets, column = get(table, NOBODY), table[start:stop], codes[feature, first:]
@@ -149,6 +175,7 @@ def _tabulate(program: Program, codes: Ints, first: int, rows: int, table: Ints)
             put(sets, code, seen)
         for row in range(rows):
             sets[column[row], row & (WORDS - 1)] |= 1 << (np.uint64(row) // np.uint64(WORDS))
+        # For a number, add up the sets. They share no row, so ^ is their union.
         if program.level_starts[feature] == program.level_starts[feature + 1]:
             for code in range(len(sets)):
                 seen = seen ^ get(sets, code)
@@ -159,10 +186,12 @@ def _tabulate(program: Program, codes: Ints, first: int, rows: int, table: Ints)
 def _number_leaves(table: Ints, first: int, leaves: int, planes: Ints) -> None:
     """Write each row's leaf number to the first half of `planes`, and use up the leaves' sets.
 
-    The rows in odd leaves have the lowest bit. Merging the leaves in pairs then gives the next.
+    The rows in odd leaves have the number's lowest binary digit. Merging the leaves in pairs then
+    gives the next digit. The second half of `planes` holds one such set a digit.
     """
     nobody, digits = get(table, NOBODY), 0
     while leaves > 1:
+        # An empty partner, in case the number of leaves is odd.
         put(table, first + leaves, nobody)
         leaves, odd = (leaves + 1) // 2, nobody
         for pair in range(leaves):
@@ -171,6 +200,7 @@ def _number_leaves(table: Ints, first: int, leaves: int, planes: Ints) -> None:
             odd = odd ^ second
         put(planes, BITS + digits, odd)
         digits += 1
+    # Transpose: each row has one bit in every digit's set, and gets one word with all its digits.
     for bit in range(BITS):
         numbers = nobody
         for digit in range(digits):

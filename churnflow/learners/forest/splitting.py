@@ -1,4 +1,8 @@
-"""The best weighted Gini split of one node, sought among eight features at a time."""
+"""The best weighted Gini split of one node, sought among eight features at a time.
+
+Each feature has one lane of a vector. So one pass over the candidate cuts scores all eight, and
+each lane keeps its own best cut without a branch.
+"""
 
 from typing import NamedTuple
 
@@ -40,6 +44,8 @@ class MinLeaf(NamedTuple):
 
 
 class NodeSplit(NamedTuple):
+    """Codes up to `cut` go left. `feature` is LEAF as long as no split has been found."""
+
     impurity: float
     feature: int
     cut: int
@@ -62,15 +68,17 @@ class SplitSearch(NamedTuple):
 
 
 class LeftSums(NamedTuple):
-    """A node's part of `Histograms.left`: `height` rows for each run, whose weights are given."""
+    """A node's part of `Histograms.left`, which has `height` rows for each of its runs."""
 
     left: Floats
     height: int
     run_count: int
     weights: Floats
+    """The class weight of each run."""
 
 
 def new_search(shape: tuple[int, int], classes: int, min_leaf: MinLeaf, count: int) -> SplitSearch:
+    """The working space for a table of this `shape`, to draw `count` features a split."""
     rows, features = shape
     return SplitSearch(
         min_leaf,
@@ -92,27 +100,31 @@ def improve_split(
     run_count: int,
     search: SplitSearch,
 ) -> NodeSplit:
-    """The best of `split` and all splits on up to WIDTH `features`."""
+    """The best of `split` and all splits on up to WIDTH `features`.
+
+    A better split leaves its entries' codes in `search.split_codes`, ready for partitioning.
+    """
     histograms, runs, min_leaf = search.histograms, search.runs, search.min_leaf
     gather(matrix, features, node, histograms.codes)
     lowest, highest = range_of(histograms.codes, len(node))
-    if largest(highest - lowest) == 0:
+    if largest(highest - lowest) == 0:  # Every feature is constant.
         return split
-    top = largest(highest)
+    top_code = largest(highest)
+    # Missing values can change sides only in the features that have some.
     top_with_missing = largest(if_less(lowest, broadcast(MISSING + 1), highest, broadcast(0)))
 
-    listed = list_cuts(node, _majority(runs, run_count, min_leaf), top, histograms)
+    listed = list_cuts(node, _majority(runs, run_count, min_leaf), top_code, histograms)
     if listed:
-        candidates = again = listed
+        candidates = rescored = listed
         sum_by_comparing(candidates, runs, run_count, histograms)
     else:
-        candidates, again = even(top + 1), even(top_with_missing)
+        candidates, rescored = even(top_code + 1), even(top_with_missing)
         sum_by_histogram(node, len(features), candidates, runs, run_count, histograms)
     if top_with_missing <= 1:  # No feature with missing values has a cut between two others.
-        again = 0
+        rescored = 0
 
     sums = LeftSums(histograms.left, candidates + 2, run_count, runs.weights)
-    impurities, choices = _best_cuts(sums, again, min_leaf, search.penalties)
+    impurities, choices = _best_cuts(sums, rescored, min_leaf, search.penalties)
     impurity, best_lane = split.impurity, -1
     for lane in range(len(features)):
         if lane_of(impurities, lane) < impurity:
@@ -122,6 +134,7 @@ def improve_split(
     for position in range(len(node)):
         search.split_codes[position] = code_in(histograms.codes[position], best_lane)
     missing_right, candidate = divmod(np.int64(lane_of(choices, best_lane)), CODES)
+    # A listed candidate is a place in the list, and a histogram's is the code itself.
     cut = code_in(histograms.cuts[candidate], best_lane) if listed else candidate
     return NodeSplit(impurity, int(np.int64(features[best_lane])), int(cut), missing_right == 0)
 
@@ -149,17 +162,18 @@ def is_binding(min_leaf: MinLeaf) -> bool:
 
 @lean_loop
 def _best_cuts(
-    sums: LeftSums, again: int, min_leaf: MinLeaf, penalties: Floats
+    sums: LeftSums, rescored: int, min_leaf: MinLeaf, penalties: Floats
 ) -> tuple[Lanes, Lanes]:
     """Each lane's lowest impurity, and its candidate, plus CODES if missing values go right.
 
-    All candidates are scored with missing values on the left, and the first `again` without.
+    All candidates are scored with missing values on the left, and then the first `rescored` of them
+    with missing values on the right.
     """
     candidates = sums.height - 2
     best, choice = broadcast(np.inf), broadcast(0)
-    for missing_right in range(1 + (again > 0)):
+    for missing_right in range(1 + (rescored > 0)):
         if missing_right:
-            candidates = again
+            candidates = rescored
             _take_out_missing(sums, candidates)
         if is_binding(min_leaf):
             _penalise_small_sides(sums, candidates, min_leaf, penalties)
@@ -170,7 +184,7 @@ def _best_cuts(
 
 @lean_step
 def _take_out_missing(sums: LeftSums, candidates: int) -> None:
-    """Missing values have the lowest code, so until now they were left of every cut."""
+    """Move missing values right. As the lowest code, they were left of every cut until now."""
     left, height, run_count, _ = sums
     for run in range(run_count):
         first = run * height
@@ -183,20 +197,23 @@ def _take_out_missing(sums: LeftSums, candidates: int) -> None:
 def _penalise_small_sides(
     sums: LeftSums, candidates: int, min_leaf: MinLeaf, penalties: Floats
 ) -> None:
+    """Give an infinite penalty to the cuts that leave a side under `min_leaf`."""
     barred = broadcast(np.inf)
-    fewest, lightest = broadcast(min_leaf.draws - 0.5), broadcast(min_leaf.weight)
+    # Draws are recovered from weights by a division, so half a draw allows for rounding.
+    min_draws, min_weight = broadcast(min_leaf.draws - 0.5), broadcast(min_leaf.weight)
     all_draws, all_weight = _draws_and_weight(sums, sums.height - 1)
     for candidate in range(candidates):
         draws, weight = _draws_and_weight(sums, candidate)
-        penalty = if_less(draws, fewest, barred, broadcast(0))
-        penalty = if_less(all_draws - draws, fewest, barred, penalty)
-        penalty = if_less(weight, lightest, barred, penalty)
-        penalty = if_less(all_weight - weight, lightest, barred, penalty)
+        penalty = if_less(draws, min_draws, barred, broadcast(0))
+        penalty = if_less(all_draws - draws, min_draws, barred, penalty)
+        penalty = if_less(weight, min_weight, barred, penalty)
+        penalty = if_less(all_weight - weight, min_weight, barred, penalty)
         store(penalties, candidate, penalty)
 
 
 @lean_step
 def _draws_and_weight(sums: LeftSums, row: int) -> tuple[Lanes, Lanes]:
+    """The draws and the weight on the left of one candidate, over all classes."""
     draws = weight = broadcast(0)
     for run in range(sums.run_count):
         of_run = load(sums.left, run * sums.height + row, WIDTH)
@@ -209,18 +226,20 @@ def _draws_and_weight(sums: LeftSums, row: int) -> tuple[Lanes, Lanes]:
 def _scan(
     sums: LeftSums, candidates: int, penalties: Floats, number: Lanes, best: Lanes, choice: Lanes
 ) -> tuple[Lanes, Lanes]:
-    """Two candidates at a time, which share the loads of the runs' totals."""
+    """Update each lane's `best` impurity and its `choice`, counting candidates from `number`.
+
+    Two candidates are scored at a time, which share the loads of the runs' totals.
+    """
     left, height, run_count, _ = sums
-    for one in range(0, candidates, 2):
-        two = one + 1
-        first, second = _first_two_runs(left, height, one), _first_two_runs(left, height, two)
+    for cut in range(0, candidates, 2):
+        first, second = _first_two_runs(left, height, cut), _first_two_runs(left, height, cut + 1)
         row = 2 * height
         while row < run_count * height:
             total = load(left, row + height - 1, WIDTH)
-            first = _with_class(first, load(left, row + one, WIDTH), total)
-            second = _with_class(second, load(left, row + two, WIDTH), total)
+            first = _with_class(first, load(left, row + cut, WIDTH), total)
+            second = _with_class(second, load(left, row + cut + 1, WIDTH), total)
             row += height
-        for sides, candidate in (first, one), (second, two):
+        for sides, candidate in (first, cut), (second, cut + 1):
             impurity = _impurity(sides) + load(penalties, candidate, WIDTH)
             choice = if_less(impurity, best, number, choice)
             best = if_less(impurity, best, impurity, best)
@@ -239,14 +258,18 @@ class Sides(NamedTuple):
 
 @lean_step
 def _first_two_runs(left: Floats, height: int, candidate: int) -> Sides:
-    one, two = load(left, candidate, WIDTH), load(left, height + candidate, WIDTH)
-    one_right = load(left, height - 1, WIDTH) - one
-    two_right = load(left, 2 * height - 1, WIDTH) - two
-    return Sides(one + two, one_right + two_right, one * two, one_right * two_right)
+    """The sides of a cut, for the two classes that every impure node has."""
+    first, second = load(left, candidate, WIDTH), load(left, height + candidate, WIDTH)
+    first_right = load(left, height - 1, WIDTH) - first
+    second_right = load(left, 2 * height - 1, WIDTH) - second
+    return Sides(
+        first + second, first_right + second_right, first * second, first_right * second_right
+    )
 
 
 @lean_step
 def _with_class(sides: Sides, on_left: Lanes, total: Lanes) -> Sides:
+    """Add a class, which makes a pair with all the weight that each side had so far."""
     on_right = total - on_left
     return Sides(
         sides.left_weight + on_left,
@@ -258,10 +281,11 @@ def _with_class(sides: Sides, on_left: Lanes, total: Lanes) -> Sides:
 
 @lean_step
 def _impurity(sides: Sides) -> Lanes:
-    """Half the weighted Gini impurity, or NaN if a side is empty.
+    """Half the weighted Gini impurity, or NaN if a side is empty, which no comparison picks.
 
-    Each side's part is its pairs over its weight. Unlike the usual sum of squares, that keeps its
-    precision in a nearly pure node.
+    A side of weight W with class weights w has W * Gini = (W**2 - sum of w**2) / W, which is twice
+    its pairs over W. Unlike that difference, the pairs keep their precision in a nearly pure node.
+    The two sides are put over one denominator, as a division is slow.
     """
     pairs = sides.left_pairs * sides.right_weight + sides.right_pairs * sides.left_weight
     return pairs / (sides.left_weight * sides.right_weight)

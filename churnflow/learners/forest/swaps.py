@@ -18,20 +18,23 @@ from churnflow.learners.forest.trees import LEAF, Trees
 MOST_SWAPS = 8
 
 _SIZES = np.array([bits.bit_count() for bits in range(2**MOST_SWAPS)], float)
+"""The number of swaps in each set."""
 
 
 def votes_without(trees: Trees, binned: Binned, typical: Binned, classes: int) -> Floats:
-    """(features, rows, classes): the mean votes over the `typical` rows' values."""
+    """The mean votes when a feature takes the `typical` rows' values: (features, rows, classes)."""
     assert len(typical) <= MOST_SWAPS
+    # One matrix for both, so that each tree ranks their levels in one go.
     both = Binned(binned.bins, np.hstack([typical.codes, binned.codes]))
     matrix, (rows, features) = new_matrix(both), binned.shape
     sums, following = np.zeros((rows, features + 1, classes)), np.empty(features, np.int64)
     lefts, stack = np.empty(trees.tree_sizes.max(), np.int64), np.empty((MOST_SWAPS + 1, 2), int)
-    for tree, root in enumerate(np.cumsum(trees.tree_sizes) - trees.tree_sizes):
+    for tree, root in enumerate(trees.roots):
         write_ranks(both.codes, both.bins.level_starts, trees.level_ranks[tree], matrix)
         usual, own = np.split(matrix.by_row[: len(both)], [len(typical)])
         _add_tree(trees, root, usual, own, lefts[: trees.tree_sizes[tree]], following, stack, sums)
     votes, changes = sums[:, -1], sums[:, :-1].swapaxes(0, 1)
+    # Taking a vote back can round to just under zero.
     return np.asarray(votes + changes / len(typical)).clip(min=0)
 
 
@@ -48,30 +51,37 @@ def _add_tree(
 ) -> None:
     """Add each feature's changes to `sums`, and after them the row's own vote.
 
-    `lefts` holds the swaps that each node sends left, and `following` those still on the path.
+    `sums` is (rows, features + 1, classes). The other three arrays are working space: `lefts` has
+    the swaps that each node sends left, `following` each feature's swaps that are still on the
+    row's path, and `stack` the branches yet to follow.
     """
-    features, links, everyone = trees.node_features, trees.node_links, (1 << len(typical)) - 1
+    features, links, all_swaps = trees.node_features, trees.node_links, (1 << len(typical)) - 1
     for node in range(root, root + len(lefts)):
         lefts[node - root] = 0
         for swap in range(len(typical)):
+            # A leaf's feature is -1. Its set is never read, so any feature will do.
             turn = child(trees, root, node, typical[swap, max(features[node], 0)])
             lefts[node - root] |= (turn == root + links[node]) << swap
     for row in range(len(table)):
-        codes, own, fork = table[row], root, root
-        while features[own] != LEAF:
-            following[features[own]] = everyone
-            own = child(trees, root, own, codes[features[own]])
-        _add_leaf(trees, links[own], 1.0, sums[row, -1])
-        while fork != own:
+        # First find the row's own leaf.
+        codes, leaf, fork = table[row], root, root
+        while features[leaf] != LEAF:
+            following[features[leaf]] = all_swaps
+            leaf = child(trees, root, leaf, codes[features[leaf]])
+        _add_leaf(trees, links[leaf], 1.0, sums[row, -1])
+        # Then walk the path again. The swaps that leave it at a fork take their votes along.
+        while fork != leaf:
             swapped, left = features[fork], root + links[fork]
-            right = child(trees, root, fork, codes[swapped]) - left
-            leaving = following[swapped] & (lefts[fork - root] ^ (everyone * (1 - right)))
+            side = child(trees, root, fork, codes[swapped]) - left  # 0 is left, and 1 is right
+            going_elsewhere = lefts[fork - root] ^ (all_swaps * (1 - side))
+            leaving = following[swapped] & going_elsewhere
             following[swapped] &= ~leaving
-            _add_leaf(trees, links[own], -_SIZES[leaving], sums[row, swapped])
-            fork, depth = left + right, _push(stack, 0, left + 1 - right, leaving)
+            _add_leaf(trees, links[leaf], -_SIZES[leaving], sums[row, swapped])
+            fork, depth = left + side, _push(stack, 0, left + 1 - side, leaving)
             while depth:
                 depth -= 1
                 node, swaps = stack[depth, 0], stack[depth, 1]
+                # Swaps stay together until they meet their own feature again.
                 while features[node] != LEAF and features[node] != swapped:
                     node = child(trees, root, node, codes[features[node]])
                 if features[node] == LEAF:
@@ -83,13 +93,17 @@ def _add_tree(
 
 @lean_step
 def _push(stack: Ints, depth: int, node: int, swaps: int) -> int:
-    """Sets on the stack share no swap, so there are never more of them than swaps."""
+    """Put a node on the stack, unless no swap goes there, and return the new depth.
+
+    Sets on the stack share no swap, so there are never more of them than swaps.
+    """
     stack[depth, 0], stack[depth, 1] = node, swaps
     return depth + (swaps > 0)
 
 
 @lean_step
 def _add_leaf(trees: Trees, leaf: int, weight: float, votes: Floats) -> None:
+    """Add `weight` times a leaf's vote. `Trees` tells how leaves are numbered."""
     mixed = leaf - len(votes)
     if mixed < 0:
         votes[leaf] += weight

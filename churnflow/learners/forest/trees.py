@@ -22,7 +22,7 @@ class Trees(NamedTuple):
 
     tree_sizes: Ints
     node_features: Ints
-    """LEAF for a leaf."""
+    """The feature that each node splits, or LEAF."""
     node_cuts: Ints
     node_missing_left: Mask
     node_links: Ints
@@ -33,6 +33,11 @@ class Trees(NamedTuple):
     leaf_values: Floats
     level_ranks: Ints
     """(trees, codes of all categories), laid out by `Bins.level_starts`."""
+
+    @property
+    def roots(self) -> Ints:
+        """The position of each tree's first node."""
+        return np.cumsum(self.tree_sizes) - self.tree_sizes
 
 
 STORED_ARRAYS = {
@@ -77,7 +82,9 @@ def restore_trees(state: State, bins: Bins, classes: int) -> Trees:
     for name, dtype in STORED_ARRAYS.items():
         stored = np.asarray(state[name])
         check_stored(np.can_cast(stored.dtype, dtype), f"{name} holds {stored.dtype}")
-        check_stored(stored.ndim == 1 + (name == "level_ranks"), f"{name} has shape {stored.shape}")
+        dimensions = 2 if name == "level_ranks" else 1
+        check_stored(stored.ndim == dimensions, f"{name} has shape {stored.shape}")
+        # Plain, writable arrays, as growing makes them: numba would compile anew for others.
         arrays.append(np.require(stored, dtype, ["C", "W", "A", "E"]))
     trees = Trees(*arrays)
     _check_leaves(trees, classes)
@@ -107,7 +114,7 @@ def _check_nodes(trees: Trees, features: int, leaves: int) -> None:
         "its nodes do not add up to its trees",
     )
     check_stored(is_within(trees.node_features, LEAF, features), "a node splits an unknown feature")
-    for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+    for start, size in zip(trees.roots, sizes, strict=True):
         links = trees.node_links[start : start + size]
         is_leaf = trees.node_features[start : start + size] == LEAF
         check_stored(is_within(links[is_leaf], 0, leaves), "a leaf has unknown values")

@@ -1,11 +1,12 @@
 """The design matrix of a linear model, laid out for the kernels.
 
-A feature becomes numbers (its value, its rank, a flag for missing) or a code that stands for one
-of its levels, so that hundreds of levels cost no more than two. Rows are cut into tiles, and a
+A feature becomes numbers (its value, its rank, a flag for missing) or a code that names one of
+its levels, so that hundreds of levels cost no more than two. Rows are cut into tiles, and a
 tile's columns lie side by side, so one tile stays in cache while a kernel goes over it twice.
 
 A model has a coefficient for each *term* and each class but the first, whose score is zero. The
-terms are the intercept, then the numbers, then the levels of each code.
+terms are the intercept, then the numbers, then the levels of each code. A *slot* is one column
+of the tiles. Choosing features only chooses slots, so all members of an ensemble share the tiles.
 """
 
 from collections.abc import Sequence
@@ -19,10 +20,13 @@ from churnflow.kernels import kernel
 from churnflow.learners.simd.vectors import L2, aligned, prefetch
 
 TILE = 128
+"""The rows of one tile."""
+
 INTERCEPT = -1
 """The feature that the first number, a column of ones, is said to belong to."""
 
 TILES_AT_ONCE = 32
+"""The Gram matrix is summed over so many tiles at a time, which bounds its memory."""
 
 
 class Design(NamedTuple):
@@ -101,6 +105,7 @@ class Design(NamedTuple):
         """The weighted products X'WX of all terms, from a few tiles at a time."""
         n_numbers = len(self.number_slots)
         gram = np.zeros((self.n_terms, self.n_terms))
+        # X'WX is the plain product of X times the weights' roots. Padding rows have weight zero.
         roots = tiled(np.sqrt(weights), np.float64)
         for first in range(0, len(roots), TILES_AT_ONCE):
             tiles = slice(first, first + TILES_AT_ONCE)
@@ -144,14 +149,16 @@ def untiled(tiles: Array, slots: Ints) -> Array:
     return tiles.transpose(1, 0, 2)[slots].reshape(len(slots), len(tiles) * TILE)
 
 
-def _among(features_of: Ints, features: Ints) -> Mask:
-    wanted = np.zeros(max(features_of.max(initial=0), features.max(initial=0)) + 2, bool)
+def _among(owners: Ints, features: Ints) -> Mask:
+    """Which of `owners` are the intercept or in `features`. It is `np.isin`, but far quicker."""
+    # INTERCEPT is -1, so it has the spare place at the end.
+    wanted = np.zeros(max(owners.max(initial=0), features.max(initial=0)) + 2, bool)
     wanted[features] = wanted[INTERCEPT] = True
-    return wanted.take(features_of)
+    return wanted.take(owners)
 
 
 def _empty_tiles(n_rows: int, n_slots: int, dtype: type) -> Array:
-    """Tiles to be filled. Only the padding after the last row is zero."""
+    """Tiles that have yet to be filled. Only the padding after the last row is zero."""
     tiles = aligned((-(-n_rows // TILE), n_slots, TILE), dtype, np.empty)
     tiles[-1:] = 0
     return tiles
@@ -159,14 +166,16 @@ def _empty_tiles(n_rows: int, n_slots: int, dtype: type) -> Array:
 
 @kernel
 def _copy_rows(source: Array, slots: Ints, rows: Ints, target: Array) -> None:
-    """Quickest for sorted rows, whose next tiles are known and fetched ahead."""
+    """Copy `rows` of some slots. It is quickest if they are sorted, and can be fetched ahead."""
     cells = source.reshape(-1)
+    # Where each row of a target tile has its first slot in `cells`.
     starts = np.empty(TILE, np.uint64)
     for tile in range(len(target)):
         n_rows = min(TILE, len(rows) - tile * TILE)
         for place in range(n_rows):
             row = rows[tile * TILE + place]
             starts[place] = row // TILE * source.shape[1] * TILE + row % TILE
+        # Fetch the source tiles that the next target tile will need, but at most four.
         reached = row // TILE
         needed = rows[min((tile + 2) * TILE, len(rows)) - 1] // TILE
         for position in range(len(slots)):

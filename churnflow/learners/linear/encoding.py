@@ -68,6 +68,7 @@ class NumberTerms:
 
     def write(self, column: Floats, tiles: Floats, slots: Iterator[int]) -> None:
         """Each term takes the next of a design's `slots`."""
+        # numba would compile anew for a read-only array.
         column = np.require(column, requirements="W")
         write_standardised(tiles, next(slots), column, self.low, self.high, self.mean, self.scale)
         if self.knots:
@@ -85,9 +86,11 @@ class LevelTerms:
 
     @classmethod
     def learn(cls, column: Floats, weights: Floats | None, n_levels: int) -> Self:
+        # Missing counts as one more level, the last.
         sizes = np.bincount(np.nan_to_num(column, nan=n_levels).astype(int), weights, n_levels + 1)
         common = sizes >= min(RARE_ROWS, RARE_SHARE * sizes.sum())
         common[np.argsort(-sizes, kind="stable")[MAX_LEVELS:]] = False
+        # Common levels are numbered from 1, and the others go to the pool, which is 0.
         *level_terms, missing_term = (common.cumsum() * common).tolist()
         return cls(level_terms, missing_term)
 
@@ -191,7 +194,7 @@ def _percentiles(values: Floats, weights: Floats | None) -> Floats:
 
 
 def _fences(percentiles: Floats) -> tuple[float, float]:
-    """One span of [P1, P99] beyond it on each side: seven deviations for a normal column."""
+    """The limits for clipping: the span of [P1, P99] beyond each end, or 7 normal deviations."""
     first, last = float(percentiles[1]), float(percentiles[99])
     return (2 * first - last, 2 * last - first) if first < last else (-LARGEST, LARGEST)
 

@@ -1,6 +1,7 @@
 """Preconditioned L-BFGS for smooth convex losses.
 
 SciPy's takes no preconditioner, and a good one is what makes a logit converge in a few passes.
+The method is that of Nocedal and Wright, Numerical Optimization, section 7.2.
 """
 
 from collections import deque
@@ -14,10 +15,12 @@ from churnflow.arrays import Floats
 Objective = Callable[[Floats], tuple[float, Floats]]
 Preconditioner = Callable[[Floats], Floats]
 History = deque[tuple[Floats, Floats, float]]
+"""The latest steps, each with the change in the gradient and the product of the two."""
 
 MEMORY = 30
 MAX_BACKTRACKS = 30
 ROUNDING = 1e-13
+"""A share of the loss that may be mere rounding error."""
 
 MAX_STEPS = 5000
 USUAL_STEPS = 500
@@ -54,7 +57,8 @@ def minimise(
             break
         step, loss, new_gradient = found
         change = new_gradient - gradient
-        if (curvature := float(np.vdot(step, change))) > 0:
+        curvature = float(np.vdot(step, change))
+        if curvature > 0:  # Only rounding makes it less, and the next step could then go uphill.
             history.append((step, change, curvature))
         point, gradient = point + step, new_gradient
     return Minimum(point, loss, converged=negligible)
@@ -84,8 +88,10 @@ def _line_search(
     for _ in range(MAX_BACKTRACKS):
         slope = float(np.vdot(gradient, step))
         new_loss, new_gradient = objective(point + step)
+        # Armijo's condition: the loss falls by a small share of what the slope promises.
         if new_loss <= loss + 1e-4 * slope + ROUNDING * loss:
             return step, new_loss, new_gradient
+        # Try the bottom of the parabola through the two losses and the slope.
         parabola_minimum = -slope / (2 * (new_loss - loss - slope))
         step = step * min(0.5, max(0.1, parabola_minimum))
     return None

@@ -28,6 +28,7 @@ class Ridge:
     """
 
     def __init__(self, strength: float, n_classes: int) -> None:
+        # Over K classes, the squared distances from the mean add up to b'(I - 1 / K) b.
         contrasts = np.eye(1) if n_classes == 2 else np.eye(n_classes - 1) - 1 / n_classes
         self.matrix = max(strength, MIN_RIDGE) * contrasts
 
@@ -56,9 +57,11 @@ def fit_logit(
     design's: it sets the speed, not the answer. A `start` needs every class to have weight.
     """
     totals = np.bincount(labels, weights, n_classes)
+    # A bootstrap sample may lack a class, whose intercept would run off to minus infinity.
     present = totals > 0
     shares = totals[present] / totals.sum()
     if start is None:
+        # The best model without features predicts the classes' shares.
         start = np.zeros((design.n_terms, len(shares) - 1))
         start[0] = np.log(shares[1:] / shares[0])
     if len(shares) == 1:
@@ -90,10 +93,12 @@ def preconditioner(gram: Floats, shares: Floats, penalty: Ridge) -> Precondition
     covariance = np.diag(shares[1:]) - np.outer(shares[1:], shares[1:])
     class_side = np.linalg.inv(covariance)
     ridge = np.trace(penalty.matrix) / np.trace(covariance)
+    # A slightly larger diagonal lets Cholesky succeed on collinear terms.
     diagonal = gram.diagonal() * (1 + 1e-9) + ridge
     diagonal[0] = gram[0, 0]
     ridged = gram.copy()
     np.fill_diagonal(ridged, diagonal)
+    # With R the inverse of the Cholesky factor, the matrix's inverse is R R'.
     root = dtrtri(cholesky(ridged.T, overwrite_a=True, check_finite=False), overwrite_c=True)[0]
     return lambda gradient: root @ (root.T @ gradient) @ class_side
 
@@ -107,7 +112,12 @@ def _loss_and_gradient(
     coefficients: Floats,
     gradient: Floats,
 ) -> float:
-    """One pass over memory: a tile's scores become its residuals while it is still in cache."""
+    """Return the negative log-likelihood, and add its gradient to `gradient`.
+
+    A row's loss is log(sum of exp(scores)) less its own class's score. The gradient is each term
+    times the residuals, which are the probabilities less 1 for the own class. It takes one pass
+    over memory, since a tile's scores become its residuals while it is still in the cache.
+    """
     scores = np.empty((n_classes, TILE), coefficients.dtype)
     maxima, totals = np.empty_like(scores[0]), np.empty_like(scores[0])
     own_scores = np.empty_like(scores[0])
@@ -119,10 +129,11 @@ def _loss_and_gradient(
         exponentiate(scores, maxima, totals)
         for row in range(0, TILE, ROWS):
             weight, summed = load(weights, (tile, row), ROWS), load(totals, (row,), ROWS)
+            # `totals` are relative to the row's top score, so the own score must be too.
             behind = load(maxima, (row,), ROWS) - load(own_scores, (row,), ROWS)
             loss += total(weight * (behind + log(summed)))
-            for k in range(1, n_classes):
-                store(scores, (k, row), load(scores, (k, row), ROWS) * (weight / summed))
+            for label in range(1, n_classes):
+                store(scores, (label, row), load(scores, (label, row), ROWS) * (weight / summed))
         for row in range(TILE):
             scores[labels[tile, row], row] -= weights[tile, row]
         project_tile(design, tile, scores, gradient)

@@ -31,16 +31,17 @@ def _add_votes_lost(
 ) -> None:
     scores = np.empty((n_classes, TILE), coefficients.dtype)
     changes = np.zeros_like(scores)
-    features_of = design.number_features
+    owners = design.number_features
     for tile in range(len(design.numbers)):
         truth = labels[tile * TILE : (tile + 1) * TILE]
         score_tile(design, tile, coefficients, scores)
         correct = _correct_votes(scores, changes, truth)
-        for term in range(1, len(features_of)):
+        for term in range(1, len(owners)):
             old, new = design.numbers[tile, term], shuffled.numbers[tile, term]
             _swap_number(old, new, coefficients[term], changes)
-            if term + 1 == len(features_of) or features_of[term + 1] != features_of[term]:
-                lost[features_of[term]] += correct - _correct_votes(scores, changes, truth)
+            # A feature's value, rank and flag are shuffled together, so count after the last.
+            if term + 1 == len(owners) or owners[term + 1] != owners[term]:
+                lost[owners[term]] += correct - _correct_votes(scores, changes, truth)
         for slot, feature in enumerate(design.code_features):
             levels = coefficients[design.first_terms[slot] :]
             _swap_level(design.codes[tile, slot], shuffled.codes[tile, slot], levels, changes)
@@ -49,28 +50,32 @@ def _add_votes_lost(
 
 @kernel
 def _swap_number(old: Floats, new: Floats, slopes: Floats, changes: Floats) -> None:
-    for k in range(1, len(changes)):
-        slope = slopes[k - 1]
+    """Add the change in scores when one number's `old` values become `new`."""
+    for label in range(1, len(changes)):
+        slope = slopes[label - 1]
         for row in range(TILE):
-            changes[k, row] += slope * (new[row] - old[row])
+            changes[label, row] += slope * (new[row] - old[row])
 
 
 @kernel
 def _swap_level(old: Ints, new: Ints, levels: Floats, changes: Floats) -> None:
-    for k in range(len(changes) - 1):
+    """Write the change in scores when one category's `old` levels become `new`."""
+    for label in range(len(changes) - 1):
         for row in range(TILE):
-            changes[k + 1, row] = levels[new[row], k] - levels[old[row], k]
+            changes[label + 1, row] = levels[new[row], label] - levels[old[row], label]
 
 
 @kernel
 def _correct_votes(scores: Floats, changes: Floats, truth: Ints) -> int:
     """Count the rows whose changed scores put their own class first, and clear the changes."""
+    # The first class leads to begin with, as its score is always zero.
     maxima, votes = np.zeros(TILE, scores.dtype), np.zeros(TILE, np.int32)
-    for k in range(1, len(scores)):
+    for label in range(1, len(scores)):
         for row in range(TILE):
-            score = scores[k, row] + changes[k, row]
-            changes[k, row] = 0
-            votes[row] = max(votes[row], np.int32(k * (score > maxima[row])))
+            score = scores[label, row] + changes[label, row]
+            changes[label, row] = 0
+            # Labels rise, so `max` takes a new leader without a branch.
+            votes[row] = max(votes[row], np.int32(label * (score > maxima[row])))
             maxima[row] = max(maxima[row], score)
     correct = 0
     for row in range(len(truth)):

@@ -21,7 +21,7 @@ def class_scores(design: Design, coefficients: Floats) -> Floats:
 
 
 def scores_without(design: Design, typical: Design, coefficients: Floats, features: Ints) -> Floats:
-    """(classes, features, rows): the scores when a feature's terms take their typical mean.
+    """The scores when a feature's terms take their typical mean: (classes, features, rows).
 
     `features` are sorted, and include all of the design's.
     """
@@ -32,6 +32,7 @@ def scores_without(design: Design, typical: Design, coefficients: Floats, featur
 
 
 def _feature_scores(design: Design, coefficients: Floats, features: Ints) -> Floats:
+    """Each feature's part of the scores, as (classes, features, rows)."""
     scores = np.zeros((coefficients.shape[1] + 1, len(features), design.n_rows))
     numbers = untiled(design.numbers, design.number_slots)[:, : design.n_rows]
     codes = untiled(design.codes, design.code_slots)[:, : design.n_rows]
@@ -58,8 +59,8 @@ def project(design: Design, residuals: Floats) -> Floats:
     """Each term's product with the residuals of each class but the first."""
     n_classes = len(residuals)
     tiles = np.zeros((len(design.numbers), n_classes, TILE))
-    for k in range(n_classes):
-        write(tiles, k, residuals[k])
+    for label in range(n_classes):
+        write(tiles, label, residuals[label])
     products = padded(np.zeros((design.n_terms, n_classes - 1)))
     _project(design, tiles, products)
     return products[:, : n_classes - 1]
@@ -70,6 +71,7 @@ def with_absent_classes(coefficients: Floats, present: Mask) -> Floats:
     scores = np.zeros((len(coefficients), len(present)))
     scores[:, np.flatnonzero(present)[1:]] = coefficients
     scores[0, ~present] = ABSENT_SCORE
+    # The first class is the reference again, even if it is the absent one.
     return scores[:, 1:] - scores[:, :1]
 
 
@@ -87,7 +89,7 @@ def _project(design: Design, residuals: Floats, products: Floats) -> None:
 
 @kernel
 def _add_probabilities(design: Design, coefficients: Floats, sums: Floats) -> None:
-    """Normalises in float64, which tells near-certain rows apart for much longer."""
+    """Normalise in float64, which tells near-certain rows apart for much longer than float32."""
     powers = np.empty((len(sums), TILE), coefficients.dtype)
     maxima, totals = np.empty_like(powers[0]), np.empty_like(powers[0])
     exact_totals = np.empty(TILE)
@@ -97,10 +99,10 @@ def _add_probabilities(design: Design, coefficients: Floats, sums: Floats) -> No
             prefetch(design.numbers, (tile + 1, slot, 0), TILE, L2)
         exponentiate(powers, maxima, totals)
         exact_totals[:] = 0
-        for k in range(len(sums)):
+        for label in range(len(sums)):
             for row in range(TILE):
-                exact_totals[row] += powers[k, row]
-        for k in range(len(sums)):
-            target = sums[k, tile * TILE : (tile + 1) * TILE]
+                exact_totals[row] += powers[label, row]
+        for label in range(len(sums)):
+            target = sums[label, tile * TILE : (tile + 1) * TILE]
             for row in range(len(target)):
-                target[row] += powers[k, row] / exact_totals[row]
+                target[row] += powers[label, row] / exact_totals[row]

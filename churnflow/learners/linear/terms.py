@@ -12,6 +12,7 @@ from churnflow.learners.linear.design import TILE
 def write_standardised(
     tiles: Floats, slot: int, column: Floats, low: float, high: float, mean: float, scale: float
 ) -> None:
+    """Write the column clipped to `low` and `high`, less its `mean` and over its `scale`."""
     for tile in range(len(tiles)):
         values, terms = column[tile * TILE : (tile + 1) * TILE], tiles[tile, slot]
         for row in range(len(values)):
@@ -22,7 +23,8 @@ def write_standardised(
 def write_ranks(
     tiles: Floats, slot: int, column: Floats, knots: list[float], ranks: list[float]
 ) -> None:
-    """Between two knots the rank is interpolated."""
+    """Write the column's ranks, interpolated between those of the `knots`."""
+    # With the inner knots as edges, a value's code is the number of the knot above it.
     edges = np.full(255, np.inf)
     edges[: len(knots) - 2] = knots[1:-1]
     line = np.array([knots, ranks], float)

@@ -4,6 +4,9 @@
 it. A level's coefficients are looked up row by row, and there a vector holds classes instead:
 `coefficients` is (terms, classes but the first), padded to whole vectors. The arithmetic is as
 precise as the coefficients are.
+
+The first class has no coefficients, so column `k` of them belongs to row `k + 1` of the scores.
+Numbers are done for four classes at a time, and then for the remaining classes one by one.
 """
 
 import numpy as np
@@ -15,7 +18,10 @@ from churnflow.learners.simd.elementary import exp
 from churnflow.learners.simd.vectors import L2, load, maximum, prefetch, store, total, zeros
 
 ROWS = 16
+"""The lanes of a vector of rows."""
+
 CLASSES = 8
+"""The lanes of a vector of classes."""
 
 
 def padded(coefficients: Floats) -> Floats:
@@ -45,12 +51,13 @@ def score_tile(design: Design, tile: int, coefficients: Floats, scores: Floats) 
 def exponentiate(scores: Floats, maxima: Floats, totals: Floats) -> None:
     """Replace scores by exp(score - the row's top score), and note each row's top and total."""
     for row in range(0, TILE, ROWS):
+        # Taking off the top score prevents overflow. It starts as the first class's, which is 0.
         highest = summed = zeros(scores, ROWS)
-        for k in range(1, len(scores)):
-            highest = maximum(highest, load(scores, (k, row), ROWS))
-        for k in range(len(scores)):
-            power = exp(load(scores, (k, row), ROWS) - highest)
-            store(scores, (k, row), power)
+        for label in range(1, len(scores)):
+            highest = maximum(highest, load(scores, (label, row), ROWS))
+        for label in range(len(scores)):
+            power = exp(load(scores, (label, row), ROWS) - highest)
+            store(scores, (label, row), power)
             summed += power
         store(maxima, (row,), highest)
         store(totals, (row,), summed)
@@ -73,7 +80,10 @@ def project_tile(design: Design, tile: int, residuals: Floats, gradient: Floats)
 def _score_four_classes(
     design: Design, tile: int, coefficients: Floats, k: int, scores: Floats
 ) -> None:
-    """Four running sums keep the multipliers busy, and share each load of the numbers."""
+    """Write the numbers' part of the scores of four classes, from column `k` on.
+
+    Four running sums keep the multipliers busy, and share each load of the numbers.
+    """
     numbers, slots = design.numbers, design.number_slots
     for row in range(0, TILE, ROWS):
         first = second = third = fourth = zeros(scores, ROWS)
@@ -93,6 +103,7 @@ def _score_four_classes(
 def _score_one_class(
     design: Design, tile: int, coefficients: Floats, k: int, scores: Floats
 ) -> None:
+    """Write the numbers' part of one class's scores. It reads them in the order of memory."""
     numbers, slots = design.numbers, design.number_slots
     for row in range(TILE):
         scores[k + 1, row] = 0
@@ -106,7 +117,10 @@ def _score_one_class(
 
 @step
 def _score_levels(design: Design, tile: int, coefficients: Floats, k: int, scores: Floats) -> None:
-    """One lookup serves a vector of classes; four rows at a time hide its delay."""
+    """Add the levels' part of the scores of up to CLASSES classes, from column `k` on.
+
+    One lookup serves a vector of classes, and four rows at a time hide its delay.
+    """
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
     for slot in slots:
         prefetch(codes, (tile + 1, slot, 0), TILE, L2)
@@ -132,10 +146,11 @@ def _score_levels(design: Design, tile: int, coefficients: Floats, k: int, score
 def _project_four_classes(
     design: Design, tile: int, residuals: Floats, k: int, gradient: Floats
 ) -> None:
-    """Each group of classes fetches its part of the next tile, so memory works while we compute."""
+    """Add the numbers' products with the residuals of four classes, from column `k` on."""
     numbers, slots = design.numbers, design.number_slots
     n_sweeps = np.uint32((len(residuals) - 1) // 4)
     for term in range(len(slots)):
+        # Each group of classes fetches its share of the next tile, so memory is never idle.
         if np.uint32(term) % n_sweeps == k // 4:
             prefetch(numbers, (tile + 1, slots[term], 0), TILE, L2)
         first = second = third = fourth = zeros(residuals, ROWS)
@@ -155,6 +170,7 @@ def _project_four_classes(
 def _project_one_class(
     design: Design, tile: int, residuals: Floats, k: int, gradient: Floats
 ) -> None:
+    """Add the numbers' products with the residuals of one class."""
     numbers, slots = design.numbers, design.number_slots
     for term in range(len(slots)):
         summed = zeros(residuals, ROWS)
@@ -166,7 +182,9 @@ def _project_one_class(
 
 @step
 def _project_levels(design: Design, tile: int, residuals: Floats, k: int, gradient: Floats) -> None:
+    """Add each row's residuals to its levels, for up to CLASSES classes from column `k` on."""
     codes, slots, first_terms = design.codes, design.code_slots, design.first_terms
+    # Transposed, a row's residuals are one vector.
     by_row = np.zeros((TILE, CLASSES), residuals.dtype)
     for lane in range(min(CLASSES, len(residuals) - 1 - k)):
         for row in range(TILE):

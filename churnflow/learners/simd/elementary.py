@@ -20,11 +20,13 @@ def exp(builder: Any, vector: Any) -> Any:
     floats, integers, limits = _formats(vector)
     degree, floor = (6, -60.0) if limits.bits == 32 else (12, -600.0)
     x = larger(builder, vector, floats(floor))
+    # Conversion cuts towards zero, so taking off a half first rounds a negative number.
     n = builder.fsub(builder.fmul(x, floats(1 / math.log(2))), floats(0.5))
     n = builder.fptosi(n, ir.VectorType(INDEX, floats.count))
     whole = builder.fmul(builder.sitofp(n, floats), floats(math.log(2)), flags=FUSED)
     r = builder.fsub(x, whole, flags=FUSED)
-    series = _polynomial(builder, r, [1 / math.factorial(n) for n in range(degree + 1)])
+    series = _polynomial(builder, r, [1 / math.factorial(power) for power in range(degree + 1)])
+    # A float stores its exponent with a bias, in the bits above its mantissa.
     exponent = builder.add(builder.sext(n, integers), integers(limits.maxexp - 1))
     scale = builder.bitcast(builder.shl(exponent, integers(limits.nmant)), floats)
     return builder.fmul(series, scale)
@@ -37,8 +39,10 @@ def log(builder: Any, vector: Any) -> Any:
     x = 2^n m with m near one, read from the float's bits; log m = 2 atanh((m - 1) / (m + 1)).
     """
     floats, integers, limits = _formats(vector)
-    atanh = [2 / (2 * n + 1) for n in range(4 if limits.bits == 32 else 10)]
+    atanh = [2 / (2 * term + 1) for term in range(4 if limits.bits == 32 else 10)]
     pattern = builder.bitcast(vector, integers)
+    # Floats are ordered as their bits are. Counting from sqrt(1/2) puts m between that and sqrt(2),
+    # where the series is shortest.
     above = builder.sub(pattern, builder.bitcast(floats(math.sqrt(0.5)), integers))
     n = builder.lshr(above, integers(limits.nmant))
     m = builder.bitcast(builder.sub(pattern, builder.shl(n, integers(limits.nmant))), floats)

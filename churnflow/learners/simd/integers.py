@@ -24,10 +24,10 @@ from churnflow.learners.simd.vectors import (
 FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 
 ROWS_AT_ONCE = 4
-"""Rows of WIDTH bytes that fill a register."""
+"""So many rows of WIDTH bytes fill a register."""
 
 PIECE = 16
-"""The bytes that one instruction can pick from."""
+"""One instruction can pick from so many bytes."""
 
 
 def _bytes_at(words: Memory, first: Any, count: int) -> Any:
@@ -46,23 +46,24 @@ def _pick(builder: Any, items: Any, places: Any) -> Any:
 
 
 def _fill(builder: Any, word: Any, register: Any) -> Any:
-    """Eight bytes of any type, ROWS_AT_ONCE times over."""
+    """A register with the eight bytes of `word`, ROWS_AT_ONCE times over."""
     words = repeated(builder, builder.bitcast(word, ir.IntType(64)), ROWS_AT_ONCE)
     return builder.bitcast(words, register)
 
 
 def _rows(builder: Any, register: Any) -> list[Any]:
-    """The ROWS_AT_ONCE rows of WIDTH bytes."""
+    """A register's ROWS_AT_ONCE rows of WIDTH bytes."""
     return [extract(builder, register, row * WIDTH, WIDTH) for row in range(ROWS_AT_ONCE)]
 
 
-def _extreme(builder: Any, comparison: str, one: Any, two: Any) -> Any:
-    return builder.select(builder.icmp_unsigned(comparison, one, two), one, two)
+def _extreme(builder: Any, comparison: str, left: Any, right: Any) -> Any:
+    """The lower ("<") or the higher (">") byte in each lane."""
+    return builder.select(builder.icmp_unsigned(comparison, left, right), left, right)
 
 
 @operation(lambda codes, *_: int64(codes, intp, uint8, uint8))
 def bits_up_to(builder: Any, codes: Memory, first: Any, shift: Any, limit: Any) -> Any:
-    """Bit i is set if `codes[first + i] - shift <= limit`, all as bytes."""
+    """A mask whose bit i is set if `codes[first + i] - shift <= limit`, all as bytes."""
     shifted = builder.sub(builder.load(codes.at(first), align=1), repeated(builder, shift, WIDTH))
     passed = builder.icmp_unsigned("<=", shifted, repeated(builder, limit, WIDTH))
     return builder.zext(builder.bitcast(passed, ir.IntType(WIDTH)), ir.IntType(64))
@@ -88,19 +89,21 @@ def pick_bytes(
     The places are uint8, and under two PIECEs. The row after the last is overwritten too.
     """
     picks = builder.load(places.at(INDEX(0), PIECE), align=1)
+    # Pick from both pieces of the row, and then take each byte from the piece that has it.
     within = builder.and_(picks, picks.type(PIECE - 1))
     in_first_piece = builder.icmp_unsigned("==", picks, within)
     for offset, first in enumerate(cgutils.unpack_tuple(builder, firsts)):
         pieces = (builder.gep(cells.at(first, PIECE), [INDEX(piece)]) for piece in range(2))
-        one, two = (_pick(builder, builder.load(piece, align=1), within) for piece in pieces)
+        low, high = (_pick(builder, builder.load(piece, align=1), within) for piece in pieces)
         end = _bytes_at(target, builder.add(to, to.type(offset)), PIECE // WIDTH)
-        builder.store(builder.select(in_first_piece, one, two), end, align=1)
+        builder.store(builder.select(in_first_piece, low, high), end, align=1)
 
 
 @operation(lambda codes, _: UniTuple(LANES, 2)(codes, intp))
 def code_range(builder: Any, codes: Memory, blocks: Any) -> Any:
     """Each lane's lowest and highest code, in `blocks` times ROWS_AT_ONCE rows."""
     start = _bytes_at(codes, INDEX(0), ROWS_AT_ONCE)
+    # A variable that changes in a loop needs a place in memory. LLVM moves it to a register.
     ends = {sign: cgutils.alloca_once_value(builder, builder.load(start, align=1)) for sign in "<>"}
     with cgutils.for_range(builder, blocks) as loop:
         block = builder.load(builder.gep(start, [loop.index]), align=1)
@@ -117,8 +120,11 @@ def code_range(builder: Any, codes: Memory, blocks: Any) -> Any:
 def sum_up_to(
     builder: Any, cuts: Memory, first: Any, codes: Memory, draws: Memory, start: Any, stop: Any
 ) -> Any:
-    """For each of ROWS_AT_ONCE rows of `cuts` from `first` on, lane by lane, the sum of the
-    `draws` of those rows from `start` to `stop` whose code is no higher. Sums are bytes."""
+    """The draws on the left of ROWS_AT_ONCE cuts, from the `first` on, in each lane.
+
+    Those are the `draws` of the rows from `start` to `stop` whose code is no higher than the cut.
+    They are added up as bytes, so their total must be under 256.
+    """
     limits = builder.load(_bytes_at(cuts, first, ROWS_AT_ONCE), align=1)
     sums = cgutils.alloca_once_value(builder, limits.type(None))
     with cgutils.for_range_slice(builder, start, stop, start.type(1)) as (position, _):

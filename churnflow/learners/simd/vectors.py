@@ -3,6 +3,10 @@
 Arithmetic works lane by lane. It mixes vectors with scalars, and float32 with float64, as NumPy
 does. An `index` into an array is a tuple of positions, or a number that counts whole vectors from
 the array's start.
+
+A function under `@operation` runs while a kernel is compiled, and writes LLVM instructions with its
+`builder`. The kernel calls it without that first argument. The other functions that take a
+`builder` are parts of such operations.
 """
 
 import math
@@ -22,7 +26,7 @@ from churnflow.arrays import Array
 WIDTH = 8
 """The float32 lanes of one AVX2 register, or of two with SSE or NEON."""
 
-CACHE_LINE = 64
+CACHE_LINE = 64  # bytes
 L1, L2 = 3, 2  # LLVM's numbers for the caches that `prefetch` can fill
 INDEX = ir.IntType(32)
 FUSED = ("contract",)  # lets a product and a sum become one instruction
@@ -35,11 +39,12 @@ def aligned(shape: tuple[int, ...], dtype: type, allocate: Function = np.zeros) 
     """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory: Array = allocate(size + CACHE_LINE, np.uint8)
+    # Skip the bytes before the next cache line.
     return memory[-memory.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 class Vector(types.Type):
-    """The numba type of `lanes` floats."""
+    """The numba type of `lanes` numbers."""
 
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
@@ -48,6 +53,8 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
+    """Tells numba to hold a `Vector` as one LLVM vector, and so in registers."""
+
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
@@ -98,6 +105,7 @@ def operation(signature_of: Function) -> Callable[[Function], Function]:
 
             return write_code(builder, *map(argument, signature.args, values))
 
+        # numba reads the parameters' names from the signature that `wraps` copies.
         @wraps(write_code)
         def typing(_: Any, *kinds: Any) -> Any:
             return signature_of(*kinds), generate
@@ -110,6 +118,7 @@ def operation(signature_of: Function) -> Callable[[Function], Function]:
 def repeated(builder: Any, value: Any, lanes: int) -> Any:
     """`value` in every lane."""
     first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, INDEX(0))
+    # A shuffle whose places are all zero copies the first lane.
     return builder.shuffle_vector(first, first, ir.VectorType(INDEX, lanes)(None))
 
 
@@ -120,6 +129,7 @@ def extract(builder: Any, vector: Any, first: int, count: int) -> Any:
 
 
 def larger(builder: Any, left: Any, right: Any) -> Any:
+    """The larger of two vectors in each lane."""
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
@@ -139,12 +149,22 @@ def _converted(builder: Any, vector: Any, item: Any) -> Any:
 
 
 def _in_common_precision(left: Any, right: Any) -> Any:
+    """The signature of an operation whose result is as precise as its more precise operand."""
     dtype = max(left.dtype, getattr(right, "dtype", right), key=operator.attrgetter("bitwidth"))
     return Vector(dtype, left.lanes)(left, right if isinstance(right, Vector) else dtype)
 
 
+def define_operator(symbol: Function, apply: Function) -> None:
+    """Let kernels write `left + right`, or the like, for `apply` on a vector and anything."""
+
+    @overload(symbol, strict=False)
+    def for_vectors(left: Any, right: Any) -> Any:
+        # numba calls this with types, and compiles the function that it returns.
+        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
+
+
 def lane_by_lane(instruction: Function, *operators: Any) -> Function:
-    """An operation on a vector and a vector or scalar, which `operators` then stand for too."""
+    """An operation on a vector and a vector or scalar, which `operators` then call too."""
 
     @operation(_in_common_precision)
     def apply(builder: Any, left: Any, right: Any) -> Any:
@@ -155,11 +175,8 @@ def lane_by_lane(instruction: Function, *operators: Any) -> Function:
             builder, _converted(builder, left, item), _converted(builder, right, item)
         )
 
-    def for_vectors(left: Any, right: Any) -> Any:
-        return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
-
     for symbol in operators:
-        overload(symbol, strict=False)(for_vectors)
+        define_operator(symbol, apply)
     return apply
 
 
@@ -177,6 +194,7 @@ def zeros(builder: Any, like: Memory, lanes: int) -> Any:
 
 
 def _loading(array: Any, index: Any, lanes: Any) -> Any:
+    """The signature of `load`."""
     dtype = types.float32 if isinstance(array.dtype, types.Integer) else array.dtype
     return Vector(dtype, lanes.literal_value)(array, as_index(index), lanes)
 
@@ -241,4 +259,5 @@ def largest(builder: Any, lanes: Any) -> Any:
 
 @operation(lambda *_: types.float32(LANES, types.intp))
 def lane_of(builder: Any, lanes: Any, lane: Any) -> Any:
+    """The number in one lane."""
     return builder.extract_element(lanes, lane)
