@@ -27,6 +27,8 @@ __all__ = [
 
 
 class _AlsoTheCommand(ModuleType):
+    """Importing this package binds `churnflow.learners`, which would hide the function."""
+
     def __call__(self, *tables: Any, **options: Any) -> Any:
         return import_module("churnflow.api").learners(*tables, **options)
 

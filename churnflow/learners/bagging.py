@@ -43,10 +43,12 @@ MEMBER_TOLERANCE = 3e-4
 """A logit member stops at a step that would save less than this share of the intercept's loss."""
 
 MemberFitter = Callable[[Ints, Ints], Floats]
-"""From a member's features and each row's bootstrap count, to its coefficients."""
+"""Gives a member's coefficients, from its features and each row's bootstrap count."""
 
 
-class BaggedModel(NamedTuple):
+class Member(NamedTuple):
+    """One linear model of the ensemble."""
+
     features: Ints
     coefficients: Floats  # float32
     seed: int = 0  # of its bootstrap sample; a stored model has no use for it
@@ -80,15 +82,16 @@ class Bagging(TableClassifier):
         design, fit_member = self._prepare(table, labels)
         del table
 
-        def member(seed: int) -> BaggedModel:
+        def draw_and_fit(seed: int) -> Member:
+            # The seed's own stream draws the rows, which `_bootstrap` can then draw again.
             random = np.random.default_rng([seed, 1])
             features = random.choice(self.n_features_in_, self.max_features_, replace=False)
             features.sort()
             coefficients = fit_member(features, self._bootstrap(seed, len(labels)))
-            return BaggedModel(features, coefficients.astype(np.float32), seed)
+            return Member(features, coefficients.astype(np.float32), seed)
 
         seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)
-        self._members = list(in_threads(member, seeds.tolist(), self.n_jobs))
+        self._members = list(in_threads(draw_and_fit, seeds.tolist(), self.n_jobs))
         self._labels_digest: int | None = zlib.crc32(labels.tobytes())
         self._keep_best(design, labels)
         return self
@@ -112,6 +115,7 @@ class Bagging(TableClassifier):
         design, usual = map(self._encoding.design, (table, typical))
         sums = np.zeros((len(self.classes_), len(table)))
         changes = np.zeros((len(sums), table.shape[1], len(table)))
+        # A feature changes the votes of only those members that drew it.
         for features, coefficients, _ in self._kept:
             own = design.select(features)
             shares = probabilities(own, coefficients)
@@ -121,7 +125,7 @@ class Bagging(TableClassifier):
         return np.moveaxis(sums[:, None] + changes, 0, -1) / len(self._kept)
 
     def keeping(self, keep: float, X: Any, y: Any) -> Self:
-        """What fitting with `keep` would give, from the same members. X, y: the training rows."""
+        """What fitting on `X` and `y` with this `keep` would give, without fitting again."""
         design, labels = self._training_rows(X, y)
         other = copy.copy(self)
         other.keep = keep
@@ -135,7 +139,7 @@ class Bagging(TableClassifier):
         """
         design, labels = self._training_rows(X, y)
 
-        def drops(member: BaggedModel) -> Floats:
+        def drops(member: Member) -> Floats:
             rows, own = self._out_of_bag(member, len(labels)), design.select(member.features)
             shuffled = own.take(np.random.default_rng([member.seed, 2]).permutation(rows))
             lost = votes_lost(
@@ -159,7 +163,7 @@ class Bagging(TableClassifier):
     def _keep_best(self, design: Design, labels: Ints) -> None:
         """Choose the members that vote, and if asked, let them vote on the rows they never saw."""
 
-        def out_of_bag_votes(member: BaggedModel) -> tuple[Ints, Floats]:
+        def out_of_bag_votes(member: Member) -> tuple[Ints, Floats]:
             rows = self._out_of_bag(member, len(labels))
             own = design.select(member.features).take(rows)
             return rows, probabilities(own, member.coefficients)
@@ -185,7 +189,7 @@ class Bagging(TableClassifier):
         draws = np.bincount(drawn, minlength=units)
         return draws if self._groups is None else draws[self._groups]
 
-    def _out_of_bag(self, member: BaggedModel, n_rows: int) -> Ints:
+    def _out_of_bag(self, member: Member, n_rows: int) -> Ints:
         return np.flatnonzero(self._bootstrap(member.seed, n_rows) == 0)
 
     def _training_rows(self, X: Any, y: Any) -> tuple[Design, Ints]:
@@ -209,7 +213,7 @@ class Bagging(TableClassifier):
         shape = int(ends[-1]), len(self.classes_) - 1
         coefficients = stored_floats(state["member_coefficients"], shape, np.float32)
         by_member = np.split(coefficients, ends[:-1])
-        self._members = self._kept = list(map(BaggedModel, features, by_member))
+        self._members = self._kept = list(map(Member, features, by_member))
         self._labels_digest = None
 
 
@@ -235,6 +239,7 @@ class RandomMNL(Bagging):
     def _prepare(self, table: Floats, labels: Ints) -> tuple[Design, MemberFitter]:
         self._encoding = LogitEncoding.learn(table, self.levels_)
         design = self._encoding.design(table)
+        # One Gram matrix of all rows is near enough to precondition every member.
         gram = design.gram(np.ones(len(labels)))
         tolerance = MEMBER_TOLERANCE * len(labels) * entropy(np.bincount(labels))
 
@@ -257,11 +262,15 @@ class RandomMNL(Bagging):
 class RandomNB(Bagging):
     """Prinzie and Van den Poel's Random Naive Bayes.
 
-    Its members are `NaiveBayes` models that share one set of MDL intervals. The parameters are
-    those of `RandomMNL`.
+    Its members are `NaiveBayes` models that share one set of MDL intervals.
 
     >>> RandomNB(20).fit([[1], [5], [9]] * 10, ["a", "b", "c"] * 10).predict([[8]]).tolist()
     ['c']
+
+    Parameters
+    ----------
+    n_estimators : the number of members, each a `NaiveBayes` on a bootstrap sample.
+    max_features, keep, n_jobs, random_state, oob_score : as in `RandomMNL`.
     """
 
     _encoding_type = IntervalEncoding
@@ -277,5 +286,5 @@ class RandomNB(Bagging):
 
 
 def _member_score(labels: Ints, shares: Floats) -> float:
-    """wPCC, which needs two classes: a member whose out-of-bag rows have fewer ranks last."""
+    """A member's out-of-bag wPCC. That needs two classes, and with fewer the member ranks last."""
     return wpcc(labels, shares.argmax(axis=0)) if len(labels) and np.ptp(labels) else -1.0

@@ -1,4 +1,4 @@
-"""The second paper's benchmark MNL: select within blocks of features, then choose among blocks."""
+"""Prinzie and Van den Poel's benchmark MNL: select within blocks of features, then among them."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -91,6 +91,7 @@ class BlockLogit(TableClassifier):
         return blocks
 
     def _cross_validated(self, design: Design, labels: Ints, folds: list[Mask]) -> dict[str, Any]:
+        """The metrics of a logit on this design, from its out-of-fold probabilities."""
         shares = np.empty((len(labels), len(self.classes_)))
         for held_out in folds:
             train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)

@@ -1,4 +1,4 @@
-"""Learners store cuts and knots that come from single rows. These round off the rows' figures."""
+"""Rounding the cuts and knots that learners store, so that none is one customer's exact figure."""
 
 import numpy as np
 
@@ -13,7 +13,9 @@ def cuts_between(lower: Floats, upper: Floats) -> Floats:
     >>> cuts_between(np.array([3.0, 89044.5]), np.array([4.0, 987654.25])).tolist()
     [3.5, 524288.0]
     """
+    # Dividing before adding cannot overflow.
     cuts = _to_grid(lower / 2 + upper / 2, upper / 4 - lower / 4)
+    # Between two neighbouring floats there is no room for a cut.
     return np.where((lower <= cuts) & (cuts < upper), cuts, lower)
 
 
@@ -43,5 +45,6 @@ def blurred(values: Floats) -> Floats:
 
 def _to_grid(values: Floats, spacing: Floats) -> Floats:
     """The nearest multiples of the largest power of two that is within `spacing`."""
+    # Dividing and multiplying by a power of two are exact.
     step = np.ldexp(0.5, np.frexp(spacing)[1])
     return np.asarray(np.round(values / step) * step)

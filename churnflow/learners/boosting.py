@@ -16,10 +16,13 @@ PATIENCE = 1.5
 """Stop once the shrinkage has added up to this much without a better validation loss."""
 
 SHARED_PARAMS: State = {
+    # LightGBM's defaults overfit a category of many levels.
     "cat_smooth": 50,
     "cat_l2": 50,
     "max_cat_threshold": 8,
+    # One binned table then serves any `min_data_in_leaf`.
     "feature_pre_filter": False,
+    # The same trees on every run. The runner has the other cores busy with other folds.
     "deterministic": True,
     "force_col_wise": True,
     "num_threads": 1,
@@ -27,6 +30,7 @@ SHARED_PARAMS: State = {
 }
 
 KEPT_TABLES = 5
+"""So many binned tables are kept, one for each fold of a search."""
 
 _LATEST: dict[str, Any] = {}
 
@@ -79,9 +83,10 @@ class Boosting(TableClassifier):
         return _probabilities(self.trees_.margins_without(table, typical))
 
     def _boost(self, rows: Any, rounds: int, validation: Mask) -> Any:
-        """Training takes a copy of its rows, as other threads may be using them."""
-        import lightgbm  # which predicting does without
+        """A LightGBM booster of up to `rounds`, which stops early if there are validation rows."""
+        import lightgbm  # here, since predicting does without it
 
+        # Training takes a subset, which is a copy, as other threads may be using `rows`.
         train, test = (np.flatnonzero(each).tolist() for each in (~validation, validation))
         stop = lightgbm.early_stopping(round(PATIENCE / self.learning_rate), verbose=False)
         stopping: State = {"valid_sets": [rows.subset(test)], "callbacks": [stop]} if test else {}
@@ -114,7 +119,8 @@ def _binned(matrix: Floats, codes: Ints, categories: list[int], params: State) -
     import lightgbm
 
     key = joblib.hash([matrix, codes, categories, params], "sha1")
-    if (rows := _LATEST.pop(key, None)) is None:
+    rows = _LATEST.pop(key, None)  # Putting it back below makes it the newest.
+    if rows is None:
         # A bare matrix keeps users' column names, which LightGBM may refuse, away from it.
         rows = lightgbm.Dataset(matrix, codes, categorical_feature=categories, params=params)
         rows.construct()
@@ -125,6 +131,6 @@ def _binned(matrix: Floats, codes: Ints, categories: list[int], params: State) -
 
 
 def _probabilities(margins: Floats) -> Floats:
-    """The classes go from the first axis to the last."""
+    """The margins as probabilities, with the classes moved from the first axis to the last."""
     shares = expit([-margins[0], margins[0]]) if len(margins) == 1 else softmax(margins, axis=0)
     return np.asarray(np.moveaxis(shares, 0, -1))

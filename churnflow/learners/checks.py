@@ -13,12 +13,14 @@ from churnflow.metrics.checks import as_finite
 
 
 def check_number(name: str, value: Any, most: float = np.inf) -> None:
+    """Stop unless the parameter is a finite number from 0 to `most`."""
     if not (isinstance(value, Real) and 0 <= float(value) <= most and float(value) < np.inf):
         allowed = "that is zero or more" if most == np.inf else f"from 0 to {most}"
         raise InputError(f"{name} is {value!r}; give a finite number {allowed}.")
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:
+    """Stop unless the parameter is a whole number of at least `least`."""
     if not (isinstance(value, Integral) and int(value) >= least):
         raise InputError(f"{name} is {value!r}; give a whole number that is {least} or more.")
 
@@ -45,6 +47,7 @@ def training_labels(y: Any, n_rows: int, checksum: int | None) -> Ints:
 
 
 def check_stored(intact: object, fault: str) -> None:
+    """Stop unless a stored model is `intact`. `fault` says what is wrong with it otherwise."""
     if not intact:
         raise InputError(
             f"The stored model is damaged: {fault}. Restore it from a copy, or train it again."
@@ -54,6 +57,7 @@ def check_stored(intact: object, fault: str) -> None:
 def stored_floats(values: Any, shape: tuple[int, ...], dtype: type = np.float64) -> Floats:
     """A stored array, once it is known to be safe for a kernel that expects `shape`."""
     array: Floats = np.array(values, dtype, order="C")
+    # An empty list in JSON has lost its other dimensions.
     if array.size == 0 and 0 in shape:
         return np.empty(shape, dtype)
     check_stored(array.shape == shape, f"an array has shape {array.shape} in place of {shape}")
@@ -62,11 +66,12 @@ def stored_floats(values: Any, shape: tuple[int, ...], dtype: type = np.float64)
 
 
 def stored_positions(values: Any, count: int) -> Ints:
-    """Stored positions among `count` things."""
+    """Stored positions, once they are known to lie among `count` things."""
     positions = np.array(values, np.intp)
     check_stored(is_within(positions, 0, count), f"a position is outside 0 to {count - 1}")
     return positions
 
 
 def is_within(values: Ints, low: int, stop: int) -> bool:
+    """Whether all values are in `range(low, stop)`."""
     return not values.size or bool(low <= values.min() and values.max() < stop)

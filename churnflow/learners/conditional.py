@@ -65,6 +65,7 @@ class ConditionalLogit(TableClassifier):
     constants: bool = True
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit by ridge-penalised maximum likelihood. `y` is the alternative that each row chose."""
         check_number("ridge", self.ridge)
         table, labels = self._learn(X, y)
         self._locate_columns()
@@ -90,20 +91,18 @@ class ConditionalLogit(TableClassifier):
         return np.exp(choices.log_probabilities(self.beta_, self._coefficients)).T
 
     def _without_each(self, table: Floats, typical: Floats) -> Floats:
-        """The choice set stays the row's own."""
-        own, usual, columns = (
-            self._choices(table),
-            self._choices(typical),
-            self._individual_columns(),
-        )
+        own, usual = self._choices(table), self._choices(typical)
+        columns = self._individual_columns()
         scores = class_scores(own.individual, self._coefficients)[:, None].repeat(table.shape[1], 1)
         scores[:, columns] = scores_without(
             own.individual, usual.individual, self._coefficients, np.arange(len(columns))
         )
         scores += np.tensordot(self.beta_, own.attributes, 1)[:, None]
+        # An attribute's column belongs to one class, and moves only that class's score.
         changes = usual.attributes.mean(axis=2, keepdims=True) - own.attributes
         for beta, columns, change in zip(self.beta_, self._attribute_columns, changes, strict=True):
             scores[np.arange(len(columns)), columns] += beta * change
+        # The choice set stays the row's own.
         shares = softmax(np.where(own.available[:, None], scores, -np.inf), axis=0)
         return np.asarray(shares).transpose(1, 2, 0)
 
@@ -112,16 +111,16 @@ class ConditionalLogit(TableClassifier):
         self.intercept_, self.coef_ = self._encoding.in_original_units(coefficients)
 
     def _locate_columns(self) -> None:
-        """Attributes' columns are kept as (attributes, classes)."""
+        """Find the columns of the attributes, as (attributes, classes), and of availability."""
         attributes = [
             self._one_for_each_class(columns, f"Attribute {name!r}")
             for name, columns in (self.attributes or {}).items()
         ]
         self._attribute_columns: Ints = np.array(attributes, int).reshape(-1, len(self.classes_))
-        flags = (
-            [] if self.available is None else self._one_for_each_class(self.available, "available")
-        )
-        self._available_columns: Ints = np.array(flags, int)
+        self._available_columns: Ints = np.empty(0, int)
+        if self.available is not None:
+            flags = self._one_for_each_class(self.available, "available")
+            self._available_columns = np.array(flags, int)
 
     def _one_for_each_class(self, columns: Columns, option: str) -> list[int]:
         if len(columns) != len(self.classes_):
@@ -143,10 +142,12 @@ class ConditionalLogit(TableClassifier):
         return [self.levels_[position] for position in self._individual_columns()]
 
     def _availability(self, table: Floats) -> Mask:
+        """Which classes each row could choose, as (classes, rows). A blank counts as available."""
         if len(self._available_columns) == 0:
             return np.ones((len(self.classes_), len(table)), bool)
         flags = np.nan_to_num(table.T[self._available_columns], nan=1)
-        if len(others := np.setdiff1d(flags, [0, 1])):
+        others = np.setdiff1d(flags, [0, 1])
+        if len(others):
             raise InputError(
                 f"An availability column holds {others[0]:g}; only 0 and 1 are allowed."
             )
@@ -222,6 +223,7 @@ def _fit_choices(
         slopes = np.append(np.tensordot(contrasts, residuals), basis.T @ project(design, residuals))
         return float(shrinkage @ point / 2 - logs[chosen].sum()), slopes + shrinkage
 
+    # The two kinds of coefficient are preconditioned apart, as if they were unrelated.
     gram = basis.T @ design.gram(np.ones(n_rows)) @ basis
     gram[0, 0] = n_rows  # stays invertible when the intercept is tied
     for_free = preconditioner(gram, np.bincount(labels) / n_rows, penalty)
@@ -241,6 +243,7 @@ def _fit_choices(
 
 def _standardised_contrasts(choices: Choices) -> tuple[Floats, Floats]:
     """Attributes as differences within each choice set, which alone matter, and their scales."""
+    # Taking off one alternative's value first makes equal attributes exactly zero.
     first = choices.available.argmax(axis=0)[None, None]
     differences = choices.attributes - np.take_along_axis(choices.attributes, first, axis=1)
     means = differences.mean(axis=1, where=choices.available, keepdims=True)

@@ -29,7 +29,7 @@ def warn_unless(converged: bool) -> None:
 
 @contextmanager
 def collected_warnings() -> Iterator[list[Notice]]:
-    """This thread's messages. `warnings.catch_warnings` would mix those of parallel fits."""
+    """Collect this thread's warnings. `catch_warnings` would mix those of parallel fits."""
     messages: list[Notice] = []
     token = _collected.set(messages)
     try:

@@ -31,6 +31,7 @@ def group_codes(groups: Any, n_rows: int) -> Ints | None:
             f"groups has shape {np.shape(groups)}; give one label for each of {n_rows} rows."
         )
     codes = pd.factorize(pd.Series(groups))[0]
+    # A missing group has the code -1. Give each such row a negative number of its own.
     codes, distinct = pd.factorize(np.where(codes < 0, -1 - np.arange(n_rows), codes))
     return np.asarray(codes) if 1 < len(distinct) < n_rows else None
 
@@ -72,7 +73,7 @@ def validation_rows(
 
 
 def stratified_sample(labels: Ints, size: int, random: np.random.Generator) -> Ints:
-    """`size` rows in the classes' proportions, but first one of each class for each fold."""
+    """A sample of `size` rows in the classes' proportions, but enough of each for every fold."""
     ranks = _random_ranks(labels, random)
     quantiles = np.where(ranks < N_FOLDS, 0, (ranks + 0.5) / np.bincount(labels)[labels])
     return np.sort(np.argsort(quantiles, kind="stable")[:size])
@@ -98,6 +99,7 @@ def stratified_group_folds(
     A group counts in the rarest stratum of its rows. Without `groups`, each row is its own.
     """
     units = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    # Number the strata from the commonest on, so that a group's maximum is its rarest.
     rarity = np.argsort(np.argsort(-np.bincount(strata), kind="stable"))
     unit_strata = np.zeros(units.max() + 1, dtype=int)
     np.maximum.at(unit_strata, units, rarity[strata])
@@ -105,6 +107,7 @@ def stratified_group_folds(
 
 
 def _stratified_folds(strata: Ints, n_folds: int, random: np.random.Generator) -> Ints:
+    # Deal the rows out like cards: stratum after stratum, each of them shuffled.
     order = np.lexsort((random.random(len(strata)), strata))
     folds = np.empty(len(order), dtype=np.int8)
     folds[order] = np.arange(len(order)) % n_folds

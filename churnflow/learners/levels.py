@@ -43,7 +43,7 @@ def level_codes(column: pd.Series, levels: Sequence[str], *, literal: bool) -> F
 
 
 def _text(level: Any) -> str:
-    """Equal numbers have one text, since a single blank turns a column's integers into floats."""
+    """A level's text. Equal numbers share one, since a blank turns integers into floats."""
     if isinstance(level, str):
         return str(level)
     if isinstance(level, float | np.floating | Decimal):
@@ -53,5 +53,5 @@ def _text(level: Any) -> str:
 
 @lru_cache
 def _known(levels: tuple[str, ...]) -> Levels:
-    """Explaining a prediction reads the same columns hundreds of times."""
+    """The lookup of these levels, cached since reasons read the same columns hundreds of times."""
     return Levels(levels)

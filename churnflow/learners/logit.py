@@ -56,7 +56,7 @@ class MultinomialLogit(TableClassifier):
             table, self.levels_, weights, clip=self.ridge > 0, ranks=self.ranks
         )
         design = self._encoding.design(table)
-        del table
+        del table  # The design replaces it, and the fit needs the memory.
         weights = np.ones(len(labels)) if weights is None else weights
         n_classes, tolerance = len(self.classes_), EXACT * weights.sum()
         fitted = fit_logit(

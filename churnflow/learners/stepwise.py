@@ -22,7 +22,10 @@ SMALL_DESIGN = 50_000
 """Up to this many rows times terms, every candidate is fitted at every step."""
 
 TOLERANCE = 1e-4
+"""In log-likelihood, which is ample beside the 1 that the AIC charges for a coefficient."""
+
 COLLINEAR = 1e-9
+"""A direction with less than this share of the variance left counts as spanned already."""
 
 
 class ForwardStepwise(TransformerMixin, TableEstimator):
@@ -98,6 +101,7 @@ class _ForwardSearch:
         return best
 
     def accept(self, model: _SubsetFit) -> None:
+        """Make `model` the model so far, and sweep its new feature out of the Gram matrix."""
         terms = self.candidates.pop(model.features[-1])
         explained = self.unexplained[:, terms] @ self._new_directions(terms)
         self.unexplained -= explained @ explained.T
@@ -110,6 +114,7 @@ class _ForwardSearch:
         for feature, terms in self.candidates.items():
             directions = self._new_directions(terms)
             if rank := directions.shape[1]:
+                # Rao's score statistic estimates the fall in deviance without a fit.
                 statistic = np.square(directions.T @ scores[terms]).sum()
                 aic_changes.append((2 * rank * (self.n_classes - 1) - statistic, feature, rank))
         for _, feature, rank in sorted(aic_changes):
@@ -122,6 +127,7 @@ class _ForwardSearch:
         own = self.model.coefficients[self.design.terms_of(features)]
         fitted = probabilities(self.design.select(features), own)
         covariance = (np.diag(fitted.sum(axis=1)) - fitted @ fitted.T)[1:, 1:] / len(self.labels)
+        # The probabilities become residuals.
         fitted[self.labels, np.arange(len(self.labels))] -= 1
         return project(self.design, fitted) @ _whitener(covariance, COLLINEAR)
 
@@ -131,6 +137,7 @@ class _ForwardSearch:
         return _whitener(self.unexplained[terms[:, None], terms], floor)
 
     def _fitted(self, features: list[int], start: Floats, rank: int) -> _SubsetFit:
+        """The logit on `features`, which has `rank` independent terms, fitted from `start`."""
         chosen = np.array(features, np.intp)
         terms = self.design.terms_of(chosen)
         fit = fit_logit(

@@ -1,4 +1,4 @@
-"""The second paper's benchmark: a one-against-one SVM with a radial kernel, tuned inside `fit`."""
+"""Prinzie and Van den Poel's benchmark: a one-against-one radial SVM, tuned inside `fit`."""
 
 from dataclasses import KW_ONLY, dataclass
 from itertools import chain, combinations
@@ -16,8 +16,10 @@ from churnflow.learners.folds import N_FOLDS, group_codes, held_out_rows, strati
 from churnflow.learners.linear.encoding import LevelTerms
 from churnflow.learners.logit import MultinomialLogit
 from churnflow.metrics import wpcc
+from churnflow.notices import Notice
 
 ROWS_AT_ONCE = 2048
+"""So many rows are predicted together, which bounds the size of their kernel matrix."""
 
 
 class SearchGrid(NamedTuple):
@@ -107,14 +109,14 @@ class RadialSVM(TableClassifier):
         self.notes_ = []
         beyond = f"{outside.sum():,} of {len(table):,} rows with a value outside its [P1, P99]"
         if self._clipped:
-            self.notes_.append(f"The SVM clipped the {beyond}: too few would remain without them.")
+            text = f"The SVM clipped the {beyond}: too few would remain without them."
+            self.notes_.append(Notice("svm_clipped", text))
         elif outside.any():
-            self.notes_.append(f"The SVM left out the {beyond}.")
+            self.notes_.append(Notice("svm_outliers", f"The SVM left out the {beyond}."))
         if len(rows) > self.max_rows:
             sample = stratified_sample(labels[rows], self.max_rows, random)
-            self.notes_.append(
-                f"The SVM used a stratified sample of {len(sample):,} of {len(rows):,} rows."
-            )
+            text = f"The SVM used a stratified sample of {len(sample):,} of {len(rows):,} rows."
+            self.notes_.append(Notice("svm_sampled", text))
             return rows[sample]
         return rows
 
@@ -151,7 +153,8 @@ class _Range:
         limit = 1 if clip else 1e6
         filled = np.nan_to_num(column, nan=self.median)
         scaled = 2 * (filled - self.low) / (self.high - self.low or np.inf) - 1
-        return np.column_stack([scaled.clip(-limit, limit), *[np.isnan(column)] * self.flagged])
+        scaled = scaled.clip(-limit, limit)
+        return np.column_stack([scaled, np.isnan(column)] if self.flagged else [scaled])
 
 
 class _GridPoint(NamedTuple):
@@ -200,6 +203,7 @@ def _svc(cost: float) -> SVC:
 def _votes_and_margins(svc: SVC, kernel: Floats) -> tuple[Ints, Floats]:
     """The class that wins most one-against-one votes, and each class's summed margins."""
     classes = np.eye(len(svc.classes_))
+    # A row for each pair of classes, with +1 for the first of them and -1 for the second.
     sides = np.array([first - second for first, second in combinations(classes, 2)])
     pairwise = svc.decision_function(kernel)
     if pairwise.ndim == 1:  # for two classes scikit-learn turns the sign round

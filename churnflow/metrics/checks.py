@@ -35,6 +35,7 @@ def as_finite(values: ArrayLike, name: str, *shape: int | None) -> Floats:
 
 
 def as_probabilities(values: ArrayLike, name: str, rows: int | None = None) -> Floats:
+    """`values` as one number from 0 to 1 a row."""
     array = as_finite(values, name, rows)
     low, high = array.min(), array.max()
     if low < 0 or high > 1:
@@ -78,7 +79,7 @@ def is_binary(labels: Array) -> bool:
 
 
 def as_outcomes(y: ArrayLike, name: str = "y") -> Mask:
-    """Who churned. It may be everyone or no one."""
+    """Whether each row churned. It may be that all did, or none."""
     labels = as_labels(y, name)
     if not is_binary(labels):
         raise InputError(
@@ -89,7 +90,7 @@ def as_outcomes(y: ArrayLike, name: str = "y") -> Mask:
 
 
 def as_churners(y: ArrayLike) -> Mask:
-    """Who churned, among rows that hold both churners and stayers."""
+    """Whether each row churned, among rows that must hold both churners and stayers."""
     churned = as_outcomes(y)
     check_several_classes(churned)
     return churned
@@ -114,6 +115,7 @@ def check_several_classes(labels: Array) -> None:
 
 
 def check_shape(array: Array, name: str, *shape: int | None) -> None:
+    """Stop unless `array` has this shape, in which None is any length but zero."""
     if array.size == 0:
         raise InputError(f"{name} is empty. Give at least one row.")
     if array.ndim != len(shape) or any(

@@ -21,10 +21,15 @@ def pcc(y: ArrayLike, predicted: ArrayLike) -> float:
 def wpcc(y: ArrayLike, predicted: ArrayLike) -> float:
     """Weighted PCC: the mean of the classes' recalls, weighted by one minus their shares of `y`.
 
-    `y` and `predicted` hold one class label a row, as text or numbers.
+    Prinzie and Van den Poel (2008) weight them so, lest always naming the commonest class do well.
 
     >>> wpcc(["tea", "tea", "tea", "jam"], ["tea", "tea", "tea", "tea"])
     0.25
+
+    Parameters
+    ----------
+    y : each row's true class, as text or a number.
+    predicted : each row's predicted class, in the same terms.
     """
     codes = _class_codes(y)
     check_several_classes(codes)
@@ -47,7 +52,7 @@ def mean_auc(y: ArrayLike, probabilities: ArrayLike) -> float:
 
 
 def top_k_hits(y: ArrayLike, probabilities: ArrayLike, k: int) -> Floats:
-    """1 where a row's class is among the `k` most probable. A tie shares the last places."""
+    """For each row, 1 if its class is among the `k` most probable. Ties share the last places."""
     codes, table = _codes_and_table(y, probabilities)
     own = np.take_along_axis(table, codes[:, None], axis=1)
     places_left = k - (table > own).sum(axis=1)

@@ -1,6 +1,7 @@
 """The most that a retention campaign can earn from a ranking."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,8 +27,17 @@ class Profit:
     """The share of customers to call."""
 
 
+class _Totals(NamedTuple):
+    """What calling down to each cut amounts to, for each customer of the whole base."""
+
+    depths: Floats
+    benefits: Floats
+    """What the called churners would bring in if all of them accepted."""
+    costs: Floats
+
+
 def mpc(y: ArrayLike, score: ArrayLike, terms: Terms, base_rate: float | None = None) -> Profit:
-    """The maximum profit over all cuts."""
+    """The maximum profit over all cuts, at a known acceptance (Verbeke and others, 2012)."""
     depths, benefits, costs = _at_each_cut(y, score, terms, base_rate)
     profits = terms.acceptance * benefits - costs
     best = profits.argmax()
@@ -45,14 +55,21 @@ def empc(
     beta: float = money.ACCEPTANCE_CERTAINTY * (1 - money.ACCEPTANCE),
     base_rate: float | None = None,
 ) -> Profit:
-    """The expected maximum profit, when the acceptance rate is drawn from Beta(`alpha`, `beta`).
+    """The expected maximum profit of a retention campaign, by Verbraken, Verbeke and Baesens.
 
-    `y` and `score` are as in `auc`. `clv` is a retained customer's value (one figure, or one a
-    row), `d` the cost of the offer and `f` that of the contact. `base_rate` is the real churn rate
-    of an over-sampled data set. The result has the `profit` a customer and the `fraction` to call.
+    The result has the `profit` for each customer of the base, and the `fraction` of them to call.
 
     >>> round(empc([1, 0, 0, 0], [0.9, 0.8, 0.2, 0.1], clv=200).profit, 2)
     14.0
+
+    Parameters
+    ----------
+    y, score : as in `auc`.
+    clv : a retained customer's value: one figure, or one a row.
+    d : the cost of an offer that is taken.
+    f : the cost of one contact.
+    alpha, beta : the Beta distribution of the share of called churners who accept and stay.
+    base_rate : the real churn rate, if the rows over-sample churners.
     """
     if min(as_finite(alpha, "alpha"), as_finite(beta, "beta")) <= 0:
         raise InputError(f"alpha is {alpha} and beta is {beta}, but both must be above 0.")
@@ -79,10 +96,7 @@ def empc(
     )
 
 
-def _at_each_cut(
-    y: ArrayLike, score: ArrayLike, terms: Terms, base_rate: float | None
-) -> tuple[Floats, Floats, Floats]:
-    """The share called, and the benefits and costs for each customer of the whole base."""
+def _at_each_cut(y: ArrayLike, score: ArrayLike, terms: Terms, base_rate: float | None) -> _Totals:
     churned = as_churners(y)
     weights = class_weights(churned, base_rate)
     # Profit is linear in the acceptance, so its two ends give all of it.
@@ -90,8 +104,8 @@ def _at_each_cut(
     benefits = replace(terms, acceptance=1).profit_at_risk(churned.astype(float)) + costs
     ranking = Ranking(score, len(churned))
     called = ranking.totals(weights)
-    return (
-        called / called[-1],
-        ranking.totals(weights * benefits) / called[-1],
-        ranking.totals(weights * costs) / called[-1],
+    return _Totals(
+        depths=called / called[-1],
+        benefits=ranking.totals(weights * benefits) / called[-1],
+        costs=ranking.totals(weights * costs) / called[-1],
     )

@@ -22,9 +22,7 @@ class Ranking:
         scores = as_finite(score, "score", rows)
         self.order: Ints = np.argsort(-scores)
         ranked = scores[self.order]
-        self.cuts: Ints = np.flatnonzero(
-            np.concatenate([[True], ranked[1:] != ranked[:-1], [True]])
-        )
+        self.cuts: Ints = np.flatnonzero(np.r_[True, ranked[1:] != ranked[:-1], True])
         """The number of rows above each cut, from none to all."""
 
     def totals(self, values: Array) -> Array:
@@ -41,7 +39,7 @@ class Ranking:
     def steps(self) -> Ints:
         """The number of each row's step, in the rows' own order."""
         steps = np.empty_like(self.order)
-        steps[self.order] = np.arange(len(self.cuts) - 1).repeat(self.cuts[1:] - self.cuts[:-1])
+        steps[self.order] = np.arange(len(self.cuts) - 1).repeat(np.diff(self.cuts))
         return steps
 
 
@@ -60,16 +58,21 @@ class Curves:
 def auc(y: ArrayLike, score: ArrayLike) -> float:
     """The area under the ROC curve: the probability that a churner scores above a stayer.
 
-    `y` is 0/1, -1/1 or boolean, and a higher `score` means more likely to churn. A tie counts half.
+    A tie counts half.
 
     >>> auc([1, 0, 1, 0], [0.9, 0.5, 0.5, 0.1])
     0.875
+
+    Parameters
+    ----------
+    y : who churned, as 0/1, -1/1 or booleans.
+    score : one number a row, which is higher where churn is likelier.
     """
     churned = as_churners(y)
     ranking = Ranking(score, len(churned))
     churners = ranking.totals(churned)
     stayers = ranking.cuts - churners
-    # Whole numbers until the last division, so that perfect and useless scores come out exact.
+    # The trapezoid rule, in whole numbers so that perfect and useless scores come out exact.
     twice_the_wins = np.diff(stayers) @ (churners[1:] + churners[:-1])
     return float(twice_the_wins / (2 * churners[-1] * stayers[-1]))
 
@@ -81,6 +84,7 @@ def placements(y: ArrayLike, score: ArrayLike) -> Floats:
     """
     churned = as_churners(y)
     ranking = Ranking(score, len(churned))
+    # Halfway between the cuts above and below a step, a tie counts half.
     stayers_above, churners_above = ((rate[1:] + rate[:-1]) / 2 for rate in ranking.rates(churned))
     steps = ranking.steps()
     return np.where(churned, 1 - stayers_above[steps], churners_above[steps])
@@ -99,12 +103,17 @@ def gain(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | Non
 def lift(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | None = None) -> float:
     """The churn rate in the top `depth` share of customers, over the churn rate of all.
 
-    `y` and `score` are as in `auc`. `base_rate` is the real churn rate of an over-sampled data set.
-
     >>> lift([1, 0, 0, 0], [0.9, 0.8, 0.2, 0.1], depth=0.5)
     2.0
     >>> lift([1, 0, 0, 0], [0.3, 0.3, 0.3, 0.3], depth=0.5)
     1.0
+
+    Parameters
+    ----------
+    y, score : as in `auc`.
+    depth : the share of customers to call. 0.1 gives the top-decile lift.
+    base_rate : the real churn rate, if the rows over-sample churners. `depth` is then a share of
+        the real population.
     """
     depth = as_share(depth, "depth", one=True)
     return gain(y, score, depth, base_rate=base_rate) / depth
@@ -113,10 +122,13 @@ def lift(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | Non
 def error_rate(y: ArrayLike, score: ArrayLike, depth: float) -> float:
     """The share of rows that are misclassified if the top `depth` share are called churners.
 
-    `y` and `score` are as in `auc`. Rows that tie at the cut count fractionally.
-
     >>> error_rate([1, 0, 0, 0], [0.9, 0.8, 0.2, 0.1], depth=0.5)
     0.25
+
+    Parameters
+    ----------
+    y, score : as in `auc`.
+    depth : the share of rows to call churners. Rows that tie at that cut count fractionally.
     """
     churned = as_churners(y)
     flags = flagged(as_finite(score, "score", len(churned)), depth)
@@ -154,8 +166,10 @@ def curves(y: ArrayLike, score: ArrayLike, *, base_rate: float | None = None) ->
 
 
 def _gains(churned: Mask, score: ArrayLike, depths: Floats, base_rate: float | None) -> Floats:
+    """The share of all churners who are within each of these `depths`."""
     rate = _churn_rate(churned, base_rate)
     stayers, churners = Ranking(score, len(churned)).rates(churned)
+    # A cut's depth is what it would be in a population that churns at `rate`.
     return np.interp(depths, rate * churners + (1 - rate) * stayers, churners)
 
 

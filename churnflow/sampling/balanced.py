@@ -24,12 +24,18 @@ MIN_SPREAD = 1e-7
 def cube(X: Any, inclusion_probabilities: ArrayLike, random_state: Seed = 0) -> Ints:
     """The sorted row numbers of a random sample whose estimated totals of X match the true ones.
 
-    Each row is drawn with exactly its inclusion probability. If those add up to a whole number,
-    that is the sample's size. Where the balance cannot be exact, the last columns give way first.
-    A DataFrame may hold categories, and any X missing values. `random_state` seeds the draw.
+    This is the cube method of Deville and Tillé (2004).
 
     >>> cube([[0], [0], [1], [1]], [0.5, 0.5, 0.5, 0.5]) // 2
     array([0, 1])
+
+    Parameters
+    ----------
+    X : the balancing variables, which may have missing values and, in a DataFrame, categories.
+        Where the balance cannot be exact, the last columns give way first.
+    inclusion_probabilities : each row's exact chance of being drawn. If they add up to a whole
+        number, that is the sample's size.
+    random_state : the seed of the draw.
     """
     table = as_table(X)
     given = as_probabilities(inclusion_probabilities, "inclusion_probabilities", len(table))
@@ -52,6 +58,7 @@ def _expanded(variables: list[Floats], probabilities: Floats) -> Floats:
 
     With the size fixed, shifting and scaling a column does not change what balances it.
     """
+    # Horvitz and Thompson's estimate of a total adds up value / probability, so that is balanced.
     expansion = probabilities.min() / probabilities
     columns = [np.ones(len(probabilities))]
     for variable in variables:
@@ -63,6 +70,7 @@ def _expanded(variables: list[Floats], probabilities: Floats) -> Floats:
 
 
 def as_table(X: Any) -> pd.DataFrame:
+    """X as a DataFrame. Anything else must be a matrix of numbers."""
     if isinstance(X, pd.DataFrame):
         return X
     matrix = as_floats(X, "X, unless it is a DataFrame,")
@@ -88,6 +96,7 @@ def balancing_variables(table: pd.DataFrame) -> list[Floats]:
         if missing.all():
             continue
         if missing.any():
+            # Columns that are missing in the same rows share one indicator.
             gaps[missing.tobytes()] = missing.astype(float)
             numbers = np.where(missing, numbers[~missing].mean(), numbers)
         variables.append(numbers)
@@ -95,12 +104,12 @@ def balancing_variables(table: pd.DataFrame) -> list[Floats]:
 
 
 def _typed(objects: pd.Series) -> pd.Series:
-    """Numbers held as objects are numbers, whatever marks their gaps."""
+    """A column of objects as numbers if that is what they are, whatever marks their gaps."""
     return pd.to_numeric(objects) if infer_dtype(objects) == "decimal" else objects.convert_dtypes()
 
 
 def _level_indicators(column: pd.Series) -> list[Floats]:
-    """Missing is a level too. The rarest needs no indicator, since it is what the others leave."""
+    """An indicator for each level, missing included, but the rarest, which the others imply."""
     codes, _ = pd.factorize(column, use_na_sentinel=False)
     commonest_first = np.argsort(-np.bincount(codes), kind="stable")
     return [(codes == level).astype(float) for level in commonest_first[:-1][:MAX_LEVELS]]

@@ -20,12 +20,20 @@ from churnflow.sampling.balanced import Seed, as_table, cube
 class UnderSampler(BaseEstimator):
     """Keep every churner, and draw stayers at random until churners are `rate` of the rows.
 
-    The churner is 1 among 0/1 or -1/1, True among booleans, and otherwise the rarer label. A rate
-    at or below the present one keeps every row. `random_state` seeds the draw, and fitting sets
-    `sample_indices_`, the kept rows' positions. Sample training rows only, never test rows.
+    The churner is 1 among 0/1 or -1/1, True among booleans, and otherwise the rarer label. Sample
+    training rows only, never test rows.
 
     >>> UnderSampler(rate=0.5).fit_resample([[1], [2], [3], [4]], [0, 0, 0, 1])[1]
     [0, 1]
+
+    Parameters
+    ----------
+    rate : the churners' share of the sample. One at or below their present share keeps every row.
+    random_state : the seed of the draw.
+
+    Attributes
+    ----------
+    sample_indices_ : the positions of the rows that were kept.
     """
 
     rate: float = 0.3
@@ -60,26 +68,29 @@ class UnderSampler(BaseEstimator):
 class CubeSampler(UnderSampler):
     """Under-sample so that the stayers who are kept have the same means as all stayers.
 
-    `rate` and `random_state` are as in `UnderSampler`. `columns` names the balancing variables, or
-    gives their positions, the most important first; the default is all. A category is balanced on
-    the shares of its 15 commonest levels, and a column with missing values on their share too.
+    A category is balanced on the shares of its 15 commonest levels, and a column with missing
+    values on their share too.
 
     >>> CubeSampler(rate=0.5).fit_resample([[0], [0], [1], [1], [7], [7]], [0, 0, 0, 0, 1, 1])[0]
     [[0], [1], [7], [7]]
+
+    Parameters
+    ----------
+    rate, random_state : as in `UnderSampler`.
+    columns : the balancing variables, by name or position, the most important first. None is all.
     """
 
     rate: float = 0.5
-    random_state: Seed = 0
     _: KW_ONLY
     columns: Sequence[str | int] | None = None
 
     def _draw(self, X: Any, stayed: Mask, wanted: int) -> Ints:
         table = as_table(X)
-        as_labels(stayed, "y", len(table))
+        as_labels(stayed, "y", len(table))  # It checks that X and y are equally long.
         if self.columns is not None:
             names = [str(name) for name in table.columns]
             table = table.iloc[:, column_positions(self.columns, names, len(names), "columns")]
-        return cube(table, stayed * (wanted / stayed.sum()), self.random_state)
+        return cube(table, np.where(stayed, wanted / stayed.sum(), 0), self.random_state)
 
 
 def _churners(labels: Array) -> Mask:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.stats import random_table
+from scipy.stats.contingency import crosstab
 
 from churnflow.arrays import Ints
 
@@ -17,12 +18,11 @@ def association_pvalue(column: pd.Series, y: Ints, groups: Ints | None = None) -
     Only the first row of each group is used, since the others are no new evidence.
     """
     rows = np.arange(len(y)) if groups is None else np.unique(groups, return_index=True)[1]
-    bins, classes = _bins(column.iloc[rows]), pd.factorize(y[rows])[0]
-    counts = np.zeros((bins.max() + 1, classes.max() + 1), int)
-    np.add.at(counts, (bins, classes), 1)
+    counts = crosstab(_bins(column.iloc[rows]), pd.factorize(y[rows])[0]).count
     if min(counts.shape) < 2:
         return 1.0
     tables = random_table(counts.sum(axis=1), counts.sum(axis=0), seed=0)
+    # The observed table comes first and counts as a draw, which keeps the p-value above zero.
     residuals = np.square(np.concatenate([[counts], tables.rvs(DRAWS)]) - tables.mean())
     statistics = (residuals / tables.mean()).sum(axis=(1, 2))
     return float(np.mean(statistics >= statistics[0] - 1e-9))
@@ -33,6 +33,7 @@ def _bins(column: pd.Series) -> Ints:
     if isinstance(column.dtype, pd.CategoricalDtype):
         kept = column.where(column.isin(column.value_counts().index[:MAX_LEVELS]))
     else:
+        # Dense ranks give each of a few distinct values a bin of its own.
         ranks = column.rank(pct=True, method="average" if column.nunique() > BINS else "dense")
         kept = np.ceil(ranks * BINS)
     return np.asarray(pd.factorize(kept, use_na_sentinel=False)[0])

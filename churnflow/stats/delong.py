@@ -13,12 +13,17 @@ from churnflow.stats.paired import Difference
 
 
 def delong_test(y: ArrayLike, score_a: ArrayLike, score_b: ArrayLike) -> Difference:
-    """DeLong's z test of the AUC of `score_a` minus that of `score_b`, on one test set `y`.
+    """DeLong's z test of the AUC of `score_a` minus that of `score_b`, on one test set.
 
     It gives a `difference`, `standard_error`, `statistic`, two-sided `pvalue` and `interval()`.
 
     >>> delong_test([1, 1, 0, 0], [4, 3, 2, 1], [4, 2, 3, 1]).difference
     0.25
+
+    Parameters
+    ----------
+    y : who churned, as 0/1, -1/1 or booleans.
+    score_a, score_b : the two models' scores for the same rows.
     """
     codes = as_churners(y).astype(np.intp)
     if np.bincount(codes).min() < 2:
@@ -29,7 +34,7 @@ def delong_test(y: ArrayLike, score_a: ArrayLike, score_b: ArrayLike) -> Differe
 
 
 def seven_of_ten(results: Sequence[Difference]) -> int:
-    """+1 or -1 if 70% of the folds are significant at 5% in that direction, else 0."""
+    """The sign of the difference if 70% of the folds show it at the 5% level, and otherwise 0."""
     if not results:
         raise InputError("There are no results to count. Give one test for each fold.")
     signs = [math.copysign(1, fold.statistic) for fold in results if fold.pvalue < 0.05]

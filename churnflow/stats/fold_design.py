@@ -11,6 +11,7 @@ from churnflow.errors import InputError
 from churnflow.metrics.checks import as_finite, as_labels
 
 UNTESTED = -1
+"""The fold of a row that a repeat does not test."""
 
 
 class FoldDesign:
@@ -31,6 +32,7 @@ class FoldDesign:
         self.n_rarest = int(np.count_nonzero(np.bincount(units[sizes == sizes.min()])))
         """The number of units that hold the rarest class."""
         self.checksum = zlib.crc32(np.concatenate([codes, numbers.ravel(), units]).data)
+        """It is equal for two models that were tested alike, and can thus be paired."""
         self.variance_factor = 2 if len(self.folds) == 1 and len(self.folds[0]) > 1 else 1
         """Each fold trains the models that the others test, which can as much as double the
         variance. Repeats measure that dependence; without them the worst is assumed."""
@@ -39,6 +41,7 @@ class FoldDesign:
         """Add up the deviations of `rows` by unit, allowing for a mean taken from few units."""
         units = self.units[rows]
         sums = np.bincount(units, weights=deviations)[np.bincount(units) > 0]
+        # Deviations carry Bessel's correction for rows. Exchange it for the one for units.
         return np.asarray(sums * np.sqrt((1 - 1 / len(rows)) / (1 - 1 / max(len(sums), 2))))
 
 
@@ -62,5 +65,6 @@ def _fold_numbers(folds: ArrayLike, rows: int) -> Ints:
 
 
 def _test_rows(repeat: Ints) -> list[Ints]:
+    """The test rows of each fold of one repeat."""
     used = np.flatnonzero(np.bincount(repeat[repeat != UNTESTED]))
     return [np.flatnonzero(repeat == fold) for fold in used]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import stdtrit  # the inverse of Student's CDF
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.metrics.weights import class_weights
@@ -20,15 +20,18 @@ from churnflow.stats.fold_design import read_units
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """A figure, with what its interval needs."""
+
     value: float
     deviations: Floats
     """Each row's part in the error of `value`."""
     steps: tuple[float, float]
     """How far one more row could move `value`, down and up."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    """The least and the most that the figure can be."""
 
     def interval(self, groups: Ints | None = None, level: float = 0.95) -> tuple[float, float]:
-        """Rows of one group may be dependent."""
+        """The low and the high limit. Rows of one of the `groups` may depend on each other."""
         rows = len(self.deviations)
         by_unit = np.bincount(read_units(groups, rows), self.deviations)
         # One more group counts for as many rows as act together, which is the design effect.
@@ -55,9 +58,8 @@ def mean_of(
     if base_rate is None:
         centres, class_weight = np.full(2, mean), weights[[0, 0]]
     else:
-        centres, class_weight = (
-            np.bincount(y, each) / np.bincount(y) for each in (values, weights)
-        )
+        sizes = np.bincount(y)
+        centres, class_weight = np.bincount(y, values) / sizes, np.bincount(y, weights) / sizes
     steps = (np.asarray(extremes) - centres[:, None]) * class_weight[:, None]
     deviations = weights * (values - centres[y])
     return Estimate(mean, deviations, (min(steps.min(), 0), max(steps.max(), 0)))
@@ -84,5 +86,6 @@ def _quantile(deviations: Floats, normal: float) -> float:
         return 0.0
     scaled = deviations / error
     skew = 2 * float(np.square(scaled) @ scaled)
+    # This is (2 / skew) * ((1 + skew * root) ** 3 - 1), multiplied out so that skew may be 0.
     root = normal / 6 - skew / 36
     return error * 2 * root * (3 + 3 * skew * root + (skew * root) ** 2)
