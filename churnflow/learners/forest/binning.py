@@ -52,8 +52,7 @@ class Bins:
     def encode(self, matrix: Floats) -> "Binned":
         """Code a matrix that a TableEstimator has read."""
         codes = np.empty(matrix.shape[::-1], dtype=np.uint16)
-        # numba compiles anew for each layout and for read-only arrays, so it only ever gets one
-        # kind.
+        # numba would compile anew for another layout, or for a read-only array.
         columns = np.require(matrix.T, np.float64, ["C", "W"])
         _encode(columns, np.array(self.edges), self.level_counts, codes)
         return Binned(self, codes)
