@@ -29,7 +29,7 @@ demo: $(READY)
 	$(VENV)/bin/mlflow run . -e demo --env-manager local --experiment-name churnflow
 
 docs: MLproject
-	$(VENV)/bin/python scripts/write_reference.py > docs/reference.md
+	$(VENV)/bin/python scripts/write_reference.py
 	$(VENV)/bin/python scripts/run_notebook.py
 
 MLproject: $(READY)

@@ -1,45 +1,62 @@
-"""Print the Python reference, which follows from the docstrings. `make docs` saves it."""
+"""Write the two reference pages that follow from the options and the docstrings: `make docs`."""
 
 import re
+from collections import defaultdict
 from importlib import import_module
 from inspect import Signature, getdoc, isclass, signature
+from pathlib import Path
 from textwrap import fill
 
 import churnflow
-from churnflow import api, datasets, errors
-from churnflow.options.commands import COMMANDS
+from churnflow import datasets, errors
+from churnflow.cli.parameters import JSON_HELP, metavar
+from churnflow.options.base import Heading, flag
+from churnflow.options.commands import COMMANDS, COMMON, Purpose
+from churnflow.options.config import describe
 
-HEADER = """\
-# Python reference
+FOLDER = Path(__file__).parent.parent / "docs" / "reference"
 
-`make docs` writes this page from the docstrings. [Python](python.md) is the introduction.
-The examples take `customers` to be `demo_customers()` and `purchases` to be `demo_purchases()`.
-An option that several commands share is described under the first of them.
-"""
+COMMANDS_HEADER = """\
+# Commands and options
+
+`make docs` writes this page from the code. `churnflow COMMAND --help` shows the same options, and
+[Results](results.md) has what the commands give back. An option can be given in four ways:
+
+| Where | An option | A list | A switch |
+|---|---|---|---|
+| Command line | `--offer-cost 15` | `--drop a,b` | `--force` |
+| Python | `offer_cost=15` | `drop=["a", "b"]` | `force=True` |
+| A `--config` file | `offer_cost: 15` | `drop: [a, b]` | `force: true` |
+| `mlflow run . -e COMMAND` | `-P offer_cost=15` | `-P drop=a,b` | `-P force=true` |
+
+In a list, quote an item that holds a comma as CSV does: `--drop '"a,b",c'`.
+
+For `mlflow run`, the entry point of `run` is `main`, and `ui` has none. Paths are relative to where
+you typed the command, and the experiment is MLflow's own `--experiment-name`. `--env-manager local`
+uses the active environment, while `uv` and `conda` build one from `conda.yaml`.
+
+The examples take `customers` to be `demo_customers()`, and `purchases` to be `demo_purchases()`."""
+
+PYTHON_HEADER = """\
+# Python library
+
+`make docs` writes this page from the docstrings. [The guide](../guides/python.md) is the
+introduction, and the commands' functions are in [Commands and options](commands.md)."""
 
 METHODS = ("fit", "fit_resample")
 
 
-def sections():
-    yield (
-        "churnflow",
-        {name: getattr(api, name) for name in COMMANDS} | {"compare": churnflow.compare},
-    )
-    for package in "learners", "sampling", "metrics", "stats":
-        module = import_module(f"churnflow.{package}")
-        yield module.__name__, {name: getattr(module, name) for name in module.__all__}
-    for module, ending in (datasets, r"demo_\w+"), (errors, r"\w+Error"):
-        yield module.__name__, {k: v for k, v in vars(module).items() if re.fullmatch(ending, k)}
+def link(title):
+    return f"[{title}](#{title.lower().replace(' ', '-')})"
 
 
-def call(name, thing):
-    """Without annotations, whose aliases would mean nothing here."""
-    parameters = signature(thing).parameters.values()
-    plain = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
-    return fill(f"{name}{Signature(plain)}", 100, subsequent_indent="    ", break_on_hyphens=False)
+def table(titles, rows):
+    lines = [titles, ["---"] * len(titles), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def markdown(paragraph):
+    """Turn one paragraph of a docstring, which may be an example or a section, into Markdown."""
     title, underlined, body = re.match(r"(?:(\w+)\n(-+)\n)?(.*)", paragraph, re.DOTALL).groups()
     if body.startswith(">>>"):
         body = f"```pycon\n{body}\n```"
@@ -49,26 +66,107 @@ def markdown(paragraph):
     return f"{title}:\n\n{body}" if title else body
 
 
-def entry(name, thing, described):
+def option_row(name, field):
+    value = "" if field.annotation is bool else f" {metavar(field.annotation)}"
+    return f"`{flag(name)}{value}`", describe(field)
+
+
+def command_entry(name, command):
+    """Yield a command's section, with the options that belong to no group."""
+    yield f"### {name}"
+    yield f"    {' '.join(['churnflow', name, *map(str.upper, command.arguments)])}"
+    # The function's docstring ends with every option, which this page says only once.
+    introduction = getdoc(getattr(churnflow, name)).partition("\n\nParameters\n")[0]
+    yield from map(markdown, introduction.split("\n\n"))
+
+    own, headings = [], set()
+    for option, field in command.fields.items():
+        heading = command.options.heading_of(option)
+        if option in command.arguments:
+            own.append((f"`{option.upper()}`", field.description))
+        elif heading is Heading.OWN:
+            own.append(option_row(option, field))
+        else:
+            headings.add(heading)
+    if own:
+        yield table(["Argument or option", "Meaning"], own)
+    if headings:
+        everyday = ", ".join(f"`{flag(option)}`" for option in command.options.everyday)
+        groups = ", ".join(link(heading) for heading in Heading if heading in headings)
+        yield f"Everyday options: {everyday}. Groups: {groups}."
+
+
+def option_groups():
+    """Yield a table for each group, with a row for each option and the commands that take it."""
+    takers = defaultdict(lambda: defaultdict(list))
+    for name, command in COMMANDS.items():
+        for option, field in command.fields.items():
+            if option not in command.arguments:
+                takers[command.options.heading_of(option)][option_row(option, field)].append(name)
+    takers[Heading.OUTPUT]["`--json`", JSON_HELP] = ["all"]
+    for option, text in COMMON.items():
+        takers[Heading.RUNNING][f"`{flag(option)} PATH`", text] = ["all"]
+    for heading in Heading:
+        if heading is not Heading.OWN:
+            rows = [(*row, ", ".join(names)) for row, names in sorted(takers[heading].items())]
+            yield f"### {heading}"
+            yield table(["Option", "Meaning", "Commands"], rows)
+
+
+def commands_page():
+    yield COMMANDS_HEADER
+    names = {
+        purpose: [name for name, command in COMMANDS.items() if command.purpose is purpose]
+        for purpose in Purpose
+    }
+    yield "## Commands"
+    yield table(["To", "Use"], [(each, ", ".join(map(link, names[each]))) for each in Purpose])
+    for name, command in COMMANDS.items():
+        yield from command_entry(name, command)
+    yield "## Options"
+    yield from option_groups()
+
+
+def public_names():
+    """Yield each public module's name, and its public objects by their names."""
+    yield "churnflow", {"compare": churnflow.compare}
+    for package in "learners", "sampling", "metrics", "stats":
+        module = import_module(f"churnflow.{package}")
+        yield module.__name__, {name: getattr(module, name) for name in module.__all__}
+    for module, pattern in (datasets, r"demo_\w+"), (errors, r"\w+Error"):
+        yield module.__name__, {k: v for k, v in vars(module).items() if re.fullmatch(pattern, k)}
+
+
+def call(name, thing):
+    """Spell a signature without its annotations, whose aliases would mean nothing here."""
+    parameters = signature(thing).parameters.values()
+    plain = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return fill(f"{name}{Signature(plain)}", 100, subsequent_indent="    ", break_on_hyphens=False)
+
+
+def python_entry(name, thing):
     yield f"### {name}"
     if not (isclass(thing) and issubclass(thing, Exception)):
         methods = [call(f"{name}.{m}", getattr(thing, m)) for m in METHODS if hasattr(thing, m)]
         yield "\n".join(["```text", call(name, thing), *methods, "```"])
-    for paragraph in map(markdown, getdoc(thing).split("\n\n")):
-        lines = [line for line in paragraph.split("\n") if line not in described]
-        if hasattr(thing, "__signature__"):  # a command
-            described.update(line for line in lines if line.startswith("- "))
-        if lines[-1]:
-            yield "\n".join(lines)
+    yield from map(markdown, getdoc(thing).split("\n\n"))
 
 
-def reference():
-    parts, described = [HEADER.rstrip()], set()
-    for module, names in sections():
-        parts += [f"## {module}", " · ".join(f"[{name}](#{name.lower()})" for name in names)]
-        parts += [part for name, thing in names.items() for part in entry(name, thing, described)]
-    return "\n\n".join(parts) + "\n"
+def python_page():
+    yield PYTHON_HEADER
+    for module, names in public_names():
+        yield f"## {module}"
+        yield " · ".join(map(link, names))
+        for name, thing in names.items():
+            yield from python_entry(name, thing)
+
+
+def pages():
+    """Return each page's text by its path."""
+    parts = {"commands.md": commands_page(), "python.md": python_page()}
+    return {FOLDER / name: "\n\n".join(each) + "\n" for name, each in parts.items()}
 
 
 if __name__ == "__main__":
-    print(reference(), end="")
+    for path, text in pages().items():
+        path.write_text(text)

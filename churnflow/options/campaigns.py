@@ -23,7 +23,7 @@ class ListsOptions(HistoryOptions):
     heading = Heading.CAMPAIGNS
 
     lists: Sources = ()
-    """A past list that the contact history lacks. It may be given several times."""
+    """A past list that the contact history lacks, or the one to measure. It may be repeated."""
     lists_table: str | None = None
     """Table of such lists, if --lists is a database's URL."""
 

@@ -27,7 +27,7 @@ class TuneOptions(OfferedOptions, MoneyOptions, ChoiceOptions, StudyOptions):
     trials: int = Field(60, ge=0)
     """Most trials after the initial ones. The search ends sooner if every family levels off."""
     timeout: float | None = Field(None, gt=0)
-    """Seconds after which no new trial starts. Results then depend on the machine."""
+    """Seconds after which only initial trials start. Results then depend on the machine."""
     test_periods: int = Field(1, ge=1)
     """With --time, hold out this many of the latest periods."""
 

@@ -18,4 +18,4 @@ class WorkerOptions(SeedOptions):
     jobs: int | None = Field(None, ge=1)
     """Workers. By default one a core, and for `score` at most 4. Results do not depend on it."""
     cluster: str | None = None
-    """Address of a Dask scheduler to do the work on."""
+    """Dask scheduler to work on. Needs the `cluster` extra, and this churnflow on each worker."""

@@ -53,13 +53,13 @@ class ScoreOptions(
     data: Source
     """Customers to score: CSV, gzip, xlsx, Parquet or a database's URL."""
     model: str
-    """Model URI, such as models:/churn@champion."""
+    """Model URI, such as models:/churn@champion, or a model's folder, which starts sooner."""
     id: str | None = None
     """Id column, if it is not the one that the model was trained with."""
     top: int | None = Field(None, ge=1)
     """List only this many customers: those whose calls are worth most."""
     reasons: int = Field(0, ge=0, le=20)
-    """For each listed customer, give this many reasons: the values that raise the risk most."""
+    """Reasons to give for each listed customer. They are slow, so use --top on a large file."""
     carry: Names = ()
     """Columns to copy to the list, such as a name and a phone number: a,b."""
     exclude: Sources = ()

@@ -38,7 +38,7 @@ class StudyOptions(WorkerOptions, TrackingOptions, AuditOptions):
     trees: int = Field(500, ge=1, le=100_000)
     """Trees in a forest."""
     fold_runs: bool = False
-    """Also log one MLflow run for each fold."""
+    """Also log an MLflow run for each fold, tagged level=fold."""
 
 
 class ChurnStudyOptions(StudyOptions):
@@ -53,7 +53,7 @@ class ChurnStudyOptions(StudyOptions):
     boosting: Literal["early-stopping", "paper"] = "early-stopping"
     """'paper' is 10,000 stumps on half-samples with shrinkage 0.005."""
     learners: Learners = ("LR", "RF")
-    """Learners to compare: LR,RF."""
+    """Of LR, RF, wRF (weighted forest), GBM (boosting), RMNL and RNB (Random MNL and NB)."""
 
 
 class UndersamplingOptions(ChurnStudyOptions):
@@ -82,20 +82,20 @@ class LearnersOptions(ChurnStudyOptions):
     everyday = ("target", "id", "learners")
 
     learners: Learners = get_args(Learner)
-    """Learners to compare: LR,RF."""
+    """Learners to compare. Plain logistic regression, LR, is always among them."""
 
 
 class ChoiceOptions(Options):
     heading = Heading.PRODUCTS
 
     attributes: Names = ()
-    """Attributes of the alternatives: 'price' names the columns price.CLASS or price_CLASS."""
+    """For a conditional logit: 'price' names the columns price.CLASS or price_CLASS."""
     available: str | None = None
-    """Likewise, the 0/1 columns that say which alternatives a customer could choose."""
+    """The 0/1 columns, named as --attributes are, of what each customer could choose."""
     owned: str | None = None
-    """Next product: 0/1 columns such as has_{class}. What is owned is never offered."""
+    """The yes/no columns of what a customer has, such as has_{class}. That is never offered."""
     classes: int | None = Field(None, ge=3, le=100)
-    """Next product: keep only this many of the commonest classes."""
+    """Keep only this many of the commonest classes, and leave out the other rows."""
 
 
 class MulticlassOptions(ChoiceOptions, StudyOptions):

@@ -1,5 +1,4 @@
 import json
-import re
 import runpy
 import shutil
 import subprocess
@@ -7,8 +6,6 @@ import sys
 
 import pytest
 
-from churnflow.options.base import flag
-from churnflow.options.commands import COMMANDS
 from tests.tables import churners
 from tests.workspace import PROJECT, QUICK, activated
 
@@ -33,14 +30,6 @@ def test_a_pipe_that_lacks_a_letter_gets_its_escape(workspace):
 def test_the_mlproject_file_is_up_to_date():
     script = runpy.run_path(PROJECT / "scripts" / "write_mlproject.py")
     assert (PROJECT / "MLproject").read_text() == script["mlproject"](), "run `make MLproject`"
-
-
-@pytest.mark.parametrize("name", COMMANDS)
-def test_the_manual_has_every_option(name):
-    command = COMMANDS[name]
-    manual = (PROJECT / "docs" / "commands.md").read_text()
-    options = set(command.options.model_fields) - set(command.arguments)
-    assert {flag(name) for name in options} - set(re.findall(r"--[a-z-]+", manual)) == set()
 
 
 def test_mlflow_run_keeps_a_configs_values_and_the_callers_paths(workspace):

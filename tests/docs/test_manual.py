@@ -1,77 +1,19 @@
 import json
 import re
-import shlex
-import sqlite3
-import subprocess
-import sys
-from contextlib import closing
-from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import churnflow
 from churnflow.datasets import demo_customers, demo_purchases
+from churnflow.options.base import flag
 from churnflow.options.commands import COMMANDS
+from churnflow.options.config import describe
 from scripts.run_notebook import NOTEBOOK, executed
-from scripts.write_reference import reference
+from scripts.write_reference import pages
 from tests.tables import offers
 from tests.workspace import PROJECT
 
-PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").glob("*.md")]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (PROJECT / "docs" / page).read_text(), re.DOTALL)
-
-
-@pytest.mark.integration
-def test_the_tutorial_runs_as_it_stands(workspace):
-    generate, *lines = "".join(blocks("tutorial.md", "sh")).replace("\\\n", "").splitlines()
-    subprocess.run([sys.executable, *shlex.split(generate)[1:]], check=True)
-    answers = [workspace.json(line.removeprefix("churnflow ")) for line in lines]
-    assert [answer["promoted"] for answer in answers if "promoted" in answer] == [True, True]
-    assert [answer["verdict"] for answer in answers if "realised" in answer] == ["keep"]
-
-    calls = pd.read_excel("calls.xlsx", engine="calamine")
-    assert 0 < calls["call"].sum() <= 5000 / 17
-    assert "; " in calls["reason_1"][0]
-    offers = pd.read_csv("offers.csv")
-    assert (offers["prediction"] != offers["second"]).all()
-
-
-@pytest.mark.integration
-def test_the_database_tutorial_ends_with_a_call_list_in_the_database(workspace):
-    for line in "".join(blocks("databases.md", "sh")).replace("\\\n", "").splitlines():
-        workspace.json(line.removeprefix("churnflow "))
-    assert Path("recipe.yaml").read_text().endswith(*blocks("databases.md", "yaml"))
-
-    joined = "SELECT * FROM calls JOIN customers USING (customer_id) ORDER BY rank"
-    with closing(sqlite3.connect("crm.db")) as database:
-        calls = pd.read_sql(joined, database)
-    assert calls["rank"].tolist() == list(range(1, 101))
-    assert calls["probability"].mean() > 0.15
-    assert calls["reason_1"].str.contains("term|subscription|ticket|payment|visit").all()
-
-
-@pytest.mark.integration
-def test_the_campaign_tutorial_goes_round_the_loop(workspace):
-    lines = "".join(blocks("campaigns.md", "sh")).replace("\\\n", "").splitlines()
-    answers = [workspace.json(line.removeprefix("churnflow ")) for line in lines]
-    (measured,) = (answer["campaign"] for answer in answers if "campaign" in answer)
-    assert measured["paid"] is False
-    runs = [answer for answer in answers if "test" in answer]
-    assert [run["promoted"] for run in runs[:2]] == [True, True]
-    assert "and better than ranking by risk" in runs[1]["verdict"]
-    assert runs[2]["test"]["auc"] > 0.72
-    reasons = pd.read_csv("april.csv").query("call")["reason_1"]
-    assert reasons.str.contains("visit|ticket|payment").mean() > 0.8
-
-
-@pytest.mark.integration
-def test_the_python_examples_run(workspace, capsys):
-    exec("\n".join(blocks("python.md", "python")), {})
-    assert "AUC" in capsys.readouterr().out
+PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").rglob("*.md")]
 
 
 @pytest.mark.integration
@@ -97,7 +39,24 @@ def test_the_notebook_runs_and_is_stored_with_its_outputs(workspace):
 
 
 def test_the_reference_follows_the_docstrings():
-    assert (PROJECT / "docs" / "reference.md").read_text() == reference(), "run `make docs`"
+    for path, text in pages().items():
+        assert path.read_text() == text, "run `make docs`"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_reference_describes_each_option_once(name):
+    page = (PROJECT / "docs" / "reference" / "commands.md").read_text()
+    command = COMMANDS[name]
+    for option in command.fields.keys() - command.arguments:
+        described = re.escape(describe(command.fields[option]))
+        assert len(re.findall(rf"`{flag(option)}[ A-Z]*` \| {described} \|", page)) == 1, option
+
+
+def test_the_index_leads_to_every_page():
+    manual = PROJECT / "docs"
+    linked = re.findall(r"\]\(([^)#]*)", (manual / "README.md").read_text())
+    others = {str(page.relative_to(manual)) for page in manual.rglob("*.md")} - {"README.md"}
+    assert others - set(linked) == set()
 
 
 def anchors(page):
@@ -105,7 +64,7 @@ def anchors(page):
     return {"", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(PROJECT)))
 def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page

@@ -1,0 +1,84 @@
+"""Each guide's commands run, and do what the guide says that they do."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.docs.guides import GUIDES, blocks, follow
+from tests.workspace import PROJECT, QUICK
+
+
+def test_every_guide_has_a_test():
+    tests = "".join(path.read_text() for path in (PROJECT / "tests").rglob("test_*.py"))
+    assert [guide.name for guide in GUIDES.glob("*.md") if f'"{guide.name}"' not in tests] == []
+
+
+@pytest.mark.integration
+def test_the_first_guide_ends_with_a_list_within_the_budget(workspace):
+    audit, run, score = follow(workspace, "first-model.md", run=QUICK)
+    assert audit["leaks"] == []
+    assert run["promoted"]
+    assert run["test"]["auc"] > run["test"]["lr_auc"]
+    assert [*audit["warnings"], *run["warnings"], *score["warnings"]] == []
+    calls = pd.read_csv("calls.csv")
+    assert calls["call"].sum() == 294
+    assert "typically" in calls["reason_1"][0]
+
+
+@pytest.mark.integration
+def test_the_guide_to_logs_keeps_its_model_and_offers_products(workspace):
+    answers = follow(workspace, "transaction-log.md", run=QUICK)
+    assert [answer["promoted"] for answer in answers if "promoted" in answer] == [True, True]
+    assert [answer["verdict"] for answer in answers if "realised" in answer] == ["keep"]
+
+    calls = pd.read_excel("calls.xlsx", engine="calamine")
+    assert 0 < calls["call"].sum() <= 5000 / 17
+    assert "; " in calls["reason_1"][0]
+    offers = pd.read_csv("offers.csv")
+    assert (offers["prediction"] != offers["second"]).all()
+
+
+@pytest.mark.integration
+def test_the_guide_to_databases_ends_with_a_call_list_in_the_database(workspace):
+    follow(workspace, "database.md", run=QUICK)
+    assert Path("recipe.yaml").read_text().endswith(*blocks("database.md", "yaml"))
+
+    joined = "SELECT * FROM calls JOIN customers USING (customer_id) ORDER BY rank"
+    with closing(sqlite3.connect("crm.db")) as database:
+        calls = pd.read_sql(joined, database)
+    assert calls["rank"].tolist() == list(range(1, 101))
+    assert calls["probability"].mean() > 0.15
+    assert calls["reason_1"].str.contains("term|subscription|ticket|payment|visit").all()
+
+
+@pytest.mark.integration
+def test_the_guide_to_campaigns_goes_round_the_loop(workspace):
+    answers = follow(workspace, "campaigns.md")
+    (measured,) = (answer["campaign"] for answer in answers if "campaign" in answer)
+    assert measured["paid"] is False
+    risk, uplift, retrained = (answer for answer in answers if "test" in answer)
+    assert risk["promoted"]
+    assert uplift["promoted"]
+    assert "and better than ranking by risk" in uplift["verdict"]
+    assert retrained["test"]["auc"] > 0.72
+    reasons = pd.read_csv("april.csv").query("call")["reason_1"]
+    assert reasons.str.contains("visit|ticket|payment").mean() > 0.8
+
+
+@pytest.mark.integration
+def test_the_guide_to_comparing_ranks_every_candidate(workspace):
+    quick = "--trees 10 --validation one-shot"
+    quicker = dict.fromkeys(["learners", "undersampling", "cube"], quick)
+    quicker["multiclass"] = f"{quick} --trials 0 --members 10 --svm-rows 100"
+    learners, *others = follow(workspace, "comparing.md", **quicker)
+    assert len(learners["leaderboard"]) == 6
+    assert not any(answer["failed"] for answer in (learners, *others))
+
+
+@pytest.mark.integration
+def test_the_python_examples_run(workspace, capsys):
+    exec("\n".join(blocks("python.md", "python")), {})
+    assert "AUC" in capsys.readouterr().out
