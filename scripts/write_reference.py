@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import fill
 
 import churnflow
-from churnflow import datasets, errors
+from churnflow import api, datasets, errors
 from churnflow.cli.parameters import JSON_HELP, metavar
 from churnflow.options.base import Heading, flag
 from churnflow.options.commands import COMMANDS, COMMON, Purpose
@@ -75,9 +75,7 @@ def command_entry(name, command):
     """Yield a command's section, with the options that belong to no group."""
     yield f"### {name}"
     yield f"    {' '.join(['churnflow', name, *map(str.upper, command.arguments)])}"
-    # The function's docstring ends with every option, which this page says only once.
-    introduction = getdoc(getattr(churnflow, name)).partition("\n\nParameters\n")[0]
-    yield from map(markdown, introduction.split("\n\n"))
+    yield command.options.__doc__
 
     own, headings = [], set()
     for option, field in command.fields.items():
@@ -94,6 +92,10 @@ def command_entry(name, command):
         everyday = ", ".join(f"`{flag(option)}`" for option in command.options.everyday)
         groups = ", ".join(link(heading) for heading in Heading if heading in headings)
         yield f"Everyday options: {everyday}. Groups: {groups}."
+
+    # The function's docstring ends with every option, which this page says only once.
+    introduction = getdoc(getattr(api, name)).partition("\n\nParameters\n")[0]
+    yield from map(markdown, f"**In Python.** {introduction}".split("\n\n"))
 
 
 def option_groups():

@@ -59,8 +59,8 @@ def metavar(annotation: Any) -> str:
     ('N', 'LIST')
     """
     if get_origin(annotation) is tuple:
-        return "FILE" if annotation == Sources else "LIST"
+        return "PATH" if annotation == Sources else "LIST"
     members = [each for each in get_args(annotation) if each is not NoneType]
     if members:
         return metavar(members[0])
-    return {int: "N", float: "X", Path: "FILE", date: "DAY"}.get(annotation, "TEXT")
+    return {int: "N", float: "X", Path: "PATH", date: "DAY"}.get(annotation, "TEXT")

@@ -38,7 +38,7 @@ class Heading(StrEnum):
 
     OWN = "More options"
     LIST = "The list"
-    LABEL = "The label"
+    SNAPSHOT = "The snapshot"
     COLUMNS = "Columns"
     MONEY = "Money"
     CAMPAIGNS = "Campaigns"

@@ -15,7 +15,7 @@ from churnflow.options.source import Database, Source
 class LabelOptions(Options):
     """Each is a flag, and a key of a recipe's `label`."""
 
-    heading = Heading.LABEL
+    heading = Heading.SNAPSHOT
 
     amount: str | None = None
     """Column with each line's amount, or its unit price if --quantity is given."""
@@ -38,7 +38,7 @@ class LabelOptions(Options):
 class SnapshotOptions(LabelOptions, FileOptions):
     """These name the tables, the cutoffs, and what counts as the outcome."""
 
-    heading = Heading.LABEL
+    heading = Heading.SNAPSHOT
 
     recipe: Path | dict[str, Any] | None = None
     """YAML file that describes several tables, in place of one log. Flags win over it."""

@@ -93,7 +93,7 @@ class ChoiceOptions(Options):
     available: str | None = None
     """The 0/1 columns, named as --attributes are, of what each customer could choose."""
     owned: str | None = None
-    """The yes/no columns of what a customer has, such as has_{class}. That is never offered."""
+    """Yes/no columns such as has_{class}. A product that is owned is never offered."""
     classes: int | None = Field(None, ge=3, le=100)
     """Keep only this many of the commonest classes, and leave out the other rows."""
 
