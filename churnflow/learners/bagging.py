@@ -231,7 +231,8 @@ class RandomMNL(Bagging):
     n_jobs : threads. Results do not depend on it.
     random_state : the seed of the samples and the draws.
     oob_score : set `oob_decision_function_`, each training row's probabilities from the kept
-        members that did not see it, or NaN if all did.
+        members that did not see it, or NaN if all did. It is optimistic if `keep` is below 1, since
+        the same rows chose those members.
     """
 
     _encoding_type = LogitEncoding

@@ -2,7 +2,8 @@
 
 A number stays itself. A category becomes the position of its level among those that the training
 rows had, or UNSEEN. A missing cell of either kind is NaN. Only a DataFrame has categories: its
-columns of category, string or object type.
+columns of category, string or object type, unless the objects are all numbers. Infinities and dates
+are refused.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence

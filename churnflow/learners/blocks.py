@@ -41,7 +41,7 @@ class BlockLogit(TableClassifier):
     Attributes
     ----------
     combinations_ : for each combination its "blocks", its number of "features", and its
-        cross-validated "wpcc", "pcc" and "auc".
+        cross-validated "wpcc", "pcc" and "auc". Those are optimistic, as selection saw all rows.
     chosen_ : the "blocks" of the best one.
     """
 

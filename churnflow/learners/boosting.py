@@ -58,7 +58,10 @@ class Boosting(TableClassifier):
     random_state: int | None = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Boost. With `groups`, a label for each row, validation rows are whole groups."""
+        """Boost. With `groups`, a label for each row, validation rows are whole groups.
+
+        Boosting then stops before it memorises customers, which can cost AUC on their later rows.
+        """
         matrix, codes = self._learn(X, y)
         categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
         binning = SHARED_PARAMS | {"max_bin": self.max_bin, "seed": self.random_state or 0}

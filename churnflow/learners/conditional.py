@@ -38,7 +38,8 @@ class Choices(NamedTuple):
 class ConditionalLogit(TableClassifier):
     """A logit whose alternatives have attributes, such as a price each, on one row a choice.
 
-    Every other column describes the individual, and is treated as in `MultinomialLogit`.
+    Every other column describes the individual, and is treated as in `MultinomialLogit`. Each
+    alternative must have been chosen at least once.
 
     >>> prices, bought = [[1, 2], [3, 1], [2, 4], [5, 3]], ["a", "b", "a", "b"]
     >>> ConditionalLogit({"price": [0, 1]}).fit(prices, bought).predict([[9, 7]]).tolist()
@@ -48,9 +49,11 @@ class ConditionalLogit(TableClassifier):
     ----------
     attributes : each attribute's name and its columns, one for each class in the order of
         `classes_`, by name or position. A missing cell takes its column's mean.
-    available : one 0/1 column for each class; a 0 takes it out of that row's choice set.
+    available : one 0/1 column for each class; a 0 takes it out of that row's choice set, and a
+        missing cell counts as 1.
     ridge : the L2 penalty, as in `MultinomialLogit`; it falls on standardised attributes too.
-    constants : give each class but the first a constant.
+    constants : give each class but the first a constant. Without, a category's levels still act as
+        constants.
 
     Attributes
     ----------

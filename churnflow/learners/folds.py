@@ -1,7 +1,8 @@
 """The splits that estimators make inside `fit`. Each keeps a group's rows on one side.
 
 A model that is tested on one row of a household after training on its others is optimistic, and
-whatever is chosen on such a test overfits.
+whatever is chosen on such a test overfits. Bins, MDL intervals and the selection within blocks make
+no split, and learn from all training rows.
 """
 
 from typing import Any

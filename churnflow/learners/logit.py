@@ -20,7 +20,8 @@ class MultinomialLogit(TableClassifier):
     """Logistic regression for two classes or more, on numbers, categories and missing values.
 
     Numbers are standardised; a missing one takes the mean and raises a flag. Each level of a
-    category has a coefficient, and the rare ones share one.
+    category has a coefficient, and the rare ones share one. Many thousands of terms are slow, as
+    the fit uses the products of all pairs. One that does not converge gives a `ConvergenceWarning`.
 
     >>> model = MultinomialLogit(ridge=0).fit([[0]] * 4 + [[1]] * 4, [0, 0, 0, 1, 0, 1, 1, 1])
     >>> model.predict_proba([[1]]).round(2)

@@ -58,6 +58,7 @@ def empc(
     """The expected maximum profit of a retention campaign, by Verbraken, Verbeke and Baesens.
 
     The result has the `profit` for each customer of the base, and the `fraction` of them to call.
+    That cut is chosen on the same rows, so on a small sample the profit is optimistic.
 
     >>> round(empc([1, 0, 0, 0], [0.9, 0.8, 0.2, 0.1], clv=200).profit, 2)
     14.0

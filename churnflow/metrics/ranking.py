@@ -122,6 +122,8 @@ def lift(y: ArrayLike, score: ArrayLike, depth: float, *, base_rate: float | Non
 def error_rate(y: ArrayLike, score: ArrayLike, depth: float) -> float:
     """The share of rows that are misclassified if the top `depth` share are called churners.
 
+    Where `depth` is the churn rate r, that is 2 r (1 - r lift).
+
     >>> error_rate([1, 0, 0, 0], [0.9, 0.8, 0.2, 0.1], depth=0.5)
     0.25
 

@@ -69,7 +69,8 @@ class CubeSampler(UnderSampler):
     """Under-sample so that the stayers who are kept have the same means as all stayers.
 
     A category is balanced on the shares of its 15 commonest levels, and a column with missing
-    values on their share too.
+    values on their share too. The balance fades as the sample's size nears the number of variables,
+    so name `columns` on a table of many hundreds.
 
     >>> CubeSampler(rate=0.5).fit_resample([[0], [0], [1], [1], [7], [7]], [0, 0, 0, 0, 1, 1])[0]
     [[0], [1], [7], [7]]

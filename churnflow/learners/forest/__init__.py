@@ -10,6 +10,11 @@ Predicting  `row_sets` serves small trees, and `predict` large ones and out-of-b
 Explaining  `importance` permutes a feature, and `swaps` gives it typical values.
 
 `estimator` joins them as a scikit-learn classifier.
+
+The speed comes from doing little for each row, and that without a branch. A cell is one byte, a row
+that was drawn several times is read once, nothing is sorted in a node, and eight features or rows
+go through one instruction. Loops that read scattered cells are kept apart from loops that write
+them, as many virtual machines let no read overtake a write whose address is not yet known.
 """
 
 from churnflow.learners.forest.binning import Binner

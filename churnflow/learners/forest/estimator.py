@@ -50,7 +50,8 @@ NO_BOOTSTRAPS = Bootstraps(np.empty(0, np.uint64), np.empty(0, np.int64))
 class RandomForest(TableClassifier):
     """Breiman's random forest, with the class weights of Chen, Liaw and Breiman.
 
-    It takes numbers, categories and missing values as they come, or a table from a Binner.
+    It takes numbers, categories and missing values as they come, or a table from a Binner, but no
+    sparse matrix. A processor without fused multiply-add may break a near tie differently.
 
     >>> X, y = [[months] for months in range(40)], ["left"] * 10 + ["stayed"] * 30
     >>> RandomForest(n_estimators=20).fit(X, y).predict([[2], [35]]).tolist()
@@ -63,8 +64,10 @@ class RandomForest(TableClassifier):
         None for ceil(log2 M + 1).
     class_weight : weights in the Gini criterion and in the trees' votes, not in the bootstrap.
         None, "balanced", a dict from class to weight, or "oob" to pick them on out-of-bag AUC.
-    min_samples_leaf : the fewest bootstrap draws that a leaf may hold.
-    n_jobs : threads, or -1 for all cores. Results do not depend on it.
+        That takes four fits, and the winner's out-of-bag score is slightly optimistic. With
+        weights, the probabilities are those of the weighted population.
+    min_samples_leaf : the fewest bootstrap draws that a leaf may hold. scikit-learn counts rows.
+    n_jobs : threads, each with a copy of the table, or -1 for all cores. Results are the same.
     random_state : an int, a RandomState or None.
     oob_score : whether to set `oob_decision_function_`.
     min_weight_fraction_leaf : the least share of all rows' weight that a leaf may hold.
@@ -150,7 +153,8 @@ class RandomForest(TableClassifier):
         """Breiman's permutation importance of each feature in each tree, as (trees, features).
 
         That is how far the tree's share of correct out-of-bag votes falls when the feature is
-        permuted among those rows. `X` and `y` are the training rows, in their order.
+        permuted among those rows. `X` and `y` are the training rows, in their order. A
+        stored forest keeps no bootstrap samples, and so cannot tell.
         """
         binned = self._read_bins(X)
         labels = training_labels(y, len(binned), self._labels_digest)
