@@ -16,12 +16,11 @@ from churnflow.evaluation.runner import Resources
 from churnflow.learners import ConditionalLogit, MultinomialLogit, RandomForest, RandomMNL, RandomNB
 from churnflow.learners.boosting import Boosting
 from churnflow.learners.uplift import BoostedUplift, LinearUplift
-from churnflow.model.ensemble import Ensemble, Member
+from churnflow.model.ensemble import Member
 from churnflow.model.formats import FORMAT_VERSION
 from churnflow.options.run import RunOptions
 from churnflow.tasks import choose_task
-from churnflow.tasks.blend import Blend
-from churnflow.tasks.stack import Stack
+from churnflow.tasks.blending import fit_effect_stack, fit_logit_blend
 from churnflow.tracking.pyfunc import save_pyfunc
 from churnflow.training.train import train_model
 from tests.tables import campaign, churners, dataset, offers, shoppers
@@ -43,16 +42,20 @@ PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
 def model_of_every_kind(frame, learners):
     """What `run` makes, but with two folds, and one member of each kind that can be stored."""
     split = holdout_split((campaign if "offer" in frame else dataset)(frame), None, seed=0)
-    task, options = choose_task(split.train, None), RunOptions(data="table", trees=5, trials=0)
+    task, options = choose_task(split.train), RunOptions(data="table", trees=5, trials=0)
     model = train_model(task, split, options, Resources()).model
-    X, y = split.train.X, split.train.y
+    X, target = split.train.X, split.train.target
+    halves = [(X[half::2], target.take(np.arange(half, len(X), 2))) for half in (0, 1)]
     members = [
-        Member(type(each).__name__, [clone(each).fit(X[half::2], y[half::2]) for half in (0, 1)])
+        Member(type(each).__name__, [task.fit(clone(each), *half, None) for half in halves])
         for each in learners
     ]
-    scores = [task.to_scores(member.learners[0].predict_proba(X)) for member in members]
-    blend = Stack.fit(scores, y) if "offer" in frame else Blend.fit(task, scores, y, least=0.1)
-    return replace(model, ensemble=Ensemble(model.task, members, blend))
+    scores = [task.predict(member.learners[0], X) for member in members]
+    if "offer" in frame:
+        blend = fit_effect_stack(scores, target)
+    else:
+        blend = fit_logit_blend(task.output, scores, target.values, least=0.1)
+    return replace(model, ensemble=replace(model.ensemble, members=members, blend=blend))
 
 
 def write(folder, frame, learners):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
-from churnflow.data.dataset import dataset_from
+from churnflow.data.loading import dataset_from
 from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
 from churnflow.options.run import TuneOptions

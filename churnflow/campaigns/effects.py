@@ -41,10 +41,6 @@ class CampaignRows:
         shares = pd.Series(treated).groupby(strata).transform("mean").to_numpy()
         return cls(y, treated, sign, groups, np.where(treated, 1, shares / (1 - shares)))
 
-    @classmethod
-    def of_cells(cls, cells: Ints, sign: int, groups: Ints | None) -> Self:
-        return cls(cells % 2, cells >= 2, sign, groups)
-
     def take(self, rows: Mask) -> Self:
         groups = None if self.groups is None else self.groups[rows]
         weights = None if self.weights is None else self.weights[rows]

@@ -11,7 +11,7 @@ import pandas as pd
 from churnflow.arrays import Ints, Mask
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
 from churnflow.campaigns.measuring import Assigned, measure
-from churnflow.data.dataset import read_extra_columns
+from churnflow.data.loading import read_extra_columns
 from churnflow.data.segments import segments_of
 from churnflow.errors import InputError
 from churnflow.lists.call_list import AS_WRITTEN, CallList

@@ -15,10 +15,10 @@ from churnflow.campaigns.randomisation import (
 )
 from churnflow.data.arms import arms_of
 from churnflow.data.build import build_table, resolve
-from churnflow.data.classes import target_classes
-from churnflow.data.dataset import read_extra_columns
+from churnflow.data.loading import read_extra_columns
 from churnflow.data.roles import with_evident_roles
 from churnflow.data.segments import segments_of
+from churnflow.data.targets import target_classes
 from churnflow.errors import InputError
 from churnflow.io.headers import listing
 from churnflow.io.raw_column import RawColumn

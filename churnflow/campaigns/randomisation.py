@@ -5,13 +5,11 @@ import pandas as pd
 from scipy.stats import norm
 
 from churnflow.arrays import Floats, Ints, Mask
-from churnflow.data.dataset import Dataset
 from churnflow.data.leakage import leak_scores
-from churnflow.errors import InputError
 from churnflow.learners import MultinomialLogit, RandomForest
 from churnflow.learners.folds import stratified_group_folds
 from churnflow.stats.effects import rate_difference
-from churnflow.stats.paired import chance_test, holdout_influence
+from churnflow.stats.paired import chance_test, holdout_auc
 
 STRICT_ALPHA = 0.001
 
@@ -24,8 +22,6 @@ FEWEST_TO_LEARN = 10
 NEAR_A_HALF = 0.04
 
 MOST_FITTED = 25_000
-
-FEWEST_IN_ARM, FEWEST_IN_CELL = 100, 10
 
 
 def cross_fitted(
@@ -140,28 +136,6 @@ def _at_one_share(treated: Mask, strata: Ints | None) -> Mask:
     return np.asarray(random.random(len(treated)) < kept)
 
 
-def require_a_campaign(dataset: Dataset, test: Dataset | None, seed: int) -> None:
-    """Refuse tables from which no effect could be learned."""
-    cells = np.bincount(dataset.y, minlength=4).reshape(2, 2)
-    if cells.sum(axis=1).min() < FEWEST_IN_ARM or cells.min() < FEWEST_IN_CELL:
-        outcome = f"{dataset.schema.target} = {dataset.schema.classes[1]}"
-        raise InputError(
-            f"{dataset.name} is too small a campaign to learn from. It has {cells[0].sum():,}"
-            f" controls, {cells[0, 1]:,} of them with {outcome}, and {cells[1].sum():,} treated,"
-            f" {cells[1, 1]:,} of them with it. Each arm needs {FEWEST_IN_ARM} rows, with"
-            f" {FEWEST_IN_CELL} of each outcome. Hold out more with `score --control`, or add"
-            " campaigns. `campaign` can still measure the average effect."
-        )
-    for each in filter(None, [dataset, test]):
-        if flaw := assignment_flaw(each, seed):
-            raise InputError(f"{each.name} is no randomised campaign: {flaw}.")
-
-
-def assignment_flaw(dataset: Dataset, seed: int) -> str | None:
-    X = with_period(dataset.X, dataset.times)
-    return predictable_assignment(X, ~dataset.untreated, dataset.groups, seed)
-
-
 def with_period(X: pd.DataFrame, times: Floats | None) -> pd.DataFrame:
     """Campaigns with unequal shares of controls are not one randomised campaign."""
     return X if times is None else X.assign(**{"the period": times})
@@ -169,7 +143,7 @@ def with_period(X: pd.DataFrame, times: Floats | None) -> pd.DataFrame:
 
 def _plain_auc(arms: Ints, scores: Floats, groups: Ints | None) -> float | None:
     """None unless it is plainly not chance."""
-    measured = holdout_influence("auc", arms, scores, groups)
+    measured = holdout_auc(arms, scores, groups)
     test = chance_test(measured, 0.5)
     plain = test.pvalue < STRICT_ALPHA and abs(test.difference) >= LEAST_LEAD
     return measured.estimate if plain else None

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pandas as pd
 
 from churnflow.commands.result import CommandResult
-from churnflow.data.dataset import audit_file
+from churnflow.data.loading import audit_file
 from churnflow.options.studies import AuditOptions
 from churnflow.progress import Progress
 

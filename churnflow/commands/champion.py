@@ -14,6 +14,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
 from churnflow.model.terms_in_words import as_flags
 from churnflow.options.run import RunOptions
+from churnflow.tasks import Task
 from churnflow.tasks.calibration import rate_tolerance
 from churnflow.tasks.recalibration import shift_to_rate
 from churnflow.tracking.registry import CHAMPION, Registry, open_registry
@@ -59,12 +60,12 @@ def inherited_options(options: RunOptions, champion: Model | None) -> dict[str, 
 
 
 def inherited_base_rate(
-    options: RunOptions, champion: Model | None, dataset: Dataset
+    options: RunOptions, champion: Model | None, task: Task, dataset: Dataset
 ) -> dict[str, object]:
     """The champion's, if this table over-samples churners as its table did."""
     if champion is None or champion.base_rate is None or options.base_rate is not None:
         return {}
-    if len(dataset.schema.cells) != 2:
+    if champion.output != task.output:
         return {}
     sampled = champion.test_metrics["churners"] / champion.test_metrics["rows"]
     from_sample, from_real = np.abs(logit(dataset.y.mean()) - logit([sampled, champion.base_rate]))
@@ -84,7 +85,7 @@ def at_champions_rate(
     `raw` has the holdout's rows. Those are mostly older than what the champion was recalibrated
     on, and then a new model would fall back to their churn rate.
     """
-    if model.task is not champion.task:
+    if model.output != champion.output:
         return model
     try:
         rows = dataset_like(raw.at(np.unique(holdout.lines)), champion.schema, options)

@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from churnflow.data.dataset import load_dataset
+from churnflow.data.loading import load_dataset
 from churnflow.errors import InputError
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.comparison import Comparison
@@ -84,7 +84,8 @@ def compare(
             notes.append(Notice("candidate_renamed", text))
         entered[name] = _candidate(name, estimator, dataset.schema.classes)
 
-    task = choose_task(dataset, options.base_rate)
+    task = choose_task(dataset)
+    task.check_tables(dataset, None, options.base_rate, options.seed)
     plan = plan_study(task, dataset, options, Resources(options.jobs))
     with autologging_paused(), plan.resources.runner(task, dataset, plan.seed) as runner:
         predicted = runner.predict(list(entered.values()), plan.folds)

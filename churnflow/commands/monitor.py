@@ -21,6 +21,7 @@ from churnflow.monitoring.verdict import CANNOT_TELL, Monitoring, monitor, unjud
 from churnflow.notices import Notice
 from churnflow.options.monitor import MonitorOptions
 from churnflow.progress import Progress
+from churnflow.tasks import monitoring_of
 from churnflow.tracking.failures import DENIED, ignoring
 from churnflow.tracking.models import is_logged
 from churnflow.tracking.registry import Registry, versions_of
@@ -86,14 +87,21 @@ def _judged(
         f"{customers.sum():,} customers of {options.scores.name}{period}, by {past.logged.uri}."
     )
     try:
-        outcomes = untreated_outcomes(model.task.untreated, followed, options.by)
+        outcomes = untreated_outcomes(monitoring_of(model), followed, options.by)
         found = monitor(model, outcomes, subject, past.notices)
     except TooFewOutcomesError as error:
         if not (campaign or followed.is_mostly_trained_on):
             raise
         cause = TRAINING_ROWS if followed.is_mostly_trained_on else str(error)
         found = unjudged(cause, subject, past.notices)
-    return found.after(campaign, predicts_effects=model.schema.randomised) if campaign else found
+    return (
+        found.after(
+            campaign,
+            predicts_effects=bool(model.call_policy and model.call_policy.predicts_effects),
+        )
+        if campaign
+        else found
+    )
 
 
 def _why_outdated(run: Run, past: PastList) -> str | None:

@@ -15,6 +15,7 @@ from churnflow.lists.history import ContactHistory
 from churnflow.lists.joining import given_lists, recorded_lists
 from churnflow.model.audience import Audience
 from churnflow.options.run import RunOptions
+from churnflow.tasks import Task
 
 LEAST_ACCEPTANCE = 0.001
 """Stands for none at all, at which the expected maximum profit is undefined."""
@@ -26,10 +27,9 @@ class Correction:
     sentences: list[str] = field(default_factory=list)
 
 
-def corrected_acceptance(options: RunOptions, dataset: Dataset) -> Correction:
+def corrected_acceptance(options: RunOptions, task: Task, dataset: Dataset) -> Correction:
     """The measured acceptance, if campaigns with this very offer show the guess to be too high."""
-    schema = dataset.schema
-    if not schema.treatment or schema.treatment.randomised or len(schema.classes) > 2:
+    if not (task.uses_acceptance and dataset.schema.treatment):
         return Correction()
     campaign = _measured(options, dataset)
     figures = campaign.figures if campaign else {}

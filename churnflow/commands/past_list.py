@@ -15,6 +15,7 @@ from churnflow.monitoring.matching import of_its_period, require_its_label
 from churnflow.monitoring.outcomes import id_counts, without_repeat_purchases
 from churnflow.notices import Notice
 from churnflow.options.monitor import OutcomeOptions
+from churnflow.tasks import monitoring_of
 from churnflow.tracking.folders import LoggedModel
 from churnflow.tracking.opening import open_model
 
@@ -58,7 +59,7 @@ def load_past_list(options: OutcomeOptions) -> PastList:
     ]
     followed = JoinedList.of(model, listed, table, options, ongoing)
     if schema.owned:
-        followed = without_repeat_purchases(model.task.untreated, followed)
+        followed = without_repeat_purchases(monitoring_of(model), followed)
     if followed.offered_elsewhere.any():
         text = f"By {history}, {followed.offered_elsewhere.sum():,} got an offer from another list."
         notices.append(Notice("history_used", text))

@@ -7,7 +7,7 @@ from churnflow.commands.past_list import PastList, load_past_list
 from churnflow.commands.promote import record_outcome
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import minority_rows
+from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import shifted
@@ -16,20 +16,22 @@ from churnflow.monitoring.performance import recalibrated_metrics
 from churnflow.monitoring.verdict import judge_list
 from churnflow.options.monitor import RecalibrateOptions
 from churnflow.progress import Progress
+from churnflow.target import minority_rows
+from churnflow.tasks import monitoring_of, task_of
 from churnflow.tasks.recalibration import best_shift, calibration_test
 from churnflow.tracking.folders import LoggedModel
 from churnflow.tracking.models import log_model
 from churnflow.tracking.registry import Registry, reporting_champion_changes, versions_of
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_options
-from churnflow.training.gate import FEWEST_ROWS, Decision
+from churnflow.training.gate import Decision
 
 
 def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> CommandResult:
     progress.begin("Joining the list with the outcomes")
     past = load_past_list(options)
     author, followed = past.logged.model, past.followed
-    if author.task.risk_class is None:
+    if not task_of(author).recalibrates:
         raise InputError("Only a churn model can be recalibrated.")
     tracked = tracked_run("recalibrate", options.scores.name, options.experiment)
     with reporting_champion_changes() as watched, tracked as run:
@@ -44,15 +46,15 @@ def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> Comm
         if reason or champion is None:
             return _left_alone(registry, number, f"{reason}", past, run)
 
-        task = author.task.untreated
+        task = monitoring_of(author)
         verdict = judge_list(task, author.test_metrics, untreated_outcomes(task, followed))
         if verdict.check.ranking_fell or verdict.is_unexplained:
             raise InputError(" ".join(["Recalibrating would not cure this.", *verdict.sentences]))
         rows = verdict.check.rows
-        if minority_rows(rows.y) < FEWEST_ROWS:
+        if minority_rows(rows.y) < FEWEST_TO_GATE:
             reason = (
                 f"{rows.y.sum():,} of the {len(rows.y):,} customers churned, and the gate needs"
-                f" {FEWEST_ROWS} who did and as many who did not. Follow a longer list."
+                f" {FEWEST_TO_GATE} who did and as many who did not. Follow a longer list."
             )
             return _left_alone(registry, number, reason, past, run)
         old = replace(rows, scores=shifted(rows.scores, _gap(champion, author)))
@@ -78,7 +80,7 @@ def _gap(model: Model, other: Model) -> float:
 
 
 def _recalibrated(champion: Model, rows: ScoredRows, period: float | None) -> Model:
-    shift, task = best_shift(rows), champion.task.untreated
+    shift, task = best_shift(rows), monitoring_of(champion)
     new = replace(rows, scores=shifted(rows.scores, shift))
     shift += champion.ensemble.shift
     return replace(

@@ -32,6 +32,7 @@ from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.redaction import with_password_variable, without_secrets
 from churnflow.studies.result import StudyResult
+from churnflow.tasks import task_named
 from churnflow.tracking.compatibility import require_logged_models
 from churnflow.tracking.foreign import load_any_model
 from churnflow.tracking.models import log_model
@@ -89,7 +90,7 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             for uri in options.against
         ]
         trained = train_model(study.task, split, options, study.watched(run), rivals)
-        tested, model = trained.model, _final_model(trained, setup)
+        tested, model = trained.model, _final_model(trained, setup, split)
         remarks += [REFITTED] if options.refit else []
         if predecessor and predecessor.ensemble.shift:
             kept = partial(at_champions_rate, predecessor, split.test, labelled(), options)
@@ -131,12 +132,12 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
 def _read(command: str, options: RunOptions, progress: Progress, champion: Model | None) -> Setup:
     inherited = inherited_options(options, champion)
     reading = options.model_copy(update=inherited)
-    study = Study.read(command, reading, progress, reading.value_columns)
-    if study.task.risk_class is None:
+    study = Study.read(command, reading, progress, reading.value_columns, task_named(options.task))
+    if not study.task.uses_acceptance:
         inherited.pop("acceptance", None)
-    inherited |= inherited_base_rate(options, champion, study.dataset)
+    inherited |= inherited_base_rate(options, champion, study.task, study.dataset)
     options = options.model_copy(update=inherited)
-    corrected, figures = corrected_acceptance(options, study.dataset), {}
+    corrected, figures = corrected_acceptance(options, study.task, study.dataset), {}
     if corrected.options:
         figures[GUESS], options = options.acceptance, options.model_copy(update=corrected.options)
     remarks = [*inheritance_sentences(inherited), *corrected.sentences]
@@ -144,12 +145,12 @@ def _read(command: str, options: RunOptions, progress: Progress, champion: Model
     return Setup(replace(study, options=options), options, remarks, figures)
 
 
-def _final_model(trained: Trained, setup: Setup) -> Model:
+def _final_model(trained: Trained, setup: Setup, split: HoldoutSplit) -> Model:
     study, options = setup.study, setup.options
     model = replace(trained.model, test_metrics={**trained.model.test_metrics, **setup.figures})
     if options.refit:
         rows = study.dataset.followed_by(study.test) if study.test else study.dataset
-        model = refitted(model, trained.recipe, rows, options, study.resources)
+        model = refitted(model, trained.members, split.test, rows, options, study.resources)
     if model.has_caveat("selective"):
         model = replace(model, audience=audience_of(study.dataset, options))
     return model
@@ -159,9 +160,10 @@ def _check_foreign_champion(
     champion: ForeignModel, study: Study, split: HoldoutSplit, raw: RawTable
 ) -> None:
     """Whatever would stop the gate shows before the search."""
-    if study.dataset.schema.randomised:
+    if not study.task.is_classifier:
         raise InputError(
-            "The champion is a classifier, and this an uplift model. Use another name."
+            f"The champion is a classifier, and this a model of {study.task.name}."
+            " Use another name."
         )
     if split.random:
         raise InputError(f"{UNKNOWN_ROWS.format(champion.name)} {NEEDS_NEW_ROWS}")

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from churnflow.campaigns.randomisation import require_a_campaign
 from churnflow.commands.reports import report_path, write_report
 from churnflow.commands.result import CommandResult
-from churnflow.data.dataset import Dataset, load_dataset
+from churnflow.data.dataset import Dataset
 from churnflow.data.later_tables import load_like
+from churnflow.data.loading import load_dataset
+from churnflow.data.targets import read_classes
 from churnflow.errors import ChurnflowError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.runner import Resources
@@ -48,7 +49,12 @@ class Study:
 
     @classmethod
     def read(
-        cls, command: str, options: StudyOptions, progress: Progress, extra: Collection[str] = ()
+        cls,
+        command: str,
+        options: StudyOptions,
+        progress: Progress,
+        extra: Collection[str] = (),
+        wanted: Task | None = None,
     ) -> "Study":
         """Whatever is wrong with the input shows here, before anything is trained or logged."""
         report_path(command, options)
@@ -56,13 +62,11 @@ class Study:
             options.jobs, options.cluster, PredictionCache.from_environment(), progress
         )
         progress.begin(f"Reading {options.data.name}")
-        wanted = PAPER_TASKS.get(command)
-        no_positive = wanted is not None and wanted.risk_class is None
-        dataset = load_dataset(options.data, options, extra, any_positive=no_positive)
-        task = choose_task(dataset, options.base_rate, wanted)
+        read_target = wanted.read_target if wanted else read_classes
+        dataset = load_dataset(options.data, options, extra, read_target)
+        task = choose_task(dataset, wanted)
         test = load_like(options.test, dataset.schema, options, extra) if options.test else None
-        if dataset.schema.randomised:
-            require_a_campaign(dataset, test, options.seed)
+        task.check_tables(dataset, test, options.base_rate, options.seed)
         return cls(command, options, task, dataset, test, resources)
 
     @contextmanager
@@ -132,7 +136,7 @@ class Study:
         objective = "wpcc"
         if isinstance(self.options, TuneOptions):
             objective = self.task.objective(self.dataset, self.options).key
-        return objective, [*self.task.remedies(self.dataset.y).none, "mtry", "m"]
+        return objective, [*self.task.remedies(self.dataset.target).none, "mtry", "m"]
 
     def _views(self, run: Run) -> StudyViews:
         return StudyViews(run, f"{self.command}: {self.dataset.name}", self.task.ranking_metric)
@@ -160,7 +164,7 @@ def comparison_command(
     options: Planned,
     progress: Progress,
 ) -> CommandResult:
-    study = Study.read(command, options, progress)
+    study = Study.read(command, options, progress, wanted=PAPER_TASKS[command])
     plan = plan_study(study.task, study.dataset, options, study.resources, study.test)
     with study.tracked() as run:
         return study.publish(run, compare(replace(plan, resources=study.watched(run)), options))

@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from churnflow.arrays import Ints
-from churnflow.data.classes import has_goal
 from churnflow.data.leakage import LEAK_AUC, LeakScore
 from churnflow.io.headers import listing
-from churnflow.io.table import RawTable
 from churnflow.notices import Notice
 from churnflow.options.files import TableOptions
 from churnflow.schema.infer import InferredColumn
@@ -63,7 +61,7 @@ def column_warnings(inferred: Mapping[str, InferredColumn], *, has_id: bool) -> 
 
 def target_warnings(options: TableOptions, classes: tuple[str, ...]) -> list[Notice]:
     """Tell of a churn label that is not the usual yes, or that reads as its opposite."""
-    if len(classes) != 2 or options.target is None or has_goal(options):
+    if len(classes) != 2 or options.target is None:
         return []
     churn = f"{classes[1]!r} in {options.target!r}"
     if options.positive is None and CHURNS.get(level_key(classes[1])) is False:
@@ -73,15 +71,6 @@ def target_warnings(options: TableOptions, classes: tuple[str, ...]) -> list[Not
         text = f"--positive makes {churn} mean churn, though it reads as having stayed."
         return [Notice("positive_means_stayed", text)]
     return []
-
-
-def drop_unlabelled(raw: RawTable, y: Ints, target: str) -> tuple[RawTable, Ints, list[Notice]]:
-    """The rows that have a label, their labels, and a warning that counts the others."""
-    if not (count := int((y < 0).sum())):
-        return raw, y, []
-    rows, were = ("1 row has", "was") if count == 1 else (f"{count:,} rows have", "were")
-    warning = Notice("unlabelled", f"{rows} no label in {target!r}, and {were} left out.")
-    return raw.take(y >= 0), y[y >= 0], [warning]
 
 
 def leak_warnings(

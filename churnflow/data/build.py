@@ -11,8 +11,10 @@ from churnflow.arrays import Floats, Ints
 from churnflow.data import audit
 from churnflow.data.copies import with_copies
 from churnflow.data.keys import RowKeys, identify
-from churnflow.data.leakage import leak_scores
+from churnflow.data.leakage import LeakScore, leak_scores
 from churnflow.data.panels import customer_codes
+from churnflow.data.roles import Roles
+from churnflow.data.targets import labelled_rows
 from churnflow.data.undated import UNDATED, undated_features
 from churnflow.errors import InputError
 from churnflow.io.limits import check_size
@@ -20,13 +22,15 @@ from churnflow.io.raw_column import RawColumn, matches
 from churnflow.io.table import RawTable
 from churnflow.notices import Notice
 from churnflow.options.files import TableOptions
+from churnflow.options.table_spec import TableSpec
 from churnflow.schema.columns import NO_ID, Column
 from churnflow.schema.holdings import constant_column
 from churnflow.schema.infer import InferredColumn, infer_column
 from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END
-from churnflow.schema.labels import class_codes, small_classes
+from churnflow.schema.labels import small_classes
 from churnflow.schema.periods import check_horizon, periods
 from churnflow.schema.rounding import id_column
+from churnflow.target import Target
 
 SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}
 """A snapshot's columns of product codes, which may look like numbers."""
@@ -39,16 +43,20 @@ class TypedTable:
 
     raw: RawTable
     X: pd.DataFrame
-    y: Ints
-    """Empty without a target."""
+    target: Target
+    """Empty if none was named."""
     columns: tuple[Column, ...]
     keys: RowKeys
     period: Column | None
     times: Floats | None
     audit: audit.Audit
 
+    @property
+    def y(self) -> Ints:
+        return self.target.codes()
 
-def resolve(raw: RawTable, options: TableOptions) -> TableOptions:
+
+def resolve(raw: RawTable, options: Roles) -> Roles:
     """The options with each column name as the table spells it."""
     check_size(raw.name, *raw.cells.shape)
     single = {
@@ -76,7 +84,7 @@ def build_table(
     owned: Collection[str] = (),
     ignored: Mapping[str, str] | None = None,
 ) -> TypedTable:
-    """Type and audit a table, given resolved options and the target's classes, if it has one.
+    """Type and audit a table, given resolved options and the target's classes, if it has any.
 
     The `owned` columns are features in any case, and rule classes out by design. The `ignored`
     ones never are, and each has a note.
@@ -85,13 +93,15 @@ def build_table(
     roles = {name: InferredColumn("ignored", 0, note) for name, note in (ignored or {}).items()}
     if options.target in roles:
         raise InputError(f"Column {options.target!r} cannot be the outcome and the offer too.")
-    y: Ints = np.empty(0, dtype=np.int64)
+    target = Target(np.empty(0, dtype=np.int64))
     if options.target is not None:
-        y = class_codes(RawColumn(raw, options.target), classes)
-        unlabelled = int((y < 0).sum())
-        roles[options.target] = InferredColumn("target", unlabelled, _class_note(y, classes))
-        raw, y, dropped = audit.drop_unlabelled(raw, y, options.target)
-        warnings += dropped + audit.target_warnings(options, classes)
+        labelled = labelled_rows(raw, options.target, classes, options)
+        raw, target = labelled.raw, labelled.target
+        roles[options.target] = InferredColumn("target", labelled.left_out, _target_note(target))
+        warnings += labelled.warnings
+        # A campaign's outcome may well be a wanted one.
+        if TableSpec.of(options).treatment is None:
+            warnings += audit.target_warnings(options, classes)
     period, times = None, None
     if options.time is not None:
         period, times = periods(raw, options.time, options)
@@ -99,6 +109,7 @@ def build_table(
             check_horizon(RawColumn(raw, options.time), period, options.horizon)
         roles[options.time] = InferredColumn(period.kind, 0, "the period; not a feature")
     roles = _non_features(raw, options) | roles
+
     customers = customer_codes(raw, options)
     inferred = {
         name: infer_column(
@@ -114,38 +125,39 @@ def build_table(
     inferred |= {name: _holding(raw, name, inferred.get(name), options) for name in owned}
     values = {name: found.values for name, found in inferred.items() if found.column}
     X = pd.DataFrame(values, index=pd.RangeIndex(len(raw)), copy=False)
+
+    y = target.codes()
     named = identify(raw, options.id, options.group, X)
     keys = with_copies(named, raw, X, y)
     warnings += audit.column_warnings(inferred, has_id=bool(options.id or options.group))
     warnings += _customer_warnings(options, keys, roles)
-    leaks: tuple[str, ...] = ()
+    scores: dict[str, LeakScore] = {}
     if classes and (small := small_classes(raw, y, classes)):
         warnings.append(Notice("small_class", f"Too {small}."))
-    elif classes:
+    elif options.target is not None:
         scores = leak_scores(X.drop(columns=list(owned)), y, named.groups, customers)
         if raw.find(LABEL_END):
             # A snapshot's features predate its label, so certainty in some rows is no leak.
             own = [name for name in scores if name.startswith(SNAPSHOT_PREFIXES)]
             scores |= {name: replace(scores[name], partial=None) for name in own}
-        warnings += audit.leak_warnings(scores, options.keep, classes)
-        leaks = tuple(name for name in scores if scores[name].leaks and name not in options.keep)
+        warnings += audit.leak_warnings(scores, options.keep, target.code_names())
+
     every = roles | inferred
-    described = tuple(
-        audit.ColumnAudit(name, every[name].kind, every[name].missing, every[name].note)
-        for name in raw.cells
-    )
     undated = set(chain.from_iterable(undated_features(raw).values())) - set(options.keep)
     report = audit.Audit(
-        len(raw),
-        described,
-        audit.count_positives(y, classes),
-        warnings,
-        leaks,
-        options.keep,
-        tuple(name for name in X if name in undated),
+        rows=len(raw),
+        columns=tuple(
+            audit.ColumnAudit(name, every[name].kind, every[name].missing, every[name].note)
+            for name in raw.cells
+        ),
+        positives=audit.count_positives(y, classes),
+        warnings=warnings,
+        leaks=tuple(name for name in scores if scores[name].leaks and name not in options.keep),
+        kept=options.keep,
+        undated=tuple(name for name in X if name in undated),
     )
     columns = tuple(found.column for found in inferred.values() if found.column)
-    return TypedTable(raw, X, y, columns, keys, period, times, report)
+    return TypedTable(raw, X, target, columns, keys, period, times, report)
 
 
 def _holding(
@@ -159,10 +171,12 @@ def _holding(
     return InferredColumn(column.kind, found.missing, "", (), column, column.read(cells, options))
 
 
-def _class_note(y: Ints, classes: tuple[str, ...]) -> str:
-    if len(classes) > 2:
-        return f"{len(classes)} classes"
-    return f"{classes[1]!r} means churn: {(y == 1).sum() / (y >= 0).sum():.1%} of rows"
+def _target_note(target: Target) -> str:
+    if not target.is_class:
+        return "an amount"
+    if len(target.classes) > 2:
+        return f"{len(target.classes)} classes"
+    return f"{target.classes[1]!r} means churn: {target.values.mean():.1%} of rows"
 
 
 def _non_features(raw: RawTable, options: TableOptions) -> dict[str, InferredColumn]:

@@ -22,7 +22,7 @@ def labels_carry_over(dataset: Dataset, test_periods: int) -> bool:
     start = np.unique(dataset.times)[-test_periods:][0]
     trained = dataset.times < start if dataset.label_ends is None else dataset.label_ends <= start
     order = np.argsort(dataset.times, kind="stable")
-    labels = pd.Series(dataset.y % len(dataset.schema.classes), customers).iloc[order]
+    labels = pd.Series(dataset.y, customers).iloc[order]
     before = labels[trained[order]].groupby(level=0).last()
     after = labels[dataset.times[order] >= start].groupby(level=0).first()
     before = before[(before != labels.mode()[0]) & before.index.isin(after.index)]

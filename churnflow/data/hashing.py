@@ -2,17 +2,13 @@
 
 from collections.abc import Iterable
 from hashlib import blake2b
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Hashes
 from churnflow.io.headers import fold
 from churnflow.schema.levels import level_key
-
-Hashes: TypeAlias = NDArray[np.uint64]
 
 BLANK = np.uint64(0x7FF8000000000000)
 """The bits of a missing value of any kind."""

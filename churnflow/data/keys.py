@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from churnflow.arrays import Ints
-from churnflow.data.hashing import Hashes, hash_rows, hash_texts
+from churnflow.arrays import Hashes, Ints
+from churnflow.data.hashing import hash_rows, hash_texts
 from churnflow.io.table import RawTable
 from churnflow.schema.columns import id_keys
 from churnflow.schema.rounding import id_column

@@ -5,15 +5,17 @@ from datetime import date
 
 from churnflow.arrays import Floats
 from churnflow.data.arms import arms_of
-from churnflow.data.audit import Audit, ColumnAudit, count_positives, drop_unlabelled
+from churnflow.data.audit import Audit, ColumnAudit, count_positives
 from churnflow.data.build import TypedTable
-from churnflow.data.classes import (
+from churnflow.data.copies import with_copies
+from churnflow.data.dataset import Dataset
+from churnflow.data.keys import identify
+from churnflow.data.loading import assemble
+from churnflow.data.targets import (
+    labelled_rows,
     without_other_classes,
     without_repeat_purchases,
 )
-from churnflow.data.copies import with_copies
-from churnflow.data.dataset import Dataset, assemble
-from churnflow.data.keys import identify
 from churnflow.errors import InputError
 from churnflow.io.headers import listing
 from churnflow.io.read import read_file
@@ -22,6 +24,7 @@ from churnflow.lists.joining import with_lists
 from churnflow.notices import Notice
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Source
+from churnflow.options.table_spec import TableSpec
 from churnflow.schema.levels import RARE
 from churnflow.schema.periods import periods, stated_label
 from churnflow.schema.personal import with_rare_pooled
@@ -40,9 +43,15 @@ def load_like(
 def read_labelled(
     source: str | Source, schema: Schema, options: FileOptions, more: Collection[str] = ()
 ) -> RawTable:
+    """A file with outcomes, joined with the lists that bear on them."""
     raw = read_file(source, options, [schema.target, *more])
     return with_lists(
-        raw, options, id=schema.id, time=schema.time, target=schema.target, offers=schema.treatment
+        raw,
+        TableSpec.of(options),
+        id=schema.id,
+        time=schema.time,
+        target=schema.target,
+        offers=schema.treatment,
     )
 
 
@@ -58,21 +67,21 @@ def dataset_like(
 
     `row_periods` has the period of each labelled row, where another model knows them.
     """
-    raw = (arms := arms_of(raw, schema.treatment, schema.time)).raw
+    arms = arms_of(raw, schema.treatment, schema.time)
+    raw = arms.raw
     if schema.other_classes:
         raw = without_other_classes(raw, schema.target, schema.classes)
-    raw = without_repeat_purchases(raw, schema.labels_of(raw), schema.classes, schema.owned)
-    y = schema.labels_of(raw)
-    unlabelled = int((y < 0).sum())
-    if unlabelled == len(y):
+    if schema.owned:
+        raw = without_repeat_purchases(raw, schema.labels_of(raw), schema.classes, schema.owned)
+    labelled = labelled_rows(raw, schema.target, schema.classes, options)
+    raw, y = labelled.raw, labelled.target.codes()
+    if not len(y):
         raise InputError(f"{raw.name} has no labels in {schema.target!r}. Fill in the outcomes.")
-    raw, y, dropped = drop_unlabelled(raw, y, schema.target)
     pooling = [column for column in schema.columns if RARE in column.levels]
     X = with_rare_pooled(schema.features_of(raw, options), pooling)
-    reference = schema.calendar.reference_days(
-        schema.calendar.dates_of(raw, options), as_of, row_periods
-    )
-    warnings: list[Notice] = [*raw.notes, *dropped]
+    calendar = schema.calendar
+    reference = calendar.reference_days(calendar.dates_of(raw, options), as_of, row_periods)
+    warnings: list[Notice] = [*raw.notes, *labelled.warnings]
     warnings += [Notice(each.code, f"{raw.name}: {each}") for each in reference.warnings]
     roles = (schema.id, schema.group, schema.time)
     id, group, time = (name and raw.find(name) for name in roles)
@@ -90,7 +99,7 @@ def dataset_like(
             " model's own label."
         )
     columns = [ColumnAudit(n, kind, int(X[n].isna().sum()), "") for n, kind in schema.kinds.items()]
-    columns.append(ColumnAudit(schema.target, "target", unlabelled, ""))
+    columns.append(ColumnAudit(schema.target, "target", labelled.left_out, ""))
     audit = Audit(len(y), tuple(columns), count_positives(y, schema.classes), warnings)
-    table = TypedTable(raw, X, y, schema.columns, keys, schema.period, times, audit)
-    return assemble(table, arms, schema, reference, extra, options)
+    table = TypedTable(raw, X, labelled.target, schema.columns, keys, schema.period, times, audit)
+    return assemble(table, arms, schema, reference, extra, TableSpec.of(options))

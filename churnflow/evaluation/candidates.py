@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from churnflow.arrays import Floats, Ints, State
+from churnflow.arrays import Array, Floats, State
 from churnflow.evaluation.folds import Fold
 from churnflow.notices import Notice
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A name, its parameters, and an unfitted classifier.
+    """A name, its parameters, and an unfitted estimator.
 
     The runner fills in each `random_state` that is None. `postprocess` and `extract` are
-    module-level functions of the fitted classifier and its training rows. The cache knows them by
+    module-level functions of the fitted estimator and its training rows. The cache knows them by
     name.
     """
 
@@ -28,13 +28,13 @@ class Candidate:
     """Candidates of one family share a worker, and any equal `prepare` or `estimator`."""
     prepare: Sequence[Any] = ()
     """Transformers that are fitted on the whole training fold, before any sampling."""
-    postprocess: Callable[[Any, Any, Ints], Any] | None = None
-    """Derives the classifier to test from the fitted one, without fitting again."""
-    extract: Callable[[Any, Any, Ints], State] | None = None
+    postprocess: Callable[[Any, Any, Array], Any] | None = None
+    """Derives the estimator to test from the fitted one, without fitting again."""
+    extract: Callable[[Any, Any, Array], State] | None = None
     """Returns what else is wanted: out-of-bag scores, importances, the model itself."""
 
     @property
-    def recipe(self) -> str:
+    def signature(self) -> str:
         """Everything that decides this candidate's results on a given fold."""
         return describe([self.prepare, self.estimator, self.postprocess, self.extract])
 

@@ -32,8 +32,6 @@ from churnflow.stats.paired import (
 
 ALPHA = 0.05
 
-CHANCE = {"auc": 0.5, "qini": 0.0}
-
 PAPER_VERDICTS = {0: "no difference", 1: "a is better", -1: "b is better"}
 
 Pair = tuple[str, str]
@@ -71,10 +69,10 @@ class Comparison:
         if not self.scored:
             name, reason = next(iter(self.failures.items()))
             raise InputError(f"Every candidate failed. {name} did so with {reason}")
-        self.tested_metrics = list(scoring.tested_metrics)
+        self.tested_metrics = list(scoring.statistics)
         self.metric, self.error_metric = scoring.metrics[0].key, scoring.error_metric
         self.ranking_metric = scoring.ranking_metric
-        self.has_paper_rule = scoring.metrics[0].tested_as == "auc"
+        self.has_paper_rule = scoring.statistics[self.metric].has_delong_test
         self.means = pd.DataFrame(
             {name: scores.folds.mean() for name, scores in self.scored.items()}
         ).T
@@ -85,17 +83,17 @@ class Comparison:
         self._tested_groups = None if dataset.groups is None else dataset.groups[tested]
 
     def _score(self, predictions: Predictions) -> CandidateScores:
-        y, numbers = self.dataset.y, self.folds.numbers
-        metrics, correct = [], np.zeros(len(y), bool)
+        target, numbers = self.dataset.target, self.folds.numbers
+        metrics, correct = [], np.zeros(len(target), bool)
         for fold, result in zip(predictions.folds, predictions.results, strict=True):
-            rows = ScoredRows.in_fold(y, fold.tested, result.scores, self.base_rate)
+            rows = ScoredRows.in_fold(target, fold.tested, result.scores, self.base_rate)
             metrics.append(self.scoring.measure(rows))
             if fold.repeat == 0 and self.scoring.error_metric:
                 correct[fold.tested] = self.scoring.predicted(rows) == rows.y
         by_row = predictions.by_row()
         influences = {
-            key: influence(name, y, by_row, numbers, self.dataset.groups)
-            for key, name in self.scoring.tested_metrics.items()
+            key: influence(statistic, target, by_row, numbers, self.dataset.groups)
+            for key, statistic in self.scoring.statistics.items()
         }
         return CandidateScores(pd.DataFrame(metrics), influences, correct[numbers[0] != UNTESTED])
 
@@ -185,7 +183,7 @@ class Comparison:
         return self.difference(a, b, metric).pvalue
 
     def delong_tests(self, a: str, b: str) -> list[Difference]:
-        return fold_delong_tests(self.scored[a].influences["auc"], self.scored[b].influences["auc"])
+        return fold_delong_tests(*(self.scored[name].influences[self.metric] for name in (a, b)))
 
     def paper_rule(self, a: str, b: str) -> int:
         """1 if DeLong's test favours a in 7 of 10 folds, -1 if it favours b, else 0."""
@@ -218,7 +216,8 @@ class Comparison:
         The test is two-sided, as the cross-validated AUC of noise has a long upper tail.
         """
         key = self.ranking_metric
-        tests = [chance_test(each.influences[key], CHANCE[key]) for each in self.scored.values()]
+        chance = self.scoring.statistics[key].chance
+        tests = [chance_test(each.influences[key], chance) for each in self.scored.values()]
         return 2 * min(test.pvalue_above() for test in tests) * (tries or len(tests)) < ALPHA
 
     @cached_property

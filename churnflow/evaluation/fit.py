@@ -11,15 +11,15 @@ import pandas as pd
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
-from churnflow.arrays import Floats, Ints, Mask
+from churnflow.arrays import Ints, Mask
 from churnflow.errors import interruptible
 from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, describe
 from churnflow.evaluation.folds import Fold
 from churnflow.evaluation.scoring import Scoring
 from churnflow.learners.convergence import collected_warnings
-from churnflow.learners.folds import fit_in_groups
 from churnflow.notices import Notice
 from churnflow.schema.holdings import without_owned
+from churnflow.target import Target
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Rows:
     """All that a worker knows of the data."""
 
     X: pd.DataFrame
-    y: Ints
+    target: Target
     groups: Ints | None = None
     owned: Mask | None = None
 
@@ -59,8 +59,9 @@ class _FoldFitter:
     def __init__(self, rows: Rows, fit: FoldFit, threads: int) -> None:
         self.rows, self.tested, self.threads = rows, fit.fold.tested, threads
         self.scoring = fit.scoring
-        self.y = rows.y[~self.tested]
+        self.target = rows.target.take(~self.tested)
         self.groups = None if rows.groups is None else rows.groups[~self.tested]
+        # Seeded by the fold alone, so that no number depends on the worker or the other candidates.
         entropy = [fit.seed, fit.fold.repeat, fit.fold.number]
         self.seed = int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
         self.prepared: dict[str, tuple[Any, Any]] = {}
@@ -78,18 +79,20 @@ class _FoldFitter:
         train, test = self._prepare(candidate.prepare)
         fitted, warnings = self._fit(candidate, train)
         if candidate.postprocess:
-            fitted = candidate.postprocess(fitted, train, self.y)
+            fitted = candidate.postprocess(fitted, train, self.target.values)
         owned = None if self.rows.owned is None else self.rows.owned[self.tested]
-        scores = without_owned(_scores(self.scoring, fitted, test), owned)
-        extras = candidate.extract(fitted, train, self.y) if candidate.extract else {}
-        return FoldResult(scores, perf_counter() - started, extras, warnings)
+        scores = self.scoring.predict(fitted, test)
+        if not np.isfinite(scores).all():
+            raise ValueError("some of its predictions are not finite")
+        extras = candidate.extract(fitted, train, self.target.values) if candidate.extract else {}
+        return FoldResult(without_owned(scores, owned), perf_counter() - started, extras, warnings)
 
     def _prepare(self, steps: Sequence[Any]) -> tuple[Any, Any]:
         key = describe(steps)
         if key not in self.prepared:
             train, test = self.rows.X[~self.tested], self.rows.X[self.tested]
             for step in steps:
-                fitted = clone(step).fit(train, self.y)
+                fitted = clone(step).fit(train, self.target.values)
                 train, test = fitted.transform(train), fitted.transform(test)
             self.prepared = {key: (train, test)}
         return self.prepared[key]
@@ -101,7 +104,8 @@ class _FoldFitter:
             self.fitted.clear()
             estimator = self._configured(candidate.estimator)
             with collected_warnings() as warnings:
-                self.fitted[key] = fit_in_groups(estimator, train, self.y, self.groups), warnings
+                fitted = self.scoring.fit(estimator, train, self.target, self.groups)
+            self.fitted[key] = fitted, warnings
         return self.fitted[key]
 
     def _configured(self, estimator: Any) -> Any:
@@ -117,13 +121,3 @@ class _FoldFitter:
             if "n_jobs" in own and not (own["n_jobs"] is None and library == "sklearn"):
                 part.set_params(n_jobs=self.threads if library == "churnflow" else 1)
         return estimator
-
-
-def _scores(scoring: Scoring, fitted: Any, test: Any) -> Floats:
-    if hasattr(fitted, "predict_proba"):
-        scores = scoring.to_scores(np.asarray(fitted.predict_proba(test), dtype=float))
-    else:
-        scores = np.asarray(fitted.decision_function(test), dtype=float)
-    if not np.isfinite(scores).all():
-        raise ValueError("some of its predictions are not finite")
-    return scores

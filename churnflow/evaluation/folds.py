@@ -8,11 +8,10 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Ints, Mask
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.data.dataset import Dataset
 from churnflow.errors import InputError
 from churnflow.learners.folds import stratified_group_folds
-from churnflow.learners.logit import MultinomialLogit
 
 UNTESTED = -1
 
@@ -52,18 +51,18 @@ class Folds:
 def cross_validation(dataset: Dataset, repeats: int, folds: int, seed: int) -> Folds:
     """Stratified folds that keep each group whole."""
     random = np.random.default_rng(seed)
+    strata = dataset.target.strata()
     numbers = np.stack(
-        [stratified_group_folds(dataset.y, dataset.groups, folds, random) for _ in range(repeats)]
+        [stratified_group_folds(strata, dataset.groups, folds, random) for _ in range(repeats)]
     )
     kind = f"{repeats}x{folds}" if repeats > 1 else f"{folds}-fold"
     return _checked(Folds(numbers, f"{kind} cross-validation"), dataset)
 
 
-def one_shot(dataset: Dataset, seed: int, risk_class: int | None) -> Folds:
-    """One split into halves. They are also stratified on a logit's risk, if there is one."""
-    strata = dataset.y.astype(np.int64)
-    if risk_class is not None:
-        risk = MultinomialLogit().fit(dataset.X, dataset.y).predict_proba(dataset.X)[:, risk_class]
+def one_shot(dataset: Dataset, seed: int, risk: Floats | None) -> Folds:
+    """One split into halves, as in the papers. They are also stratified on a `risk`, if given."""
+    strata = dataset.target.strata()
+    if risk is not None:
         strata = strata * RISK_STRATA + pd.Series(risk).rank(pct=True) * (RISK_STRATA - 1) // 1
     halves = stratified_group_folds(
         np.asarray(strata, int), dataset.groups, 2, np.random.default_rng(seed)
@@ -75,15 +74,10 @@ def holdout(dataset: Dataset, tested: Mask, description: str) -> Folds:
     return _checked(Folds(np.where(tested, 0, UNTESTED)[np.newaxis], description), dataset)
 
 
-def minority_rows(y: Ints) -> int:
-    """The rows of the second most frequent class. Of two classes, that is usually the churners."""
-    return int(np.sort(np.bincount(y, minlength=2))[-2])
-
-
 def require_every_class(dataset: Dataset, rows: Mask, where: str, least: int = 2) -> None:
     """Two rows are the fewest that give a class a variance."""
-    classes = dataset.schema.cells
-    counts, totals = (np.bincount(y, minlength=len(classes)) for y in (dataset.y[rows], dataset.y))
+    classes, totals = dataset.target.stratum_names(), dataset.target.stratum_sizes()
+    counts = np.bincount(dataset.target.strata()[rows], minlength=len(classes))
     if len(scarce := np.flatnonzero(counts < least)):
         named = ", ".join(f"{classes[c]!r} ({counts[c]} of its {totals[c]} rows)" for c in scarce)
         raise InputError(
@@ -94,9 +88,9 @@ def require_every_class(dataset: Dataset, rows: Mask, where: str, least: int = 2
 
 
 def _checked(folds: Folds, dataset: Dataset) -> Folds:
-    """Where a repeat has many folds, one test row in each is enough."""
+    # Where a repeat has many folds, one test row in each is enough.
+    least = 1 if folds.numbers.max() > 1 else 2
     for fold in folds:
-        least = 1 if folds.numbers.max() > 1 else 2
         require_every_class(dataset, fold.tested, "a test fold", least)
         require_every_class(dataset, ~fold.tested, "a training fold")
     return folds

@@ -7,12 +7,14 @@ import numpy as np
 from churnflow.arrays import Floats, Mask
 from churnflow.data.carry_over import labels_carry_over
 from churnflow.data.dataset import Dataset
-from churnflow.data.fingerprints import Fingerprints
+from churnflow.data.seen_rows import fingerprints_of, seen_rows
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import minority_rows, require_every_class
+from churnflow.evaluation.folds import require_every_class
 from churnflow.evaluation.overlap import shared_outcomes
 from churnflow.learners.folds import stratified_group_folds
+from churnflow.model.fingerprints import Fingerprints
 from churnflow.notices import Notice
+from churnflow.target import minority_rows
 
 ONE_IN = 5
 
@@ -54,7 +56,7 @@ class HoldoutSplit:
 
     @property
     def blanks(self) -> dict[str, int]:
-        """In each of the extra columns, on both sides."""
+        """The number of blanks in each of the extra columns, on both sides together."""
         train, test = self.train.extra_columns, self.test.extra_columns
         return {
             name: int(np.isnan(train[name]).sum() + np.isnan(test[name]).sum()) for name in train
@@ -73,12 +75,12 @@ def with_stand_ins(split: HoldoutSplit) -> HoldoutSplit:
 
     The holdout's outcomes have no say in that, or only its lucky controls would ever stand in.
     """
-    train, test = split.train, split.test
-    if test.stands_for is None or (test.stands_for == 1).all():
+    train, test, weight = split.train, split.test, split.test.target.weight
+    if weight is None or (weight == 1).all():
         return split
-    standing = test.stands_for > 1
+    standing = weight > 1
     controls = standing.sum() if test.groups is None else len(np.unique(test.groups[standing]))
-    if controls * minority_rows(train.y) / len(train) >= FEWEST_TO_STAND_IN:
+    if controls * train.target.scarcest().rows / len(train) >= FEWEST_TO_STAND_IN:
         return replace(split, test=test.whole())
     few = (
         f"Its {controls:,} controls are too few to stand for those who got an offer, so the figures"
@@ -86,9 +88,9 @@ def with_stand_ins(split: HoldoutSplit) -> HoldoutSplit:
     )
     return replace(
         split,
-        test=replace(test, stands_for=None),
+        test=test.unweighted(),
         description=f"{split.description}, without those who got an offer",
-        customers=round(split.customers * len(test) / test.stands_for.sum()),
+        customers=round(split.customers * len(test) / weight.sum()),
         notes=[*split.notes, few],
     )
 
@@ -108,7 +110,7 @@ def _holdout_split(dataset: Dataset, test: Dataset | None, seed: int, periods: i
     train, test = dataset.take(~tested), dataset.take(tested)
     warnings: list[Notice] = [LABELS_CARRY_OVER] if is_panel else []
     return HoldoutSplit(
-        train, test, description, Fingerprints.of(train), dataset.customers, warnings, random=True
+        train, test, description, fingerprints_of(train), dataset.customers, warnings, random=True
     )
 
 
@@ -121,7 +123,8 @@ def _by_time(dataset: Dataset, times: Floats, count: int) -> HoldoutSplit:
     if count > 1:
         description = f"the latest {count} periods, {first} to {last}"
     tested = times >= periods[-count]
-    advice = [] if minority_rows(dataset.y[tested]) >= FEWEST_TO_GATE else [more_periods(dataset)]
+    is_small = minority_rows(dataset.target.strata()[tested]) < FEWEST_TO_GATE
+    advice = [more_periods(dataset)] if is_small else []
     try:
         split = _split(dataset.take(~tested), dataset.take(tested), description)
     except InputError as error:
@@ -137,7 +140,7 @@ def more_periods(dataset: Dataset) -> str:
         return ""
     periods = np.unique(times)[::-1]
     for count, first in enumerate(periods[: len(periods) // 2], start=1):
-        if (found := minority_rows(dataset.y[times >= first])) >= FEWEST_TO_GATE:
+        if (found := minority_rows(dataset.target.strata()[times >= first])) >= FEWEST_TO_GATE:
             return f"--test-periods {count} would hold out {found:,}." if count > 1 else ""
     return ""
 
@@ -146,20 +149,17 @@ def _fifth(dataset: Dataset, seed: int) -> tuple[Mask, str]:
     """A hash holds out the same customers every month, but may split a tiny class too unevenly."""
     if dataset.customer_hashes is not None:
         tested: Mask = dataset.customer_hashes % ONE_IN == 0
-        left = np.bincount(dataset.y[~tested], minlength=len(dataset.schema.cells))
+        left = dataset.target.take(~tested).stratum_sizes()
         if _testable(dataset, tested) and left.min() >= FEWEST_TO_TRAIN:
             key = dataset.schema.group or dataset.schema.id
             return tested, f"a fifth of the customers, picked by a hash of {key}"
-    tested = (
-        stratified_group_folds(dataset.y, dataset.groups, ONE_IN, np.random.default_rng(seed)) == 0
-    )
+    random = np.random.default_rng(seed)
+    tested = stratified_group_folds(dataset.target.strata(), dataset.groups, ONE_IN, random) == 0
     return tested, f"a stratified fifth of the {'rows' if dataset.groups is None else 'customers'}"
 
 
 def _testable(dataset: Dataset, tested: Mask) -> bool:
-    """Of many classes some may be absent, as the metrics leave those out. A cell may not."""
-    needed = len(dataset.schema.cells) if dataset.schema.randomised else 2
-    return bool((np.bincount(dataset.y[tested]) >= 2).sum() >= needed)
+    return dataset.target.take(tested).scarcest().rows >= 2
 
 
 def _require_testable(dataset: Dataset, tested: Mask, where: str) -> None:
@@ -184,7 +184,7 @@ def against_file(dataset: Dataset, test: Dataset) -> HoldoutSplit:
         text = f"{in_test.sum():,} rows of {test.name} repeat outcomes of {dataset.name}"
         warnings.append(Notice("shared_outcomes", f"{text}, and were not {use}."))
     split = _split(dataset, test, f"the file {test.name}")
-    if shared := int(split.fingerprints.recognise(test).sum()):
+    if shared := int(seen_rows(split.fingerprints, test).sum()):
         text = (
             f"{shared:,} of the {len(test):,} rows of {test.name} look like customers of"
             f" {dataset.name}. They are taken to be of a later period: name its column in --time."
@@ -213,7 +213,7 @@ def _split(earlier: Dataset, test: Dataset, description: str) -> HoldoutSplit:
             )
     elif earlier.times is not None and _churners_may_recur(earlier, test):
         warnings.append(NO_HORIZON)
-    fingerprints = Fingerprints.of(train, None if test.times is None else float(test.times.min()))
+    fingerprints = fingerprints_of(train, None if test.times is None else float(test.times.min()))
     return HoldoutSplit(train, test, description, fingerprints, test.customers, warnings, notes)
 
 
@@ -221,4 +221,4 @@ def _churners_may_recur(train: Dataset, test: Dataset) -> bool:
     """Where no churner is seen again, no window can have told training of a test row's outcome."""
     if train.id_hashes is None or test.id_hashes is None:
         return True
-    return bool(np.isin(train.id_hashes[train.y > 0], test.id_hashes).any())
+    return bool(np.isin(train.id_hashes[train.target.codes() > 0], test.id_hashes).any())

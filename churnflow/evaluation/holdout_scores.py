@@ -18,8 +18,8 @@ class HoldoutEvaluation:
     @cached_property
     def influences(self) -> dict[str, Influence]:
         return {
-            key: holdout_influence(name, self.rows.y, self.rows.scores, self.rows.groups)
-            for key, name in self.scoring.tested_metrics.items()
+            key: holdout_influence(statistic, self.rows.target, self.rows.scores, self.rows.groups)
+            for key, statistic in self.scoring.statistics.items()
         }
 
     @cached_property
@@ -47,6 +47,15 @@ class HoldoutEvaluation:
             figures |= {f"{key}_low": low, f"{key}_high": high}
         figures |= {f"{key}_se": each.standard_error for key, each in self.influences.items()}
         return figures | self.scoring.calibration(self.rows)
+
+    @property
+    def in_words(self) -> str:
+        """The first metric and its interval, for a sentence."""
+        metric = self.scoring.metrics[0]
+        figures = self.metrics[metric.key], *self.intervals[metric.key]
+        value, low, high = (f"{each:.{metric.digits}f}" for each in figures)
+        rows = len(self.rows.y)
+        return f"{metric.title} {value} (95% interval {low} to {high}) on {rows:,} holdout rows"
 
     def table(self, beside: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
         """Each metric with its interval, and a column for each set of figures `beside` it."""

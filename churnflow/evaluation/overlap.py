@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Mask
+from churnflow.arrays import Hashes, Mask
 from churnflow.data.dataset import Dataset
-from churnflow.data.hashing import Hashes, combine, float_bits
-from churnflow.evaluation.folds import minority_rows
+from churnflow.data.hashing import combine, float_bits
+from churnflow.target import minority_rows
 
 MOST_CHANGED = 0.1
 """A second export of one period may have corrected this share of the rarer outcomes."""
@@ -21,9 +21,10 @@ def shared_outcomes(train: Dataset, test: Dataset) -> tuple[Mask, Mask]:
     by_period = train.times is not None and test.times is not None
     of_train, of_test = (_keys(each, by_period=by_period) for each in (train, test))
     in_train, in_test = np.isin(of_train, of_test), np.isin(of_test, of_train)
-    known = pd.MultiIndex.from_arrays([of_train, train.y])
-    changed = ~pd.MultiIndex.from_arrays([of_test, test.y])[in_test].isin(known)
-    rarer = minority_rows(test.y[in_test])
+    before, now = train.target.strata(), test.target.strata()
+    known = pd.MultiIndex.from_arrays([of_train, before])
+    changed = ~pd.MultiIndex.from_arrays([of_test, now])[in_test].isin(known)
+    rarer = minority_rows(now[in_test])
     if rarer and changed.sum() <= MOST_CHANGED * rarer and _identify(train, of_train):
         return in_train, in_test
     return np.zeros_like(in_train), np.zeros_like(in_test)
@@ -36,6 +37,7 @@ def _keys(rows: Dataset, *, by_period: bool) -> Hashes:
 
 
 def _identify(rows: Dataset, keys: Hashes) -> bool:
-    """Keys that come with several outcomes would agree with any."""
-    outcomes = pd.Series(rows.y).groupby(keys).transform("nunique")
-    return bool((outcomes > 1).sum() <= MOST_CHANGED * minority_rows(rows.y))
+    """Whether the keys tell outcomes apart. One that comes with several would agree with any."""
+    strata = rows.target.strata()
+    outcomes = pd.Series(strata).groupby(keys).transform("nunique")
+    return bool((outcomes > 1).sum() <= MOST_CHANGED * minority_rows(strata))

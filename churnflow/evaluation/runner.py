@@ -57,7 +57,9 @@ class Runner:
         self.threads = resources.threads
         self.cache, self.progress = resources.cache, resources.progress
         self.log_trial = resources.log_trial
-        self.rows = Rows(dataset.X, dataset.y, dataset.groups, dataset.schema.holdings(dataset.X))
+        self.rows = Rows(
+            dataset.X, dataset.target, dataset.groups, dataset.schema.holdings(dataset.X)
+        )
 
     def predict(
         self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, extras: bool = True
@@ -105,6 +107,7 @@ class Runner:
             )
 
     def _computed(self, fits: list[FoldFit]) -> Iterator[Result]:
+        # With fewer fits than workers, our ensembles use the others.
         spare_threads = max(1, self.threads // len(fits))
         parallel = Parallel(return_as="generator_unordered", batch_size=1)
         finished = parallel(
@@ -127,7 +130,7 @@ class Runner:
 
     def _key(self, candidate: Candidate, fold: Fold) -> str:
         split = (fold.digest, fold.repeat, fold.number)
-        return repr((self.scoring.key, self.dataset.digest, split, self.seed, candidate.recipe))
+        return repr((self.scoring.key, self.dataset.digest, split, self.seed, candidate.signature))
 
 
 def _numbered(

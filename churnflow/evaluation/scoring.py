@@ -1,20 +1,29 @@
-"""How a task's predictions are measured. Nothing in this package needs to know more of a task."""
+"""How a task's learners are fitted and measured. This package needs to know no more of a task."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints, Mask
+from churnflow.learners.folds import fit_in_groups
 from churnflow.metrics.weights import class_weights
+from churnflow.model.outputs import Output
+from churnflow.report.content import Chart
+from churnflow.stats.influence import Statistic
 from churnflow.stats.intervals import Estimate
+from churnflow.target import Target
+
+TestSets = Mapping[str, Sequence[tuple[Ints, Floats]]]
+"""By a model's name, its outcomes and scores in one or more test sets."""
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredRows:
-    y: Ints
+    """Outcomes beside a model's scores: what every metric is a function of."""
+
+    target: Target
     scores: Floats
     depth: float
     """The share to flag for lift and error: the churn rate of the unsampled training rows."""
@@ -22,16 +31,23 @@ class ScoredRows:
     base_rate: float | None = None
 
     @classmethod
-    def in_fold(cls, y: Ints, tested: Mask, scores: Floats, base_rate: float | None) -> Self:
-        return cls(y[tested], scores, float(y[~tested].mean()), base_rate=base_rate)
+    def in_fold(cls, target: Target, tested: Mask, scores: Floats, base_rate: float | None) -> Self:
+        depth = float(target.values[~tested].mean())
+        return cls(target.take(tested), scores, depth, base_rate=base_rate)
+
+    @property
+    def y(self) -> Array:
+        """The target's values."""
+        return self.target.values
 
     def take(self, rows: Mask) -> Self:
-        """Their base rate is what the weights of all the rows make of them."""
-        y, base_rate = self.y[rows], None
+        """Some of the rows. Their base rate is what the weights of all the rows make of them."""
+        target, base_rate = self.target.take(rows), None
         if self.base_rate:
-            base_rate = float(np.average(y, weights=class_weights(self.y, self.base_rate)[rows]))
+            weights = class_weights(self.y, self.base_rate)[rows]
+            base_rate = float(np.average(target.values, weights=weights))
         groups = None if self.groups is None else self.groups[rows]
-        return type(self)(y, self.scores[rows], self.depth, groups, base_rate)
+        return type(self)(target, self.scores[rows], self.depth, groups, base_rate)
 
 
 @dataclass(frozen=True)
@@ -41,51 +57,67 @@ class Metric:
     title: str
     value: Callable[[ScoredRows], float]
     estimate: Callable[[ScoredRows], Estimate] | None = None
-    """Gives its interval on one test set. Without it, the paired test's influences do."""
-    tested_as: str | None = None
-    """Its name in `stats.paired`, if it has a paired test."""
+    """Gives its interval on one test set. Without it, the `statistic` does."""
+    statistic: Statistic | None = None
+    """What its paired test needs, if it has one."""
     greater_is_better: bool = True
     digits: int = 3
 
 
-class Scoring(ABC):
-    key: str
-    """Stored in models and in the cache, so it never changes."""
+class Scoring:
+    output: Output
     metrics: ClassVar[tuple[Metric, ...]]
-    """The first ranks candidates and gates models."""
-    ranking_metric: ClassVar[str]
-    """The key of the metric whose interval a leaderboard shows."""
-    error_metric: ClassVar[str | None]
+    """The first ranks candidates and gates models, so it needs a statistic."""
+    headlines: ClassVar[Mapping[str, str]]
+    """The keys of the metrics on a report's first screen, and their formats."""
+    error_metric: ClassVar[str | None] = None
     """The key of the metric that counts correct rows, for McNemar's and the combined F test."""
 
-    @abstractmethod
-    def to_scores(self, probabilities: Floats) -> Floats:
-        """The task's scores, from a classifier's probabilities by class."""
+    def fit(self, estimator: Any, X: Any, target: Target, groups: Ints | None) -> Any:
+        """The estimator, fitted on one fold's training rows."""
+        return fit_in_groups(estimator, X, target.values, groups)
 
-    @abstractmethod
-    def to_probabilities(self, scores: Floats) -> Floats:
-        """The inverse of `to_scores`."""
+    def predict(self, fitted: Any, X: Any) -> Floats:
+        """The scores of one fold's test rows."""
+        return self.output.to_scores(fitted.predictions(X))
 
     def predicted(self, rows: ScoredRows) -> Array:
         """The class that each row is taken to be, in a task that has an `error_metric`."""
         raise NotImplementedError
 
-    @abstractmethod
     def chance(self, rows: ScoredRows) -> float:
         """What guessing would reach in the first metric."""
+        return self.statistics[self.metrics[0].key].chance
 
-    @abstractmethod
     def calibration(self, rows: ScoredRows) -> dict[str, float]:
-        """Figures that compare the probabilities with the outcomes."""
+        """Figures that compare the level of the predictions with that of the outcomes."""
+        return {}
+
+    def segment_calibration(self, rows: ScoredRows, own: Mask) -> dict[str, float]:
+        """The figures of `calibration`, for some of the rows."""
+        return {}
+
+    def curves(self, tests: TestSets, base_rate: float | None) -> list[Chart]:
+        """Charts that set some models side by side."""
+        return []
+
+    @property
+    def key(self) -> str:
+        return self.output.key
+
+    @property
+    def ranking_metric(self) -> str:
+        """The key of the metric whose interval a leaderboard shows."""
+        return self.metrics[0].key
 
     @property
     def titles(self) -> dict[str, str]:
         return {metric.key: metric.title for metric in self.metrics}
 
     @property
-    def tested_metrics(self) -> dict[str, str]:
-        """The keys of the metrics that have a paired test, and their names in `stats.paired`."""
-        return {metric.key: metric.tested_as for metric in self.metrics if metric.tested_as}
+    def statistics(self) -> dict[str, Statistic]:
+        """Of the metrics that have a paired test, by their keys."""
+        return {metric.key: metric.statistic for metric in self.metrics if metric.statistic}
 
     def measure(self, rows: ScoredRows) -> dict[str, float]:
         return {metric.key: metric.value(rows) for metric in self.metrics}

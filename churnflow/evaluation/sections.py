@@ -9,6 +9,7 @@ import pandas as pd
 from churnflow.arrays import Floats, Ints
 from churnflow.data.audit import Audit
 from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.scoring import TestSets
 from churnflow.metrics.multiclass import confusion
 from churnflow.metrics.ranking import curves
 from churnflow.report.content import Chart, Heatmap, Line, LineChart, Mark, Section, Table
@@ -79,9 +80,7 @@ def _paper_caption(comparison: Comparison) -> str:
     return caption + rule if comparison.has_paper_rule else caption
 
 
-def curve_charts(
-    tests: Mapping[str, Sequence[tuple[Ints, Floats]]], base_rate: float | None
-) -> list[Chart]:
+def curve_charts(tests: TestSets, base_rate: float | None) -> list[Chart]:
     """The paper's four curves for each name, averaged over its (labels, scores) test sets."""
     drawn = {
         name: [curves(y, score, base_rate=base_rate) for y, score in sets]

@@ -1,14 +1,19 @@
-"""The families of learners. Each is described once, for the studies, the search and storage."""
+"""The families of learners. Each is described once, for the studies and the search."""
 
-from importlib import import_module
-
+from churnflow.families import bagged, boosting, conditional_logit, forest, logistic, uplift
 from churnflow.families.base import Family, Preset
 
-MODULES = ("logistic", "conditional_logit", "bagged", "boosting", "forest", "uplift")
+CLASSIFIERS: list[Family] = [
+    *logistic.FAMILIES,
+    *conditional_logit.FAMILIES,
+    *bagged.FAMILIES,
+    *boosting.FAMILIES,
+    *forest.FAMILIES,
+]
 """Simplest first: of two that are equally good, `run` takes the earlier."""
 
-FAMILIES: list[Family] = [
-    family for module in MODULES for family in import_module(f"{__name__}.{module}").FAMILIES
-]
+META_LEARNERS: list[Family] = uplift.FAMILIES
 
-PRESETS: dict[str, Preset] = {name: each for f in FAMILIES for name, each in f.presets.items()}
+PRESETS: dict[str, Preset] = {
+    name: preset for family in CLASSIFIERS for name, preset in family.presets.items()
+}

@@ -7,7 +7,7 @@ MEMBERS = 30
 """In each fold of the search. The model averages five folds."""
 
 
-def _family(key: str, name: str, title: str, ensemble: type[RandomMNL | RandomNB]) -> Family:
+def _family(name: str, title: str, ensemble: type[RandomMNL | RandomNB]) -> Family:
     def search_space(problem: Problem) -> SearchSpace:
         paper = round(problem.features**0.5)
         return SearchSpace(
@@ -18,10 +18,10 @@ def _family(key: str, name: str, title: str, ensemble: type[RandomMNL | RandomNB
         )
 
     preset = Preset(title, lambda options: ensemble(random_state=None))
-    return Family(key, name, ensemble, search_space, {name: preset})
+    return Family(name, search_space, {name: preset})
 
 
 FAMILIES = [
-    _family("random_nb", "RNB", "Random NB", RandomNB),
-    _family("random_mnl", "RMNL", "Random MNL", RandomMNL),
+    _family("RNB", "Random NB", RandomNB),
+    _family("RMNL", "Random MNL", RandomMNL),
 ]

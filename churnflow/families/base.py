@@ -2,23 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from churnflow.data.dataset import Dataset
 from churnflow.families.remedies import SAMPLING_RATE, Remedies
-from churnflow.learners.base import TableClassifier
+from churnflow.learners.base import Learner, TableClassifier
 from churnflow.options.run import TuneOptions
 from churnflow.options.studies import ChurnStudyOptions
-from churnflow.tasks.base import Task
 
 Params = dict[str, Any]
 
 
 class Range(NamedTuple):
-    """Of whole numbers, if its ends are."""
+    """An interval to search. It is one of whole numbers if its ends are."""
 
     low: float
     high: float
@@ -51,7 +49,7 @@ class Problem:
     """What a family's search space may depend on."""
 
     dataset: Dataset
-    task: Task
+    remedies: Remedies
     options: TuneOptions
 
     @property
@@ -62,10 +60,6 @@ class Problem:
         """The paper's grid for mtry and m, from one feature to all."""
         return Grid(sorted({1, default, *m_grid(self.features), self.features}), log=True)
 
-    @cached_property
-    def remedies(self) -> Remedies:
-        return self.task.remedies(self.dataset.y)
-
     @property
     def sampling(self) -> Hyperparameters:
         rates = self.remedies.sampling_rates
@@ -74,7 +68,7 @@ class Problem:
 
 @dataclass(frozen=True, eq=False)
 class SearchSpace:
-    build: Callable[..., TableClassifier]
+    build: Callable[..., Learner]
     """Makes an estimator from hyperparameters. The search itself applies the sampling rate."""
     hyperparameters: Hyperparameters
     initial_trials: Mapping[str, Params]
@@ -94,14 +88,9 @@ class Preset(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    key: str
-    """Stored models name their learners by it, so it never changes."""
     name: str
     """In --families, and in MLflow."""
-    estimator: type[TableClassifier]
     search_space: Callable[[Problem], SearchSpace | None]
     """None where the family does not apply."""
     presets: Mapping[str, Preset] = field(default_factory=dict)
     """By their names in --learners."""
-    of_effects: bool = False
-    """Whether it learns from randomised campaigns, and from nothing else."""

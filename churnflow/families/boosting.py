@@ -69,4 +69,4 @@ def _preset(options: ChurnStudyOptions) -> Boosting:
 
 PRESETS = {"GBM": Preset("boosting", _preset)}
 
-FAMILIES = [Family("boosting", "GBM", Boosting, search_space, PRESETS)]
+FAMILIES = [Family("GBM", search_space, PRESETS)]

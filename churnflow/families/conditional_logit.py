@@ -48,4 +48,4 @@ def search_space(problem: Problem) -> SearchSpace | None:
     )
 
 
-FAMILIES = [Family("conditional_logit", "CL", ConditionalLogit, search_space)]
+FAMILIES = [Family("CL", search_space)]

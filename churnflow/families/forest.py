@@ -18,6 +18,7 @@ def search_space(problem: Problem) -> SearchSpace:
         class_weight = None if weight == weighting.none else weighting.class_weight(weight)
         return forest(problem.options.trees, mtry, class_weight, min_samples_leaf)
 
+    # The paper's mtry: the logarithm of the number of features, plus one.
     mtry = min((problem.features - 1).bit_length() + 1, problem.features)
     paper: Params = {"mtry": mtry, "min_samples_leaf": 1}
     initial_trials = {
@@ -44,4 +45,4 @@ PRESETS = {
     ),
 }
 
-FAMILIES = [Family("forest", "RF", RandomForest, search_space, PRESETS)]
+FAMILIES = [Family("RF", search_space, PRESETS)]

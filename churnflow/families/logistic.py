@@ -20,4 +20,4 @@ def search_space(problem: Problem) -> SearchSpace:
 
 PRESETS = {BASELINE: Preset("logistic regression", lambda options: MultinomialLogit())}
 
-FAMILIES = [Family("logit", BASELINE, MultinomialLogit, search_space, PRESETS)]
+FAMILIES = [Family(BASELINE, search_space, PRESETS)]

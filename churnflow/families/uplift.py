@@ -36,6 +36,6 @@ def boosted_space(problem: Problem) -> SearchSpace:
 
 
 FAMILIES = [
-    Family("linear_uplift", BASELINE, LinearUplift, linear_space, of_effects=True),
-    Family("boosted_uplift", "GBM", BoostedUplift, boosted_space, of_effects=True),
+    Family(BASELINE, linear_space),
+    Family("GBM", boosted_space),
 ]

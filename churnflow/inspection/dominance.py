@@ -8,9 +8,9 @@ import pandas as pd
 
 from churnflow.arrays import Mask
 from churnflow.data.dataset import Dataset
-from churnflow.evaluation.folds import minority_rows
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.schema.schema import Schema
+from churnflow.target import minority_rows
 from churnflow.text import listed
 
 CARRIES = 0.8

@@ -19,7 +19,7 @@ def drivers_table(model: Model, train: Dataset, base_rate: float | None, seed: i
     profiles = {profile.name: profile for profile in model.profiles}
     predict, (column, noun, highest, lowest), rows = (
         model.ensemble.explained,
-        model.task.explained,
+        model.output.explained,
         [],
     )
     for name, move in drivers(predict, X, model.profiles, seed).head(SHOWN).items():

@@ -5,6 +5,7 @@ Some tables are very predictable without one, but then by many columns that each
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -16,17 +17,20 @@ from scipy.special import expit
 from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.comparison import Comparison
-from churnflow.evaluation.folds import UNTESTED, minority_rows
+from churnflow.evaluation.folds import UNTESTED
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.inspection.reliance import Reliance
 from churnflow.inspection.undated import undated_caveats
 from churnflow.learners import RandomForest
-from churnflow.learners.base import probabilities_of
+from churnflow.learners.base import predictions_of
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.model.ensemble import Ensemble
 from churnflow.notices import Notice
-from churnflow.tasks import Task
+from churnflow.target import minority_rows
 from churnflow.text import listed
+
+ToProbabilities = Callable[[Floats], Floats]
+"""From a task's scores to each class's probability without an offer."""
 
 ORDINARY_AUC, RARE_AUC = 0.85, 0.95
 """Honest churn models mostly stay below the first, and seldom reach the second."""
@@ -90,13 +94,15 @@ class Strength:
 
 
 def leak_caveats(
-    ensemble: Ensemble, split: HoldoutSplit, scores: Floats, out_of_fold: Floats, seed: int
+    ensemble: Ensemble,
+    probabilities: ToProbabilities,
+    split: HoldoutSplit,
+    scores: Floats,
+    out_of_fold: Floats,
+    seed: int,
 ) -> list[Notice]:
     """Signs that a model knows the outcome, given its scores of the test and the training rows."""
-    task, train, test = ensemble.task, split.train, split.test
-
-    def probabilities(scores: Floats) -> Floats:
-        return task.untreated.to_probabilities(task.untreated_scores(scores))
+    train, test = split.train, split.test
 
     def predict(X: pd.DataFrame, typical: pd.DataFrame | None = None) -> Floats:
         return probabilities(ensemble.scores(X, typical))
@@ -111,24 +117,22 @@ def leak_caveats(
     return _too_good(strength, reliance, train) + undated_caveats(reliance, train.audit.undated)
 
 
-def study_leak_caveats(task: Task, comparison: Comparison) -> list[Notice]:
+def study_leak_caveats(probabilities: ToProbabilities, comparison: Comparison) -> list[Notice]:
     """Signs that a study's best candidate knows the outcome.
 
     A study keeps no fitted model, so a forest stands in to find the columns.
     """
-    if comparison.dataset.schema.randomised:
-        return []
     dataset, leader = comparison.dataset, comparison.predictions[comparison.leaderboard["name"][0]]
     tested = comparison.folds.numbers[0] != UNTESTED
     scores = leader.by_row()[0][tested]
     if not (scores.min() >= 0 and scores.max() <= 1):
         scores = expit(scores)  # a margin, from a classifier without probabilities
-    strength = Strength.of(dataset.y[tested], task.to_probabilities(scores))
+    strength = Strength.of(dataset.y[tested], probabilities(scores))
     if strength.auc < RARE_AUC and not strength.too_certain:
         return []
     train, test = (dataset.take(rows) for rows in (~leader.folds[0].tested, leader.folds[0].tested))
     forest = RandomForest(STAND_IN_TREES, max_features=0.5).fit(train.X, train.y)
-    reliance = Reliance(partial(probabilities_of, forest), test.X, test.y, seed=0)
+    reliance = Reliance(partial(predictions_of, forest), test.X, test.y, seed=0)
     return _too_good(strength, reliance, dataset)
 
 

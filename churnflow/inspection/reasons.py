@@ -32,7 +32,7 @@ CAUTION = "Reasons are associations that the model found, not causes."
 
 class Predict(Protocol):
     def __call__(self, X: pd.DataFrame, typical: pd.DataFrame | None = None, /) -> Floats:
-        """Probabilities, one column a class. `typical` is as in `probabilities_of`."""
+        """Probabilities, one column a class. `typical` is as in `predictions_of`."""
 
 
 def effects(

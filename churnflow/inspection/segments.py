@@ -11,14 +11,13 @@ from scipy.stats import norm
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.data.segments import shown
 from churnflow.evaluation.comparison import ALPHA
-from churnflow.evaluation.folds import minority_rows
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
-from churnflow.evaluation.scoring import ScoredRows
+from churnflow.evaluation.scoring import ScoredRows, Scoring
 from churnflow.metrics.weights import class_weights
 from churnflow.report.content import Section, Table
 from churnflow.stats.classical import holm
 from churnflow.stats.intervals import share_of
-from churnflow.tasks.base import Classification
+from churnflow.target import minority_rows
 from churnflow.text import listed, p_is, with_interval
 
 FEWEST_TO_MEASURE, FEWEST_TO_TEST = 5, 10
@@ -36,7 +35,7 @@ COLUMNS = {
 class Segments:
     """A model's figures for each value of the columns that --by names."""
 
-    task: Classification
+    task: Scoring
     rows: ScoredRows
     columns: Mapping[str, pd.Categorical]
     called: Mask | None = None

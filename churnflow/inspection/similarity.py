@@ -22,7 +22,7 @@ ROWS = 5000
 def grouped(profiles: Sequence[ColumnProfile], train: Dataset) -> list[ColumnProfile]:
     """The profiles, each with the number that it shares with similar columns."""
     sample = train.take(np.arange(0, len(train), len(train) // ROWS + 1))
-    groups = similar_columns(sample.X, sample.y)
+    groups = similar_columns(sample.X, sample.target.strata())
     return [replace(each, group=int(group)) for each, group in zip(profiles, groups, strict=True)]
 
 

@@ -141,36 +141,36 @@ class TableEstimator(BaseEstimator):
 
     def _restore_table(self, state: State) -> None:
         self.levels_ = state["levels"]
-        # Formats 1 and 2 did not store this key.
-        self._literal_levels = state.get("literal_levels", True)
+        self._literal_levels = state["literal_levels"]
         self.n_features_in_ = len(self.levels_)
         if state["names"] is not None:
             self.feature_names_in_ = np.array(state["names"], dtype=object)
 
 
-class TableClassifier(ClassifierMixin, TableEstimator):
-    """A classifier over such tables. A subclass gives `fit` and `predict_proba`."""
+class Learner(TableEstimator):
+    """An estimator that a model can store and explain."""
 
-    def predict(self, X: Any) -> Array:
-        """The most probable class of each row."""
-        most_probable = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[most_probable])
+    def predictions(self, X: Any) -> Floats:
+        """One entry or row for each row of `X`. The task's `Output` knows what they mean."""
+        raise NotImplementedError
 
     def to_state(self) -> State:
         """What predicting needs, in the stored model's format."""
-        return self._table_state() | {"classes": self.classes_.tolist()} | self._fitted_state()
+        return self._table_state() | self._fitted_state()
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """An estimator that predicts as the one that gave `state` did."""
         estimator = cls()
-        estimator._restore_table(state)
-        estimator.classes_ = np.array(state["classes"])
-        estimator._restore_fitted(state)
+        estimator._restore(state)
         return estimator
 
+    def _restore(self, state: State) -> None:
+        self._restore_table(state)
+        self._restore_fitted(state)
+
     def _without_each(self, table: Floats, typical: Floats) -> Floats:
-        """The (features, rows, classes) probabilities that `probabilities_of` describes."""
+        """The `predictions` once for each feature, with it averaged out. See `predictions_of`."""
         raise NotImplementedError(f"{type(self).__name__} cannot be explained.")
 
     def _fitted_state(self) -> State:
@@ -182,17 +182,36 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         raise NotImplementedError(f"{type(self).__name__} cannot be stored.")
 
 
-def probabilities_of(learner: TableClassifier, X: Any, typical: Any = None) -> Floats:
-    """The learner's probabilities for X or, given `typical` rows, those without each column.
+class TableClassifier(ClassifierMixin, Learner):
+    """A classifier over such tables. A subclass gives `fit` and `predict_proba`."""
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[most_probable])
+
+    def predictions(self, X: Any) -> Floats:
+        return np.asarray(self.predict_proba(X))
+
+    def to_state(self) -> State:
+        return super().to_state() | {"classes": self.classes_.tolist()}
+
+    def _restore(self, state: State) -> None:
+        self.classes_ = np.array(state["classes"])
+        super()._restore(state)
+
+
+def predictions_of(learner: Learner, X: Any, typical: Any = None) -> Floats:
+    """The learner's predictions for X or, given `typical` rows, those without each column.
 
     All of X then comes once for each column, with that column averaged out: it takes each of its
     typical values, and the model's log-odds, votes or effects are averaged over them. Learners work
     out only the terms or trees that this changes.
     """
     if typical is None:
-        return np.asarray(learner.predict_proba(X))
+        return learner.predictions(X)
     tables = learner._without_each(learner._read_table(X), learner._read_table(typical))
-    return tables.reshape(-1, len(learner.classes_))
+    return tables.reshape(-1, *tables.shape[2:])
 
 
 def columns_of(table: Floats) -> Iterator[Floats]:

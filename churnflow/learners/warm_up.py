@@ -12,7 +12,7 @@ import numpy as np
 
 from churnflow.kernels import awaits_compiling
 from churnflow.learners import MultinomialLogit, RandomForest, RandomMNL, RandomNB
-from churnflow.learners.base import TableClassifier, probabilities_of
+from churnflow.learners.base import TableClassifier, predictions_of
 from churnflow.learners.boosting import Boosting
 from churnflow.learners.forest import growing
 from churnflow.progress import Progress
@@ -36,7 +36,7 @@ def _exercise(*learners: TableClassifier) -> None:
     X, y = np.random.default_rng(0).random((40, 2)), np.arange(40) % 2
     for learner in learners:
         learner.fit(X, y).predict_proba(X)
-        probabilities_of(learner, X, X[:2])
+        predictions_of(learner, X, X[:2])
 
 
 if __name__ == "__main__":

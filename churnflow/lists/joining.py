@@ -15,9 +15,8 @@ from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
 from churnflow.notices import Notice
-from churnflow.options.campaigns import ListsOptions
-from churnflow.options.files import FileOptions
 from churnflow.options.source import Sources
+from churnflow.options.table_spec import TableSpec
 from churnflow.schema.treatment import HELD_OUT, LISTED_ARM, OUTSIDE, TREATED, Treatment
 
 LEAST_FOUND = 0.8
@@ -25,7 +24,7 @@ LEAST_FOUND = 0.8
 
 def with_lists(
     raw: RawTable,
-    options: FileOptions,
+    options: TableSpec,
     *,
     id: str | None,
     time: str | None,
@@ -37,8 +36,6 @@ def with_lists(
     `offers` is what the user or a model says of who got one. A column of the table's own that
     says so goes before the contact history.
     """
-    if not isinstance(options, ListsOptions):
-        return raw
     randomised, has_column = bool(offers and offers.randomised), offers and raw.find(offers.column)
     if options.lists and not (id and raw.find(id)):
         raise InputError("--lists are joined by id. Name the column in --id.")

@@ -177,3 +177,15 @@ def _gains(churned: Mask, score: ArrayLike, depths: Floats, base_rate: float | N
 
 def _churn_rate(churned: Mask, base_rate: float | None) -> float:
     return float(churned.mean()) if base_rate is None else as_share(base_rate, "base_rate")
+
+
+def implied_auc(scores: Floats, weights: Floats | None = None) -> float:
+    """The mean AUC of the columns of `scores`, if each row were of a class by its probability."""
+    weights = np.ones(len(scores)) if weights is None else weights
+    aucs = []
+    for risk in np.atleast_2d(scores.T):
+        ranking = Ranking(risk, len(risk))
+        churners, stayers = (ranking.totals(weights * part) for part in (risk, 1 - risk))
+        if churners[-1] and stayers[-1]:
+            aucs.append(np.trapezoid(churners / churners[-1], stayers / stayers[-1]))
+    return float(np.mean(aucs)) if aucs else 0.5

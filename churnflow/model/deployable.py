@@ -9,29 +9,27 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Mask, State
-from churnflow.data.dataset import Dataset
-from churnflow.data.fingerprints import Fingerprints
+from churnflow.arrays import State
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.model.audience import Audience
 from churnflow.model.ensemble import Ensemble
+from churnflow.model.fingerprints import Fingerprints
 from churnflow.model.forgetting import forget_customers
 from churnflow.model.formats import FORMAT_VERSION, read_state, reporting_damage, write_state
+from churnflow.model.outputs import Output, output_named
 from churnflow.model.policies.base import Policy
+from churnflow.model.policies.calls import CallPolicy
 from churnflow.model.profile import ColumnProfile, typical_rows
+from churnflow.model.scoring import request_days, score_chunk
 from churnflow.notices import Notice
-from churnflow.options.files import AsOfOptions
 from churnflow.schema.schema import Schema
-from churnflow.tasks import TASKS, Task, infer_task
 
 EXACT_FLOATS = 2**53
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    task: Task
-    schema: Schema
     ensemble: Ensemble
     fingerprints: Fingerprints
     profiles: Sequence[ColumnProfile]
@@ -44,16 +42,28 @@ class Model:
     format_version: int = FORMAT_VERSION
     """The format that it was read from."""
 
+    @property
+    def output(self) -> Output:
+        return self.ensemble.output
+
+    @property
+    def schema(self) -> Schema:
+        return self.ensemble.schema
+
+    @property
+    def call_policy(self) -> CallPolicy | None:
+        """The policy, if the model's list decides whom to call."""
+        return self.policy if isinstance(self.policy, CallPolicy) else None
+
     def predict(self, frame: pd.DataFrame, as_of: date | str | None = None) -> pd.DataFrame:
         """Predictions for a raw table, in its row order and beside its id column.
 
         Dates are counted from a row's period, else from `as_of`, which is today by default.
         """
         raw, schema = RawTable.from_frame(frame), self.schema
-        X = schema.features_of(raw)
-        if schema.relative_dates:
-            X = schema.calendar.count_dates(X, schema.calendar.request_days(raw, _day(as_of)))
-        table = self.task.tabulate(self.ensemble.scores(X), schema.classes)
+        table = score_chunk(
+            self.ensemble, raw, lambda raw: request_days(schema, raw, as_of)
+        ).predictions
         if schema.id and (id := raw.find(schema.id)):
             table.insert(0, schema.id, _returned_ids(raw.cells[id]), allow_duplicates=True)
         return table.set_axis(frame.index)
@@ -64,7 +74,7 @@ class Model:
 
     @property
     def sign(self) -> int:
-        """Of the change that an offer should bring about in the positive label."""
+        """-1 if an offer should prevent the positive label, and 1 if it should raise it."""
         return self.schema.treatment.sign if self.schema.treatment else -1
 
     @property
@@ -76,38 +86,15 @@ class Model:
     def has_caveat(self, code: str) -> bool:
         return any(caveat.code == code for caveat in self.caveats)
 
-    def has_seen(self, dataset: Dataset) -> Mask:
-        """The rows that cannot test it. Unless `fingerprints.known`, all it might have seen."""
-        return self.fingerprints.recognise(dataset)
-
     def ranks_like(self, other: Self) -> bool:
         """Whether the two differ at most by recalibration."""
         own, its = self.ensemble.blend, other.ensemble.blend
         return np.array_equal(own.weights, its.weights) and np.array_equal(own.offsets, its.offsets)
 
-    def incomparable_with(self, task: Task, schema: Schema, raw: RawTable) -> str | None:
-        """The end of a sentence about this model, if its outcome is not that of `schema`."""
-        own = self.schema
-        try:
-            same = np.array_equal(own.labels_of(raw), schema.labels_of(raw))
-        except InputError:
-            same = False
-        if same and self.task is task and len(own.classes) == len(schema.classes):
-            difference = schema.label.difference(own.label)
-            return difference and f"predicts an outcome that {difference}. Use another name."
-        if own.randomised or schema.randomised:
-            return (
-                f"is of another task or goal ({self.task.key}, not {task.key}). Use another name."
-            )
-        return (
-            f"predicts {own.target!r} as {list(own.classes)}, and this model {schema.target!r} as"
-            f" {list(schema.classes)}, so they cannot be compared."
-        )
-
     def save(self, folder: Path) -> None:
         """The folder may be served and copied, so the fingerprints' hashes stay out of it."""
         state = {
-            "task": self.task.key,
+            "task": self.output.key,
             "schema": self.schema.to_state(),
             "promise": dict(self.test_metrics),
             "policy": self.policy.to_state(),
@@ -129,26 +116,17 @@ class Model:
     @classmethod
     def _from_state(cls, state: State) -> Self:
         schema = Schema.from_state(state["schema"])
-        task = TASKS[state["task"]] if "task" in state else infer_task(schema.classes)
+        output = output_named(state["task"])
         return cls(
-            task,
-            schema,
-            Ensemble.from_state(task, schema, state["ensemble"]),
+            Ensemble.from_state(output, schema, state["ensemble"]),
             Fingerprints.from_state(state["fingerprints"]),
             [ColumnProfile.from_state(profile) for profile in state["profiles"]],
-            task.restore_policy(state["policy"], schema.classes),
+            output.restore_policy(state["policy"], schema.classes),
             state["promise"],
             [Notice(code, text, lasting=True) for code, text in state["caveats"]],
-            Audience.from_state(state["audience"]) if state.get("audience") else None,
+            Audience.from_state(state["audience"]) if state["audience"] else None,
             format_version=state["format_version"],
         )
-
-
-def _day(as_of: date | str | None) -> date:
-    try:
-        return AsOfOptions.model_validate({"as_of": as_of or None}).as_of or date.today()
-    except ValueError:
-        raise InputError(f"as_of cannot be {as_of!r}: write a day as 2024-01-31.") from None
 
 
 def _returned_ids(ids: pd.Series) -> pd.Series:

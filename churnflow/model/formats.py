@@ -31,6 +31,10 @@ OPENINGS = {
 }
 """How each caveat began in formats 1 to 3, and its code."""
 
+OLDER_SCHEMA: State = {"relative_dates": None, "owned": [], "other_classes": False, "offers": None}
+OLDER_ENSEMBLE: State = {"averages_first": True, "shift": 0.0, "calibrated_on": None}
+"""What a model meant that was stored before these keys existed."""
+
 UNREADABLE = (BadZipFile, EOFError, OSError, RuntimeError, LookupError, TypeError, ValueError)
 """What zipfile, NumPy, json and our `from_state` methods raise at contents that make no sense."""
 
@@ -60,16 +64,33 @@ def read_state(folder: Path) -> State:
 
 
 def _in_format_4(state: State) -> State:
-    """Earlier formats kept their caveats as bare sentences, and their horizon only implicitly."""
-    caveats = []
-    for text in state.get("doubts", ()):
-        codes = (code for opening, code in OPENINGS.items() if text.startswith(opening))
-        caveats.append([next(codes, "caveat"), text])
-    times, period = state["fingerprints"], state["schema"]["period"]
-    if period and isinstance(times, dict) and times["labels_end"] is not None:
-        last, end = (np.array([times[key]]) for key in ("last_period", "labels_end"))
-        state["schema"]["label"] = Label.of(last, end, is_date=period["kind"] == "date").to_state()
-    return state | {"caveats": caveats}
+    """An older format's state, with what it left unsaid filled in. No other code reads those."""
+    schema = OLDER_SCHEMA | state["schema"]
+    fingerprints = state["fingerprints"]
+    if not isinstance(fingerprints, dict):
+        # Formats 1 and 2 stored the rows' hashes alone, each with its period hashed in.
+        fingerprints = {"rows": fingerprints, "labels_end": None, "include_periods": True}
+    label, period = Label(), schema["period"]
+    if period and fingerprints["labels_end"] is not None:
+        # The horizon shows only in how far the labels reached past the last period.
+        last, end = (np.array([fingerprints[key]]) for key in ("last_period", "labels_end"))
+        label = Label.of(last, end, is_date=period["kind"] == "date")
+    for member in state["ensemble"]["members"]:
+        for fold in member["folds"]:
+            fold["learner"].setdefault("literal_levels", True)
+    return state | {
+        "task": state.get("task", "churn" if len(schema["classes"]) == 2 else "next_product"),
+        "schema": schema | {"label": label.to_state()},
+        "fingerprints": fingerprints,
+        "ensemble": OLDER_ENSEMBLE | state["ensemble"],
+        "policy": state["policy"] and {"typical_value": None} | state["policy"],
+        "caveats": [[_caveat_code(text), text] for text in state.get("doubts", ())],
+        "audience": None,
+    }
+
+
+def _caveat_code(text: str) -> str:
+    return next((code for opening, code in OPENINGS.items() if text.startswith(opening)), "caveat")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What each feature looked like in training. Drift is judged against it, and reasons use it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -8,14 +9,18 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats, Ints, State
-from churnflow.data.dataset import Dataset
 from churnflow.learners.intervals import interval_codes
-from churnflow.metrics.weights import class_weights
-from churnflow.model.growth import GROWING_NAME, growing_columns
 from churnflow.schema.levels import RARE
 from churnflow.schema.personal import FEWEST_CUSTOMERS
 
 QUANTILES = 20
+
+GROWING_NAME = re.compile(
+    r"(?i)tenure|lifetime|seniority|cumulative|since.?(first|born|birth|join|sign|start|creat)"
+    r"|(?<![a-z])(age|dob)(?![a-z])|birth|(member|customer).?since"
+    r"|(sign(ed)?.?up|join(ed)?).?(date|day|at|on)?$"
+)
+"""Columns that grow with time by nature, as tenure does. Their rise is no drift."""
 
 BLANK, NOVEL, KNOWN = 0, 1, slice(2, None)
 """A histogram's layout: blanks, values unlike any in training, then one count a bin or level."""
@@ -150,15 +155,3 @@ def _edges(cells: pd.Series, customers: Ints | None) -> Floats:
 
 def typical_rows(profiles: Sequence[ColumnProfile], count: int) -> pd.DataFrame:
     return pd.DataFrame({each.name: each.column_of(each.typical(count)) for each in profiles})
-
-
-def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfile]:
-    """Weighted to the real churn rate. The weights add up to the number of independent rows."""
-    growing, train = growing_columns(train), train.whole()
-    weights = class_weights(train.y, base_rate) if base_rate else np.ones(len(train))
-    units = np.arange(len(train)) if train.groups is None else pd.factorize(train.groups)[0]
-    weights *= weights.sum() / np.square(np.bincount(units, weights)).sum()
-    return [
-        replace(ColumnProfile.of(cells, weights, train.groups), rises=growing.get(name))
-        for name, cells in train.X.items()
-    ]

@@ -23,7 +23,6 @@ class ScoredChunk(NamedTuple):
 
 
 def score_chunk(
-    schema: Schema,
     ensemble: Ensemble,
     raw: RawTable,
     days_of: ReferenceDaysOf,
@@ -34,9 +33,10 @@ def score_chunk(
 
     `predict` takes the place of `ensemble.scores` where a cluster does that work.
     """
+    schema = ensemble.schema
     features = model_features(schema, raw, days_of, options)
     scores = (predict or ensemble.scores)(features)
-    return ScoredChunk(features, ensemble.task.tabulate(scores, schema.classes))
+    return ScoredChunk(features, ensemble.output.tabulate(scores, schema.classes))
 
 
 def model_features(

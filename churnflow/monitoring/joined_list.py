@@ -11,6 +11,7 @@ from churnflow.arrays import Ints, Mask
 from churnflow.campaigns.from_lists import OutcomeTable, measure_lists
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
 from churnflow.data.hashing import checksum, hash_texts
+from churnflow.data.seen_rows import seen_customers
 from churnflow.data.segments import segments_of
 from churnflow.io.table import RawTable
 from churnflow.lists.call_list import AS_WRITTEN, CallList
@@ -167,9 +168,9 @@ def _trained_on(
     """Without periods, a customer's later outcome is told from the learned one by the checksum."""
     keys, window = listed.keys, listed.window
     if model.schema.time and table.times is not None and (found >= 0).any():
-        return model.fingerprints.trained_on(keys, table.times[found[found >= 0]].max())
+        return seen_customers(model.fingerprints, keys, table.times[found[found >= 0]].max())
     if model.schema.time and window and window.is_period:
-        return model.fingerprints.trained_on(keys, window.start)
+        return seen_customers(model.fingerprints, keys, window.start)
     if checksum(hash_texts(table.keys[labels == 1])) == model.schema.label.checksum:
-        return model.fingerprints.trained_on(keys, None)
+        return seen_customers(model.fingerprints, keys, None)
     return np.zeros(len(keys), bool)

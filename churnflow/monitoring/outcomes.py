@@ -7,13 +7,13 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import minority_rows
 from churnflow.io.table import RawTable
 from churnflow.lists.columns import CALL
 from churnflow.monitoring.joined_list import JoinedList
 from churnflow.options.files import FileOptions
 from churnflow.schema.columns import numbers_of
-from churnflow.tasks.base import Classification
+from churnflow.target import minority_rows
+from churnflow.tasks.monitored import MonitoredTask
 
 FEWEST_ROWS = 5
 """Of each of two classes."""
@@ -72,21 +72,23 @@ def id_counts(followed: JoinedList) -> dict[str, int]:
     }
 
 
-def without_repeat_purchases(task: Classification, followed: JoinedList) -> JoinedList:
+def without_repeat_purchases(task: MonitoredTask, followed: JoinedList) -> JoinedList:
     """What is owned has a probability of 0. As in the test, buying it again is no outcome."""
-    scores = task.read_scores(partial(_probabilities, followed.listed), followed.schema.classes)
+    scores = task.output.read_scores(
+        partial(_probabilities, followed.listed), followed.schema.classes
+    )
     again = followed.matched.copy()
     again[again] = scores[again, followed.y(again)] == 0
     return followed.without_outcomes_of(again)
 
 
 def untreated_outcomes(
-    task: Classification, followed: JoinedList, by: tuple[str, ...] = ()
+    task: MonitoredTask, followed: JoinedList, by: tuple[str, ...] = ()
 ) -> UntreatedOutcomes:
     listed, matched, counts = followed.listed, followed.matched, id_counts(followed)
     used = matched & ~followed.got_offer & ~followed.trained_on
     y = followed.y(used)
-    scores = task.read_scores(partial(_probabilities, listed), followed.schema.classes)
+    scores = task.output.read_scores(partial(_probabilities, listed), followed.schema.classes)
     if not enough_to_judge(y):
         raise TooFewOutcomesError(
             f"{followed.outcomes.table.name} cannot show whether {listed.name} held."

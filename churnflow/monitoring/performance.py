@@ -14,29 +14,18 @@ from scipy.stats import norm
 from churnflow.arrays import Floats
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
-from churnflow.metrics.ranking import Ranking
-from churnflow.metrics.weights import class_weights
+from churnflow.metrics.ranking import implied_auc
 from churnflow.model.ensemble import shifted
 from churnflow.stats.paired import chance_test
-from churnflow.tasks.base import Classification
-from churnflow.tasks.calibration import ALPHA_A_SIDE, LEAST_EDGE, rules_out_a_large_shift
+from churnflow.tasks.calibration import ALPHA_A_SIDE, LEAST_EDGE
+from churnflow.tasks.monitored import MonitoredTask
 from churnflow.tasks.recalibration import best_shift
 
 LEAST_FALL = 0.01
 
 
-def stored_metrics(task: Classification, test: HoldoutEvaluation) -> dict[str, float]:
-    """What a model keeps of its test."""
-    rows = test.rows
-    weights = class_weights(rows.y, rows.base_rate) if rows.base_rate else None
-    figures = test.figures | {"implied_auc": implied_auc(rows.scores, weights)}
-    if task.risk_class is not None:
-        figures["churners"] = float((rows.y == task.risk_class).sum())
-    return figures
-
-
 def recalibrated_metrics(
-    task: Classification, test_metrics: Mapping[str, float], old: Floats, rows: ScoredRows
+    task: MonitoredTask, test_metrics: Mapping[str, float], old: Floats, rows: ScoredRows
 ) -> dict[str, float]:
     """The AUC stays as tested. What depends on the churn rate moves as the probabilities say."""
     before, after = (
@@ -50,23 +39,11 @@ def recalibrated_metrics(
     return {**test_metrics, **moved, **task.calibration(rows), **counts}
 
 
-def implied_auc(scores: Floats, weights: Floats | None = None) -> float:
-    """The mean AUC of the columns of `scores`, if each row were of a class by its probability."""
-    weights = np.ones(len(scores)) if weights is None else weights
-    aucs = []
-    for risk in np.atleast_2d(scores.T):
-        ranking = Ranking(risk, len(risk))
-        churners, stayers = (ranking.totals(weights * part) for part in (risk, 1 - risk))
-        if churners[-1] and stayers[-1]:
-            aucs.append(np.trapezoid(churners / churners[-1], stayers / stayers[-1]))
-    return float(np.mean(aucs)) if aucs else 0.5
-
-
 @dataclass(frozen=True, eq=False)
 class PerformanceCheck:
     """Its tests count the error of the test metrics, which a holdout of limited size measured."""
 
-    task: Classification
+    task: MonitoredTask
     test_metrics: Mapping[str, float]
     rows: ScoredRows
 
@@ -133,7 +110,6 @@ class PerformanceCheck:
     @property
     def could_see_a_fall(self) -> bool:
         """Whether it would show if half of the lead over guessing, or of the odds, were lost."""
-        seems_steady = self.task.risk_class is not None and not self.rate_shift
-        if seems_steady and not rules_out_a_large_shift(self.test_metrics, self.rows):
+        if not self.rate_shift and self.task.could_miss_a_shift(self.test_metrics, self.rows):
             return False
         return bool(norm.isf(ALPHA_A_SIDE) * self.auc_error < (self.auc - 0.5) / 2)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.stats import mannwhitneyu, norm
+from scipy.stats import norm
 
 from churnflow.arrays import Mask
 from churnflow.campaigns.measured import MeasuredCampaign
-from churnflow.campaigns.randomisation import STRICT_ALPHA
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.segments import Segments
 from churnflow.model.deployable import Model
@@ -18,8 +17,10 @@ from churnflow.monitoring.outcomes import TRAINING_ROWS, UntreatedOutcomes, enou
 from churnflow.monitoring.performance import PerformanceCheck
 from churnflow.notices import Notice
 from churnflow.report.content import Headline, ReportContent, Section, Table
-from churnflow.tasks.base import Classification
+from churnflow.target import Target
+from churnflow.tasks import monitoring_of, task_of
 from churnflow.tasks.calibration import rate_tolerance
+from churnflow.tasks.monitored import MonitoredTask
 from churnflow.tasks.recalibration import best_shift
 from churnflow.text import p_is
 
@@ -96,9 +97,9 @@ def unjudged(cause: str, subject: str, warnings: list[Notice]) -> Monitoring:
 def monitor(
     model: Model, outcomes: UntreatedOutcomes, subject: str, warnings: list[Notice]
 ) -> Monitoring:
-    task = model.task.untreated
+    task = monitoring_of(model)
     verdict = judge_list(task, model.test_metrics, outcomes)
-    if verdict.advice == "recalibrate" and model.task.risk_class is None:
+    if verdict.advice == "recalibrate" and not task_of(model).recalibrates:
         verdict = replace(verdict, advice="retrain")
     check = verdict.check
     promised, tested = _promised(check, outcomes), check.realised
@@ -144,7 +145,7 @@ def monitor(
 
 
 def judge_list(
-    task: Classification, test_metrics: Mapping[str, float], outcomes: UntreatedOutcomes
+    task: MonitoredTask, test_metrics: Mapping[str, float], outcomes: UntreatedOutcomes
 ) -> Verdict:
     """Retrain on a fault that nothing else explains. Keep only on rows that could show one."""
     check = _check(task, test_metrics, outcomes, np.ones(len(outcomes.y), bool))
@@ -176,12 +177,12 @@ def judge_list(
 
 
 def _check(
-    task: Classification, test_metrics: Mapping[str, float], outcomes: UntreatedOutcomes, rows: Mask
+    task: MonitoredTask, test_metrics: Mapping[str, float], outcomes: UntreatedOutcomes, rows: Mask
 ) -> PerformanceCheck:
     scores, groups = outcomes.scores[rows], outcomes.groups
     groups = None if groups is None else groups[rows]
     return PerformanceCheck(
-        task, test_metrics, ScoredRows(outcomes.y[rows], scores, scores.mean(), groups)
+        task, test_metrics, ScoredRows(Target(outcomes.y[rows]), scores, scores.mean(), groups)
     )
 
 
@@ -235,9 +236,7 @@ def _missing_outcomes(check: PerformanceCheck, outcomes: UntreatedOutcomes) -> s
 def _leavers_absent(check: PerformanceCheck, outcomes: UntreatedOutcomes) -> str | None:
     """Those who lack an outcome are the risky ones if a later month's table is given."""
     gaps, scores = outcomes.gaps, outcomes.scores
-    if check.task.risk_class is None or len(gaps) < MOST * min(scores.sum(), (1 - scores).sum()):
-        return None
-    if mannwhitneyu(gaps, scores, alternative="greater").pvalue >= STRICT_ALPHA:
+    if not check.task.leavers_are_absent(gaps, scores):
         return None
     return (
         f"But {len(gaps):,} customers of the list have no outcome, and they were riskier than the"

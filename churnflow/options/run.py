@@ -18,6 +18,8 @@ class TuneOptions(OfferedOptions, MoneyOptions, ChoiceOptions, StudyOptions):
     heading = Heading.SEARCH
     everyday = ("target", "id", "trials", "families", "metric")
 
+    task: str | None = None
+    """churn, next_product or uplift. It is needed only where the table leaves doubt."""
     trees: int = Field(100, ge=1, le=100_000)
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Literal["auc", "lift", "empc", "wpcc"] = "auc"

@@ -31,7 +31,7 @@ class Schema:
     columns: tuple[Column, ...]
     target: str
     classes: tuple[str, ...]
-    """The labels. Of two, the stayer's comes first."""
+    """The target's labels. Of two, the stayer's comes first. An amount has none."""
     id: str | None = None
     group: str | None = None
     period: Column | None = None
@@ -43,16 +43,6 @@ class Schema:
     """Whether the target has rarer labels too, whose rows are left out."""
     treatment: Treatment | None = None
     label: Label = field(default_factory=Label)
-
-    @property
-    def randomised(self) -> bool:
-        return bool(self.treatment and self.treatment.randomised)
-
-    @property
-    def cells(self) -> tuple[str, ...]:
-        """What a dataset's `y` numbers: the classes, in a randomised campaign once for each arm."""
-        arms = (", control", ", treated") if self.randomised else ("",)
-        return tuple(label + arm for arm in arms for label in self.classes)
 
     @property
     def features(self) -> list[str]:
@@ -126,7 +116,7 @@ class Schema:
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The schema that gave `state`."""
-        relative = state.get("relative_dates")
+        relative = state["relative_dates"]
         return cls(
             tuple(Column.from_state(column) for column in state["columns"]),
             state["target"],
@@ -135,8 +125,8 @@ class Schema:
             state["group"],
             Column.from_state(state["period"]) if state["period"] else None,
             RelativeDates.from_state(relative) if relative else None,
-            dict(state.get("owned", ())),
-            state.get("other_classes", False),
-            Treatment.from_state(state["offers"]) if state.get("offers") else None,
-            Label.from_state(state["label"]) if "label" in state else Label(),
+            dict(state["owned"]),
+            state["other_classes"],
+            Treatment.from_state(state["offers"]) if state["offers"] else None,
+            Label.from_state(state["label"]),
         )

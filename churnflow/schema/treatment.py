@@ -11,8 +11,8 @@ from churnflow.errors import InputError, did_you_mean
 from churnflow.io.headers import listing
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
-from churnflow.options.campaigns import OfferedOptions, TreatmentOptions
-from churnflow.options.files import TableOptions
+from churnflow.options.campaigns import TreatmentOptions
+from churnflow.options.table_spec import TableSpec
 from churnflow.schema.goals import should_raise
 from churnflow.schema.labels import CHURNS, class_codes, class_position
 from churnflow.schema.levels import Levels, learn_levels, level_key
@@ -32,6 +32,8 @@ OUTSIDE, HELD_OUT, TREATED = -1, 0, 1
 
 @dataclass(frozen=True)
 class Treatment:
+    """The column that says who got an offer, and what it means."""
+
     column: str
     randomised: bool
     """Whether the offer's effect is learned. If not, the rows that got it are only left out."""
@@ -43,8 +45,10 @@ class Treatment:
     """Whether a list chose who was in the campaign."""
 
     @classmethod
-    def learn(cls, raw: RawTable, options: TreatmentOptions) -> Self | None:
-        offered = options.offered if isinstance(options, OfferedOptions) else None
+    def learn(cls, raw: RawTable, given: TreatmentOptions) -> Self | None:
+        """What the options and the table say of a campaign. None if there was none."""
+        options = TableSpec.of(given)
+        offered = options.offered
         if options.treatment is None:
             if options.untreated or options.offer or options.goal == "raise":
                 raise InputError("--untreated, --offer and --goal need --treatment.")
@@ -60,13 +64,13 @@ class Treatment:
             has_others = bool((raw.cells[LISTED_ARM] == OUTSIDE).any())
             return cls(CALL, True, raises=wants_more(raw, options), selective=has_others)
         cells = RawColumn(raw, options.treatment)
-        offers = cls(cells.name, True, _labels(cells, options), wants_more(raw, options))
-        selective = offers.control_column(raw) and (offers.arms(raw) == OUTSIDE).any()
-        return replace(offers, selective=bool(selective))
+        treatment = cls(cells.name, True, _labels(cells, options), wants_more(raw, options))
+        selective = treatment.control_column(raw) and (treatment.arms(raw) == OUTSIDE).any()
+        return replace(treatment, selective=bool(selective))
 
     @classmethod
     def of_lists(cls, raw: RawTable) -> Self | None:
-        """To leave out those whom the lists called, if any were joined."""
+        """The treatment that leaves out those whom the lists called, if any were joined."""
         return cls(LISTED_ARM, randomised=False) if raw.find(LISTED_ARM) else None
 
     def to_state(self) -> State:
@@ -121,10 +125,10 @@ class Treatment:
 
 def wants_more(raw: RawTable, options: TreatmentOptions) -> bool:
     """Whether the offer should bring the positive label about."""
-    goal = options.goal
-    if not isinstance(options, TableOptions) or options.target is None:
-        return goal == "raise"
-    return should_raise(RawColumn(raw, options.target), options.positive, goal)
+    spec = TableSpec.of(options)
+    if spec.target is None:
+        return spec.goal == "raise"
+    return should_raise(RawColumn(raw, spec.target), spec.positive, spec.goal)
 
 
 def marked(raw: RawTable, column: str) -> Mask:

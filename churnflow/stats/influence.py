@@ -1,56 +1,92 @@
-"""One fold's metric, and each row's part in its sampling error.
+"""The metrics that have a paired test: one fold's value, and each row's part in its error.
 
-Each metric here is a combination of means over rows. A row's deviation is its distance from those
-means, scaled so that the squares of all deviations add up to the metric's variance. Deviations are
-linear, so two models' deviations, subtracted row by row, are those of their difference.
+Each is a combination of means over rows. A row's deviation is its distance from those means, scaled
+so that the squares of all deviations add up to the metric's variance. Deviations are linear, so two
+models' deviations, subtracted row by row, are those of their difference.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from churnflow.arrays import Floats, Ints
 from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.ranking import placements
-from churnflow.stats.qini import qini_deviations
+from churnflow.target import Target
 
 
-def auc_deviations(codes: Ints, score: Floats) -> tuple[float, Floats]:
+class Measured(NamedTuple):
+    value: float
+    deviations: Floats
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """How a metric behaves in samples, which is all that `stats.paired` knows of it."""
+
+    name: str
+    measure: Callable[[Target, Floats], Measured]
+    """Takes one fold's outcomes and scores."""
+    chance: float = 0.0
+    """What guessing reaches, where that does not depend on the rows."""
+    is_share: bool = False
+    """Whether it lies between 0 and 1, so that its interval must too."""
+    count_aucs: Callable[[Ints], int] = lambda strata: 0
+    """How many AUCs a fold's value is the mean of."""
+    null_error: Callable[[Target, Floats], float] = lambda target, scores: 0.0
+    """The least standard error of one fold's value, if the scores had no signal."""
+    has_delong_test: bool = False
+
+
+def auc_deviations(codes: Ints, score: Floats) -> Measured:
+    """DeLong's placement values: the share of the other class that each row is ranked past."""
     churned = codes == 1
     values = placements(churned, score)
-    return float(values[churned].mean()), _from_class_means(values, codes)
+    return Measured(float(values[churned].mean()), _from_class_means(values, codes))
 
 
-def mean_auc_deviations(codes: Ints, table: Floats) -> tuple[float, Floats]:
-    present = np.flatnonzero(np.bincount(codes))
-    aucs, deviations = zip(
-        *(auc_deviations((codes == code).astype(np.intp), table[:, code]) for code in present),
-        strict=True,
+def _mean_auc(target: Target, table: Floats) -> Measured:
+    codes = target.codes()
+    each_class = [
+        auc_deviations((codes == code).astype(np.intp), table[:, code])
+        for code in np.flatnonzero(np.bincount(codes))
+    ]
+    return Measured(
+        float(np.mean([each.value for each in each_class])),
+        np.mean([each.deviations for each in each_class], axis=0),
     )
-    return float(np.mean(aucs)), np.mean(deviations, axis=0)
 
 
-def pcc_deviations(codes: Ints, table: Floats) -> tuple[float, Floats]:
-    hits = table.argmax(axis=1) == codes
-    return float(hits.mean()), _from_class_means(hits.astype(float), np.zeros_like(codes))
-
-
-def wpcc_deviations(codes: Ints, table: Floats) -> tuple[float, Floats]:
+def wpcc_deviations(codes: Ints, table: Floats) -> Measured:
     """Over K classes, wPCC is (the sum of the recalls - PCC) / (K - 1)."""
     predicted = table.argmax(axis=1)
-    of_recalls = _from_class_means((predicted == codes).astype(float), codes)
-    _, of_pcc = pcc_deviations(codes, table)
+    hits = (predicted == codes).astype(float)
+    of_recalls = _from_class_means(hits, codes)
+    of_pcc = _from_class_means(hits, np.zeros_like(codes))
     classes = np.count_nonzero(np.bincount(codes))
-    return wpcc(codes, predicted), (of_recalls - of_pcc) / (classes - 1)
+    return Measured(wpcc(codes, predicted), (of_recalls - of_pcc) / (classes - 1))
 
 
-DEVIATIONS: dict[str, Callable[[Ints, Floats], tuple[float, Floats]]] = {
-    "auc": auc_deviations,
-    "mean_auc": mean_auc_deviations,
-    "pcc": pcc_deviations,
-    "wpcc": wpcc_deviations,
-    "qini": qini_deviations,
-}
+AUC = Statistic(
+    "auc",
+    lambda target, score: auc_deviations(target.codes(), score),
+    chance=0.5,
+    is_share=True,
+    count_aucs=lambda strata: 1,
+    has_delong_test=True,
+)
+MEAN_AUC = Statistic(
+    "mean_auc",
+    _mean_auc,
+    chance=0.5,
+    is_share=True,
+    count_aucs=lambda strata: len(np.unique(strata)),
+)
+WPCC = Statistic(
+    "wpcc", lambda target, table: wpcc_deviations(target.codes(), table), is_share=True
+)
 
 
 def pooled_auc_error(codes: Ints, deviations: Floats, units: Ints) -> float:
@@ -60,9 +96,10 @@ def pooled_auc_error(codes: Ints, deviations: Floats, units: Ints) -> float:
     """
     sizes = np.bincount(codes)
     values, rare = deviations * sizes[codes], codes == sizes.argmin()
-    alike = np.square(np.bincount(units, values)).sum()
-    most = np.square(values).sum() * np.bincount(units[rare])[units[rare]].mean()
-    squares = np.clip(alike, np.square(values).sum(), most)
+    if_independent = np.square(values).sum()
+    as_seen = np.square(np.bincount(units, values)).sum()
+    if_identical = if_independent * np.bincount(units[rare])[units[rare]].mean()
+    squares = np.clip(as_seen, if_independent, if_identical)
     return float(np.sqrt(squares / len(codes) * (1 / sizes).sum()))
 
 

@@ -17,20 +17,18 @@ from churnflow.arrays import Floats, Ints
 from churnflow.errors import InputError
 from churnflow.metrics.checks import (
     as_churners,
-    as_codes,
     as_finite,
     as_floats,
-    as_labels,
     as_share,
     check_shape,
 )
 from churnflow.stats.fold_design import FoldDesign, read_units
-from churnflow.stats.influence import DEVIATIONS, pooled_auc_error
+from churnflow.stats.influence import AUC, Measured, Statistic, pooled_auc_error
 from churnflow.stats.intervals import Estimate
-from churnflow.stats.qini import pooled_qini_error
+from churnflow.target import Target
 
 ROUNDING = 1e-12
-"""Metrics lie between 0 and 1, so a gap below this is the arithmetic's and not the models'."""
+"""A gap below this is the arithmetic's and not the models'."""
 
 MIN_FREEDOM = 4
 """One outlier may carry all the variance, but the many ordinary rows are evidence too."""
@@ -81,7 +79,7 @@ class Difference:
 class Influence:
     """One model's metric, with what it takes to compare it with another's on the same folds."""
 
-    metric: str
+    statistic: Statistic
     estimate: float
     """The mean of the folds' values."""
     fold_values: Floats
@@ -95,7 +93,7 @@ class Influence:
     min_null_error: float
     """A floor for the test against random guessing: a few churners may happen to share a score."""
     fold_deviations: list[Floats]
-    """For "auc", each row's or group's part in the error of its own fold's value."""
+    """For DeLong's test: each row's or group's part in the error of its own fold's value."""
     checksum: int
     """Of the labels, folds and groups."""
 
@@ -104,22 +102,19 @@ class Influence:
         return _error(self.unit_deviations, self.n_rarest, self.repeat_values)[0]
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
-        """A test set's AUC is an `Estimate`. Else it is Wilson's, for an equally precise binomial.
-
-        Qini is no share, and gets Student's.
-        A perfect or constant score shows no spread, so it counts one trial per rarest-class row.
-        """
+        """One test set's AUC gets the skewed interval of an `Estimate`. Any other share gets
+        Wilson's, as an equally precise binomial would, and every other metric Student's."""
         if self.n_aucs and len(self.fold_values) == 1:
             weight = AUC_PSEUDO_COUNT / (self.n_rarest + 1) / self.n_aucs
             steps = -weight * self.estimate, weight * (1 - self.estimate)
             estimate = Estimate(self.estimate, self.unit_deviations, steps, (0.0, 1.0))
             return estimate.interval(level=as_share(level, "level"))
         error, freedom = _error(self.unit_deviations, self.n_rarest, self.repeat_values)
-        if self.metric == "qini":
-            return Difference(self.estimate, max(error, self.min_null_error), freedom).interval(
-                level
-            )
+        if not self.statistic.is_share:
+            error = max(error, self.min_null_error)
+            return Difference(self.estimate, error, freedom).interval(level)
         spread = self.estimate * (1 - self.estimate)
+        # A perfect or constant score shows no spread, so each row of the rarest class is a trial.
         per_trial = error**2 / spread if min(spread, error) > ROUNDING else 1 / self.n_rarest
         shrinkage = _critical_value(level, freedom) ** 2 * per_trial
         centre = (self.estimate + shrinkage / 2) / (1 + shrinkage)
@@ -129,58 +124,67 @@ class Influence:
 
 
 def influence(
-    metric: str, y: ArrayLike, scores: ArrayLike, folds: ArrayLike, groups: ArrayLike | None = None
+    statistic: Statistic,
+    target: Target,
+    scores: Floats,
+    folds: ArrayLike,
+    groups: ArrayLike | None = None,
 ) -> Influence:
     """Analyse one model's out-of-fold scores.
 
-    `scores` is (repeats, rows) for "auc", and (repeats, rows, classes) for "mean_auc", "wpcc" and
-    "pcc", where `y` numbers the classes. See `stats.qini` for "qini".
-    `folds` is (repeats, rows): each row's fold, or -1 if that
-    repeat does not test it, and then its score is ignored. Rows of one group may be dependent.
+    `scores` has one set of all rows' scores for each repeat. `folds` is (repeats, rows): each row's
+    fold, or -1 if that repeat does not test it, and then its score is ignored. Rows of one group
+    may be dependent.
     """
-    codes, table = _codes_and_scores(metric, y, scores)
-    design = FoldDesign(codes, folds, groups)
-    if len(table) != len(design.folds):
-        raise InputError(f"scores has {len(table)} repeats but folds has {len(design.folds)}.")
+    strata = target.strata()
+    design = FoldDesign(strata, folds, groups)
+    if len(scores) != len(design.folds):
+        raise InputError(f"scores has {len(scores)} repeats but folds has {len(design.folds)}.")
     values: list[list[float]] = [[] for _ in design.folds]
-    totals, is_auc = np.zeros(len(codes)), metric == "auc"
+    totals = np.zeros(len(target))
     fold_deviations: list[Floats] = []
     null_errors = []
     for repeat, test_rows in enumerate(design.folds):
         for rows in test_rows:
-            value, deviations = _measure_fold(metric, codes[rows], table[repeat, rows])
+            fold = target.take(rows), scores[repeat][rows]
+            value, deviations = _measure_fold(statistic, *fold)
             values[repeat].append(value)
             totals[rows] += deviations
-            if metric == "qini":
-                null_errors.append(pooled_qini_error(codes[rows], table[repeat, rows]))
-            if is_auc:
+            null_errors.append(statistic.null_error(*fold))
+            if statistic.has_delong_test:
                 fold_deviations.append(design.by_unit(deviations, rows).astype(np.float32))
+
     fold_values, tested = np.concatenate(values), design.tested
-    codes, totals = codes[tested], totals[tested]
+    strata, totals = strata[tested], totals[tested]
     totals *= np.sqrt(design.variance_factor) / len(fold_values)
     null_error = math.hypot(*null_errors) * math.sqrt(design.variance_factor) / len(fold_values)
+    if statistic.has_delong_test:
+        null_error = pooled_auc_error(strata, totals, design.units[tested])
     return Influence(
-        metric=metric,
+        statistic=statistic,
         estimate=float(fold_values.mean()),
         fold_values=fold_values,
         repeat_values=np.array([np.mean(repeat) for repeat in values]),
         unit_deviations=design.by_unit(totals, tested),
         n_rarest=design.n_rarest,
-        n_aucs={"auc": 1, "mean_auc": len(np.unique(codes))}.get(metric, 0),
-        min_null_error=pooled_auc_error(codes, totals, design.units[tested])
-        if is_auc
-        else null_error,
+        n_aucs=statistic.count_aucs(strata),
+        min_null_error=null_error,
         fold_deviations=fold_deviations,
         checksum=design.checksum,
     )
 
 
 def holdout_influence(
-    metric: str, y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None = None
+    statistic: Statistic, target: Target, scores: Floats, groups: ArrayLike | None = None
 ) -> Influence:
-    """Analyse one model's scores of a single test set: (rows,) or (rows, classes)."""
-    one_fold = np.zeros((1, len(as_labels(y, "y"))))
-    return influence(metric, y, as_floats(scores, "scores")[None], one_fold, groups)
+    """Analyse one model's scores of a single test set."""
+    return influence(statistic, target, scores[None], np.zeros((1, len(target))), groups)
+
+
+def holdout_auc(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None = None) -> Influence:
+    """The same for the AUC of one score a row, where `y` is 1 or 0."""
+    target = Target(as_churners(y).astype(np.intp))
+    return holdout_influence(AUC, target, as_floats(scores, "scores"), groups)
 
 
 def paired_test(a: Influence, b: Influence) -> Difference:
@@ -217,7 +221,7 @@ def difference_interval(a: Influence, b: Influence) -> tuple[float, float]:
 def chance_test(a: Influence, chance: float) -> Difference:
     """Test a's metric minus the figure that guessing would reach."""
     error, freedom = _error(a.unit_deviations, a.n_rarest, a.repeat_values)
-    gap = a.estimate - as_share(chance, "chance", zero=True, one=True)
+    gap = a.estimate - chance
     return Difference(gap, max(error, a.min_null_error), freedom)
 
 
@@ -227,8 +231,6 @@ def fold_delong_tests(a: Influence, b: Influence) -> list[Difference]:
     A fold may hold only a handful of churners, so its statistic is referred to Student's t.
     """
     _check_paired(a, b)
-    if a.metric != "auc":
-        raise InputError(f"DeLong's test compares the metric 'auc', not {a.metric!r}.")
     gaps = a.fold_values - b.fold_values
     return [
         Difference(float(gap), *_error(of_a - of_b, a.n_rarest, np.zeros(1)))
@@ -252,18 +254,20 @@ def cv_auc_test(
     >>> cv_auc_test([1, 0, 1, 0], [[4, 1, 3, 2]], [[4, 1, 2, 3]], folds=[[0, 0, 1, 1]]).difference
     0.5
     """
-    return paired_test(
-        influence("auc", y, scores_a, folds, groups), influence("auc", y, scores_b, folds, groups)
-    )
+    target = Target(as_churners(y).astype(np.intp))
+    tables = [as_floats(scores, "scores") for scores in (scores_a, scores_b)]
+    for table in tables:
+        check_shape(table, "scores", None, len(target))
+    return paired_test(*(influence(AUC, target, table, folds, groups) for table in tables))
 
 
-def _measure_fold(metric: str, codes: Ints, scores: Floats) -> tuple[float, Floats]:
-    if metric != "pcc" and codes.min() == codes.max():
+def _measure_fold(statistic: Statistic, target: Target, scores: Floats) -> Measured:
+    if not np.ptp(target.strata()):
         raise InputError(
-            f"A test fold holds only one class in its {len(codes)} rows, so it has no {metric}. "
-            "Use fewer folds, or stratify them."
+            f"A test fold holds only one class in its {len(target)} rows, so it has no"
+            f" {statistic.name}. Use fewer folds, or stratify them."
         )
-    return DEVIATIONS[metric](codes, as_finite(scores, "A tested row's score", *scores.shape))
+    return statistic.measure(target, as_finite(scores, "A tested row's score", *scores.shape))
 
 
 def _error(deviations: Floats, n_rarest: int, repeat_values: Floats) -> tuple[float, float]:
@@ -293,20 +297,8 @@ def _critical_value(level: float, degrees_of_freedom: float) -> float:
     return float(stdtrit(degrees_of_freedom, (1 + as_share(level, "level")) / 2))
 
 
-def _codes_and_scores(metric: str, y: ArrayLike, scores: ArrayLike) -> tuple[Ints, Floats]:
-    if metric not in DEVIATIONS:
-        raise InputError(f"There is no test for {metric!r}. Choose from {', '.join(DEVIATIONS)}.")
-    table = as_floats(scores, "scores")
-    if metric == "auc":
-        churned = as_churners(y)
-        check_shape(table, "scores", None, len(churned))
-        return churned.astype(np.intp), table
-    check_shape(table, "scores", None, len(as_labels(y, "y")), None)
-    return as_codes(y, "y", classes=4 if metric == "qini" else table.shape[2]), table
-
-
 def _check_paired(a: Influence, b: Influence) -> None:
-    if (a.metric, a.checksum) != (b.metric, b.checksum):
+    if (a.statistic.name, a.checksum) != (b.statistic.name, b.checksum):
         raise InputError(
             "A paired test needs both models measured by one metric on the same rows, folds and "
             "groups, and these two were not."

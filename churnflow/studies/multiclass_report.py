@@ -14,7 +14,7 @@ from churnflow.metrics.multiclass import proportional_chance
 from churnflow.report.content import BarChart, Chart, Line, LineChart, Mark, Section, Table
 from churnflow.stats.association import association_pvalue
 from churnflow.stats.classical import holm
-from churnflow.stats.paired import holdout_influence, paired_test
+from churnflow.stats.paired import holdout_auc, paired_test
 from churnflow.studies.max_features_search import MaxFeaturesSearch
 from churnflow.tasks import NEXT_PRODUCT
 from churnflow.text import listed, p_is
@@ -64,7 +64,7 @@ def _class_tables(comparison: Comparison) -> list[Table]:
         measured = {}
         for name in names:
             y, scores = _first_test(comparison, name)
-            measured[name] = holdout_influence("auc", y == code, scores[:, code], groups)
+            measured[name] = holdout_auc(y == code, scores[:, code], groups)
         aucs.append({"Class": label} | {name: each.estimate for name, each in measured.items()})
         for a, b in combinations(names, 2):
             test = paired_test(measured[a], measured[b])

@@ -45,7 +45,8 @@ def plan_study(
         dataset = _stacked(split)
         folds = holdout(dataset, np.arange(len(dataset)) >= len(split.train), split.description)
     elif options.validation == "one-shot":
-        folds = one_shot(dataset, options.seed, infer_task(dataset.schema.classes).risk_class)
+        risk = infer_task(dataset.schema.classes).rough_risk(dataset)
+        folds = one_shot(dataset, options.seed, risk)
     else:
         folds = cross_validation(dataset, 5, 2, options.seed)
     return Plan(task, dataset, folds, resources, options.seed, options.base_rate)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.sections import audit_section, evidence_section
-from churnflow.inspection.plausibility import study_leak_caveats
 from churnflow.notices import Notice
 from churnflow.report.content import ReportContent, Section
 from churnflow.report.notebook import embedded
@@ -90,7 +89,7 @@ def conclude(
 ) -> StudyResult:
     """Add to a study's own findings what every study reports. A model brings its `caveats`."""
     if caveats is None:
-        verdict = [*verdict, *study_leak_caveats(task, comparison)]
+        verdict = [*verdict, *task.leader_caveats(comparison)]
     else:
         verdict = list(dict.fromkeys([*caveats, *verdict]))
     dataset = comparison.dataset

@@ -1,42 +1,82 @@
-"""What is predicted. All that differs between the tasks is in this package."""
+"""What is predicted. All that differs between the tasks is in this package, or in their outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from churnflow.data.dataset import Dataset
-from churnflow.errors import InputError
-from churnflow.tasks.base import Classification, Task
+from churnflow.errors import InputError, did_you_mean
+from churnflow.learners.base import Learner
+from churnflow.learners.kinds import KINDS
+from churnflow.model.deployable import Model
+from churnflow.model.outputs import OUTPUTS, PREVENTING, RAISING
+from churnflow.tasks.base import Task
 from churnflow.tasks.churn import Churn
+from churnflow.tasks.classification import Classification
+from churnflow.tasks.monitored import MonitoredTask
 from churnflow.tasks.next_product import NextProduct
 from churnflow.tasks.uplift import Uplift
+from churnflow.text import listed
 
-__all__ = ["CHURN", "NEXT_PRODUCT", "TASKS", "Task", "choose_task", "infer_task"]
+__all__ = [
+    "CHURN",
+    "NEXT_PRODUCT",
+    "TASKS",
+    "Task",
+    "add_task",
+    "choose_task",
+    "infer_task",
+    "monitoring_of",
+    "task_named",
+    "task_of",
+]
 
 CHURN, NEXT_PRODUCT = Churn(), NextProduct()
 
-UPLIFT = {-1: Uplift("uplift", -1, CHURN), 1: Uplift("uplift_raise", 1, CHURN)}
+UPLIFT = {output.sign: Uplift(output, CHURN) for output in (PREVENTING, RAISING)}
 """By the sign of the change that is wanted."""
 
 TASKS: dict[str, Task] = {task.key: task for task in (CHURN, NEXT_PRODUCT, *UPLIFT.values())}
 
 
+def add_task(task: Task, learners: Mapping[str, type[Learner]]) -> None:
+    """Make a task from another package known to --task, and to the code that loads its models.
+
+    `learners` has those that it brings, by the names under which to store them.
+    """
+    TASKS[task.key], OUTPUTS[task.key] = task, task.output
+    KINDS.update(learners)
+
+
+def task_of(model: Model) -> Task:
+    return TASKS[model.output.key]
+
+
+def monitoring_of(model: Model) -> MonitoredTask:
+    task = task_of(model)
+    if task.monitoring is None:
+        raise InputError(f"The lists of a model of {task.name} cannot be monitored.")
+    return task.monitoring
+
+
+def task_named(name: str | None) -> Task | None:
+    """The task that --task names. The goal of an offer is not part of the name."""
+    names = [key for key in TASKS if key != RAISING.key]
+    if name is not None and name not in names:
+        raise InputError(
+            f"--task takes {listed(names, 'or')}, not {name!r}.{did_you_mean(name, names)}"
+        )
+    return None if name is None else TASKS[name]
+
+
 def infer_task(classes: Sequence[str]) -> Classification:
-    """The only place where a task is told from the data."""
+    """The only place where a task is told from the number of classes."""
     return CHURN if len(classes) == 2 else NEXT_PRODUCT
 
 
-def choose_task(dataset: Dataset, base_rate: float | None, wanted: Task | None = None) -> Task:
-    """A table's task, unless the command is about one. Two classes can be two products."""
-    schema = dataset.schema
-    if schema.treatment and schema.treatment.randomised:
-        if base_rate:
-            raise InputError("--base-rate cannot correct an effect. Export the whole campaign.")
-        return UPLIFT[schema.treatment.sign]
-    task = infer_task(schema.classes)
-    if task is not CHURN and base_rate:
-        raise InputError("--base-rate is a churn rate, so it needs a target of two classes.")
-    if task is not CHURN and wanted is CHURN:
-        raise InputError(
-            f"{dataset.name}: the target {schema.target!r} has {len(schema.classes)} classes, and"
-            " this study needs two. For more, use `multiclass` or `run`."
-        )
-    return wanted or task
+def choose_task(dataset: Dataset, wanted: Task | None = None) -> Task:
+    """The task that the table shows, unless one is `wanted`. Two classes can be two products."""
+    treatment = dataset.schema.treatment
+    if treatment is None or not treatment.randomised:
+        return wanted or infer_task(dataset.schema.classes)
+    if wanted and wanted not in UPLIFT.values():
+        raise InputError(f"--treatment is for uplift, and --task is {wanted.key}. Omit one.")
+    return UPLIFT[treatment.sign]

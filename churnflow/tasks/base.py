@@ -1,23 +1,33 @@
-"""What a task must provide. Nothing here has a default that would suit only some tasks."""
+"""What a task provides. A default here assumes neither classes nor probabilities."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
 import pandas as pd
 
-from churnflow.arrays import Floats, Ints, Mask, State
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.data.dataset import Dataset
-from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.data.targets import TargetColumn
+from churnflow.errors import InputError
+from churnflow.evaluation.comparison import Comparison
+from churnflow.evaluation.holdout import FEWEST_TO_GATE, HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows, Scoring
+from churnflow.families.base import Family
 from churnflow.families.remedies import Remedies
+from churnflow.io.table import RawTable
+from churnflow.model.blends import Blend
+from churnflow.model.deployable import Model
+from churnflow.model.ensemble import Ensemble
 from churnflow.model.policies.base import Policy
 from churnflow.notices import Notice
 from churnflow.options.run import RunOptions, TuneOptions
+from churnflow.options.table_spec import TableSpec
 from churnflow.report.content import Chart, Headline, Section
-from churnflow.tasks.blend import Blend, Blender
+from churnflow.target import Target
+from churnflow.tasks.monitored import MonitoredTask
 
 
 @dataclass(frozen=True)
@@ -27,15 +37,46 @@ class Objective:
     key: str
     title: str
     value: Callable[[Mask, Floats], float]
-    """Of a fold's test rows and their scores."""
+    """Takes a fold's test rows and their scores."""
 
     @classmethod
-    def of(cls, metric: Metric, y: Ints, base_rate: float | None) -> Self:
-        return cls(
-            metric.key,
-            metric.title,
-            lambda tested, scores: metric.value(ScoredRows.in_fold(y, tested, scores, base_rate)),
-        )
+    def of(cls, metric: Metric, target: Target, base_rate: float | None = None) -> Self:
+        def value(tested: Mask, scores: Floats) -> float:
+            return metric.value(ScoredRows.in_fold(target, tested, scores, base_rate))
+
+        return cls(metric.key, metric.title, value)
+
+
+class Baseline(NamedTuple):
+    """The plain model that every other is tested against: the first family's first trial."""
+
+    key: str
+    """In the names of its figures, as in `lr_auc`."""
+    title: str
+
+
+class FittedBlend(NamedTuple):
+    members: Ints
+    """The positions of those that are worth keeping."""
+    blend: Blend
+
+
+class Shift(NamedTuple):
+    """A change of every customer's log-odds, and the warning that tells of it."""
+
+    log_odds: float
+    notice: Notice
+
+
+class SegmentFigures(NamedTuple):
+    table: pd.DataFrame
+    section: Section
+
+
+@dataclass(frozen=True)
+class Findings:
+    sentences: Sequence[str] = ()
+    figures: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,85 +101,105 @@ class Summary:
     """Sentences that hold however good the model is."""
 
 
-class Explained(NamedTuple):
-    """What reasons and drivers are about."""
+class Task(Scoring, ABC):
+    """The half of a task that training needs. The half that a model needs is its `output`."""
 
-    column: int | None
-    """Of `to_explained`. None stands for each row's largest."""
-    noun: str = "risk"
-    highest: str = "Riskiest"
-    lowest: str = "Safest"
-
-
-class Task(Scoring):
     name: ClassVar[str]
-    headlines: ClassVar[Mapping[str, str]]
-    """The keys of the metrics on a report's first screen, and their formats."""
-    risk_class: ClassVar[int | None]
-    """The class whose probability is the customer's risk, if there is one."""
-    explained: ClassVar[Explained]
-    always_blends: ClassVar[bool]
-    """Whether the search's figures are too noisy to prefer any single learner to the blend."""
+    families: ClassVar[Sequence[Family]]
+    """What the search tries, simplest first."""
+    baseline: ClassVar[Baseline]
     margin: ClassVar[float]
     """The loss in the first metric that the gate's policy 'not-worse' rules out by default."""
-    guessing: ClassVar[str]
+    fewest_to_gate: ClassVar[int] = FEWEST_TO_GATE
+    """Fresh rows that the gate needs in the target's scarcest stratum."""
+    guessing: ClassVar[str] = (
+        "Do not rely on this model: with {}, it is not clearly above guessing."
+    )
     """The verdict on a model that is not clearly above chance, with a place for its figure."""
+    always_blends: ClassVar[bool] = False
+    """Whether the search's figures are too noisy to prefer any single learner to the blend."""
+    uses_acceptance: ClassVar[bool] = False
+    """Whether its profit rests on --acceptance, which past campaigns can measure."""
+    is_classifier: ClassVar[bool] = False
+    """Whether its scores are probabilities of classes, as those of others' models are."""
+    recalibrates: ClassVar[bool] = False
+    """Whether a shift of the log-odds can bring its model to a new rate."""
 
-    @property
-    @abstractmethod
-    def untreated(self) -> "Classification":
-        """The task by which the model is judged on customers who got no offer."""
+    # Reading the table
 
     @abstractmethod
-    def untreated_scores(self, scores: Floats) -> Floats: ...
+    def read_target(self, raw: RawTable, spec: TableSpec) -> TargetColumn: ...
 
     @abstractmethod
-    def to_explained(self, scores: Floats) -> Floats:
-        """One column for each outcome that a customer's values can raise."""
+    def describe_target(self, dataset: Dataset, base_rate: float | None) -> str:
+        """A phrase for the report's subtitle, such as "26.5% with Churn = Yes"."""
+
+    def check_tables(
+        self, dataset: Dataset, test: Dataset | None, base_rate: float | None, seed: int
+    ) -> None:
+        """Refuse what this task cannot learn from, before any work."""
+        if base_rate:
+            raise InputError("--base-rate is a churn rate, so it needs a target of two classes.")
+
+    def check_holdout(self, split: HoldoutSplit, base_rate: float | None) -> None:
+        """Refuse a holdout that would mislead, before the search."""
+
+    def test_flaw(self, fresh: Dataset) -> str | None:
+        """A sentence on why the gate cannot test on these rows, if it cannot."""
+        return None
 
     # Training
 
-    @abstractmethod
-    def describe_target(self, dataset: Dataset, base_rate: float | None) -> str: ...
+    def remedies(self, target: Target) -> Remedies:
+        """What the search may do about class imbalance."""
+        return Remedies([], None)
 
-    @abstractmethod
-    def remedies(self, y: Ints) -> Remedies: ...
-
-    @abstractmethod
-    def objective(self, train: Dataset, options: TuneOptions) -> Objective: ...
+    def objective(self, train: Dataset, options: TuneOptions) -> Objective:
+        metric = self.metrics[0]
+        if "metric" in options.model_fields_set:
+            raise InputError(f"For {self.name} the search maximises {metric.title}. Omit --metric.")
+        return Objective.of(metric, train.target)
 
     @abstractmethod
     def fit_blend(
-        self, scores: Sequence[Floats], y: Ints, base_rate: float | None = None
-    ) -> tuple[Ints, Blender]:
-        """The positions of the members that are worth keeping, and their calibrated blend."""
-
-    @abstractmethod
-    def restore_blend(self, state: State) -> Blender: ...
+        self, scores: Sequence[Floats], target: Target, base_rate: float | None = None
+    ) -> FittedBlend:
+        """A calibrated blend, given each member's out-of-fold scores."""
 
     @abstractmethod
     def fit_policy(self, train: Dataset, out_of_fold: Floats, options: RunOptions) -> Policy: ...
 
-    @abstractmethod
-    def restore_policy(self, state: State | None, classes: Sequence[str]) -> Policy: ...
+    def shift_to_holdout(self, split: HoldoutSplit, rows: ScoredRows) -> Shift | None:
+        """The correction that the holdout's later outcomes call for, if any."""
+        return None
 
-    # Predictions as a table
+    # Judging the result
 
-    @abstractmethod
-    def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
-        """What a served model returns."""
+    def leak_caveats(
+        self,
+        ensemble: Ensemble,
+        split: HoldoutSplit,
+        scores: Floats,
+        out_of_fold: Floats,
+        seed: int,
+    ) -> list[Notice]:
+        """Signs that a model knows the outcome, from its scores of the test and training rows."""
+        return []
 
-    @abstractmethod
-    def read_scores(self, column: Callable[[str], Floats], classes: Sequence[str]) -> Floats:
-        """The inverse of `tabulate`, given a function that reads a column by its name."""
+    def leader_caveats(self, comparison: Comparison) -> list[Notice]:
+        """The same for a study's best candidate."""
+        return []
+
+    @property
+    def monitoring(self) -> MonitoredTask | None:
+        """The task by which `monitor` judges the customers who got no offer. None if it cannot."""
+        return None
+
+    def stored_metrics(self, test: HoldoutEvaluation) -> dict[str, float]:
+        """What a model keeps of its test, for `monitor` to hold it to."""
+        return test.figures
 
     # Reports
-
-    @abstractmethod
-    def curves(
-        self, tests: Mapping[str, Sequence[tuple[Ints, Floats]]], base_rate: float | None
-    ) -> list[Chart]:
-        """Charts of some models, each with its (labels, scores) in one or more test sets."""
 
     @abstractmethod
     def summary(
@@ -150,46 +211,12 @@ class Task(Scoring):
         options: RunOptions,
     ) -> Summary: ...
 
-
-class Classification(Task):
-    """A task whose scores are the probabilities of what is observed, so a list can be monitored."""
-
-    ranking_metric, always_blends, margin = "auc", False, 0.01
-    guessing = "Do not rely on this model: with {}, it is not clearly above guessing."
-
-    @property
-    def untreated(self) -> Self:
-        return self
-
-    def untreated_scores(self, scores: Floats) -> Floats:
-        return scores
-
-    def to_explained(self, scores: Floats) -> Floats:
-        return self.to_probabilities(scores)
-
-    def restore_blend(self, state: State) -> Blend:
-        return Blend(self, state["weights"], state["offsets"])
+    def findings(self, split: HoldoutSplit, test: HoldoutEvaluation) -> Findings:
+        """What else is worth saying of a model that is clearly better than guessing."""
+        return Findings()
 
     @abstractmethod
-    def diagnostics(self, name: str, rows: ScoredRows, classes: Sequence[str]) -> Chart:
-        """The chart that shows best where one model goes wrong."""
-
-    @abstractmethod
-    def segment_calibration(self, rows: ScoredRows, own: Mask) -> dict[str, float]:
-        """The figures of `calibration`, for some of the rows."""
-
-    @abstractmethod
-    def rate_shift(self, test_metrics: Mapping[str, float], rows: ScoredRows) -> int:
-        """1 if the risk class is clearly more frequent than predicted, -1 if less, else 0."""
-
-    @abstractmethod
-    def outcome_headlines(self, rows: ScoredRows) -> list[Headline]:
-        """What happened to a list's customers, beside the metrics."""
-
-    @abstractmethod
-    def implied_metrics(self, scores: Floats) -> dict[str, float]:
-        """The metrics beside AUC that these scores would reach if they were right."""
-
-    @abstractmethod
-    def with_unlisted(self, scores: Floats, count: int) -> Floats:
-        """A list's scores, with stand-ins for `count` customers that --top may have cut off."""
+    def segments(
+        self, model: Model, split: HoldoutSplit, test: HoldoutEvaluation
+    ) -> SegmentFigures:
+        """The holdout's figures for each value of the columns in --by."""

@@ -1,29 +1,42 @@
 """Churn: two classes. A row's score is its probability of churning."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
+from scipy.special import logit
+from scipy.stats import mannwhitneyu
 
-from churnflow.arrays import Array, Floats, Ints, Mask, State
+from churnflow.arrays import Array, Floats, Mask
 from churnflow.data.dataset import Dataset
+from churnflow.data.targets import TargetColumn, read_classes
+from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
-from churnflow.evaluation.scoring import Metric, ScoredRows
+from churnflow.evaluation.scoring import Metric, ScoredRows, TestSets
 from churnflow.evaluation.sections import curve_charts
 from churnflow.families.remedies import Remedies, churn_remedies
+from churnflow.inspection.dominance import dominance
+from churnflow.io.table import RawTable
+from churnflow.learners.logit import MultinomialLogit
 from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.ranking import auc, error_rate, flagged, lift
+from churnflow.model.outputs import RISK
 from churnflow.model.policies.base import Policy
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.run import RunOptions, TuneOptions
+from churnflow.options.table_spec import TableSpec
 from churnflow.report.content import Chart, Headline, Section
+from churnflow.stats import influence
 from churnflow.stats.estimates import error_estimate, lift_estimate
+from churnflow.target import Target
 from churnflow.tasks import calibration
-from churnflow.tasks.base import Classification, Explained, Objective, Summary
-from churnflow.tasks.blend import Blend, fit_useful_members
+from churnflow.tasks.base import Findings, FittedBlend, Objective, Shift, Summary
+from churnflow.tasks.classification import Classification
 from churnflow.tasks.earnings import choose_policy, expected_maximum_profit, measure_earnings
+from churnflow.tasks.latest_rate import require_complete_outcomes, shift_notice
+from churnflow.tasks.recalibration import best_shift
 
 
 def _lift(key: str, title: str, depth: Callable[[ScoredRows], float]) -> Metric:
@@ -35,7 +48,7 @@ def _lift(key: str, title: str, depth: Callable[[ScoredRows], float]) -> Metric:
     )
 
 
-AUC = Metric("auc", "AUC", lambda rows: auc(rows.y, rows.scores), tested_as="auc")
+AUC = Metric("auc", "AUC", lambda rows: auc(rows.y, rows.scores), statistic=influence.AUC)
 LIFT = _lift("lift", "Lift at the churn rate", lambda rows: rows.base_rate or rows.depth)
 ERROR = Metric(
     "error",
@@ -48,31 +61,42 @@ TOP_DECILE_LIFT = _lift("top_decile_lift", "Top-decile lift", lambda rows: 0.1)
 
 
 class Churn(Classification):
-    key, name = "churn", "churn"
+    name, output = "churn", RISK
     metrics, error_metric = (AUC, LIFT, ERROR, TOP_DECILE_LIFT), ERROR.key
     headlines: ClassVar[Mapping[str, str]] = {"top_decile_lift": "{:.1f}", "auc": "{:.3f}"}
-    risk_class, explained = 1, Explained(1)
+    uses_acceptance = recalibrates = True
 
-    def to_scores(self, probabilities: Floats) -> Floats:
-        return probabilities[:, 1].copy()
+    def read_target(self, raw: RawTable, spec: TableSpec) -> TargetColumn:
+        return read_classes(raw, spec)
 
-    def to_probabilities(self, scores: Floats) -> Floats:
-        return np.array([1 - scores, scores]).T
+    def check_tables(
+        self, dataset: Dataset, test: Dataset | None, base_rate: float | None, seed: int
+    ) -> None:
+        schema = dataset.schema
+        if len(schema.classes) > 2:
+            raise InputError(
+                f"{dataset.name}: the target {schema.target!r} has {len(schema.classes)} classes,"
+                " and this study needs two. For more, use `multiclass` or `run`."
+            )
+
+    def check_holdout(self, split: HoldoutSplit, base_rate: float | None) -> None:
+        if not base_rate:
+            require_complete_outcomes(split)
+
+    def rough_risk(self, dataset: Dataset) -> Floats:
+        return self.predict(MultinomialLogit().fit(dataset.X, dataset.y), dataset.X)
 
     def predicted(self, rows: ScoredRows) -> Array:
         """Of the rows tied at the cut, it flags as many as `error` does, evenly spaced."""
         so_far = np.floor(flagged(rows.scores, rows.depth).cumsum() + 0.5)
         return np.asarray(np.diff(so_far, prepend=0) > 0)
 
-    def chance(self, rows: ScoredRows) -> float:
-        return 0.5
-
     def describe_target(self, dataset: Dataset, base_rate: float | None) -> str:
         schema, real = dataset.schema, f" (really {base_rate:.1%})" if base_rate else ""
         return f"{dataset.y.mean():.1%} with {schema.target} = {schema.classes[1]}{real}"
 
-    def remedies(self, y: Ints) -> Remedies:
-        return churn_remedies(y)
+    def remedies(self, target: Target) -> Remedies:
+        return churn_remedies(target.values)
 
     def objective(self, train: Dataset, options: TuneOptions) -> Objective:
         def profit(tested: Mask, scores: Floats) -> float:
@@ -82,30 +106,36 @@ class Churn(Classification):
             return wpcc(train.y[tested], (scores > 0.5).astype(int))
 
         return {
-            "auc": Objective.of(AUC, train.y, options.base_rate),
-            "lift": Objective.of(LIFT, train.y, options.base_rate),
+            "auc": Objective.of(AUC, train.target, options.base_rate),
+            "lift": Objective.of(LIFT, train.target, options.base_rate),
             "empc": Objective("empc", "EMPC", profit),
             "wpcc": Objective("wpcc", "wPCC", balanced_accuracy),
         }[options.metric]
 
     def fit_blend(
-        self, scores: Sequence[Floats], y: Ints, base_rate: float | None = None
-    ) -> tuple[Ints, Blend]:
-        useful, blend = fit_useful_members(self, scores, y)
-        return useful, blend.shifted(float(y.mean()), base_rate) if base_rate else blend
+        self, scores: Sequence[Floats], target: Target, base_rate: float | None = None
+    ) -> FittedBlend:
+        members, blend = super().fit_blend(scores, target)
+        if base_rate:
+            # Over-sampling the churners raised everyone's log-odds alike.
+            shift = logit(base_rate) - logit(target.values.mean())
+            blend = replace(blend, offsets=blend.offsets + np.array([0, shift]))
+        return FittedBlend(members, blend)
 
     def fit_policy(self, train: Dataset, out_of_fold: Floats, options: RunOptions) -> Policy:
         return choose_policy(train, out_of_fold, options)
 
-    def restore_policy(self, state: State | None, classes: Sequence[str]) -> Policy:
-        return CallPolicy.from_state(state or {})
+    def shift_to_holdout(self, split: HoldoutSplit, rows: ScoredRows) -> Shift | None:
+        # A random holdout's rate can differ only by chance.
+        if split.random or not calibration.is_miscalibrated(rows):
+            return None
+        return Shift(best_shift(rows), shift_notice(split, rows))
 
-    def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
-        ranks = np.argsort(np.argsort(-scores, kind="stable")) + 1
-        return pd.DataFrame({"probability": scores, "rank": ranks})
+    def stored_metrics(self, test: HoldoutEvaluation) -> dict[str, float]:
+        return super().stored_metrics(test) | {"churners": float(test.rows.y.sum())}
 
-    def read_scores(self, column: Callable[[str], Floats], classes: Sequence[str]) -> Floats:
-        return column("probability")
+    def findings(self, split: HoldoutSplit, test: HoldoutEvaluation) -> Findings:
+        return Findings(*dominance(split.train, split.test, test))
 
     def calibration(self, rows: ScoredRows) -> dict[str, float]:
         return calibration.rates(rows)
@@ -113,9 +143,7 @@ class Churn(Classification):
     def segment_calibration(self, rows: ScoredRows, own: Mask) -> dict[str, float]:
         return calibration.segment_rates(rows, own)
 
-    def curves(
-        self, tests: Mapping[str, Sequence[tuple[Ints, Floats]]], base_rate: float | None
-    ) -> list[Chart]:
+    def curves(self, tests: TestSets, base_rate: float | None) -> list[Chart]:
         return curve_charts(tests, base_rate)
 
     def diagnostics(self, name: str, rows: ScoredRows, classes: Sequence[str]) -> Chart:
@@ -159,9 +187,18 @@ class Churn(Classification):
     def rate_shift(self, test_metrics: Mapping[str, float], rows: ScoredRows) -> int:
         return calibration.rate_shift(test_metrics, rows)
 
+    def could_miss_a_shift(self, test_metrics: Mapping[str, float], rows: ScoredRows) -> bool:
+        return not calibration.rules_out_a_large_shift(test_metrics, rows)
+
+    def leavers_are_absent(self, absent: Floats, present: Floats) -> bool:
+        # Too few of them could not be most of the leavers, however risky they were.
+        if len(absent) < 0.5 * min(present.sum(), (1 - present).sum()):
+            return False
+        return bool(mannwhitneyu(absent, present, alternative="greater").pvalue < 0.001)
+
     def implied_metrics(self, scores: Floats) -> dict[str, float]:
         top = np.sort(scores)[-max(1, len(scores) // 10) :]
         return {"top_decile_lift": float(top.mean() / scores.mean())}
 
     def with_unlisted(self, scores: Floats, count: int) -> Floats:
-        return np.pad(scores, (0, count))
+        return np.pad(scores, (0, count))  # --top cuts off the least risky

@@ -41,7 +41,7 @@ def expected_maximum_profit(rows: Dataset, scores: Floats, options: TuneOptions)
 
 
 def choose_policy(train: Dataset, out_of_fold: Floats, options: RunOptions) -> CallPolicy:
-    policy = CallPolicy(Terms.of(options)).having_seen(train.extra_columns)
+    policy = CallPolicy(Terms.of(options)).with_typical_value(train.extra_columns)
     earned = policy.expected_profit(train.y.astype(float), train.extra_columns)
     earned *= class_weights(train.y, options.base_rate)
     return policy.with_best_cut(policy.expected_profit(out_of_fold, train.extra_columns), earned)
@@ -88,14 +88,14 @@ class Earnings:
                 f" {-profit:,.0f} on the holdout (95% interval of the profit {low:,.0f} to"
                 f" {high:,.0f})."
             ]
-        doubt = ", so it may also lose money" if low < 0 else ""
+        warning = ", so it may also lose money" if low < 0 else ""
         who = self.policy.whom
         if self.budget_cut is not None:
             last = self.policy.cut_off(self.budget_cut)
             who = f"They are the best that the budget covers, which ends near {last}."
         return [
             f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
-            f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{doubt}).",
+            f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{warning}).",
             who,
         ]
 
@@ -145,15 +145,15 @@ def measure_earnings(
 ) -> Earnings:
     test, real_rate = split.test, options.base_rate
     terms, scale = policy.terms.for_rows(test.extra_columns), split.customers / len(test)
-    stands_for = class_weights(test.y, real_rate) * scale
-    earned = terms.profit_at_risk(test.y.astype(float)) * stands_for
+    weights = class_weights(test.y, real_rate) * scale
+    earned = terms.profit_at_risk(test.y.astype(float)) * weights
     expected = policy.expected_profit(scores, test.extra_columns)
     best = mpc(test.y, scores, terms, real_rate)
     figures = _campaign_figures(policy, split, scores, real_rate) | {"mpc": best.profit}
     figures["empc"] = expected_maximum_profit(test, scores, options)
 
     order = np.argsort(-expected, kind="stable")
-    reached = np.r_[0, stands_for[order].cumsum()] / split.customers
+    reached = np.r_[0, weights[order].cumsum()] / split.customers
     profits = np.r_[0, earned[order].cumsum()]
     peak = max(reached[profits.argmax()], figures["calls"] / split.customers)
     depths = np.linspace(0, np.clip(CURVE_REACH * peak, SHORTEST_CURVE, 1), CURVE_POINTS)

@@ -1,37 +1,55 @@
 """Uplift: what a randomised offer does to each customer.
 
-A row's class is its cell: the outcome, plus 2 with the offer. Its scores are the outcome's
-probability without the offer, and with it.
+A row's scores are the outcome's probability without the offer, and with it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
-from churnflow.arrays import Floats, Ints, State
+from churnflow.arrays import Floats, Ints
 from churnflow.campaigns.effects import CampaignRows
-from churnflow.campaigns.report import effect_chart, effect_sentence, effect_table, qini_chart
+from churnflow.campaigns.randomisation import predictable_assignment, with_period
+from churnflow.campaigns.report import (
+    effect_chart,
+    effect_sentence,
+    effect_table,
+    groups_section,
+    joined,
+    qini_chart,
+    segment_effects,
+)
 from churnflow.data.dataset import Dataset
+from churnflow.data.targets import TargetColumn, read_classes
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows
-from churnflow.families.remedies import Remedies
+from churnflow.families import META_LEARNERS
+from churnflow.inspection.plausibility import leak_caveats
+from churnflow.io.table import RawTable
 from churnflow.lists.columns import EFFECT
+from churnflow.model.deployable import Model
+from churnflow.model.ensemble import Ensemble
+from churnflow.model.outputs import Effects
 from churnflow.model.policies.base import Policy
+from churnflow.model.policies.effects import EffectPolicy
 from churnflow.notices import Notice
-from churnflow.options.run import RunOptions, TuneOptions
-from churnflow.report.content import Chart, Section
+from churnflow.options.run import RunOptions
+from churnflow.options.table_spec import TableSpec
+from churnflow.report.content import Section
+from churnflow.stats import qini
 from churnflow.stats.intervals import Estimate
 from churnflow.stats.paired import Difference, mean_difference
-from churnflow.stats.qini import changes, effect_scores, qini_estimate, qini_terms
-from churnflow.tasks.base import Classification, Explained, Objective, Summary, Task
-from churnflow.tasks.effect_earnings import EffectPolicy, estimate_earnings
-from churnflow.tasks.stack import Stack
+from churnflow.stats.qini import changes, effect_scores, qini_terms
+from churnflow.target import Target
+from churnflow.tasks.base import FittedBlend, SegmentFigures, Summary, Task
+from churnflow.tasks.blending import fit_effect_stack
+from churnflow.tasks.classification import LOGISTIC, Classification
+from churnflow.tasks.effect_earnings import estimate_earnings
 from churnflow.terms import Terms
 from churnflow.text import p_is
 
@@ -47,91 +65,106 @@ ACCEPTANCE_UNUSED = Notice(
 )
 
 
+FEWEST_IN_ARM, FEWEST_IN_STRATUM = 100, 10
+"""The rows that each arm needs, and of those with each outcome."""
+
+
 def _qini(rows: ScoredRows) -> Estimate:
-    terms = qini_terms(effect_scores(rows.y, rows.scores), changes(rows.scores))
-    return qini_estimate(rows.y, terms)
+    return qini.qini_estimate(rows.target, rows.scores)
 
 
-QINI = Metric("qini", "Qini", lambda rows: _qini(rows).value, _qini, tested_as="qini", digits=4)
+QINI = Metric("qini", "Qini", lambda rows: _qini(rows).value, _qini, qini.QINI, digits=4)
 
 
 class Uplift(Task):
     name = "uplift"
-    metrics, ranking_metric, error_metric = (QINI,), QINI.key, None
+    output: Effects
+    metrics = (QINI,)
     headlines: ClassVar[Mapping[str, str]] = {"qini": "{:.4f}"}
-    risk_class, always_blends, margin = None, True, 0.001
-    explained = Explained(1, "effect", "Most persuadable", "Least")
+    families = META_LEARNERS
+    baseline = LOGISTIC
+    margin = 0.001
+    fewest_to_gate = FEWEST_IN_STRATUM
     guessing = "Nobody stands out: target by risk. With {}, the model is not clearly above chance."
+    always_blends = True
 
-    def __init__(self, key: str, sign: int, untreated: Classification) -> None:
-        self.key, self.sign, self._untreated = key, sign, untreated
+    def __init__(self, output: Effects, untreated: Classification) -> None:
+        """`untreated` is the task by which the model is judged on those who got no offer."""
+        self.output, self.sign, self.untreated = output, output.sign, untreated
 
     @property
-    def untreated(self) -> Classification:
-        return self._untreated
+    def monitoring(self) -> Classification:
+        return self.untreated
 
-    def untreated_scores(self, scores: Floats) -> Floats:
-        return scores[:, 0]
-
-    def to_scores(self, probabilities: Floats) -> Floats:
-        return np.asarray(2 * probabilities[:, 1::2])
-
-    def to_probabilities(self, scores: Floats) -> Floats:
-        return np.stack([1 - scores, scores], axis=2).reshape(-1, 4) / 2
-
-    def to_explained(self, scores: Floats) -> Floats:
-        return np.outer(self.sign * changes(scores), [-1, 1])
-
-    def chance(self, rows: ScoredRows) -> float:
-        return 0.0
-
-    def calibration(self, rows: ScoredRows) -> dict[str, float]:
-        effect = CampaignRows.of_cells(rows.y, self.sign, rows.groups).effect
-        measured = {key: value for key, value in effect.items() if key.startswith(EFFECT)}
-        return {"predicted_effect": self.sign * float(changes(rows.scores).mean())} | measured
+    def read_target(self, raw: RawTable, spec: TableSpec) -> TargetColumn:
+        if spec.treatment is None:
+            raise InputError("Uplift is learned from a randomised offer. Name it in --treatment.")
+        return read_classes(raw, spec)
 
     def describe_target(self, dataset: Dataset, base_rate: float | None) -> str:
-        rows, schema = CampaignRows.of_cells(dataset.y, self.sign, None), dataset.schema
+        rows, schema = self._campaign(dataset.target, None), dataset.schema
         return (
             f"{rows.treated.mean():.0%} treated, with {schema.target} = {schema.classes[1]} for"
             f" {rows.rates[0]:.1%} of them and {rows.rates[1]:.1%} of the controls"
         )
 
-    def remedies(self, y: Ints) -> Remedies:
-        return Remedies([], None)
+    def check_tables(
+        self, dataset: Dataset, test: Dataset | None, base_rate: float | None, seed: int
+    ) -> None:
+        if base_rate:
+            raise InputError("--base-rate cannot correct an effect. Export the whole campaign.")
+        _require_enough_rows(dataset)
+        for each in filter(None, [dataset, test]):
+            if flaw := self.test_flaw(each, seed):
+                raise InputError(flaw)
 
-    def objective(self, train: Dataset, options: TuneOptions) -> Objective:
-        if "metric" in options.model_fields_set:
-            raise InputError("With --treatment the search maximises Qini. Omit --metric.")
-        return Objective.of(QINI, train.y, None)
+    def test_flaw(self, fresh: Dataset, seed: int = 0) -> str | None:
+        X = with_period(fresh.X, fresh.times)
+        flaw = predictable_assignment(X, fresh.target.treated, fresh.groups, seed)
+        return flaw and f"{fresh.name} is no randomised campaign: {flaw}."
+
+    def fit(self, estimator: Any, X: Any, target: Target, groups: Ints | None) -> Any:
+        return estimator.fit(X, target.values, target.arm)
 
     def fit_blend(
-        self, scores: Sequence[Floats], y: Ints, base_rate: float | None = None
-    ) -> tuple[Ints, Stack]:
-        return np.arange(len(scores)), Stack.fit(scores, y)
-
-    def restore_blend(self, state: State) -> Stack:
-        return Stack(state["weights"], state["offsets"])
+        self, scores: Sequence[Floats], target: Target, base_rate: float | None = None
+    ) -> FittedBlend:
+        return FittedBlend(np.arange(len(scores)), fit_effect_stack(scores, target))
 
     def fit_policy(self, train: Dataset, out_of_fold: Floats, options: RunOptions) -> Policy:
-        return EffectPolicy.of(Terms.of(options), self.sign).having_seen(train.extra_columns)
+        policy = EffectPolicy.of(Terms.of(options), self.sign)
+        return policy.with_typical_value(train.extra_columns)
 
-    def restore_policy(self, state: State | None, classes: Sequence[str]) -> Policy:
-        return replace(EffectPolicy.from_state(state or {}), sign=self.sign)
+    def calibration(self, rows: ScoredRows) -> dict[str, float]:
+        effect = self._campaign(rows.target, rows.groups).effect
+        measured = {key: value for key, value in effect.items() if key.startswith(EFFECT)}
+        return {"predicted_effect": self.sign * float(changes(rows.scores).mean())} | measured
 
-    def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
-        effect = self.sign * (scores[:, 1] - scores[:, 0])
-        ranks = np.argsort(np.argsort(-effect, kind="stable")) + 1
-        return pd.DataFrame({"probability": scores[:, 0], EFFECT: effect, "rank": ranks})
+    def leak_caveats(
+        self,
+        ensemble: Ensemble,
+        split: HoldoutSplit,
+        scores: Floats,
+        out_of_fold: Floats,
+        seed: int,
+    ) -> list[Notice]:
+        def without_offer(scores: Floats) -> Floats:
+            return self.untreated.output.to_probabilities(scores[:, 0])
 
-    def read_scores(self, column: Callable[[str], Floats], classes: Sequence[str]) -> Floats:
-        without = column("probability")
-        return np.column_stack([without, without + self.sign * column(EFFECT)])
+        return leak_caveats(ensemble, without_offer, split, scores, out_of_fold, seed)
 
-    def curves(
-        self, tests: Mapping[str, Sequence[tuple[Ints, Floats]]], base_rate: float | None
-    ) -> list[Chart]:
-        return []
+    def stored_metrics(self, test: HoldoutEvaluation) -> dict[str, float]:
+        controls = test.rows.take(~test.rows.target.treated)
+        risks = controls.scores[:, 0]
+        rows = ScoredRows(controls.target.untreated(), risks, risks.mean(), controls.groups)
+        return self.untreated.stored_metrics(HoldoutEvaluation(self.untreated, rows)) | test.figures
+
+    def segments(
+        self, model: Model, split: HoldoutSplit, test: HoldoutEvaluation
+    ) -> SegmentFigures:
+        rows = self._campaign(test.rows.target, test.rows.groups)
+        tables = segment_effects(rows, split.test.segments, self.sign * changes(test.rows.scores))
+        return SegmentFigures(joined(tables), groups_section(tables))
 
     def against_risk(self, rows: ScoredRows) -> tuple[float, Difference]:
         """The Qini of ranking by the probability without the offer, and the model's lead on it."""
@@ -151,7 +184,7 @@ class Uplift(Task):
         assert isinstance(policy, EffectPolicy)
         rows, earnings = test.rows, estimate_earnings(policy, split, test.rows.scores)
         (observed, own), (risk_qini, lead) = self._observed(rows), self.against_risk(rows)
-        campaign = CampaignRows.of_cells(rows.y, self.sign, rows.groups)
+        campaign = self._campaign(rows.target, rows.groups)
         bands = effect_table(campaign, campaign.bands(own), own)
         sections = [
             replace(earnings.section, charts=[earnings.chart]),
@@ -163,7 +196,7 @@ class Uplift(Task):
             ),
         ]
         blanks = policy.blank_warnings(split.blanks)
-        schema, offers = split.train.schema, split.train.schema.treatment
+        schema = split.train.schema
         overall = effect_sentence(campaign, schema.target, schema.classes)
         unused = [ACCEPTANCE_UNUSED] if "acceptance" in options.model_fields_set else []
         return Summary(
@@ -174,18 +207,35 @@ class Uplift(Task):
             earnings.headlines,
             earnings.advised_figures | {"risk_qini": risk_qini, "qini_p_against_risk": lead.pvalue},
             warnings=[*policy.warnings, *blanks, *unused],
-            caveats=[SELECTIVE] if offers and offers.selective else [],
+            caveats=[SELECTIVE] if schema.treatment and schema.treatment.selective else [],
             sections=sections,
             facts=[f"On the holdout as a whole, {overall}"],
         )
 
+    def _campaign(self, target: Target, groups: Ints | None) -> CampaignRows:
+        return CampaignRows(target.values, target.treated, self.sign, groups)
+
     def _observed(self, rows: ScoredRows) -> tuple[Floats, Floats]:
         """Each row's effect score, and its predicted effect."""
-        return self.sign * effect_scores(rows.y, rows.scores), self.sign * changes(rows.scores)
+        return self.sign * effect_scores(rows.target, rows.scores), self.sign * changes(rows.scores)
 
 
-def _beside_risk(qini: float, risk_qini: float, lead: Difference) -> str:
-    figures = f"(Qini {qini:.4f} against {risk_qini:.4f}, {p_is(lead.pvalue)})"
+def _require_enough_rows(dataset: Dataset) -> None:
+    sizes = dataset.target.stratum_sizes()
+    controls, treated = sizes.reshape(2, 2)
+    if min(controls.sum(), treated.sum()) < FEWEST_IN_ARM or sizes.min() < FEWEST_IN_STRATUM:
+        outcome = f"{dataset.schema.target} = {dataset.schema.classes[1]}"
+        raise InputError(
+            f"{dataset.name} is too small a campaign to learn from. It has {controls.sum():,}"
+            f" controls, {controls[1]:,} of them with {outcome}, and {treated.sum():,} treated,"
+            f" {treated[1]:,} of them with it. Each arm needs {FEWEST_IN_ARM} rows, with"
+            f" {FEWEST_IN_STRATUM} of each outcome. Hold out more with `score --control`, or add"
+            " campaigns. `campaign` can still measure the average effect."
+        )
+
+
+def _beside_risk(own: float, risk_qini: float, lead: Difference) -> str:
+    figures = f"(Qini {own:.4f} against {risk_qini:.4f}, {p_is(lead.pvalue)})"
     if lead.pvalue >= ALPHA:
         return (
             "The model finds customers on whom the offer works better, but is not shown to do so"

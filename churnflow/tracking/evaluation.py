@@ -20,7 +20,8 @@ from churnflow.options import money
 from churnflow.options.base import Options, Share
 from churnflow.options.config import resolve
 from churnflow.schema.labels import class_codes, learn_classes
-from churnflow.tasks import CHURN, infer_task
+from churnflow.target import Target
+from churnflow.tasks import CHURN
 from churnflow.tracking.runs import Run
 
 DECILES = np.arange(1, 11) / 10
@@ -49,13 +50,15 @@ def evaluate_classifier(
     config = resolve(EvaluatorConfig, given)
     labels = _labels(dataset.labels_data)
     classes = learn_classes(labels, config.positive, any_positive=False, yes_is_positive=True)
-    if infer_task(classes).risk_class is None:
+    if len(classes) != 2:
         raise InputError(f"The churnflow evaluator needs two classes, and found {len(classes)}.")
     y = class_codes(labels, classes)
     scores = _churn_scores(model, dataset, classes, predictions)
     y, scores, real_rate = y[y >= 0], scores[y >= 0], config.base_rate
 
-    tested = HoldoutEvaluation(CHURN, ScoredRows(y, scores, float(y.mean()), base_rate=real_rate))
+    tested = HoldoutEvaluation(
+        CHURN, ScoredRows(Target(y), scores, float(y.mean()), base_rate=real_rate)
+    )
     profit = empc(y, scores, clv=config.clv, d=config.d, f=config.f, base_rate=real_rate)
     gains = _gains_table(y, scores, real_rate)
     metrics = tested.metrics | dict(

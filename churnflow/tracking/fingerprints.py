@@ -9,8 +9,8 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts
 
-from churnflow.data.fingerprints import Fingerprints
 from churnflow.errors import StorageError
+from churnflow.model.fingerprints import Fingerprints
 from churnflow.model.formats import UNREADABLE
 from churnflow.tracking.failures import explained
 from churnflow.tracking.folders import LoggedModel

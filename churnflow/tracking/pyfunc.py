@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 import mlflow
-import numpy as np
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
@@ -37,7 +36,7 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
             code_paths=[str(Path(churnflow.__file__).parent)],
             pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
             signature=_signature(model),
-            metadata={"churnflow_format": FORMAT_VERSION, "churnflow_task": model.task.key},
+            metadata={"churnflow_format": FORMAT_VERSION, "churnflow_task": model.output.key},
             mlflow_model=described,
         )
 
@@ -48,8 +47,8 @@ def _signature(model: Model) -> ModelSignature:
     The id is returned but not declared: it has no one type, and `spark_udf` needs one for each.
     """
     inputs = [ColSpec(AnyType(), name) for name in model.schema.features]
-    scores = model.task.to_scores(np.empty((0, len(model.schema.cells))))
-    nobody = model.task.tabulate(scores, model.schema.classes)
+    scores = model.output.no_scores(model.schema.classes)
+    nobody = model.output.tabulate(scores, model.schema.classes)
     types = {"f": DataType.double, "i": DataType.long}
     outputs = [ColSpec(types.get(t.kind, DataType.string), n) for n, t in nobody.dtypes.items()]
     if model.schema.id:

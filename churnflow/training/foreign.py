@@ -40,10 +40,10 @@ class ForeignModel:
         table, is_assumed = self._by_class(
             self._output(raw, schema.target, options), schema.classes
         )
-        scores = task.to_scores(without_owned(table, schema.holdings(rows.X)))
+        scores = task.output.to_scores(without_owned(table, schema.holdings(rows.X)))
         if not is_assumed:
             return scores
-        tested = HoldoutEvaluation(task, ScoredRows(rows.y, scores, 0.5, rows.groups))
+        tested = HoldoutEvaluation(task, ScoredRows(rows.target, scores, 0.5, rows.groups))
         auc = tested.influences["auc"]
         if auc.interval(0.999)[1] < 0.5:  # it would lose every test for that alone
             raise InputError(

@@ -7,31 +7,30 @@ from typing import TypeAlias
 import numpy as np
 
 from churnflow.arrays import Floats, Mask
-from churnflow.campaigns.randomisation import FEWEST_IN_CELL, assignment_flaw
 from churnflow.data.dataset import Dataset
 from churnflow.data.later_tables import dataset_like
+from churnflow.data.seen_rows import seen_rows
+from churnflow.data.targets import target_values
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
-from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows, Scoring
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
+from churnflow.model.outputs import Output
 from churnflow.model.terms_in_words import as_flags
 from churnflow.notices import Notice
 from churnflow.options.files import AsOfOptions, FileOptions
 from churnflow.options.promote import GateOptions, PromoteOptions
 from churnflow.schema.labels import learn_classes
-from churnflow.schema.schema import Schema
+from churnflow.schema.schema import NO_OPTIONS, Schema
 from churnflow.stats.paired import chance_test, paired_test
-from churnflow.tasks import Task, infer_task
+from churnflow.tasks import TASKS, Task, infer_task, task_of
 from churnflow.tasks.calibration import rate_tolerance
 from churnflow.tasks.recalibration import calibration_test
 from churnflow.text import number, p_is
 from churnflow.training.foreign import UNKNOWN_ROWS, ForeignModel
-
-FEWEST_ROWS = FEWEST_TO_GATE
 
 BARRING = {"unreliable", "implausible", "undated"}
 """The codes of the caveats with which a version does not become champion, however well it tests."""
@@ -66,21 +65,21 @@ def evaluate_gate(
     if problem := _untestable(challenger, champion, raw):
         return Decision(False, problem)
     if models and "margin" not in gate.model_fields_set:
-        gate = gate.model_copy(update={"margin": models[0].task.margin})
+        gate = gate.model_copy(update={"margin": task_of(models[0]).margin})
     datasets = _as_read_by(models, raw, reading) or [_outcomes_alone(raw, reading)]
     seen = np.zeros(len(datasets[0]), bool)
     for model, dataset in zip(models, datasets, strict=False):
-        seen |= model.has_seen(dataset)
+        seen |= seen_rows(model.fingerprints, dataset)
     unknown = [UNKNOWN_ROWS.format(each.name) for each in pair if isinstance(each, ForeignModel)]
     if unknown and (later := _later_rows(models, datasets[0])).any():
         seen |= ~later
     elif unknown and seen.mean() > OLD_FILE:
         return Decision(False, f"{unknown[0]} {raw.name} is no new file. {NEEDS_NEW_ROWS}")
     fresh = [dataset.take(~seen) for dataset in datasets]
-    if problem := _too_few(fresh[0], datasets[0], models) or _not_random(fresh[0]):
+    task = task_of(models[0]) if models else infer_task(fresh[0].schema.classes)
+    if problem := _too_few(task, fresh[0], datasets[0], models) or task.test_flaw(fresh[0]):
         decision = Decision(False, problem, {"rows": len(fresh[0])})
     else:
-        task = models[0].task if models else infer_task(fresh[0].schema.classes)
         scores = [
             each.ensemble.scores(fresh[models.index(each)].X)
             if isinstance(each, Model)
@@ -88,7 +87,7 @@ def evaluate_gate(
             for each in pair
         ]
         groups = next((each.groups for each in fresh if each.groups is not None), None)
-        rows = ScoredRows(fresh[0].y, scores[0], float(fresh[0].y.mean()), groups)
+        rows = ScoredRows(fresh[0].target, scores[0], float(fresh[0].y.mean()), groups)
         decision = _tested(task, pair, rows, scores[-1], gate)
         decision = replace(decision, reason=" ".join([decision.reason, *unknown]))
         if decision.passed and (objection := _objection(pair, fresh[0], scores)):
@@ -138,11 +137,41 @@ def _untestable(challenger: AnyModel, champion: AnyModel | None, raw: RawTable) 
             return f"{role} cannot be tested: {raw.name} lacks {missing!r}."
     if not (isinstance(challenger, Model) and isinstance(champion, Model)):
         ours = [each for each in (challenger, champion) if isinstance(each, Model)]
-        if champion and any(model.schema.randomised for model in ours):
-            return "A model of the offer's effect cannot be compared with a classifier."
+        if champion and ours and not task_of(ours[0]).is_classifier:
+            return f"A model of {task_of(ours[0]).name} cannot be compared with a classifier."
         return None
-    problem = champion.incomparable_with(challenger.task, challenger.schema, raw)
+    problem = why_incomparable(champion, challenger.output, challenger.schema, raw)
     return problem and f"The champion {problem}"
+
+
+def why_incomparable(model: Model, output: Output, schema: Schema, raw: RawTable) -> str | None:
+    """How `model` differs from one of this output and schema, in words that follow its name."""
+    own = model.schema
+    if model.output == output and _have_same_outcome(own, schema, raw):
+        difference = schema.label.difference(own.label)
+        return difference and f"predicts an outcome that {difference}. Use another name."
+    if all(TASKS[each.key].is_classifier for each in (model.output, output)):
+        return (
+            f"predicts {own.target!r} as {list(own.classes)}, and this model {schema.target!r} as"
+            f" {list(schema.classes)}, so they cannot be compared."
+        )
+    if model.output == output:
+        return (
+            f"predicts another outcome ({own.target!r}, not {schema.target!r}). Use another name."
+        )
+    return f"is of another task or goal ({model.output.key}, not {output.key}). Use another name."
+
+
+def _have_same_outcome(one: Schema, other: Schema, raw: RawTable) -> bool:
+    """The labels may be spelled otherwise, or be in another column, as long as every row agrees."""
+    try:
+        values = [
+            target_values(raw, each.target, each.classes, NO_OPTIONS, others=each.other_classes)
+            for each in (one, other)
+        ]
+    except InputError:
+        return False
+    return len(one.classes) == len(other.classes) and values[0].tolist() == values[1].tolist()
 
 
 def _outcomes_alone(raw: RawTable, options: FileOptions) -> Dataset:
@@ -256,23 +285,16 @@ def _missing_column(schema: Schema, raw: RawTable) -> str | None:
     return next((name for name in needed if name and not raw.find(name)), None)
 
 
-def _too_few(fresh: Dataset, whole: Dataset, models: list[Model]) -> str | None:
-    counts = np.bincount(fresh.y, minlength=len(fresh.schema.cells))
-    place, needed = (-1, FEWEST_IN_CELL) if fresh.schema.randomised else (1, FEWEST_ROWS)
-    second = int(np.argsort(-counts, kind="stable")[place])
-    if counts[second] >= needed:
+def _too_few(task: Task, fresh: Dataset, whole: Dataset, models: list[Model]) -> str | None:
+    scarcest = fresh.target.scarcest()
+    if scarcest.rows >= task.fewest_to_gate:
         return None
     return (
         f"Too few fresh rows: {len(fresh):,} of the {len(whole):,} have an outcome that"
-        f" {'it cannot' if len(models) == 1 else 'neither model can'} have seen, {counts[second]}"
-        f" of them of class {fresh.schema.cells[second]!r}, and the test needs {needed}."
+        f" {'it cannot' if len(models) == 1 else 'neither model can'} have seen, {scarcest.rows}"
+        f" of them of class {scarcest.name!r}, and the test needs {task.fewest_to_gate}."
         f" {_where_to_find_more(whole, models)}"
     )
-
-
-def _not_random(fresh: Dataset) -> str | None:
-    flaw = fresh.schema.randomised and assignment_flaw(fresh, seed=0)
-    return f"{fresh.name} is no randomised campaign: {flaw}." if flaw else None
 
 
 def _where_to_find_more(whole: Dataset, models: list[Model]) -> str:

@@ -1,42 +1,35 @@
-"""The chosen recipe, fitted again with the holdout's rows."""
+"""The chosen members, fitted again with the holdout's rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from churnflow.arrays import Floats
 from churnflow.data.dataset import Dataset
-from churnflow.data.fingerprints import Fingerprints
+from churnflow.data.seen_rows import fingerprints_of
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.runner import Resources
 from churnflow.evaluation.scoring import ScoredRows
-from churnflow.inspection.similarity import grouped
 from churnflow.model.deployable import Model
-from churnflow.model.profile import profile_columns
 from churnflow.options.run import RunOptions
+from churnflow.tasks import task_of
 from churnflow.tasks.recalibration import best_shift
+from churnflow.training.profiling import profile_columns
 from churnflow.training.selection import blended
 from churnflow.training.tune import FOLDS
 
 
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    """What it takes to make a tested model again."""
-
-    members: list[Candidate]
-    holdout: Dataset
-
-
 def refitted(
     tested: Model,
-    recipe: Recipe,
+    candidates: list[Candidate],
+    holdout: Dataset,
     rows: Dataset,
     options: RunOptions,
     resources: Resources,
 ) -> Model:
     """Its members, blend and cut are new. Its test figures stay those of the tested model."""
-    task, candidates, base_rate = tested.task, recipe.members, options.base_rate
+    task, base_rate = task_of(tested), options.base_rate
     folds = cross_validation(rows, 1, FOLDS, options.seed)
     resources.progress.begin("Refitting", len(candidates) * FOLDS)
     with resources.runner(task, rows, options.seed) as runner:
@@ -45,7 +38,7 @@ def refitted(
     policy = task.fit_policy(rows, out_of_fold, options)
     if tested.ensemble.shift:
         # The holdout's rows are few among the others, so the new fit is near the old rate again.
-        shift = _shift_to(recipe.holdout, rows, out_of_fold, base_rate)
+        shift = _shift_to(holdout, rows, out_of_fold, base_rate)
         ensemble = replace(ensemble, shift=shift, calibrated_on=tested.ensemble.calibrated_on)
         policy = policy.recalibrated()
     if tested.policy == tested.policy.idle():
@@ -53,8 +46,8 @@ def refitted(
     return replace(
         tested,
         ensemble=ensemble,
-        fingerprints=Fingerprints.of(rows),
-        profiles=grouped(profile_columns(rows, base_rate), rows),
+        fingerprints=fingerprints_of(rows),
+        profiles=profile_columns(rows, base_rate),
         policy=policy,
     )
 
@@ -62,8 +55,8 @@ def refitted(
 def _shift_to(
     holdout: Dataset, rows: Dataset, out_of_fold: Floats, base_rate: float | None
 ) -> float:
-    """Each of the holdout's rows is the last of `rows` to have its line: a test file comes last."""
+    # Each of the holdout's rows is the last of `rows` to have its line, as a test file comes last.
     position = np.zeros(rows.lines.max() + 1, int)
     np.maximum.at(position, rows.lines, np.arange(len(rows)))
     scores = out_of_fold[position[holdout.lines]]
-    return best_shift(ScoredRows(holdout.y, scores, holdout.y.mean(), base_rate=base_rate))
+    return best_shift(ScoredRows(holdout.target, scores, holdout.y.mean(), base_rate=base_rate))

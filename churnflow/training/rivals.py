@@ -9,9 +9,9 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Mask
 from churnflow.data.later_tables import dataset_like
+from churnflow.data.seen_rows import seen_rows
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
-from churnflow.evaluation.folds import minority_rows
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.io.table import RawTable
@@ -20,9 +20,11 @@ from churnflow.notices import Notice
 from churnflow.options.run import RunOptions
 from churnflow.report.content import Section, Table
 from churnflow.stats.paired import difference_interval, paired_test
+from churnflow.target import minority_rows
 from churnflow.tasks import Task
 from churnflow.text import p_is
 from churnflow.training.foreign import UNKNOWN_ROWS, ForeignModel
+from churnflow.training.gate import why_incomparable
 
 HEADINGS = {"model": "Model", "rows": "Rows", "auc": "Its AUC", "difference": "Our lead"}
 HEADINGS |= {"difference_low": "95% from", "difference_high": "95% to", "p_value": "p"}
@@ -50,8 +52,8 @@ class Rival:
     ) -> Self:
         """`raw` is the table that the holdout was taken from."""
         test = split.test
-        if test.schema.randomised:
-            raise InputError("--against compares AUCs, so it cannot go with --treatment.")
+        if not task.is_classifier:
+            raise InputError(f"--against compares AUCs, so it cannot go with the task {task.name}.")
         raw = raw.at(test.lines)
         if isinstance(model, ForeignModel):
             scores = model.scores(task, raw, test, options)
@@ -60,7 +62,7 @@ class Rival:
                 text += " The holdout is a random fifth, so give --test or --time."
             warnings = [Notice("unknown_training_rows", text)]
             return cls(name, scores, np.ones(len(test), bool), warnings, fair=not split.random)
-        if problem := model.incomparable_with(task, test.schema, raw):
+        if problem := why_incomparable(model, task.output, test.schema, raw):
             raise InputError(f"--against: {name} {problem}")
         own = dataset_like(
             raw,
@@ -69,7 +71,7 @@ class Rival:
             (),
             None if options.test else options.as_of,
         )
-        seen = model.has_seen(own)
+        seen = seen_rows(model.fingerprints, own)
         if seen.any() and not model.fingerprints.known:
             raise InputError(
                 f"--against: this store has no record of the rows that {name} was trained on. Work"

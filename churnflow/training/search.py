@@ -238,9 +238,9 @@ class Search:
         )
 
     def _metrics(self, predictions: Predictions) -> pd.DataFrame:
-        scoring, y = self.runner.scoring, self.runner.dataset.y
+        scoring, target = self.runner.scoring, self.runner.dataset.target
         return pd.DataFrame(
-            scoring.measure(ScoredRows.in_fold(y, fold.tested, result.scores, self.base_rate))
+            scoring.measure(ScoredRows.in_fold(target, fold.tested, result.scores, self.base_rate))
             for fold, result in zip(predictions.folds, predictions.results, strict=False)
         )
 

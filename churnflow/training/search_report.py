@@ -60,17 +60,23 @@ def tuning_verdict(search: Search) -> list[str]:
 
 
 def gain_sentence(comparison: Comparison, objective: str, tuned: int) -> str:
-    """Of the best of `tuned` trials and the best default. That trial was picked by looking, so
-    its p-value gets Bonferroni's correction. An objective with no paired test is judged by AUC."""
+    """How the best of `tuned` trials compares with the best default.
+
+    That trial was picked by looking, so its p-value gets Bonferroni's correction. An objective with
+    no paired test is judged by the task's first metric.
+    """
     best, default = comparison.predictions
-    metric = objective if objective in comparison.tested_metrics else "auc"
+    metric = objective if objective in comparison.tested_metrics else comparison.metric
+    title = comparison.scoring.titles[metric]
     gain = comparison.difference(best, default, metric)
     pvalue = min(1.0, gain.pvalue * tuned)
     finding = "beat" if pvalue < ALPHA and gain.difference > 0 else "is not shown to beat"
-    instead = "" if metric == objective else f" That is by AUC, as {objective} has no paired test."
+    instead = (
+        "" if metric == objective else f" That is by {title}, as {objective} has no paired test."
+    )
     return (
         f"Tuning {finding} the defaults by more than noise: {best} differs from the best default"
-        f" ({default}) by {gain.difference:+.4f} in {comparison.scoring.titles[metric]}"
+        f" ({default}) by {gain.difference:+.4f} in {title}"
         f" ({p_is(pvalue)}, corrected for {tuned} trials).{instead}"
     )
 

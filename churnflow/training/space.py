@@ -13,17 +13,12 @@ from optuna.distributions import (
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.evaluation.candidates import Candidate
-from churnflow.families import FAMILIES
-from churnflow.families.base import Grid, Params, Problem, Range, SearchSpace
-from churnflow.families.logistic import BASELINE
+from churnflow.families.base import Family, Grid, Params, Problem, Range, SearchSpace
 from churnflow.families.remedies import SAMPLING_RATE, Remedies
+from churnflow.learners.kinds import stored
 from churnflow.learners.resampled import Resampled
-from churnflow.model.ensemble import stored
 from churnflow.sampling import UnderSampler
 from churnflow.text import listed
-
-RELEASED_NAMES = ("max_features", "class_weight")
-"""Candidates are logged with these and "rate" too, as programs written for 0.1.0 read them."""
 
 
 class FamilySpace:
@@ -57,28 +52,26 @@ class FamilySpace:
         return sorted(found)
 
     def described(self, params: Params) -> Params:
-        """With the remedies that this family lacks, so that its trials stay in a chart of one."""
+        """The parameters to log. MLflow's chart of a remedy would drop a trial that lacked it."""
         return {"family": self.name} | self.no_remedy | params
 
     def candidate(self, name: str, params: Params) -> Candidate:
         estimator: Any = self.build(**{k: v for k, v in params.items() if k != SAMPLING_RATE})
-        released = {k: v for k, v in estimator.get_params().items() if k in RELEASED_NAMES}
         described = self.described(params)
         rate = described.get(SAMPLING_RATE)
         if rate and rate != self.no_remedy[SAMPLING_RATE]:
             estimator = Resampled(UnderSampler(rate, random_state=None), estimator)
-        return Candidate(name, estimator, described | released | {"rate": rate}, extract=stored)
+        return Candidate(name, estimator, described, extract=stored)
 
 
-def family_spaces(problem: Problem) -> list[FamilySpace]:
-    """Of the families that apply and are wanted, simplest first."""
-    suited = (each for each in FAMILIES if each.of_effects == problem.dataset.schema.randomised)
-    spaces = {each.name: space for each in suited if (space := each.search_space(problem))}
+def family_spaces(families: Sequence[Family], problem: Problem) -> list[FamilySpace]:
+    """The spaces of those that apply and are wanted. The first always stays, as the baseline."""
+    spaces = {each.name: space for each in families if (space := each.search_space(problem))}
     wanted = _wanted(problem.options.families, list(spaces))
     return [
         FamilySpace(name, space if name in wanted else _baseline(space), problem.remedies)
         for name, space in spaces.items()
-        if name in (BASELINE, *wanted)
+        if name in (families[0].name, *wanted)
     ]
 
 
@@ -94,9 +87,9 @@ def _wanted(given: Sequence[str], names: list[str]) -> list[str]:
 
 
 def _baseline(space: SearchSpace) -> SearchSpace:
-    """Plain logistic regression, with nothing left to search."""
-    plain = space.initial_trials[BASELINE]
-    return SearchSpace(space.build, {k: [v] for k, v in plain.items()}, {BASELINE: plain})
+    """The space's first trial alone, with nothing left to search."""
+    name, plain = next(iter(space.initial_trials.items()))
+    return SearchSpace(space.build, {k: [v] for k, v in plain.items()}, {name: plain})
 
 
 def _distribution(values: Range | Grid | list[Any]) -> BaseDistribution:

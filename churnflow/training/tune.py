@@ -60,20 +60,22 @@ def run_search(task: Task, runner: Runner, options: TuneOptions, sweep: Sequence
     dataset = runner.dataset
     objective = task.objective(dataset, options)
     folds = cross_validation(dataset, 1, FOLDS, options.seed)
-    families = family_spaces(Problem(dataset, task, options))
+    families = family_spaces(
+        task.families, Problem(dataset, task.remedies(dataset.target), options)
+    )
     search = Search(families, runner, folds, objective, options.base_rate)
     search.run(options.trials, sweep, options.timeout)
     if reason := search.trials[0].predictions.failure:
-        raise InputError(f"{dataset.name}: even logistic regression fails on it, with {reason}")
+        raise InputError(f"{dataset.name}: even {task.baseline.title} fails on it, with {reason}")
     return search
 
 
 def finalists(search: Search) -> list[Trial]:
-    """Plain logistic regression and each family's best, simplest first."""
+    """The baseline and each family's best, simplest first."""
     return list(dict.fromkeys([search.trials[0], *search.leaders().values()]))
 
 
 def failures(search: Search) -> list[Notice]:
-    """A trial that merely did not converge matters only as a finalist, and is reported as one."""
+    """The trials that failed. One that merely did not converge matters only as a finalist."""
     failed = [trial.predictions for trial in search.trials if trial.state == "failed"]
     return [warning for each in failed for warning in each.warnings]

@@ -18,7 +18,7 @@ from sklearn.naive_bayes import CategoricalNB
 from synthetic import next_product
 from threadpoolctl import threadpool_limits
 
-from churnflow.data.dataset import load_dataset
+from churnflow.data.loading import load_dataset
 from churnflow.learners import MDLPDiscretizer, RandomMNL, RandomNB
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.options.files import TableOptions

@@ -20,7 +20,7 @@ from sklearn.model_selection import train_test_split
 from synthetic import customers, next_product
 from threadpoolctl import threadpool_limits
 
-from churnflow.data.dataset import load_dataset
+from churnflow.data.loading import load_dataset
 from churnflow.learners import RandomForest
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.options.files import TableOptions

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from synthetic import needles
 
-from churnflow.data.dataset import dataset_from
+from churnflow.data.loading import dataset_from
 from churnflow.evaluation.runner import Resources
 from churnflow.io.table import RawTable
 from churnflow.metrics import auc

@@ -17,8 +17,8 @@ from measuring import measured
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
-from churnflow.data.dataset import load_dataset
 from churnflow.data.later_tables import load_like
+from churnflow.data.loading import load_dataset
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
@@ -54,7 +54,7 @@ def ours(folder):
     train = load_dataset(options.data, options)
     test = load_like(str(folder / "test.csv"), train.schema, options)
     task, resources = (
-        choose_task(train, None),
+        choose_task(train),
         Resources(1, cache=PredictionCache(folder / "cache", 1e10)),
     )
     started = time.process_time()

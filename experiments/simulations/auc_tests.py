@@ -21,12 +21,14 @@ from churnflow.arrays import Floats, Mask
 from churnflow.learners.forest import Binner, RandomForest
 from churnflow.stats import combined_f_test, holm
 from churnflow.stats.delong import seven_of_ten
+from churnflow.stats.influence import AUC
 from churnflow.stats.paired import (
     Influence,
     fold_delong_tests,
     influence,
     paired_test,
 )
+from churnflow.target import Target
 
 ALPHA = 0.05
 SHIFTS = np.array([0.8, 0.5, 0.3, 0.0, 0.0])
@@ -131,7 +133,9 @@ class Trial:
         scores = cell.learner(X, self.y, self._sampled(~tested.reshape(-1, len(X))), seed)
         out_of_fold = (scores.reshape(tested.shape) * tested).sum(axis=1)
         groups = self.customer if cell.copies > 1 else None
-        return influence("auc", self.y, out_of_fold, self.folds, groups)
+        return influence(
+            AUC, Target(self.y.astype(int)), np.asarray(out_of_fold), self.folds, groups
+        )
 
     def _sampled(self, training: Mask) -> Mask:
         for rows in training if self.cell.stayers else ():

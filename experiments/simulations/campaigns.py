@@ -12,19 +12,21 @@ from numpy.random import Generator
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.campaigns.effects import CampaignRows
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.randomisation import FEWEST_IN_CELL, predictable_assignment, risk_imbalance
-from churnflow.data.arms import with_the_treated
-from churnflow.evaluation.folds import minority_rows
+from churnflow.campaigns.randomisation import predictable_assignment, risk_imbalance
+from churnflow.data.arms import control_weights
 from churnflow.evaluation.holdout import HoldoutSplit, with_stand_ins
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics import auc, qini
+from churnflow.model.policies.effects import EffectPolicy
 from churnflow.options.promote import GateOptions
 from churnflow.options.run import RunOptions
 from churnflow.schema.treatment import HELD_OUT, OUTSIDE, TREATED
+from churnflow.target import Target, minority_rows
 from churnflow.tasks import CHURN, UPLIFT
 from churnflow.tasks.earnings import measure_earnings
-from churnflow.tasks.effect_earnings import EffectPolicy, estimate_earnings
+from churnflow.tasks.effect_earnings import estimate_earnings
+from churnflow.tasks.uplift import FEWEST_IN_STRATUM
 from churnflow.terms import Terms
 from churnflow.training.gate import against_champion, against_chance
 from experiments.simulations import profit
@@ -132,14 +134,14 @@ def assignment(customers: Customers, share: float) -> Claims:
 def uplift(customers: Customers, share: float) -> Claims:
     """The holdout is the setting's, and its whole campaign five times that."""
     sample, setting = customers.sample, customers.sample.setting
-    cells = customers.outcomes() + 2 * customers.treated
+    target = Target(customers.outcomes(), arm=customers.treated.astype(int))
     expected = 5 * share * setting.rows * setting.rate
-    if expected < FEWEST_IN_CELL or np.bincount(cells, minlength=4).min() < 2:
+    if expected < FEWEST_IN_STRATUM or target.scarcest().rows < 2:
         return {}
     truth, scores = _truth(setting), customers.scores()
-    rows = ScoredRows(cells, scores, setting.rate, sample.groups)
+    rows = ScoredRows(target, scores, setting.rate, sample.groups)
     tested = HoldoutEvaluation(TASK, rows)
-    test = replace(sample.dataset(extra_columns={"value": customers.values}), y=cells)
+    test = replace(sample.dataset(extra_columns={"value": customers.values}), target=target)
     split = HoldoutSplit(test, test, "", np.empty(0), 1)
     claims: dict[str, Interval | bool] = {
         "Qini": Interval(tested.metrics["qini"], *tested.intervals["qini"], truth["qini"])
@@ -149,7 +151,7 @@ def uplift(customers: Customers, share: float) -> Claims:
             EffectPolicy(replace(TERMS, value=value), cut=0.0), split, scores
         ).figures
         claims[name] = Interval(*(figures[f"profit{end}"] for end in ENDS), truth[str(value)])
-    placebo = replace(rows, y=sample.y + 2 * customers.treated)
+    placebo = replace(rows, target=replace(target, values=sample.y))
     return claims | {
         "A placebo has customers who stand out": against_chance(TASK, placebo).passed,
         "A placebo's model is better or worse than risk": TASK.against_risk(placebo)[1].pvalue
@@ -183,16 +185,18 @@ def after_a_campaign(customers: Customers, share: float) -> Claims:
     """A churn model is tested on a month in which the riskiest quarter were on a list."""
     setting, arms = customers.sample.setting, _arms(customers)
     columns = {"risk": customers.risk, "value": customers.values}
-    X, weights = pd.DataFrame(index=range(len(arms))), with_the_treated(arms, np.zeros_like(arms))
-    everyone = customers.sample.dataset(X=X, extra_columns=columns, stands_for=weights)
+    X, weights = pd.DataFrame(index=range(len(arms))), control_weights(arms, np.zeros_like(arms))
+    everyone = customers.sample.dataset(
+        X=X, extra_columns=columns, target=Target(customers.sample.y, weight=weights)
+    )
     test = everyone.take(arms != TREATED)
-    if minority_rows(test.y) < 2 or test.stands_for.max() == 1:
+    if minority_rows(test.y) < 2 or test.target.weight.max() == 1:
         return {}
     train = Sample.of(replace(setting, rows=4 * setting.rows), customers.sample.rng).dataset()
     train = replace(train, X=pd.DataFrame(index=range(len(train))))
     split = with_stand_ins(HoldoutSplit(train, test, "", np.empty(0), profit.CUSTOMERS))
     risks = split.test.extra_columns["risk"]
-    rows = ScoredRows(split.test.y, risks, setting.rate, split.test.groups)
+    rows = ScoredRows(split.test.target, risks, setting.rate, split.test.groups)
     tested = HoldoutEvaluation(CHURN, rows)
     policy, _ = profit.policies(setting)["Profit"]
     figures = measure_earnings(policy, split, risks, RunOptions(data="")).figures

@@ -9,19 +9,20 @@ from scipy.special import expit, logit
 
 from churnflow.arrays import Floats, Mask
 from churnflow.data.dataset import Dataset
-from churnflow.data.fingerprints import Fingerprints
+from churnflow.data.seen_rows import fingerprints_of, seen_rows
+from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.plausibility import RARE_AUC, Strength
 from churnflow.model.ensemble import shifted
-from churnflow.model.profile import profile_columns
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.monitoring.outcomes import UntreatedOutcomes, enough_to_judge
-from churnflow.monitoring.performance import stored_metrics
 from churnflow.monitoring.verdict import judge_list
 from churnflow.options.promote import GateOptions
+from churnflow.target import Target
 from churnflow.tasks import CHURN
-from churnflow.training.gate import FEWEST_ROWS, against_champion
+from churnflow.training.gate import against_champion
+from churnflow.training.profiling import profile_columns
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims
 
@@ -38,8 +39,8 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
     listed = Sample.of(replace(setting, rows=LIST_ROWS, rate=setting.real_rate, copies=1), rng)
     true_risks = listed.risks(listed.noise())
     tested, scores = _calibrated_on_training(holdout, holdout.risks(holdout.noise()), true_risks)
-    test = ScoredRows(holdout.y, tested, setting.rate, holdout.groups, setting.base_rate)
-    test_metrics = stored_metrics(CHURN, HoldoutEvaluation(CHURN, test))
+    test = ScoredRows(Target(holdout.y), tested, setting.rate, holdout.groups, setting.base_rate)
+    test_metrics = CHURN.stored_metrics(HoldoutEvaluation(CHURN, test))
     everyone = np.ones(LIST_ROWS, bool)
     called = scores > np.quantile(scores, 1 - CALLED)
     after_campaign = listed.y * ~(called & (rng.random(LIST_ROWS) < SAVED))
@@ -118,7 +119,7 @@ def doubt(setting: Setting, rng: Generator) -> Claims:
     honest = replace(setting, auc=0.9)
     test, train = (Sample.of(replace(honest, rows=k * setting.rows), rng) for k in (1, 4))
     scores = np.concatenate([each.risks(each.noise()) for each in (test, train)])
-    strength = Strength.of(np.r_[test.y, train.y], CHURN.to_probabilities(scores))
+    strength = Strength.of(np.r_[test.y, train.y], CHURN.output.to_probabilities(scores))
     suspect = strength.too_certain or strength.auc >= RARE_AUC
     return {"An honest AUC of 0.9 is too good to be true": suspect}
 
@@ -134,12 +135,12 @@ def overlap(setting: Setting, rng: Generator) -> Claims:
         days, X = np.full(len(y), day), pd.DataFrame(index=range(len(y)))
         return sample.dataset(X=X, times=days, label_ends=days + HORIZON)
 
-    fresh = ~Fingerprints.of(snapshot(0).take(trained)).recognise(snapshot(7))
+    fresh = ~seen_rows(fingerprints_of(snapshot(0).take(trained)), snapshot(7))
     own, other = (noise + setting.separation * y for noise in sample.rival_noises(2))
     own = own + 3 * trained * (y - 0.5)
-    passed = y[fresh].sum() >= FEWEST_ROWS and (
+    passed = y[fresh].sum() >= FEWEST_TO_GATE and (
         against_champion(
-            CHURN, ScoredRows(y[fresh], own[fresh], y.mean()), other[fresh], GateOptions()
+            CHURN, ScoredRows(Target(y[fresh]), own[fresh], y.mean()), other[fresh], GateOptions()
         ).passed
     )
     return {"Gate: an equal passes on overlapping labels": bool(passed)}

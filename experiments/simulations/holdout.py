@@ -8,13 +8,16 @@ from numpy.random import Generator
 from scipy.special import ndtri
 
 from churnflow.arrays import Floats
+from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.options.promote import GateOptions
+from churnflow.target import Target
 from churnflow.tasks import CHURN, NEXT_PRODUCT, Task
 from churnflow.tasks.calibration import is_miscalibrated
-from churnflow.training.gate import FEWEST_ROWS, against_champion, against_chance
-from churnflow.training.report import against_baseline, no_better_than_guessing
+from churnflow.training.gate import against_champion, against_chance
+from churnflow.training.report import against_baseline
+from churnflow.training.testing import no_better_than_guessing
 from experiments.simulations.settings import PRODUCTS, Sample, Setting
 from experiments.simulations.table import Claims, Interval
 
@@ -54,7 +57,7 @@ def run_verdicts(setting: Setting, rng: Generator) -> Claims:
 def gate(setting: Setting, rng: Generator) -> Claims:
     if _too_small(setting):
         return {}
-    sample = Sample.of(setting, rng, least=FEWEST_ROWS)
+    sample = Sample.of(setting, rng, least=FEWEST_TO_GATE)
     y, (own, other) = sample.y, sample.rival_noises(2)
     champion = other + setting.separation * y
     equal, worse = (
@@ -92,12 +95,12 @@ def product_gate(setting: Setting, rng: Generator) -> Claims:
 
 def _too_small(setting: Setting) -> bool:
     """The gate refuses to test so few churners."""
-    return setting.rows * setting.rate < FEWEST_ROWS
+    return setting.rows * setting.rate < FEWEST_TO_GATE
 
 
 def _rows(sample: Sample, scores: Floats) -> ScoredRows:
     setting = sample.setting
-    return ScoredRows(sample.y, scores, _depth(setting), sample.groups, setting.base_rate)
+    return ScoredRows(Target(sample.y), scores, _depth(setting), sample.groups, setting.base_rate)
 
 
 def _evaluate(task: Task, sample: Sample, scores: Floats) -> HoldoutEvaluation:
@@ -122,13 +125,13 @@ def true_metrics(setting: Setting, *, products: bool) -> dict[str, float]:
         scores = everyone.product_chances(everyone.noise(PRODUCTS))
     else:
         scores = everyone.risks(everyone.noise())
-    rows = ScoredRows(everyone.y, scores, _depth(setting), base_rate=setting.base_rate)
+    rows = ScoredRows(Target(everyone.y), scores, _depth(setting), base_rate=setting.base_rate)
     return (NEXT_PRODUCT if products else CHURN).measure(rows)
 
 
 def _said(tested: HoldoutEvaluation, baseline: HoldoutEvaluation) -> str:
     return " ".join(
-        no_better_than_guessing(CHURN, tested) or [against_baseline("RF", tested, baseline)]
+        no_better_than_guessing(CHURN, tested) or [against_baseline("RF", tested, "LR", baseline)]
     )
 
 

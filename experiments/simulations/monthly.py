@@ -7,12 +7,13 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit, logit
 
+from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.segments import Segments
 from churnflow.model.ensemble import shifted
+from churnflow.target import Target
 from churnflow.tasks import CHURN
 from churnflow.tasks.recalibration import best_shift, calibration_test
-from churnflow.training.gate import FEWEST_ROWS
 from experiments.simulations.holdout import true_metrics
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims, Interval
@@ -24,7 +25,7 @@ TWENTY_ROWS = 4
 def _segments(setting: Setting, rng: Generator, count: int) -> pd.DataFrame:
     sample = Sample.of(setting, rng)
     scores, own = sample.risks(sample.noise()), rng.integers(count, size=setting.rows)
-    rows = ScoredRows(sample.y, scores, setting.real_rate, sample.groups, setting.base_rate)
+    rows = ScoredRows(Target(sample.y), scores, setting.real_rate, sample.groups, setting.base_rate)
     column = pd.Categorical(own[sample.customer].astype(str))
     return Segments(CHURN, rows, {"segment": column}, scores > setting.real_rate).table
 
@@ -49,11 +50,11 @@ def segments(setting: Setting, rng: Generator) -> Claims:
 
 def recalibration(setting: Setting, rng: Generator) -> Claims:
     """A list is never over-sampled. The second is a version whose shift came from other rows."""
-    if setting.base_rate or setting.rows * setting.rate < FEWEST_ROWS:
+    if setting.base_rate or setting.rows * setting.rate < FEWEST_TO_GATE:
         return {}
-    sample = Sample.of(replace(setting, earlier_rate=None), rng, least=FEWEST_ROWS)
+    sample = Sample.of(replace(setting, earlier_rate=None), rng, least=FEWEST_TO_GATE)
     true = sample.risks(sample.noise())
-    rows = ScoredRows(sample.y, true, setting.rate, sample.groups)
+    rows = ScoredRows(Target(sample.y), true, setting.rate, sample.groups)
     needless = replace(rows, scores=shifted(true, best_shift(rows)))
     high = replace(rows, scores=expit(logit(true) + 0.3))
     return {

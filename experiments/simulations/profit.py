@@ -12,10 +12,10 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.ensemble import shifted
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.run import RunOptions
+from churnflow.target import Target
 from churnflow.tasks import CHURN
 from churnflow.tasks.earnings import measure_earnings
 from churnflow.terms import Terms
-from churnflow.training.latest_rate import shift_to_holdout
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims, Interval
 
@@ -42,7 +42,10 @@ def moved_rate(setting: Setting, rng: Generator) -> Claims:
     sample = Sample.of(setting, rng)
     risks, test = sample.risks(sample.noise()), sample.dataset(extra_columns=_values(sample))
     split = HoldoutSplit(test, test, "", np.empty(0), CUSTOMERS)
-    shift = shift_to_holdout(CHURN, split, ScoredRows(sample.y, risks, setting.rate, sample.groups))
+    found = CHURN.shift_to_holdout(
+        split, ScoredRows(Target(sample.y), risks, setting.rate, sample.groups)
+    )
+    shift = found.log_odds if found else 0.0
     policy, _ = policies(setting)["Profit"]
     figures = measure_earnings(policy, split, shifted(risks, shift), RunOptions(data="")).figures
     rising, earned_from = _earned_by_risk(setting)

@@ -10,9 +10,11 @@ from numpy.random import Generator
 from scipy.special import expit, logit, ndtri, softmax
 
 from churnflow.arrays import Floats, Ints
-from churnflow.data.dataset import Dataset, dataset_from
+from churnflow.data.dataset import Dataset
+from churnflow.data.loading import dataset_from
 from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
+from churnflow.target import Target
 
 POPULATION = 1_000_000
 """The rows on which a true value is measured."""
@@ -121,9 +123,10 @@ class Sample:
         """The labels and groups as the product holds them. Features are added only if needed."""
         classes = int(self.y.max()) + 1
         ids = self.customer.astype(np.uint64)
-        rows = {"y": self.y, "groups": self.groups, "id_hashes": ids, "value_hashes": ids}
+        target = Target(self.y, _template(classes).schema.classes)
+        rows = {"target": target, "groups": self.groups, "id_hashes": ids, "value_hashes": ids}
         return replace(
-            _template(classes), prefix_hashes=None, lines=np.arange(len(ids)), **rows, **changes
+            _template(classes), prefix_hashes=None, lines=np.arange(len(ids)), **rows | changes
         )
 
 

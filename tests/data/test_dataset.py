@@ -4,17 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.data.dataset import audit_file, dataset_from, load_dataset
 from churnflow.data.later_tables import dataset_like
+from churnflow.data.loading import audit_file, dataset_from, load_dataset
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
+from churnflow.tasks import CHURN, NEXT_PRODUCT
 from experiments.benchmarks.synthetic import customers, next_product
 
 
-def loaded(table, extra=(), any_positive=False, **options):
+def loaded(table, extra=(), task=CHURN, **options):
     options = TableOptions(**{"target": "churn"} | options)
-    return dataset_from(RawTable.from_frame(table), options, extra, any_positive=any_positive)
+    return dataset_from(RawTable.from_frame(table), options, extra, task.read_target)
 
 
 def relabelled(table, labels):
@@ -52,7 +53,7 @@ def test_other_labels_need_positive(table):
     with pytest.raises(InputError, match=r"'Left', 'Stayed'.*--positive"):
         loaded(table)
     assert loaded(table, positive="left").schema.classes == ("Stayed", "Left")
-    assert loaded(table, any_positive=True).schema.classes == ("Left", "Stayed")
+    assert loaded(table, task=NEXT_PRODUCT).schema.classes == ("Left", "Stayed")
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.data.fingerprints import Fingerprints
+from churnflow.data.hashing import combine, float_bits
+from churnflow.data.seen_rows import seen_customers, seen_rows
 from churnflow.evaluation.holdout import holdout_split
+from churnflow.model.fingerprints import Fingerprints
 from tests.tables import churners, dataset
 
 
@@ -18,7 +20,8 @@ def snapshot(*days, horizon=90, rows=500, first_id=0, **roles):
 
 
 def as_format_2(split):
-    return Fingerprints.from_state(np.unique(split.train.fingerprints))
+    hashes = np.unique(combine(split.train.row_hashes, float_bits(split.train.times)))
+    return Fingerprints(hashes, hashes[:0], include_periods=True)
 
 
 @pytest.mark.parametrize("stored", [lambda split: split.fingerprints, as_format_2])
@@ -30,29 +33,29 @@ def test_a_training_customer_is_fresh_only_once_the_labels_have_ended(stored, da
     split = holdout_split(snapshot("2025-01-01"), None, seed=0)
     later = snapshot(day, rows=700)
     trained = np.isin(later.id_hashes, split.train.id_hashes)
-    assert stored(split).recognise(later).tolist() == (trained & overlaps).tolist()
+    assert seen_rows(stored(split), later).tolist() == (trained & overlaps).tolist()
 
 
 @pytest.mark.parametrize("stored", [lambda split: split.fingerprints, as_format_2])
 @pytest.mark.parametrize("horizon", [None, 28])
 def test_the_latest_period_is_fresh(stored, horizon):
     data = snapshot("2025-01-01", "2025-02-01", "2025-03-01", horizon=horizon)
-    seen = stored(holdout_split(data, None, seed=0)).recognise(data)
+    seen = seen_rows(stored(holdout_split(data, None, seed=0)), data)
     assert seen.tolist() == [True] * 1000 + [False] * 500
 
 
 def test_labels_of_unknown_length_last_at_least_a_month():
     fingerprints = holdout_split(snapshot("2025-01-01", horizon=None), None, seed=0).fingerprints
-    assert fingerprints.recognise(snapshot("2025-01-08", horizon=None)).mean() > 0.7
-    assert not fingerprints.recognise(snapshot("2025-02-01", horizon=None)).any()
+    assert seen_rows(fingerprints, snapshot("2025-01-08", horizon=None)).mean() > 0.7
+    assert not seen_rows(fingerprints, snapshot("2025-02-01", horizon=None)).any()
 
 
 def test_without_an_id_anyone_in_an_overlapping_period_may_have_been_trained_on():
     anonymous = {"id": None, "drop": ["id"]}
     split = holdout_split(snapshot("2025-01-01", **anonymous), None, seed=0)
-    assert not split.fingerprints.recognise(split.test).any()
-    assert split.fingerprints.recognise(snapshot("2025-01-08", **anonymous)).all()
-    assert not split.fingerprints.recognise(snapshot("2025-04-01", **anonymous)).any()
+    assert not seen_rows(split.fingerprints, split.test).any()
+    assert seen_rows(split.fingerprints, snapshot("2025-01-08", **anonymous)).all()
+    assert not seen_rows(split.fingerprints, snapshot("2025-04-01", **anonymous)).any()
 
 
 def test_a_new_member_of_a_training_household_is_not_fresh():
@@ -62,16 +65,16 @@ def test_a_new_member_of_a_training_household_is_not_fresh():
 
     split, relatives = holdout_split(households(0), None, seed=0), households(5000)
     trained = np.isin(relatives.customer_hashes, split.train.customer_hashes)
-    assert split.fingerprints.recognise(relatives).tolist() == trained.tolist()
+    assert seen_rows(split.fingerprints, relatives).tolist() == trained.tolist()
 
 
 def test_values_that_many_share_identify_nobody():
     first, other = (churners(1000, seed)[["contract", "churn"]] for seed in (0, 1))
     split = holdout_split(dataset(first), None, seed=0)
-    assert split.fingerprints.recognise(split.train).all()
-    assert not split.fingerprints.recognise(split.test).any()
-    assert split.fingerprints.recognise(dataset(other)).sum() < 5
-    assert split.fingerprints.recognise(dataset(pd.concat([first, other]))).sum() == 800
+    assert seen_rows(split.fingerprints, split.train).all()
+    assert not seen_rows(split.fingerprints, split.test).any()
+    assert seen_rows(split.fingerprints, dataset(other)).sum() < 5
+    assert seen_rows(split.fingerprints, dataset(pd.concat([first, other]))).sum() == 800
 
 
 def without_hashes(split):
@@ -81,10 +84,10 @@ def without_hashes(split):
 def test_without_its_hashes_only_rows_after_the_labels_ended_are_fresh():
     apart = without_hashes(holdout_split(snapshot("2025-01-01"), None, seed=0))
     assert not apart.known
-    assert apart.recognise(snapshot("2025-03-31", first_id=9000)).all()
-    assert not apart.recognise(snapshot("2025-04-01")).any()
+    assert seen_rows(apart, snapshot("2025-03-31", first_id=9000)).all()
+    assert not seen_rows(apart, snapshot("2025-04-01")).any()
     timeless = without_hashes(holdout_split(dataset(churners(500)), None, seed=0))
-    assert timeless.recognise(snapshot("2030-01-01", first_id=9000)).all()
+    assert seen_rows(timeless, snapshot("2030-01-01", first_id=9000)).all()
 
 
 def test_plain_ids_are_found_in_the_periods_that_were_trained_on():
@@ -92,9 +95,9 @@ def test_plain_ids_are_found_in_the_periods_that_were_trained_on():
     keys, day = churners(700)["id"], split.train.times[0]
     trained = np.isin(snapshot("2025-01-01", rows=700).id_hashes, split.train.id_hashes)
     for stored in split.fingerprints, as_format_2(split):
-        assert stored.trained_on(keys, day).tolist() == trained.tolist()
-        assert not stored.trained_on(keys, np.full(700, day + 90)).any()
-    assert without_hashes(split).trained_on(keys, day + 89).all()
-    assert not without_hashes(split).trained_on(keys, day + 90).any()
+        assert seen_customers(stored, keys, day).tolist() == trained.tolist()
+        assert not seen_customers(stored, keys, np.full(700, day + 90)).any()
+    assert seen_customers(without_hashes(split), keys, day + 89).all()
+    assert not seen_customers(without_hashes(split), keys, day + 90).any()
     timeless = holdout_split(dataset(churners(500)), None, seed=0).fingerprints
-    assert not timeless.trained_on(keys, day).any()
+    assert not seen_customers(timeless, keys, day).any()

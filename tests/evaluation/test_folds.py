@@ -4,6 +4,7 @@ import pytest
 from churnflow.errors import InputError
 from churnflow.evaluation.folds import cross_validation, one_shot
 from churnflow.learners import MultinomialLogit
+from churnflow.tasks import CHURN
 from tests.tables import churners, dataset
 
 
@@ -22,7 +23,10 @@ def test_rows_of_one_customer_or_group_never_straddle_a_split(role):
     frame = churners(600).drop(columns="id")
     frame.insert(0, "who", np.random.default_rng(0).integers(150, size=600))
     data = dataset(frame, **{role: "who"})
-    for fold in [*cross_validation(data, 5, 2, seed=0), *one_shot(data, seed=0, risk_class=1)]:
+    for fold in [
+        *cross_validation(data, 5, 2, seed=0),
+        *one_shot(data, seed=0, risk=CHURN.rough_risk(data)),
+    ]:
         assert not set(frame.who[fold.tested]) & set(frame.who[~fold.tested])
 
 
@@ -34,7 +38,7 @@ def test_the_one_shot_split_balances_predicted_risk_better_than_chance():
         tested = next(iter(folds)).tested
         return abs(risk[tested].mean() - risk[~tested].mean())
 
-    stratified = np.mean([imbalance(one_shot(data, seed, 1)) for seed in range(8)])
+    stratified = np.mean([imbalance(one_shot(data, seed, risk)) for seed in range(8)])
     plain = np.mean([imbalance(cross_validation(data, 1, 2, seed)) for seed in range(8)])
     assert stratified < plain / 2
 

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churnflow.data.seen_rows import seen_rows
 from churnflow.errors import InputError
 from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.holdout import holdout_split, with_stand_ins
+from churnflow.target import Target
 from tests.tables import churners, dataset, shoppers
 
 
@@ -20,7 +22,7 @@ def test_the_same_customers_stay_aside_whatever_the_month_the_order_and_the_seed
     february = holdout_split(dataset(churners(1500, seed=1).iloc[::-1]), None, seed=7)
     assert 160 < len(january.test) < 240
     assert np.isin(january.test.id_hashes, february.test.id_hashes).all()
-    assert not february.fingerprints.recognise(january.test).any()
+    assert not seen_rows(february.fingerprints, january.test).any()
 
 
 def test_without_an_id_it_is_a_stratified_fifth():
@@ -36,7 +38,7 @@ def test_labels_that_reach_into_the_test_period_neither_train_nor_count_as_fresh
     split = holdout_split(data, None, seed=0)
     assert split.description == "the latest period, 2025-03-01"
     assert set(split.train.times) == {data.times.min()}
-    assert split.fingerprints.recognise(data).tolist() == [True] * 400 + [False] * 200
+    assert seen_rows(split.fingerprints, data).tolist() == [True] * 400 + [False] * 200
     assert "200 training rows were dropped" in split.notes[0]
     assert not split.warnings
 
@@ -70,7 +72,7 @@ def test_an_outcome_in_both_files_is_never_both_learned_and_tested(train, test, 
     frame = churners(600).drop(columns=columns)
     split = holdout_split(dataset(frame[train]), dataset(frame[test]), seed=0)
     assert (len(split.train), len(split.test)) == sizes
-    assert not split.fingerprints.recognise(split.test).any()
+    assert not seen_rows(split.fingerprints, split.test).any()
     assert codes(split) == ["shared_outcomes"]
 
 
@@ -102,7 +104,7 @@ def test_whether_controls_stand_in_does_not_depend_on_their_luck(controls, stand
     split = holdout_split(dataset(churners(1000).drop(columns="id")), None, seed=0)
     is_control = np.arange(200) < controls
     y = np.where(is_control, np.arange(200) % 2 * churned, split.test.y)
-    test = replace(split.test, y=y, stands_for=np.where(is_control, 6, 1))
+    test = replace(split.test, target=Target(y, weight=np.where(is_control, 6, 1)))
     everyone = 200 + 5 * controls
     split = with_stand_ins(replace(split, test=test, customers=everyone))
     assert len(split.test) == split.customers == (everyone if stand_in else 200)

@@ -6,6 +6,7 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.run import RunOptions
+from churnflow.target import Target
 from churnflow.tasks import CHURN, NEXT_PRODUCT, calibration
 from churnflow.tasks.earnings import measure_earnings
 from churnflow.terms import Terms
@@ -41,7 +42,7 @@ def test_a_budget_for_fewer_calls_than_a_row_stands_for_is_spent():
 
 @pytest.mark.parametrize("scores", [ROWS.y * 1.0, np.full(1000, 0.2)])
 def test_perfect_and_constant_scores_have_no_certain_figure(scores):
-    tested = HoldoutEvaluation(CHURN, ScoredRows(ROWS.y, scores, ROWS.y.mean()))
+    tested = HoldoutEvaluation(CHURN, ScoredRows(ROWS.target, scores, ROWS.y.mean()))
     for name, (low, high) in tested.intervals.items():
         assert low <= tested.metrics[name] <= high > low + 0.001
 
@@ -49,19 +50,19 @@ def test_perfect_and_constant_scores_have_no_certain_figure(scores):
 def test_top_three_is_certain_only_among_three_classes():
     y = np.repeat(np.arange(4), [400, 300, 280, 20])
     scores = np.tile([0.4, 0.3, 0.2, 0.1], (1000, 1))
-    intervals = HoldoutEvaluation(NEXT_PRODUCT, ScoredRows(y, scores, 0.1)).intervals
+    intervals = HoldoutEvaluation(NEXT_PRODUCT, ScoredRows(Target(y), scores, 0.1)).intervals
     assert intervals["top3"] == pytest.approx((0.969, 0.988), abs=0.001)
     assert all(high > low + 0.001 for low, high in intervals.values())
-    three = ScoredRows(y[:980], scores[:980, :3], 0.1)
+    three = ScoredRows(Target(y[:980]), scores[:980, :3], 0.1)
     assert HoldoutEvaluation(NEXT_PRODUCT, three).intervals["top3"] == (1, 1)
 
 
 def test_the_churn_rates_interval_ignores_the_model_and_a_base_rate_is_given():
     def interval(scores, base_rate=None):
-        return list(calibration.rates(ScoredRows(ROWS.y, scores, 0.2, None, base_rate)).values())[
-            2:
-        ]
+        return list(
+            calibration.rates(ScoredRows(ROWS.target, scores, 0.2, None, base_rate)).values()
+        )[2:]
 
     assert interval(ROWS.y * 1.0) == interval(RISKS)
     assert interval(RISKS, 0.05) == [0.05, 0.05]
-    assert calibration.is_miscalibrated(ScoredRows(ROWS.y, RISKS, 0.2, None, 0.05))
+    assert calibration.is_miscalibrated(ScoredRows(ROWS.target, RISKS, 0.2, None, 0.05))

@@ -1,4 +1,4 @@
-"""A new learner takes its estimator, one file and two lines."""
+"""A new learner takes its estimator, its family and three lines."""
 
 import json
 import shutil
@@ -10,8 +10,15 @@ import pytest
 
 from tests.workspace import PROJECT, QUICK
 
-TWO_LINES = {
-    "families/__init__.py": ('MODULES = ("logistic",', 'MODULES = ("logistic", "nearest_means",'),
+LINES = {
+    "families/__init__.py": (
+        "CLASSIFIERS: list[Family] = [\n    *logistic.FAMILIES,",
+        "from . import nearest_means\nCLASSIFIERS = [*logistic.FAMILIES, *nearest_means.FAMILIES,",
+    ),
+    "learners/kinds.py": (
+        "KINDS: dict[str, type[Learner]] = {",
+        "from .nearest_means import NearestMeans\nKINDS = {'nearest_means': NearestMeans,",
+    ),
     "options/studies.py": ('Learner = Literal["LR",', 'Learner = Literal["LR", "NM",'),
 }
 
@@ -27,8 +34,9 @@ def two_clouds(rows=400, columns=60):
 @pytest.mark.integration
 def test_it_is_compared_searched_stored_and_scored(workspace):
     package = shutil.copytree(PROJECT / "churnflow", workspace.folder / "churnflow")
-    shutil.copy(Path(__file__).with_name("nearest_means.py"), package / "families")
-    for name, (old, new) in TWO_LINES.items():
+    shutil.copy(Path(__file__).with_name("nearest_means.py"), package / "learners")
+    shutil.copy(Path(__file__).with_name("its_family.py"), package / "families/nearest_means.py")
+    for name, (old, new) in LINES.items():
         (package / name).write_text((package / name).read_text().replace(old, new))
     workspace.write("data.csv", two_clouds())
 

@@ -13,6 +13,7 @@ from churnflow.inspection.dominance import dominance
 from churnflow.inspection.segments import Segments
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
+from churnflow.target import Target
 from churnflow.tasks import CHURN
 from tests.tables import dataset
 
@@ -22,7 +23,7 @@ REGION, SIGNAL = RANDOM.choice(["North", "South", "West"], 6000), RANDOM.normal(
 
 def scored(log_odds, truth=None):
     y = np.random.default_rng(1).random(6000) < expit(log_odds if truth is None else truth)
-    return ScoredRows(y.astype(int), expit(log_odds), 0.2)
+    return ScoredRows(Target(y.astype(int)), expit(log_odds), 0.2)
 
 
 def by_region(rows, called=None):
@@ -62,7 +63,7 @@ def test_numbers_make_bands_and_rare_values_are_not_shown():
     cells = {"age": [*range(100), *[None] * 9], "who": ["a", " A"] * 54 + ["ann@example.com"]}
     raw = RawTable.from_frame(pd.DataFrame(cells))
     columns = {name: segments_of(raw, name, FileOptions()) for name in cells}
-    rows = ScoredRows(np.arange(109) % 2, RANDOM.random(109), 0.5)
+    rows = ScoredRows(Target(np.arange(109) % 2), RANDOM.random(109), 0.5)
     table = Segments(CHURN, rows, columns).table
     assert table["value"].str.lower().tolist() == [
         *("0 to 19", "20 to 39", "40 to 59", "60 to 79", "80 to 99", "(blank)", "a", "(other)")

@@ -11,7 +11,7 @@ from contextlib import closing
 import pyarrow as pa
 import pytest
 
-from churnflow.data.dataset import load_dataset
+from churnflow.data.loading import load_dataset
 from churnflow.errors import InputError
 from churnflow.io import limits
 from churnflow.io.read import read_file

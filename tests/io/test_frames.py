@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.data.dataset import audit_file, load_dataset
 from churnflow.data.later_tables import load_like
+from churnflow.data.loading import audit_file, load_dataset
 from churnflow.errors import InputError
 from churnflow.io import limits
 from churnflow.io import read as reading

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.data.dataset import dataset_from, load_dataset
 from churnflow.data.later_tables import dataset_like, load_like
+from churnflow.data.loading import dataset_from, load_dataset
 from churnflow.errors import InputError
 from churnflow.io import delimited, limits
 from churnflow.io import read as reading

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from churnflow.learners import MultinomialLogit, RandomForest, RandomMNL, RandomNB
-from churnflow.learners.base import probabilities_of
+from churnflow.learners.base import predictions_of
 from churnflow.learners.boosting import Boosting
 from tests.tables import mixed
 from tests.workspace import PROJECT, activated
@@ -25,7 +25,7 @@ def exercise_the_kernels():
             learner.fit(X, y)
             for count in 1, 7, rows:
                 assert np.allclose(learner.predict_proba(X[:count]).sum(axis=1), 1)
-            assert np.isfinite(probabilities_of(learner, X[:33], X[:5])).all()
+            assert np.isfinite(predictions_of(learner, X[:33], X[:5])).all()
         forest.permutation_drops(X, y)
         forest.fit(X, y, sample_weight=random.random(rows))
 

@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 
 from churnflow.learners import ConditionalLogit, MultinomialLogit, RandomForest, RandomMNL, RandomNB
-from churnflow.learners.base import SharedTable, probabilities_of
+from churnflow.learners.base import SharedTable, predictions_of
 from churnflow.learners.boosting import Boosting
 from churnflow.learners.forest.binning import Binner
 from churnflow.learners.linear.design import untiled
@@ -25,7 +25,7 @@ BOOSTING = Boosting(n_estimators=20, early_stopping=False)
 def by_swapping(learner, X, typical):
     """(columns, typical values, rows, classes)."""
     return np.array(
-        [[learner.predict_proba(X.assign(**{c: value})) for value in typical[c]] for c in X]
+        [[learner.predictions(X.assign(**{c: value})) for value in typical[c]] for c in X]
     )
 
 
@@ -45,7 +45,7 @@ def test_learners_that_share_a_table_predict_as_they_do_alone():
     learners = [clone(each).fit(X[rows], y[rows]) for rows in (~rare, y >= 0) for each in kinds]
     shared = SharedTable(NEW)
     for learner in learners * 2:
-        assert_array_equal(learner.predict_proba(shared), learner.predict_proba(NEW))
+        assert_array_equal(learner.predictions(shared), learner.predictions(NEW))
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -55,7 +55,7 @@ def test_learners_that_share_a_table_predict_as_they_do_alone():
 def test_averaging_a_column_out_averages_the_log_odds(learner, classes):
     learner = clone(learner).fit(*mixed(classes=classes))
     expected = softmax(np.log(by_swapping(learner, FEW, TYPICAL)).mean(axis=1), axis=-1)
-    assert_allclose(probabilities_of(learner, FEW, TYPICAL), np.concatenate(expected), atol=1e-5)
+    assert_allclose(predictions_of(learner, FEW, TYPICAL), np.concatenate(expected), atol=1e-5)
 
 
 def test_so_it_does_with_the_attributes_of_products():
@@ -64,14 +64,14 @@ def test_so_it_does_with_the_attributes_of_products():
     X, typical = data.X[:5], data.X[5:13]
     logs = np.log(by_swapping(learner.fit(data.X, data.y), X, typical))
     expected = np.concatenate(softmax(logs.mean(axis=1), axis=-1))
-    assert_allclose(probabilities_of(learner, X, typical), expected, atol=1e-5)
+    assert_allclose(predictions_of(learner, X, typical), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_forest_averages_its_votes(classes):
     forest = RandomForest(10, min_samples_leaf=3).fit(*mixed(classes=classes))
     expected = np.concatenate(by_swapping(forest, FEW, TYPICAL).mean(axis=1))
-    assert_allclose(probabilities_of(forest, FEW, TYPICAL), expected, atol=1e-6)
+    assert_allclose(predictions_of(forest, FEW, TYPICAL), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -80,9 +80,10 @@ def test_a_forest_averages_its_votes(classes):
     + [(BoostedUplift, each) for each in ("S", "X", "DR")],
 )
 def test_an_uplift_learner_averages_its_probabilities(kind, method):
-    learner = kind(method=method).fit(*mixed(classes=4))
+    X, classes = mixed(classes=4)
+    learner = kind(method=method).fit(X, y=classes % 2, arm=classes // 2)
     expected = np.concatenate(by_swapping(learner, FEW, TYPICAL).mean(axis=1))
-    assert_allclose(probabilities_of(learner, FEW, TYPICAL), expected, atol=1e-5)
+    assert_allclose(predictions_of(learner, FEW, TYPICAL), expected, atol=1e-5)
 
 
 def test_a_logits_terms_are_numpys():

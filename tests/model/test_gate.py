@@ -3,9 +3,10 @@ import pytest
 from scipy.special import softmax
 
 from churnflow.evaluation.scoring import ScoredRows
-from churnflow.model import gate
 from churnflow.options.promote import GateOptions
+from churnflow.target import Target
 from churnflow.tasks import CHURN, NEXT_PRODUCT
+from churnflow.training import gate
 
 BETTER, NOT_WORSE = GateOptions(), GateOptions(policy="not-worse", margin=0.03)
 
@@ -15,11 +16,11 @@ def scores(y, random, separation):
 
 
 def against_chance(y, own, task=CHURN):
-    return gate.against_chance(task, ScoredRows(y, own, y.mean()))
+    return gate.against_chance(task, ScoredRows(Target(y), own, y.mean()))
 
 
 def against_champion(y, own, champion, options):
-    return gate.against_champion(CHURN, ScoredRows(y, own, y.mean()), champion, options)
+    return gate.against_champion(CHURN, ScoredRows(Target(y), own, y.mean()), champion, options)
 
 
 @pytest.fixture

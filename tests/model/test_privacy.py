@@ -10,6 +10,7 @@ import pytest
 
 from churnflow.data.hashing import hash_texts
 from churnflow.data.later_tables import dataset_like
+from churnflow.data.seen_rows import seen_rows
 from churnflow.io.table import RawTable
 from churnflow.learners import MultinomialLogit, RandomForest, RandomNB
 from churnflow.learners.boosting import Boosting
@@ -99,8 +100,8 @@ def test_no_salary_is_stored_nor_follows_from_the_next_one(folder):
 
 def test_nor_by_boosted_uplift():
     frame = planted()
-    cells = (frame["churn"] == "Yes") + 2 * (frame.index % 2)
-    state = BoostedUplift(n_estimators=4).fit(frame[["salary"]], cells).to_state()
+    y, arm = (frame["churn"] == "Yes").astype(int), frame.index % 2
+    state = BoostedUplift(n_estimators=4).fit(frame[["salary"]], y, arm).to_state()
     assert confirmed(frame["salary"], figures(str(state), [])) == []
 
 
@@ -151,7 +152,7 @@ def test_a_model_of_format_3_forgets_its_rare_values_when_stored_anew(monkeypatc
     assert new.predict(frame)["probability"][8:].equals(before[8:])
 
     raw, whole = RawTable.from_frame(frame), new.fingerprints.with_hashes(tmp_path / "hashes.npz")
-    seen = old.has_seen(dataset_like(raw, old.schema, FileOptions()))
-    still_seen = whole.recognise(dataset_like(raw, new.schema, FileOptions()))
+    seen = seen_rows(old.fingerprints, dataset_like(raw, old.schema, FileOptions()))
+    still_seen = seen_rows(whole, dataset_like(raw, new.schema, FileOptions()))
     assert still_seen[:8].all()
     assert still_seen[8:].tolist() == seen[8:].tolist()

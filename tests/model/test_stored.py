@@ -12,9 +12,11 @@ import mlflow
 import pandas as pd
 import pytest
 
+from churnflow.data.seen_rows import seen_rows
 from churnflow.errors import InputError
-from churnflow.model.deployable import FORMAT_VERSION, Model
-from churnflow.model.ensemble import KINDS
+from churnflow.learners.kinds import KINDS
+from churnflow.model.deployable import Model
+from churnflow.model.formats import FORMAT_VERSION
 from tests.tables import churners, dataset
 
 STORED = Path(__file__).parent / "stored"
@@ -85,8 +87,8 @@ def test_it_still_knows_its_training_customers(stored):
     if not model.fingerprints.known:
         hashes = stored / "churn" / "fingerprints.npz"
         model = replace(model, fingerprints=model.fingerprints.with_hashes(hashes))
-    assert 0.7 < model.has_seen(dataset(churners(300))).mean() < 0.9
-    assert not model.has_seen(dataset(churners(300, first_id=300))).any()
+    assert 0.7 < seen_rows(model.fingerprints, dataset(churners(300))).mean() < 0.9
+    assert not seen_rows(model.fingerprints, dataset(churners(300, first_id=300))).any()
 
 
 @pytest.mark.parametrize("stored", FORMATS[-1:], indirect=True)

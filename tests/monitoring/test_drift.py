@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.model.profile import ColumnProfile, profile_columns
+from churnflow.model.profile import ColumnProfile
 from churnflow.monitoring.drift import DriftDetector
+from churnflow.training.profiling import profile_columns
 from tests.tables import dataset
 
 

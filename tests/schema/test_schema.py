@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from churnflow.data.dataset import dataset_from
 from churnflow.data.later_tables import dataset_like
+from churnflow.data.loading import dataset_from
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file

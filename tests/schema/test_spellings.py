@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.data.dataset import audit_file
+from churnflow.data.loading import audit_file
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.data.dataset import load_dataset
+from churnflow.data.loading import load_dataset
 from churnflow.errors import InputError
 from churnflow.io.read import read_file
 from churnflow.io.write import write_table

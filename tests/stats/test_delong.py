@@ -3,7 +3,7 @@ import pytest
 from churnflow.errors import InputError
 from churnflow.stats import delong_test
 from churnflow.stats.delong import seven_of_ten
-from churnflow.stats.paired import Difference, holdout_influence, paired_test
+from churnflow.stats.paired import Difference, holdout_auc, paired_test
 from tests.reference import each_case
 
 
@@ -18,7 +18,7 @@ def test_delong_agrees_with_the_reference(case):
 @each_case("delong")
 def test_the_paired_test_of_one_holdout_has_delongs_variances(case):
     rows, expected = case["input"], case["expected"]
-    a, b = (holdout_influence("auc", rows["y"], rows[name]) for name in ("score_a", "score_b"))
+    a, b = (holdout_auc(rows["y"], rows[name]) for name in ("score_a", "score_b"))
     assert (a.estimate, a.standard_error**2, b.standard_error**2) == pytest.approx(
         (expected["auc_a"], expected["var_a"], expected["var_b"]), rel=1e-8
     )

@@ -9,7 +9,7 @@ from churnflow.stats.association import association_pvalue
 from churnflow.stats.classical import grouped_mcnemar_test
 from churnflow.stats.estimates import error_estimate, lift_estimate
 from churnflow.stats.intervals import share_of
-from churnflow.stats.paired import chance_test, fold_delong_tests, holdout_influence
+from churnflow.stats.paired import chance_test, fold_delong_tests, holdout_auc
 
 RNG = np.random.default_rng(0)
 Y = (np.arange(600) < 90).astype(int)
@@ -48,7 +48,7 @@ def test_mcnemar_counts_a_group_once():
 def test_delong_in_a_fold_and_the_test_against_chance_count_a_group_once():
     def errors(rows, groups):
         flag = np.arange(600) < 540  # every churner has it, so their own spread is nil
-        a, b, flagged = (holdout_influence("auc", Y[rows], s[rows], groups) for s in (A, B, flag))
+        a, b, flagged = (holdout_auc(Y[rows], s[rows], groups) for s in (A, B, flag))
         return fold_delong_tests(a, b)[0].standard_error, chance_test(flagged, 0.5).standard_error
 
     assert errors(TRIPLES, TRIPLES) == pytest.approx(errors(np.arange(600), None), rel=0.01)

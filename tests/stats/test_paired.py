@@ -3,25 +3,35 @@ import pytest
 
 from churnflow.errors import InputError
 from churnflow.metrics import auc, wpcc
-from churnflow.metrics.multiclass import mean_auc, pcc
+from churnflow.metrics.multiclass import mean_auc
 from churnflow.metrics.ranking import placements
-from churnflow.stats import cv_auc_test, delong_test
+from churnflow.stats import cv_auc_test, delong_test, paired
+from churnflow.stats.influence import AUC, MEAN_AUC, WPCC
 from churnflow.stats.paired import (
     Difference,
     chance_test,
     fold_delong_tests,
-    holdout_influence,
-    influence,
+    holdout_auc,
     paired_test,
 )
+from churnflow.target import Target
 
 METRICS = {
     "auc": auc,
     "mean_auc": mean_auc,
     "wpcc": lambda y, table: wpcc(y, table.argmax(axis=1)),
-    "pcc": lambda y, table: pcc(y, table.argmax(axis=1)),
 }
+STATISTICS = {each.name: each for each in (AUC, MEAN_AUC, WPCC)}
 each_metric = pytest.mark.parametrize("metric", METRICS)
+
+
+def influence(metric, y, scores, folds, groups=None):
+    target = Target(np.asarray(y, int))
+    return paired.influence(STATISTICS[metric], target, np.asarray(scores, float), folds, groups)
+
+
+def holdout_influence(metric, y, scores, groups=None):
+    return influence(metric, y, [scores], np.zeros((1, len(y))), groups)
 
 
 def labels(metric, rng, rows=400):
@@ -147,9 +157,7 @@ def test_one_lucky_row_of_a_rare_class_is_no_evidence():
 
 def test_only_a_signal_beats_chance():
     y, rows = np.arange(1000) < 20, np.arange(1000)
-    perfect, constant, flag = (
-        holdout_influence("auc", y, score) for score in (-rows, 0 * rows, rows < 900)
-    )
+    perfect, constant, flag = (holdout_auc(y, score) for score in (-rows, 0 * rows, rows < 900))
     assert chance_test(perfect, 0.5).pvalue_above() < 0.001
     assert chance_test(constant, 0.5).pvalue_above() == 1
     # One time in eight, a random flag on 90% of the rows would cover all 20 churners too.
@@ -158,7 +166,7 @@ def test_only_a_signal_beats_chance():
 
 def test_a_perfect_score_on_few_churners_is_not_certain():
     y = np.arange(1000) < 20
-    low, high = holdout_influence("auc", y, y).interval()
+    low, high = holdout_auc(y, y).interval()
     assert 0.75 < low < 0.95
     assert high == 1
 
@@ -177,10 +185,8 @@ def test_models_of_other_folds_cannot_be_paired():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"metric": "lift"}, "Choose from"),
-        ({"metric": "wpcc"}, "shape"),
-        ({"scores": [1, 2, 3, 4]}, "shape"),
-        ({"scores": [[1, 2, 3, np.nan]]}, "NaN"),
+        ({"scores_a": [1, 2, 3, 4]}, "shape"),
+        ({"scores_a": [[1, 2, 3, np.nan]]}, "NaN"),
         ({"folds": [[0, 0, 1, 1]] * 2}, "repeats"),
         ({"folds": [[0, 0, 0.5, 1]]}, "fold number"),
         ({"folds": [[-1, -1, -1, -1]]}, "no row"),
@@ -190,9 +196,9 @@ def test_models_of_other_folds_cannot_be_paired():
     ],
 )
 def test_bad_input_is_refused(change, message):
-    good = {"metric": "auc", "y": [0, 1, 0, 1], "scores": [[1, 2, 3, 4]], "folds": [[0, 0, 1, 1]]}
+    good = {"y": [0, 1, 0, 1], "scores_a": [[1, 2, 3, 4]], "folds": [[0, 0, 1, 1]]}
     with pytest.raises(InputError, match=message):
-        influence(**good | change)
+        cv_auc_test(**good | change, scores_b=[[4, 3, 2, 1]])
 
 
 def test_a_samplers_luck_averages_out_over_the_repeats():

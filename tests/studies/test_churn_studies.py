@@ -22,7 +22,7 @@ def run(study, frame, config=None, test=None, **given):
     options = resolve(OPTIONS[study], {"data": "table", "trees": 20} | given, config)
     data = dataset(frame)
     return study.study(
-        plan_study(choose_task(data, None, CHURN), data, options, Resources(), test), options
+        plan_study(choose_task(data, CHURN), data, options, Resources(), test), options
     )
 
 

@@ -15,7 +15,7 @@ from churnflow.monitoring.outcomes import UntreatedOutcomes
 from churnflow.monitoring.verdict import monitor
 from churnflow.options.run import RunOptions
 from churnflow.report.page import render
-from churnflow.tasks import TASKS, choose_task
+from churnflow.tasks import TASKS, choose_task, task_of
 from churnflow.training.gate import against_chance
 from churnflow.training.train import train_model
 from tests.tables import campaign, churners, dataset, offers, shoppers
@@ -62,29 +62,33 @@ def model(trained):
 
 @pytest.fixture(scope="module")
 def rows(model, data):
-    return ScoredRows(data.y, model.ensemble.scores(data.X), data.y.mean())
+    return ScoredRows(data.target, model.ensemble.scores(data.X), data.y.mean())
 
 
 def test_it_is_chosen_for_its_table(task, data):
-    assert choose_task(data, None) is task
+    assert choose_task(data) is task
 
 
 def test_mcnemars_rows_are_as_often_right_as_the_metric_says_even_with_ties(task, rows):
     if task.error_metric is None:
         pytest.skip("no row is right or wrong")
-    tied = ScoredRows(rows.y, (rows.scores > 0.02).astype(float), rows.depth)
+    tied = ScoredRows(rows.target, (rows.scores > 0.02).astype(float), rows.depth)
     figure, right = task.measure(tied)[task.error_metric], np.mean(task.predicted(tied) == rows.y)
     assert min(abs(right - figure), abs(1 - right - figure)) < 0.02
 
 
 def test_scores_and_probabilities_say_the_same(task, rows):
-    probabilities = task.to_probabilities(rows.scores)
+    if not task.is_classifier:
+        pytest.skip("its scores are no probabilities of classes")
+    probabilities = task.output.to_probabilities(rows.scores)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    np.testing.assert_array_equal(task.to_scores(probabilities), rows.scores)
+    np.testing.assert_array_equal(task.output.to_scores(probabilities), rows.scores)
 
 
 def test_every_metric_prefers_the_model_to_its_shuffled_scores(task, rows):
-    shuffled = ScoredRows(rows.y, np.random.default_rng(0).permutation(rows.scores), rows.depth)
+    shuffled = ScoredRows(
+        rows.target, np.random.default_rng(0).permutation(rows.scores), rows.depth
+    )
     for metric in task.metrics:
         gain = metric.value(rows) - metric.value(shuffled)
         always_hit = metric.key == "top3" and rows.scores.shape[1] <= 3
@@ -103,38 +107,43 @@ def test_every_metric_has_an_interval_and_the_first_a_paired_test(task, rows):
 
 
 def test_the_blend_is_calibrated(task, rows):
-    sharpened = task.to_probabilities(rows.scores) ** 3
-    member = task.to_scores(sharpened / sharpened.sum(axis=1, keepdims=True))
     if task.key in GOALS:
         member = rows.scores**2
-    _, blend = task.fit_blend([member], rows.y)
-    predicted = task.to_probabilities(blend.apply([member])).mean(axis=0)
-    shares = np.bincount(rows.y) / len(rows.y)
-    if task.key in GOALS:  # of arms that are equally large
-        shares /= 2 * np.repeat(shares[::2] + shares[1::2], 2)
-    np.testing.assert_allclose(predicted, shares, atol=0.02 if task.key in GOALS else 0.002)
+        predicted = task.fit_blend([member], rows.target).blend.apply([member]).mean(axis=0)
+        rates = [rows.y[rows.target.arm == arm].mean() for arm in (0, 1)]
+        np.testing.assert_allclose(predicted, rates, atol=0.04)
+        return
+    sharpened = task.output.to_probabilities(rows.scores) ** 3
+    member = task.output.to_scores(sharpened / sharpened.sum(axis=1, keepdims=True))
+    blended = task.fit_blend([member], rows.target).blend.apply([member])
+    predicted = task.output.to_probabilities(blended).mean(axis=0)
+    np.testing.assert_allclose(predicted, np.bincount(rows.y) / len(rows.y), atol=0.002)
 
 
 def test_its_list_is_in_order_and_gives_the_scores_back(task, model, rows):
     classes = model.schema.classes
-    table = model.policy.annotate(task.tabulate(rows.scores, classes), {})
+    table = model.policy.annotate(task.output.tabulate(rows.scores, classes), {})
     listed = in_order(table, model.policy)
     assert listed[model.policy.order[0]].is_monotonic_decreasing
-    read = task.read_scores(lambda name: listed[name].sort_index().to_numpy(), classes)
-    np.testing.assert_allclose(read, rows.scores, atol=1e-15)
+    output = task.monitoring.output
+    read = output.read_scores(lambda name: listed[name].sort_index().to_numpy(), classes)
+    untreated = rows.scores[:, 0] if task.key in GOALS else rows.scores
+    np.testing.assert_allclose(read, untreated, atol=1e-15)
 
 
 def test_it_is_stored_with_the_model(task, model, tmp_path):
     model.save(tmp_path)
     assert f'"task": "{task.key}"' in (tmp_path / "model.json").read_text()
     loaded, frame = Model.load(tmp_path), TABLES[task.key](1)
-    assert (loaded.task, loaded.policy) == (task, model.policy)
+    assert (task_of(loaded), loaded.policy) == (task, model.policy)
     pd.testing.assert_frame_equal(loaded.predict(frame), model.predict(frame))
     assert list(loaded.predict(frame[:0])) == list(loaded.predict(frame))
 
 
 def test_its_predictions_have_reasons(task, model, data):
-    found = effects(model.ensemble.explained, data.X[:20], model.profiles, task.explained.column)
+    found = effects(
+        model.ensemble.explained, data.X[:20], model.profiles, task.output.explained.column
+    )
     assert 0.05 < found.max() < 1
 
 
@@ -149,7 +158,9 @@ def test_monitoring_keeps_a_sound_model_and_not_a_broken_one(task, model):
     table = pd.concat(TABLES[task.key](seed) for seed in (1, 2))
     later = typed(task, table.assign(id=range(len(table))))
     later = later.take(later.untreated)
-    scores = task.untreated_scores(model.ensemble.scores(later.X))
+    classes = model.schema.classes
+    listed = task.output.tabulate(model.ensemble.scores(later.X), classes)
+    scores = task.monitoring.output.read_scores(lambda name: listed[name].to_numpy(), classes)
     nobody = np.zeros(len(later), bool)
 
     def retrain(y):

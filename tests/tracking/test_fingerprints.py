@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from churnflow.data.fingerprints import Fingerprints
+from churnflow.data.seen_rows import fingerprints_of, seen_rows
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.candidates import FoldResult
 from churnflow.model.deployable import Model
@@ -26,7 +26,7 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     shutil.unpack_archive(Path(__file__).parents[1] / "model" / "stored" / "format_3.zip", folder)
     stored = Model.load(folder / "churn" / "model" / "artifacts" / "model")
-    return replace(stored, fingerprints=Fingerprints.of(ROWS.take(TRAINED)))
+    return replace(stored, fingerprints=fingerprints_of(ROWS.take(TRAINED)))
 
 
 @pytest.fixture
@@ -43,12 +43,12 @@ def logged(model):
 
 def assert_knows_its_rows(opened):
     assert opened.model.fingerprints.known
-    assert opened.model.has_seen(ROWS).tolist() == TRAINED
+    assert seen_rows(opened.model.fingerprints, ROWS).tolist() == TRAINED
 
 
 def assert_takes_no_row_for_fresh(opened):
     assert not opened.model.fingerprints.known
-    assert opened.model.has_seen(ROWS).all()
+    assert seen_rows(opened.model.fingerprints, ROWS).all()
 
 
 def test_only_with_its_store_does_a_model_know_its_rows(workspace, model, usual_umask):

@@ -9,6 +9,7 @@ import boto3
 import pytest
 import requests
 
+from churnflow.data.seen_rows import seen_rows
 from churnflow.tracking.lock import CLAIM
 from churnflow.tracking.opening import open_model
 from tests.services import mlflow_server_with_users, s3_server
@@ -42,7 +43,7 @@ def sign_in(server, workspace, monkeypatch):
 
 
 def assert_knows_its_rows(model):
-    assert 0.7 < model.has_seen(dataset(churners(400))).mean() < 0.9
+    assert 0.7 < seen_rows(model.fingerprints, dataset(churners(400))).mean() < 0.9
 
 
 def let_edit(server, user, model):

@@ -17,6 +17,7 @@ from churnflow.model.ensemble import shifted
 from churnflow.monitoring.performance import PerformanceCheck
 from churnflow.options.config import resolve
 from churnflow.options.run import RunOptions
+from churnflow.target import Target
 from churnflow.tasks import CHURN, calibration, choose_task
 from churnflow.tasks.recalibration import best_shift, calibration_test
 from churnflow.training.refit import refitted
@@ -42,14 +43,14 @@ def months(*levels, rows=1500):
 
 def train(data, resources, options=OPTIONS):
     split = holdout_split(data, None, seed=0)
-    return train_model(choose_task(data, None), split, options, resources), split
+    return train_model(choose_task(data), split, options, resources), split
 
 
 @pytest.mark.parametrize("latest", [-1.0, -3.0])
 def test_a_model_is_stored_at_the_rate_of_its_latest_period(resources, latest):
     data = dataset(months(-2, -2, -2, latest), time="month")
     trained, split = train(data, resources)
-    again = refitted(trained.model, trained.recipe, data, OPTIONS, resources)
+    again = refitted(trained.model, trained.members, split.test, data, OPTIONS, resources)
     for model in trained.model, again:
         predicted = model.ensemble.scores(split.test.X).mean()
         assert predicted == pytest.approx(split.test.y.mean(), rel=0.02)
@@ -84,7 +85,7 @@ def test_a_model_of_noise_keeps_the_caveat_that_it_is_unreliable(resources):
 @pytest.mark.integration
 def test_the_report_shows_every_caveat_that_the_model_stores(resources):
     data = campaign(offers())
-    schema = replace(data.schema, offers=replace(data.schema.treatment, selective=True))
+    schema = replace(data.schema, treatment=replace(data.schema.treatment, selective=True))
     options = resolve(RunOptions, {"data": "table", "trees": 15, "trials": 0})
     trained, _ = train(replace(data, schema=schema), resources, options)
     assert [each.code for each in trained.model.caveats] == ["selective"]
@@ -101,14 +102,16 @@ def test_a_ranking_that_is_gone_is_seen_even_after_a_test_on_six_churners():
     risks = expit(random.normal(-4.5, 1.2, 6000))
     at_random, by_risk = ((random.random(6000) < each) * 1 for each in (0.04, 2 * risks))
     for y, lost in (at_random, True), (by_risk, False):
-        check = PerformanceCheck(CHURN, small_test(0.75, 0.42, 6), ScoredRows(y, risks, 0.02))
+        check = PerformanceCheck(
+            CHURN, small_test(0.75, 0.42, 6), ScoredRows(Target(y), risks, 0.02)
+        )
         assert check.ranking_fell == lost
 
 
 @pytest.mark.parametrize(("churners", "sure"), [(60, True), (38, False)])
 def test_a_rate_that_may_have_halved_is_no_proof_that_all_is_well(churners, sure):
     risks = np.linspace(0.039, 0.001, 3000)
-    rows = ScoredRows((np.arange(3000) < churners) * 1, risks, 0.02)
+    rows = ScoredRows(Target((np.arange(3000) < churners) * 1), risks, 0.02)
     check = PerformanceCheck(CHURN, small_test(0.66, 0.64, 20), rows)
     assert not check.rate_shift
     assert check.could_see_a_fall == sure
@@ -122,7 +125,7 @@ def test_a_gap_matters_by_its_share_of_the_rarer_class(mirrored):
     y = (random.random(len(risks)) < shifted(risks, -0.85)).astype(int)
     if mirrored:
         y, risks = 1 - y, 1 - risks
-    rows = ScoredRows(y, risks, risks.mean())
+    rows = ScoredRows(Target(y), risks, risks.mean())
     tested = {"rows": 4000, "auc": 0.75, "auc_se": 0.01}
     tested |= {"churn_rate": risks.mean(), "predicted_rate": risks.mean()}
     assert CHURN.rate_shift(tested, rows) == (1 if mirrored else -1)

@@ -25,7 +25,9 @@ SETTINGS = ("sampling_rate", "churner_weight", "mtry", "m")
 
 
 def spaces(data=DATA, task=CHURN, **given):
-    found = family_spaces(Problem(data, task, TuneOptions(data="", **given)))
+    found = family_spaces(
+        task.families, Problem(data, task.remedies(data.target), TuneOptions(data="", **given))
+    )
     return {space.name: space for space in found}
 
 
@@ -60,7 +62,7 @@ def toy(name, build, knob=None, cost=1):
     knob = knob or Range(0.0, 4.0, log=False)
     swept = ["knob"] * isinstance(knob, Grid)
     space = SearchSpace(build, {"knob": knob}, {name: {"knob": 0.0}}, swept, cost)
-    return ToySpace(name, space, CHURN.remedies(DATA.y))
+    return ToySpace(name, space, CHURN.remedies(DATA.target))
 
 
 def flat(blur):
@@ -123,7 +125,7 @@ def test_the_default_search_tries_each_setting_and_charts_it(options, sweep):
     spans = charts["parameter_importance"].frame.iloc[:, 0]
     assert spans["RF: mtry"] == np.ptp(charts["auc_by_mtry"].lines[0].y)
     assert {trial.stage for trial in found.trials} == {"initial", "sweep", "TPE"}
-    assert len({trial.candidate.recipe for trial in found.trials}) == len(found.trials)
+    assert len({trial.candidate.signature for trial in found.trials}) == len(found.trials)
 
 
 def test_with_many_classes_the_balancing_is_searched():

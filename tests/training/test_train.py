@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churnflow.data.seen_rows import seen_rows
 from churnflow.errors import InputError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.holdout import holdout_split
@@ -18,7 +19,7 @@ from churnflow.training import tune
 from churnflow.training.selection import (
     Finalist,
     assemble,
-    calibrated_finalists,
+    choose,
     simplest_of_the_best,
 )
 from churnflow.training.train import train_model
@@ -59,8 +60,8 @@ def test_the_headline_is_the_models_own_figure_on_rows_that_it_never_saw(run):
     result, model, split = run(churners(2500))
     assert result.test["auc"] == auc(split.test.y, model.ensemble.scores(split.test.X))
     assert result.test["auc_low"] < result.test["auc"] < result.test["auc_high"]
-    assert not model.has_seen(split.test).any()
-    assert model.has_seen(split.train).all()
+    assert not seen_rows(model.fingerprints, split.test).any()
+    assert seen_rows(model.fingerprints, split.train).all()
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,7 @@ def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources, rate):
     halved = next(trial for trial in found.trials if trial.params.get("sampling_rate") == 0.5)
     assert halved.predictions.by_row().mean() > 1.5 * rate
     found.trials = [found.trials[0], halved]
-    ensemble, _ = assemble(CHURN, calibrated_finalists(CHURN, found)[1], found, base_rate=None)
+    ensemble, _ = assemble(CHURN, choose(CHURN, found).finalists[1], found, base_rate=None)
     assert [member.name for member in ensemble.members] == ["RF 50%"]
     assert ensemble.scores(fresh.X).mean() == pytest.approx(rate, rel=0.1)
 

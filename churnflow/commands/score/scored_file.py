@@ -16,7 +16,7 @@ from pandas.api.extensions import ExtensionArray
 
 from churnflow.arrays import Floats
 from churnflow.commands.score.lapsing import RECENCY, Lapsing
-from churnflow.data.dataset import read_extra_columns
+from churnflow.data.loading import read_extra_columns
 from churnflow.errors import InputError
 from churnflow.evaluation.workers import workers_for
 from churnflow.inspection.reasons import effects, reasons
@@ -159,7 +159,7 @@ class ScoredFile:
 
     def reasons(self, listed: pd.Index) -> pd.DataFrame:
         model, count, parts = self.model, self.options.reasons, []
-        column = model.task.explained.column
+        column = model.output.explained.column
         explain = partial(
             effects, model.ensemble.explained, profiles=model.profiles, risk_class=column
         )
@@ -215,7 +215,7 @@ class ScoredFile:
     ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Floats]]:
         model, raw, X = self.model, chunk[1], self._features(days, *chunk)
         values = read_extra_columns(raw, X, model.policy.value_columns, self.options)
-        predictions = model.task.tabulate(predict(X), model.schema.classes)
+        predictions = model.output.tabulate(predict(X), model.schema.classes)
         table = model.policy.annotate(predictions, values)
         if BARRED in table:
             table = self._with_bars(table, raw, X)

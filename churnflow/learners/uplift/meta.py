@@ -1,8 +1,4 @@
-"""Meta-learners (Künzel and others, 2019; Kennedy, 2023), over any classifier and regressor.
-
-A randomised campaign has four cells: the outcome, plus 2 with the offer. These are the classes, so
-the runner, the folds and the stored model treat an uplift learner as they do any classifier.
-"""
+"""Meta-learners (Künzel and others, 2019; Kennedy, 2023), over any classifier and regressor."""
 
 from typing import Any, Generic, Literal, Self, TypeVar
 
@@ -12,7 +8,7 @@ from scipy.special import expit
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
-from churnflow.learners.base import TableClassifier
+from churnflow.learners.base import Learner
 from churnflow.stats.effects import aipw_scores
 
 Method = Literal["risk", "S", "T", "X", "DR"]
@@ -20,7 +16,7 @@ Method = Literal["risk", "S", "T", "X", "DR"]
 Part = TypeVar("Part")
 
 
-class MetaLearner(TableClassifier, Generic[Part]):
+class MetaLearner(Learner, Generic[Part]):
     """`method` says how the effect is found.
 
     - risk: one model of the outcome, whose odds the offer changes alike for everyone.
@@ -32,12 +28,12 @@ class MetaLearner(TableClassifier, Generic[Part]):
 
     method: Method
 
-    def fit(self, X: Any, y: Any) -> Self:
-        table, cells = self._learn(X, y)
-        if self.classes_.tolist() != [0, 1, 2, 3]:
-            raise InputError("Each arm needs rows with the outcome, and rows without.")
-        treated, outcome = np.divmod(cells, 2)
+    def fit(self, X: Any, y: Ints, arm: Ints) -> Self:
+        """`y` is 1 for the outcome, and `arm` 1 for those who got the offer. Both are else 0."""
+        table, outcome, treated = self._learn_table(X), np.asarray(y), np.asarray(arm)
         arms = treated == 0, treated == 1
+        if any(np.unique(outcome[each]).tolist() != [0, 1] for each in arms):
+            raise InputError("Each arm needs rows with the outcome, and rows without.")
         self.share_, self.offsets_ = float(treated.mean()), [0.0, 0.0]
         self._prepare(table)
         if self.method == "S":
@@ -59,25 +55,25 @@ class MetaLearner(TableClassifier, Generic[Part]):
             self.effects_ = [self._regressor(table, scores)]
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Of each cell, were the arms equally large."""
-        return self._cells(self._read_table(X))
+    def predictions(self, X: Any) -> Floats:
+        """Each row's chance of the outcome without the offer, and with it."""
+        return self._chances(self._read_table(X))
 
     def _without_each(self, table: Floats, typical: Floats) -> Floats:
-        """An effect is a difference of probabilities, which a mean of log-odds would overstate."""
-        return np.asarray(sum(self._cells(table, row[None]) for row in typical) / len(typical))
+        # An effect is a difference of probabilities, which a mean of log-odds would overstate.
+        return np.asarray(sum(self._chances(table, row[None]) for row in typical) / len(typical))
 
-    def _cells(self, table: Floats, typical: Floats | None = None) -> Floats:
+    def _chances(self, table: Floats, typical: Floats | None = None) -> Floats:
         without, with_offer = self._first_stage(table, typical)
         if self.effects_:
             share = self.share_
             effects = [self._margin(part, table, typical) for part in self.effects_]
             # The larger arm has the better model, so the other arm's imputed effects count more.
             change = share * effects[0] + (1 - share) * effects[-1]
+            # The second stage sets the gap between the arms, and the first their mean.
             mean = (1 - share) * without + share * with_offer
             without, with_offer = mean - share * change, mean + (1 - share) * change
-        cells = np.stack([1 - without, without, 1 - with_offer, with_offer], axis=-1)
-        return np.asarray(cells.clip(0, 1) / 2)
+        return np.stack([without, with_offer], axis=-1).clip(0, 1)
 
     def _first_stage(self, table: Floats, typical: Floats | None = None) -> list[Floats]:
         """The outcome's probability without the offer, and with it."""

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats, Mask, State
-from churnflow.data.dataset import Dataset
 from churnflow.lists.columns import (
     ARM,
     BARRED,
@@ -41,11 +40,13 @@ class CallPolicy(Policy):
     why_idle: str | None = None
 
     order = (EXPECTED_PROFIT, PROBABILITY)
+    predicts_effects: ClassVar[bool] = False
+    """Whether the model knows what the offer does to each customer. If not, --acceptance says."""
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         terms = Terms(**{key: state[key] for key in TERMS}, assumed=tuple(state["placeholders"]))
-        return cls(terms, state["cut"], state.get("typical_value"))
+        return cls(terms, state["cut"], state["typical_value"])
 
     def to_state(self) -> State:
         terms = {key: getattr(self.terms, key) for key in TERMS}
@@ -74,7 +75,7 @@ class CallPolicy(Policy):
 
     @property
     def _places(self) -> float:
-        """In both arms together. A budget pays only for those who are called."""
+        """The most customers in both arms together. A budget pays only for the called."""
         return float(np.floor(round(self.terms.affordable_calls / (1 - self.control), 6)))
 
     @property
@@ -90,15 +91,15 @@ class CallPolicy(Policy):
         return f"a churn probability of {number(100 * risk, 3)}%"
 
     def with_terms(self, given: Mapping[str, Any]) -> Self:
-        """The cut was chosen for the old costs. With others, every call that pays is made."""
         terms = self.terms.overridden(given)
         same_costs = all(getattr(terms, name) == getattr(self.terms, name) for name in COSTS)
         typical = self.typical_value if terms.value == self.terms.value else None
+        # The cut was chosen for the old costs. With others, every call that pays is made.
         cut = self.cut if same_costs else BREAK_EVEN
         return replace(self, terms=terms, cut=cut, typical_value=typical)
 
-    def having_seen(self, columns: Mapping[str, Floats]) -> Self:
-        """With what the customers were worth in training."""
+    def with_typical_value(self, columns: Mapping[str, Floats]) -> Self:
+        """The same policy, remembering enough of the values to notice a change of unit."""
         for name in self.value_columns:
             if len(values := columns[name][columns[name] > 0]):
                 return replace(self, typical_value=float(f"{np.median(values):.2g}"))
@@ -147,15 +148,14 @@ class CallPolicy(Policy):
         reasons = why.take(np.select([called | (expected < BREAK_EVEN), worthwhile], [0, 1], 2))
         return ranked.assign(**{CALL: called, WHY_NOT: reasons})
 
-    def called(self, rows: Dataset, scores: Floats, customers: int) -> Mask:
-        expected = pd.Series(self.expected_profit(scores, rows.extra_columns))
-        rank = expected.rank(method="first", ascending=False) * customers / len(rows)
+    def called(self, values: Mapping[str, Floats], scores: Floats, customers: int) -> Mask:
+        expected = pd.Series(self.expected_profit(scores, values))
+        rank = expected.rank(method="first", ascending=False) * customers / len(scores)
         ranked = pd.DataFrame({EXPECTED_PROFIT: expected, "rank": rank})
         return np.asarray(self.decide(ranked)[CALL])
 
     def recalibrated(self) -> Self:
-        """The cut was chosen for the old probabilities."""
-        return replace(self, cut=BREAK_EVEN)
+        return replace(self, cut=BREAK_EVEN)  # the cut was chosen for the old probabilities
 
     def idle(self, why: str | None = None) -> Self:
         return replace(self, cut=None, why_idle=why)

@@ -11,9 +11,7 @@ from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.notices import Notice
-from churnflow.tasks import Task
-from churnflow.tasks.calibration import is_miscalibrated, rates
-from churnflow.tasks.recalibration import best_shift
+from churnflow.tasks.calibration import rates
 
 STEEPEST_FALL = 1 / 3
 """A rate under this share of every earlier period's is more often unfinished than real."""
@@ -38,13 +36,6 @@ def require_complete_outcomes(split: HoldoutSplit) -> None:
             " are not all in yet, leave that period out. If they are, give the rate that you expect"
             " from now on in --base-rate."
         )
-
-
-def shift_to_holdout(task: Task, split: HoldoutSplit, rows: ScoredRows) -> float:
-    """Zero unless the rate has clearly moved. A random holdout can differ only by chance."""
-    if task.risk_class is None or split.random or not is_miscalibrated(rows):
-        return 0.0
-    return best_shift(rows)
 
 
 def shift_notice(split: HoldoutSplit, unshifted: ScoredRows) -> Notice:

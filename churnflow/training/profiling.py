@@ -1,21 +1,33 @@
-"""Columns that grow with time by nature, as tenure does. Their rise is no drift."""
+"""The profile of each feature in the training rows, which the model keeps."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from churnflow.data.dataset import Dataset
-
-GROWING_NAME = re.compile(
-    r"(?i)tenure|lifetime|seniority|cumulative|since.?(first|born|birth|join|sign|start|creat)"
-    r"|(?<![a-z])(age|dob)(?![a-z])|birth|(member|customer).?since"
-    r"|(sign(ed)?.?up|join(ed)?).?(date|day|at|on)?$"
-)
+from churnflow.inspection.similarity import grouped
+from churnflow.metrics.weights import class_weights
+from churnflow.model.profile import ColumnProfile
 
 FEWEST_STEPS = 100
 
 LEAST_CHANGES, LEAST_RISES = 0.05, 0.8
 """The share of steps from one period to the next that change it, and of those that raise it."""
+
+
+def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfile]:
+    """The histograms are weighted to the real churn rate."""
+    growing, whole = growing_columns(train), train.whole()
+    weights = class_weights(whole.y, base_rate) if base_rate else np.ones(len(whole))
+    # The test for drift takes the total for a sample size, so it must count independent rows.
+    units = np.arange(len(whole)) if whole.groups is None else pd.factorize(whole.groups)[0]
+    weights *= weights.sum() / np.square(np.bincount(units, weights)).sum()
+    profiles = [
+        replace(ColumnProfile.of(cells, weights, whole.groups), rises=growing.get(name))
+        for name, cells in whole.X.items()
+    ]
+    return grouped(profiles, train)
 
 
 def growing_columns(train: Dataset) -> dict[str, bool]:

@@ -1,0 +1,23 @@
+"""All that a loader needs to know of a table, whichever command reads it."""
+
+from pathlib import Path
+from typing import Self
+
+from churnflow.options.base import Options
+from churnflow.options.campaigns import OfferedOptions
+from churnflow.options.files import TableOptions
+from churnflow.options.reports import SegmentOptions
+from churnflow.options.source import Destination
+from churnflow.options.studies import ChoiceOptions
+
+
+class TableSpec(OfferedOptions, ChoiceOptions, SegmentOptions, TableOptions):
+    """The roles, the treatment, past lists, segments and owned products."""
+
+    contacts: Destination | None = Path("none")
+    """A command that has no --contacts does not read the contact history."""
+
+    @classmethod
+    def of(cls, options: Options) -> Self:
+        """What these options say of the table. Whatever they lack is off."""
+        return cls.model_construct(**{k: v for k, v in options if k in cls.model_fields})
