@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from churnflow.datasets.company import DemoCompany
-from tests.docs.test_manual import blocks
+from tests.docs.guides import blocks
 from tests.workspace import activated
 
 
@@ -28,7 +28,7 @@ class Changing(DemoCompany):
 @pytest.mark.integration
 def test_six_months_get_the_right_advice(workspace):
     Path("monthly.sh").write_text(*blocks("monthly.md", "sh"))
-    Path("recipe.yaml").write_text(*blocks("databases.md", "yaml"))
+    Path("recipe.yaml").write_text(*blocks("database.md", "yaml"))
     barred = range(1001, 1201)
     workspace.write("do_not_call.csv", pd.DataFrame({"customer_id": barred}))
     said, lists = [], []

@@ -6,15 +6,15 @@ import pandas as pd
 import pytest
 
 from churnflow.datasets.export import DemoExport
-from tests.docs.test_manual import blocks
+from tests.docs.guides import blocks
 
 
 @pytest.mark.integration
 def test_the_guide_runs_with_no_warning_but_that_on_costs(workspace):
-    lines = "".join(blocks("exports.md", "sh")).splitlines()
+    lines = "".join(blocks("billing-export.md", "sh")).splitlines()
     lines[-1] += " --families LR"
     *earlier, run = [workspace.json(line.removeprefix("churnflow ")) for line in lines]
-    assert Path("recipe.yaml").read_text().endswith(*blocks("exports.md", "yaml"))
+    assert Path("recipe.yaml").read_text().endswith(*blocks("billing-export.md", "yaml"))
     assert [warning for answer in earlier for warning in answer["warnings"]] == []
     (warning,) = run["warnings"]
     assert "placeholder" in warning
