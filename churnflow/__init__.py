@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from churnflow.version import __version__ as __version__
+
 # Editors and type checkers see these imports. At run time, `__getattr__` makes them on first use.
 if TYPE_CHECKING:
     from churnflow.api import (
@@ -46,8 +48,6 @@ __all__ = [
     "ui",
     "undersampling",
 ]
-
-__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-import churnflow
 from churnflow.errors import InputError, StorageError
 from churnflow.evaluation.candidates import FoldResult
 from churnflow.io.atomic import atomic
@@ -109,6 +108,6 @@ class PredictionCache:
 def _code_digest() -> bytes:
     """Changes with our source and with the libraries that compute, so no entry is ever stale."""
     digest = blake2b(repr([version(library) for library in LIBRARIES]).encode())
-    for source in sorted(Path(churnflow.__file__).parent.rglob("*.py")):
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
     return digest.digest()

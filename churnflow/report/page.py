@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from churnflow import __version__
 from churnflow.report.abbreviations import abbreviations_in
 from churnflow.report.charts import draw
 from churnflow.report.content import ReportContent, Table
+from churnflow.version import __version__
 
 PLAIN_EMS, BOLD_EMS = 0.64, 0.7
 """A character's mean width in a wide font."""

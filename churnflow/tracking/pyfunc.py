@@ -12,7 +12,6 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-import churnflow
 from churnflow.model.deployable import Model
 from churnflow.model.formats import FORMAT_VERSION
 from churnflow.tracking.folders import ARTIFACT
@@ -33,7 +32,7 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
             # MLflow records where the script was, and a copy keeps the install's path out of that.
             python_model=str(shutil.copy(Path(__file__).with_name("served.py"), temporary)),
             artifacts={ARTIFACT: str(Path(temporary) / ARTIFACT)},
-            code_paths=[str(Path(churnflow.__file__).parent)],
+            code_paths=[str(Path(__file__).parents[1])],
             pip_requirements=[f"{name}=={version(name)}" for name in REQUIREMENTS],
             signature=_signature(model),
             metadata={"churnflow_format": FORMAT_VERSION, "churnflow_task": model.output.key},

@@ -11,12 +11,12 @@ from typing import Any, Self
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
-from churnflow import __version__
 from churnflow.errors import InputError, interruptible
 from churnflow.tracking import ADOPTED_RUN, autologging_paused
 from churnflow.tracking.failures import DENIED, STORE_ERRORS, ignoring
 from churnflow.tracking.processes import at_work, has_ended, place
 from churnflow.tracking.store import experiment_id, experiment_name, open_store
+from churnflow.version import __version__
 
 OWNER = "churnflow.owner"
 """A tag that names the lock file which the run's process holds for as long as it lives."""

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churnflow.data.hashing import combine, float_bits
 from churnflow.data.later_tables import dataset_like
 from churnflow.data.loading import audit_file, dataset_from, load_dataset
 from churnflow.errors import InputError
@@ -234,6 +235,12 @@ def test_a_snapshots_window_is_never_a_feature(table):
     assert (data.label_ends == data.times + 9).all()
 
 
+def hashes(data):
+    """Of each row and its period."""
+    own = data.row_hashes
+    return own if data.times is None else combine(own, float_bits(data.times))
+
+
 def test_fingerprints_never_change():
     """Stored models hold these, to recognise their training rows in later files."""
     table = pd.DataFrame(
@@ -242,7 +249,7 @@ def test_fingerprints_never_change():
     table["churn"] = [0, 0, 1, 1] * 6
     roles = [{"id": "id"}, {"id": "id", "time": "month"}, {}]
     stored = [1073825730085349662, 1164171176593956957, 1505775150971002065]
-    assert [int(loaded(table, **role).fingerprints[0]) for role in roles] == stored
+    assert [int(hashes(loaded(table, **role))[0]) for role in roles] == stored
 
 
 def test_fingerprints_recognise_rows_in_another_file(table):
@@ -251,10 +258,10 @@ def test_fingerprints_recognise_rows_in_another_file(table):
         later = dataset_like(
             RawTable.from_frame(table.iloc[:4:-1, ::-1]), data.schema, FileOptions()
         )
-        np.testing.assert_array_equal(later.fingerprints, data.fingerprints[:4:-1])
-        assert len(set(data.fingerprints)) == len(data)
+        np.testing.assert_array_equal(hashes(later), hashes(data)[:4:-1])
+        assert len(set(hashes(data))) == len(data)
     moved = table.assign(signup=table["signup"] + pd.Timedelta(days=1))
-    assert not set(loaded(moved, **roles).fingerprints) & set(data.fingerprints)
+    assert not set(hashes(loaded(moved, **roles))) & set(hashes(data))
     nameless = RawTable.from_frame(table.drop(columns="customer"))
     assert (
         "lacks 'customer'" in dataset_like(nameless, data.schema, FileOptions()).audit.warnings[0]
@@ -266,7 +273,7 @@ def test_take_keeps_every_array_in_step(table):
     part = pickle.loads(pickle.dumps(data.take(np.array([5, 2]))))
     assert len(part) == 2
     assert part.extra_columns["charge"].tolist() == table["charge"][[5, 2]].tolist()
-    for name in ("y", "groups", "customer_hashes", "times", "label_ends", "fingerprints"):
+    for name in ("y", "groups", "customer_hashes", "times", "label_ends", "row_hashes"):
         np.testing.assert_array_equal(getattr(part, name), getattr(data, name)[[5, 2]])
     assert part.digest != data.digest == data.take(np.ones(len(data), dtype=bool)).digest
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from churnflow.data.seen_rows import fingerprints_of
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
@@ -18,7 +19,7 @@ RISKS = np.random.default_rng(0).uniform(0.05, 0.3, 1000)
 
 def earnings(cut, budget=None):
     policy = CallPolicy(Terms(budget=budget), cut)
-    split = HoldoutSplit(ROWS, ROWS, "", ROWS.fingerprints, 5000)
+    split = HoldoutSplit(ROWS, ROWS, "", fingerprints_of(ROWS), 5000)
     return measure_earnings(policy, split, RISKS, RunOptions(data="table"))
 
 

@@ -20,7 +20,7 @@ print(*sys.modules)
 
 ABOVE_THE_MODEL = ("data", "evaluation", "report", "tasks", "families", "inspection", "campaigns")
 READERS = ("io.read", "io.delimited", "io.excel", "io.typed_files", "io.write", "io.sql")
-LIBRARIES = ("charset_normalizer", "clevercsv", "python_calamine", "xlsxwriter", "sqlalchemy")
+LIBRARIES = ("clevercsv", "python_calamine", "xlsxwriter", "sqlalchemy")
 OTHERS = ("duckdb", "matplotlib", "jinja2", "optuna", "lightgbm", "mlflow")
 
 
