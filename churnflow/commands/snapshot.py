@@ -1,6 +1,7 @@
 """`snapshot`: a transaction log, or a company's tables, to a customer table."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +19,7 @@ from churnflow.progress import Progress
 from churnflow.snapshots.drafting.draft import draft_recipe
 from churnflow.snapshots.labels.endings import describe_endings
 from churnflow.snapshots.recipe.model import Recipe
+from churnflow.snapshots.recipe.read import read_recipe
 from churnflow.snapshots.snapshot import Snapshot, take_snapshot
 
 LEFT_OUT = {
@@ -34,30 +36,27 @@ LEFT_OUT = {
 def snapshot_command(options: SnapshotCommandOptions, progress: Progress) -> CommandResult:
     if options.drafting and isinstance(options.log, Path | Database):
         return _draft(options.log, options, progress)
-    recipe = Recipe.of(options.log, options)
+    recipe = read_recipe(options.log, options)
     tables = recipe.tables.values()
     made = [UNDATED, *(name for table in tables for name in table.columns)]
-    destination = snapshot_output(
-        options, recipe.id, [(each.source, each) for each in tables], made
-    )
+    inputs = [(table.source, table) for table in tables]
+    destination = snapshot_output(options, recipe.id, inputs, made)
     snapshot = take_snapshot(options.log, options, progress)
     ids = _typed_ids(snapshot.ids, recipe)
     progress.begin("Writing the table")
     written = ids if isinstance(options.output, Database) else snapshot.ids
-    output = destination.write(snapshot.parts.chunks(written))
+    output = destination.write(snapshot.rows.chunks(written))
     fields = {"rows": snapshot.counts["rows"], "counts": snapshot.counts, "output": output}
     fields |= {"cutoffs": snapshot.cutoffs.reset_index(), "tables": pd.DataFrame(snapshot.tables)}
     fields["endings"] = snapshot.endings
-    result = fields, _summary(snapshot), snapshot.warnings
-    if output:
-        return CommandResult(
-            *result, links={"Table": output}, load_table=lambda: snapshot.whole(ids)
-        )
-    return CommandResult(*result, snapshot.whole(ids))
+    summary, warnings, whole = _summary(snapshot), snapshot.warnings, partial(snapshot.whole, ids)
+    if output:  # the table may be larger than memory, so it is only loaded if someone asks for it
+        return CommandResult(fields, summary, warnings, links={"Table": output}, load_table=whole)
+    return CommandResult(fields, summary, warnings, whole())
 
 
 def _typed_ids(ids: pd.Series, recipe: Recipe) -> pd.Series:
-    """In the type of the table that the customers come from, unless they are made in SQL."""
+    """The ids in the type that their own table has, unless they are made in SQL."""
     owner = recipe.root_of(recipe.label.table)
     if fold(owner.id) in map(fold, owner.columns):
         return ids
@@ -73,7 +72,7 @@ def _typed_ids(ids: pd.Series, recipe: Recipe) -> pd.Series:
 
 def _summary(snapshot: Snapshot) -> str:
     counts, tables = snapshot.counts, len(snapshot.tables)
-    summary = f"Made {counts['rows']:,} rows of {snapshot.parts.columns} columns from "
+    summary = f"Made {counts['rows']:,} rows of {snapshot.rows.columns} columns from "
     summary += f"{counts['lines']:,} lines" + (f" of {tables} tables." if tables > 1 else ".")
     if "churners" in counts:
         summary += f" The churn rate is {counts['churners'] / counts['rows']:.1%}."

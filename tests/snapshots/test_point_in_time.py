@@ -49,11 +49,11 @@ def test_nothing_from_the_cutoff_on_alters_a_feature(seed, label):
     company = random_company(seed)
     cutoff = company["contracts"]["start"][lambda start: start.between(day(100), day(500))].iloc[0]
     options = {"recipe": {"label": LABELS[label]}, "cutoffs": str(cutoff.date())}
-    whole = snapshot_of(company, **options).table.drop(columns=["label_end", "churn"])
+    whole = snapshot_of(company, **options).whole().drop(columns=["label_end", "churn"])
     assert whole.shape[1] > 80
     for other in as_of(company, cutoff), with_another_future(company, cutoff, seed):
         assert_frame_equal(
-            snapshot_of(other, **options, label="none").table, whole, check_exact=True
+            snapshot_of(other, **options, label="none").whole(), whole, check_exact=True
         )
 
 
@@ -79,7 +79,7 @@ def test_contract_labels_agree_with_a_loop_over_customers(seed):
     for horizon, grace in (30, 0), (45, 20):
         schedule = {"from": "2023-03-01", "to": "2024-04-01", "every": "quarter"}
         recipe = {"label": {"grace": grace}, "cutoffs": schedule}
-        table = snapshot_of({"contracts": contracts}, recipe=recipe, horizon=horizon).table
+        table = snapshot_of({"contracts": contracts}, recipe=recipe, horizon=horizon).whole()
         assert table["cutoff"].nunique() == 5
         assert 0.1 < table["churn"].mean() < 0.9
         for cutoff, rows in table.groupby("cutoff"):
@@ -91,7 +91,7 @@ def test_contract_labels_agree_with_a_loop_over_customers(seed):
 def test_log_labels_and_sums_agree_with_a_loop_over_customers(seed):
     company, cutoff = random_company(seed), day(300)
     recipe = {"label": {"table": "calls"}, "horizon": 10}
-    table = snapshot_of(company, recipe=recipe, cutoffs=str(cutoff.date())).table
+    table = snapshot_of(company, recipe=recipe, cutoffs=str(cutoff.date())).whole()
     assert 0 < table["churn"].mean() < 1
     assert "general_spend" not in table
     bills = company["bills"].merge(company["contracts"])
@@ -117,14 +117,14 @@ def test_batches_do_not_show(label, monkeypatch):
     monkeypatch.setattr(customers, "BATCH_ROWS", 700)
     monkeypatch.setattr(spool, "IN_MEMORY", 20_000)
     batched = snapshot_of(random_company(0), **options)
-    assert_frame_equal(batched.table, whole.table, check_exact=True)
+    assert_frame_equal(batched.whole(), whole.whole(), check_exact=True)
     assert batched.warnings == whole.warnings
 
 
 def test_a_later_month_has_the_same_columns_though_its_categories_differ():
     company = random_company(0)
     recipe = {"label": LABELS["contract"], "cutoffs": ["2023-05-01", "2023-06-01"]}
-    history = snapshot_of(as_of(company, day(250)), recipe=recipe).table
-    today = snapshot_of(company, recipe=recipe, cutoffs="latest", label="none").table
+    history = snapshot_of(as_of(company, day(250)), recipe=recipe).whole()
+    today = snapshot_of(company, recipe=recipe, cutoffs="latest", label="none").whole()
     assert list(today) == list(history.drop(columns=["label_end", "churn"]))
     assert set(today["cutoff"]) == {"2024-08-23"}

@@ -32,7 +32,7 @@ def by_hand(**options):
 
 def test_contracts_worked_by_hand():
     taken = by_hand()
-    table = taken.table.set_index("who")
+    table = taken.whole().set_index("who")
     churn = {"cancels": 1, "has two": 0, "lapses": 1, "later": 0, "renews": 0, "too late": 1}
     assert table["churn"].to_dict() == churn
     expected = {
@@ -51,8 +51,8 @@ def test_contracts_worked_by_hand():
 
 
 def test_due_keeps_those_whose_term_ends_soon():
-    assert by_hand(due=10).table["who"].tolist() == ["lapses", "too late"]
-    assert by_hand(due=9).table["who"].tolist() == ["too late"]
+    assert by_hand(due=10).whole()["who"].tolist() == ["lapses", "too late"]
+    assert by_hand(due=9).whole()["who"].tolist() == ["too late"]
 
 
 def test_a_window_and_grace_past_the_data_are_refused():
@@ -64,7 +64,7 @@ def test_neither_a_terms_end_nor_a_booking_extends_the_data():
     company = random_company(0, customers=100)
     company["contracts"].loc[:29, "start"] = day(np.arange(601, 631))
     taken = snapshot_of(company, label="none")
-    assert set(taken.table["cutoff"]) == {"2024-08-23"}
+    assert set(taken.whole()["cutoff"]) == {"2024-08-23"}
     assert "dated in advance" in " ".join(taken.warnings)
 
 
@@ -75,7 +75,7 @@ def test_a_renewal_and_its_bill_in_advance_do_not_extend_the_data(ahead):
     company["bills"].loc[: 3 * ahead - 1, "sent"] = day(600 + np.arange(3 * ahead) // 3)
     company["contracts"]["stopped"] = company["contracts"]["stopped"].where(lambda d: d < day(600))
     taken = snapshot_of(company, label="none")
-    assert set(taken.table["cutoff"]) == {"2024-08-23"}
+    assert set(taken.whole()["cutoff"]) == {"2024-08-23"}
     assert "dated in advance" in " ".join(taken.warnings)
 
 
@@ -95,11 +95,11 @@ def test_later_events_do_not_make_up_for_contracts_that_stop():
 
 def test_orphans_and_repeats_are_counted_and_multiply_nothing():
     company = random_company(0)
-    expected = snapshot_of(company).table
+    expected = snapshot_of(company).whole()
     company["people"] = pd.concat([company["people"], company["people"][:3]])
     company["prices"] = pd.concat([company["prices"]] * 2)
     taken = snapshot_of(company)
-    pd.testing.assert_frame_equal(taken.table, expected)
+    pd.testing.assert_frame_equal(taken.whole(), expected)
     account = pd.DataFrame(taken.tables).set_index("table")
     assert account.loc[["people", "prices"], "repeats"].tolist() == [3, 12]
     assert account.loc["bills", "orphans"] == (company["bills"]["contract"] >= 240).sum() > 0
@@ -112,17 +112,17 @@ def test_what_cannot_be_dated_is_marked_until_it_is_vouched_for():
     company["people"]["Status"] = "closed"
     taken, others = snapshot_of(company), "contracts_fee_*,contracts_plan_*,calls_minutes_*"
     assert "Table 'people': 'Status' cannot be dated" in " ".join(taken.warnings)
-    assert set(taken.table["undated_columns"]) == {f"town,Status,{others}"}
+    assert set(taken.whole()["undated_columns"]) == {f"town,Status,{others}"}
     settled = snapshot_of(company, TABLES | {"people": {"drop": ["status"], "keep": ["town"]}})
-    assert "Status" not in [*settled.table, *" ".join(settled.warnings).split("'")]
-    assert set(settled.table["undated_columns"]) == {others}
+    assert "Status" not in [*settled.whole(), *" ".join(settled.warnings).split("'")]
+    assert set(settled.whole()["undated_columns"]) == {others}
 
 
 def test_an_end_that_was_not_agreed_is_marked():
     mistaken = {"contracts": {"date": "start", "term_end": "stopped"}}
     taken = snapshot_of({"contracts": random_company(0)["contracts"]}, mistaken)
     assert "term_end_rewritten" in [each.code for each in taken.warnings]
-    assert "contracts_days_to_term_end" in taken.table["undated_columns"][0].split(",")
+    assert "contracts_days_to_term_end" in taken.whole()["undated_columns"][0].split(",")
 
 
 def test_a_stale_table_stops_the_snapshot_unless_the_data_is_said_to_be_whole():
@@ -138,7 +138,7 @@ def test_names_are_text_and_fit_a_database():
     company, hostile = random_company(0), 'x"; DROP TABLE n0; --' + "é" * 40
     company["calls"] = company["calls"].rename(columns={"minutes": hostile})
     company["people"] = company["people"].assign(Churn="a", calls_count="b")
-    names = list(snapshot_of(company).table)
+    names = list(snapshot_of(company).whole())
     assert max(len(name.encode()) for name in names) <= 63
     assert len({name.lower() for name in names}) == len(names)
     assert "people_Churn" in names
@@ -148,7 +148,7 @@ def test_names_are_text_and_fit_a_database():
 def test_a_table_whose_dates_are_ambiguous_is_read_as_the_others_are(tmp_path):
     company = random_company(0)
     company["prices"]["since"] = day([0] * 3 + [151] * 3 + [304] * 3 + [456] * 3)
-    expected = snapshot_of(company).table
+    expected = snapshot_of(company).whole()
     for name, table in company.items():
         style = "%d/%m/%Y %H:%M:%S" if name == "calls" else "%d/%m/%Y"
         table.to_csv(tmp_path / f"{name}.txt", sep=";", decimal=",", date_format=style, index=False)

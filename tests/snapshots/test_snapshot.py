@@ -57,7 +57,7 @@ def random_log(seed, first_day=0, last_day=200, lines=1500):
 
 def test_features_worked_by_hand(snapshot):
     taken = snapshot()
-    assert taken.table["who"].tolist() == ["007", "8", "9"]
+    assert taken.whole()["who"].tolist() == ["007", "8", "9"]
     expected = {
         "cutoff": "2024-02-01",
         "label_end": "2024-02-11",
@@ -76,7 +76,7 @@ def test_features_worked_by_hand(snapshot):
         "duration_mean_gap": 20,
         "duration_since_buying_Tea": 31,
     }
-    assert taken.table.loc[0, list(expected)].to_dict() == expected
+    assert taken.whole().loc[0, list(expected)].to_dict() == expected
     assert taken.counts == {
         "lines": 14,
         "no_customer": 1,
@@ -92,19 +92,19 @@ def test_features_worked_by_hand(snapshot):
 
 
 def test_labels_worked_by_hand(snapshot):
-    assert snapshot().table["churn"].tolist() == [0, 0, 1]
-    assert snapshot(label="partial").table["churn"].tolist() == [1, 0, 1]
-    assert snapshot(label="partial", share=0.1).table["churn"].tolist() == [0, 0, 1]
+    assert snapshot().whole()["churn"].tolist() == [0, 0, 1]
+    assert snapshot(label="partial").whole()["churn"].tolist() == [1, 0, 1]
+    assert snapshot(label="partial", share=0.1).whole()["churn"].tolist() == [0, 0, 1]
     following = snapshot(label="next")
-    assert following.table["next_category"].tolist() == ["Jam", "Tea"]
+    assert following.whole()["next_category"].tolist() == ["Jam", "Tea"]
     assert following.counts["no_next_purchase"] == 1
-    assert snapshot(active=11).table["who"].tolist() == ["007", "8"]
-    assert "general_spend_on_T" in snapshot(category_digits=1).table
+    assert snapshot(active=11).whole()["who"].tolist() == ["007", "8"]
+    assert "general_spend_on_T" in snapshot(category_digits=1).whole()
 
 
 def test_default_cutoffs_are_the_latest_that_fit(snapshot):
-    assert set(snapshot(cutoffs="").table["cutoff"]) == {"2024-02-02"}
-    today = snapshot(cutoffs="", label="none").table
+    assert set(snapshot(cutoffs="").whole()["cutoff"]) == {"2024-02-02"}
+    today = snapshot(cutoffs="", label="none").whole()
     assert set(today["cutoff"]) == {"2024-02-12"}
     assert not {"churn", "label_end"} & set(today)
 
@@ -130,11 +130,11 @@ def test_refusals(options, message, snapshot):
 @pytest.mark.parametrize("label", ["churn", "none"])
 def test_stray_late_lines_are_not_the_end_of_the_log(label, snapshot):
     log = random_log(0)
-    expected = snapshot(log, label=label).table
+    expected = snapshot(log, label=label).whole()
     for late in ([215], [228, 260, 300], [6500], [80_000]):
         strays = log[: len(late)].assign(when=START + pd.to_timedelta(late, "D"))
         taken = snapshot(pd.concat([log, strays]), label=label)
-        pd.testing.assert_frame_equal(taken.table, expected, obj=f"Strays on days {late}")
+        pd.testing.assert_frame_equal(taken.whole(), expected, obj=f"Strays on days {late}")
         assert "line 1502" in taken.warnings[0]
 
 
@@ -165,9 +165,9 @@ def test_damaged_ids_and_mixed_currencies(snapshot):
         snapshot(log.assign(who="4.00020E+12"))
     euros = [f"€{price}" if price > 30 else f"{price} EUR" for price in log["price"]]
     lira = [f"{price} TL" for price in log["price"]]
-    expected = snapshot(log).table
+    expected = snapshot(log).whole()
     for prices in (euros, lira):
-        pd.testing.assert_frame_equal(snapshot(log.assign(price=prices)).table, expected)
+        pd.testing.assert_frame_equal(snapshot(log.assign(price=prices)).whole(), expected)
     with pytest.raises(InputError, match="mixes '¥', '€'"):
         snapshot(log.assign(price=["¥500", *euros[1:]]))
     assert "'EUR', 'JPY'" in snapshot(log.assign(Currency=["EUR", "JPY"] * 750)).warnings[0]
@@ -200,10 +200,10 @@ def test_no_change_after_the_cutoff_alters_a_feature(seed, snapshot):
     past = random_log(seed, last_day=day)
     futures = [random_log(100 + seed, day), random_log(200 + seed, day, lines=3000)]
     futures[1][["who", "product"]] -= 20
-    alone = snapshot(past, **options, label="none").table
+    alone = snapshot(past, **options, label="none").whole()
     for future in futures:
         log = pd.concat([past, future]).sample(frac=1, random_state=seed)
-        table = snapshot(log, **options).table.drop(columns=["label_end", "churn"])
+        table = snapshot(log, **options).whole().drop(columns=["label_end", "churn"])
         pd.testing.assert_frame_equal(table, alone, check_exact=True)
 
 
@@ -211,14 +211,16 @@ def test_no_change_outside_the_window_alters_a_label(snapshot):
     options = {"cutoffs": "2024-03-01", "horizon": 30, "label": "next", "classes": 100}
     log = random_log(0, last_day=90)
     longer = pd.concat([log, random_log(1, first_day=90)])
-    pd.testing.assert_frame_equal(snapshot(log, **options).table, snapshot(longer, **options).table)
+    pd.testing.assert_frame_equal(
+        snapshot(log, **options).whole(), snapshot(longer, **options).whole()
+    )
 
 
 def test_a_model_of_earlier_snapshots_can_score_todays(snapshot, tmp_path):
     log = random_log(0)
     earlier = snapshot(log[log["when"] < "2024-05-02"], cutoffs="2024-03-31,2024-03-01", horizon=30)
-    write_table([earlier.table], tmp_path / "train.csv")
-    write_table([snapshot(log, label="none").table], tmp_path / "today.parquet")
+    write_table([earlier.whole()], tmp_path / "train.csv")
+    write_table([snapshot(log, label="none").whole()], tmp_path / "today.parquet")
     options = TableOptions(target="churn", id="who", time="cutoff")
     data = load_dataset(tmp_path / "train.csv", options)
     assert data.label_ends.min() == data.times.max()
@@ -229,9 +231,9 @@ def test_a_model_of_earlier_snapshots_can_score_todays(snapshot, tmp_path):
 
 
 def test_only_the_most_frequent_next_categories_are_kept(snapshot):
-    every = snapshot(random_log(0), label="next", classes=100).table["next_category"]
+    every = snapshot(random_log(0), label="next", classes=100).whole()["next_category"]
     kept = snapshot(random_log(0), label="next", classes=3)
-    counts = kept.table["next_category"].value_counts()
+    counts = kept.whole()["next_category"].value_counts()
     assert counts.tolist() == every.value_counts().tolist()[:3]
     assert kept.counts["rare_next_category"] == len(every) - counts.sum()
 
@@ -242,4 +244,4 @@ def test_the_online_retail_log(shared_data):
     options = SnapshotOptions(**columns, quantity="Quantity")
     taken = take_snapshot(shared_data / "online_retail.csv.gz", options)
     assert (taken.counts["no_customer"], taken.counts["returns"]) == (135_080, 8905)
-    assert "17850" in set(taken.table["CustomerID"])
+    assert "17850" in set(taken.whole()["CustomerID"])

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from churnflow.io.sql.connection import connect, tables_in
 from churnflow.options.source import Database, Source
 from churnflow.snapshots.drafting.questions import Answers, OpenQuestionError
-from churnflow.snapshots.recipe.model import tables_in_folder
+from churnflow.snapshots.recipe.read import tables_in_folder
 
 # SQLAlchemy lists a partition as a table, and does not say who may read which.
 POSTGRESQL_TABLES = """

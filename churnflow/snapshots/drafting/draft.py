@@ -13,7 +13,7 @@ from churnflow.options.files import FileOptions
 from churnflow.options.snapshot import SnapshotCommandOptions
 from churnflow.options.source import Database
 from churnflow.redaction import with_password_variable
-from churnflow.schema.dates import spell_date
+from churnflow.schema.dates import day_number, spell_date
 from churnflow.schema.personal import ID_NAME
 from churnflow.snapshots.drafting import vocabulary
 from churnflow.snapshots.drafting.catalog import catalog_of
@@ -28,7 +28,6 @@ from churnflow.snapshots.drafting.rows import leave_out_deleted, leave_out_tests
 from churnflow.snapshots.drafting.tables import Draft
 from churnflow.snapshots.drafting.text import recipe_text
 from churnflow.snapshots.drafting.vocabulary import thing
-from churnflow.snapshots.periods.cutoffs import day_number
 
 HISTORY_DAYS = 90
 MOST_DAYS, FEWEST_DAYS = 730, 270
@@ -59,7 +58,7 @@ def draft_recipe(place: Path | Database, options: SnapshotCommandOptions, home: 
 
     settings = options.model_dump(mode="json")
     is_monthly = label.keys["kind"] != "churn" and "horizon" not in options.model_fields_set
-    last = min(today, day_number(options.until) - 1) if options.until else today
+    last = min(today, int(day_number(options.until)) - 1) if options.until else today
     top = {
         "source": _source(place, home),
         **{name: settings[name] for name in FileOptions.model_fields if settings[name]},
@@ -108,11 +107,11 @@ def _today(tables: list[Draft]) -> int:
     ]
     spans = [profile.span(column) for profile, column in dates if column]
     if not spans:
-        return day_number(date.today())
+        return int(day_number(date.today()))
     # A small table may be dated in advance, as next month's renewals are.
     most = max(span.lines for span in spans)
     last = max(span.last for span in spans if span.lines >= most / 2)
-    return min(last, day_number(date.today()))
+    return min(last, int(day_number(date.today())))
 
 
 def _usable(tables: list[Draft], label: Label, left_out: dict[str, str]) -> list[Draft]:

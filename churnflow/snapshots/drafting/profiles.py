@@ -138,7 +138,7 @@ def _study(entry: Entry, options: FileOptions) -> tuple[Profile, set[str]]:
 def _kind(cells: RawColumn) -> str:
     if cells.blank.all():
         return "blank"
-    kind, _ = kind_of(cells)
+    kind = kind_of(cells).name
     # Beside the names that any date has, a role's own lets a Unix time pass: `activated`.
     if kind == "number" and cells.name in ROLE_DATE and is_unix_time(_numbers(cells)):
         return "date"

@@ -1,8 +1,9 @@
 """Features of a table of events, and of a table with one row a customer."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,133 +11,96 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from churnflow.arrays import Array, Floats
-from churnflow.snapshots.tables.store import Field
-from churnflow.snapshots.timeline import Rows, Timeline, change, pick, ratio
+from churnflow.feature_names import Feature
+from churnflow.snapshots.features.levels import Level
+from churnflow.snapshots.tables.store import Table
+from churnflow.snapshots.timeline import Rows, Timeline, change, days_of, numbers_of, pick, ratio
 
 COUNT_WINDOWS = (7, 30, 90, 365)
 SHORT_WINDOWS = (30, 90)
 AMOUNT_NAME = re.compile(r"(?i)amount|value|sales|revenue|spend|total|paid|price|charge")
 
-Named = Iterator[tuple[str, Array | pd.Series]]
+Features: TypeAlias = Iterator[tuple[Feature, Array | pd.Series]]
+"""Each feature with its value in each row: an array if computed, and a Series if copied."""
 
 
-@dataclass(frozen=True)
-class Chosen:
-    """The columns of one table that features are made of."""
-
-    name: str
-    numbers: Sequence[Field]
-    dates: Sequence[Field]
-    categories: Sequence[Field]
-    levels: Sequence[tuple[Field, str]] = ()
-    ids: Sequence[Field] = ()
-
-
-def numbers_of(batch: pa.Table, column: str) -> Floats:
-    return np.asarray(batch[column].to_numpy(), dtype=np.float64)
-
-
-def days_of(batch: pa.Table, column: str) -> Floats:
-    return np.floor(numbers_of(batch, column))
-
-
-def timeline_of(batch: pa.Table, rows: Rows) -> Timeline:
-    return Timeline(
-        batch["customer"].to_numpy().astype(np.int64), days_of(batch, "time").astype(np.int64), rows
-    )
-
-
-def customer_features(chosen: Chosen, batch: pa.Table, rows: Rows) -> Named:
+def customer_features(table: Table, batch: pa.Table, rows: Rows) -> Features:
     """The columns as they stand, under their own names. A date is blank until it has come."""
     found = pc.index_in(pa.array(rows.customer, pa.int32()), batch["customer"].combine_chunks())
     positions = found.fill_null(-1).to_numpy()
-    for field in chosen.categories:
-        yield field.name, field.texts.at(batch[field.column], positions)
-    for field in chosen.numbers:
-        yield field.name, pd.Series(pick(numbers_of(batch, field.column), positions))
-    for field in chosen.dates:
+    for field in table.of_kind("category"):
+        yield Feature("", field.name), field.texts.at(batch[field.column], positions)
+    for field in table.of_kind("number"):
+        yield Feature("", field.name), pd.Series(pick(numbers_of(batch, field.column), positions))
+    for field in table.of_kind("date"):
         since = rows.cutoff - pick(days_of(batch, field.column), positions)
-        yield f"days_since_{field.name}", np.where(since > 0, since, np.nan)
+        yield Feature("", field.name, "days_since"), np.where(since > 0, since, np.nan)
 
 
-def event_features(chosen: Chosen, batch: pa.Table, rows: Rows) -> Named:
-    events = timeline_of(batch, rows)
-    yield from prefixed(chosen.name, _activity(events))
-    for field in chosen.numbers:
-        values = numbers_of(batch, field.column)
-        yield from prefixed(f"{chosen.name}_{field.name}", _amounts(events, values))
-    for field in chosen.dates:
-        come = events.at(days_of(batch, field.column))
-        yield f"{chosen.name}_days_since_{field.name}", come.since_last
-        yield f"{chosen.name}_count_without_{field.name}", events.count() - come.count()
-    for field in chosen.categories:
-        yield f"{chosen.name}_{field.name}_latest", field.texts.at(batch[field.column], events.last)
-    yield from _by_level(chosen, batch, events)
-    for field in (*chosen.categories, *chosen.ids):
-        yield from prefixed(f"{chosen.name}_{field.name}", _variety(events, batch[field.column]))
-
-
-def prefixed(prefix: str, features: Named) -> Named:
-    return ((f"{prefix}_{name}", values) for name, values in features)
-
-
-def _activity(events: Timeline) -> Named:
-    yield "days_since_last", events.since_last
-    yield "days_since_first", events.since_first
-    yield "count", events.count()
-    for days in COUNT_WINDOWS:
-        yield f"count_last_{days}_days", events.count(days)
+def event_features(table: Table, levels: list[Level], batch: pa.Table, rows: Rows) -> Features:
+    events, of = Timeline.of(batch, rows), partial(Feature, table.name)
+    yield of("", "days_since_last"), events.since_last
+    yield of("", "days_since_first"), events.since_first
+    for days in (None, *COUNT_WINDOWS):
+        yield of("", "count", days), events.count(days)
     for days in SHORT_WINDOWS:
-        yield f"count_trend_{days}_days", _trend(events, events.count(days), events.count(), days)
+        yield of("", "count_trend", days), _trend(events, events.count(days), events.count(), days)
+    for field in table.of_kind("number"):
+        yield from _amounts(partial(of, field.name), events, numbers_of(batch, field.column))
+    for field in table.of_kind("date"):
+        # A row's other date, such as the day a ticket was closed, is hidden until it has come.
+        come = events.postponed_to(days_of(batch, field.column))
+        yield of(field.name, "days_since"), come.since_last
+        yield of(field.name, "count_without"), events.count() - come.count()
+    for field in table.of_kind("category"):
+        yield of(field.name, "latest"), field.texts.at(batch[field.column], events.last)
+    yield from _by_level(table, levels, batch, events)
+    for field in (*table.of_kind("category"), *table.of_kind("id")):
+        codes = batch[field.column]
+        known = events.where(codes.is_valid().to_numpy())
+        days_to_repeat = known.days_to_repeat(codes.drop_null().to_numpy())
+        for days in SHORT_WINDOWS:
+            yield of(field.name, "distinct", days), known.distinct(days_to_repeat, days)
 
 
-def _amounts(events: Timeline, values: Floats) -> Named:
+def _amounts(of: partial[Feature], events: Timeline, values: Floats) -> Features:
     known = ~np.isnan(values)
     if not known.all():
         events, values = events.where(known), values[known]
     total = events.total(values)
-    yield "latest", pick(values, events.last)
-    yield "max", events.reduce(np.maximum, values, None, np.nan)
-    yield "mean", ratio(total, events.count())
-    yield "sum_last_365_days", events.total(values, 365)
+    yield of("latest"), pick(values, events.last)
+    yield of("max"), events.reduce(np.maximum, values)
+    yield of("mean"), ratio(total, events.count())
+    yield of("sum", 365), events.total(values, 365)
     for days in SHORT_WINDOWS:
         recent = events.total(values, days)
-        yield f"sum_last_{days}_days", recent
-        yield f"mean_last_{days}_days", ratio(recent, events.count(days))
-        yield f"sum_trend_{days}_days", _trend(events, recent, total, days)
-
-
-def _variety(events: Timeline, codes: pa.ChunkedArray) -> Named:
-    """Such as an account's active users."""
-    if codes.null_count:
-        events, codes = events.where(codes.is_valid().to_numpy()), codes.drop_null()
-    days_to_repeat = events.days_to_repeat(codes.to_numpy())
-    for days in SHORT_WINDOWS:
-        yield f"distinct_last_{days}_days", events.distinct(days_to_repeat, days)
+        yield of("sum", days), recent
+        yield of("mean", days), ratio(recent, events.count(days))
+        yield of("sum_trend", days), _trend(events, recent, total, days)
 
 
 def _trend(events: Timeline, recent: Array, total: Array, days: int) -> Floats:
-    """The last days against as many of the customer's own earlier days, if there are any."""
-    earlier = np.where(
-        events.since_first > days, np.maximum(events.since_first - days, days), np.nan
-    )
-    return change(recent, np.round(total - recent, 8) * days / earlier)
+    """The last `days` against as many of the customer's own earlier days, if there are any."""
+    age = events.since_first
+    earlier_days = np.where(age > days, np.maximum(age - days, days), np.nan)
+    # Rounding keeps the error of a subtraction from passing for an earlier amount.
+    return change(recent, np.round(total - recent, 8) * days / earlier_days)
 
 
-def _by_level(chosen: Chosen, batch: pa.Table, events: Timeline) -> Named:
-    amounts = sorted(chosen.numbers, key=lambda field: not AMOUNT_NAME.search(field.name))[:1]
-    summed = {field.name: np.nan_to_num(numbers_of(batch, field.column)) for field in amounts}
-    codes = {field: batch[field.column].fill_null(0).to_numpy() for field in dict(chosen.levels)}
-    for field, key in chosen.levels:
+def _by_level(table: Table, levels: list[Level], batch: pa.Table, events: Timeline) -> Features:
+    """The recency, count and amount of the events that have each level."""
+    # Only the number that looks most like an amount is added up, to keep the columns few.
+    numbers = sorted(table.of_kind("number"), key=lambda field: not AMOUNT_NAME.search(field.name))
+    amounts = {field.name: np.nan_to_num(numbers_of(batch, field.column)) for field in numbers[:1]}
+    fields = {level.field for level in levels}
+    codes = {field: batch[field.column].fill_null(0).to_numpy() for field in fields}
+    for field, key in levels:
         spellings = field.texts.keys.index[field.texts.keys == key]
-        own = np.flatnonzero(np.isin(codes[field], spellings))
-        level, prefix = events.where(own), f"{chosen.name}_{field.name}_{_word(key)}"
-        yield f"{prefix}_days_since_last", level.since_last
+        positions = np.flatnonzero(np.isin(codes[field], spellings))
+        word = re.sub(r"[\W_]+", "_", key).strip("_")[:20] or "other"
+        own, of = events.where(positions), partial(Feature, table.name, field.name, level=word)
+        yield of("days_since_last"), own.since_last
         for days in COUNT_WINDOWS[1:]:
-            yield f"{prefix}_count_last_{days}_days", level.count(days)
-        for name, values in summed.items():
-            yield f"{prefix}_{name}_last_90_days", level.total(values[own], 90)
-
-
-def _word(level: str) -> str:
-    return re.sub(r"[\W_]+", "_", level).strip("_")[:20] or "other"
+            yield of("count", days), own.count(days)
+        for name, values in amounts.items():
+            yield of(window=90, level=f"{word}_{name}"), own.total(values[positions], 90)

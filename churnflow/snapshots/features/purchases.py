@@ -1,136 +1,109 @@
-"""What a log tells of each customer on the morning of a cutoff.
+"""Features of the label's table, if it is a log of purchases.
 
 The blocks are Prinzie and Van den Poel's: how much was bought (general), in what sequence (order),
 and how long ago (duration). A visit is a day on which a customer bought. The windows are fixed,
 and do not follow the horizon, so a column means the same in every snapshot.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
-NO_CATEGORY = -1
-WINDOWS = (30, 90)
+from churnflow.arrays import Floats
+from churnflow.feature_names import DURATION, GENERAL, LOG_BLOCKS, ORDER, Feature
+from churnflow.snapshots.features.events import SHORT_WINDOWS, Features
+from churnflow.snapshots.features.levels import leading_categories
+from churnflow.snapshots.tables.purchases import NO_CATEGORY, Lines, Purchases
+from churnflow.snapshots.timeline import Rows, Timeline, change, numbers_of, pick, ratio
 
-Block: TypeAlias = dict[str, pd.Series]
-"""Features by name, each indexed by customer."""
+OF_MONEY = ("spend", "largest", "return")
+"""Words in the aggregates that mean nothing in a log without amounts."""
 
-
-@dataclass(frozen=True, eq=False)
-class Lines:
-    """Some customers' purchases and returns, with the columns customer, day, amount and category.
-
-    They are sorted by customer, then time, then falling amount.
-    """
-
-    purchases: pd.DataFrame
-    returns: pd.DataFrame
-    categories: list[str] | None
-    """A category is a position in this list."""
-
-    @cached_property
-    def visits(self) -> pd.DataFrame:
-        """One row a customer and day, in order. Its category is that of its largest line."""
-        days = self.purchases.groupby(["customer", "day"], sort=False)["amount"]
-        visits = days.agg(spend="sum", lines="size", largest="idxmax").reset_index()
-        by_customer = visits.groupby("customer")
-        return visits.assign(
-            category=self.purchases["category"].loc[visits["largest"]].to_numpy(),
-            gap=by_customer["day"].diff(),
-            number=by_customer.cumcount() + 1,
-        ).set_index("customer")
+general, order, duration = (partial(Feature, block) for block in (GENERAL, ORDER, DURATION))
 
 
-def features_at(lines: Lines, cutoff: int, tracked: list[int]) -> pd.DataFrame:
-    """One row for each customer who bought before the cutoff, from those lines alone."""
-    visits = lines.visits[lines.visits["day"] < cutoff]
-    from_last = visits.groupby("customer").cumcount(ascending=False)
-    visits = visits.assign(age=cutoff - visits["day"], from_last=from_last)
-    blocks = {
-        "general": _general(visits, lines.returns[lines.returns["day"] < cutoff]),
-        "order": _order(visits),
-        "duration": _duration(visits),
+class PurchaseBlock:
+    """A log's columns in the snapshot. Its lines before `anchor` choose the categories."""
+
+    name = ""
+
+    def __init__(self, purchases: Purchases, anchor: int) -> None:
+        self.purchases, self._roles = purchases, purchases.table.roles
+        self._leading = leading_categories(purchases, anchor) if purchases.categories else []
+
+    def features(self, batch: range, rows: Rows) -> Features:
+        lines = self.purchases.of(batch)
+        visits = Timeline.of(lines.visits, rows)
+        found = [*_amounts(lines, visits), *self._order(lines, visits), *_durations(lines, visits)]
+        if "category" in self._roles:
+            found += self._by_category(lines.purchases, rows)
+        for feature, values in sorted(found, key=lambda each: LOG_BLOCKS.index(each[0].table)):
+            if "amount" in self._roles or not any(word in feature.aggregate for word in OF_MONEY):
+                yield feature, values
+
+    def undated_prefix(self, feature: Feature) -> None:
+        """A purchase is never rewritten."""
+
+    def _order(self, lines: Lines, visits: Timeline) -> Features:
+        previous = np.where(visits.count() > 1, visits.last - 1, -1)
+        positions = {"first": visits.first, "previous": previous, "last": visits.last}
+        for which, at in positions.items():
+            yield order(aggregate=f"{which}_spend"), pick(numbers_of(lines.visits, "amount"), at)
+        if "category" in self._roles:
+            for which, at in positions.items():
+                names = self.purchases.category_at(lines.visits, at)
+                yield order(aggregate=f"{which}_category"), names
+
+    def _by_category(self, lines: pd.DataFrame, rows: Rows) -> Features:
+        firsts = lines[lines["category"] != NO_CATEGORY].drop_duplicates(["customer", "category"])
+        firsts = firsts.assign(rank=firsts.groupby("customer")["time"].rank(method="dense"))
+        yield general(aggregate="categories"), Timeline.of(firsts, rows).count()
+        for category in self._leading:
+            name = self.purchases.categories[category]
+            own, first = (each[each["category"] == category] for each in (lines, firsts))
+            bought, tried = Timeline.of(own, rows), Timeline.of(first, rows)
+            yield general(name, "spend_on"), bought.total(numbers_of(own, "amount"))
+            yield order(name, "rank_of"), pick(numbers_of(first, "rank"), tried.last)
+            yield duration(name, "since_buying"), bought.since_last
+
+
+def _amounts(lines: Lines, visits: Timeline) -> Features:
+    amounts, cutoffs = numbers_of(lines.visits, "amount"), visits.rows.cutoff
+    yield general(aggregate="visits"), visits.count()
+    yield general(aggregate="lines"), Timeline.of(lines.purchases, visits.rows).count()
+    yield general(aggregate="spend"), visits.total(amounts)
+    yield general(aggregate="spend_per_visit"), _mean_amounts(lines.visits, visits.rows)
+    yield general(aggregate="largest_visit"), visits.reduce(np.maximum, amounts)
+    for days in SHORT_WINDOWS:
+        recent = visits.total(amounts, days)
+        earlier = visits.between(cutoffs - 2 * days, cutoffs - days).total(amounts)
+        yield general(aggregate="visits", window=days), visits.count(days)
+        yield general(aggregate="spend", window=days), recent
+        yield general(aggregate="trend", window=days), change(recent, earlier)
+    returns = Timeline.of(lines.returns, visits.rows)
+    yield general(aggregate="returns"), returns.count()
+    yield general(aggregate="returned"), returns.total(numbers_of(lines.returns, "amount"))
+
+
+def _mean_amounts(visits: pd.DataFrame, rows: Rows) -> Floats:
+    # A mean of cents often lies halfway between two roundings, as 1.00125 does. pandas' compensated
+    # sums decide which it gets, so plain ones would change some cells.
+    means = {
+        cutoff: visits[visits["time"] < cutoff].groupby("customer")["amount"].mean()
+        for cutoff in np.unique(rows.cutoff)
     }
-    if lines.categories is not None:
-        purchases = lines.purchases[lines.purchases["day"] < cutoff]
-        additions = _by_category(purchases, visits, cutoff, lines.categories, tracked)
-        blocks = {name: block | additions[name] for name, block in blocks.items()}
-    columns = {
-        f"{prefix}_{name}": values for prefix in blocks for name, values in blocks[prefix].items()
-    }
-    return pd.DataFrame(columns, index=blocks["general"]["visits"].index, copy=False).round(4)
+    return pd.concat(means)[pd.MultiIndex.from_arrays([rows.cutoff, rows.customer])].to_numpy()
 
 
-def _general(visits: pd.DataFrame, returns: pd.DataFrame) -> Block:
-    def total(values: pd.Series) -> pd.Series:
-        return values.groupby("customer").sum()
-
-    spend, age = visits["spend"], visits["age"]
-    by_customer = spend.groupby("customer")
-    block = {
-        "visits": by_customer.size(),
-        "lines": total(visits["lines"]),
-        "spend": by_customer.sum(),
-        "spend_per_visit": by_customer.mean(),
-        "largest_visit": by_customer.max(),
-    }
-    for days in WINDOWS:
-        recent = total(spend * (age <= days))
-        earlier = total(spend * age.between(days + 1, 2 * days))
-        block[f"visits_last_{days}_days"] = total(age <= days)
-        block[f"spend_last_{days}_days"] = recent
-        block[f"trend_{days}_days"] = (recent - earlier) / (recent + earlier)
-    returned = returns.groupby("customer")["amount"].agg(["size", "sum"])
-    returned = returned.reindex(block["visits"].index, fill_value=0)
-    return block | {"returns": returned["size"], "returned": returned["sum"]}
-
-
-def _key_visits(visits: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    return {
-        "first": visits[visits["number"] == 1],
-        "previous": visits[visits["from_last"] == 1],
-        "last": visits[visits["from_last"] == 0],
-    }
-
-
-def _order(visits: pd.DataFrame) -> Block:
-    return {f"{which}_spend": visit["spend"] for which, visit in _key_visits(visits).items()}
-
-
-def _duration(visits: pd.DataFrame) -> Block:
-    ages, gaps = visits["age"].groupby("customer"), visits["gap"].groupby("customer")
-    return {
-        "since_last": ages.min(),
-        "since_first": ages.max(),
-        "last_gap": gaps.last(),
-        "mean_gap": gaps.mean(),
-        "gap_spread": gaps.std(),
-        "overdue": ages.min() / gaps.mean(),
-    }
-
-
-def _by_category(
-    lines: pd.DataFrame, visits: pd.DataFrame, cutoff: int, names: list[str], tracked: list[int]
-) -> dict[str, Block]:
-    customers = visits.index.unique()
-    bought = (
-        lines[lines["category"] != NO_CATEGORY]
-        .groupby(["category", "customer"])
-        .agg(spend=("amount", "sum"), first=("day", "min"), last=("day", "max"))
-    )
-    by_customer = bought["first"].groupby("customer")
-    bought["rank"] = by_customer.rank(method="dense")
-    general = {"categories": by_customer.size().reindex(customers, fill_value=0)}
-    order = {
-        f"{which}_category": visit["category"].map(dict(enumerate(names))).astype("str")
-        for which, visit in _key_visits(visits).items()
-    }
-    duration = {}
-    for category in tracked:
-        own = bought.loc[category:category].droplevel("category").reindex(customers)
-        general[f"spend_on_{names[category]}"] = own["spend"].fillna(0.0)
-        order[f"rank_of_{names[category]}"] = own["rank"]
-        duration[f"since_buying_{names[category]}"] = cutoff - own["last"]
-    return {"general": general, "order": order, "duration": duration}
+def _durations(lines: Lines, visits: Timeline) -> Features:
+    gaps, n = numbers_of(lines.visits, "gap"), visits.count() - 1
+    total, squares = visits.since_first - visits.since_last, visits.total(np.nan_to_num(gaps) ** 2)
+    # Gaps are whole days, so this short formula for their variance loses no digits.
+    variance = ratio(n * squares - total**2, n * (n - 1))
+    yield duration(aggregate="since_last"), visits.since_last.astype(np.int32)
+    yield duration(aggregate="since_first"), visits.since_first.astype(np.int32)
+    yield duration(aggregate="last_gap"), pick(gaps, visits.last)
+    yield duration(aggregate="mean_gap"), ratio(total, n)
+    yield duration(aggregate="gap_spread"), np.sqrt(variance)
+    yield duration(aggregate="overdue"), visits.since_last / ratio(total, n)

@@ -10,8 +10,6 @@ import re
 from collections.abc import Collection, Mapping
 
 from churnflow.io.headers import fold, listing
-from churnflow.notices import Notice
-from churnflow.snapshots.features.events import Chosen
 from churnflow.snapshots.tables.store import Field, Store, Table
 
 STATUS_NAME = re.compile(
@@ -21,12 +19,12 @@ STATUS_NAME = re.compile(
 )
 MOVING_NAME = re.compile(r"(?i)updat|modif|(?<![a-z])(current|last|latest|next)(?![a-z])")
 RARE = 0.02
-TERM_END = "term_end"
-"""Stands for the column that the recipe gives that role."""
 
 
 def seems_rewritten(name: str, dates_an_event: bool) -> bool:
-    """An event's other date is hidden until it has come. That is safe unless it then moves on.
+    """Whether a column's name suggests that it holds today's value.
+
+    An event's other date is hidden until it has come. That is safe unless it then moves on.
 
     >>> [seems_rewritten(name, True) for name in ("closed_on", "updated_at", "LastPaidOn")]
     [False, True, True]
@@ -35,22 +33,50 @@ def seems_rewritten(name: str, dates_an_event: bool) -> bool:
     return bool(MOVING_NAME.search(spaced) or (not dates_an_event and STATUS_NAME.search(spaced)))
 
 
-def undated_columns(store: Store, table: Table, chosen: Chosen) -> set[str]:
-    """The stored names of those that nobody has vouched for. The likeliest get a warning."""
-    plain = [each for each in (*chosen.categories, *chosen.numbers) if not each.vouched]
-    dates = [each for each in chosen.dates if not each.vouched]
+def undated_fields(store: Store, table: Table) -> dict[str, Field]:
+    """By name, the fields that may have changed since a cutoff. The likeliest get a warning."""
+    plain = [*table.of_kind("category"), *table.of_kind("number")]
+    plain = [each for each in plain if not each.is_fixed]
+    dates = [each for each in table.of_kind("date") if not each.is_fixed]
     suspects = [each for each in plain if seems_rewritten(each.name, False)]
     suspects += [each for each in dates if seems_rewritten(each.name, table.dated)]
-    _warn_of(store, table, suspects)
+    if suspects:
+        text = (
+            f"Table {table.name!r}: {listing(each.name for each in suspects)} cannot be dated. If "
+            "such a column is rewritten as things happen, today's value gives the label away: name "
+            "it in `drop`. If it never changes, name it in `keep`."
+        )
+        store.warn("column_rewritten", text)
     is_updated = table.recipe.is_contract or _has_a_row_a_customer(store, table)
-    undated = [*suspects, *(each for each in plain if is_updated or each.undated)]
-    if chosen.dates:  # an invoice that gets its `paid_at` later may get its amount paid too
+    undated = [*suspects, *(each for each in plain if is_updated or each.is_from_a_date)]
+    if table.of_kind("date"):  # an invoice that gets its `paid_at` later may get its amount too
         undated += [each for each in plain if each.kind == "number"]
-    columns = {each.column for each in undated}
-    if doubt := _doubt_about_terms(store, table):
-        store.warnings.append(Notice("term_end_rewritten", doubt))
-        columns.add(TERM_END)
-    return columns
+    return {each.name: each for each in undated}
+
+
+def has_undated_terms(store: Store, table: Table) -> bool:
+    """Whether `term_end` seems to be written later, and not agreed. If so, this warns of it."""
+    name, term_end = table.name, table.recipe.term_end
+    if not term_end or fold(term_end) in map(fold, table.recipe.keep):
+        return False
+    rows, customers, blank = store.row(
+        f"SELECT count(*), count(DISTINCT id), count(*) - count(term_end) FROM {table.relation}"
+    )
+    if not table.recipe.cancelled and blank > RARE * rows:
+        found = (
+            f"Table {name!r}: {term_end!r} is blank in {blank / rows:.0%} of the rows. If it is "
+            "filled in when a contract ends, it"
+        )
+    elif blank < rows and rows - customers < RARE * rows:
+        found = (
+            f"Table {name!r} has hardly any renewals. If a renewal moves {term_end!r} and adds no "
+            "row, that column"
+        )
+    else:
+        return False
+    cure = "name it as `cancelled`, not as `term_end`. If it was agreed, name it in `keep`."
+    store.warn("term_end_rewritten", f"{found} gives the label away: {cure}")
+    return True
 
 
 def undated_cell(features: Mapping[str, list[str]], names: Collection[str]) -> str:
@@ -71,7 +97,7 @@ def undated_cell(features: Mapping[str, list[str]], names: Collection[str]) -> s
 
 
 def _has_a_row_a_customer(store: Store, table: Table) -> bool:
-    """Its `date`, if it has one, is then the day of joining, and not of what the row says."""
+    """Whether the table lists customers. Its `date` is then their joining, and dates no cell."""
     if not table.dated:
         return True
     # A table of events shows its repeats in its first tenth, which saves counting them all.
@@ -80,35 +106,3 @@ def _has_a_row_a_customer(store: Store, table: Table) -> bool:
         if count - customers > RARE * table.rows:
             return False
     return True
-
-
-def _warn_of(store: Store, table: Table, suspects: list[Field]) -> None:
-    if suspects:
-        text = (
-            f"Table {table.name!r}: {listing(each.name for each in suspects)} cannot be dated. If "
-            "such a column is rewritten as things happen, today's value gives the label away: name "
-            "it in `drop`. If it never changes, name it in `keep`."
-        )
-        store.warnings.append(Notice("column_rewritten", text))
-
-
-def _doubt_about_terms(store: Store, table: Table) -> str | None:
-    """An end that was written later, and is taken for an agreed one, gives the label away."""
-    name, term_end = table.name, table.recipe.term_end
-    if not term_end or fold(term_end) in map(fold, table.recipe.keep):
-        return None
-    rows, customers, blank = store.row(
-        f"SELECT count(*), count(DISTINCT id), count(*) - count(term_end) FROM {table.relation}"
-    )
-    cure = "name it as `cancelled`, not as `term_end`. If it was agreed, name it in `keep`."
-    if not table.recipe.cancelled and blank > RARE * rows:
-        return (
-            f"Table {name!r}: {term_end!r} is blank in {blank / rows:.0%} of the rows. If it is "
-            f"filled in when a contract ends, it gives the label away: {cure}"
-        )
-    if blank < rows and rows - customers < RARE * rows:
-        return (
-            f"Table {name!r} has hardly any renewals. If a renewal moves {term_end!r} and adds no "
-            f"row, that column gives the label away: {cure}"
-        )
-    return None

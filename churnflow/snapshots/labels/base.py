@@ -1,11 +1,13 @@
-"""What the label's table decides: who is in a snapshot, and what became of them."""
+"""What each kind of label must provide."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from churnflow.arrays import Mask
+from churnflow.arrays import Array, Mask
 from churnflow.notices import Notice
 from churnflow.snapshots.labels.endings import Endings
 from churnflow.snapshots.labels.survivors import Lives
@@ -14,25 +16,41 @@ from churnflow.snapshots.periods.span import Span
 from churnflow.snapshots.recipe.model import Recipe
 from churnflow.snapshots.tables.customers import Customers
 from churnflow.snapshots.tables.store import Table
+from churnflow.snapshots.timeline import Rows
+
+CHURN, NEXT_CATEGORY = LABELS = ("churn", "next_category")
+"""The columns in which a snapshot may have its label."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """The cutoffs of a snapshot, and whether it has a label."""
+
     cutoffs: list[int]
-    anchor: int
-    """Only rows before this day choose the snapshot's columns."""
     labelled: bool
+    endings: Endings
+    """The account in which a labeller enters the endings that it meets."""
 
 
-class Subject(ABC):
-    """A log, contracts or events, as the label's table."""
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """The rows that a batch of customers gives the snapshot, and their labels by column."""
+
+    rows: Rows
+    labels: dict[str, Array | pd.Series] = field(default_factory=dict)
+
+
+class Labeller(ABC):
+    """Reads from the label's table who is a customer at each cutoff, and what became of them.
+
+    There is one for each kind of table: purchases, contracts and events.
+    """
 
     def __init__(self, customers: Customers, table: Table, recipe: Recipe) -> None:
         self.customers, self.store = customers, customers.store
         self.table, self.recipe = table, recipe
-        self.counts: dict[str, int] = {}
-        """Of lines, and of the rows that were left out, by reason."""
-        self.endings: Endings | None = None
+        self.counts: Counter[str] = Counter()
+        """A log's lines by heading, and the rows that were left out by reason."""
 
     @abstractmethod
     def period(self, others: list[Span]) -> Period:
@@ -40,20 +58,23 @@ class Subject(ABC):
 
     @abstractmethod
     def lives(self, period: Period) -> Lives:
-        """Who has left by the end of the data."""
-
-    def open_account(self, endings: Endings) -> None:
-        """From here on, enter the table's endings. A log has none."""
-        self.endings = endings
+        """Each customer's first and last day, which tell who has left by the end of the data."""
 
     @abstractmethod
-    def cohort(self, batch: range, plan: Plan) -> pd.DataFrame:
-        """Some customers' rows, by cutoff and customer, with the label if there is one."""
+    def cohort(self, batch: range, plan: Plan) -> Cohort:
+        """The rows of some customers, with their labels if the plan has any."""
 
-    @abstractmethod
-    def warnings(self, plan: Plan, rates: pd.DataFrame | None) -> list[Notice]:
-        """`rates` has each cutoff's customers, churners and churn rate, if the label is churn."""
+    def unseen_endings(self) -> dict[str, int]:
+        """The number of endings that never reach `cohort`, by their fate. A log has none."""
+        return {}
 
-    def count(self, reason: str, left_out: Mask | pd.Series) -> None:
-        if rows := int(left_out.sum()):
-            self.counts[reason] = self.counts.get(reason, 0) + rows
+    def warnings(self, plan: Plan, rates: pd.DataFrame | None) -> Iterable[Notice]:
+        """Signs that the labels are wrong, once all are made. The gravest stop the snapshot.
+
+        `rates` has each cutoff's `customers`, `churners` and `churn_rate`, if the label is churn.
+        """
+        return ()
+
+    def count_left_out(self, reason: str, rows: Mask) -> None:
+        if rows.any():
+            self.counts[reason] += int(rows.sum())

@@ -1,19 +1,17 @@
-"""Contracts as the label's table: who has cover at a cutoff, and whose cover ends."""
+"""Labels from contracts: who has cover at a cutoff, and whose cover ends."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Ints, Mask
+from churnflow.arrays import Floats
 from churnflow.errors import InputError
 from churnflow.notices import Notice
 from churnflow.schema.dates import spell_date
-from churnflow.snapshots.features.contracts import DATES, Contracts, Spells, past_trials
-from churnflow.snapshots.labels.base import Plan, Subject
-from churnflow.snapshots.labels.checks import FEWEST_CUSTOMERS, contract_rate_warnings
-from churnflow.snapshots.labels.endings import Endings
-from churnflow.snapshots.labels.purchases import CHURN
+from churnflow.snapshots.cover import DATES, Contracts, Spells, paid_contracts
+from churnflow.snapshots.labels.base import CHURN, Cohort, Labeller, Plan
 from churnflow.snapshots.labels.survivors import Lives
 from churnflow.snapshots.periods.coverage import deciding_span, span_until_today
 from churnflow.snapshots.periods.cutoffs import Period
@@ -24,146 +22,162 @@ from churnflow.snapshots.tables.store import Table
 from churnflow.snapshots.timeline import Rows
 
 SOON_DAYS = 30
-SOME, MANY, MOST = 0.05, 0.2, 0.5
-HAS_ENDED = "coalesce(term_end, cancelled, notice) IS NOT NULL"
+FEWEST_CUSTOMERS = 20
+SOME, MANY, MOST, NEARLY_ALL = 0.05, 0.2, 0.5, 0.8
+SPIKE = 4
+"""A churn rate so many times the usual is more likely a fault of the data."""
 
 
-class Subscribers(Subject):
+class ContractLabeller(Labeller):
+    """Makes the label `contract`. A row is a customer who has cover, and has not given notice."""
+
     def __init__(self, customers: Customers, table: Table, recipe: Recipe) -> None:
         super().__init__(customers, table, recipe)
-        self._seen: Counter[str] = Counter()
-        self._paid = past_trials(self.store, table)
+        self._tally: Counter[str] = Counter()
+        self._paid = paid_contracts(self.store, table)
         counts = "counts" if recipe.label.where else "true AS counts"
-        self._rows_of = customers.arrange(self._paid, [*DATES, counts], "time IS NOT NULL")
+        self._contracts_of = customers.arrange(self._paid, [*DATES, counts])
 
     def period(self, others: list[Span]) -> Period:
-        """An end may be agreed or scheduled in advance, and so is no sign of how far data goes."""
-        starts, ends, notices = (
-            self.store.days(self.table.relation, column)
-            for column in ("time", "cancelled", "notice")
-        )
+        table, days = self.table, self.store.days
+        starts, ends = days(table.relation), days(table.relation, "cancelled")
         if starts.empty or self.customers.ids.empty:
             raise InputError(
-                f"Table {self.table.name!r} has no contract with a customer and a start. Check "
-                "`id`, `date` and `where`."
+                f"Table {table.name!r} has no contract with a customer and a start. Check `id`, "
+                "`date` and `where`."
             )
-        # Rows that a filter removes still show how far the export goes.
-        every_start = self.store.days(self.table.unfiltered)
-        happened = span_until_today(every_start.add(notices, fill_value=0).astype(np.int64))
-        span = deciding_span(happened, others, span_until_today(ends) if len(ends) else None)
+        # Starts and notices show how far the export goes, also in rows that a filter removes.
+        # An end may be scheduled in advance, and so does not.
+        happened = days(table.unfiltered).add(days(table.relation, "notice"), fill_value=0)
+        own = span_until_today(happened.astype(np.int64))
+        span = deciding_span(own, others, span_until_today(ends) if len(ends) else None)
         if not self.recipe.until:
-            self._check_end(span.last, starts, ends, is_confirmed=span is not happened)
-        first = int(starts.index[0])
-        text = f"The tables run from {spell_date(first)} to {spell_date(span.last)}"
-        nothing = "no contract had started"
-        return Period(first, span.last, span.longest_gap, text, nothing, "the data")
+            self._check_end(span.last, starts, ends, is_confirmed=span is not own)
+        return Period.of_tables(int(starts.index[0]), span, "no contract had started")
 
     def lives(self, period: Period) -> Lives:
         last = "coalesce(least(term_end, cancelled), 'infinity'::DOUBLE)"
         return Lives.of(self.store, self.table.unfiltered, last, period.last + 1)
 
-    def open_account(self, endings: Endings) -> None:
-        removed, incomplete, complete = self.store.row(
-            "SELECT count(*) FILTER (rejected), "
-            "count(*) FILTER (NOT rejected AND (id IS NULL OR time IS NULL)), "
-            "count(*) FILTER (NOT rejected AND id IS NOT NULL AND time IS NOT NULL) "
-            f"FROM {self.table.unfiltered} WHERE {HAS_ENDED}"
+    def unseen_endings(self) -> dict[str, int]:
+        has_ended = "coalesce(term_end, cancelled, notice) IS NOT NULL"
+        is_usable = f"{has_ended} AND NOT rejected AND id IS NOT NULL AND time IS NOT NULL"
+        ended, filtered, usable = self.store.row(
+            f"SELECT count(*), count(*) FILTER (rejected), count(*) FILTER ({is_usable}) "
+            f"FROM {self.table.unfiltered} WHERE {has_ended}"
         )
-        (paid,) = self.store.row(
-            f"SELECT count(*) FROM {self._paid} WHERE {HAS_ENDED} AND id IS NOT NULL "
-            "AND time IS NOT NULL"
-        )
-        endings.fates.update(filtered=removed, incomplete=incomplete, never_covered=complete - paid)
-        super().open_account(endings)
+        incomplete, paid = ended - filtered - usable, self.store.count(self._paid, is_usable)
+        return {"filtered": filtered, "incomplete": incomplete, "never_covered": usable - paid}
 
-    def cohort(self, batch: range, plan: Plan) -> pd.DataFrame:
-        """Those who have cover and have not given notice, by cutoff and customer."""
+    def cohort(self, batch: range, plan: Plan) -> Cohort:
         label, rows = self.recipe.label, Rows.every(batch, plan.cutoffs)
-        contracts = Contracts(self._rows_of(batch), rows)
+        contracts = Contracts(self._contracts_of(batch), rows)
         covered, kept = contracts.running > 0, contracts.is_undecided()
-        eve = contracts.begun.at(contracts.term_end).since_last == 1
-        self._seen.update(covered=covered.sum(), on_the_eve=(eve & ~covered).sum())
-        self.count("given_notice", covered & ~kept)
+        ended_on_the_eve = contracts.begun.postponed_to(contracts.term_end).since_last == 1
+        self._tally.update(covered=covered.sum(), on_the_eve=(ended_on_the_eve & ~covered).sum())
+        self.count_left_out("given_notice", covered & ~kept)
         if label.due:
             kept &= contracts.days_to_term_end() < label.due
         if not plan.labelled:
-            return pd.DataFrame(index=rows.index(kept))
-        spells = contracts.spells(label.grace)
-        leaves = kept.copy()
-        leaves[kept] = spells.decided[spells.of_row[kept]] < self.recipe.horizon.after(
-            rows.cutoff[kept]
-        )
-        churns = leaves.copy()
-        churns[leaves] = spells.counts[spells.of_row[leaves]]
-        # Those who leave in another way did not stay, and are no example of either class.
-        self.count("other_leavers", leaves & ~churns)
-        kept &= churns | ~leaves
-        self._account(contracts, spells, rows.cutoff, churns)
-        return pd.DataFrame({CHURN: churns[kept].astype(np.int64)}, rows.index(kept))
+            return Cohort(rows.take(kept))
 
-    def warnings(self, plan: Plan, rates: pd.DataFrame | None) -> list[Notice]:
-        seen, found = self._seen, list[Notice]()
-        on_the_eve = (
-            f"{seen['on_the_eve']:,} rows are missing because the customer's term ended on the day "
-            "before the cutoff, when no renewal had started yet. Choose --cutoffs a few days "
-            "before terms end, such as the 25th."
-        )
-        if seen["on_the_eve"] > max(FEWEST_CUSTOMERS, MOST * seen["covered"]):
-            raise InputError(on_the_eve)
-        if seen["on_the_eve"] > max(FEWEST_CUSTOMERS, SOME * seen["covered"]):
-            found.append(Notice("terms_end_on_the_eve", on_the_eve))
-        if seen["back"] > max(FEWEST_CUSTOMERS, MANY * seen["left"]):
+        spells = contracts.spells(label.grace)
+        rows, spell = rows.take(kept), spells.of_row[kept]
+        leaves = spells.decided[spell] < self.recipe.horizon.after(rows.cutoff)
+        churns = leaves & spells.counts[spell]
+        labelled_at = np.full(len(spells.decided), np.nan)
+        np.fmin.at(labelled_at, spell[churns], rows.cutoff[churns])
+        self._enter_endings(plan, contracts, spells, labelled_at)
+        is_back = spells.next_gap[spell[churns]] <= label.grace.mean_days + SOON_DAYS
+        self._tally.update(left=churns.sum(), back=is_back.sum())
+        # Those who leave in another way did not stay, and are no example of either class.
+        others = leaves & ~churns
+        self.count_left_out("other_leavers", others)
+        return Cohort(rows.take(~others), {CHURN: churns[~others].astype(np.int64)})
+
+    def warnings(self, plan: Plan, rates: pd.DataFrame | None) -> Iterator[Notice]:
+        tally = self._tally
+        if tally["on_the_eve"] > max(FEWEST_CUSTOMERS, SOME * tally["covered"]):
             text = (
-                f"{seen['back'] / seen['left']:.0%} of the churners came back within {SOON_DAYS} "
+                f"{tally['on_the_eve']:,} rows are missing because the customer's term ended on "
+                "the day before the cutoff, when no renewal had started yet. Choose --cutoffs a "
+                "few days before terms end, such as the 25th."
+            )
+            if tally["on_the_eve"] > MOST * tally["covered"]:
+                raise InputError(text)
+            yield Notice("terms_end_on_the_eve", text)
+        if tally["back"] > max(FEWEST_CUSTOMERS, MANY * tally["left"]):
+            text = (
+                f"{tally['back'] / tally['left']:.0%} of the churners came back within {SOON_DAYS} "
                 "days after the grace. If they are late renewals, lengthen the label's `grace`."
             )
-            found.append(Notice("churners_return", text))
-        return found + ([] if rates is None else contract_rate_warnings(rates))
+            yield Notice("churners_return", text)
+        if rates is not None:
+            yield from _rate_warnings(rates)
 
-    def _account(self, contracts: Contracts, spells: Spells, cutoffs: Ints, churns: Mask) -> None:
-        churned = spells.of_row[churns]
-        soon = self.recipe.label.grace.mean_days + SOON_DAYS
-        self._seen.update(left=len(churned), back=(spells.next_gap[churned] <= soon).sum())
-        labelled_at = np.full(len(spells.decided), np.nan)
-        np.fmin.at(labelled_at, churned, cutoffs[churns])
-        over = np.isfinite(spells.decided)
-        has_ended = np.isfinite(contracts.decided)
-        empty = (has_ended & ~contracts.covers).sum()
-        if self.endings:
-            self.endings.add(spells.decided[over], spells.counts[over], labelled_at[over])
-            continued = has_ended.sum() - empty - over.sum()
-            self.endings.fates.update(never_covered=int(empty), continued=int(continued))
+    def _enter_endings(
+        self, plan: Plan, contracts: Contracts, spells: Spells, labelled_at: Floats
+    ) -> None:
+        """An ending ends a spell, unless its contract covered no day or another one went on."""
+        is_over, has_ended = np.isfinite(spells.decided), np.isfinite(contracts.decided)
+        plan.endings.add(spells.decided[is_over], spells.counts[is_over], labelled_at[is_over])
+        plan.endings.fates.update(
+            never_covered=int((has_ended & ~contracts.covers_a_day).sum()),
+            continued=int((has_ended & contracts.covers_a_day).sum() - is_over.sum()),
+        )
 
     def _check_end(self, last: int, starts: pd.Series, ends: pd.Series, is_confirmed: bool) -> None:
         """Starts that cease look like an export's day, which only another table can confirm."""
-        taken = f"The data is taken to end on {spell_date(last)}"
-        cure = "If it is whole to another day, give that as `until` in the recipe."
+        name = self.table.name
         later_ends, some_are_open = ends[ends.index > last].sum(), ends.sum() < starts.sum()
         if later_ends > MOST * ends.sum() and some_are_open and not is_confirmed:
             raise InputError(
-                f"The contracts of {self.table.name!r} start until {spell_date(last)}, but "
-                f"{later_ends:,} of their {ends.sum():,} cancellations come later, and may be "
-                "scheduled. Give the last day of the data as `until` in the recipe."
+                f"The contracts of {name!r} start until {spell_date(last)}, but {later_ends:,} of "
+                f"their {ends.sum():,} cancellations come later, and may be scheduled. Give the "
+                "last day of the data as `until` in the recipe."
             )
         if ahead := starts[starts.index > last].sum():
             self._check_newcomers(last)
             text = (
-                f"{taken}, and the {ahead:,} contracts of {self.table.name!r} that start after it "
-                f"to be dated in advance. {cure}"
+                f"The data is taken to end on {spell_date(last)}, and the {ahead:,} contracts of "
+                f"{name!r} that start after it to be dated in advance. If it is whole to another "
+                "day, give that as `until` in the recipe."
             )
-            self.store.warnings.append(Notice("dated_in_advance", text))
+            self.store.warn("dated_in_advance", text)
 
     def _check_newcomers(self, last: int) -> None:
         """Renewals are dated in advance, but new customers at the usual pace show a stale feed."""
         firsts = f"(SELECT min(time) AS time FROM {self.table.relation} GROUP BY id)"
         joined = self.store.days(firsts)
-        before, after = (
-            joined[(joined.index > day) & (joined.index <= day + SOON_DAYS)].sum()
-            for day in (last - SOON_DAYS, last)
-        )
-        if after >= max(FEWEST_CUSTOMERS, MOST * before):
+        before = joined.loc[last - SOON_DAYS + 1 : last].sum()
+        if joined.loc[last + 1 : last + SOON_DAYS].sum() >= max(FEWEST_CUSTOMERS, MOST * before):
             raise InputError(
                 f"The busiest table of events ends on {spell_date(last)}, but customers go on "
                 f"joining in {self.table.name!r} until {spell_date(joined.index[-1])}. Bring it up "
                 "to date, or give the last day of the data as `until` in the recipe."
             )
+
+
+def _rate_warnings(cutoffs: pd.DataFrame) -> Iterator[Notice]:
+    """Churn rates that are more likely made by missing rows or wrong keys than by customers."""
+    churners, usual = cutoffs["churners"], cutoffs["churn_rate"].median()
+    rates = cutoffs.loc[churners >= FEWEST_CUSTOMERS, "churn_rate"]
+    if not churners.any():
+        text = (
+            "Nobody churns. Check that the contracts include those of customers who have left, "
+            "and that `term_end` and `cancelled` name their ends."
+        )
+        yield Notice("nobody_churns", text)
+    elif usual > NEARLY_ALL and churners.sum() >= FEWEST_CUSTOMERS:
+        text = (
+            f"The usual churn rate is {usual:.1%}. Check that `term_end` and `cancelled` name the "
+            "contracts' ends, and that renewals are in the table."
+        )
+        yield Notice("high_churn_rate", text)
+    elif rates.max() > min(NEARLY_ALL, SPIKE * usual):
+        beside = f", against a usual {usual:.1%}" if len(cutoffs) > 2 else ""
+        text = (
+            f"The churn rate is {rates.max():.1%} at the cutoff {rates.idxmax()}{beside}. Check "
+            "that the renewals after it are in the table, and that `grace` allows for late ones."
+        )
+        yield Notice("churn_spike", text)

@@ -31,6 +31,8 @@ BY_CHANCE = 1e-4
 
 
 class Endings:
+    """Counts endings by their fate, which is one of `FATES`."""
+
     def __init__(self, cutoffs: list[int], horizon: Duration, last_day: int) -> None:
         self._starts, self._ends = np.array(cutoffs, np.float64), horizon.after(cutoffs)
         self._horizon, self._last_day = horizon, last_day
@@ -39,7 +41,10 @@ class Endings:
         self._days: list[Floats] = [np.zeros(0)]
 
     def add(self, days: Floats, counts: Mask, labelled_at: Floats) -> None:
-        """Some endings' days, whether the label picks them, and their first cutoffs or NaN."""
+        """Enter endings by their days, whether the label picks them, and their first cutoffs.
+
+        An ending's fate is the first that fits it. `labelled_at` is NaN for one without a cutoff.
+        """
         window = np.searchsorted(self._starts, days, "right") - 1
         reasons = {
             "labelled": ~np.isnan(labelled_at),
@@ -56,14 +61,15 @@ class Endings:
 
     def table(self) -> pd.DataFrame:
         """The `endings` of each `fate`, and of each `cutoff` for those that are labelled."""
-        rows: list[tuple[str, str | None, int]] = [
-            ("labelled", spell_date(day), count) for day, count in sorted(self._labelled.items())
-        ]
-        rows += [(fate, None, self.fates[fate]) for fate in list(FATES)[1:] if self.fates[fate]]
-        return pd.DataFrame(rows, columns=["fate", "cutoff", "endings"])
+        labelled = [("labelled", spell_date(day), n) for day, n in sorted(self._labelled.items())]
+        others = [(fate, None, self.fates[fate]) for fate in list(FATES)[1:] if self.fates[fate]]
+        return pd.DataFrame([*labelled, *others], columns=["fate", "cutoff", "endings"])
 
     def check_gaps(self) -> None:
-        """Gaps that hold their share of the endings make a sample, and others a wrong rate."""
+        """Stop if the gaps between the windows hold far more than their share of the endings.
+
+        Windows with gaps are a fair sample, unless contracts end on just the days that they miss.
+        """
         days = np.sort(np.concatenate(self._days))
         before_start, before_end = (np.searchsorted(days, at) for at in (self._starts, self._ends))
         in_windows, window_days = before_end - before_start, self._ends - self._starts
@@ -87,6 +93,7 @@ class Endings:
             )
 
     def _spacing(self) -> Duration:
+        """The shortest horizon that reaches from each cutoff to the next."""
         steps = np.diff(self._starts)
         months = Duration(months=round(steps.max() / DAYS_A_MONTH))
         reaches = (months.after(self._starts[:-1]) >= self._starts[1:]).all()
@@ -95,6 +102,7 @@ class Endings:
 
 
 def describe_endings(table: pd.DataFrame) -> str:
+    """`Endings.table` as a sentence."""
     counts = table.groupby("fate", sort=False)["endings"].sum()
     fates = ", ".join(f"{count:,} {FATES[str(fate)]}" for fate, count in counts.items())
     return f"Of {counts.sum():,} endings, {fates}."

@@ -1,19 +1,13 @@
-"""Events as the label's table: who is a customer at a cutoff, and to whom the event happens."""
+"""Labels from a table of events: who is a customer at a cutoff, and to whom the event happens."""
 
 import re
 
 import numpy as np
-import pandas as pd
 
 from churnflow.arrays import Mask
 from churnflow.errors import InputError
-from churnflow.notices import Notice
-from churnflow.schema.dates import spell_date
-from churnflow.snapshots.features.contracts import DATES, Contracts, past_trials
-from churnflow.snapshots.features.events import timeline_of
-from churnflow.snapshots.labels.base import Plan, Subject
-from churnflow.snapshots.labels.endings import Endings
-from churnflow.snapshots.labels.purchases import CHURN
+from churnflow.snapshots.cover import DATES, Contracts, paid_contracts
+from churnflow.snapshots.labels.base import CHURN, Cohort, Labeller, Plan
 from churnflow.snapshots.labels.survivors import Lives
 from churnflow.snapshots.periods.coverage import deciding_span, span_until_today
 from churnflow.snapshots.periods.cutoffs import Period
@@ -29,50 +23,35 @@ ALWAYS = -719_162
 """The first day of the year 1."""
 
 
-def sightings(store: Store, labelled: Table, others: list[Table]) -> str:
-    """The `id` and `time` of every row that shows someone to be a customer.
+class EventLabeller(Labeller):
+    """Makes the label `event`. The `others` among the tables show who is a customer.
 
-    Someone whom nothing dates is a customer from the start, or they would join only by leaving.
+    If one of them holds contracts, their cover does. Otherwise any row does.
     """
-    dated = [f"SELECT id, time FROM {each.relation}" for each in others if each.dated]
-    dated += [
-        f"SELECT id, {field.column} FROM {each.relation}"
-        for each in others
-        for field in each.of_kind("date")
-        if not each.dated and SIGNUP_NAME.search(field.name)
-    ]
-    known = " UNION ALL ".join(["SELECT NULL::VARCHAR AS id, NULL::DOUBLE AS time", *dated])
-    seen = store.create("VIEW", f"FROM ({known}) WHERE id IS NOT NULL AND time IS NOT NULL")
-    if not others:
-        return labelled.relation
-    listed = [f"SELECT id, {ALWAYS} FROM {each.relation}" for each in others if not each.dated]
-    return store.create("VIEW", " UNION ALL ".join([f"FROM {seen}", *([] if dated else listed)]))
-
-
-class Occurrences(Subject):
-    """With `contracts`, cover makes a customer. Otherwise a row among the `seen` does."""
 
     def __init__(
-        self, customers: Customers, table: Table, recipe: Recipe, seen: str, contracts: Table | None
+        self, store: Store, table: Table, others: list[Table], recipe: Recipe, rows: int
     ) -> None:
+        contracts = [each for each in others if each.recipe.is_contract]
+        # Several tables of contracts would leave it open whose cover makes a customer.
+        self._is_by_cover = len(contracts) == 1
+        shown_by = contracts if self._is_by_cover else others
+        self._seen = _sightings(store, shown_by) if others else table.relation
+        customers = Customers(store, self._seen, rows)
         super().__init__(customers, table, recipe)
-        self._seen, self._is_by_cover = seen, contracts is not None
-        self._counts = "counts" if recipe.label.where else "true"
-        dated = "time IS NOT NULL"
-        self._events_of = customers.arrange(table.relation, ["time", f"{self._counts} AS c"], dated)
-        self._sightings_of = (
-            customers.arrange(past_trials(self.store, contracts), DATES, dated)
-            if contracts
-            else customers.arrange(seen, ["time"], dated)
-        )
-        days, ids = self.store.row(
+        counts = "counts" if recipe.label.where else "true AS counts"
+        self._events_of = customers.arrange(table.relation, ["time", counts])
+        if self._is_by_cover:
+            self._sightings_of = customers.arrange(paid_contracts(store, contracts[0]), DATES)
+        else:
+            self._sightings_of = customers.arrange(self._seen, ["time"])
+        days, ids = store.row(
             f"SELECT count(DISTINCT (id, floor(time))), count(DISTINCT id) FROM {table.relation} "
-            f"WHERE id IS NOT NULL AND {dated}"
+            "WHERE id IS NOT NULL AND time IS NOT NULL"
         )
         self._repeats = days - ids > RARELY * ids
         # Where all that is known of customers is that they joined, nothing could show a return.
-        rows, ids = self.store.row(f"SELECT count(*), count(DISTINCT id) FROM {seen}")
-        self._shows_returns = rows > ids
+        self._shows_returns = store.count(self._seen) > len(customers.ids)
 
     def period(self, others: list[Span]) -> Period:
         days = self.store.days(self.table.relation)
@@ -83,8 +62,7 @@ class Occurrences(Subject):
             )
         span = deciding_span(span_until_today(days), others)
         first = min([int(days.index[0]), *(each.first for each in others)])
-        text = f"The tables run from {spell_date(first)} to {spell_date(span.last)}"
-        return Period(first, span.last, span.longest_gap, text, "nothing happened", "the data")
+        return Period.of_tables(first, span, "nothing happened")
 
     def lives(self, period: Period) -> Lives:
         query = (
@@ -94,38 +72,33 @@ class Occurrences(Subject):
         )
         return Lives.of(self.store, f"({query})", "last", period.last + 1)
 
-    def open_account(self, endings: Endings) -> None:
-        removed, rows, entered = self.store.row(
-            "SELECT count(*) FILTER (rejected), count(*), count(customer) FILTER "
+    def unseen_endings(self) -> dict[str, int]:
+        rows, filtered, usable = self.store.row(
+            "SELECT count(*), count(*) FILTER (rejected), count(customer) FILTER "
             f"(NOT rejected AND time IS NOT NULL) FROM {self.table.unfiltered} "
             f"LEFT JOIN {self.customers.relation} USING (id)"
         )
-        endings.fates.update(filtered=removed, incomplete=rows - removed - entered)
-        super().open_account(endings)
+        return {"filtered": filtered, "incomplete": rows - filtered - usable}
 
-    def cohort(self, batch: range, plan: Plan) -> pd.DataFrame:
-        rows, found = Rows.every(batch, plan.cutoffs), self._events_of(batch)
-        events, counts = timeline_of(found, rows), np.asarray(found["c"].to_numpy(), bool)
-        kept = self._are_customers(batch, events)
+    def cohort(self, batch: range, plan: Plan) -> Cohort:
+        rows, events = Rows.every(batch, plan.cutoffs), self._events_of(batch)
+        rows = rows.take(self._are_customers(batch, Timeline.of(events, rows)))
         if not plan.labelled:
-            return pd.DataFrame(index=rows.index(kept))
-        later = Rows(rows.customer, self.recipe.horizon.after(rows.cutoff).astype(np.int64))
-        by_the_end = timeline_of(found, later)
-        churns = by_the_end.where(counts).count() > events.where(counts).count()
-        if not self._repeats:  # then any such event is a customer's last
-            others = kept & ~churns & (by_the_end.count() > events.count())
-            self.count("other_leavers", others)
-            kept &= ~others
-        if self.endings:
-            labelled_at = np.full(len(found), np.nan)
-            row, event = by_the_end.pairs()
-            labels = kept[row] & counts[event] & (events.days[event] >= rows.cutoff[row])
-            np.fmin.at(labelled_at, event[labels], rows.cutoff[row[labels]])
-            self.endings.add(events.days.astype(np.float64), counts, labelled_at)
-        return pd.DataFrame({CHURN: churns[kept].astype(np.int64)}, rows.index(kept))
+            return Cohort(rows)
 
-    def warnings(self, plan: Plan, rates: pd.DataFrame | None) -> list[Notice]:
-        return []
+        counts = np.asarray(events["counts"].to_numpy(), bool)
+        ahead = Timeline.of(events, rows).between(
+            rows.cutoff, self.recipe.horizon.after(rows.cutoff)
+        )
+        churns = ahead.where(counts).count() > 0
+        row, event = ahead.pairs()
+        labelled_at = np.full(len(events), np.nan)
+        np.fmin.at(labelled_at, event, rows.cutoff[row])
+        plan.endings.add(ahead.days, counts, np.where(counts, labelled_at, np.nan))
+        # An event that does not repeat is a customer's last, also if the label does not pick it.
+        others = ~churns & (ahead.count() > 0) & (not self._repeats)
+        self.count_left_out("other_leavers", others)
+        return Cohort(rows.take(~others), {CHURN: churns[~others].astype(np.int64)})
 
     def _are_customers(self, batch: range, events: Timeline) -> Mask:
         """An event that happens once is final. After one that repeats, a customer may be back."""
@@ -133,10 +106,27 @@ class Occurrences(Subject):
         if self._is_by_cover:
             present = back = Contracts(sightings, events.rows).is_undecided()
         else:
-            seen = timeline_of(sightings, events.rows)
+            seen = Timeline.of(sightings, events.rows)
             present = seen.since_last <= (self.recipe.label.active or np.inf)
             # A visit on the day of leaving is no return.
             back = (seen.since_last < events.since_last) | (not self._shows_returns)
         gone = present & has_happened & ~(back & self._repeats)
-        self.count("already_happened", gone)
+        self.count_left_out("already_happened", gone)
         return np.asarray(present & ~gone)
+
+
+def _sightings(store: Store, tables: list[Table]) -> str:
+    """A view of the `id` and `time` of every row that shows someone to be a customer."""
+    dated = [f"SELECT id, time FROM {each.relation}" for each in tables if each.dated]
+    dated += [
+        f"SELECT id, {field.column} AS time FROM {each.relation}"
+        for each in tables
+        for field in each.of_kind("date")
+        if not each.dated and SIGNUP_NAME.search(field.name)
+    ]
+    if not dated:  # then all are customers from the start, or they would join only by leaving
+        listed = (f"SELECT id, {ALWAYS}::DOUBLE AS time FROM {each.relation}" for each in tables)
+        return store.view(" UNION ALL ".join(listed))
+    return store.view(
+        f"FROM ({' UNION ALL '.join(dated)}) WHERE id IS NOT NULL AND time IS NOT NULL"
+    )

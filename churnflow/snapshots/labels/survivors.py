@@ -36,24 +36,39 @@ class Lives:
             f"SELECT id, min(time) AS first, max({last}) AS last FROM {rows} "
             f"WHERE id IS NOT NULL AND time IS NOT NULL GROUP BY id"
         )
-        return cls(store, store.create("VIEW", query), end)
+        return cls(store, store.view(query), end)
 
-    def check_filter(self, rows: str, wheres: str, of_customers: bool) -> None:
-        """`rows` is an unfiltered table. It is `of_customers` if it decides who is one."""
+    def check_filter(self, rows: str, name: str, of_customers: bool) -> None:
+        """Stop if the `where` of table `name`, whose unfiltered `rows` these are, knows who left.
+
+        A table is `of_customers` if it decides who is one.
+        """
         customers = self.store.frame(
             f"SELECT first, last, removed FROM {self.relation} JOIN "
             f"(SELECT id, bool_and(rejected) AS removed FROM {rows} GROUP BY id) USING (id)"
         )
-        if finding := self._finding(customers, of_customers):
-            raise InputError(
-                f"{wheres} picks rows by their outcome: {finding}. Nobody knew that at the "
-                "cutoffs, so it is a leak. Remove that condition; to count only some endings as "
-                "churn, move it to the label's `where`. If its columns never change, name them in "
-                "`keep`."
-            )
+        removed, kept = customers[customers["removed"]], customers[~customers["removed"]]
+        if min(len(removed), len(kept)) < FEWEST_CUSTOMERS:
+            return
+        left, kept_left = self._share_left(removed), self._share_left(kept)
+        if of_customers and kept_left <= HARDLY_ANY and left >= MANY:
+            leavers = left * len(removed)
+            found = f"it removes {leavers:,.0f} customers who left, and keeps hardly any"
+        elif of_customers and kept_left >= NEARLY_ALL and 1 - left >= MANY:
+            found = "it keeps only customers who have left"
+        elif self._are_leavers(removed, kept):
+            found = f"the {len(removed):,} customers whose rows it removes have all left"
+        else:
+            return
+        raise InputError(
+            f"The `where` of table {name!r} picks rows by their outcome: {found}. Nobody knew that "
+            "at the cutoffs, so it is a leak. Remove that condition; to count only some endings as "
+            "churn, move it to the label's `where`. If its columns never change, name them in "
+            "`keep`."
+        )
 
     def check_absent(self, rows: str, name: str) -> None:
-        """`rows` has one row a customer, and its columns are blank for those whom it lacks."""
+        """Stop if table `name`, whose `rows` are customers, lacks just those who have left."""
         customers = self.store.frame(
             f"SELECT first, last, id NOT IN (SELECT id FROM {rows} WHERE id IS NOT NULL) "
             f"AS removed FROM {self.relation}"
@@ -65,26 +80,14 @@ class Lives:
                 "left, or take it out of the recipe."
             )
 
-    def _finding(self, customers: pd.DataFrame, of_customers: bool) -> str | None:
-        removed, kept = customers[customers["removed"]], customers[~customers["removed"]]
-        if min(len(removed), len(kept)) < FEWEST_CUSTOMERS:
-            return None
-        left, kept_left = self._share_left(removed), self._share_left(kept)
-        if of_customers and kept_left <= HARDLY_ANY and left >= MANY:
-            return f"it removes {left * len(removed):,.0f} customers who left, and keeps hardly any"
-        if of_customers and kept_left >= NEARLY_ALL and 1 - left >= MANY:
-            return "it keeps only customers who have left"
-        if self._are_leavers(removed, kept):
-            return f"the {len(removed):,} customers whose rows it removes have all left"
-        return None
-
     def _are_leavers(self, removed: pd.DataFrame, kept: pd.DataFrame) -> bool:
-        """Trials have nearly all ended too, but soon, and so have old plans, but long ago."""
+        """Whether having left is the only thing that could set the removed customers apart."""
         return bool(
             len(removed) >= FEWEST_CUSTOMERS
             and self._share_left(removed) >= NEARLY_ALL
             and self._share_left(kept) ** len(removed) < BY_CHANCE
             and self._share_left(kept) < MOST
+            # Trials have nearly all ended too, but soon, and so have old plans, but long ago.
             and (removed["last"] - removed["first"]).median() > LONGEST_TRIAL_DAYS
             and removed["first"].max() >= kept["first"].median()
             and removed["last"].max() >= self.end - LATELY_DAYS

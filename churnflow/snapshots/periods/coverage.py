@@ -1,6 +1,6 @@
 """How far the data goes, and whether each table goes as far."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date
 
@@ -8,18 +8,19 @@ import pandas as pd
 
 from churnflow.errors import InputError
 from churnflow.notices import Notice
-from churnflow.schema.dates import spell_date
-from churnflow.snapshots.periods.cutoffs import Period, day_number
+from churnflow.schema.dates import day_number, spell_date
+from churnflow.snapshots.periods.cutoffs import Period
 from churnflow.snapshots.periods.span import Span
 from churnflow.snapshots.recipe.model import Recipe
 
 LONGEST_ADVANCE = 122
-"""Days by which renewals and their invoices are dated ahead."""
+"""Renewals and their invoices are dated ahead by at most so many days."""
 LONGEST_WINDOW = 365
-"""Of any feature. A table that ended before that is history, and no longer a feed."""
+"""No feature looks back further. A table that ended before that is history, and no feed."""
 
 
 def span_until_today(days: pd.Series) -> Span:
+    """The span of the rows on some `days`, without those that are dated in the future."""
     come = days[days.index <= day_number(date.today())]
     return Span.of(come if len(come) else days)
 
@@ -34,6 +35,7 @@ def deciding_span(own: Span, events: list[Span], ends: Span | None = None) -> Sp
     signs_of_life = [own, ends] if ends else [own]
     reached, *rest = [*sorted(events, key=lambda span: -span.lines), own]
     others = [*rest, *signs_of_life]
+    # The busiest table does not decide if every other one goes on without it.
     if len(rest) > 1 and all(reached.has_stopped(span.last) for span in others):
         reached, *rest = rest
     for span in rest:
@@ -47,9 +49,13 @@ def deciding_span(own: Span, events: list[Span], ends: Span | None = None) -> Sp
     return reached
 
 
-def as_told(period: Period, recipe: Recipe, until: float) -> Period:
-    """The recipe's `until` is the last day of the data. The flag is the day after the last seen."""
-    last = day_number(recipe.until) if recipe.until else period.last
+def with_stated_end(period: Period, recipe: Recipe, until: float) -> Period:
+    """The period, ending where the user says.
+
+    The recipe's `until` is the last day of the data. The flag `until` is the first day not seen.
+    """
+    last = int(day_number(recipe.until)) if recipe.until else period.last
+    # A few quiet days before the flag's day do not mean that the data ended earlier.
     if until - 1 < last + (0 if recipe.until else period.longest_gap):
         last = int(until) - 1
     elif not recipe.until:
@@ -58,16 +64,15 @@ def as_told(period: Period, recipe: Recipe, until: float) -> Period:
     return replace(period, last=last, text=text)
 
 
-def feed_warnings(spans: Mapping[str, Span], cutoffs: list[int], vouched: bool) -> list[Notice]:
-    """Stops at a table that has fallen behind, unless the recipe's `until` has `vouched` for it."""
-    warnings: list[Notice] = []
+def feed_warnings(spans: dict[str, Span], cutoffs: list[int], is_whole: bool) -> Iterator[Notice]:
+    """Tables that miss a cutoff. Stop at one that has fallen behind, unless the data `is_whole`."""
     for name, span in spans.items():
         if span.first >= cutoffs[0]:
             text = (
                 f"Table {name!r} starts on {spell_date(span.first)}, so it shows nothing at the "
                 f"cutoff {spell_date(cutoffs[0])}, and gives only counts. Choose later cutoffs."
             )
-            warnings.append(Notice("table_starts_late", text))
+            yield Notice("table_starts_late", text)
         if not span.has_stopped(cutoffs[-1]):
             continue
         text = (
@@ -76,10 +81,9 @@ def feed_warnings(spans: Mapping[str, Span], cutoffs: list[int], vouched: bool) 
             "out of the recipe."
         )
         is_unheard_of = cutoffs[-1] - span.last > span.longest_gap
-        if is_unheard_of and not vouched and cutoffs[0] - span.last <= LONGEST_WINDOW:
+        if is_unheard_of and not is_whole and cutoffs[0] - span.last <= LONGEST_WINDOW:
             raise InputError(
                 f"{text} If nothing is missing, give the last day of the data as `until` in the "
                 "recipe."
             )
-        warnings.append(Notice("table_ends_early", text))
-    return warnings
+        yield Notice("table_ends_early", text)

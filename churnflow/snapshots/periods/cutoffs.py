@@ -1,9 +1,7 @@
 """The days on which a snapshot is taken."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
-from itertools import count, takewhile
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +11,15 @@ from churnflow.arrays import Floats
 from churnflow.errors import InputError
 from churnflow.options.duration import Duration
 from churnflow.options.snapshot import SnapshotOptions
-from churnflow.schema.dates import read_compact_dates, read_dates, spell_date
+from churnflow.schema.dates import day_number, read_compact_dates, read_dates, spell_date
+from churnflow.snapshots.periods.span import Span
 from churnflow.snapshots.recipe.model import Recipe, Schedule
 
 LATEST = "latest"
 MOST_CUTOFFS = 1000
 LATE_DAYS = 7
-"""By which a cutoff may follow the export."""
+"""A cutoff may follow the export by so many days."""
+IF_WHOLE = " If the data is whole to a later day, give that as `until`."
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,15 @@ class Period:
     longest_gap: float
     """So many days may pass from one row to the next."""
     text: str
+    """Such as "The tables run from 2023-01-01 to 2024-12-31"."""
     nothing: str
-    data: str
+    """What holds before the first day, such as "nothing was bought"."""
+    data: str = "the data"
 
-
-def day_number(day: date) -> int:
-    return day.toordinal() - date(1970, 1, 1).toordinal()
+    @classmethod
+    def of_tables(cls, first: int, span: Span, nothing: str) -> Self:
+        text = f"The tables run from {spell_date(first)} to {spell_date(span.last)}"
+        return cls(first, span.last, span.longest_gap, text, nothing)
 
 
 def first_named(recipe: Recipe, options: SnapshotOptions) -> float:
@@ -50,9 +53,7 @@ def cutoffs_in(period: Period, recipe: Recipe, options: SnapshotOptions) -> list
     labelled, horizon, grace = options.label != "none", recipe.horizon, recipe.label.grace
     latest = _last_labelled(period, recipe) if labelled else period.last + 1
     with_grace = f" and {grace} of grace" if grace else ""
-    if_whole = (
-        " If the data is whole to a later day, give that as `until`." if options.recipe else ""
-    )
+    if_whole = "" if recipe.is_single_log else IF_WHOLE
     if latest <= period.first:
         raise InputError(
             f"{period.text}, which leaves no history before a window of {horizon}{with_grace}. "
@@ -91,6 +92,7 @@ def label_end(recipe: Recipe, cutoffs: ArrayLike) -> Floats:
 
 
 def _last_labelled(period: Period, recipe: Recipe) -> int:
+    """The last cutoff whose label the data can tell."""
     days = np.arange(period.first, period.last + 1)
     ends = label_end(recipe, days)
     if recipe.label.kind == "contract" and not recipe.label.grace:
@@ -99,23 +101,19 @@ def _last_labelled(period: Period, recipe: Recipe) -> int:
 
 
 def _scheduled(schedule: Schedule, latest: int) -> list[int]:
-    start = day_number(schedule.start)
+    start, every = day_number(schedule.start), Duration.of(f"1 {schedule.every}")
     end = day_number(schedule.to) if schedule.to else max(start, latest)
-    days = list(takewhile(lambda day: day <= end, _days_from(schedule)))
-    if not days:
+    if end < start:
         raise InputError("The recipe's `cutoffs` end before they start. Swap `from` and `to`.")
-    return days
-
-
-def _days_from(schedule: Schedule) -> Iterator[int]:
-    every = Duration.of(f"1 {schedule.every}")
-    for step in count():
-        if step > MOST_CUTOFFS:
-            raise InputError(f"The recipe has over {MOST_CUTOFFS:,} `cutoffs`. Lengthen `every`.")
-        yield int(every.after(day_number(schedule.start), step))
+    # Each is counted from the start, so that a short month does not move all later ones.
+    days = [int(every.after(start, step)) for step in range(MOST_CUTOFFS + 1)]
+    if days[-1] <= end:
+        raise InputError(f"The recipe has over {MOST_CUTOFFS:,} `cutoffs`. Lengthen `every`.")
+    return [day for day in days if day <= end]
 
 
 def _day(text: str, options: SnapshotOptions) -> int:
+    """The day that a cutoff names, in any spelling that has only one reading."""
     texts = pa.array([text.strip()])
     readings = read_dates(texts)
     if options.date_order is not None:

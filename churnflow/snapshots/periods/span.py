@@ -9,7 +9,7 @@ import pandas as pd
 from churnflow.arrays import Floats, Ints
 
 MOST_STRAYS = 0.02
-"""As a share of the lines."""
+"""At most this share of the lines can be strays."""
 SHORTEST_GAP_DAYS = 7
 SPARSENESS = 20
 """Stray lines are at least this many times sparser than the lines next to them."""
@@ -29,12 +29,14 @@ class Span:
     longest_gap: float
     """The most days from one line to the next, among its last days."""
     has_rhythm: bool
-    """It has enough days for that to mean something."""
+    """Whether it has enough days for `longest_gap` to mean something."""
 
     @classmethod
     def of(cls, lines_by_day: pd.Series) -> Self:
+        """The span of a table that has so many lines on each day."""
         days, lines = lines_by_day.index.to_numpy(np.float64), lines_by_day.to_numpy()
         lull = _long_gap(days) if lines.sum() >= FEWEST_LINES and len(days) > 2 else np.inf
+        # The first day is found as the last one is, with time running backwards.
         first, last = -_last_day(-days[::-1], lines[::-1]), _last_day(days, lines)
         gaps = np.diff(days[days <= last][-RECENT_DAYS:])
         return cls(
@@ -45,7 +47,7 @@ class Span:
         return day - self.last > self.lull
 
     def is_silent_until(self, day: int) -> bool:
-        """For longer than it has lately been, which in a busy table is a day."""
+        """Whether it is then silent for longer than lately, which in a busy table is a day."""
         return self.has_stopped(day) or (self.has_rhythm and day - self.last >= self.longest_gap)
 
 
@@ -59,6 +61,8 @@ def _last_day(days: Floats, lines: Ints) -> int:
     regular = np.flatnonzero(later > max(1, MOST_STRAYS * lines.sum()))
     if lines.sum() < FEWEST_LINES or not len(regular):
         return int(days[-1])
+    # Each day from the edge on could be the last. It is, if the lines after it fall furthest short
+    # of what the recent rate would give.
     edge = regular[-1] + 1
     recent = np.flatnonzero(later >= max(FEWEST_LINES, lines.sum() / 10))
     start = recent[-1] if len(recent) else 0

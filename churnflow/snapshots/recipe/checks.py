@@ -1,20 +1,16 @@
 """Whether a recipe's keys fit together, before any table is read."""
 
-from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.options.snapshot import LabelOptions
-
-if TYPE_CHECKING:
-    from churnflow.snapshots.recipe.model import Recipe, TableRecipe
+from churnflow.snapshots.recipe.model import Recipe, TableRecipe
 
 LABEL_KEYS = {"contract": {"grace", "due", "where"}, "event": {"active", "where"}}
-LOG_KEYS = set(LabelOptions.model_fields)
+"""The keys that each kind of label takes. A label of purchases takes those of `LabelOptions`."""
 
 
-def check_recipe(recipe: "Recipe") -> None:
+def check_recipe(recipe: Recipe) -> None:
     for name, table in recipe.tables.items():
         _check_table(name, table)
     _check_links(recipe.tables)
@@ -22,7 +18,7 @@ def check_recipe(recipe: "Recipe") -> None:
     _check_label(recipe)
 
 
-def _check_table(name: str, table: "TableRecipe") -> None:
+def _check_table(name: str, table: TableRecipe) -> None:
     if table.is_contract and not table.date:
         raise InputError(f"Table {name!r} holds contracts. Give it `date`, the day each starts.")
     if (table.notice or table.trial_end) and not table.is_contract:
@@ -42,15 +38,13 @@ def _check_table(name: str, table: "TableRecipe") -> None:
         )
 
 
-def _check_links(tables: Mapping[str, "TableRecipe"]) -> None:
+def _check_links(tables: dict[str, TableRecipe]) -> None:
     needs: dict[str, set[str]] = {name: set() for name in tables}
     for name, table in tables.items():
         for other in filter(None, [table.parent, *table.describes]):
             if other not in tables:
-                advice = did_you_mean(other, tables) or " Add it to `tables`."
-                raise InputError(
-                    f"Table {name!r} names a table {other!r} that is not there.{advice}"
-                )
+                found = f"Table {name!r} names a table {other!r} that is not there."
+                raise InputError(found + (did_you_mean(other, tables) or " Add it to `tables`."))
         for other in table.describes:
             needs[other].add(name)
         if table.parent:
@@ -67,7 +61,7 @@ def _check_links(tables: Mapping[str, "TableRecipe"]) -> None:
         raise InputError(f"The tables lead in a circle: {circle}. Remove one link.") from None
 
 
-def _check_keys(tables: Mapping[str, "TableRecipe"]) -> None:
+def _check_keys(tables: dict[str, TableRecipe]) -> None:
     for name, table in tables.items():
         key = tables[table.parent].key if table.parent else table.describes and table.key
         if str(key).lower() == "id" and not table.foreign_key:
@@ -77,7 +71,7 @@ def _check_keys(tables: Mapping[str, "TableRecipe"]) -> None:
             )
 
 
-def _check_label(recipe: "Recipe") -> None:
+def _check_label(recipe: Recipe) -> None:
     label, table = recipe.label, recipe.tables.get(recipe.label.table)
     if table is None or table.describes:
         raise InputError(
@@ -92,8 +86,8 @@ def _check_label(recipe: "Recipe") -> None:
         )
     if label.due and not table.term_end:
         raise InputError(f"--due needs contracts with a `term_end`, and {label.table!r} has none.")
-    wrong = set(type(label).model_fields) - {"table", "kind"} - LABEL_KEYS.get(label.kind, LOG_KEYS)
-    if unused := sorted(wrong & label.model_dump(exclude_defaults=True).keys()):
+    allowed = {"table", "kind", *LABEL_KEYS.get(label.kind, LabelOptions.model_fields)}
+    if unused := sorted(label.model_dump(exclude_defaults=True).keys() - allowed):
         raise InputError(f"`{unused[0]}` has no meaning for the label {label.kind!r}. Remove it.")
     if label.category is None and (label.kind == "next" or label.category_digits):
         raise InputError("--label next and --category-digits need a column: set --category.")

@@ -1,26 +1,19 @@
 """A recipe: a company's tables, how they reach the customer, and the label."""
 
-from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import ClassVar, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from churnflow.errors import InputError, did_you_mean
-from churnflow.options.base import Names, Options, flag
-from churnflow.options.config import expectation, read_yaml
+from churnflow.options.base import Names, Options
 from churnflow.options.duration import Duration, Horizon
 from churnflow.options.files import Day, FileOptions
-from churnflow.options.snapshot import LabelOptions, SnapshotOptions
-from churnflow.options.source import Database, Frame, Source, relative_to
-from churnflow.redaction import without_secrets
-from churnflow.snapshots.recipe.checks import check_recipe
-
-TABLE_FILES = ".csv .tsv .txt .dat .parquet .feather .xlsx .xls .ods .json .jsonl .dta .sas7bdat"
+from churnflow.options.snapshot import LabelOptions
+from churnflow.options.source import Source
 
 
 class TableRecipe(FileOptions):
+    """One entry of `tables`: where the table is, and the roles of its columns."""
+
     source: Source
     id: str
     key: str | None = None
@@ -29,20 +22,25 @@ class TableRecipe(FileOptions):
     """The date or number that is greatest in a key's latest version."""
     date: str | None = None
     term_end: str | None = None
+    """A contract's last day, as agreed in advance."""
     cancelled: str | None = None
+    """A contract's last day, as written when it ends."""
     notice: str | None = None
     """The day on which a contract's end became known."""
     trial_end: str | None = None
     """The last day of a contract's free trial."""
     where: str | None = None
     columns: dict[str, str] = Field(default_factory=dict)
+    """Further columns, as SQL."""
     parent: str | None = None
+    """The table through which this one reaches the customer."""
     describes: Names = ()
+    """The tables that get this one's columns, which makes it a lookup."""
     foreign_key: str | None = None
     drop: Names = ()
     categorical: Names = ()
     keep: Names = ()
-    """Columns that the user vouches for: they do not change once their row is written."""
+    """Columns that do not change once their row is written."""
 
     @property
     def is_contract(self) -> bool:
@@ -50,6 +48,8 @@ class TableRecipe(FileOptions):
 
 
 class Label(LabelOptions):
+    """The table that says what became of each customer, and how it is read."""
+
     table: str
     kind: Literal["churn", "partial", "next", "contract", "event"]
     grace: Duration = Duration()
@@ -57,24 +57,29 @@ class Label(LabelOptions):
     """Picks the endings, or the events, that count."""
 
     @property
-    def is_of_a_log(self) -> bool:
+    def is_of_purchases(self) -> bool:
         return self.kind not in ("contract", "event")
 
 
 class Schedule(Options):
+    """Cutoffs at regular steps."""
+
     start: Day = Field(alias="from")
     to: Day | None = None
     every: Literal["day", "week", "month", "quarter", "year"] = "month"
 
 
 class Recipe(Options):
+    """A whole recipe, in which each table has been given what all have in common."""
+
+    is_single_log: ClassVar[bool] = False
     id: str
     tables: dict[str, TableRecipe]
     label: Label
     horizon: Horizon = Duration(days=90)
     cutoffs: Names = ()
     schedule: Schedule | None = None
-    """Written as `cutoffs` too."""
+    """In YAML it is written under `cutoffs`, in place of a list."""
     until: Day | None = None
     """The last day that the tables cover, where their dates do not show it."""
 
@@ -95,160 +100,8 @@ class Recipe(Options):
         table = self.tables[name]
         return self.root_of(table.parent) if table.parent else table
 
-    @classmethod
-    def of(cls, source: Source | None, options: SnapshotOptions) -> Self:
-        """The recipe that the options name, or that of one log. `source` replaces a recipe's."""
-        given = {name: getattr(options, name) for name in options.model_fields_set}
-        if options.recipe is None:
-            written, folder = _of_one_log(source, options), Path()
-        elif options.date:
-            raise InputError("--date is for a single log. In a recipe, give each table its date.")
-        elif isinstance(options.recipe, Path):
-            written, folder = read_yaml(options.recipe, "recipe"), options.recipe.parent
-        else:
-            written, folder = options.recipe, Path()
-        try:
-            recipe = cls(**_completed(_without_blanks(written), given, source, folder))
-        except ValidationError as error:
-            raise InputError(without_secrets(_explain(error))) from None
-        check_recipe(recipe)
-        return recipe
 
+class SingleLog(Recipe):
+    """The recipe that flags give one log. Only the columns that they name make features."""
 
-def tables_in_folder(folder: Path) -> dict[str, Path]:
-    """Files by their names without suffixes."""
-    files = [path for path in sorted(folder.iterdir()) if path.is_file()]
-    kinds = set(TABLE_FILES.split())
-    found: dict[str, Path] = {}
-    for path in (path for path in files if kinds & set(map(str.lower, path.suffixes))):
-        if (name := path.name.partition(".")[0]) in found:
-            raise InputError(f"{folder} has both {found[name].name} and {path.name}. Move one.")
-        found[name] = path
-    return {name: path for name, path in found.items() if name and not name.startswith("~$")}
-
-
-def in_recipe_words(message: str) -> str:
-    """A table's reading options are keys, not flags.
-
-    >>> in_recipe_words("Set --date-order dmy.")
-    'Set `date_order` dmy.'
-    """
-    for name in FileOptions.model_fields:
-        message = message.replace(flag(name), f"`{name}`")
-    return message
-
-
-def _of_one_log(source: Source | None, options: SnapshotOptions) -> dict[str, Any]:
-    needed = {"log": source, "id": options.id, "date": options.date, "amount": options.amount}
-    for name, value in needed.items():
-        if value is None:
-            raise InputError(
-                f"{name!r} is required. Give it directly (see --help) or in --config, or describe "
-                "several tables in a --recipe."
-            )
-    name = getattr(source, "name", "")
-    return {"tables": {name: {"source": source, "date": options.date}}, "label": {"table": name}}
-
-
-def _without_blanks(value: Any) -> Any:
-    if not isinstance(value, Mapping):
-        return value
-    blank = {
-        name for name, item in value.items() if isinstance(item, str) and item in ("", "null", "~")
-    }
-    return {name: _without_blanks(None if name in blank else item) for name, item in value.items()}
-
-
-def _mapping(value: object, what: str, example: str) -> dict[str, Any]:
-    if not isinstance(value, Mapping | None):
-        raise InputError(f"In the recipe, write {what} as {example}.")
-    return {
-        str(key).replace("-", "_"): item for key, item in (value or {}).items() if item is not None
-    }
-
-
-def _completed(
-    written: Mapping[str, Any], given: dict[str, Any], source: Source | None, folder: Path
-) -> dict[str, Any]:
-    """The written recipe under the flags, with each table given what all have in common."""
-    recipe = _mapping(written, "the keys", "key: value")
-    recipe |= {
-        name: given[name] for name in ("id", "horizon", *FileOptions.model_fields) if name in given
-    }
-    shared = {name: recipe.pop(name) for name in FileOptions.model_fields if name in recipe}
-    default = recipe.pop("source", None)
-    default = source or (_located(default, "source", folder) if default else folder)
-    if "id" not in recipe:
-        raise InputError("The recipe needs `id`, the name of the customer's id column.")
-    if not isinstance(recipe.get("tables"), Mapping) or not recipe["tables"]:
-        raise InputError("The recipe needs `tables`, each on a line as `orders: {date: day}`.")
-    tables = {}
-    for name, keys in recipe["tables"].items():
-        table = {"id": recipe["id"]} | shared | _mapping(keys, f"table {name!r}", "{date: day}")
-        own = _located(table["source"], name, folder) if "source" in table else default
-        choice = table.pop("table", None), table.pop("query", None)
-        tables[name] = table | {"source": _table_at(own, name, *choice)}
-    if isinstance(recipe.get("cutoffs"), Mapping):
-        recipe["schedule"] = _mapping(recipe.pop("cutoffs"), "cutoffs", "")
-    elif isinstance(recipe.get("cutoffs"), list | tuple):
-        recipe["cutoffs"] = list(map(str, recipe["cutoffs"]))
-    return recipe | {"tables": tables, "label": _label(recipe.get("label"), tables, given)}
-
-
-def _label(written: object, tables: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    label = _mapping(written, "the label", "{table: subscriptions, kind: contract, grace: 30}")
-    label |= {name: given[name] for name in LabelOptions.model_fields if name in given}
-    if given.get("label", "none") != "none":
-        label["kind"] = given["label"]
-    contracts = [name for name, keys in tables.items() if {"term_end", "cancelled"} & set(keys)]
-    if len(contracts) == 1:
-        label.setdefault("table", contracts[0])
-    return {"kind": "contract" if label.get("table") in contracts else "churn"} | label
-
-
-def _located(value: Any, name: str, folder: Path) -> Source:
-    if isinstance(value, str | PathLike):
-        place = relative_to(folder, str(value))
-        return place if isinstance(place, Path) else Database(place)
-    return value if isinstance(value, Frame | Database) else Frame(value, name)
-
-
-def _table_at(place: Source, name: str, table: str | None, query: str | None) -> Source:
-    if table and query:
-        raise InputError(f"Table {name!r} has both `table` and `query`. Keep one.")
-    if isinstance(place, Database) and not (place.table or place.query):
-        return Database(place.url, None if query else table or name, query)
-    if isinstance(place, Path) and place.is_dir() and not query:
-        files = tables_in_folder(place)
-        if (table or name) not in files:
-            raise InputError(
-                f"Table {name!r} is not in the folder {place}.{did_you_mean(table or name, files)} "
-                "Give it, or the recipe, a `source`: a file or a database's URL."
-            )
-        return files[table or name]
-    if table or query:
-        raise InputError(f"Table {name!r} has a `table` or `query`, so its `source` must be a URL.")
-    return place
-
-
-def _explain(error: ValidationError) -> str:
-    problem = max(error.errors(), key=lambda each: each["type"] == "extra_forbidden")
-    path = [str(step) for step in problem["loc"]]
-    where, key, keys = "The recipe", path[0], ["source", *Recipe.model_fields]
-    if path[0] == "tables" and len(path) > 2:
-        where, key, keys = (
-            f"Table {path[1]!r}",
-            path[2],
-            ["table", "query", *TableRecipe.model_fields],
-        )
-    elif path[0] == "label" and len(path) > 1:
-        where, key, keys = "The recipe's `label`", path[1], list(Label.model_fields)
-    elif path[0] == "schedule" and len(path) > 1:
-        where, key, keys = "The recipe's `cutoffs`", path[1], ["from", "to", "every"]
-    if problem["type"] == "missing":
-        return f"{where} needs `{key}`."
-    if problem["type"] == "extra_forbidden":
-        elsewhere = " It belongs in `label`." if key in Label.model_fields else ""
-        advice = elsewhere or did_you_mean(key, keys) or f" Its keys are {', '.join(keys)}."
-        return f"{where} has no key `{key}`.{advice}"
-    return f"{where}: `{key}` cannot be {problem['input']!r}: {expectation(problem)}."
+    is_single_log: ClassVar[bool] = True

@@ -1,8 +1,7 @@
 """One chunk's column as typed values, in any of the spellings that files may have."""
 
 import re
-from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,15 +22,23 @@ from churnflow.schema.personal import ID_NAME
 from churnflow.schema.rounding import id_column
 
 PLAIN_ID = r"^[A-Za-z_-]*\d[\w-]*$"
-"""An id that is its own key."""
+"""An id that needs no tidying."""
 CODE_NAME = re.compile(
     r"(?i)(type|kind|code|class|category|status|reason|channel|region|district|zip|upc|sku)$"
 )
 SQL_NULL = r"^(|NULL|null|\\N)$"
 
 
-@dataclass(frozen=True, eq=False)
-class Versions:
+class Kind(NamedTuple):
+    """What a column holds, and the unit in which its numbers are written."""
+
+    name: str
+    unit: str = ""
+
+
+class Versions(NamedTuple):
+    """A column that orders the versions of a row."""
+
     values: Floats
     are_dates: bool
 
@@ -47,7 +54,7 @@ def ids_in(chunk: RawTable, name: str) -> pa.Array:
 
 
 def times_in(chunk: RawTable, name: str, options: FileOptions, orders: set[str]) -> Floats:
-    """A column that must hold dates. `orders` learns whether it has the day first."""
+    """The times in a column that must hold dates. Its order of day and month joins `orders`."""
     if (times := plain_times(chunk, name)) is not None:
         return times
     cells = RawColumn(chunk, name)
@@ -61,7 +68,7 @@ def times_in(chunk: RawTable, name: str, options: FileOptions, orders: set[str])
 
 
 def versions_in(chunk: RawTable, name: str, options: FileOptions) -> Versions:
-    """A column of dates, or of numbers that grow."""
+    """Read a column of dates, or of numbers that grow."""
     times = plain_times(chunk, name)
     if times is None and names_a_date(name):
         times = serial_times(RawColumn(chunk, name))
@@ -72,7 +79,7 @@ def versions_in(chunk: RawTable, name: str, options: FileOptions) -> Versions:
 
 
 def serial_times(cells: RawColumn) -> Floats | None:
-    """A column of Unix times or of a spreadsheet's serials."""
+    """The times in a column of Unix times or of a spreadsheet's serials. None for any other."""
     numbers = cells.typed
     if not cells.numeric:
         filled = ~matches(cells.texts, NO_VALUE)
@@ -84,40 +91,37 @@ def serial_times(cells: RawColumn) -> Floats | None:
 
 
 def plain_times(chunk: RawTable, name: str) -> Floats | None:
-    """Typed and ISO dates, which need no study."""
+    """The times in a column of typed or ISO dates, which need no study. None for any other."""
     column = chunk.cells[chunk.require([name])[0]]
-    if column.dtype.kind not in "MOU":
-        return None
-    with suppress(pa.ArrowException):
+    try:
         return _days_of(pa.array(column, from_pandas=True))
-    return None
+    except pa.ArrowException:
+        return None
 
 
 def _days_of(values: pa.Array) -> Floats | None:
-    with suppress(pa.ArrowException):
-        if values.type in (pa.string(), pa.large_string()):
-            values = _without_blanks(values)
-        elif pa.types.is_timestamp(values.type):
-            values = without_zone(values)
-        elif not pa.types.is_date(values.type):
-            return None
-        ticks = values.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-        return np.asarray(np.divide(ticks.cast(pa.float64(), safe=False), MICROSECONDS_A_DAY))
-    return None
+    if values.type in (pa.string(), pa.large_string()):
+        values = _without_blanks(values)
+    elif pa.types.is_timestamp(values.type):
+        values = without_zone(values)
+    elif not pa.types.is_date(values.type):
+        return None
+    ticks = values.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+    return np.asarray(np.divide(ticks.cast(pa.float64(), safe=False), MICROSECONDS_A_DAY))
 
 
-def kind_of(cells: RawColumn) -> tuple[str, str]:
-    """Whether a column holds numbers, dates or categories, and the unit of its numbers."""
+def kind_of(cells: RawColumn) -> Kind:
+    """Whether a column holds numbers, dates or categories. Its name decides close cases."""
     if (found := measurement_of(cells)) is None:
-        return "category", ""
+        return Kind("category")
     parsed, unit = found
     values = pd.Series(next(iter(parsed.readings.values()))).dropna()
     if names_a_date(cells.name) and values.max() > 0 and serial_times(cells) is not None:
-        return DATE.kind, ""
+        return Kind("date")
     is_code = ID_NAME.search(cells.name) or CODE_NAME.search(cells.name)
-    if is_code and parsed.notation.kind == "number" and not (values % 1).any():
-        return "category", ""
-    return parsed.notation.kind, unit
+    if is_code and parsed.notation is NUMBER and not (values % 1).any():
+        return Kind("category")
+    return Kind(parsed.notation.kind, unit)
 
 
 def typed_for_sql(chunk: RawTable, name: str, options: FileOptions, as_text: bool) -> pa.Array:
@@ -136,7 +140,7 @@ def typed_for_sql(chunk: RawTable, name: str, options: FileOptions, as_text: boo
 
 
 def days_if_dates(values: pa.Array, name: str) -> Floats | None:
-    """Of a column that is typed for SQL."""
+    """The times in a column that is typed for SQL, or None if it holds no dates."""
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         numbers = np.asarray(values.cast(pa.float64(), safe=False))
         return serial_days(numbers) if names_a_date(name) else None
@@ -165,6 +169,7 @@ def _typed(cells: RawColumn, texts: pa.Array, options: FileOptions) -> pa.Array:
 def _moments(days: Floats) -> pa.Array:
     ticks = pa.array(np.round(days * MICROSECONDS_A_DAY), from_pandas=True)
     moments = ticks.cast(pa.int64(), safe=False).cast(pa.timestamp("us"))
+    # In SQL, dates differ by a number and timestamps by an interval, as in the user's database.
     return moments if np.nansum(days % 1) else moments.cast(pa.date32())
 
 

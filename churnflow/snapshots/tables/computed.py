@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.arrays import ArrowExtensionArray
 
 from churnflow.arrays import Mask
 from churnflow.errors import InputError
@@ -18,11 +18,14 @@ from churnflow.snapshots.tables.cells import days_if_dates, typed_for_sql
 from churnflow.snapshots.tables.expressions import Expression
 
 KEYWORDS = {"current_date", "current_timestamp", "localtimestamp"}
-"""They are parsed as if they were columns."""
+"""DuckDB parses these as if they were columns."""
 
 
 class Computed:
-    """With a day `until`, the SQL sees a later date as blank, as it then was."""
+    """A table's `columns` and `where`, and as `counts` the label's `where`.
+
+    With a day `until`, the SQL sees a later date as blank, as it then was.
+    """
 
     def __init__(self, recipe: Recipe, name: str, until: float = np.inf) -> None:
         table = self._table = recipe.tables[name]
@@ -34,37 +37,32 @@ class Computed:
         self.where = Expression("`where`", table.where) if table.where else None
         counts = recipe.label.where if name == recipe.label.table else None
         self.counts = Expression("The label's `where`", counts) if counts else None
-        known_ahead = [table.date, table.term_end, table.trial_end, table.version]
-        self._never_blanked = self.sources_of(*known_ahead)
-
-    def makes(self, column: str) -> bool:
-        return fold(column) in map(fold, self.columns)
+        # These are written in advance, or are needed to leave a later row out.
+        self._known = self.sources_of(table.date, table.term_end, table.trial_end, table.version)
 
     def sources_of(self, *columns: str | None) -> set[str]:
-        """Some columns and those that they are made of, folded."""
+        """The folded names of some columns, and of those that they are made of."""
         names = {fold(column) for column in columns if column}
         made = [each for column, each in self.columns.items() if fold(column) in names]
         return names | {fold(name) for each in made for name in each.inputs}
 
     def with_columns(self, chunk: RawTable) -> RawTable:
-        """Each expression sees the columns as the source has them."""
+        """The chunk with the computed columns. Each sees the others as the source has them."""
         made = {
-            chunk.find(name) or name: pd.arrays.ArrowExtensionArray(
-                self._evaluate(expression, chunk)
-            )
+            chunk.find(name) or name: ArrowExtensionArray(self._evaluate(expression, chunk))
             for name, expression in self.columns.items()
         }
         return replace(chunk, cells=chunk.cells.assign(**made)) if made else chunk
 
     def holds(self, condition: Expression, chunk: RawTable) -> Mask:
-        """As in SQL, a condition that is NULL does not hold."""
-        truth = self._evaluate(condition, chunk, "BOOLEAN")
-        return np.asarray(truth.fill_null(False))
+        """The rows in which a condition holds. As in SQL, one that is NULL does not."""
+        return np.asarray(self._evaluate(condition, chunk, "BOOLEAN").fill_null(False))
 
     def _evaluate(self, expression: Expression, chunk: RawTable, cast: str = "") -> pa.Array:
         names = {fold(name): name for name in expression.inputs if fold(name) not in KEYWORDS}
         columns = {name: self._input(chunk, *chunk.require([name])) for name in names.values()}
         try:
+            # A constant reads no column, but still needs a value for each row.
             return expression.evaluate(pa.table(columns or {"line": chunk.lines}), cast)
         except InputError as error:
             odd_cells = "".join(_odd_cell(RawColumn(chunk, name)) for name in columns)
@@ -73,7 +71,7 @@ class Computed:
     def _input(self, chunk: RawTable, name: str) -> pa.Array:
         is_text = fold(name) in map(fold, self._table.categorical)
         values = typed_for_sql(chunk, name, self._table, is_text)
-        if self._until == np.inf or fold(name) in self._never_blanked:
+        if self._until == np.inf or fold(name) in self._known:
             return values
         days = days_if_dates(values, name)
         return values if days is None else pc.if_else(days >= self._until, None, values)
@@ -84,6 +82,5 @@ def _odd_cell(cells: RawColumn) -> str:
     found = measurement_of(cells)
     if found is None or not found[0].unparsed.any():
         return ""
-    return (
-        f" {cells.cite(found[0].unparsed)} is no {found[0].notation.kind}, so its column is text."
-    )
+    parsed, _ = found
+    return f" {cells.cite(parsed.unparsed)} is no {parsed.notation.kind}, so its column is text."

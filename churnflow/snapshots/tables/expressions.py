@@ -25,8 +25,8 @@ LOCKED: dict[str, Any] = {
 }
 NOT_OF_ONE_ROW = {"SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE", "PARAMETER"}
 """Other rows may be later ones, which would let a feature see the future."""
-TELLING = ("type", "function_name", "column_names", "text", "value")
-"""Of a parsed expression's nodes. The rest tells where in the text they stood."""
+MEANING_KEYS = ("type", "function_name", "column_names", "text", "value")
+"""The keys of a parsed expression's nodes, without those that say where in the text they stood."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Expression:
     @property
     def meaning(self) -> str:
         """The same text for two spellings that differ only in spacing and the case of keywords."""
-        parts = (node.get(name) for node in self._nodes for name in TELLING)
+        parts = (node.get(name) for node in self._nodes for name in MEANING_KEYS)
         return json.dumps([part for part in parts if part and not isinstance(part, dict)])
 
     def evaluate(self, rows: pa.Table, cast: str = "") -> pa.Array:
@@ -67,7 +67,7 @@ class Expression:
 
     @cached_property
     def _sql(self) -> str:
-        """Known to be a single expression, and so safe between brackets."""
+        """The text as DuckDB spells it. It is one expression, and so safe between brackets."""
         try:
             return str(duckdb.SQLExpression(self.text))
         except duckdb.Error as error:
@@ -105,7 +105,7 @@ def _walk(tree: Any) -> Iterator[dict[str, Any]]:
 
 
 def _simple(values: pa.Array) -> pa.Array:
-    """In the types that a file's columns have. The time between two dates is in days."""
+    """The values in a type that a file's columns have. The time between two dates is in days."""
     if pa.types.is_interval(values.type):
         spans = values.to_pylist()
         days = [each and 30 * each.months + each.days + each.nanoseconds / 864e11 for each in spans]

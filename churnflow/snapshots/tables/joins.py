@@ -1,11 +1,11 @@
 """Bringing each table to the customer, by joins that never multiply a row or look ahead."""
 
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 
 from churnflow.errors import InputError
 from churnflow.io.headers import fold
-from churnflow.notices import Notice
 from churnflow.snapshots.recipe.model import Recipe
 from churnflow.snapshots.tables.load import link_to
 from churnflow.snapshots.tables.store import Field, Store, Table
@@ -18,16 +18,16 @@ MOST_STRANGERS = 0.5
 """Some rows are of people who never became customers. If most are, the ids may not match."""
 
 
-@dataclass
 class Joiner:
-    store: Store
-    recipe: Recipe
-    loaded: dict[str, Table]
-    orphans: dict[str, int] = field(default_factory=dict)
-    """Rows that reach no customer of the label's table."""
-    repeats: dict[str, int] = field(default_factory=dict)
-    """Rows that repeat a key, and so would multiply the rows of a plain join."""
-    _whole: dict[str, Table] = field(default_factory=dict)
+    """Joins the `loaded` tables, and counts the rows that a plain join would lose or multiply."""
+
+    def __init__(self, store: Store, recipe: Recipe, loaded: dict[str, Table]) -> None:
+        self.store, self.recipe, self.loaded = store, recipe, loaded
+        self.orphans: dict[str, int] = Counter()
+        """By table, the rows that reach no customer of the label's table."""
+        self.repeats: dict[str, int] = Counter()
+        """By table, the rows that repeat a key."""
+        self._whole: dict[str, Table] = {}
 
     def whole(self, name: str) -> Table:
         """The table with its customer's id, its time and its lookups' fields."""
@@ -41,21 +41,21 @@ class Joiner:
         return self._whole[name]
 
     def joined(self, name: str) -> Table:
-        """Without the rows that a `where` rejects: its own, its parent's or its customer's."""
+        """The table without what a `where` rejects: its own, its parent's or its customer's."""
         table = self.whole(name)
         unfiltered = table.relation
         if self._rejected_customers and not table.recipe.describes:
             rejected = f"rejected OR (id IN ({self._rejected_customers})) IS TRUE"
-            query = f"SELECT * REPLACE ({rejected} AS rejected) FROM {unfiltered}"
-            unfiltered = self.store.create("VIEW", query)
-        relation = self.store.create("VIEW", f"FROM {unfiltered} WHERE NOT rejected")
+            unfiltered = self.store.view(
+                f"SELECT * REPLACE ({rejected} AS rejected) FROM {unfiltered}"
+            )
+        relation = self.store.view(f"FROM {unfiltered} WHERE NOT rejected")
         return replace(table, relation=relation, unfiltered=unfiltered)
 
     def filtered(self, name: str) -> int:
-        if not any(table.where for table in self.recipe.tables.values()):
-            return 0
-        query = f"SELECT count(*) FROM {self.joined(name).unfiltered} WHERE rejected"
-        return int(self.store.row(query)[0])
+        """The number of rows that `joined` leaves out."""
+        has_filter = any(table.where for table in self.recipe.tables.values())
+        return self.store.count(self.joined(name).unfiltered, "rejected") if has_filter else 0
 
     def of_customers(self, name: str, customers: str) -> Table:
         """The joined table, with one row a customer if it has no date, and its orphans reported."""
@@ -72,7 +72,7 @@ class Joiner:
                 f"No {self.recipe.root_of(name).id!r} of table {name!r} is a customer in {home}. "
                 "Set `id` to the right column, and check that both write ids alike: 007 is not 7."
             )
-        if name == label.table and label.is_of_a_log:  # a log gives its own account
+        if name == label.table and label.is_of_purchases:  # a log gives its own account
             return table
         are_many = unknown > MOST_STRANGERS * (unknown + found) or name == label.table
         notes = {
@@ -99,7 +99,8 @@ class Joiner:
         rows, ids = self.store.row(f"SELECT count(id), count(DISTINCT id) FROM {table.relation}")
         if not self.recipe.lists_customers(table.name) and rows - ids > MOST_CONFLICTS * ids:
             return replace(table, fields=())  # such as an account's users: it only links others
-        relation, conflicts = self._unique(table, "id", table.recipe.id)
+        relation = self._unique(table, ["id"], table.recipe.id)
+        conflicts = self.store.count(relation, "differs")
         if conflicts > MOST_CONFLICTS * ids:
             raise InputError(
                 f"Table {table.name!r} has several rows for {conflicts:,} customers in "
@@ -110,8 +111,7 @@ class Joiner:
 
     def _with_parent(self, table: Table, parent: Table) -> Table:
         """A key belongs to its first owner. A row counts once both it and its parent exist."""
-        owners = self.store.create(
-            "TABLE",
+        owners = self.store.table(
             "SELECT key, min(time) AS time, CASE WHEN min(id) = max(id) THEN min(id) END AS id, "
             "bool_and(rejected) AS rejected FROM (SELECT key, id, time, rejected "
             f"FROM {parent.relation} WHERE key IS NOT NULL QUALIFY "
@@ -122,24 +122,21 @@ class Joiner:
         if table.dated and parent.dated:
             self._report_early(table, parent, owners)
         time = "CASE WHEN t.time IS NOT NULL THEN greatest(t.time, p.time) END"
-        fields, column = table.fields, self.store.new_name()
-        if not (parent.recipe.is_contract or self.recipe.lists_customers(parent.name)):
+        fields, column, dated = table.fields, self.store.new_name(), table.dated or parent.dated
+        # The parent's key is kept as an id, so that the orders of some order lines can be counted.
+        if dated and not (parent.recipe.is_contract or self.recipe.lists_customers(parent.name)):
             fields = (*fields, Field(parent.name, "id", column))
-        relation = self.store.create(
-            "VIEW",
+        relation = self.store.view(
             f"SELECT t.* REPLACE ({time if table.dated else 'p.time'} AS time, "
             "t.rejected OR p.rejected IS TRUE AS rejected), p.id, "
             f"(hash(t.parent) >> 1)::BIGINT AS {column} "
             f"FROM {table.relation} t LEFT JOIN {owners} p ON t.parent = p.key",
         )
-        dated = table.dated or parent.dated
-        return replace(
-            table, relation=relation, fields=fields if dated else table.fields, dated=dated
-        )
+        return replace(table, relation=relation, fields=fields, dated=dated)
 
     def _report_shared_keys(self, parent: Table) -> None:
-        (shared,) = self.store.row(
-            f"SELECT count(*) FROM (SELECT key FROM {parent.relation} WHERE key IS NOT NULL "
+        shared = self.store.count(
+            f"(SELECT key FROM {parent.relation} WHERE key IS NOT NULL "
             "AND NOT rejected GROUP BY key HAVING min(id) <> max(id))"
         )
         if shared:
@@ -164,20 +161,16 @@ class Joiner:
 
     def _with_lookup(self, table: Table, lookup: Table) -> Table:
         """A dated lookup gives its version of the row's day, or its date to a row that has none."""
-        link, key = link_to(self.recipe, lookup.name), "key, time" if lookup.dated else "key"
-        versions, _ = self._unique(lookup, key, lookup.recipe.key)
-        if rows := self._unmatched(
-            table, link, lookup, lookup.unfiltered, lookup.recipe.foreign_key
-        ):
+        link, keys = link_to(self.recipe, lookup.name), lookup.recipe
+        versions = self._unique(lookup, ["key", "time"] if lookup.dated else ["key"], keys.key)
+        if rows := self._unmatched(table, link, lookup, lookup.unfiltered, keys.foreign_key):
             text = f"{rows:,} rows have a key that is not in {lookup.name!r}, and so blank columns."
             self._warn("unknown_keys", table, text)
         join, time = f"LEFT JOIN {versions} l ON t.{link} = l.key", "t.time"
         if lookup.dated and table.dated:
             join = f"ASOF {join} AND floor(t.time) + 1 > l.time"
         elif lookup.dated:
-            first = (
-                f"FROM {versions} QUALIFY row_number() OVER (PARTITION BY key ORDER BY time) = 1"
-            )
+            first = f"SELECT DISTINCT ON (key) * FROM {versions} ORDER BY time"
             join, time = f"LEFT JOIN ({first}) l ON t.{link} = l.key", "l.time"
         taken = {fold(each.name) for each in table.fields}
         fields = [
@@ -185,8 +178,8 @@ class Joiner:
             for each in lookup.fields
         ]
         columns = "".join(f", l.{column}" for column in _columns(lookup))
-        relation = self.store.create(
-            "VIEW", f"SELECT t.* REPLACE ({time} AS time){columns} FROM {table.relation} t {join}"
+        relation = self.store.view(
+            f"SELECT t.* REPLACE ({time} AS time){columns} FROM {table.relation} t {join}"
         )
         return replace(
             table,
@@ -196,31 +189,27 @@ class Joiner:
             dated=table.dated or lookup.dated,
         )
 
-    def _unique(self, table: Table, key: str, name: str | None) -> tuple[str, int]:
-        """One row a key, blank where its rows disagree, and the number of keys whose rows do."""
-        columns = _columns(table)
-        agreed = "".join(
-            f", CASE WHEN min({c}) = max({c}) THEN min({c}) END AS {c}" for c in columns
-        )
+    def _unique(self, table: Table, keys: list[str], name: str | None) -> str:
+        """A relation with one row for each value of the `keys`, which the user knows as `name`.
+
+        A cell is blank where the rows disagree, and `differs` marks that.
+        """
+        columns, key = _columns(table), keys[0]
+        agreed = [f"CASE WHEN min({c}) = max({c}) THEN min({c}) END AS {c}" for c in columns]
         differs = " OR ".join(["false", *(f"min({c}) <> max({c})" for c in columns)])
-        relation = self.store.create(
-            "TABLE",
-            f"SELECT {key}{agreed}, {differs} AS differs FROM {table.relation} "
-            f"WHERE {key.partition(',')[0]} IS NOT NULL GROUP BY {key}",
+        relation = self.store.table(
+            f"SELECT {', '.join([*keys, *agreed])}, {differs} AS differs FROM {table.relation} "
+            f"WHERE {key} IS NOT NULL GROUP BY {', '.join(keys)}"
         )
-        column = key.partition(",")[0]
-        keys, conflicts = self.store.row(
-            f"SELECT count(*), count(*) FILTER (differs) FROM {relation}"
-        )
-        extra = self.store.row(f"SELECT count({column}) FROM {table.relation}")[0] - keys
+        extra = self.store.count(table.relation, f"{key} IS NOT NULL") - self.store.count(relation)
         self.repeats[table.name] = extra
-        if conflicts or (extra and not table.recipe.key):
+        if self.store.count(relation, "differs") or (extra and not table.recipe.key):
             text = (
                 f"{extra:,} rows repeat a value of {name!r}. They were merged, with a blank where "
                 "they disagree. Remove the repeats, or name what orders them in `version`."
             )
             self._warn("repeated_keys", table, text)
-        return relation, conflicts
+        return relation
 
     def _unmatched(self, table: Table, link: str, other: Table, keys: str, name: str | None) -> int:
         """How many rows name a key that the other table lacks. It is a fault if all do."""
@@ -238,7 +227,7 @@ class Joiner:
         return int(lost)
 
     def _warn(self, code: str, table: Table, text: str) -> None:
-        self.store.warnings.append(Notice(code, f"Table {table.name!r}: {text}"))
+        self.store.warn(code, f"Table {table.name!r}: {text}")
 
 
 def _columns(table: Table) -> list[str]:

@@ -32,40 +32,41 @@ MOST_THREADS = 4
 
 @dataclass(frozen=True)
 class Field:
-    """A number, date, category or id that features can be made of. A date is days since 1970."""
+    """A column that features can be made of. Its `kind` is number, date, category or id."""
 
     name: str
     kind: str
     column: str
     """Its name in the store."""
     texts: Texts = field(default_factory=Texts, compare=False)
-    """What a category's codes stand for."""
-    vouched: bool = False
-    """The user says that it does not change."""
-    undated: bool = False
-    """It may be written after its row's date, whatever its table."""
+    """The texts behind a category's codes."""
+    is_fixed: bool = False
+    """The recipe's `keep` says that it does not change."""
+    is_from_a_date: bool = False
+    """It is computed from a date, and so may tell of a day that has not come."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """Beside its fields, the relation has `line` and `time`, and whichever of `id`, `key`, a
-    contract's ends and the foreign keys the recipe gives it.
+    """One of the recipe's tables, whose rows are in the store as `relation`.
 
-    A row is `rejected` by a table's `where`, and `counts` by the label's.
+    Beside its fields, the relation has `line` and `time`, and whichever of `id`, `key`, a
+    contract's ends and the foreign keys the recipe gives it. A row is `rejected` by the table's
+    `where`, and `counts` by the label's.
     """
 
     name: str
     recipe: TableRecipe
     relation: str
-    fields: tuple[Field, ...]
-    rows: int
     dated: bool
+    fields: tuple[Field, ...] = ()
+    rows: int = 0
     unit: str = "row"
     """What `line` counts."""
     roles: dict[str, Field] = field(default_factory=dict)
     """The label's `amount`, `quantity` and `category`."""
     repeats: int = 0
-    """Rows that were another version of one that is kept."""
+    """The number of rows that were another version of one that is kept."""
     unfiltered: str = ""
     """Once it is joined, the relation lacks the rejected rows, and this one has them too."""
 
@@ -74,6 +75,8 @@ class Table:
 
 
 class Store:
+    """A connection, and the warnings that the work on it has raised."""
+
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection, self._names = connection, count()
         self.warnings: list[Notice] = []
@@ -81,37 +84,43 @@ class Store:
     def new_name(self) -> str:
         return f"n{next(self._names)}"
 
+    def warn(self, code: str, text: str) -> None:
+        self.warnings.append(Notice(code, text))
+
     def run(self, statement: str, **tables: pa.Table) -> None:
+        """Run a statement, which may read some Arrow `tables` by their keywords."""
         for name, table in tables.items():
             self._connection.register(name, table)
         self._connection.execute(statement)
         for name in tables:
             self._connection.unregister(name)
 
-    def create(self, kind: str, query: str, **tables: pa.Table) -> str:
-        """The name of a new TABLE or VIEW."""
-        self.run(f"CREATE {kind} {(name := self.new_name())} AS {query}", **tables)
+    def table(self, query: str, **tables: pa.Table) -> str:
+        """Store a query's result, and return its name."""
+        name = self.new_name()
+        self.run(f"CREATE TABLE {name} AS {query}", **tables)
         return name
+
+    def view(self, query: str) -> str:
+        name = self.new_name()
+        self.run(f"CREATE VIEW {name} AS {query}")
+        return name
+
+    def count(self, relation: str, where: str = "true") -> int:
+        return int(self.row(f"SELECT count(*) FROM {relation} WHERE {where}")[0])
 
     def row(self, query: str) -> tuple[Any, ...]:
         return self._connection.execute(query).fetchall()[0]
 
-    def columns(self, relation: str) -> list[str]:
-        return self._connection.sql(f"FROM {relation}").columns
-
-    def arrow(self, query: str) -> pa.Table:
-        return self._connection.sql(query).to_arrow_table()
-
-    def chunks(self, query: str, rows: int) -> pa.RecordBatchReader:
-        return self._connection.sql(query).to_arrow_reader(rows)
-
-    def sorted(self, table: pa.Table) -> pa.Table:
-        """By all its columns, so that nothing depends on the order in which the rows came."""
-        self._connection.register("unsorted", table)
-        return self.arrow("FROM unsorted ORDER BY ALL")
+    def sql(self, query: str) -> duckdb.DuckDBPyRelation:
+        return self._connection.sql(query)
 
     def frame(self, query: str) -> pd.DataFrame:
-        return self.arrow(query).to_pandas()
+        return self.sql(query).to_arrow_table().to_pandas()
+
+    def sorted(self, table: pa.Table) -> pa.Table:
+        """The table sorted by all its columns, so that the order of the source does not matter."""
+        return self._connection.from_arrow(table).order("ALL").to_arrow_table()
 
     def days(self, relation: str, column: str = "time") -> pd.Series:
         """The number of rows on each day, in order."""
@@ -124,6 +133,7 @@ class Store:
 
 @contextmanager
 def open_store() -> Iterator[Store]:
+    """A store that spills into a private folder, which is removed afterwards."""
     threads = min(MOST_THREADS, pa.cpu_count())
     with scratch_folder(gettempdir()) as folder:
         settings: dict[str, Any] = SETTINGS | {"temp_directory": str(folder), "threads": threads}
@@ -138,6 +148,7 @@ def open_store() -> Iterator[Store]:
                 "some space, or set TMPDIR."
             ) from error
         except (duckdb.InterruptException, RuntimeError) as error:
+            # DuckDB catches Ctrl-C itself, and raises one of these.
             if "interrupt" in str(error).lower():
                 raise KeyboardInterrupt from error
             raise

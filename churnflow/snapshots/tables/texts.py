@@ -17,25 +17,26 @@ WORDS = r"\S\s+\S"
 
 
 def hashes_of(cells: RawColumn) -> pa.Array:
-    """Of ids, which are only told apart, and so need not be kept."""
-    return pa.array(_hashes(cells)[cells.codes], mask=cells.blank[cells.codes])
+    """A hash of each cell, which is all that is kept of an id. It is null for a blank."""
+    return pa.array(_distinct_hashes(cells), mask=cells.blank).take(cells.codes)
 
 
-def _hashes(cells: RawColumn) -> Ints:
+def _distinct_hashes(cells: RawColumn) -> Ints:
     texts = cells.texts.to_numpy(zero_copy_only=False)
     return np.asarray(pd.util.hash_array(texts, categorize=False).view(np.int64))
 
 
 class Texts:
-    """A text's code is its hash, and so depends on no other row."""
+    """The texts of one column. A text's code is its hash, and so depends on no other row."""
 
     def __init__(self) -> None:
         self._seen = [pd.Series([], np.array([], np.int64), "str")]
 
     def encode(self, cells: RawColumn) -> pa.Array:
-        codes = _hashes(cells)
+        """Each cell's code. The texts are remembered."""
+        codes = _distinct_hashes(cells)
         self._seen.append(cells.texts.to_pandas().set_axis(codes)[~cells.blank])
-        return pa.array(codes[cells.codes], mask=cells.blank[cells.codes])
+        return pa.array(codes, mask=cells.blank).take(cells.codes)
 
     @cached_property
     def by_code(self) -> pd.Series:
@@ -44,8 +45,9 @@ class Texts:
 
     @cached_property
     def keys(self) -> pd.Series:
-        """By code. Spellings with one key are one level."""
+        """Each code's key. Spellings with one key are one level."""
         texts = pa.array(self.by_code.tolist(), pa.string())
+        # Folding is slow, so only the texts that need it get it.
         odd = ~matches(texts, PLAIN)
         keys = pa.array(map(level_key, texts.filter(odd).to_pylist()), pa.string())
         lower = pc.replace_with_mask(pc.utf8_lower(texts), pa.array(odd), keys)
@@ -56,6 +58,6 @@ class Texts:
         return bool(self.by_code.str.contains(WORDS).mean() > 0.5)
 
     def at(self, codes: pa.ChunkedArray, positions: Ints, *, keys: bool = False) -> pd.Series:
-        """The texts, or their keys, at some positions. Blank at -1."""
+        """The texts, or their keys, at some positions of a column. They are blank at -1."""
         picked = codes.take(pa.array(positions, mask=positions < 0)).fill_null(0).to_numpy()
         return (self.keys if keys else self.by_code).reindex(picked).reset_index(drop=True)

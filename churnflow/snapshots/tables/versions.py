@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from churnflow.errors import InputError
-from churnflow.notices import Notice
 from churnflow.snapshots.tables.store import Store, Table
 
 MOST_CONFLICTS = 0.2
@@ -13,8 +12,8 @@ ENDS = ("term_end", "cancelled", "notice", "trial_end")
 
 
 def one_row_a_key(store: Store, table: Table, until: float) -> Table:
-    """`until` is the day from which versions are not yet written, if they have dates."""
-    recipe, columns = table.recipe, store.columns(table.relation)
+    """The table with one row for each key. Versions from `until` on are not yet written."""
+    recipe, columns = table.recipe, store.sql(f"FROM {table.relation}").columns
     if recipe.cancelled and not (recipe.key or recipe.parent):
         _check_twins(store, table)
     if not recipe.version and (recipe.describes or "key" not in columns):
@@ -24,10 +23,8 @@ def one_row_a_key(store: Store, table: Table, until: float) -> Table:
     if not repeats:
         return table
     query = _latest(table, key, until) if recipe.version else _merged(store, table, columns)
-    relation = store.create("TABLE", query)
-    (rows,) = store.row(f"SELECT count(*) FROM {relation}")
-    (before,) = store.row(f"SELECT count(*) FROM {table.relation}")
-    return replace(table, relation=relation, repeats=before - rows)
+    relation = store.table(query)
+    return replace(table, relation=relation, repeats=table.rows - store.count(relation))
 
 
 def _check_twins(store: Store, table: Table) -> None:
@@ -45,10 +42,11 @@ def _check_twins(store: Store, table: Table) -> None:
 
 
 def _latest(table: Table, key: str, until: float) -> str:
-    """A thing whose versions are all later than `until` may only have been synced late."""
+    """A query for each key's latest version. A lookup keeps one for each of its days."""
     each_day = ", time" if table.recipe.describes else ""
     order = "version DESC NULLS LAST, line DESC"
     if until < float("inf"):
+        # A thing whose versions are all later may only have been synced late, so its first stays.
         order = f"if(version >= {until}, version, NULL) NULLS FIRST, {order}"
     return (
         f"FROM {table.relation} QUALIFY {key} IS NULL "
@@ -57,9 +55,10 @@ def _latest(table: Table, key: str, until: float) -> str:
 
 
 def _merged(store: Store, table: Table, columns: list[str]) -> str:
-    """Nothing says which version is the latest, so a date is taken to be filled in or put off.
+    """A query that merges each key's rows, where nothing says which is the latest.
 
-    One key's contracts with different starts are its successive terms, and stay apart.
+    A date is taken to have been filled in or put off. One key's contracts with different starts
+    are its successive terms, and stay apart.
     """
     is_contract = table.recipe.is_contract
     owner = "parent" if "parent" in columns else "id"
@@ -70,9 +69,7 @@ def _merged(store: Store, table: Table, columns: list[str]) -> str:
     merged |= {name: f"max({name})" for name in columns if name in dates}
     merged |= {name: _agreed(name) for name in values}
     # A blank amount would be no purchase, and a reason is written when its contract ends.
-    merged |= {
-        field.column: f"max({field.column}) FILTER (first)" for field in table.roles.values()
-    }
+    merged |= {each.column: f"max({each.column}) FILTER (first)" for each in table.roles.values()}
     if "counts" in columns:
         merged["counts"] = "bool_or(counts)"
         if is_contract:
@@ -83,8 +80,7 @@ def _merged(store: Store, table: Table, columns: list[str]) -> str:
         f"SELECT *, rank() OVER (PARTITION BY {thing} ORDER BY time) = 1 AS first "
         f"FROM {table.relation} WHERE key IS NOT NULL AND NOT rejected"
     )
-    things = store.create(
-        "TABLE",
+    things = store.table(
         f"SELECT {', '.join(f'{how} AS {name}' for name, how in merged.items())}, "
         f"{differs} AS differs FROM ({versions}) GROUP BY {thing}",
     )
@@ -98,7 +94,7 @@ def _merged(store: Store, table: Table, columns: list[str]) -> str:
 
 
 def _agreed(column: str) -> str:
-    """Only the earliest rows count, since what a later one changed was not yet known."""
+    """SQL for the value on which the earliest rows agree. A later change was not yet known."""
     low, high = (f"{how}({column}) FILTER (first)" for how in ("min", "max"))
     return f"CASE WHEN {low} = {high} THEN {low} END"
 
@@ -116,5 +112,4 @@ def _report_conflicts(store: Store, table: Table, things: str) -> None:
     if conflicts > MOST_CONFLICTS * keys and not table.recipe.is_contract:
         raise InputError(f"{found}. {cure}")
     if conflicts:
-        text = f"Table {table.name!r}: {found}, which were merged. {cure}"
-        store.warnings.append(Notice("versions_differ", text))
+        store.warn("versions_differ", f"Table {table.name!r}: {found}, which were merged. {cure}")
