@@ -157,10 +157,11 @@ def _in_common_precision(left: Any, right: Any) -> Any:
 def define_operator(symbol: Function, apply: Function) -> None:
     """Let kernels write `left + right`, or the like, for `apply` on a vector and anything."""
 
-    @overload(symbol, strict=False)
     def for_vectors(left: Any, right: Any) -> Any:
         # numba calls this with types, and compiles the function that it returns.
         return (lambda left, right: apply(left, right)) if isinstance(left, Vector) else None
+
+    overload(symbol, strict=False)(for_vectors)
 
 
 def lane_by_lane(instruction: Function, *operators: Any) -> Function:
