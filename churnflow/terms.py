@@ -16,7 +16,7 @@ TERMS = (*COSTS, "budget")
 
 @dataclass(frozen=True)
 class Terms:
-    """The defaults are the literature's placeholders."""
+    """What a call costs and may bring in. The defaults are the literature's placeholders."""
 
     value: float | str | Floats = money.VALUE
     """What a retained customer is worth: one figure, the name of a column, or a figure a row."""
@@ -31,11 +31,12 @@ class Terms:
 
     @classmethod
     def of(cls, options: money.CostOptions) -> Self:
+        """Return the terms that a command was given, with placeholders for the others."""
         given = {name: getattr(options, name) for name in options.model_fields_set}
         return cls(assumed=COSTS).overridden(given)
 
     def overridden(self, given: Mapping[str, Any]) -> Self:
-        """With each of the terms that `given` has. None means not given."""
+        """Return these terms with each that `given` has in its place. None means not given."""
         given = {name: given[name] for name in TERMS if given.get(name) is not None}
         return replace(self, assumed=tuple(n for n in self.assumed if n not in given), **given)
 
@@ -50,19 +51,22 @@ class Terms:
         return (self.value,) if isinstance(self.value, str) else ()
 
     def for_rows(self, columns: Mapping[str, Floats]) -> Self:
-        """With each row's value in place of its column's name. A blank or a debt counts as 0."""
+        """Put each row's value in place of its column's name. A blank or a debt counts as 0."""
         if not isinstance(self.value, str):
             return self
         return replace(self, value=np.nan_to_num(columns[self.value]).clip(min=0))
 
     @property
     def affordable_calls(self) -> float:
+        """How many calls the budget pays for. It is infinite if there is none."""
         cost = self.offer_cost + self.contact_cost
         return float(np.floor(self.budget / cost)) if cost and self.budget is not None else np.inf
 
     def profit(self, saved: Floats, stayed: Floats) -> Floats:
-        """What each call earns, given the chance that it `saved` a customer who would have left,
-        and that the customer `stayed` after it. Whoever stays takes the offer.
+        """Return what each call earns.
+
+        `saved` is the chance that it keeps a customer who would have left, and `stayed` the chance
+        that the customer stays after it. Whoever stays takes the offer.
 
         >>> Terms(200, offer_cost=10, contact_cost=1).profit(np.array([1, 0]), np.array([1, 0]))
         array([189,  -1])
@@ -71,6 +75,6 @@ class Terms:
         return np.asarray(self.value * saved - self.offer_cost * stayed - self.contact_cost)
 
     def profit_at_risk(self, risk: Floats) -> Floats:
-        """What each call earns, if a customer leaves with this chance unless they accept."""
+        """Return what each call earns, if customers leave at this `risk` unless they accept."""
         saved = self.acceptance * risk
         return self.profit(saved, 1 - risk + saved)

@@ -1,4 +1,4 @@
-"""The campaign that lists with controls stand for. `monitor` and `campaign` both come here."""
+"""The campaign that lists with controls ran. `campaign`, `monitor` and `run` all come here."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,17 +10,21 @@ import pandas as pd
 
 from churnflow.arrays import Ints, Mask
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.measuring import Assigned, measure
+from churnflow.campaigns.measuring import RISK, Assigned, measure
 from churnflow.data.loading import read_extra_columns
 from churnflow.data.segments import segments_of
 from churnflow.errors import InputError
-from churnflow.lists.call_list import AS_WRITTEN, CallList
+from churnflow.io.table import RawTable
+from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import ARM, EFFECT, KEY, PROBABILITY, VALUE
 from churnflow.lists.customer_table import CustomerTable
+from churnflow.lists.list_files import AS_WRITTEN, deleted_rows
+from churnflow.schema.columns import id_keys, ids_of
 from churnflow.schema.treatment import TREATED
 from churnflow.terms import COSTS, Terms
 
-ROW, DRAW = "row", "draw"
+ROW, DRAW, EXPECTED = "row", "draw", "expected"
+"""A customer's row among the outcomes, their list's period, and the effect that it expected."""
 
 SURELY_SOME = 10
 """Where so many churners are expected, none at all is no luck."""
@@ -32,9 +36,32 @@ class OutcomeTable:
 
     table: CustomerTable
     labels: Ints
+    """Each row's class, or -1 if it has none."""
     outcome: Outcome
     group: str | None = None
     """The column whose rows count together."""
+
+    def groups(self, rows: Ints) -> Ints | None:
+        """Return a code for each of these rows' group, if the table has that column."""
+        if not (self.group and self.table.raw.find(self.group)):
+            return None
+        keys = id_keys(ids_of(self.table.raw, self.group))
+        alone = -1 - np.arange(len(keys))
+        return np.where(keys == "", alone, pd.factorize(keys)[0])[rows]
+
+    def segments(
+        self, by: Sequence[str], rows: Ints, listed: RawTable | None
+    ) -> dict[str, pd.Categorical]:
+        """Return the segments of these rows, which are the `listed` ones in a list.
+
+        The list has a column as it stood on the day of scoring, so that goes before the table's.
+        """
+        return {
+            name: segments_of(listed, name, AS_WRITTEN)
+            if listed is not None and listed.find(name)
+            else segments_of(self.table.raw.take(rows), name, self.table.options)
+            for name in by
+        }
 
 
 def measure_lists(
@@ -46,15 +73,16 @@ def measure_lists(
     by: Sequence[str] = (),
     flaw: str | None = None,
 ) -> MeasuredCampaign:
-    """The terms that are `given` go before a list's own, and a list without any has `default`."""
+    """Pool the lists into one campaign, and measure it.
+
+    The terms that are `given` go before a list's own, and a list without any has the `default`.
+    """
     _refuse_called_controls(lists)
-    table, stated = (
-        outcomes.table,
-        [each.terms or default or Terms(assumed=COSTS) for each in lists],
-    )
-    terms = [each.overridden(given or {}) for each in stated]
-    parts = [_arms(each, own, outcomes) for each, own in zip(lists, terms, strict=True)]
-    rows = _once_each(pd.concat(parts, keys=range(len(parts)), names=["list", "place"]), table)
+    table, default = outcomes.table, default or Terms(assumed=COSTS)
+    terms = [(listed.terms or default).overridden(given or {}) for listed in lists]
+    parts = [_arms(listed, own, outcomes) for listed, own in zip(lists, terms, strict=True)]
+    rows = _last_rows(pd.concat(parts, keys=range(len(parts)), names=["list", "place"]), table)
+    # A customer without an outcome is at row -1. They get the label -1, and any group or segment.
     found = rows[ROW].to_numpy()
     y, treated = np.append(outcomes.labels, -1)[found], np.asarray(rows[ARM] == TREATED)
     if PROBABILITY in rows and not (y == 1).any() and rows[PROBABILITY][y >= 0].sum() > SURELY_SOME:
@@ -63,53 +91,57 @@ def measure_lists(
             f" {outcomes.outcome.classes[1]}, so it is from before the campaign or lacks those who"
             " do. Give the outcomes of all, once the window has closed."
         )
-    names = {PROBABILITY: "risk", EFFECT: "predicted effect"}
+    groups = outcomes.groups(found)
+    if groups is None and rows[KEY].duplicated().any():  # a customer of several periods
+        groups = pd.factorize(rows[KEY])[0]
+    raw = lists[0].raw if len(lists) == 1 else None
+    listed = None if raw is None else raw.take(rows.index.get_level_values("place"))
+    names = {PROBABILITY: RISK, EFFECT: "predicted effect"}
     scores = rows.filter(names).dropna(axis="columns")
     assigned = Assigned(
         y,
         treated,
         rows[VALUE].to_numpy(),
-        _groups(rows, outcomes),
-        pd.factorize(rows[DRAW])[0],
+        groups,
+        draws=pd.factorize(rows[DRAW])[0],
         ranked={names[name]: column.to_numpy() for name, column in scores.items()},
-        segments={name: _segments(name, rows, lists, table) for name in by},
+        segments=outcomes.segments(by, found, listed),
     )
-    stayed = treated & (y == (outcomes.outcome.sign > 0))
-    pooled = _pooled([terms[number] for number in rows.index.unique("list")], rows, stayed)
-    expected = rows["expected"][y >= 0].mean(skipna=False)
+    took_offer = treated & (y == (outcomes.outcome.sign > 0))
+    pooled = _pooled([terms[number] for number in rows.index.unique("list")], rows, took_offer)
+    expected = rows[EXPECTED][y >= 0].mean(skipna=False)
     expected = None if np.isnan(expected) else float(expected)
     return measure(assigned, pooled, outcomes.outcome, table.name, flaw=flaw, expected=expected)
 
 
 def _arms(listed: CallList, terms: Terms, outcomes: OutcomeTable) -> pd.DataFrame:
-    """The list's two arms, with each customer's ROW among the outcomes and their terms."""
+    """Return the list's two arms, with each customer's ROW among the outcomes and their terms."""
     if not listed.held_out.any():
         raise InputError(
             f"{listed.name} has no control group, so it cannot show what the offer did. `score"
             " --control` holds one out."
         )
-    if deleted := listed.deleted_rows:
+    if deleted := deleted_rows(listed):
         raise InputError(
             f"The ranks show that {deleted:,} rows were deleted from {listed.name}, which may bias"
             " the effect. Give the list as `score` wrote it, or let `campaign` take it from the"
             " contact history."
         )
     table = outcomes.table
-    rows = listed.rows.assign(
-        **{ROW: listed.join(table, outcomes.labels), DRAW: str(listed.window)}
-    )
+    rows = listed.rows.assign(offer_cost=terms.offer_cost, contact_cost=terms.contact_cost)
+    rows[ROW], rows[DRAW] = listed.join(table, outcomes.labels), str(listed.window)
+    # The value is a column of the outcomes, or one figure, or else stays as the list states it.
     if isinstance(terms.value, str) and (terms.value != VALUE or VALUE not in rows):
         columns = read_extra_columns(table.raw, pd.DataFrame(), [terms.value], table.options)
         rows[VALUE] = np.append(terms.for_rows(columns).value, 0)[rows[ROW]]
     elif terms.value != VALUE:
         rows[VALUE] = terms.value
-    rows["expected"] = rows.get(EFFECT, terms.acceptance * rows.get(PROBABILITY, np.nan))
-    rows = rows.assign(offer_cost=terms.offer_cost, contact_cost=terms.contact_cost)
-    return rows[(listed.called | listed.held_out) & (listed.keys != "")]
+    rows[EXPECTED] = rows.get(EFFECT, terms.acceptance * rows.get(PROBABILITY, np.nan))
+    return rows[listed.in_an_arm & (listed.keys != "")]
 
 
-def _once_each(rows: pd.DataFrame, table: CustomerTable) -> pd.DataFrame:
-    """A period that was scored again has its customers in several lists. The last one counts."""
+def _last_rows(rows: pd.DataFrame, table: CustomerTable) -> pd.DataFrame:
+    """Keep each customer's last row of a period: one that was scored again has several lists."""
     if (rows.groupby([DRAW, KEY])[ARM].nunique() > 1).any():
         raise InputError(
             "Some customers are controls in one list and called in another of the same period, so"
@@ -136,32 +168,16 @@ def _refuse_called_controls(lists: Sequence[CallList]) -> None:
                 )
 
 
-def _pooled(terms: Sequence[Terms], rows: pd.DataFrame, stayed: Mask) -> Terms:
-    """One set of terms under which the lists together cost what they did."""
+def _pooled(terms: Sequence[Terms], rows: pd.DataFrame, took_offer: Mask) -> Terms:
+    """Return one set of terms under which the lists together cost what they did."""
     values = rows[VALUE][rows[ROW] >= 0]
     value = float(values.iloc[0]) if values.nunique() == 1 else VALUE
-    assumed = [name for name in COSTS[:-1] if any(name in each.assumed for each in terms)]
+    # The acceptance is measured, so it is no placeholder here.
+    placeholders = {name for each in terms for name in each.assumed} - {"acceptance"}
+    assumed = [name for name in COSTS if name in placeholders]
     pooled = replace(terms[-1], value=value, assumed=tuple(assumed))
-    if len({(each.offer_cost, each.contact_cost) for each in terms}) == 1 or not stayed.any():
+    if len({(each.offer_cost, each.contact_cost) for each in terms}) == 1 or not took_offer.any():
         return pooled
     called = rows[(rows[ARM] == TREATED) & (rows[ROW] >= 0)]
-    offers, contacts = rows["offer_cost"][stayed].mean(), called["contact_cost"].mean()
+    offers, contacts = rows["offer_cost"][took_offer].mean(), called["contact_cost"].mean()
     return replace(pooled, offer_cost=offers, contact_cost=contacts)
-
-
-def _groups(rows: pd.DataFrame, outcomes: OutcomeTable) -> Ints | None:
-    groups = outcomes.table.groups(outcomes.group)
-    if groups is not None:
-        return np.asarray(groups[rows[ROW]])
-    return pd.factorize(rows[KEY])[0] if rows[KEY].duplicated().any() else None
-
-
-def _segments(
-    name: str, rows: pd.DataFrame, lists: Sequence[CallList], table: CustomerTable
-) -> pd.Categorical:
-    """A list has a column as it stood on the day of scoring, so that goes first."""
-    raw = lists[0].raw
-    if len(lists) == 1 and raw is not None and raw.find(name):
-        return segments_of(raw.take(rows.index.get_level_values("place")), name, AS_WRITTEN)
-    # A row without an outcome gets any segment, as it is left out later.
-    return segments_of(table.raw.take(rows[ROW].to_numpy()), name, table.options)

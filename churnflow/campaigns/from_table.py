@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats, Ints, Mask
+from churnflow.arrays import Ints, Mask
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.measuring import Assigned, measure
+from churnflow.campaigns.measuring import RISK, Assigned, measure
 from churnflow.campaigns.randomisation import (
     cross_fitted,
     predictable_assignment,
@@ -31,12 +31,9 @@ from churnflow.schema.levels import Levels, learn_levels
 from churnflow.schema.treatment import Treatment, wants_more
 from churnflow.terms import Terms
 
-UNCHECKED = Notice(
-    "unchecked", "There is too little to check that the offer was assigned at random."
-)
-
 
 def outcome_of(raw: RawTable, options: CampaignOptions) -> Outcome:
+    """Read from the table and the options what the offer should change, and which way."""
     target, classes = raw.require([options.target or ""])[0], target_classes(raw, options)
     if len(classes) > 2:
         raise InputError(
@@ -47,17 +44,17 @@ def outcome_of(raw: RawTable, options: CampaignOptions) -> Outcome:
 
 
 def measure_table(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
+    """Measure the campaign. Nothing vouches for its draw, so the columns must bear it out."""
     raw, options = with_evident_roles(raw, options)
     offers, roles = Treatment.learn(raw, options), resolve(raw, options)
     assert offers is not None
     arms = arms_of(raw, offers, None)
     assert arms.treated is not None
     outcome = outcome_of(arms.raw, options)
-    y, treated = (
-        class_codes(RawColumn(arms.raw, outcome.target), outcome.classes),
-        arms.treated == 1,
-    )
-    once = _once_each(arms.raw, roles.id, roles.time, y, treated, options)
+    y = class_codes(RawColumn(arms.raw, outcome.target), outcome.classes)
+    treated, once = arms.treated == 1, np.ones(len(y), bool)
+    if roles.id:
+        once = _first_rows(CustomerTable.of(arms.raw, roles.id, roles.time, options), y, treated)
     raw, y, treated, known = arms.raw.take(once), y[once], treated[once], y[once] >= 0
     notices = list(raw.notes)
     if repeats := int((~once).sum()):
@@ -83,20 +80,18 @@ def measure_table(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
         _codes(raw, options.strata),
         segments={name: segments_of(raw, name, options) for name in options.by},
     )
-    flaw = predictable_assignment(X, treated[known], groups, options.seed, assigned.cells[known])
-    if options.share or not np.ptp(assigned.cells):
+    flaw = predictable_assignment(X, treated[known], groups, options.seed, assigned.blocks[known])
+    if options.share or not np.ptp(assigned.blocks):
         flaw = flaw or sample_ratio_mismatch(treated[known], groups, options.share)
-    if (risk := _risk(X, table.y, treated[known], groups, options.seed)) is None:
-        notices += [UNCHECKED] if X.columns.empty else []
-    else:
-        assigned = replace(assigned, ranked={"risk": risk[place]})
+    # A model of both arms would learn on whom the offer works, and take that for risk.
+    risk = cross_fitted(X, table.y, groups, options.seed, learn_from=~treated[known])
+    if risk is not None:
+        assigned = replace(assigned, ranked={RISK: risk[place]})
+    if X.columns.empty:
+        text = "There is too little to check that the offer was assigned at random."
+        notices.append(Notice("unchecked", text))
     found = measure(assigned, terms, outcome, raw.name, flaw=flaw)
     return replace(found, notices=[*notices, *found.notices])
-
-
-def _risk(X: pd.DataFrame, y: Ints, treated: Mask, groups: Ints | None, seed: int) -> Floats | None:
-    """Without the offer. A model of both arms would learn on whom it works, and call that risk."""
-    return cross_fitted(X, y, groups, seed, learn_from=~treated)
 
 
 def _codes(raw: RawTable, name: str | None) -> Ints | None:
@@ -106,29 +101,20 @@ def _codes(raw: RawTable, name: str | None) -> Ints | None:
     return np.asarray(Levels(learn_levels(cells)).categorical(cells).codes + 1, np.int64)
 
 
-def _once_each(
-    raw: RawTable,
-    id: str | None,
-    time: str | None,
-    y: Ints,
-    treated: Mask,
-    options: CampaignOptions,
-) -> Mask:
-    """The first row of each customer and period. An offer is made to a customer, not to a row."""
-    if id is None:
-        return np.ones(len(raw), bool)
-    table = CustomerTable.of(raw, id, time, options)
+def _first_rows(table: CustomerTable, y: Ints, treated: Mask) -> Mask:
+    """Mark the first row of each customer and period, as an offer is not made to a row."""
     rows = pd.DataFrame({"id": table.keys, "time": table.times, "arm": treated, "y": y})
+    # A row with an outcome goes before one without.
     rows = rows[table.keys != ""].sort_values("y", key=lambda y: y < 0, kind="stable")
     who = ["id", "time"]
     if both := int(rows.drop_duplicates([*who, "arm"]).duplicated(who).sum()):
         raise InputError(
-            f"{raw.name}: {both:,} customers are in both arms. If the rows are of several"
+            f"{table.name}: {both:,} customers are in both arms. If the rows are of several"
             " campaigns, name their period in --time. If not, keep each one's first assignment."
         )
     if unsure := int(rows[rows["y"] >= 0].drop_duplicates([*who, "y"]).duplicated(who).sum()):
         raise InputError(
-            f"{raw.name}: {unsure:,} customers have rows with different outcomes. Keep one row a"
+            f"{table.name}: {unsure:,} customers have rows with different outcomes. Keep one row a"
             " customer. If each row had an offer of its own, give --time, or --group for --id."
         )
-    return ~np.isin(np.arange(len(raw)), rows.index[rows.duplicated(who)])
+    return ~np.isin(np.arange(len(y)), rows.index[rows.duplicated(who)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
@@ -30,10 +31,20 @@ from churnflow.text import points
 ESTIMATES = ("effect", "saved", "acceptance", "profit")
 CLAIMS = [*(name + end for name in ESTIMATES for end in ("", "_low", "_high")), "p_value"]
 
+
+class Finding(StrEnum):
+    """What a campaign shows of its offer."""
+
+    EFFECTIVE = "effective"
+    HARMFUL = "harmful"
+    INCONCLUSIVE = "inconclusive"
+    NOT_RANDOM = "not random"
+
+
 WORKED = {
-    "effective": "The offer worked.",
-    "harmful": "The offer did harm.",
-    "inconclusive": "The offer is not shown to have an effect.",
+    Finding.EFFECTIVE: "The offer worked.",
+    Finding.HARMFUL: "The offer did harm.",
+    Finding.INCONCLUSIVE: "The offer is not shown to have an effect.",
 }
 
 PAID = {
@@ -74,29 +85,35 @@ class MeasuredCampaign:
 
     @cached_property
     def figures(self) -> dict[str, Any]:
-        claims = (
-            {} if self.flaw else self.rows.effect | self._money(np.ones(len(self.values), bool))
-        )
+        """The arms' sizes and rates, and the estimates. What cannot be claimed is None."""
+        everyone = np.ones(len(self.values), bool)
+        claims = {} if self.flaw else self.rows.effect | self._money(everyone)
         return self.rows.counts | dict.fromkeys(CLAIMS) | claims
 
     @property
-    def finding(self) -> str:
+    def metrics(self) -> dict[str, float]:
+        """The figures as they are tracked."""
+        return {f"campaign/{key}": each for key, each in self.figures.items() if each is not None}
+
+    @property
+    def finding(self) -> Finding:
         if self.flaw:
-            return "not random"
+            return Finding.NOT_RANDOM
         if self.figures["p_value"] >= ALPHA:
-            return "inconclusive"
-        return "effective" if self.figures["effect"] > 0 else "harmful"
+            return Finding.INCONCLUSIVE
+        return Finding.EFFECTIVE if self.figures["effect"] > 0 else Finding.HARMFUL
 
     @property
     def paid(self) -> bool | None:
+        """Whether it made a profit. None if the interval has both gains and losses."""
         if self.flaw or self.figures["profit_low"] <= 0 <= self.figures["profit_high"]:
             return None
         return bool(self.figures["profit"] > 0)
 
     @property
     def should_stop(self) -> bool:
-        """A loss at costs that nobody gave is no reason to."""
-        return self.finding == "harmful" or (self.paid is False and not self.terms.assumed)
+        """Whether the offer did harm, or lost money at costs that somebody gave."""
+        return self.finding is Finding.HARMFUL or (self.paid is False and not self.terms.assumed)
 
     @property
     def fell_short(self) -> bool:
@@ -107,8 +124,9 @@ class MeasuredCampaign:
 
     @property
     def fields(self) -> dict[str, Any]:
-        found = {"verdict": " ".join(self.sentences), "finding": self.finding, "paid": self.paid}
-        found["stop_offer"] = self.should_stop
+        """The campaign's part of a command's JSON."""
+        found: dict[str, Any] = {"verdict": " ".join(self.sentences), "finding": self.finding.value}
+        found |= {"paid": self.paid, "stop_offer": self.should_stop}
         tables = {"bands": self._bands, "segments": self._segments}
         return self.figures | found | {name: joined(each) for name, each in tables.items() if each}
 
@@ -185,9 +203,9 @@ class MeasuredCampaign:
     @property
     def _reach(self) -> list[str]:
         figures, rows, said = self.figures, self.rows, []
-        if self.finding == "effective":
+        if self.finding is Finding.EFFECTIVE:
             said.append(f"That is {figures['saved']:,.0f} of the {figures['treated']:,} treated.")
-        elif self.finding == "inconclusive":
+        elif self.finding is Finding.INCONCLUSIVE:
             least = detectable_effect(float(rows.y.mean()), rows.sign, *rows.sizes)
             reach = f"only an effect of {points(least)} or more" if least else "no effect"
             said.append(f"Groups of this size show {reach} four times in five.")

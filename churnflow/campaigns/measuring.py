@@ -1,8 +1,7 @@
 """From who was assigned what, and what they did, to a measured campaign."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -17,8 +16,10 @@ from churnflow.evaluation.comparison import ALPHA
 from churnflow.notices import Notice
 from churnflow.terms import Terms
 
+RISK = "risk"
+
 MOST_MISSING = 0.2
-"""Of the assigned. Who lacks an outcome is seldom a matter of chance, even in both arms alike."""
+"""The share that may lack an outcome. That is seldom by chance, even in both arms alike."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,24 +36,12 @@ class Assigned:
     strata: Ints | None = None
     """What the user says that the draw was made within."""
     ranked: Mapping[str, Floats] = field(default_factory=dict)
-    """Scores from before the offer, by their names. The one named "risk" must be balanced."""
+    """Scores from before the offer, by their names. The RISK must be balanced."""
     segments: Mapping[str, pd.Categorical] = field(default_factory=dict)
 
-    def take(self, rows: Mask) -> Self:
-        arrays = {name: getattr(self, name) for name in ("groups", "draws", "strata")}
-        return replace(
-            self,
-            y=self.y[rows],
-            treated=self.treated[rows],
-            values=self.values[rows],
-            ranked={name: scores[rows] for name, scores in self.ranked.items()},
-            segments={name: values[rows] for name, values in self.segments.items()},
-            **{name: codes[rows] for name, codes in arrays.items() if codes is not None},
-        )
-
     @property
-    def cells(self) -> Ints:
-        """Within each of these, everyone had the same chance of the offer."""
+    def blocks(self) -> Ints:
+        """A code for each set of rows in which everyone had the same chance of the offer."""
         codes = np.zeros(len(self.y), int) if self.strata is None else self.strata
         if self.draws is None or _same_share(self.draws, self.treated):
             return codes
@@ -68,30 +57,35 @@ def measure(
     flaw: str | None = None,
     expected: float | None = None,
 ) -> MeasuredCampaign:
-    """`source` names the outcomes, and `flaw` is any that the caller has found in the draw.
-    `expected` is the effect that a list predicted."""
-    known = assigned.y >= 0
+    """Check that the arms can be compared, and measure the campaign. Every campaign comes here.
+
+    `source` names the outcomes, `flaw` is any that the caller has found in the draw, and `expected`
+    is the effect that a list predicted.
+    """
+    known, treated, blocks = assigned.y >= 0, assigned.treated, assigned.blocks
     _require_outcomes(assigned, known, outcome, source)
     notices = []
     if lost := int((~known).sum()):
         text = f"{lost:,} of the campaign's customers have no outcome, and were left out."
         notices.append(Notice("no_outcome", text))
-    flaw = differential_attrition(known, assigned.treated, assigned.cells) or flaw
+    flaw = differential_attrition(known, treated, blocks) or flaw
 
-    shares = pd.Series(assigned.treated).where(known).groupby(assigned.cells).transform("mean")
-    compared = known & np.asarray(shares.astype(float).between(0, 1, "neither"))
-    if not compared.any():
+    shares = pd.Series(treated).where(known).groupby(blocks).transform("mean")
+    kept = known & np.asarray(shares.astype(float).between(0, 1, "neither"))
+    if not kept.any():
         raise InputError(f"No stratum or period of {source} has both treated and controls.")
-    if alone := int((known & ~compared & assigned.treated).sum()):
+    if alone := int((known & ~kept & treated).sum()):
         text = f"{alone:,} of the treated have no control in their stratum, and were left out."
         notices.append(Notice("no_controls", text))
-    cells, own = assigned.cells[compared], assigned.take(compared)
-    rows = CampaignRows.stratified(own.y, own.treated, outcome.sign, own.groups, cells)
-    if "risk" in own.ranked:
-        flaw = flaw or risk_imbalance(own.ranked["risk"], own.treated, own.groups, cells)
-    return MeasuredCampaign(
-        rows, outcome, terms, own.values, flaw, own.ranked, own.segments, expected, notices
-    )
+
+    y, groups = assigned.y[kept], None if assigned.groups is None else assigned.groups[kept]
+    rows = CampaignRows.stratified(y, treated[kept], outcome.sign, groups, blocks[kept])
+    ranked = {name: scores[kept] for name, scores in assigned.ranked.items()}
+    segments = {name: values[kept] for name, values in assigned.segments.items()}
+    if RISK in ranked:
+        flaw = flaw or risk_imbalance(ranked[RISK], rows.treated, groups, blocks[kept])
+    values = assigned.values[kept]
+    return MeasuredCampaign(rows, outcome, terms, values, flaw, ranked, segments, expected, notices)
 
 
 def _same_share(draws: Ints, treated: Mask) -> bool:

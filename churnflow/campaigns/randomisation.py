@@ -12,12 +12,13 @@ from churnflow.stats.effects import rate_difference
 from churnflow.stats.paired import chance_test, holdout_auc
 
 STRICT_ALPHA = 0.001
+"""A failed check voids a campaign, and each goes through several. So they must seldom err."""
 
 LEAST_LEAD = 0.02
 """An AUC must be this far from chance. In a large table, the offer's own small traces show too."""
 
 FEWEST_TO_LEARN = 10
-"""Rows of each class."""
+"""The rows of each class that a model needs."""
 
 NEAR_A_HALF = 0.04
 
@@ -32,8 +33,9 @@ def cross_fitted(
     learn_from: Mask | None = None,
     parts: int = 3,
 ) -> Floats | None:
-    """Each row's probability by a logit and a forest of the next part of the rows. None if there
-    is too little to learn from.
+    """Predict each row by a logit and a forest that learned from the next part of the rows.
+
+    Return None if there is too little to learn from.
 
     Two halves that score each other count every chance likeness between them twice, so that a test
     of the scores errs too often. Three parts in a ring do not.
@@ -55,13 +57,14 @@ def cross_fitted(
 def predictable_assignment(
     X: pd.DataFrame, treated: Mask, groups: Ints | None, seed: int, strata: Ints | None = None
 ) -> str | None:
-    """What is wrong, if the columns tell the arms apart within the strata."""
+    """Say what is wrong if the columns tell the arms apart within the strata."""
     rows = _at_one_share(treated, strata)
     X, arms = X[rows].reset_index(drop=True), treated[rows].astype(np.int64)
     groups = None if groups is None else groups[rows]
     # Halves learn more, and the strict level leaves room for their likeness.
     scores = cross_fitted(X, arms, groups, seed, parts=2) if np.unique(arms).size > 1 else None
-    if scores is None or (auc := _plain_auc(arms, scores, groups)) is None or auc < 0.5:
+    auc = None if scores is None else _significant_auc(arms, scores, groups)
+    if auc is None or auc < 0.5:
         return None
     alone = leak_scores(X, arms, groups, None)
     return (
@@ -75,11 +78,12 @@ def predictable_assignment(
 def risk_imbalance(
     risk: Floats, treated: Mask, groups: Ints | None, strata: Ints | None = None
 ) -> str | None:
+    """Say what is wrong if one arm was riskier than the other before the offer."""
     rows = _at_one_share(treated, strata)
     risk, treated, groups = risk[rows], treated[rows], None if groups is None else groups[rows]
     if min(treated.sum(), (~treated).sum()) < 2:
         return None
-    if _plain_auc(treated.astype(np.int64), risk, groups) is None:
+    if _significant_auc(treated.astype(np.int64), risk, groups) is None:
         return None
     return (
         f"the treated had a predicted probability of {risk[treated].mean():.1%} beforehand, and the"
@@ -88,14 +92,12 @@ def risk_imbalance(
 
 
 def differential_attrition(known: Mask, treated: Mask, strata: Ints | None = None) -> str | None:
+    """Say what is wrong if one arm lacks more of its outcomes than the other."""
     rows = _at_one_share(treated, strata)
-    lost = [
-        (int((arm & ~known).sum()), int(arm.sum())) for arm in (rows & treated, rows & ~treated)
-    ]
-    if (
-        not (lost[0][1] and lost[1][1])
-        or rate_difference(*lost[0], *lost[1]).pvalue >= STRICT_ALPHA
-    ):
+    lost, other = ~known[rows & treated], ~known[rows & ~treated]
+    if not (len(lost) and len(other)):
+        return None
+    if rate_difference(lost.sum(), len(lost), other.sum(), len(other)).pvalue >= STRICT_ALPHA:
         return None
     return (
         f"{(treated & ~known).sum():,} of the {treated.sum():,} treated have no outcome, and"
@@ -105,10 +107,8 @@ def differential_attrition(known: Mask, treated: Mask, strata: Ints | None = Non
 
 
 def sample_ratio_mismatch(treated: Mask, groups: Ints | None, share: float | None) -> str | None:
-    """The test for a sample ratio mismatch. A group that was assigned as one counts as one.
-
-    Nobody plans to treat 47%, so a share that is near a half is taken to have been planned as one.
-    """
+    """Say what is wrong if the treated are not the planned share. A group counts as one draw."""
+    # Nobody plans to treat 47%, so a share near a half is taken to have been planned as one.
     if share is None and abs(treated.mean() - 0.5) > NEAR_A_HALF:
         return None
     share = share or 0.5
@@ -124,8 +124,10 @@ def sample_ratio_mismatch(treated: Mask, groups: Ints | None, share: float | Non
 
 
 def _at_one_share(treated: Mask, strata: Ints | None) -> Mask:
-    """A random part of the rows, in which every stratum has the same share of treated. A sound
-    draw then looks as if it had been made without strata."""
+    """Mark a random part of the rows, in which every stratum has the same share of treated.
+
+    A sound draw then looks as if it had been made without strata.
+    """
     if strata is None or not np.ptp(strata):
         return np.ones(len(treated), bool)
     shares = pd.Series(treated).groupby(strata).transform("mean").to_numpy()
@@ -137,12 +139,12 @@ def _at_one_share(treated: Mask, strata: Ints | None) -> Mask:
 
 
 def with_period(X: pd.DataFrame, times: Floats | None) -> pd.DataFrame:
-    """Campaigns with unequal shares of controls are not one randomised campaign."""
+    """Add the period as a column, as campaigns with unequal shares of controls are not one draw."""
     return X if times is None else X.assign(**{"the period": times})
 
 
-def _plain_auc(arms: Ints, scores: Floats, groups: Ints | None) -> float | None:
-    """None unless it is plainly not chance."""
+def _significant_auc(arms: Ints, scores: Floats, groups: Ints | None) -> float | None:
+    """Return the AUC with which the scores tell the arms apart, if it is plainly not chance."""
     measured = holdout_auc(arms, scores, groups)
     test = chance_test(measured, 0.5)
     plain = test.pvalue < STRICT_ALPHA and abs(test.difference) >= LEAST_LEAD

@@ -54,10 +54,11 @@ def effect_table(
     predicted: Floats | None = None,
     more: More = lambda own: {},
 ) -> EffectTable:
-    """`predicted` is any figure of each row, whose means are shown."""
+    """Measure the effect in each segment. `predicted` is any score, whose means are shown."""
     records = []
     for value in segments.categories:
-        part = rows.take(own := np.asarray(segments == value))
+        own = np.asarray(segments == value)
+        part = rows.take(own)
         record = {"value": value, "rows": int(own.sum())} | part.counts
         record |= {} if predicted is None else {"predicted": predicted[own].mean()}
         records.append(record | part.effect | dict(more(own)) if part.has_both_arms else record)
@@ -83,7 +84,7 @@ def joined(tables: Mapping[str, EffectTable]) -> pd.DataFrame:
 
 
 def groups_section(tables: Mapping[str, EffectTable]) -> Section:
-    """Its text says whether the effect differs within any of the tables."""
+    """Return a section with the tables, whose text says whether the effect differs in any."""
     pvalues = pd.Series({name: table.unequal_pvalue for name, table in tables.items()}).dropna()
     text = f"There are too few outcomes to compare the effect by {listed(tables, 'or')}."
     if len(pvalues):
@@ -109,7 +110,7 @@ def _extremes(name: str, frame: pd.DataFrame, pvalue: float) -> str:
 
 
 def effect_sentence(rows: CampaignRows, target: str, classes: tuple[str, ...]) -> str:
-    """The two arms' rates and the effect, as the second half of a sentence."""
+    """Word the two arms' rates and the effect, as the second half of a sentence."""
     effect, (treated, control) = rows.effect, rows.rates
     digits = 1 if abs(effect["effect"]) >= 0.01 else 2
     limits = " to ".join(f"{100 * effect[end]:.{digits}f}" for end in ("effect_low", "effect_high"))
@@ -123,7 +124,7 @@ def effect_sentence(rows: CampaignRows, target: str, classes: tuple[str, ...]) -
 def effect_chart(key: str, bands: pd.DataFrame, label: str, *, ideal: bool = False) -> LineChart:
     bands = bands.dropna(subset="effect")
     x, y, low, high = bands[["predicted", "effect", "effect_low", "effect_high"]].to_numpy().T
-    gaps = np.full(len(x), np.nan)
+    gaps = np.full(len(x), np.nan)  # they break one line into a bar for each band
     bars = np.column_stack([x, x, gaps]).ravel(), np.column_stack([100 * low, 100 * high, gaps])
     lines = [
         Line("observed", x, 100 * y, "dots", x == x, colour=0),
@@ -135,7 +136,7 @@ def effect_chart(key: str, bands: pd.DataFrame, label: str, *, ideal: bool = Fal
 
 
 def qini_chart(scores: Floats, priorities: Mapping[str, Floats]) -> LineChart:
-    """The outcomes won for each 1,000 customers of the base, by the share that is targeted."""
+    """Draw the outcomes won for each 1,000 customers of the base, by the share that is targeted."""
     depths, reached = np.linspace(0, 1, CURVE_POINTS + 1), np.linspace(0, 1, len(scores) + 1)
     lines = []
     for name, priority in priorities.items():

@@ -3,8 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from churnflow.campaigns.from_lists import OutcomeTable, measure_lists
 from churnflow.campaigns.from_table import measure_table, outcome_of
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
@@ -14,20 +12,20 @@ from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
-from churnflow.lists.call_list import AS_WRITTEN, CallList, named_models
+from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import CALL
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.joining import given_lists, recorded_lists
+from churnflow.lists.list_files import AS_WRITTEN, named_models
 from churnflow.model.deployable import Model
-from churnflow.monitoring.matching import require_a_closed_window
+from churnflow.monitoring.matching import require_a_closed_window, require_the_same_window
 from churnflow.notices import Notice
 from churnflow.options.campaigns import CampaignOptions
 from churnflow.progress import Progress
 from churnflow.report.content import ReportContent
-from churnflow.schema.label import LONGEST_MONTH, SHORTEST_MONTH, Label
+from churnflow.schema.label import Label
 from churnflow.schema.labels import class_codes
-from churnflow.schema.periods import label_ends
 from churnflow.terms import Terms
 from churnflow.tracking.opening import open_model
 from churnflow.tracking.runs import tracked_run
@@ -35,7 +33,7 @@ from churnflow.tracking.studies import log_options, log_report
 
 
 def campaign_command(options: CampaignOptions, progress: Progress) -> CommandResult:
-    report_path("campaign", options)
+    report_path("campaign", options)  # a report that could not be written stops it before any work
     progress.begin(f"Reading {options.data.name}")
     roles = [options.target, options.id, options.group, options.time, options.strata]
     raw = read_file(options.data, options, [*filter(None, roles), *options.value_columns])
@@ -56,19 +54,14 @@ def campaign_command(options: CampaignOptions, progress: Progress) -> CommandRes
         report, path = write_report("campaign", options, content)
         log_options(run, options)
         log_report(run, content, report, {})
-        run.log(campaign_metrics(measured), tags={"finding": measured.finding})
+        run.log(measured.metrics, tags={"finding": measured.finding.value})
     fields = measured.fields | {"run_id": run.id, "report": str(path)}
     summary, links = "\n".join(measured.sentences), {"Report": str(path)}
     return CommandResult(fields, summary, warnings, links=links, html=report.html)
 
 
-def campaign_metrics(measured: MeasuredCampaign) -> dict[str, float]:
-    figures = measured.figures.items()
-    return {f"campaign/{key}": value for key, value in figures if value is not None}
-
-
 def _of_lists(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
-    """The lists say who was in which arm, when and on which terms, and their model the rest."""
+    """Measure a campaign whose lists say who was in which arm, when and on which terms."""
     if options.treatment != CALL or options.share or options.strata:
         raise InputError("A list records its own draw. Omit --treatment, --share and --strata.")
     history = ContactHistory(options.contacts)
@@ -78,7 +71,7 @@ def _of_lists(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
             " says who got the offer in --treatment, or give the --lists."
         )
     model = _author(options, history)
-    schema = model.schema if model else None
+    schema = model.schema if model else None  # it knows the roles that the options leave out
     id, time, group = (
         getattr(options, role) or getattr(schema, role, None) for role in ("id", "time", "group")
     )
@@ -92,8 +85,8 @@ def _of_lists(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
     if len(waiting) < len(lists):  # or else joining says why none fits
         lists = [each for each in lists if each not in waiting]
     if options.horizon is None:
-        _require_their_windows(lists, table)
         for listed in lists:
+            require_the_same_window(listed, table)
             require_a_closed_window(listed, table, schema.label if schema else Label())
 
     labels = class_codes(RawColumn(raw, outcome.target), outcome.classes)
@@ -110,7 +103,7 @@ def _of_lists(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
 
 
 def _author(options: CampaignOptions, history: ContactHistory) -> Model | None:
-    """The last list's model. A list can be measured without it, away from its store."""
+    """Open the last list's model if possible. A list can be measured away from its store."""
     if options.lists:
         uris = named_models(read_file(options.lists[-1], AS_WRITTEN, [CALL]))
     else:
@@ -121,6 +114,7 @@ def _author(options: CampaignOptions, history: ContactHistory) -> Model | None:
 
 
 def _outcome(raw: RawTable, options: CampaignOptions, model: Model | None) -> Outcome:
+    """Return the model's outcome if the target is its own, and else read the table's."""
     if model and not (options.positive or options.goal):
         schema = model.schema
         if (own := raw.find(schema.target)) and own == raw.find(options.target):
@@ -129,6 +123,7 @@ def _outcome(raw: RawTable, options: CampaignOptions, model: Model | None) -> Ou
 
 
 def _recorded(history: ContactHistory, table: CustomerTable, target: str) -> list[CallList]:
+    """Return the history's lists of which the table has the outcomes."""
     periods = dict.fromkeys(str(entry.window) for entry in history.entries)
     if table.times is None and len(periods) > 1:
         raise InputError(
@@ -143,19 +138,3 @@ def _recorded(history: ContactHistory, table: CustomerTable, target: str) -> lis
         f"{table.name} has no outcomes of a campaign in {history}, whose periods are"
         f" {', '.join(periods)}. Give one of those, once its outcomes are known."
     )
-
-
-def _require_their_windows(lists: list[CallList], table: CustomerTable) -> None:
-    """The controls were left alone for just that long, and the terms are per that window."""
-    ends = label_ends(table.raw, table.times, table.options)
-    for listed in lists:
-        window, own = listed.window, listed.period_in(table)
-        if ends is None or window is None or not (window.is_period and own.any()):
-            continue
-        slack = LONGEST_MONTH - SHORTEST_MONTH if window.is_date else 0
-        if np.abs(ends[own] - window.end).min() > slack:
-            raise InputError(
-                f"The window of {listed.name} ends on {window.spell(window.end)}, and the outcomes"
-                f" in {table.name} on {window.spell(ends[own].max())}. Give outcomes of the list's"
-                " horizon, or state theirs in --horizon if you mean to measure over it."
-            )

@@ -10,10 +10,10 @@ from churnflow.commands.past_list import author_of
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError, StorageError
 from churnflow.io.read import read_file
-from churnflow.lists.call_list import AS_WRITTEN, CallList
 from churnflow.lists.columns import CALL, KEY
 from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
+from churnflow.lists.list_files import AS_WRITTEN, lists_in
 from churnflow.options.campaigns import ContactsOptions
 from churnflow.options.source import Source
 from churnflow.progress import Progress
@@ -39,23 +39,28 @@ def contacts_command(options: ContactsOptions, progress: Progress) -> CommandRes
 def _described(entry: Entry, history: ContactHistory) -> list[object]:
     listed, window = history.list_of(entry), entry.window
     arms = int(listed.called.sum()), int(listed.held_out.sum())
-    when = str(window), window.spell(window.end)
-    return [entry.number, *when, *arms, entry.scored_on.isoformat(), entry.model]
+    return [
+        entry.number,
+        str(window),
+        window.until,
+        *arms,
+        entry.scored_on.isoformat(),
+        entry.model,
+    ]
 
 
 def _add(source: Source, history: ContactHistory) -> int:
+    """Record a list that was written elsewhere or before the history. Return its number."""
     raw = read_file(source, AS_WRITTEN, [CALL])
     logged = author_of(raw, None)
     schema = logged.model.schema
-    listed, *others = CallList.read(
-        raw, schema.id or raw.cells.columns[0], schema.time, schema.period
-    )
+    listed, *others = lists_in(raw, schema.id or raw.cells.columns[0], schema.period)
     if others or not (listed.held_out.any() and listed.terms and listed.window):
         raise InputError(f"{raw.name} is not one list with controls, as `score --control` writes.")
     window = listed.window
-    if np.isnan(window.end):
+    if np.isnan(window.end):  # an older list does not state it
         window = replace(window, end=schema.label.window_end(window.start, is_date=window.is_date))
-    drawn = listed.take((listed.called | listed.held_out) & (listed.keys != ""))
+    drawn = listed.take(listed.in_an_arm & (listed.keys != ""))
     number, share = history.next_number, float(drawn.held_out.mean())
     entry = Entry(number, logged.uri, schema.target, date.today(), window, listed.terms, share, "")
     if not history.record(entry, drawn.rows.drop_duplicates(KEY)):

@@ -1,1 +1,1 @@
-"""Call lists: their columns, their control groups, and the history of whom they called."""
+"""Call lists: their columns, control groups and exclusions, and the history of whom they called."""

@@ -29,13 +29,15 @@ class BarredIds:
     keys: pd.Index
     """The distinct entries that are meant as ids."""
     rows: Ints
-    """Where each first stands."""
+    """The row in which each first stands."""
     captions: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
     """Cells that may be a title, a heading or a remark, and are ids only if they match."""
     other_columns: dict[str, pd.Index] = field(default_factory=dict)
+    """They show whether the ids are really under another heading."""
 
 
 def barred_ids(source: Source, id: str) -> list[BarredIds]:
+    """Read the ids of each sheet of a file, or of a database's table."""
     try:
         grids = read_grids(source) if isinstance(source, Path) else None
         if grids is None:
@@ -48,7 +50,7 @@ def barred_ids(source: Source, id: str) -> list[BarredIds]:
 
 
 def _in_table(raw: RawTable, id: str) -> BarredIds:
-    """A table that names its own columns. If it has only one, that may have any name."""
+    """Read a table that names its own columns. If it has only one, that may have any name."""
     [column] = raw.require([id]) if raw.cells.shape[1] > 1 else raw.cells.columns
     others = {name: _keys(cells.dropna().unique()) for name, cells in raw.cells.items()}
     del others[column]
@@ -56,7 +58,7 @@ def _in_table(raw: RawTable, id: str) -> BarredIds:
 
 
 def _in_grid(grid: Grid, id: str) -> BarredIds:
-    """Files may have been joined, so each heading counts for the rows below it."""
+    """Read a sheet or a text file. Files may have been joined, so a header may come anywhere."""
     heading = fold(id)
     names: list[str] = []
     entries, captions, others = [], [], defaultdict(list)
@@ -88,7 +90,7 @@ def _in_grid(grid: Grid, id: str) -> BarredIds:
 
 
 def _without_heading(grid: Grid, id: str) -> BarredIds:
-    """One column or one line, whose first cell may be a heading of any wording."""
+    """Read one column or one line, whose first cell may be a heading of any wording."""
     cells = [
         (line, position, cell)
         for line, row in zip(grid.lines, grid.rows, strict=True)

@@ -19,8 +19,10 @@ class CustomerTable:
     raw: RawTable
     id: str
     keys: pd.Index
+    """Each row's id in the form in which ids are joined. It is empty where the id is missing."""
     period: Column | None
     times: Floats | None
+    """Each row's period, in days since 1970 or as its own number."""
     options: FileOptions
 
     @classmethod
@@ -32,13 +34,11 @@ class CustomerTable:
         options: FileOptions,
         known: Column | None = None,
     ) -> Self:
-        """The period is in the column `time`, which a model read as `known`, else in `cutoff`."""
-        keys, period, times = pd.Index(id_keys(ids_of(raw, id))), None, None
+        """Read the ids, and the periods from `time` (which a model read as `known`) or `cutoff`."""
+        keys = pd.Index(id_keys(ids_of(raw, id)))
         if time and raw.find(time):
-            period, times = times_of(raw, time, options, known)
-        elif raw.find(CUTOFF):
-            period, times = cutoffs_of(raw, options)
-        return cls(raw, id, keys, period, times, options)
+            return cls(raw, id, keys, *times_of(raw, time, options, known), options)
+        return cls(raw, id, keys, *cutoffs_of(raw, options), options)
 
     @property
     def name(self) -> str:
@@ -52,38 +52,21 @@ class CustomerTable:
     def is_dated(self) -> bool:
         return self.period is not None and self.period.kind == "date"
 
-    def groups(self, name: str | None) -> Ints | None:
-        """A code for each row by that column, if the table has it. A blank is alone."""
-        if not (name and self.raw.find(name)):
-            return None
-        keys = id_keys(ids_of(self.raw, name))
-        return np.where(keys == "", -1 - np.arange(len(keys)), pd.factorize(keys)[0])
-
-    def once_each(self, rows: Mask, labels: Ints) -> Ints:
-        """Each customer's first of these rows. Rows of one customer must agree on the label."""
+    def first_rows(self, among: Mask, labels: Ints) -> Ints:
+        """Return each customer's first row `among` some. Their rows must agree on the label."""
         found = pd.DataFrame({"key": self.keys, "label": labels})
-        found = found[rows & (self.keys != "")].drop_duplicates()
-        if (conflicts := found["key"].duplicated()).any():
+        found = found[among & (self.keys != "")].drop_duplicates()
+        conflicts = found["key"].duplicated()
+        if conflicts.any():
             raise InputError(
                 f"{self.name}, {self.raw.place(conflicts.idxmax())}: this {self.id!r} has another"
                 " outcome in an earlier row. Keep one row a customer: that of the list's period."
             )
         return np.asarray(found.index)
 
-    def refuse_retyped(self, absent: pd.Index, name: str) -> None:
-        """Ids of the list `name` that were not found would count as having had no offer."""
-        strangers = absent.difference(self.keys).difference([""])
-        retyped = strangers[strangers.str.lstrip("0").isin(self.keys.str.lstrip("0"))]
-        if len(retyped):
-            raise InputError(
-                f"{name}: {len(retyped):,} ids, such as {retyped[0]!r}, differ from those of"
-                f" {self.name} only in leading zeros. Give both as they were written, and not as a"
-                " spreadsheet saved them."
-            )
-
 
 def cutoffs_of(raw: RawTable, options: FileOptions) -> tuple[Column | None, Floats | None]:
-    """A column that nobody named as the period is one only if it holds dates."""
+    """Read `cutoff` as `times_of` does. Nobody named it as the period, so it must hold dates."""
     try:
         period, times = times_of(raw, CUTOFF, options)
     except InputError:
@@ -91,13 +74,20 @@ def cutoffs_of(raw: RawTable, options: FileOptions) -> tuple[Column | None, Floa
     return (period, times) if period.kind == "date" and np.isfinite(times).any() else (None, None)
 
 
-def positions_among(keys: pd.Index, others: pd.Index) -> Ints:
-    """Each customer's place among the others, which are distinct, or -1.
+def positions_among(keys: pd.Index, others: pd.Index, *, loose: bool = False) -> Ints:
+    """Join by id: return each key's position among the `others`, which are distinct, or -1.
 
-    An export may drop leading zeros or change the case, and a control must stay one all the same.
+    With `loose`, a key without an exact match may differ in case and leading zeros. An export may
+    change those, and a control must stay one all the same.
+
+    >>> keys, others = pd.Index(["7", "b", "c"]), pd.Index(["b", "007"])
+    >>> positions_among(keys, others).tolist(), positions_among(keys, others, loose=True).tolist()
+    ([-1, 0, -1], [1, 0, -1])
     """
-    exact = others.get_indexer(keys)
-    left = np.flatnonzero(~others.isin(keys))
-    places = pd.Series(left, loosely(others[left]))
-    loose = places[~places.index.duplicated()].reindex(loosely(keys), fill_value=-1)
-    return np.asarray(np.where((exact >= 0) | (keys == ""), exact, loose))
+    exact = np.asarray(others.get_indexer(keys))
+    if not loose:
+        return exact
+    unclaimed = np.flatnonzero(~others.isin(keys))
+    positions = pd.Series(unclaimed, loosely(others[unclaimed]))
+    similar = positions[~positions.index.duplicated()].reindex(loosely(keys), fill_value=-1)
+    return np.where((exact >= 0) | (keys == ""), exact, similar)

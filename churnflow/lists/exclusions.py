@@ -17,12 +17,14 @@ from churnflow.options.source import Source
 from churnflow.schema.columns import loosely
 
 MANY_BARRED, MANY_CUSTOMERS = 100, 1000
-"""That none of so many is among so many is no accident."""
+"""If none of so many barred ids is among so many customers, they are another kind of id."""
 
 PUNCTUATION = r"\s!-/:-@\[-`{-~"
 
 
 class Exclusions:
+    """Give `among` all the customers, a batch at a time, and then call `check`."""
+
     def __init__(self, sources: Sequence[Source], id: str) -> None:
         self.id, self._customers = id, _Customers()
         self._files = [
@@ -30,18 +32,16 @@ class Exclusions:
         ]
 
     def among(self, keys: pd.Series) -> Mask:
-        """Which customers are in any of the tables. Keys that are loosely equal come together."""
-        customers, found = pd.Index(keys, dtype="str"), np.zeros(len(keys), bool)
-        sheets = [sheet for _, sheets in self._files for sheet in sheets]
-        if sheets:
-            batch = _Batch(customers)
-            self._customers.see(batch)
+        """Mark the customers who are in any table. Loosely equal keys must come in one batch."""
+        batch, found = _Batch(pd.Index(keys, dtype="str")), np.zeros(len(keys), bool)
+        self._customers.see(batch)
+        for _, sheets in self._files:
             for sheet in sheets:
                 found |= sheet.among(batch)
         return found
 
     def check(self) -> list[Notice]:
-        """Once `among` has seen every customer, stops if a table may bar some whom it missed."""
+        """Stop if a table may bar some customers whom `among` did not match."""
         notices = []
         for name, sheets in self._files:
             for sheet in sheets:
@@ -75,6 +75,7 @@ class _Customers:
     kinds: set[str] = field(default_factory=set)
     longest: int = 0
     prefix: str | None = None
+    """What they all start with, before any digit."""
 
     def see(self, batch: _Batch) -> None:
         keys = batch.keys[batch.keys != ""].str.lower()
@@ -84,11 +85,12 @@ class _Customers:
             self.longest = max(self.longest, int(keys.str.len().max()))
             earlier = [] if self.prefix is None else [self.prefix]
             starts = keys.str.replace(r"\d.*", "", regex=True)
+            # What the first and the last in the alphabet share, all of them share.
             ends = [starts.min(), starts.max(), *earlier]
             self.prefix = os.path.commonprefix(ends)  # noqa: RUF071
 
     def could_include(self, keys: pd.Index) -> Mask:
-        """Which keys have the same sorts of characters, and at most one more of them."""
+        """Mark the keys with the same sorts of characters, and at most one character more."""
         return np.asarray(
             _kinds(_patterns(keys)).isin(self.kinds) & (keys.str.len() <= self.longest + 1)
         )
@@ -102,11 +104,14 @@ class _Sheet:
         self._loose, self._bare, self._digits = loosely(keys), _bare(keys), _digits(keys)
         self._patterns = _patterns(keys)
         self._words = pd.Series(keys).str.split(r"[\s,;|/@]+", regex=True).explode()
+        # Of each entry: whether it is a customer's id, whether it is one but for punctuation or
+        # other words around it, and whether some customer's id has its pattern.
         self._matched, self._respelled, self._usual = np.zeros((3, len(keys)), bool)
         self._elsewhere = dict.fromkeys(ids.other_columns, 0)
         self.has_match = False
 
     def among(self, batch: _Batch) -> Mask:
+        """Mark the batch's customers who are barred, and note what they show of the entries."""
         listed = self.ids.keys.append(self.ids.captions)
         # A spreadsheet drops leading zeros, and calling one too few is the smaller fault.
         inexact = loosely(listed[~_is_in(listed, batch.keys)])
@@ -124,6 +129,7 @@ class _Sheet:
         return np.asarray(own)
 
     def check(self, customers: _Customers, id: str) -> None:
+        """Stop if the ids are in another column, or if entries mean customers in other words."""
         keys, where, matches = self.ids.keys, self.ids.name, int(self._matched.sum())
         for name, count in self._elsewhere.items():
             # A code or a count is some customer's number too, but few rows have one of their own.
@@ -132,11 +138,12 @@ class _Sheet:
                     f"--exclude: {where} has the customers' ids in {name!r}, and not in {id!r}. "
                     f"Name that column {id!r}, or give it alone."
                 )
+        # An entry that matches nobody is usually a customer who has left, and looks like the rest.
         unlike = ~self._matched & ~customers.could_include(keys)
         if not matches:
             unlike |= ~keys.str.lower().str.startswith(customers.prefix or "")
         suspect = ~self._matched & self._respelled & ~self._usual
-        suspect |= unlike & keys.str.contains("[@\ufffd]")
+        suspect |= unlike & keys.str.contains("[@\ufffd]")  # an email address, or a wrong encoding
         if 2 * unlike.sum() > len(keys):
             suspect |= unlike
         if customers.count and suspect.any():
@@ -148,13 +155,13 @@ class _Sheet:
 
 
 def _is_in(keys: pd.Index | pd.Series, others: pd.Index) -> Mask:
-    """Pandas' `isin` would make a Python string of each of the others."""
+    # Pandas' `isin` would make a Python string of each of the others.
     own, known = (pa.array(each, pa.large_string()) for each in (keys, others))
     return np.asarray(pc.is_in(own, value_set=known))
 
 
 def _bare(keys: pd.Index) -> pd.Index:
-    """Without case, punctuation, and the zeros that pad a number.
+    """Return the keys without case, punctuation, and the zeros that pad a number.
 
     >>> _bare(pd.Index(["C-00120", "c120"])).tolist()
     ['c120', 'c120']
@@ -168,7 +175,7 @@ def _digits(keys: pd.Index) -> pd.Index:
 
 
 def _patterns(keys: pd.Index) -> pd.Index:
-    """Each digit as a 9, and each letter as an a.
+    """Return the keys with each digit as a 9, and each letter as an a.
 
     >>> _patterns(pd.Index(["C-0012"])).tolist()
     ['a-9999']
@@ -178,5 +185,5 @@ def _patterns(keys: pd.Index) -> pd.Index:
 
 
 def _kinds(patterns: pd.Index) -> pd.Index:
-    """The sorts of characters in each, whatever their order and number."""
+    """Return the sorts of characters in each, whatever their order and number."""
     return patterns.map(lambda pattern: "".join(sorted(set(pattern))))

@@ -1,25 +1,41 @@
-"""What the lists of 0.1.0 leave unsaid."""
+"""How to read a list that lacks some of today's columns, as those of version 0.1.0 do."""
 
 import numpy as np
 
 from churnflow.io.table import RawTable
-from churnflow.lists.columns import EFFECT, EXPECTED_PROFIT, PROBABILITY, VALUE
-from churnflow.options.files import FileOptions
+from churnflow.lists import columns
 from churnflow.schema.columns import numbers_of
+from churnflow.schema.schema import NO_OPTIONS
+from churnflow.schema.treatment import Treatment, marked
 from churnflow.terms import Terms
 
 
 def implied_acceptance(drawn: RawTable, terms: Terms) -> float:
-    """They state no acceptance, but their expected profits rise with it in a straight line.
+    """Recover the acceptance of a list that states its other terms, from its expected profits.
 
     A list of predicted effects needs none, and has 1 as its policy does.
     """
-    needed = (PROBABILITY, EXPECTED_PROFIT, VALUE)
-    if drawn.find(EFFECT) or not all(map(drawn.find, needed)):
+    needed = (columns.PROBABILITY, columns.EXPECTED_PROFIT, columns.VALUE)
+    if drawn.find(columns.EFFECT) or not all(map(drawn.find, needed)):
         return 1.0
-    risk, expected, values = (numbers_of(drawn, name, FileOptions()) for name in needed)
+    risk, expected, values = (numbers_of(drawn, name, NO_OPTIONS) for name in needed)
+    # Profit is linear in the acceptance, so its two ends are enough to solve for it.
     least, most = (
         terms.overridden({"value": values, "acceptance": share}).profit_at_risk(risk).mean()
         for share in (0, 1)
     )
     return float(np.interp(np.nanmean(expected), [least, most], [0, 1]).round(6))
+
+
+def marks_controls(raw: RawTable) -> bool:
+    """Tell whether a list that states no terms has a control group.
+
+    Its `control` column may have been carried from the customers' table, and mean something else.
+    """
+    treatment = Treatment(columns.CALL, randomised=True)
+    return bool(treatment.control_column(raw) and marked(raw, columns.CONTROL).any())
+
+
+def are_model_uris(texts: set[str]) -> bool:
+    """Tell whether the `model` column of an undated list is ours, and not a phone's model, say."""
+    return all(":/" in text for text in texts)

@@ -2,23 +2,27 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from churnflow.errors import InputError, StorageError
 from churnflow.io.table import RawTable
 from churnflow.lists.call_list import CallList
+from churnflow.lists.columns import CONTROL
 from churnflow.lists.entry import Entry
-from churnflow.options.source import Database, Destination
+from churnflow.options.source import Destination
 from churnflow.schema.columns import id_keys, ids_of
-from churnflow.schema.treatment import CONTROL, marked
+from churnflow.schema.treatment import marked
+
+if TYPE_CHECKING:
+    from churnflow.lists.history_tables import HistoryTables
 
 FOLDER, FILE = Path("churnflow-contacts"), "contacts.db"
 
 
 class ContactHistory:
-    """A folder that only its owner may read, or a database. SQLAlchemy takes long to import, so
-    that waits until there is something to read or write."""
+    """A folder that only its owner may read, or a database. The place `none` turns it off."""
 
     def __init__(self, place: Destination | None) -> None:
         self.place = FOLDER if place is None else place
@@ -31,35 +35,31 @@ class ContactHistory:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """In the order in which they were recorded."""
-        if self.is_off or not self._exists():
-            return []
-        from churnflow.lists.history_tables import read_entries
-
-        return read_entries(self._database)
+        """The lists, in the order in which they were recorded."""
+        try:
+            if self.is_off or (isinstance(self.place, Path) and not (self.place / FILE).exists()):
+                return []
+            return self._tables.entries()
+        except OSError as error:  # going on without the history would call its controls
+            raise StorageError(f"Cannot read {self}: {error.strerror}.") from error
 
     def list_of(self, entry: Entry) -> CallList:
-        """It has only the customers who were in an arm."""
-        from churnflow.lists.history_tables import read_customers
-
-        name = f"list {entry.number} of {self}"
-        rows = read_customers(self._database, entry.number)
-        return CallList(name, rows, entry.model, entry.window, entry.terms)
+        """Return a recorded list. It has only the customers who were in an arm."""
+        rows = self._tables.customers(entry.number)
+        return CallList(f"list {entry.number} of {self}", rows, entry.window, entry.terms)
 
     def has_controls_of(self, raw: RawTable) -> bool:
-        """Whether the controls of a written list, whose first column has the ids, are recorded."""
-        controls = {*id_keys(ids_of(raw, raw.cells.columns[0]))[marked(raw, CONTROL)]}
+        """Tell whether the controls of a written list, whose ids come first, are all recorded."""
+        controls = set(id_keys(ids_of(raw, raw.cells.columns[0]))[marked(raw, CONTROL)])
         lists = map(self.list_of, reversed(self.entries))
-        return any(controls <= {*each.keys[each.held_out]} for each in lists)
+        return any(controls.issubset(listed.keys[listed.held_out]) for listed in lists)
 
     @property
     def next_number(self) -> int:
         return max((entry.number for entry in self.entries), default=0) + 1
 
     def record(self, entry: Entry, customers: pd.DataFrame) -> bool:
-        """False if another command has taken the entry's number since this one read the history."""
-        from churnflow.lists.history_tables import insert
-
+        """Add a list. Return False if another command has taken its number in the meantime."""
         if isinstance(self.place, Path):
             try:
                 self.place.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -68,37 +68,23 @@ class ContactHistory:
                 raise StorageError(
                     f"Cannot write to {self}: {error.strerror}. Name another folder in --contacts."
                 ) from error
-        if not insert(self._database, entry, customers):
+        if not self._tables.insert(entry, customers):
             return False
         self.entries.append(entry)
         return True
 
-    def forget(self, number: int) -> Entry:
-        from churnflow.lists.history_tables import delete
+    def forget(self, number: int) -> None:
+        """Take a list out, so that its customers may be called again."""
+        if all(entry.number != number for entry in self.entries):
+            raise InputError(
+                f"There is no list {number} in {self}. `churnflow contacts` shows them."
+            )
+        self._tables.delete(number)
+        self.entries = [entry for entry in self.entries if entry.number != number]
 
-        for entry in self.entries:
-            if entry.number == number:
-                delete(self._database, number)
-                self.entries.remove(entry)
-                return entry
-        raise InputError(f"There is no list {number} in {self}. `churnflow contacts` shows them.")
+    @cached_property
+    def _tables(self) -> "HistoryTables":
+        # SQLAlchemy takes long to import, and most commands find no history to read.
+        from churnflow.lists.history_tables import HistoryTables
 
-    def _exists(self) -> bool:
-        if isinstance(self.place, Database):
-            from churnflow.io.sql.connection import file_of, url_of
-
-            file = file_of(url_of(self.place))
-        else:
-            file = self.place / FILE
-        try:
-            return file is None or file.exists()
-        except OSError as error:  # going on without it would call its controls
-            raise StorageError(f"Cannot read {self}: {error.strerror}.") from error
-
-    @property
-    def _database(self) -> Database:
-        if isinstance(self.place, Database):
-            return self.place
-        from churnflow.lists.history_tables import sqlite_at
-
-        return sqlite_at(self.place / FILE)
+        return HistoryTables(self.place / FILE if isinstance(self.place, Path) else self.place)

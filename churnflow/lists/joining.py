@@ -1,6 +1,6 @@
 """Which past lists bear on a table, and its rows' arms in them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +9,18 @@ from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
-from churnflow.lists.call_list import AS_WRITTEN, CallList
+from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import CALL
 from churnflow.lists.customer_table import CustomerTable
-from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
+from churnflow.lists.list_files import AS_WRITTEN, lists_in
 from churnflow.notices import Notice
 from churnflow.options.source import Sources
 from churnflow.options.table_spec import TableSpec
 from churnflow.schema.treatment import HELD_OUT, LISTED_ARM, OUTSIDE, TREATED, Treatment
 
 LEAST_FOUND = 0.8
+"""The share of a campaign's customers that a table of its outcomes has at least."""
 
 
 def with_lists(
@@ -55,16 +56,15 @@ def with_lists(
 
 
 def given_lists(sources: Sources, table: CustomerTable) -> list[CallList]:
-    files = (read_file(source, AS_WRITTEN, [table.id, CALL]) for source in sources)
-    lists = [
-        each
-        for raw in files
-        for each in CallList.read(raw, table.id, table.time, table.period, table.options)
-    ]
+    """Read the files of --lists, which must be about the table's customers."""
+    lists = []
+    for source in sources:
+        raw = read_file(source, AS_WRITTEN, [table.id, CALL])
+        lists += lists_in(raw, table.id, table.period, table.options)
     for listed in lists:
-        table.refuse_retyped(listed.keys[listed.called | listed.held_out], listed.name)
-        own = listed.period_in(table)
-        if own.any() and not table.keys[own].isin(listed.keys).any():
+        _refuse_retyped_ids(listed, table)
+        in_period = listed.period_in(table)
+        if in_period.any() and not table.keys[in_period].isin(listed.keys).any():
             raise InputError(
                 f"{listed.name} and {table.name} share no {table.id!r}. Give a list of these"
                 " customers, with the ids written alike."
@@ -72,72 +72,81 @@ def given_lists(sources: Sources, table: CustomerTable) -> list[CallList]:
     return lists
 
 
+def _refuse_retyped_ids(listed: CallList, table: CustomerTable) -> None:
+    """Stop if ids have lost their leading zeros, as those would count as having had no offer."""
+    absent = listed.keys[listed.in_an_arm].difference(table.keys).difference([""])
+    retyped = absent[absent.str.lstrip("0").isin(table.keys.str.lstrip("0"))]
+    if len(retyped):
+        raise InputError(
+            f"{listed.name}: {len(retyped):,} ids, such as {retyped[0]!r}, differ from those of"
+            f" {table.name} only in leading zeros. Give both as they were written, and not as a"
+            " spreadsheet saved them."
+        )
+
+
 def recorded_lists(
     history: ContactHistory, table: CustomerTable, target: str, *, ongoing: bool = False
 ) -> list[CallList]:
-    """Those of the table's periods. If `ongoing`, also those whose window was open in one."""
-    entries = history.entries
-    if table.times is not None:
-        periods = np.unique(table.times)
-        entries = [
-            entry
-            for entry in entries
-            if entry.window.is_date == table.is_dated
-            and (
-                entry.window.among(periods) is not None
-                or (ongoing and entry.window.holds(periods).any())
-            )
-        ]
-    own = [entry for entry in entries if entry.target == target]
-    # Any offer bears on a period's outcomes, but without periods only the target is a link.
-    entries = own if own or table.times is None else entries
-    lists = {entry: history.list_of(entry).spelled_like(table) for entry in entries}
+    """Return the history's lists of the table's periods and customers.
+
+    With `ongoing`, also those whose window was still open when one of its periods began.
+    """
     if table.times is None:
-        return _campaign_before(table, target, lists)
-    return [each for each in lists.values() if table.keys.isin(each.keys).any()]
+        return _last_campaign(history, table, target)
+    periods = np.unique(table.times)
+    entries = [
+        entry
+        for entry in history.entries
+        if entry.window.is_date == table.is_dated
+        if entry.window.among(periods) is not None or (ongoing and any(entry.window.holds(periods)))
+    ]
+    # The target may have been renamed, and any offer bears on a period's outcomes.
+    entries = [entry for entry in entries if entry.target == target] or entries
+    lists = [history.list_of(entry).spelled_like(table) for entry in entries]
+    return [listed for listed in lists if table.keys.isin(listed.keys).any()]
 
 
-def _campaign_before(
-    table: CustomerTable, target: str, lists: Mapping[Entry, CallList]
-) -> list[CallList]:
-    """The one that a table without periods has the outcomes of, if any.
+def _last_campaign(history: ContactHistory, table: CustomerTable, target: str) -> list[CallList]:
+    """Return the lists of the campaign whose outcomes a table without periods has, if any.
 
     A table from before a campaign has all who were to be in it as stayers, and one from a later
-    month lacks those who left. Where that does not tell, it is the last to have had its time.
+    month lacks those who left. Where that does not tell, it is the last whose window has closed.
     """
-    labels, found = RawColumn(table.raw, target).codes, {}
+    entries = [entry for entry in history.entries if entry.target == target]
+    lists = {entry: history.list_of(entry).spelled_like(table) for entry in entries}
+    labels, fit = RawColumn(table.raw, target).codes, {}
     for entry, listed in lists.items():
         share = listed.keys.isin(table.keys).mean()
         if share >= LEAST_FOUND and len(np.unique(labels[table.keys.isin(listed.keys)])) > 1:
-            found[entry] = round(share, 2), not entry.is_recent, entry.number
-    if not found:
-        return []
-    best = max(found, key=found.__getitem__)
-    return [listed for entry, listed in lists.items() if entry.is_of(best.window)]
+            fit[entry] = round(share, 2), not entry.is_recent, entry.number
+    best = max(fit, key=fit.__getitem__, default=None)
+    return [listed for entry, listed in lists.items() if best and entry.is_of(best.window)]
 
 
 def _with_arms(table: CustomerTable, lists: Sequence[CallList], randomised: bool) -> RawTable:
-    """An offer bears on every period in its window, but was drawn at random only in the first."""
     called, held_out = np.zeros((2, len(table.keys)), bool)
     notes = []
     for listed in lists:
         own = listed.period_in(table)
-        absent = listed.keys[listed.called | listed.held_out].difference(table.keys[own])
+        absent = listed.keys[listed.in_an_arm].difference(table.keys[own])
         if own.any() and len(absent):
             text = f"{table.name} lacks {len(absent):,} customers of {listed.name}."
             notes.append(Notice("customers_absent", text))
+        # An offer bears on every period in its window, but was drawn at random only in the first.
         if not randomised:
-            own |= listed.during(table)
+            own |= listed.window_in(table)
         own &= table.keys != ""
         called |= own & table.keys.isin(listed.keys[listed.called])
         held_out |= own & table.keys.isin(listed.keys[listed.held_out])
-    if randomised and (both := int((called & held_out).sum())):
+    both = (called & held_out).sum()
+    if randomised and both:
         raise InputError(
             f"{both:,} customers are controls in one list and called in another, so the arms cannot"
             " be compared. Give only the list that was used."
         )
     if recorded := [listed.name for listed in lists if listed.raw is None]:
-        last, more = recorded[-1], f" and {len(recorded) - 1} before it" if recorded[1:] else ""
+        *earlier, last = recorded
+        more = f" and {len(earlier)} before it" if earlier else ""
         text = f"Who got an offer is taken from {last}{more}. `--contacts none` does without."
         notes.append(Notice("history_used", text))
     arms = np.select([called, held_out], [TREATED, HELD_OUT], OUTSIDE)

@@ -12,55 +12,61 @@ from churnflow.lists.customer_table import positions_among
 from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.window import Window
+from churnflow.schema.treatment import HELD_OUT, TREATED
 
 
 @dataclass(frozen=True, eq=False)
 class OpenCampaigns:
     window: Window
+    """That of the new list."""
     own: dict[Entry, CallList]
-    """The lists of this period."""
+    """The earlier lists of the new one's campaign."""
     others: dict[Entry, CallList]
-    """The lists of other periods whose windows are open."""
+    """The lists of other campaigns, whose windows are open."""
     ended_by: Entry | None
-    """A later campaign, or the period's own once its window has passed, if it is too late."""
+    """The list that shows it to be too late for this period, if there is one."""
 
     @classmethod
     def of(
-        cls, history: ContactHistory, window: Window, target: str, name: str | None, export: str
+        cls, history: ContactHistory, window: Window, target: str, name: str | None, checksum: str
     ) -> Self:
-        """A table that states no day is of the period in which the same table was last scored.
-        Another target or registered model makes another campaign, also in the same period."""
+        """Look up the campaigns that bear on a new list by the registered model `name`."""
         entries = [entry for entry in history.entries if entry.is_about(target, name)]
+        # A table that states no day is of the period in which the same table was last scored.
         for entry in entries:
-            if window.source == SCORED_ON and entry.export == export and entry.is_recent:
+            if window.source == SCORED_ON and entry.checksum == checksum and entry.is_recent:
                 window = entry.window
-        lists = {e: history.list_of(e) for e in history.entries if e.is_open_at(window)}
+        lists = {each: history.list_of(each) for each in history.entries if each.is_open_at(window)}
         own = {entry: lists.pop(entry) for entry in entries if entry.is_of(window)}
-        over = [entry for entry in own if not entry.is_recent] + [
-            entry
-            for entry in entries
-            if window.is_date
-            and entry.window.source == window.source
-            and entry.window.start > window.start
-        ]
+        # A period is over once its own window has passed, or a later period has had its campaign.
+        over = [entry for entry in own if not entry.is_recent]
+        if window.is_date:
+            alike = [entry for entry in entries if entry.window.source == window.source]
+            over += [entry for entry in alike if entry.window.start > window.start]
         return cls(window, own, lists, over[-1] if over else None)
 
-    @property
-    def share(self) -> float | None:
-        """Of the controls. Whoever joins a period's campaign must have had the same chance."""
-        return next((entry.share for entry in self.own), None)
+    def __bool__(self) -> bool:
+        return bool(self.own or self.others)
 
-    def marked(self, customers: pd.DataFrame) -> pd.DataFrame:
-        """With the ARM that each already has, and BARRED where another campaign has them."""
-        keys, arms = pd.Index(customers[KEY]), np.full(len(customers), np.nan)
+    @property
+    def control_share(self) -> float | None:
+        """That of the period's first list: whoever joins its campaign must have the same chance."""
+        return next((entry.control_share for entry in self.own), None)
+
+    def applied_to(self, customers: pd.DataFrame) -> pd.DataFrame:
+        """Give customers the ARM that they already have, and bar those in another campaign."""
+        arms, barred = pd.Series(np.nan, customers.index), customers[BARRED]
         for listed in self.own.values():
-            found = positions_among(keys, listed.keys)
-            arms[found >= 0] = listed.rows[ARM].to_numpy()[found[found >= 0]]
-        barred = customers[BARRED]
+            arms = _arms_in(listed, customers).fillna(arms)
         for entry, listed in self.others.items():
-            found, window = positions_among(keys, listed.keys), entry.window
-            until = f"{window}, whose window is open until {window.spell(window.end)}"
-            for arm, where in (listed.called, "called in"), (listed.held_out, "a control of"):
-                is_in = np.append(arm, False)[found]
-                barred = barred.mask(is_in & barred.isna(), f"{where} the campaign of {until}")
+            window = entry.window
+            campaign = f"the campaign of {window}, whose window is open until {window.until}"
+            why = {TREATED: f"called in {campaign}", HELD_OUT: f"a control of {campaign}"}
+            barred = barred.fillna(_arms_in(listed, customers).map(why).astype("str"))
         return customers.assign(**{ARM: arms, BARRED: barred})
+
+
+def _arms_in(listed: CallList, customers: pd.DataFrame) -> pd.Series:
+    """Return each customer's arm in a recorded list, or NaN."""
+    found = positions_among(pd.Index(customers[KEY]), listed.keys, loose=True)
+    return listed.rows[ARM].reindex(found).set_axis(customers.index).astype(float)

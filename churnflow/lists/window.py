@@ -1,7 +1,6 @@
 """When a list was for: its period, and the end of the window in which its outcomes happen."""
 
 from dataclasses import dataclass
-from datetime import date
 
 from churnflow.arrays import Floats, Mask
 from churnflow.lists.columns import DAYS
@@ -9,14 +8,10 @@ from churnflow.schema.label import SHORTEST_MONTH
 from churnflow.schema.parsing import DATE, NUMBER
 
 
-def day_number(day: date) -> float:
-    return float((day - date(1970, 1, 1)).days)
-
-
 @dataclass(frozen=True)
 class Window:
     start: float
-    """Days since 1970, or the period's own number."""
+    """In days since 1970, or the period's own number."""
     end: float
     """The first day that is outside it. NaN if the list does not say."""
     source: str
@@ -25,7 +20,7 @@ class Window:
 
     @property
     def is_period(self) -> bool:
-        """If not, `start` is only some day of the period."""
+        """Whether `start` is the table's own period, and not just a day on which it was scored."""
         return self.source not in DAYS
 
     def spell(self, time: float) -> str:
@@ -34,12 +29,19 @@ class Window:
     def __str__(self) -> str:
         return self.spell(self.start)
 
+    @property
+    def until(self) -> str:
+        """The end as it is written."""
+        return self.spell(self.end)
+
     def among(self, periods: Floats) -> float | None:
-        """Which of a table's periods is this one, if any."""
+        """Return the one of a table's periods that this window belongs to, if any."""
         if self.is_period:
             return self.start if self.start in periods else None
+        # A day of scoring belongs to the last period that began within a month before it.
         begun = periods[(periods <= self.start) & (periods > self.start - SHORTEST_MONTH)]
         return float(begun.max()) if len(begun) else None
 
     def holds(self, times: Floats) -> Mask:
+        """Mark the times that fall inside the window."""
         return (times >= self.start) & (times < self.end)

@@ -44,9 +44,9 @@ def model_features(
 ) -> pd.DataFrame:
     """Return the rows as the learners take them: typed, and with dates counted in days."""
     features = schema.features_of(raw, options)
-    return (
-        schema.calendar.count_dates(features, days_of(raw)) if schema.relative_dates else features
-    )
+    if schema.relative_dates is None:
+        return features
+    return schema.calendar.count_dates(features, days_of(raw))
 
 
 def request_days(schema: Schema, raw: RawTable, as_of: date | str | None) -> Floats:

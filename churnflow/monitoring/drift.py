@@ -1,6 +1,6 @@
 """Has a file to score moved further from the training rows than a fresh sample of them would?"""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
@@ -34,12 +34,12 @@ MOST_GROWTH = 3
 """How far a column that grows with time may pass its greatest value, in training ranges."""
 
 RARE = 20
+"""A level with fewer training rows is compared only together with the other rare ones."""
 
 LEVELS_NAMED = 3
 
 TOLD_IN_FULL = 8
-"""Of the findings that affect most rows. One more warning lists the rest."""
-
+"""So many findings get a warning each. One more warning lists the rest."""
 
 SAMPLE_ROWS = 3000
 
@@ -61,7 +61,7 @@ class Drift:
     """By column, what looks like a fault in the export, and would spoil the list."""
 
     def check(self, file: str, *, strict: bool) -> None:
-        """Raises an error at a break, and with `strict` at any drift."""
+        """Stop at a break, and with `strict` at any drift."""
         if self.breaks:
             heading = f"{file} is unlike the training table, so no list was written:"
             advice = "Correct the export. If a change is real, name its column in --allow-drift."
@@ -76,36 +76,36 @@ class DriftDetector:
     """Tallies a file chunk by chunk, and then says what has moved."""
 
     def __init__(self, profiles: Sequence[ColumnProfile], allowed: Collection[str] = ()) -> None:
-        """`profiles` are those of all the model's features. The `allowed` ones may move."""
+        """Watch all the features of a model, of which the `allowed` ones may move."""
         self.profiles, self.allowed = profiles, allowed
-        self.histograms = [np.zeros(len(profile.counts), int) for profile in profiles]
-        self.new_levels: list[Counter[str]] = [Counter() for _ in profiles]
+        self.histograms = {each.name: np.zeros(len(each.counts), int) for each in profiles}
+        self.new_levels: dict[str, Counter[str]] = defaultdict(Counter)
         self.level = FALSE_ALARMS / (CHECKS_A_COLUMN * max(len(profiles), 1))
         self.rows_a_customer = 1.0
         self._random = np.random.default_rng(0)
-        self._sample: list[pd.DataFrame] = []
+        self._sample: pd.DataFrame | None = None
 
     def see(self, X: pd.DataFrame) -> None:
-        for profile, histogram, new in zip(
-            self.profiles, self.histograms, self.new_levels, strict=True
-        ):
-            cells = X[profile.name]
-            histogram += profile.histogram(_without_growth(profile, cells))
+        """Tally a chunk's features."""
+        for profile in self.profiles:
+            cells, new = X[profile.name], self.new_levels[profile.name]
+            self.histograms[profile.name] += profile.histogram(_without_growth(profile, cells))
             if profile.levels is not None:
                 unseen = cells[~cells.isin(profile.levels)].value_counts()
                 new.update(unseen[unseen > 0].head(LEVELS_NAMED).to_dict())
         # The rows with the lowest random numbers are the same sample however the file is cut.
         numbers = self._random.random(len(X))
         lowest = np.argpartition(numbers, min(SAMPLE_ROWS, len(X)) - 1)[:SAMPLE_ROWS]
-        rows = pd.concat([*self._sample, X.take(lowest).set_axis(numbers[lowest])])
-        self._sample = [rows.sort_index().iloc[:SAMPLE_ROWS]]
+        rows = pd.concat([self._sample, X.take(lowest).set_axis(numbers[lowest])])
+        self._sample = rows.sort_index().iloc[:SAMPLE_ROWS]
 
     def result(self, predict: Predict, rows_a_customer: float = 1.0) -> Drift:
-        """`predict` is the model's. A customer's rows are evidence only once."""
+        """Say what has moved, and which of it changes what the model would `predict`."""
         warnings = self.warnings(rows_a_customer)
         return Drift(warnings, self._breaks(predict) if warnings else {})
 
     def warnings(self, rows_a_customer: float = 1.0) -> list[Notice]:
+        """Say what has moved. A customer's several rows count as evidence only once."""
         self.rows_a_customer = rows_a_customer
         findings = [each for each in self._all_findings() if each.column not in self.allowed]
         told = [f"Column {each.column!r} {each.text}." for each in findings[:TOLD_IN_FULL]]
@@ -114,19 +114,18 @@ class DriftDetector:
         return [Notice("drift", text) for text in told]
 
     def _breaks(self, predict: Predict) -> dict[str, Notice]:
+        """Find the columns that look broken, and whose repair would move the predictions."""
         largest = {each.column: each for each in reversed(self._all_findings())}
-        sample = self._sample[0].reset_index(drop=True)
         categories = [each.name for each in self.profiles if each.levels is not None]
-        sample = sample.astype(dict.fromkeys(categories, "category"))
+        sample = pd.DataFrame(self._sample).astype(dict.fromkeys(categories, "category"))
         # A small file is repeated, so that it meets rare values among those that are drawn.
-        repeats = SAMPLE_ROWS // len(sample)
-        sample = pd.concat([sample] * repeats, ignore_index=True)
+        sample = pd.concat([sample] * (SAMPLE_ROWS // len(sample)), ignore_index=True)
         drawn = drawn_rows(self.profiles, len(sample))
         columns = [
-            Observed(profile, histogram, sample[profile.name], drawn[profile.name])
-            for profile, histogram in zip(self.profiles, self.histograms, strict=True)
+            Observed(each, self.histograms[each.name], sample[each.name], drawn[each.name])
+            for each in self.profiles
         ]
-        customers = self.histograms[0].sum() / self.rows_a_customer
+        customers = self.histograms[self.profiles[0].name].sum() / self.rows_a_customer
         found = symptoms(columns, largest, customers / self.profiles[0].counts.sum())
         found = {name: each for name, each in found.items() if name not in self.allowed}
         if not found:
@@ -139,12 +138,11 @@ class DriftDetector:
         }
 
     def _all_findings(self) -> list[Finding]:
-        found = chain(*map(self._findings, self.profiles, self.histograms, self.new_levels))
+        found = chain(*map(self._findings, self.profiles))
         return sorted(found, key=lambda finding: -finding.rows)
 
-    def _findings(
-        self, profile: ColumnProfile, histogram: Ints, new: Counter[str]
-    ) -> Iterator[Finding]:
+    def _findings(self, profile: ColumnProfile) -> Iterator[Finding]:
+        histogram, new = self.histograms[profile.name], self.new_levels[profile.name]
         then, rows = profile.counts, int(histogram.sum())
 
         def finding(count: int, what: str, detail: str = "") -> Finding:
@@ -155,15 +153,14 @@ class DriftDetector:
             was = then[BLANK] / then.sum()
             yield finding(histogram[BLANK], "is blank in", f", against {was:.1%} in training")
 
-        least = LEAST_RISE if profile.levels is None else 0
+        least = LEAST_RISE if profile.levels is None else 0  # any new level may be a renamed one
         if self._risen(histogram[NOVEL], rows, profile.expected_novelties, then.sum(), least):
             if profile.levels is None:
                 yield finding(histogram[NOVEL], "is outside its training range in")
             else:
                 named = ", ".join(repr(level) for level, _ in new.most_common(LEVELS_NAMED))
-                yield finding(
-                    histogram[NOVEL], "has levels that training did not, in", f": {named}"
-                )
+                what = "has levels that training did not, in"
+                yield finding(histogram[NOVEL], what, f": {named}")
         elif shift := self._shift(profile, histogram):
             moved = round(shift * histogram[KNOWN].sum())
             yield finding(moved, "is distributed otherwise than in training, by at least")
@@ -173,7 +170,7 @@ class DriftDetector:
             yield finding(expected, f"has no row with {what}, where training would have")
 
     def _vanished(self, profile: ColumnProfile, histogram: Ints) -> Mask:
-        """Which levels, or which bins at a number's ends, are too common to be absent by chance."""
+        """Mark the levels, or a number's end bins, that are too common to be absent by chance."""
         then, rows = profile.counts[KNOWN], histogram[KNOWN].sum() / self.rows_a_customer
         absent = (histogram[KNOWN] == 0) & (then > 0)
         if profile.edges is not None:
@@ -186,18 +183,17 @@ class DriftDetector:
     def _risen(
         self, count: int, rows: int, count_then: float, rows_then: float, least: float
     ) -> bool:
-        """Is `count` improbably high, given that the training rate is itself only an estimate?"""
+        """Tell whether `count` is improbably high, given that training's rate is an estimate."""
         if not rows or count / rows - count_then / rows_then <= least:
             return False
         count, rows = int(count / self.rows_a_customer), round(rows / self.rows_a_customer)
         others = max(rows_then - count_then, 1)
-        return bool(
-            betabinom.pmf(np.arange(count, rows + 1), rows, count_then + 1, others).sum()
-            < self.level
-        )
+        # SciPy's own tail sums up from 0, which is slow and loses so small a chance.
+        tail = betabinom.pmf(np.arange(count, rows + 1), rows, count_then + 1, others).sum()
+        return bool(tail < self.level)
 
     def _shift(self, profile: ColumnProfile, histogram: Ints) -> float:
-        """The Kolmogorov-Smirnov distance over the bins if significant and large, else 0."""
+        """Return the Kolmogorov-Smirnov distance over the bins if significant and large, else 0."""
         now, then = _comparable(profile, histogram), _comparable(profile, profile.counts)
         if not now.any() or not then.any():
             return 0.0
@@ -216,7 +212,7 @@ def _spelled(profile: ColumnProfile, gone: Mask) -> str:
 
 
 def _without_growth(profile: ColumnProfile, cells: pd.Series) -> pd.Series:
-    """What lies further out than time explains, such as days for months, is still novel."""
+    """Cap the values that time has raised. Those further out, as days for months, stay novel."""
     if profile.edges is None or not profile.grows:
         return cells
     most = profile.edges[-1]
@@ -224,7 +220,7 @@ def _without_growth(profile: ColumnProfile, cells: pd.Series) -> pd.Series:
 
 
 def _comparable(profile: ColumnProfile, histogram: Array) -> Array:
-    """The counts whose shares a fresh sample should repeat.
+    """Return the counts whose shares a fresh sample should repeat.
 
     Rare levels are known only because training happened to draw them, so it overstates their share.
     Together with the levels that it missed, it does not.

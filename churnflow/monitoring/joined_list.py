@@ -2,51 +2,52 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Ints, Mask
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.campaigns.from_lists import OutcomeTable, measure_lists
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
 from churnflow.data.hashing import checksum, hash_texts
 from churnflow.data.seen_rows import seen_customers
-from churnflow.data.segments import segments_of
+from churnflow.errors import InputError
 from churnflow.io.table import RawTable
-from churnflow.lists.call_list import AS_WRITTEN, CallList
+from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import ALREADY_CHURNED, CALL
 from churnflow.lists.customer_table import CustomerTable
+from churnflow.lists.list_files import AS_WRITTEN
 from churnflow.model.deployable import Model
-from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.monitor import OutcomeOptions
-from churnflow.schema.schema import Schema
+from churnflow.schema.columns import numbers_of
 from churnflow.schema.treatment import marked
+from churnflow.tasks import monitoring_of
+from churnflow.tasks.monitored import MonitoredTask
 
 MOST_CONTROLS_REACHED = 0.05
+"""If a larger share of the controls got an offer, they are no control group."""
 
 
 @dataclass(frozen=True, eq=False)
 class JoinedList:
-    """The arrays have an entry for each listed customer."""
+    """The arrays have an entry for each customer of the list who can have an outcome."""
 
     model: Model
     whole: CallList
     outcomes: OutcomeTable
     listed: RawTable
-    """A row for each customer."""
+    """Each customer's row of the list."""
+    keys: pd.Index
     found: Ints
     """Their row among the outcomes, or -1."""
-    not_listed: int
-    """How many others have an outcome in the list's period."""
     called: Mask
     held_out: Mask
     offered: Mask | None
     """Those whom --offered marks."""
     offered_elsewhere: Mask
     """Those who were called by another list, whose window was open."""
-    trained_on: Mask
-    """Those whose outcome the model had learned from."""
 
     @classmethod
     def of(
@@ -55,46 +56,40 @@ class JoinedList:
         whole: CallList,
         table: CustomerTable,
         options: OutcomeOptions,
-        ongoing: Sequence[CallList] = (),
+        ongoing: Sequence[CallList],
     ) -> Self:
-        """`ongoing` are the recorded lists whose windows were open in this one's period."""
+        """Join the two. `ongoing` are the recorded lists whose windows were open in the period."""
+        assert whole.raw is not None
         schema, labels = model.schema, model.schema.labels_of(table.raw, options.target)
         outcome = Outcome(options.target or schema.target, schema.classes, model.sign)
         found = whole.join(table, labels)
-        own = np.asarray(~whole.keys.duplicated() & (whole.keys != ""))
-        in_period = table.keys[whole.period_in(table) & (labels >= 0)].difference([""])
-        not_listed = len(in_period.difference(whole.keys))
+        kept = np.asarray(~whole.keys.duplicated() & (whole.keys != ""))
 
         # Those who had left before the list was made say nothing of it, unless they are all who
         # ever did. Then a past period was scored, and none of its calls can have been made.
-        left_before = _already_churned(whole)
-        is_past = left_before.any() and not (labels[found[~left_before & (found >= 0)]] == 1).any()
-        listed = whole.take(own if is_past else own & ~left_before)
-        found, keys = found[own if is_past else own & ~left_before], listed.keys
+        is_past = False
+        if whole.raw.find(ALREADY_CHURNED):
+            had_left = marked(whole.raw, ALREADY_CHURNED)
+            is_past = had_left.any() and 1 not in labels[found[~had_left & (found >= 0)]]
+            kept = kept if is_past else kept & ~had_left
+        keys = whole.keys[kept]
         called, held_out = (keys.isin(whole.keys[arm]) for arm in (whole.called, whole.held_out))
         offered = keys.isin(_offered(whole, table, options.offered)) if options.offered else None
         elsewhere = keys.isin([key for each in ongoing for key in each.keys[each.called]])
         if is_past:
             called, held_out, elsewhere = np.zeros((3, len(keys)), bool)
             offered = None if options.offered == CALL else offered
-        assert listed.raw is not None
-        return cls(
-            model,
-            whole,
-            OutcomeTable(table, labels, outcome, schema.group),
-            listed.raw,
-            found,
-            not_listed,
-            called,
-            held_out,
-            offered,
-            elsewhere & ~(called & held_out.any()),
-            _trained_on(model, listed, found, table, labels),
-        )
+        if held_out.any():  # the history has this very list too
+            elsewhere &= ~called
+        outcomes, listed = OutcomeTable(table, labels, outcome, schema.group), whole.raw.take(kept)
+        arms = called, held_out, offered, elsewhere
+        joined = cls(model, whole, outcomes, listed, keys, found[kept], *arms)
+        return joined._without_repeat_purchases() if schema.owned else joined
 
     @property
-    def schema(self) -> Schema:
-        return self.model.schema
+    def task(self) -> MonitoredTask:
+        """The one by which the model is judged on customers who got no offer."""
+        return monitoring_of(self.model)
 
     @property
     def matched(self) -> Mask:
@@ -106,71 +101,75 @@ class JoinedList:
         known = self.offered_elsewhere | (self.called & self.held_out.any())
         return known if self.offered is None else known | self.offered
 
-    @property
-    def is_mostly_trained_on(self) -> bool:
-        return bool(2 * (self.trained_on & self.matched).sum() > self.matched.sum())
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """Every customer of either file, in one of four kinds."""
+        table, labels = self.outcomes.table, self.outcomes.labels
+        with_outcome = table.keys[self.whole.period_in(table) & (labels >= 0)].difference([""])
+        return {
+            "matched": int((self.matched & ~self.got_offer).sum()),
+            "without_outcome": int((~self.matched).sum()),
+            "not_listed": len(with_outcome.difference(self.whole.keys)),
+            "offered": int((self.matched & self.got_offer).sum()),
+        }
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The predictions as the list states them."""
+        return self.task.output.read_scores(self._probabilities, self.model.schema.classes)
 
     @property
     def period(self) -> float | None:
-        """As the outcomes have it, if they do. Else as the list does."""
+        """The period as the outcomes have it, if they do, and else as the list does."""
         times, window = self.outcomes.table.times, self.whole.window
         if times is not None and self.matched.any():
             return float(times[self.found[self.matched]].max())
         return window.start if window else None
 
-    def y(self, rows: Mask) -> Ints:
-        return self.outcomes.labels[self.found[rows]]
+    @cached_property
+    def trained_on(self) -> Mask:
+        """Those whose outcome the model had learned from."""
+        table, window, schema = self.outcomes.table, self.whole.window, self.model.schema
+        in_outcomes = table.times is not None and self.matched.any()
+        if schema.time and (in_outcomes or (window and window.is_period)):
+            return seen_customers(self.model.fingerprints, self.keys, self.period)
+        # Without periods, only who churned tells the training table from a later one.
+        if checksum(hash_texts(table.keys[self.outcomes.labels == 1])) == schema.label.checksum:
+            return seen_customers(self.model.fingerprints, self.keys, None)
+        return np.zeros(len(self.keys), bool)
 
-    def without_outcomes_of(self, rows: Mask) -> Self:
-        return replace(self, found=np.where(rows, -1, self.found))
+    @property
+    def is_mostly_trained_on(self) -> bool:
+        return bool(2 * (self.trained_on & self.matched).sum() > self.matched.sum())
 
-    def groups(self, rows: Mask) -> Ints | None:
-        groups = self.outcomes.table.groups(self.schema.group)
-        return None if groups is None else groups[self.found[rows]]
-
-    def segments(self, rows: Mask, by: tuple[str, ...]) -> dict[str, pd.Categorical]:
-        """The list has a column as it stood on the day of scoring."""
-        table = self.outcomes.table
-        return {
-            name: segments_of(self.listed.take(rows), name, AS_WRITTEN)
-            if self.listed.find(name)
-            else segments_of(table.raw.take(self.found[rows]), name, table.options)
-            for name in by
-        }
-
-    def campaign(self, by: tuple[str, ...]) -> MeasuredCampaign | None:
-        """None if the list has no control group."""
-        policy, flaw = self.model.policy, None
-        if not (self.held_out.any() and isinstance(policy, CallPolicy)):
+    def campaign(self, by: Sequence[str]) -> MeasuredCampaign | None:
+        """Measure the list's campaign, if it has a control group."""
+        policy, flaw = self.model.call_policy, None
+        if not (policy and self.held_out.any()):
             return None
         reached = int((self.held_out & self.got_offer).sum())
         if reached > MOST_CONTROLS_REACHED * self.held_out.sum():
             flaw = f"{reached:,} of the {self.held_out.sum():,} controls got an offer too"
         return measure_lists([self.whole], self.outcomes, default=policy.terms, by=by, flaw=flaw)
 
+    def _without_repeat_purchases(self) -> Self:
+        """What is owned has a probability of 0. As in the test, buying it again is no outcome."""
+        chances = self.scores[np.arange(len(self.found)), self.outcomes.labels[self.found]]
+        return replace(self, found=np.where(chances == 0, -1, self.found))
 
-def _already_churned(listed: CallList) -> Mask:
-    if listed.raw is None or not listed.raw.find(ALREADY_CHURNED):
-        return np.zeros(len(listed.rows), bool)
-    return marked(listed.raw, ALREADY_CHURNED)
+    def _probabilities(self, column: str) -> Floats:
+        scores = numbers_of(self.listed, column, AS_WRITTEN)
+        wrong = ~((scores >= 0) & (scores <= 1))
+        if wrong.any():
+            raise InputError(
+                f"{self.listed.name}, {self.listed.place(int(wrong.argmax()))}: a probability is"
+                " blank, or is not from 0 to 1. Give the list as `score` wrote it."
+            )
+        return scores
 
 
 def _offered(listed: CallList, table: CustomerTable, column: str) -> pd.Index:
-    """Those with a yes in any of their rows. The outcomes' column goes before the list's."""
+    """Return those with a yes in any of their rows. The outcomes' column goes before the list's."""
     if listed.raw is not None and listed.raw.find(column) and not table.raw.find(column):
         return listed.keys[marked(listed.raw, column)]
     return table.keys[marked(table.raw, column) & listed.period_in(table)]
-
-
-def _trained_on(
-    model: Model, listed: CallList, found: Ints, table: CustomerTable, labels: Ints
-) -> Mask:
-    """Without periods, a customer's later outcome is told from the learned one by the checksum."""
-    keys, window = listed.keys, listed.window
-    if model.schema.time and table.times is not None and (found >= 0).any():
-        return seen_customers(model.fingerprints, keys, table.times[found[found >= 0]].max())
-    if model.schema.time and window and window.is_period:
-        return seen_customers(model.fingerprints, keys, window.start)
-    if checksum(hash_texts(table.keys[labels == 1])) == model.schema.label.checksum:
-        return seen_customers(model.fingerprints, keys, None)
-    return np.zeros(len(keys), bool)

@@ -7,28 +7,31 @@ from datetime import date
 import numpy as np
 
 from churnflow.errors import InputError
-from churnflow.lists.call_list import AS_WRITTEN, CallList
+from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import PROBABILITY
-from churnflow.lists.customer_table import CustomerTable
-from churnflow.lists.window import Window, day_number
+from churnflow.lists.customer_table import CustomerTable, positions_among
+from churnflow.lists.list_files import AS_WRITTEN
+from churnflow.lists.window import Window
 from churnflow.model.deployable import Model
 from churnflow.schema.columns import numbers_of
-from churnflow.schema.label import LABEL_END, Label
-from churnflow.schema.periods import stated_label
+from churnflow.schema.dates import day_number
+from churnflow.schema.label import LABEL_END, LONGEST_MONTH, SHORTEST_MONTH, Label
+from churnflow.schema.periods import label_ends, stated_label
 
 SAMPLE, FEWEST = 2000, 20
+"""The most and the fewest rows of a period that are scored again."""
 
 SAME_SCORES = 0.995
 """A correlation. It is not 1, as dates may have been counted from a slightly different day."""
 
 
 def of_its_period(listed: CallList, table: CustomerTable, model: Model) -> CallList:
-    """A list that states no period is of the one whose features give its probabilities again."""
+    """Give a list without a period the one whose features give its probabilities again."""
     if table.times is None or (listed.window and listed.window.is_period):
         return listed
     if not (table.time and all(map(table.raw.find, model.schema.features))):
         return listed
-    alike = {start: _likeness(listed, table, start, model) for start in np.unique(table.times)}
+    alike = {start: _correlation(listed, table, start, model) for start in np.unique(table.times)}
     known = {start: figure for start, figure in alike.items() if not np.isnan(figure)}
     if not known:
         return listed
@@ -43,14 +46,14 @@ def of_its_period(listed: CallList, table: CustomerTable, model: Model) -> CallL
     )
 
 
-def _likeness(listed: CallList, table: CustomerTable, start: float, model: Model) -> float:
-    """NaN where that cannot be told."""
+def _correlation(listed: CallList, table: CustomerTable, start: float, model: Model) -> float:
+    """Correlate the listed probabilities with those of the period's rows. NaN if unknown."""
     assert listed.raw is not None
     rows = np.flatnonzero((table.times == start) & table.keys.isin(listed.keys))[:SAMPLE]
     if len(rows) < FEWEST:
         return np.nan
     first = np.flatnonzero(~listed.keys.duplicated())
-    places = first[listed.keys[first].get_indexer(table.keys[rows])]
+    places = first[positions_among(table.keys[rows], listed.keys[first])]
     with suppress(InputError, KeyError):
         again = model.predict(table.raw.take(rows).cells)[PROBABILITY]
         stated = numbers_of(listed.raw.take(places), PROBABILITY, AS_WRITTEN)
@@ -60,6 +63,7 @@ def _likeness(listed: CallList, table: CustomerTable, start: float, model: Model
 
 
 def require_its_label(listed: CallList, table: CustomerTable, model: Model) -> None:
+    """Stop if the outcomes have another horizon or definition than the model's label."""
     own = listed.period_in(table)
     if not own.any():
         return  # joining says so
@@ -78,9 +82,9 @@ def require_its_label(listed: CallList, table: CustomerTable, model: Model) -> N
 
 
 def require_a_closed_window(listed: CallList, table: CustomerTable, label: Label) -> None:
-    """A table that says when its labels end is taken at its word. Of a list that has neither a
-    period nor a horizon, nothing is known."""
+    """Stop if it is too early for the outcomes, unless the table says when its labels end."""
     window = listed.window
+    # Of a list that has neither a period nor a horizon, the window is only a guess.
     if not (window and window.is_date and (window.is_period or label.horizons)):
         return
     end = label.window_end(window.start)
@@ -88,4 +92,22 @@ def require_a_closed_window(listed: CallList, table: CustomerTable, label: Label
         raise InputError(
             f"The window of {listed.name} is open until {window.spell(end)}, so {table.name} cannot"
             " have all who leave in it. Wait until then."
+        )
+
+
+def require_the_same_window(listed: CallList, table: CustomerTable) -> None:
+    """Stop if the outcomes end on another day than the list's window.
+
+    The controls were left alone for just that long, and the terms are for that window.
+    """
+    window, own = listed.window, listed.period_in(table)
+    ends = label_ends(table.raw, table.times, table.options)
+    if ends is None or window is None or not (window.is_period and own.any()):
+        return
+    slack = LONGEST_MONTH - SHORTEST_MONTH if window.is_date else 0
+    if np.abs(ends[own] - window.end).min() > slack:
+        raise InputError(
+            f"The window of {listed.name} ends on {window.until}, and the outcomes in {table.name}"
+            f" on {window.spell(ends[own].max())}. Give outcomes of the list's horizon, or state"
+            " theirs in --horizon if you mean to measure over it."
         )

@@ -27,7 +27,7 @@ LEAST_FALL = 0.01
 def recalibrated_metrics(
     task: MonitoredTask, test_metrics: Mapping[str, float], old: Floats, rows: ScoredRows
 ) -> dict[str, float]:
-    """The AUC stays as tested. What depends on the churn rate moves as the probabilities say."""
+    """Return the test metrics at a new churn rate, as the probabilities imply. The AUC stays."""
     before, after = (
         task.implied_metrics(scores) | {"implied_auc": implied_auc(scores)}
         for scores in (old, rows.scores)
@@ -41,7 +41,7 @@ def recalibrated_metrics(
 
 @dataclass(frozen=True, eq=False)
 class PerformanceCheck:
-    """Its tests count the error of the test metrics, which a holdout of limited size measured."""
+    """Tests some rows against the test metrics, allowing for the error of the holdout too."""
 
     task: MonitoredTask
     test_metrics: Mapping[str, float]
@@ -56,7 +56,7 @@ class PerformanceCheck:
         return self.task.rate_shift(self.test_metrics, self.rows)
 
     def spread_of(self, scores: Floats) -> float:
-        """How far apart some customers' risks lie, as a share of the holdout's. At most 1."""
+        """Return how far apart some customers' risks lie, as a share of the holdout's, up to 1."""
         tested = self.test_metrics.get("implied_auc", self.test_metrics["auc"])
         return min((implied_auc(scores) - 0.5) / max(tested - 0.5, LEAST_EDGE), 1)
 
@@ -78,21 +78,23 @@ class PerformanceCheck:
         return 0.5 + (self.test_metrics["auc"] - 0.5) * spread
 
     def like_the_holdout(self, scores: Floats) -> bool:
-        """Formats 1 and 2 stored no implied AUC, and their test AUC is a noisier stand-in."""
+        """Tell whether these scores lie about as far apart as the holdout's did."""
+        # Formats 1 and 2 stored no implied AUC, and their test AUC is a noisier stand-in.
         errors = 1 if "implied_auc" in self.test_metrics else 2
         fall = (self.test_metrics["auc"] - 0.5) * (1 - self.spread_of(scores))
         return fall <= LEAST_FALL + errors * self.test_metrics["auc_se"]
 
     @property
     def auc_error(self) -> float:
-        """The test AUC's error is read off its interval, which allows for a lucky small holdout."""
+        """The standard error of the fall from the expected AUC to the realised one."""
+        # The test's error is read off its interval, which allows for a lucky small holdout.
         of_test = (self.test_metrics["auc"] - self.test_metrics["auc_low"]) / norm.isf(0.025)
         realised = self.realised.influences["auc"].standard_error
         return float(np.hypot(realised, of_test * self.spread))
 
     @cached_property
     def pvalue(self) -> float:
-        """One-sided: small if the AUC has fallen."""
+        """It is one-sided, and small if the AUC has fallen."""
         measured = self.realised.influences["auc"]
         fall = self.auc - measured.estimate
         pvalue = float(norm.sf(fall / self.auc_error)) if self.auc_error else float(fall <= 0)

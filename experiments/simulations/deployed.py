@@ -17,7 +17,7 @@ from churnflow.inspection.plausibility import RARE_AUC, Strength
 from churnflow.model.ensemble import shifted
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.monitoring.outcomes import UntreatedOutcomes, enough_to_judge
-from churnflow.monitoring.verdict import judge_list
+from churnflow.monitoring.verdict import ListCheck
 from churnflow.options.promote import GateOptions
 from churnflow.target import Target
 from churnflow.tasks import CHURN
@@ -50,8 +50,8 @@ def monitor(setting: Setting, rng: Generator) -> Claims:
             return "keep", False
         counts = {"matched": rows.sum(), "without_outcome": (~rows).sum()}
         outcomes = UntreatedOutcomes(y[rows], scores[rows], counts, called[rows], y[:0], scores)
-        found = judge_list(CHURN, test_metrics, outcomes)
-        return found.advice, found.conclusive
+        found = ListCheck(CHURN, test_metrics, outcomes).verdict
+        return found.advice, found.is_conclusive
 
     cases = {
         "the whole list": (listed.y, everyone),

@@ -7,10 +7,13 @@ import pandas as pd
 from numpy.random import Generator
 
 from churnflow.arrays import Floats, Ints, Mask
-from churnflow.campaigns.from_table import _risk
 from churnflow.campaigns.measured import MeasuredCampaign
 from churnflow.campaigns.measuring import Assigned, measure
-from churnflow.campaigns.randomisation import predictable_assignment, sample_ratio_mismatch
+from churnflow.campaigns.randomisation import (
+    cross_fitted,
+    predictable_assignment,
+    sample_ratio_mismatch,
+)
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.terms import Terms
 from experiments.simulations.campaigns import ENDS, OUTCOME
@@ -101,7 +104,8 @@ def learned_risk(setting: Setting, rng: Generator) -> Claims:
     if setting.name != "--time":
         return {}
     sample, treated = Sample.of(setting, rng), rng.random(setting.rows) >= 0.2
-    risk = _risk(pd.DataFrame(sample.noise(3)).add_prefix("x"), sample.y, treated, None, 0)
+    X = pd.DataFrame(sample.noise(3)).add_prefix("x")
+    risk = cross_fitted(X, sample.y, None, 0, learn_from=~treated)
     if risk is None:
         return {}
     rows = _measured(_assigned(sample.y, treated, risk)).rows

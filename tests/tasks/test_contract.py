@@ -12,7 +12,7 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.reasons import effects
 from churnflow.model.deployable import Model
 from churnflow.monitoring.outcomes import UntreatedOutcomes
-from churnflow.monitoring.verdict import monitor
+from churnflow.monitoring.verdict import ListCheck
 from churnflow.options.run import RunOptions
 from churnflow.report.page import render
 from churnflow.tasks import TASKS, choose_task, task_of
@@ -165,7 +165,7 @@ def test_monitoring_keeps_a_sound_model_and_not_a_broken_one(task, model):
 
     def retrain(y):
         outcomes = UntreatedOutcomes(y, scores, {"matched": len(y)}, nobody, scores[:0], scores)
-        return monitor(model, outcomes, "", []).advice != "keep"
+        return ListCheck(task.monitoring, model.test_metrics, outcomes).verdict.advice != "keep"
 
     assert not retrain(later.y)
     assert retrain(np.random.default_rng(0).permutation(later.y))

@@ -1,27 +1,25 @@
 """The calls of a churn or uplift list, made in the light of the contact history and added to it."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any, Self
 
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
-from churnflow.campaigns.power import control_outlook
+from churnflow.campaigns.power import Outlook, control_outlook
 from churnflow.campaigns.randomisation import STRICT_ALPHA
-from churnflow.commands.score.ranked_file import RankedFile
+from churnflow.commands.score.ranked_file import RankedFile, rank
 from churnflow.commands.score.scored_file import ScoredFile
-from churnflow.errors import InputError
+from churnflow.errors import InputError, StorageError
 from churnflow.io import headers
 from churnflow.lists import columns
-from churnflow.lists.call_list import CallList
-from churnflow.lists.columns import ARM, CONTROL, KEY, PROBABILITY
+from churnflow.lists.columns import ARM, CONTROL, KEY, PROBABILITY, VALUE
 from churnflow.lists.controls import with_controls
 from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.open_campaigns import OpenCampaigns
+from churnflow.lists.partitions import Partitions
 from churnflow.model.deployable import Model
 from churnflow.model.policies.base import Policy
 from churnflow.model.policies.calls import CallPolicy
@@ -29,17 +27,17 @@ from churnflow.notices import Notice
 from churnflow.options.score import ScoreOptions
 from churnflow.text import percent
 
-FEWEST_TO_COMPARE = 100
+MOST_TRIES = 5
 
-NO_BETTER = "the model is no better than guessing"
+FEWEST_TO_COMPARE = 100
 
 IF_A_TRIAL = "If list {0} was only a trial, `churnflow contacts --forget {0}` takes it out."
 
 
 def policy_for(model: Model, options: ScoreOptions) -> Policy:
-    """The model's, on the terms that `score` was given."""
+    """Return the model's policy on the terms that `score` was given."""
     policy = model.policy.with_terms(dict(options))
-    if options.control and not isinstance(policy, CallPolicy):
+    if options.control and not model.call_policy:
         raise InputError(
             "--control holds out some of those worth calling, and this list has no calls."
         )
@@ -49,143 +47,142 @@ def policy_for(model: Model, options: ScoreOptions) -> Policy:
             "This model learned only from the customers whom a list chose, and does not remember"
             " what they were like. Train it again, or call no more than that list did with --top."
         )
-    return policy.idle(NO_BETTER) if model.has_caveat("unreliable") else policy
+    if model.has_caveat("unreliable"):
+        return policy.idle("the model is no better than guessing")
+    return policy
 
 
-@dataclass(frozen=True, eq=False)
-class CallDecisions:
-    file: ScoredFile
-    policy: CallPolicy
-    history: ContactHistory
-    standing: OpenCampaigns
-    number: int | None = None
-    """The list's own in the history, once it is there."""
+def decide_calls(
+    file: ScoredFile, partitions: Partitions, policy: CallPolicy, model_uri: str
+) -> "CallDecisions":
+    """Rank the customers, draw the controls and record them.
 
-    @classmethod
-    def of(cls, file: ScoredFile, policy: CallPolicy, history: ContactHistory) -> Self:
-        target, name = file.model.schema.target, _registered_name(file.options.model)
-        standing = OpenCampaigns.of(history, file.window, target, name, file.checksum)
-        if (standing.own or standing.others) and not file.options.id:
+    That comes before the list is written, so no list's controls are ever unknown. If another
+    `score` records a list first, all is done again in the light of that one.
+    """
+    options, target = file.options, file.model.schema.target
+    name = _registered_name(options.model)
+    for _ in range(MOST_TRIES):
+        history = ContactHistory(options.contacts)
+        campaigns = OpenCampaigns.of(history, file.window, target, name, file.checksum)
+        if campaigns and not options.id:
             raise InputError(
                 f"A campaign in {history} is still open, and its controls are known by their ids."
                 " Name that column in --id, or give `--contacts none` if these are other customers."
             )
-        if standing.own or file.options.control:
-            _require_a_present_period(file, standing, history)
-        share = standing.share or file.options.control or 0.0
-        return cls(file, policy.holding_out(share), history, standing)
+        if campaigns.own or options.control:
+            _require_a_present_period(file, campaigns, history)
+        _require_the_same_customers(partitions, name, campaigns, history)
+        policy = policy.holding_out(campaigns.control_share or options.control or 0.0)
+        ranked = _with_controls(rank(file, partitions, policy, campaigns), policy, options)
+        calls = CallDecisions(file, policy, ranked, history, campaigns)
+        if calls.record(model_uri, name):
+            return calls
+    raise StorageError(f"Other commands keep writing to {history}. Try again later.")
+
+
+@dataclass(eq=False)
+class CallDecisions:
+    file: ScoredFile
+    policy: CallPolicy
+    ranked: RankedFile
+    history: ContactHistory
+    campaigns: OpenCampaigns
+    number: int | None = None
+    """The list's own in the history, once it is there."""
 
     @property
-    def has_controls(self) -> bool:
-        return self.policy.holds_out
+    def drawn(self) -> pd.DataFrame:
+        """The rows of both arms, in a list with controls."""
+        return self.ranked.listed.dropna(subset=ARM)
 
-    def require_the_same_customers(self, groups: Iterable[pd.DataFrame]) -> None:
-        """Another model's campaign bars its customers here too. But if they are no riskier than
-        the rest by this model, it is of other people whose ids happen to be alike."""
-        name = _registered_name(self.file.options.model)
-        for entry, listed in self.standing.others.items():
-            if None in (entry.name, name) or entry.name == name:
-                continue
-            rows = pd.concat(each[[KEY, PROBABILITY]] for each in groups)
-            is_in = rows[KEY].isin(listed.keys)
-            if min(is_in.sum(), (~is_in).sum()) < FEWEST_TO_COMPARE:
-                continue
-            own, others = rows[PROBABILITY][is_in], rows[PROBABILITY][~is_in]
-            if mannwhitneyu(own, others, alternative="greater").pvalue > STRICT_ALPHA:
-                raise InputError(
-                    f"{is_in.sum():,} of these ids are in an open campaign of {entry.name!r} in"
-                    f" {self.history}, but seem to be other customers, or of another product. Give"
-                    f" {name!r} a history of its own in --contacts."
-                )
-
-    def drawn(self, ranked: RankedFile) -> RankedFile:
-        listed, options, terms = ranked.listed, self.file.options, self.policy.terms
-        if not self.has_controls:
-            return ranked
-        for name in (CONTROL, *columns.TERM_COLUMNS.values(), columns.PLACEHOLDERS):
-            if name != columns.VALUE and (own := headers.find(name, listed.columns)):
-                raise InputError(f"The list has a column {own!r} of its own. Rename yours.")
-        seed = f"{options.seed} {options.as_of}"
-        listed = with_controls(listed, self.policy.control, terms, seed)
-        return replace(ranked, listed=listed)
-
-    def recorded(self, ranked: RankedFile, model_uri: str) -> Self | None:
-        """None if another list was recorded meanwhile, of which this one knows nothing."""
-        drawn = ranked.listed[ranked.listed[ARM].notna()] if self.has_controls else pd.DataFrame()
-        if self.history.is_off or drawn.empty:
-            return self
+    def record(self, model_uri: str, name: str | None) -> bool:
+        """Add a list with controls to the history. Return False if another got there first."""
+        if self.history.is_off or not self.policy.holds_out or self.drawn.empty:
+            return True
         entry = Entry(
             self.history.next_number,
             model_uri,
             self.file.model.schema.target,
             date.today(),
-            ranked.window,
+            self.ranked.window,
             self.policy.terms,
             self.policy.control,
             self.file.checksum,
-            _registered_name(self.file.options.model),
+            name,
         )
-        for earlier, listed in list(self.standing.own.items())[-1:]:
-            if earlier.is_like(entry) and _has_the_same_customers(listed, drawn):
-                return replace(self, number=earlier.number)
-        return replace(self, number=entry.number) if self.history.record(entry, drawn) else None
+        # Scoring the same file again makes no second list.
+        last = next(reversed(self.campaigns.own), None)
+        if last and last.is_like(entry) and _same_values(self.campaigns.own[last].rows, self.drawn):
+            self.number = last.number
+            return True
+        self.number = entry.number
+        return self.history.record(entry, self.drawn)
 
     def take_back(self) -> None:
-        """A list that could not be written was no campaign."""
-        if self.number and self.number not in (entry.number for entry in self.standing.own):
+        """Forget a list that could not be written, as it was no campaign."""
+        if self.number and self.number not in (entry.number for entry in self.campaigns.own):
             self.history.forget(self.number)
 
-    def outlook(self, ranked: RankedFile) -> tuple[dict[str, Any], list[str]]:
-        """The figures to expect of the list, and sentences."""
-        figures: dict[str, Any]
-        figures, sentences = self.policy.outlook(ranked.listed, ranked.unlisted)
-        if self.has_controls:
-            drawn = ranked.listed[ranked.listed[ARM].notna()]
+    def outlook(self) -> Outlook:
+        """Return what to expect of the list."""
+        ranked = self.ranked
+        figures, sentences = self.policy.outlook(ranked.listed, ranked.calls_below_top)
+        controls = Outlook({}, [])
+        if self.policy.holds_out:
+            drawn, sign = self.drawn, self.file.model.sign
             rate, effect = drawn[PROBABILITY].mean(), pd.Series(self.policy.effects(drawn)).mean()
-            sizes, said = control_outlook(
-                len(drawn), int(drawn[CONTROL].sum()), rate, effect, self.file.model.sign
-            )
-            figures, sentences = figures | sizes, [*sentences[:2], *said, *sentences[2:]]
+            controls = control_outlook(len(drawn), int(drawn[CONTROL].sum()), rate, effect, sign)
+        sentences[2:2] = controls.sentences  # before the sentence on those below --top
         sentences += [f"{n:,} are not called ({why})." for why, n in sorted(ranked.barred.items())]
-        return figures, [*sentences, *self._history_sentences(ranked)]
-
-    def _history_sentences(self, ranked: RankedFile) -> list[str]:
-        said, window = [], ranked.window
-        if self.standing.own:
-            last = max(entry.number for entry in self.standing.own)
-            said += [f"Whoever was in the campaign of {window} keeps their arm."]
-            said += [IF_A_TRIAL.format(last)]
-        if self.number:
-            until = window.spell(window.end)
-            said += [f"This is list {self.number} in {self.history}, open until {until}."]
-        elif self.standing.own or self.standing.others:
-            said += [f"Open campaigns were looked up in {self.history}."]
-        return said
+        return Outlook({**figures, **controls.figures}, [*sentences, *self._history_sentences()])
 
     @property
     def notices(self) -> list[Notice]:
-        asked, kept = self.file.options.control, self.standing.share
+        asked, kept = self.file.options.control, self.campaigns.control_share
         if not (asked and kept) or abs(asked - kept) < 0.005:
             return self.policy.warnings
         text = (
-            f"The campaign of {self.standing.window} holds out {percent(round(kept, 3))}, and stays"
-            f" so. {IF_A_TRIAL.format(min(entry.number for entry in self.standing.own))}"
+            f"The campaign of {self.ranked.window} holds out {percent(round(kept, 3))}, and stays"
+            f" so. {IF_A_TRIAL.format(min(entry.number for entry in self.campaigns.own))}"
         )
         return [*self.policy.warnings, Notice("share_kept", text)]
 
+    def _history_sentences(self) -> list[str]:
+        said, window = [], self.ranked.window
+        if self.campaigns.own:
+            said.append(f"Whoever was in the campaign of {window} keeps their arm.")
+            said.append(IF_A_TRIAL.format(max(entry.number for entry in self.campaigns.own)))
+        if self.number:
+            said.append(f"This is list {self.number} in {self.history}, open until {window.until}.")
+        elif self.campaigns:
+            said.append(f"Open campaigns were looked up in {self.history}.")
+        return said
+
+
+def _with_controls(ranked: RankedFile, policy: CallPolicy, options: ScoreOptions) -> RankedFile:
+    if not policy.holds_out:
+        return ranked
+    for name in (CONTROL, *columns.TERM_COLUMNS.values(), columns.PLACEHOLDERS):
+        carried = headers.find(name, ranked.listed.columns)
+        if carried and name != VALUE:
+            raise InputError(f"The list has a column {carried!r} of its own. Rename yours.")
+    seed = f"{options.seed} {options.as_of}"
+    return replace(ranked, listed=with_controls(ranked.listed, policy.control, policy.terms, seed))
+
 
 def _require_a_present_period(
-    file: ScoredFile, standing: OpenCampaigns, history: ContactHistory
+    file: ScoredFile, campaigns: OpenCampaigns, history: ContactHistory
 ) -> None:
     """Arms are for calls that are still to be made, in a period that outcomes can be joined by."""
-    name, window, period = file.options.data.name, standing.window, file.model.schema.period
-    if later := standing.ended_by:
+    name, window, period = file.options.data.name, campaigns.window, file.model.schema.period
+    if later := campaigns.ended_by:
         raise InputError(
             f"{name} is of {window}, which is over by list {later.number} ({later.window}) of"
             f" {history}. Score today's table, or give `--contacts none` to look back. If that list"
             f" was a slip and nobody was called, `churnflow contacts --forget {later.number}`."
         )
-    if file.has_outcomes:
+    if file.is_labelled:
         raise InputError(
             f"{name} has the outcomes of {window}, so no call can change them. Score a table"
             " without labels, or give `--contacts none` and no --control to look back."
@@ -197,12 +194,35 @@ def _require_a_present_period(
         )
 
 
+def _require_the_same_customers(
+    partitions: Partitions, name: str | None, campaigns: OpenCampaigns, history: ContactHistory
+) -> None:
+    """Stop if another model's campaign, which bars its customers here too, is of other people.
+
+    Ids of two tables may be alike by chance. Then those in that campaign are no riskier by this
+    model than the rest.
+    """
+    for entry, listed in campaigns.others.items():
+        if None in (entry.name, name) or entry.name == name:
+            continue
+        rows = pd.concat(each[[KEY, PROBABILITY]] for each in partitions)
+        is_in = rows[KEY].isin(listed.keys)
+        inside, outside = rows[PROBABILITY][is_in], rows[PROBABILITY][~is_in]
+        if min(len(inside), len(outside)) < FEWEST_TO_COMPARE:
+            continue
+        if mannwhitneyu(inside, outside, alternative="greater").pvalue > STRICT_ALPHA:
+            raise InputError(
+                f"{len(inside):,} of these ids are in an open campaign of {entry.name!r} in"
+                f" {history}, but seem to be other customers, or of another product. Give"
+                f" {name!r} a history of its own in --contacts."
+            )
+
+
 def _registered_name(uri: str) -> str | None:
-    """Of models:/NAME@ALIAS or models:/NAME/VERSION."""
+    """Return the NAME of models:/NAME@ALIAS or models:/NAME/VERSION."""
     found = re.fullmatch(r"models:/([^/@]+)[/@].+", uri)
     return found[1] if found else None
 
 
-def _has_the_same_customers(listed: CallList, drawn: pd.DataFrame) -> bool:
-    values = (each.set_index(KEY)[columns.VALUE].to_dict() for each in (listed.rows, drawn))
-    return bool(next(values) == next(values))
+def _same_values(rows: pd.DataFrame, others: pd.DataFrame) -> bool:
+    return bool(rows.set_index(KEY)[VALUE].to_dict() == others.set_index(KEY)[VALUE].to_dict())

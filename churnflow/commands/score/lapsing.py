@@ -4,8 +4,6 @@ Today's snapshot has no label, so it may have been taken with another horizon th
 then has customers who have lapsed, or lacks the riskiest of those who have not.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -19,41 +17,44 @@ from churnflow.schema.label import LABEL_DEFINITION, LONGEST_MONTH, SHORTEST_MON
 RECENCY = "duration_since_last"
 
 LEAST_REACH = 0.8
-"""Of the horizon. A table whose longest recency is below this has been cut short."""
+"""A table whose longest recency is below this share of the horizon has been cut short."""
 
 
-@dataclass(eq=False)
 class Lapsing:
-    """Looks at a table chunk by chunk."""
+    """Give `among` each chunk of a table, and then call `check`."""
 
-    model: Model
-    _longest: float = 0.0
-    _is_defined_otherwise: bool = False
+    def __init__(self, model: Model) -> None:
+        self.label, self.days = model.schema.label, _days_to_lapse(model)
+        # Threads only ever append to these, so that none undoes another's work.
+        self._longest = [0.0]
+        self._is_defined_alike: list[bool] = []
 
-    @property
-    def days(self) -> float | None:
-        """None unless the model learned only from a log's customers who had not lapsed."""
-        label = self.model.schema.label
-        edges = next((each.edges for each in self.model.profiles if each.name == RECENCY), None)
-        if edges is None or not (label.definition and label.as_option):
-            return None
-        days = label.as_option.days + label.as_option.months * LONGEST_MONTH
-        return days if edges[-1] <= days + LONGEST_MONTH - SHORTEST_MONTH else None
-
-    def among(self, raw: RawTable, X: pd.DataFrame) -> Mask | None:
-        """Who has lapsed, if the model can say."""
+    def among(self, raw: RawTable, X: pd.DataFrame) -> Mask:
+        """Mark those who have lapsed. Nobody has, if that is not the model's kind of churn."""
         if self.days is None:
-            return None
-        self._longest = max(self._longest, X[RECENCY].max())
+            return np.zeros(len(X), bool)
+        self._longest.append(X[RECENCY].max())
         if raw.find(LABEL_DEFINITION):
             stated = RawColumn(raw, LABEL_DEFINITION).texts.to_pylist()
-            self._is_defined_otherwise |= self.model.schema.label.definition not in stated
+            self._is_defined_alike.append(self.label.definition in stated)
         return np.asarray(X[RECENCY] > self.days)
 
     def check(self, name: str) -> None:
-        if self.days and self._is_defined_otherwise and self._longest < LEAST_REACH * self.days:
+        """Stop if the table was taken with a shorter horizon than the model's."""
+        longest = max(self._longest)
+        if self.days and not all(self._is_defined_alike) and longest < LEAST_REACH * self.days:
             raise InputError(
-                f"{name} has nobody who last bought over {self._longest:.0f} days ago, so it lacks"
-                " the riskiest customers. Take the snapshot with the model's --horizon"
-                f" '{self.model.schema.label.as_option}'."
+                f"{name} has nobody who last bought over {longest:.0f} days ago, so it lacks the"
+                " riskiest customers. Take the snapshot with the model's --horizon"
+                f" '{self.label.as_option}'."
             )
+
+
+def _days_to_lapse(model: Model) -> float | None:
+    """Return the horizon, if the model learned only from a log's customers who had not lapsed."""
+    horizon = model.schema.label.as_option
+    edges = next((each.edges for each in model.profiles if each.name == RECENCY), None)
+    if edges is None or not (model.schema.label.definition and horizon):
+        return None
+    days = horizon.days + horizon.months * LONGEST_MONTH
+    return days if edges[-1] <= days + LONGEST_MONTH - SHORTEST_MONTH else None

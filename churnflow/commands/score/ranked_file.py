@@ -7,7 +7,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats
 from churnflow.commands.score.scored_file import ScoredFile
-from churnflow.commands.score.shortlist import Shortlist, once_each, repeats_in
+from churnflow.commands.score.shortlist import Shortlist, once_each
 from churnflow.lists.columns import BARRED, KEY
 from churnflow.lists.exclusions import Exclusions
 from churnflow.lists.open_campaigns import OpenCampaigns
@@ -21,9 +21,11 @@ from churnflow.notices import Notice
 class RankedFile:
     listed: pd.DataFrame
     window: Window
-    unlisted: Floats
-    """The number of calls below --top, and their expected profit."""
+    has_controls: bool
+    calls_below_top: Floats
+    """Their number, and their expected profit."""
     customers: int
+    """How many were ranked, which is without the `excluded`."""
     excluded: int
     barred: Counter[str]
     """How many may not be called, by the reason."""
@@ -31,46 +33,54 @@ class RankedFile:
 
 
 def rank(
-    file: ScoredFile, groups: Partitions, policy: Policy, standing: OpenCampaigns | None = None
+    file: ScoredFile, partitions: Partitions, policy: Policy, campaigns: OpenCampaigns | None = None
 ) -> RankedFile:
+    """Rank the scored rows. This also checks the file, as that needs the number of customers."""
     options, shortlist = file.options, Shortlist(policy, file.options.top)
     exclusions = Exclusions(options.exclude, options.id or "")
     file.progress.begin("Ranking")
     repeats = blanks = customers = 0
-    for rows in groups if options.id else ():
-        repeats, blanks = repeats + repeats_in(rows), blanks + int((rows[KEY] == "").sum())
+    if options.id:
+        for rows in partitions:
+            has_id = rows[KEY] != ""
+            repeats += int((rows[KEY].duplicated() & has_id).sum())
+            blanks += int((~has_id).sum())
     if file.period_error and (repeats or policy.holds_out):
         raise file.period_error
-    latest, barred = (
-        file.window.start if repeats and file.window.is_period else None,
-        Counter[str](),
-    )
-    for rows in groups:
+    # Ids that repeat in a table with periods make it a panel.
+    latest = file.window.start if repeats and file.window.is_period else None
+    barred: Counter[str] = Counter()
+    for rows in partitions:
         own = once_each(rows, latest, policy) if repeats else rows
         customers += len(own)
-        own = own[~exclusions.among(own[KEY])] if options.exclude else own
-        own = standing.marked(own) if standing and (standing.own or standing.others) else own
-        barred.update(own[BARRED].value_counts().to_dict() if BARRED in own else {})
+        if options.exclude:
+            own = own[~exclusions.among(own[KEY])]
+        if campaigns:
+            own = campaigns.applied_to(own)
+        if BARRED in own:
+            barred.update(own[BARRED].value_counts().to_dict())
         shortlist.add(own)
 
-    notices = [*file.notes, *policy.blank_warnings(file.blanks)]
-    notices += _id_notices(repeats, groups.rows - repeats - customers, blanks, latest is not None)
-    notices += [*exclusions.check(), *_day_notices(file)]
-    file.lapsing.check(options.data.name)
-    drift = file.drift.result(file.model.ensemble.explained, groups.rows / customers)
-    drift.check(options.data.name, strict=options.strict)
-    file.check_values()
-    listed, unlisted = shortlist.finish()
-    window, excluded = standing.window if standing else file.window, customers - shortlist.customers
+    notices = [*file.notes, *policy.blank_warnings(file.blank_values)]
+    gone = partitions.rows - repeats - customers
+    notices += _id_notices(repeats, gone, blanks, is_panel=latest is not None)
+    notices += [*exclusions.check(), *_day_notices(file), *file.check(partitions.rows / customers)]
     return RankedFile(
-        listed, window, unlisted, shortlist.customers, excluded, barred, [*notices, *drift.warnings]
+        shortlist.finish(),
+        file.window if campaigns is None else campaigns.window,
+        policy.holds_out,
+        shortlist.calls_below_top,
+        shortlist.customers,
+        customers - shortlist.customers,
+        barred,
+        notices,
     )
 
 
-def _id_notices(repeats: int, gone: int, blanks: int, by_period: bool) -> list[Notice]:
+def _id_notices(repeats: int, gone: int, blanks: int, *, is_panel: bool) -> list[Notice]:
     notices = []
     if repeats:
-        which = "their latest period" if by_period else "the row that is worth most"
+        which = "their latest period" if is_panel else "the row that is worth most"
         text = f"{repeats:,} rows repeat an id. Each customer is listed once, by {which}."
         notices.append(Notice("repeated_ids", text))
     if gone:
@@ -88,6 +98,7 @@ def _id_notices(repeats: int, gone: int, blanks: int, by_period: bool) -> list[N
 def _day_notices(file: ScoredFile) -> list[Notice]:
     if file.days:
         return list(file.days.reference.warnings)
+    # Only models of formats 1 and 2 have dates that are not counted from a reference day.
     if dates := [name for name, kind in file.model.schema.kinds.items() if kind == "date"]:
         text = (
             f"This model takes {dates[0]!r} as an absolute date, so it decays as time passes, and"

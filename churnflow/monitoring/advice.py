@@ -1,0 +1,58 @@
+"""What `monitor` advises, and why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Self
+
+
+class Advice(StrEnum):
+    KEEP = "keep"
+    RETRAIN = "retrain"
+    RECALIBRATE = "recalibrate"
+
+
+OPENINGS = {
+    Advice.KEEP: "Keep the model.",
+    Advice.RETRAIN: "Retrain the model.",
+    Advice.RECALIBRATE: (
+        "Only the churn rate has moved: run `churnflow recalibrate` on the same two files."
+    ),
+}
+
+CANNOT_TELL = "Cannot tell whether the model held."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    advice: Advice
+    opening: str
+    reasons: Sequence[str]
+    obstacle: str | None = None
+    """Why the list cannot tell, if the model is kept for want of evidence and not on evidence."""
+
+    @classmethod
+    def of(cls, advice: Advice, *reasons: str) -> Self:
+        return cls(advice, OPENINGS[advice], reasons)
+
+    @classmethod
+    def cannot_tell(cls, obstacle: str, findings: Sequence[str] = ()) -> Self:
+        return cls(Advice.KEEP, CANNOT_TELL, [*findings, obstacle], obstacle)
+
+    @property
+    def is_conclusive(self) -> bool:
+        return self.obstacle is None
+
+    @property
+    def holds(self) -> bool:
+        """Whether the model is kept on evidence."""
+        return self.advice is Advice.KEEP and self.is_conclusive
+
+    @property
+    def sentences(self) -> list[str]:
+        return [self.opening, *self.reasons]
+
+    def outdated(self, reason: str) -> Self:
+        """Withdraw the advice to recalibrate, since the champion has changed in the meantime."""
+        opening = f"Only the churn rate had moved, and there is nothing to do. {reason}"
+        return replace(self, advice=Advice.KEEP, opening=opening)
