@@ -29,7 +29,7 @@ RECALIBRATION_KEPT = (
 
 
 def champion_in(registry: Registry) -> Model | None:
-    """None also if it is not churnflow's, or cannot be read. The gate says more of those."""
+    """The champion, if it is churnflow's and can be read. The gate tells of others."""
     with suppress(InputError):
         version = registry.alias(CHAMPION)
         return None if version is None else registry.load(version)
@@ -37,7 +37,7 @@ def champion_in(registry: Registry) -> Model | None:
 
 
 def champion_named(name: str | None) -> Model | None:
-    """Whatever is wrong with the store shows later, where more can be said of it."""
+    # Whatever is wrong with the store shows later, where more can be said of it.
     with suppress(ChurnflowError):
         if name:
             with open_registry(name) as registry:
@@ -62,7 +62,7 @@ def inherited_options(options: RunOptions, champion: Model | None) -> dict[str, 
 def inherited_base_rate(
     options: RunOptions, champion: Model | None, task: Task, dataset: Dataset
 ) -> dict[str, object]:
-    """The champion's, if this table over-samples churners as its table did."""
+    """The champion's --base-rate, if this table over-samples churners as its table did."""
     if champion is None or champion.base_rate is None or options.base_rate is not None:
         return {}
     if champion.output != task.output:

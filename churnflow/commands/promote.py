@@ -12,7 +12,8 @@ from churnflow.progress import Progress
 from churnflow.tracking.folders import ForeignModelError
 from churnflow.tracking.foreign import load_any_model
 from churnflow.tracking.registry import CHAMPION, Registry, open_registry
-from churnflow.training.gate import AnyModel, Decision, evaluate_gate
+from churnflow.training.decisions import Decision
+from churnflow.training.gate import AnyModel, evaluate_gate
 
 MOST_JUDGEMENTS = 5
 
@@ -50,12 +51,12 @@ def put_to_gate(
         champion = registry.alias(CHAMPION)
         if champion == version:
             decision = Decision(False, "It is the champion already.")
-            return _told(registry, version, champion, decision, "refused")
+            return _result(registry, version, champion, decision, "refused")
         decision = _decision(registry, champion, model, raw, options)
-        if told := record_outcome(
+        if result := record_outcome(
             registry, version, champion, decision, options.force, options.policy
         ):
-            return told
+            return result
     raise StorageError(
         f"The champion of {registry.name!r} changed {MOST_JUDGEMENTS} times while version"
         f" {version} was being judged, and it was not promoted. Give `promote` again later."
@@ -70,14 +71,14 @@ def record_outcome(
     force: bool,
     policy: str,
 ) -> CommandResult | None:
-    """None if the champion has been replaced meanwhile."""
+    """Record the decision and tell of it. None if the champion has been replaced meanwhile."""
     outcome = "forced" if force else "promoted" if decision.passed else "refused"
     if not registry.record_decision(version, champion, decision, outcome, policy):
         return None
-    return _told(registry, version, champion, decision, outcome)
+    return _result(registry, version, champion, decision, outcome)
 
 
-def _told(
+def _result(
     registry: Registry, version: int, champion: int | None, decision: Decision, outcome: str
 ) -> CommandResult:
     promoted = outcome != "refused"
@@ -108,6 +109,7 @@ def champion_of(
 ) -> AnyModel | None:
     if version is None:
         return None
+    # Whoever names the champion in --against has already agreed to run its code.
     typed = options.against if isinstance(options, RunOptions) else ()
     own = {registry.uri(version), f"models:/{registry.name}@{CHAMPION}"}
     try:

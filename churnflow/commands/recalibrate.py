@@ -24,7 +24,7 @@ from churnflow.tracking.models import log_model
 from churnflow.tracking.registry import Registry, reporting_champion_changes
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_options
-from churnflow.training.gate import Decision
+from churnflow.training.decisions import Decision
 
 
 def recalibrate_command(options: RecalibrateOptions, progress: Progress) -> CommandResult:

@@ -56,9 +56,9 @@ class Setup:
     study: Study
     options: RunOptions
     remarks: list[str]
-    """On that, for the verdict."""
+    """Sentences for the verdict that say so."""
     figures: dict[str, float]
-    """For the model to remember."""
+    """What the model must remember of that."""
 
 
 def run_command(options: RunOptions, progress: Progress, command: str = "run") -> CommandResult:
@@ -70,12 +70,14 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
     setup = _read(command, options, progress, predecessor)
     study, options, remarks = setup.study, setup.options, setup.remarks
     split = holdout_split(study.dataset, study.test, options.seed, options.test_periods)
+    # Only rivals and the gate need the table's text, so it is read again if there are any.
     schema = study.dataset.schema
     labelled = cache(lambda: read_labelled(options.test or options.data, schema, options))
     with reporting_champion_changes() as watched, study.tracked() as run:
         require_logged_models(run.client, run.experiment_id)
         registry = Registry(run.client, options.name) if options.name else None
         if registry:
+            # Whatever would stop the gate shows now, before the search.
             watched.append(registry)
             champion = registry.check(run.id)
             rival = None if options.force else champion_of(registry, champion, options)
@@ -117,6 +119,7 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             judging = options.model_copy(update={"as_of": None}) if options.test else options
             version = registry.register(model_id, run.id)
             registry.tag(version, refit)
+            # A refitted model has seen the holdout, so the gate judges the one that was tested.
             gate = put_to_gate(registry, version, tested, labelled(), judging)
             result, scoring = result.adding(gate.summary), ""
             if gate.fields["champion"]:
@@ -159,7 +162,6 @@ def _final_model(trained: Trained, setup: Setup, split: HoldoutSplit) -> Model:
 def _check_foreign_champion(
     champion: ForeignModel, study: Study, split: HoldoutSplit, raw: RawTable
 ) -> None:
-    """Whatever would stop the gate shows before the search."""
     if not study.task.is_classifier:
         raise InputError(
             f"The champion is a classifier, and this a model of {study.task.name}."

@@ -87,7 +87,8 @@ class Model:
         return any(caveat.code == code for caveat in self.caveats)
 
     def ranks_like(self, other: Self) -> bool:
-        """Whether the two differ at most by recalibration."""
+        """Whether two models that can be recalibrated differ by no more than that."""
+        # Their blends were fitted, so equal ones do not come about twice.
         own, its = self.ensemble.blend, other.ensemble.blend
         return np.array_equal(own.weights, its.weights) and np.array_equal(own.offsets, its.offsets)
 

@@ -18,7 +18,7 @@ NO_HASHES = np.zeros(0, np.uint64)
 @dataclass(frozen=True, eq=False)
 class Fingerprints:
     rows: Hashes
-    """Of each row's id. Without one, of its values, and if those are common of its place too.
+    """A hash of each row's id. Without one, of its values and, if those are common, its place.
 
     Values that tell rows apart are kept beside the ids, which another file may write differently.
     """

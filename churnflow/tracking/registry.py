@@ -26,7 +26,7 @@ from churnflow.tracking.runs import LONGEST_TAG
 from churnflow.tracking.store import NoStoreError, is_server, open_store, registry_uri, tracking_uri
 from churnflow.tracking.studies import markdown_text
 from churnflow.tracking.succession import Event, succession
-from churnflow.training.gate import Decision
+from churnflow.training.decisions import Decision
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 

@@ -35,7 +35,7 @@ class ForeignModel:
     labels: Sequence[object] | None = None
 
     def scores(self, task: Task, raw: RawTable, rows: Dataset, options: FileOptions) -> Floats:
-        """Of the rows of `raw`, which `rows` holds typed and labelled."""
+        """Its scores of the rows of `raw`, which `rows` holds typed and labelled."""
         schema = rows.schema
         table, is_assumed = self._by_class(
             self._output(raw, schema.target, options), schema.classes
@@ -78,16 +78,15 @@ class ForeignModel:
         labels = range(table[0].size) if self.labels is None else self.labels
         places = [class_position(text_of(label), classes) for label in labels]
         if set(places) == set(range(len(classes))):
-            return np.asarray(
-                table[:, np.argsort(np.array(places))], dtype=float
-            ), self.labels is None
+            in_our_order = table[:, np.argsort(np.array(places))]
+            return np.asarray(in_our_order, dtype=float), self.labels is None
         if list(labels) == list(range(len(classes))):  # coded, as churnflow codes them
             return np.asarray(table, dtype=float), True
         raise InputError(f"{self.name} predicts {list(map(str, labels))}, not {list(classes)}.")
 
 
 def _typed(raw: RawTable, name: str, dtype: str | None, options: FileOptions) -> pd.Series:
-    """As pandas reads it, which is how the model's maker most likely did, in any notation."""
+    """A column as pandas would read it, as the model's maker most likely did, in any notation."""
     cells = RawColumn(raw, name)
     if dtype and dtype.startswith("datetime"):
         return pd.Series(pd.to_datetime(times_of(raw, name, options)[1], unit="D"))

@@ -1,7 +1,6 @@
-"""The promotion gate: a one-sided paired test on rows whose outcome neither model has seen."""
+"""The promotion gate: it finds rows whose outcome neither model has seen, and tests on those."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -12,24 +11,21 @@ from churnflow.data.later_tables import dataset_like
 from churnflow.data.seen_rows import seen_rows
 from churnflow.data.targets import target_values
 from churnflow.errors import InputError
-from churnflow.evaluation.comparison import ALPHA
-from churnflow.evaluation.holdout_scores import HoldoutEvaluation
-from churnflow.evaluation.scoring import ScoredRows, Scoring
+from churnflow.evaluation.scoring import ScoredRows
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
 from churnflow.model.outputs import Output
 from churnflow.model.terms_in_words import as_flags
-from churnflow.notices import Notice
-from churnflow.options.files import AsOfOptions, FileOptions
-from churnflow.options.promote import GateOptions, PromoteOptions
+from churnflow.options.files import FileOptions
+from churnflow.options.promote import GateOptions
+from churnflow.options.table_spec import TableSpec
 from churnflow.schema.labels import learn_classes
 from churnflow.schema.schema import NO_OPTIONS, Schema
-from churnflow.stats.paired import chance_test, paired_test
 from churnflow.tasks import TASKS, Task, infer_task, task_of
 from churnflow.tasks.calibration import rate_tolerance
 from churnflow.tasks.recalibration import calibration_test
-from churnflow.text import number, p_is
+from churnflow.training.decisions import Decision, against_champion, against_chance
 from churnflow.training.foreign import UNKNOWN_ROWS, ForeignModel
 
 BARRING = {"unreliable", "implausible", "undated"}
@@ -45,14 +41,6 @@ NEEDS_NEW_ROWS = (
 AnyModel: TypeAlias = Model | ForeignModel
 
 
-@dataclass(frozen=True)
-class Decision:
-    passed: bool
-    reason: str
-    figures: dict[str, float] = field(default_factory=dict)
-    warnings: Sequence[Notice] = ()
-
-
 def evaluate_gate(
     challenger: AnyModel,
     champion: AnyModel | None,
@@ -60,37 +48,45 @@ def evaluate_gate(
     reading: FileOptions,
     gate: GateOptions,
 ) -> Decision:
-    pair = [challenger, champion] if champion else [challenger]
-    models = [each for each in pair if isinstance(each, Model)]
+    """Whether the challenger should become champion, going by the labelled table `raw`."""
     if problem := _untestable(challenger, champion, raw):
         return Decision(False, problem)
-    if models and "margin" not in gate.model_fields_set:
-        gate = gate.model_copy(update={"margin": task_of(models[0]).margin})
-    datasets = _as_read_by(models, raw, reading) or [_outcomes_alone(raw, reading)]
-    seen = np.zeros(len(datasets[0]), bool)
-    for model, dataset in zip(models, datasets, strict=False):
-        seen |= seen_rows(model.fingerprints, dataset)
+    pair = [challenger, champion] if champion else [challenger]
+    ours = [each for each in pair if isinstance(each, Model)]
     unknown = [UNKNOWN_ROWS.format(each.name) for each in pair if isinstance(each, ForeignModel)]
-    if unknown and (later := _later_rows(models, datasets[0])).any():
-        seen |= ~later
-    elif unknown and seen.mean() > OLD_FILE:
-        return Decision(False, f"{unknown[0]} {raw.name} is no new file. {NEEDS_NEW_ROWS}")
-    fresh = [dataset.take(~seen) for dataset in datasets]
-    task = task_of(models[0]) if models else infer_task(fresh[0].schema.classes)
-    if problem := _too_few(task, fresh[0], datasets[0], models) or task.test_flaw(fresh[0]):
-        decision = Decision(False, problem, {"rows": len(fresh[0])})
+    # Each of our models reads the table as it read its own. Any of these has the outcomes.
+    datasets = _as_read_by(ours, raw, reading) or [_outcomes_alone(raw, reading)]
+    whole = datasets[0]
+    task = task_of(ours[0]) if ours else infer_task(whole.schema.classes)
+    if "margin" not in gate.model_fields_set:
+        gate = gate.model_copy(update={"margin": task.margin})
+
+    seen = np.zeros(len(whole), bool)
+    for model, dataset in zip(ours, datasets, strict=False):
+        seen |= seen_rows(model.fingerprints, dataset)
+    if unknown:
+        # What another's model has seen is not known, so only later periods are safe, if any.
+        later = _later_rows(ours, whole)
+        if later.any():
+            seen |= ~later
+        elif seen.mean() > OLD_FILE:
+            return Decision(False, f"{unknown[0]} {raw.name} is no new file. {NEEDS_NEW_ROWS}")
+    fresh = whole.take(~seen)
+
+    if problem := _too_few(task, fresh, whole, ours) or task.test_flaw(fresh):
+        decision = Decision(False, problem, {"rows": len(fresh)})
     else:
         scores = [
-            each.ensemble.scores(fresh[models.index(each)].X)
+            each.ensemble.scores(datasets[ours.index(each)].take(~seen).X)
             if isinstance(each, Model)
-            else each.scores(task, raw.at(fresh[0].lines), fresh[0], reading)
+            else each.scores(task, raw.at(fresh.lines), fresh, reading)
             for each in pair
         ]
-        groups = next((each.groups for each in fresh if each.groups is not None), None)
-        rows = ScoredRows(fresh[0].target, scores[0], float(fresh[0].y.mean()), groups)
+        groups = next((each.groups[~seen] for each in datasets if each.groups is not None), None)
+        rows = ScoredRows(fresh.target, scores[0], float(fresh.y.mean()), groups)
         decision = _tested(task, pair, rows, scores[-1], gate)
         decision = replace(decision, reason=" ".join([decision.reason, *unknown]))
-        if decision.passed and (objection := _objection(pair, fresh[0], scores)):
+        if decision.passed and (objection := _objection(pair, fresh, scores)):
             reason = f"{objection} Otherwise it would pass. {decision.reason}"
             decision = replace(decision, passed=False, reason=reason)
     warnings = dict.fromkeys(warning for each in datasets for warning in each.audit.warnings)
@@ -120,10 +116,8 @@ def _objection(pair: list[AnyModel], fresh: Dataset, scores: list[Floats]) -> st
 
 
 def _falls_back(champion: Model, fresh: Dataset, own_rate: float, champions_rate: float) -> bool:
-    """Another rate than a recalibrated champion's must be borne out by outcomes as late.
-
-    `run` closes any gap of one tolerance. The gate has other rows, and so allows twice that.
-    """
+    """Whether it would undo the champion's recalibration, with no outcomes as late to back that."""
+    # `run` closes any gap of one tolerance. The gate has other rows, and so allows twice that.
     if abs(own_rate - champions_rate) <= 2 * rate_tolerance(champions_rate):
         return False
     since, seen = champion.ensemble.calibrated_on, fresh.y.mean()
@@ -175,10 +169,11 @@ def _have_same_outcome(one: Schema, other: Schema, raw: RawTable) -> bool:
 
 
 def _outcomes_alone(raw: RawTable, options: FileOptions) -> Dataset:
-    if not isinstance(options, PromoteOptions) or options.target is None:
+    spec = TableSpec.of(options)
+    if spec.target is None:
         raise InputError("Neither model is churnflow's, so name the outcome's column in --target.")
-    labels = RawColumn(raw, options.target)
-    classes = learn_classes(labels, options.positive, any_positive=False)
+    labels = RawColumn(raw, spec.target)
+    classes = learn_classes(labels, spec.positive, any_positive=False)
     return dataset_like(raw, Schema((), labels.name, classes), options)
 
 
@@ -190,15 +185,13 @@ def _later_rows(models: list[Model], dataset: Dataset) -> Mask:
 
 
 def _as_read_by(models: list[Model], raw: RawTable, reading: FileOptions) -> list[Dataset]:
-    """A model without periods borrows its rival's, or it would count all dates from the last.
-
-    Both go by one column of offers, so that they read the same rows.
-    """
-    as_of = reading.as_of if isinstance(reading, AsOfOptions) else None
+    """The table as each model reads it. Both go by one treatment, and so have the same rows."""
+    as_of = TableSpec.of(reading).as_of
     datasets, times = {}, None
-    offers = next((model.schema.treatment for model in models if model.schema.treatment), None)
+    treatment = next((model.schema.treatment for model in models if model.schema.treatment), None)
+    # A model without periods borrows its rival's, or it would count all dates from the last.
     for model in sorted(models, key=lambda each: each.schema.period is None):
-        schema = replace(model.schema, treatment=offers)
+        schema = replace(model.schema, treatment=treatment)
         datasets[model] = dataset_like(raw, schema, reading, (), as_of, times)
         times = datasets[model].times
     return [datasets[model] for model in models]
@@ -214,7 +207,8 @@ def _tested(
     if not (isinstance(challenger, Model) and isinstance(champion, Model)):
         return decision
     is_same = np.allclose(scores, rival, rtol=0, atol=1e-9)
-    if challenger.ranks_like(champion) and not is_same:
+    # A recalibrated copy ranks as the champion does, so only its probabilities can be better.
+    if task.recalibrates and challenger.ranks_like(champion) and not is_same:
         decision = Decision(*calibration_test(rows, rival, fitted=False))
     own, its = challenger.policy.given_terms, champion.policy.given_terms
     changed = {name: given for name, given in own.items() if given != its.get(name)}
@@ -228,59 +222,8 @@ def _tested(
     return replace(decision, reason=f"{decision.reason} {advice}")
 
 
-def against_chance(scoring: Scoring, rows: ScoredRows) -> Decision:
-    metric, chance = scoring.metrics[0], scoring.chance(rows)
-    measured = HoldoutEvaluation(scoring, rows).influences[metric.key]
-    pvalue = chance_test(measured, chance).pvalue_above()
-    passed = pvalue < ALPHA
-    reason = (
-        f"There was no champion, and its {metric.title} of {measured.estimate:.4f} on"
-        f" {len(rows.y):,} fresh rows is {'' if passed else 'not '}significantly above chance,"
-        f" {chance:.4f} (one-sided {p_is(pvalue)})."
-    )
-    figures = {
-        "rows": len(rows.y),
-        metric.key: measured.estimate,
-        "chance": chance,
-        "p_value": pvalue,
-    }
-    return Decision(passed, reason, figures)
-
-
-def against_champion(
-    scoring: Scoring, rows: ScoredRows, champion: Floats, gate: GateOptions
-) -> Decision:
-    metric = scoring.metrics[0]
-    new, old = (
-        HoldoutEvaluation(scoring, each).influences[metric.key]
-        for each in (rows, replace(rows, scores=champion))
-    )
-    test = paired_test(new, old)
-    pvalue = test.pvalue_above(0 if gate.policy == "better" else -gate.margin)
-    figures = {
-        "rows": len(rows.y),
-        metric.key: new.estimate,
-        f"champion_{metric.key}": old.estimate,
-    }
-    figures |= {"difference": test.difference, "p_value": pvalue}
-    if np.array_equal(rows.scores, champion):
-        return Decision(False, "It predicts exactly as the champion does.", figures)
-    passed = pvalue < ALPHA
-    claim = (
-        "it is better"
-        if gate.policy == "better"
-        else f"it is worse by less than {number(gate.margin)}"
-    )
-    reason = (
-        f"Its {metric.title} is {new.estimate:.4f} against the champion's {old.estimate:.4f} on"
-        f" {len(rows.y):,} fresh rows, which {'shows' if passed else 'does not show'} that {claim}"
-        f" (one-sided {p_is(pvalue)})."
-    )
-    return Decision(passed, reason, figures)
-
-
 def _missing_column(schema: Schema, raw: RawTable) -> str | None:
-    """Without the id or the period, rows that the model was trained on would pass for fresh."""
+    # Without the id or the period, rows that the model was trained on would pass for fresh.
     needed = [*schema.features, schema.target, schema.id, schema.time]
     return next((name for name in needed if name and not raw.find(name)), None)
 

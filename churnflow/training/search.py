@@ -153,7 +153,7 @@ class Search:
                 exhausted.add(family)
 
     def _promise(self, family: FamilySpace) -> float:
-        """Its best figure, if tuning gained as much again."""
+        """The family's best figure, if tuning gained as much again."""
         default = max(trial.value for trial in self.of(family) if trial.is_default)
         return float(2 * self.leaders()[family].value - default)
 
@@ -167,7 +167,7 @@ class Search:
         return haste * self._cost(trials[last + 1 :])
 
     def _cost(self, trials: Sequence[Trial]) -> float:
-        """Of those that the sampler chose."""
+        """What the sampler's own choices among these trials cost, in default forests."""
         chosen = [trial for trial in trials if trial.stage == "TPE"]
         fits = sum(trial.family.cost * max(len(trial.folds), FIRST_FOLDS) for trial in chosen)
         return fits / len(self.folds)

@@ -11,7 +11,7 @@ from churnflow.notices import Notice
 from churnflow.options.run import RunOptions
 from churnflow.stats.paired import paired_test
 from churnflow.tasks.base import Shift, Summary, Task
-from churnflow.training.gate import against_chance
+from churnflow.training.decisions import against_chance
 from churnflow.training.profiling import profile_columns
 from churnflow.training.selection import Choice, assemble
 

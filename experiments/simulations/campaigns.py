@@ -28,7 +28,7 @@ from churnflow.tasks.earnings import measure_earnings
 from churnflow.tasks.effect_earnings import estimate_earnings
 from churnflow.tasks.uplift import FEWEST_IN_STRATUM
 from churnflow.terms import Terms
-from churnflow.training.gate import against_champion, against_chance
+from churnflow.training.decisions import against_champion, against_chance
 from experiments.simulations import profit
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims, Interval, Trial

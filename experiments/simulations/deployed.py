@@ -21,7 +21,7 @@ from churnflow.monitoring.verdict import ListCheck
 from churnflow.options.promote import GateOptions
 from churnflow.target import Target
 from churnflow.tasks import CHURN
-from churnflow.training.gate import against_champion
+from churnflow.training.decisions import against_champion
 from churnflow.training.profiling import profile_columns
 from experiments.simulations.settings import Sample, Setting
 from experiments.simulations.table import Claims

@@ -15,7 +15,7 @@ from churnflow.options.promote import GateOptions
 from churnflow.target import Target
 from churnflow.tasks import CHURN, NEXT_PRODUCT, Task
 from churnflow.tasks.calibration import is_miscalibrated
-from churnflow.training.gate import against_champion, against_chance
+from churnflow.training.decisions import against_champion, against_chance
 from churnflow.training.report import against_baseline
 from churnflow.training.testing import no_better_than_guessing
 from experiments.simulations.settings import PRODUCTS, Sample, Setting

@@ -7,7 +7,7 @@ import pytest
 from mlflow import MlflowClient
 
 from churnflow.tracking.registry import Registry
-from churnflow.training.gate import Decision
+from churnflow.training.decisions import Decision
 from tests.tables import churners
 
 pytestmark = pytest.mark.integration

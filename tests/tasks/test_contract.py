@@ -16,7 +16,7 @@ from churnflow.monitoring.verdict import ListCheck
 from churnflow.options.run import RunOptions
 from churnflow.report.page import render
 from churnflow.tasks import TASKS, choose_task, task_of
-from churnflow.training.gate import against_chance
+from churnflow.training.decisions import against_chance
 from churnflow.training.train import train_model
 from tests.tables import campaign, churners, dataset, offers, shoppers
 

@@ -92,7 +92,7 @@ def search_space(problem):
 
 class Spend(Task):
     name, output = "spend", Amounts()
-    metrics, headlines = (R2,), {"r2": "{:.2f}"}  # noqa: RUF012
+    metrics, headlines = (R2,), {"r2": "{:.2f}"}
     families = (Family("ridge", search_space),)
     baseline = Baseline("ridge", "ridge regression")
     margin = 0.01

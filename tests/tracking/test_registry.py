@@ -9,7 +9,7 @@ from churnflow.errors import InputError, StorageError
 from churnflow.options.promote import PromoteOptions
 from churnflow.tracking.registry import HISTORY, Registry
 from churnflow.tracking.runs import tracked_run
-from churnflow.training.gate import Decision
+from churnflow.training.decisions import Decision
 
 pytestmark = pytest.mark.integration
 

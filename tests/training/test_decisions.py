@@ -6,7 +6,7 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.options.promote import GateOptions
 from churnflow.target import Target
 from churnflow.tasks import CHURN, NEXT_PRODUCT
-from churnflow.training import gate
+from churnflow.training import decisions
 
 BETTER, NOT_WORSE = GateOptions(), GateOptions(policy="not-worse", margin=0.03)
 
@@ -16,11 +16,13 @@ def scores(y, random, separation):
 
 
 def against_chance(y, own, task=CHURN):
-    return gate.against_chance(task, ScoredRows(Target(y), own, y.mean()))
+    return decisions.against_chance(task, ScoredRows(Target(y), own, y.mean()))
 
 
 def against_champion(y, own, champion, options):
-    return gate.against_champion(CHURN, ScoredRows(Target(y), own, y.mean()), champion, options)
+    return decisions.against_champion(
+        CHURN, ScoredRows(Target(y), own, y.mean()), champion, options
+    )
 
 
 @pytest.fixture
