@@ -1,8 +1,9 @@
-"""A whole new learner, as CONTRIBUTING.md describes it. Its record is in its_family.py."""
+"""A whole new family, as CONTRIBUTING.md describes it: the estimator, and then its record."""
 
 import numpy as np
 from scipy.special import softmax
 
+from churnflow.families.base import Family, Preset, Range, SearchSpace
 from churnflow.learners.base import TableClassifier
 
 
@@ -34,3 +35,14 @@ class NearestMeans(TableClassifier):
 
     def _restore_fitted(self, state):
         self.means_, self.scale_ = state["means"], state["scale"]
+
+
+def search_space(problem):
+    return SearchSpace(
+        NearestMeans, {"temperature": Range(0.1, 10.0)}, {"NM": {"temperature": 1.0}}
+    )
+
+
+PRESETS = {"NM": Preset("nearest means", lambda options: NearestMeans())}
+
+FAMILIES = [Family("NM", search_space, PRESETS)]

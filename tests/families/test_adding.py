@@ -1,6 +1,7 @@
 """A new learner takes its estimator, its family and three lines."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -34,8 +35,12 @@ def two_clouds(rows=400, columns=60):
 @pytest.mark.integration
 def test_it_is_compared_searched_stored_and_scored(workspace):
     package = shutil.copytree(PROJECT / "churnflow", workspace.folder / "churnflow")
-    shutil.copy(Path(__file__).with_name("nearest_means.py"), package / "learners")
-    shutil.copy(Path(__file__).with_name("its_family.py"), package / "families/nearest_means.py")
+    example = Path(__file__).with_name("nearest_means.py").read_text()
+    estimator, record = example.split("def search_space")
+    (record_import,) = re.findall("from churnflow.families.*\n", estimator)
+    (package / "learners/nearest_means.py").write_text(estimator.replace(record_import, ""))
+    imports = f"{record_import}from churnflow.learners.nearest_means import NearestMeans\n"
+    (package / "families/nearest_means.py").write_text(f"{imports}def search_space{record}")
     for name, (old, new) in LINES.items():
         (package / name).write_text((package / name).read_text().replace(old, new))
     workspace.write("data.csv", two_clouds())
