@@ -20,6 +20,5 @@ def audit_command(options: AuditOptions, progress: Progress) -> CommandResult:
     if audit.leaks:
         summary += " A study would stop until each leak is named in --drop or --keep."
     fields = {"rows": audit.rows, "columns": columns, "positives": audit.positives}
-    return CommandResult(
-        fields | {"leaks": list(audit.leaks)}, summary, audit.warnings, columns, list(columns)
-    )
+    fields["leaks"] = list(audit.leaks)
+    return CommandResult(fields, summary, audit.warnings, columns, list(columns))

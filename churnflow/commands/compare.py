@@ -31,8 +31,10 @@ from churnflow.tasks import choose_task
 from churnflow.tracking import autologging_paused
 
 MOST_LEVELS = 50
+"""A category is one-hot encoded into this many columns at most."""
 
 BY_CLASS = ("class_weight", "sampling_strategy")
+"""The parameters of scikit-learn and imbalanced-learn that may be a dict by label."""
 
 
 def compare(
@@ -52,9 +54,10 @@ def compare(
 ) -> StudyResult:
     """Compare scikit-learn classifiers by 5x2 cross-validation, with paired tests.
 
-    `frame` is audited and typed as a file would be. Logistic regression joins as "LR", and without
-    `candidates` churnflow's own learners are compared. Nothing is cached or logged. The keywords
-    are those of `learners`.
+    `frame` has one row a customer, and is audited and typed as a file would be. `target` names its
+    column of outcomes, and `candidates` maps names to unfitted classifiers. Logistic regression
+    joins as "LR", and without `candidates` churnflow's own learners are compared. The keywords are
+    those of `learners`. Nothing is cached or logged.
 
     A pipeline, one of our estimators or a wrapper of either gets the typed table. Any other
     classifier, and a pipeline or wrapper that fails on that, gets numbers imputed and standardised
@@ -63,11 +66,12 @@ def compare(
     >>> from churnflow.datasets import demo_customers
     >>> from sklearn.naive_bayes import GaussianNB
     >>> result = compare(demo_customers(300), "churn", {"Bayes": GaussianNB()}, id="customer_id")
+    >>> sorted(result.leaderboard["name"])
+    ['Bayes', 'LR']
     """
-    roles = {"target": target, "positive": positive}
-    columns = {"id": id, "group": group, "drop": drop, "categorical": categorical, "keep": keep}
-    rest = {"data": frame, "base_rate": base_rate, "seed": seed, "jobs": jobs}
-    options = resolve(LearnersOptions, roles | columns | rest)
+    given = {"data": frame, "target": target, "positive": positive, "id": id, "group": group}
+    given |= {"drop": drop, "categorical": categorical, "keep": keep, "base_rate": base_rate}
+    options = resolve(LearnersOptions, given | {"seed": seed, "jobs": jobs})
 
     if not isinstance(candidates, Mapping | None):
         raise InputError('candidates must be a dict from names to classifiers: {"mine": model}.')
@@ -99,9 +103,8 @@ def compare(
                         f" failed with {textwrap.shorten(first.failure, 200)}"
                     )
                     notes.append(Notice("candidate_encoded", text))
-    result = conclude_ranking(
-        task, Comparison(task, dataset, plan.folds, predicted, plan.base_rate)
-    )
+    comparison = Comparison(task, dataset, plan.folds, predicted, plan.base_rate)
+    result = conclude_ranking(task, comparison)
     return replace(result, content=replace(result.content, warnings=[*result.warnings, *notes]))
 
 
@@ -110,9 +113,10 @@ def _candidate(name: str, estimator: Any, classes: Sequence[str]) -> Candidate:
         raise InputError(
             f"Candidate {name!r} must be a scikit-learn classifier, not {estimator!r}."
         )
+    # imbalanced-learn's pipeline is a subclass, and the only one that runs a sampler.
     steps = dict(estimator.steps).values() if type(estimator) is Pipeline else ()
-    bare = () if isinstance(estimator, Pipeline) else (estimator,)
-    if any(hasattr(part, "fit_resample") for part in (*steps, *bare)):
+    alone = () if isinstance(estimator, Pipeline) else (estimator,)
+    if any(hasattr(part, "fit_resample") for part in (*steps, *alone)):
         raise InputError(
             f"Candidate {name!r}: put the sampler before a classifier in imbalanced-learn's own"
             " pipeline, as in imblearn.pipeline.make_pipeline(SMOTE(), LogisticRegression())."
@@ -122,7 +126,7 @@ def _candidate(name: str, estimator: Any, classes: Sequence[str]) -> Candidate:
 
 
 def _with_class_codes(estimator: Any, classes: Sequence[str]) -> Any:
-    """A fit sees each class as its position, so parameters that name the labels must too."""
+    """Recode the parameters that name labels, since a fit sees each class as its position."""
     codes, recoded = {level_key(label): code for code, label in enumerate(classes)}, {}
     for name, value in estimator.get_params().items():
         if name.endswith(BY_CLASS) and isinstance(value, Mapping):
@@ -133,7 +137,7 @@ def _with_class_codes(estimator: Any, classes: Sequence[str]) -> Any:
 
 
 def _may_need_numbers(estimator: Any) -> bool:
-    """A pipeline or a wrapper may: one with SMOTE, or one that bags.
+    """Return whether it is a pipeline or a wrapper that encoding may help, as one with SMOTE.
 
     Encoding moves the columns, so it must not be done for one that selects some.
     """
@@ -145,7 +149,7 @@ def _may_need_numbers(estimator: Any) -> bool:
 
 
 def _has_part(estimator: Any, *kinds: type) -> bool:
-    """Whether it is of one of these kinds, or holds one at any depth."""
+    """Return whether it is of one of these kinds, or holds one at any depth."""
     return any(isinstance(part, kinds) for part in (estimator, *estimator.get_params().values()))
 
 
@@ -167,5 +171,5 @@ def _encoded(candidate: Candidate) -> Candidate:
 
 
 def _level_positions(table: pd.DataFrame) -> pd.DataFrame:
-    """The encoder would sort the levels' texts, in an order that depends on their case."""
+    """Number the levels, since the encoder would sort their texts by their case too."""
     return table.apply(lambda column: column.cat.codes).where(table.notna())

@@ -1,20 +1,42 @@
 """The commands that are one study each, and nothing more."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from churnflow.commands.result import CommandResult
-from churnflow.commands.study import Study, comparison_command
+from churnflow.commands.study import Study
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.options.run import TuneOptions
+from churnflow.options.studies import ChurnStudyOptions, MulticlassOptions
 from churnflow.progress import Progress
 from churnflow.studies import cube, learners, multiclass, undersampling
-from churnflow.tasks import task_named
+from churnflow.studies.plan import Plan, plan_study
+from churnflow.studies.result import StudyResult
+from churnflow.tasks import CHURN, NEXT_PRODUCT, Task, task_named
 from churnflow.training import tune
 
-undersampling_command = partial(comparison_command, "undersampling", undersampling.study)
-cube_command = partial(comparison_command, "cube", cube.study)
-learners_command = partial(comparison_command, "learners", learners.study)
-multiclass_command = partial(comparison_command, "multiclass", multiclass.study)
+Given = TypeVar("Given", bound=ChurnStudyOptions | MulticlassOptions)
+
+
+def _paper_command(
+    command: str,
+    task: Task,
+    compare: Callable[[Plan, Given], StudyResult],
+    options: Given,
+    progress: Progress,
+) -> CommandResult:
+    study = Study.read(command, options, progress, wanted=task)
+    plan = plan_study(study.task, study.dataset, options, study.resources, study.test)
+    with study.tracked() as run:
+        return study.publish(run, compare(replace(plan, resources=study.watched(run)), options))
+
+
+undersampling_command = partial(_paper_command, "undersampling", CHURN, undersampling.study)
+cube_command = partial(_paper_command, "cube", CHURN, cube.study)
+learners_command = partial(_paper_command, "learners", CHURN, learners.study)
+multiclass_command = partial(_paper_command, "multiclass", NEXT_PRODUCT, multiclass.study)
 
 
 def tune_command(options: TuneOptions, progress: Progress) -> CommandResult:

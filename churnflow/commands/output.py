@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from uuid import UUID
 
@@ -18,7 +19,7 @@ from churnflow.io.write import check_output, write_table
 from churnflow.lists.columns import EXPECTED_PROFIT, PROBABILITY
 from churnflow.options.databases import OutputOptions
 from churnflow.options.files import FileOptions
-from churnflow.options.source import Database, Destination, Source
+from churnflow.options.source import Database, Source
 from churnflow.schema.columns import with_type_of
 
 NUMBER_FORMATS = {PROBABILITY: "0.0%", EXPECTED_PROFIT: "#,##0.00"}
@@ -28,36 +29,34 @@ Input = tuple[Source, FileOptions]
 """A table that the command reads, and how."""
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Output:
     """Where a list or a snapshot goes. It replaces only an earlier one that nobody added to."""
 
     options: OutputOptions
     kind: str
     recognise: Callable[[Existing], Contents | None]
-    _checked: tuple[int, int, int] | None = None
-    """The state in which the file was checked."""
 
     def check(self, sources: Iterable[Source]) -> Contents | None:
-        """Stops, before any work, unless all is well. Returns what will be replaced."""
+        """Stop, before any work, unless the table may be written. Return what it will replace."""
         destination = self.options.output
         if isinstance(destination, Database):
-            from churnflow.io.sql.destination import check_table
+            from churnflow.io.sql.destination import check_table  # SQLAlchemy is slow to import
 
             check_table(destination, [each for each in sources if isinstance(each, Database)])
         elif destination:
             check_not_read(destination, [each for each in sources if isinstance(each, Path)])
             check_output(destination)
-        self._checked = _file_state(destination)
-        return None if self.options.overwrite else self._replaceable()
+        return self._replaceable()
 
     def write(self, chunks: Iterable[pd.DataFrame]) -> str | None:
-        """Returns where the table is: a file's full path, or a database and a table."""
+        """Write the table, and return where it is: a full path, or a database and a table."""
         destination = self.options.output
+        # The writers check once more at the end, since agents may have gone on working meanwhile.
         if destination is None:
             return None
         if isinstance(destination, Path):
-            write_table(chunks, destination, self._check_again, NUMBER_FORMATS)
+            write_table(chunks, destination, self._replaceable, NUMBER_FORMATS)
             return str(destination.absolute())
         from churnflow.io.sql.write import write_database
 
@@ -68,7 +67,7 @@ class Output:
             destination,
             obsolete=contents.own_columns if contents else (),
             anew=self.options.overwrite and existing is not None and contents is None,
-            last_check=self._check_again,
+            last_check=self._replaceable,
         )
         return f"{destination} {destination.table}"
 
@@ -83,14 +82,10 @@ class Output:
         flag = "--output-table" if isinstance(self.options.output, Database) else "--output"
         return InputError(f"{problem} Name another {flag}, or replace it with --overwrite.")
 
-    def _check_again(self) -> None:
-        """Agents may have gone on working while the new table was being made."""
-        is_untouched = self._checked and self._checked == _file_state(self.options.output)
-        if not (self.options.overwrite or is_untouched):
-            self._replaceable()
-
     def _replaceable(self) -> Contents | None:
-        if (existing := self.existing()) is None:
+        """Return what the destination holds, and refuse it if anything would be lost."""
+        existing = None if self.options.overwrite else self.existing()
+        if existing is None:
             return None
         try:
             contents = self.recognise(existing)
@@ -113,12 +108,12 @@ def list_output(
     carried: Collection[str] = (),
     recorded: Callable[[RawTable], bool] = lambda listed: False,
 ) -> Output:
-    """The checked destination of a list of the customers in `data`.
+    """Return the checked destination of a list of the customers in `data`.
 
     `carried` names the columns that it takes from there. `recorded` is given an earlier list that
     has controls, and says whether they are also kept elsewhere.
     """
-    output = Output(options, "list", lambda old: list_in(old, carried, lambda: _columns([data])))
+    output = Output(options, "list", lambda old: list_in(old, carried, _columns([data])))
     contents = output.check([data[0], *other_sources])
     if contents and contents.has_controls and (old := output.existing()):
         cells = pd.concat(chunk.cells for chunk in old.read(old.columns))
@@ -133,32 +128,23 @@ def list_output(
 def snapshot_output(
     options: OutputOptions, id: str, tables: Sequence[Input], derived: Collection[str] = ()
 ) -> Output:
-    """The checked destination of a snapshot. `derived` names the columns that a recipe computes."""
-
-    def input_columns() -> Iterator[str]:
-        yield from derived
-        yield from _columns(tables)
-
-    output = Output(options, "snapshot", lambda old: snapshot_in(old, id, input_columns))
+    """Return the checked destination of a snapshot. A recipe computes the `derived` columns."""
+    output = Output(
+        options, "snapshot", lambda old: snapshot_in(old, id, chain(derived, _columns(tables)))
+    )
     output.check(source for source, _ in tables)
     return output
 
 
 def _columns(tables: Iterable[Input]) -> Iterator[str]:
+    """Yield the tables' column names. A table is read only once its turn has come."""
     for source, options in tables:
         with suppress(NoRowsError):
             yield from first_rows(source, options).cells
 
 
-def _file_state(destination: Destination | None) -> tuple[int, int, int] | None:
-    if not (isinstance(destination, Path) and destination.exists()):
-        return None
-    status = destination.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
 def own_ids(ids: pd.Series, source: Source, column: str) -> pd.Series:
-    """Ids are handled as text. Those of a DataFrame or a database get their type back."""
+    """Give ids, which are handled as text, the type that they had in a DataFrame or a database."""
     if isinstance(source, Path):
         return ids
     from churnflow.io.sql.read import holds_uuids

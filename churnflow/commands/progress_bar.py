@@ -12,7 +12,8 @@ from churnflow.progress import Progress
 
 LOG_EVERY_SECONDS = 30
 
-TELLING_SHARE, TELLING_SECONDS = 0.1, 60
+WARM_UP_SHARE, WARM_UP_SECONDS = 0.1, 60
+"""The pace says little at first, since the first steps load kernels and fill the workers."""
 
 stderr = Console(
     markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True, force_jupyter=False
@@ -30,6 +31,7 @@ class Bar(Progress):
         self.stage, self.steps, self.done, self.computed = stage, steps, 0.0, 0.0
         self.started = self.logged = monotonic()
         self.display.remove_task(self.task)
+        # Without a total the bar pulses, until a computed step shows the pace.
         self.task = self.display.add_task(stage, total=None, left="")
 
     def advance(self, steps: float, *, reused: bool = False) -> None:
@@ -38,7 +40,8 @@ class Bar(Progress):
         if not (self.steps and self.computed):
             return
         left = f"{min(self.done / self.steps, 1):.0%}"
-        if (seconds := self.seconds_left) is not None:
+        seconds = self.seconds_left
+        if seconds is not None:
             left += f", about {timedelta(seconds=round(seconds))} left"
         self.display.update(self.task, total=self.steps, completed=self.done, left=left)
         if not stderr.is_terminal and monotonic() - self.logged > LOG_EVERY_SECONDS:
@@ -47,9 +50,9 @@ class Bar(Progress):
 
     @property
     def seconds_left(self) -> float | None:
-        """None at first, since the first steps load kernels, and fill the workers."""
+        """The time that the stage still needs, or None until its pace is known."""
         steps, seconds = self.steps or 0, monotonic() - self.started
-        if self.computed < TELLING_SHARE * steps and seconds < TELLING_SECONDS:
+        if self.computed < WARM_UP_SHARE * steps and seconds < WARM_UP_SECONDS:
             return None
         return seconds / self.computed * max(steps - self.done, 0)
 

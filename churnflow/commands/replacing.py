@@ -39,6 +39,8 @@ SNAPSHOT_MARK = re.compile(r"(.+)_(?:days_since_first|longest_break_days)|(durat
 """A feature that each dated table gives, and the prefix that its other features share."""
 SHORTENED = re.compile(r"_[0-9a-f]{4}_")
 """What stands for the middle of a feature's name that was too long."""
+LONG_NAME = 57
+"""A name that was shortened has at least this many bytes."""
 LOG_PREFIXES = ("general", "order", "duration")
 SNAPSHOT_KEYS = re.compile(
     "|".join([CUTOFF, LABEL_END, LABEL_DEFINITION, "churn", "next_category"])
@@ -56,9 +58,12 @@ class Contents:
 
 
 def list_in(
-    existing: Existing, carried: Collection[str], input_columns: Callable[[], Iterable[str]]
+    existing: Existing, carried: Collection[str], input_columns: Iterable[str]
 ) -> Contents | None:
-    """None if it is no list. `carried` are the user's columns that the new one will have."""
+    """Return what a list holds, or None if it is no list.
+
+    `carried` are the user's columns that the new list will have.
+    """
     names = {fold(name): name for name in existing.columns}
     if not names.keys() >= set(LIST_MARKS):
         return None
@@ -66,26 +71,25 @@ def list_in(
     rows = _ListRows()
     for chunk in existing.read([*LIST_MARKS, *flags]):
         rows.see(chunk)
-    if not any(":/" in uri for uri in rows.models):
+    if not any(":/" in uri for uri in rows.models):  # a table of phones has models too
         return None
 
     written = set(map(fold, carried))
     own = [name for key, name in names.items() if LIST_COLUMNS.fullmatch(key) or key in written]
     # The id and the columns of --carry come first, and may have been others last time.
     leading = existing.columns[: existing.columns.index(names[columns.PROBABILITY])]
-    if earlier := {fold(name) for name in leading if name not in own}:
-        own += [names[key] for key in _found(earlier, input_columns(), str.__eq__)]
+    earlier = {fold(name) for name in leading if name not in own}
+    own += [names[key] for key in _found(earlier, input_columns, str.__eq__)]
     additions = [*existing.extras, *_added_columns(existing, own), *rows.additions()]
     copied = [name for name in leading[1:] if not _is_generated(name)]
+    # A note that was typed over a copied cell cannot be told from the copy.
     if existing.is_resaved and copied and not additions:
         additions.append(f"whatever was typed into {listing(copied)} before it was saved again")
     return Contents(own, additions, rows.has_controls and columns.VALUE in names)
 
 
-def snapshot_in(
-    existing: Existing, id: str, input_columns: Callable[[], Iterable[str]]
-) -> Contents | None:
-    """None if it is no snapshot."""
+def snapshot_in(existing: Existing, id: str, input_columns: Iterable[str]) -> Contents | None:
+    """Return what a snapshot holds, or None if it is no snapshot."""
     names = {fold(name): name for name in existing.columns}
     marks = [mark for key in names if (mark := SNAPSHOT_MARK.fullmatch(key))]
     if CUTOFF not in names or not marks:
@@ -94,8 +98,8 @@ def snapshot_in(
     prefixes = tuple(f"{table}_" for table in tables)
     keys = [key for key in names if SNAPSHOT_KEYS.fullmatch(key) or key == fold(id)]
     others = {key for key in names if key not in keys and not key.startswith(prefixes)}
-    others -= {key for key in others if SHORTENED.search(key) and len(key.encode()) >= 57}
-    others -= _found(others, input_columns(), _is_named_after)
+    others -= {key for key in others if SHORTENED.search(key) and len(key.encode()) >= LONG_NAME}
+    others -= _found(others, input_columns, _is_named_after)
     own = [name for key, name in names.items() if key not in others]
     additions = [*existing.extras, *_added_columns(existing, own)]
     if any(map(_has_other_rows, existing.read([CUTOFF]))):
@@ -105,7 +109,7 @@ def snapshot_in(
 
 @dataclass
 class _ListRows:
-    """A list's rows all have one model and one day, and each has its own rank."""
+    """What was seen in a list's rows. As written, they share a model and a day, and no rank."""
 
     models: set[str] = field(default_factory=set)
     days: set[str] = field(default_factory=set)
@@ -138,7 +142,7 @@ class _ListRows:
 
 
 def _is_named_after(feature: str, column: str) -> bool:
-    """A customer's own column keeps its name, but for a prefix or a number that tells two apart.
+    """Return whether a feature is a customer's column, perhaps with a prefix or a number.
 
     >>> [_is_named_after(name, "born") for name in ("days_since_born", "born_2", "stubborn")]
     [True, True, False]
@@ -171,7 +175,7 @@ def _added_columns(existing: Existing, own: Collection[str]) -> list[str]:
 
 
 def _found(keys: set[str], names: Iterable[str], alike: Callable[[str, str], bool]) -> set[str]:
-    """The keys that are like one of the names, of which no more are read than it takes."""
+    """Return the keys that are like one of the names, reading no more of those than it takes."""
     missing, remaining = set(keys), map(fold, names)
     while missing and (name := next(remaining, None)) is not None:
         missing -= {key for key in missing if alike(key, name)}

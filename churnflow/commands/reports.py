@@ -10,7 +10,7 @@ from churnflow.report.page import Report, is_report, render
 
 
 def report_path(command: str, options: TrackingOptions) -> Path:
-    """Refuses a path that could not be written, or that holds anything but an earlier report."""
+    """Return the report's path, unless it cannot be written or holds anything but a report."""
     path = (options.report or Path(f"churnflow-{command}.html")).absolute()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--report must be an .html file in a folder that exists, not {path}.")
@@ -31,6 +31,7 @@ def report_path(command: str, options: TrackingOptions) -> Path:
 def write_report(
     command: str, options: TrackingOptions, content: ReportContent
 ) -> tuple[Report, Path]:
+    """Render and write the report. The path is checked again, since the work may take hours."""
     report, path = render(content), report_path(command, options)
     with atomic(path) as draft:
         draft.write_text(report.html, encoding="utf-8")
@@ -38,6 +39,7 @@ def write_report(
 
 
 def _files_read(options: TrackingOptions) -> list[Path]:
+    """Return the files that the options name, alone or in a list."""
     values = [value for name, value in options if name != "report"]
     values += [item for value in values if isinstance(value, tuple) for item in value]
     return [value for value in values if isinstance(value, Path) and value.is_file()]

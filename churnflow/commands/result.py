@@ -29,15 +29,17 @@ class CommandResult:
     """Where to look next: files, URIs and links, by label."""
     html: str | None = None
     refused: bool = False
+    """Whether the gate said no. That is no error, but it has an exit status of its own."""
     exit_status: int = 0
     process: Popen[bytes] | None = None
+    """A server that the command started, and that the command line waits for."""
     load_table: Callable[[], pd.DataFrame] | None = None
-    """In place of a `table` that may not fit in memory, until it is asked for."""
+    """It makes a `table` that may not fit in memory, when that is first asked for."""
 
     def __post_init__(self) -> None:
         vars(self).update(self.fields, warnings=list(self.warnings))
         if self.load_table:
-            del vars(self)["table"]
+            del vars(self)["table"]  # so that __getattr__ is asked for it
 
     def __getattr__(self, name: str) -> Any:
         if name == "table" and self.load_table:

@@ -1,10 +1,10 @@
 """The steps that every study's command takes: read, track, report."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Self
 
 from churnflow.commands.reports import report_path, write_report
 from churnflow.commands.result import CommandResult
@@ -17,29 +17,21 @@ from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.runner import Resources
 from churnflow.learners.warm_up import compile_kernels
 from churnflow.options.run import TuneOptions
-from churnflow.options.studies import (
-    ChurnStudyOptions,
-    MulticlassOptions,
-    StudyOptions,
-)
+from churnflow.options.studies import MulticlassOptions, StudyOptions
 from churnflow.progress import Progress
 from churnflow.redaction import without_secrets
-from churnflow.studies.plan import Plan, plan_study
 from churnflow.studies.result import StudyResult
-from churnflow.tasks import CHURN, NEXT_PRODUCT, Task, choose_task
+from churnflow.tasks import Task, choose_task
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_dataset, log_options, log_study, log_trial, log_verdict
-from churnflow.tracking.ui import DEFAULT_PORT, has_own_ui, last_port
-from churnflow.tracking.views import StudyViews
-
-Planned = TypeVar("Planned", bound=ChurnStudyOptions | MulticlassOptions)
-
-PAPER_TASKS = {"undersampling": CHURN, "cube": CHURN, "learners": CHURN, "multiclass": NEXT_PRODUCT}
-"""The papers' studies are each about one task. The other commands take the table's."""
+from churnflow.tracking.ui import labelled_links
+from churnflow.tracking.views import StudyViews, set_main_view
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """A study's input once it has been read, and the steps from there to its result."""
+
     command: str
     options: StudyOptions
     task: Task
@@ -55,12 +47,14 @@ class Study:
         progress: Progress,
         extra: Collection[str] = (),
         wanted: Task | None = None,
-    ) -> "Study":
-        """Whatever is wrong with the input shows here, before anything is trained or logged."""
+    ) -> Self:
+        """Read the input, so that whatever is wrong with it shows before training or logging.
+
+        The task is the table's, unless the command is about a `wanted` one.
+        """
         report_path(command, options)
-        resources = Resources(
-            options.jobs, options.cluster, PredictionCache.from_environment(), progress
-        )
+        cache = PredictionCache.from_environment()
+        resources = Resources(options.jobs, options.cluster, cache, progress)
         progress.begin(f"Reading {options.data.name}")
         read_target = wanted.read_target if wanted else read_classes
         dataset = load_dataset(options.data, options, extra, read_target)
@@ -71,36 +65,40 @@ class Study:
 
     @contextmanager
     def tracked(self) -> Iterator[Run]:
-        """The options are logged first, which shows whether artifacts can be written."""
+        """Yield the study's run, with its options and its tables' lineage."""
         self.resources.progress.begin("Opening the MLflow store")
         with tracked_run(self.command, self.dataset.name, self.options.experiment) as run:
-            log_options(run, self.options)
+            log_options(run, self.options)  # which also shows that artifacts can be written
             run.log(tags={"task": self.task.key})
             log_dataset(run, self.dataset, "training")
             if self.test is not None:
                 log_dataset(run, self.test, "testing")
             try:
                 yield run
-            except ChurnflowError as error:
+            except ChurnflowError as error:  # Dask's messages quote the cluster's address
                 raise type(error)(without_secrets(str(error), self.options.cluster)) from error
 
     def watched(self, run: Run) -> Resources:
-        """Resources that log each trial as it finishes, under a link that is printed now."""
-        if search := self._search():
-            link = self._views(run).trials(*search)
-            self.resources.progress.note(f"{_in_the_ui('Watch the trials')}: {link}")
+        """Return resources that log each trial as it finishes, under a link that is printed now."""
+        if objective := self._objective():
+            link = self._views(run).trials(objective)
+            set_main_view(run, link)
+            (label,) = labelled_links({"watch the trials": link})
+            self.resources.progress.note(f"{label}: {link}")
         if self.resources.threads > 1:
             compile_kernels(self.resources.progress)
         return replace(self.resources, log_trial=partial(log_trial, run))
 
     def publish(self, run: Run, result: StudyResult) -> CommandResult:
+        """Write the report, log the result and save its views."""
         self.resources.progress.begin("Writing the report and logging")
         report, path = write_report(self.command, self.options, result.content)
         log_study(run, result, report, fold_runs=self.options.fold_runs)
         metrics = list(result.comparison.means)
         views = self._save_views(run, result)
-        kind, link = next(iter(views.items()))
-        fields: dict[str, Any] = {
+        link = next(iter(views.values()))
+        set_main_view(run, link)
+        fields = {
             "run_id": run.id,
             "verdict": result.verdict,
             "leaderboard": result.leaderboard,
@@ -109,15 +107,13 @@ class Study:
             "link": link,
             "views": views,
         }
-        links = {_in_the_ui(kind.capitalize()): link}
-        links |= {other.capitalize(): views[other] for other in views if other != kind}
         return CommandResult(
             fields,
             "\n".join(result.content.verdict),
             result.warnings,
             result.leaderboard,
             ["name", *metrics[:3], "p_value", "as_good_as_best"],
-            {"Task": self.task.name, "Report": str(path)} | links,
+            {"Task": self.task.name, "Report": str(path)} | labelled_links(views),
             report.html,
         )
 
@@ -129,42 +125,23 @@ class Study:
         summary = "\n".join(result.content.verdict)
         return replace(published, fields=fields, summary=summary, html=report.html)
 
-    def _search(self) -> tuple[str, list[str]] | None:
-        """What the command's search maximises, and the papers' settings that it varies."""
-        if not isinstance(self.options, TuneOptions | MulticlassOptions):
-            return None
-        objective = "wpcc"
+    def _objective(self) -> str | None:
+        """Return the metric that the command's search maximises, or None if it has no search."""
         if isinstance(self.options, TuneOptions):
-            objective = self.task.objective(self.dataset, self.options).key
-        return objective, [*self.task.remedies(self.dataset.target).none, "mtry", "m"]
+            return self.task.objective(self.dataset, self.options).key
+        return "wpcc" if isinstance(self.options, MulticlassOptions) else None
 
     def _views(self, run: Run) -> StudyViews:
-        return StudyViews(run, f"{self.command}: {self.dataset.name}", self.task.ranking_metric)
+        settings = [*self.task.remedies(self.dataset.target).none, "mtry", "m"]
+        name = f"{self.command}: {self.dataset.name}"
+        return StudyViews(run, name, self.task.ranking_metric, settings)
 
     def _save_views(self, run: Run, result: StudyResult) -> dict[str, str]:
-        """Links, the main one first. That view is saved last, which is how `ui` finds it."""
+        """Return each view's link by its name, the main one first."""
         views, metrics = self._views(run), list(result.comparison.means)
-        savers = {"leaderboard": partial(views.leaderboard, metrics, chosen=bool(result.winner))}
-        if search := self._search():
-            trials = {"trials": partial(views.trials, *search)}
-            savers = trials | savers if self.command == "tune" else savers | trials
-            savers["charts"] = partial(views.charts, *search)
-        links = {kind: savers[kind]() for kind in reversed(savers)}
-        return dict(reversed(links.items()))
-
-
-def _in_the_ui(label: str) -> str:
-    port = "" if last_port() == DEFAULT_PORT else f" --port {last_port()}"
-    return label if has_own_ui() else f"{label}, once `churnflow ui{port}` runs"
-
-
-def comparison_command(
-    command: str,
-    compare: Callable[[Plan, Planned], StudyResult],
-    options: Planned,
-    progress: Progress,
-) -> CommandResult:
-    study = Study.read(command, options, progress, wanted=PAPER_TASKS[command])
-    plan = plan_study(study.task, study.dataset, options, study.resources, study.test)
-    with study.tracked() as run:
-        return study.publish(run, compare(replace(plan, resources=study.watched(run)), options))
+        links = {"leaderboard": views.leaderboard(metrics)}
+        if objective := self._objective():
+            trials = {"trials": views.trials(objective)}
+            links = trials | links if self.command == "tune" else links | trials
+            links["charts"] = views.charts(objective)
+        return links

@@ -12,6 +12,7 @@ from churnflow.tasks import Task
 
 
 def study(plan: Plan, options: LearnersOptions) -> StudyResult:
+    """Compare the learners, with logistic regression always among them."""
     names = dict.fromkeys(["LR", *options.learners])
     comparison = plan.compare([learner(name, options) for name in names])
     legend = "; ".join(f"{name} is {PRESETS[name].title}" for name in names)
@@ -19,6 +20,7 @@ def study(plan: Plan, options: LearnersOptions) -> StudyResult:
 
 
 def conclude_ranking(task: Task, comparison: Comparison, legend: str = "") -> StudyResult:
+    """Report a comparison as a plain ranking. `legend` spells out the candidates' names."""
     columns = {name: name for name in comparison.predictions}
     table = paper_table(comparison, "table_7", "Predictive performance (table 7)", columns)
     sections = [

@@ -19,7 +19,7 @@ from churnflow.studies.candidates import hyperparameters_of
 
 
 def out_of_bag(fitted: Any, X: Any, y: Ints) -> State:
-    """Rows that were in every member's bag have no vote, and are skipped."""
+    """Return an ensemble's out-of-bag figures. A row that was in every bag has no vote."""
     voted = ~np.isnan(fitted.oob_decision_function_).any(axis=1)
     y, shares = y[voted], fitted.oob_decision_function_[voted]
     predicted = shares.argmax(axis=1)
@@ -27,11 +27,12 @@ def out_of_bag(fitted: Any, X: Any, y: Ints) -> State:
 
 
 def best_tenth(fitted: Any, X: Any, y: Ints) -> Any:
+    """Return the ensemble of the tenth of its members that do best out of bag."""
     return fitted.keeping(0.1, X, y)
 
 
 def importance(fitted: Any, X: Any, y: Ints) -> State:
-    """Breiman's raw score for each feature, and that over its standard error."""
+    """Return Breiman's raw score for each feature, and that over its standard error."""
     drops = fitted.permutation_drops(X, y)
     raw, error = drops.mean(axis=0), drops.std(axis=0, ddof=min(1, len(drops) - 1))
     return {"raw": raw, "z": np.divide(raw * len(drops) ** 0.5, error, 0 * raw, where=error > 0)}
@@ -44,22 +45,23 @@ class Ensembles:
     name: str
     build: Callable[[int], Any]
     variants: dict[str, Callable[[Any, Any, Ints], Any] | None]
+    """What each variant does to the fitted ensemble, by its name."""
     parameter: str = "m"
     """The papers' name for its number of random features."""
     balancing: float = 0.0
+    """The power to which it raises the balanced class weights."""
 
     def described(self, m: int) -> dict[str, Any]:
         return {"family": self.name, "balancing": self.balancing, self.parameter: m}
 
     def candidates(self, m: int) -> list[Candidate]:
         estimator = self.build(m)
-        params = hyperparameters_of(estimator) | self.described(m)
-        return [
-            Candidate(
-                name, estimator, params, self.name, postprocess=postprocess, extract=out_of_bag
-            )
-            for name, postprocess in self.variants.items()
-        ]
+        # These two are logged under the papers' names.
+        others = hyperparameters_of(estimator).items()
+        params = {k: v for k, v in others if k not in ("max_features", "class_weight")}
+        params |= self.described(m)
+        whole = Candidate(self.name, estimator, params, self.name, extract=out_of_bag)
+        return [replace(whole, name=name, postprocess=step) for name, step in self.variants.items()]
 
 
 @dataclass(eq=False)
@@ -71,12 +73,12 @@ class MaxFeaturesSearch:
     fold: Fold
     tried: dict[int, dict[str, Predictions]] = field(default_factory=dict)
 
-    def walk(self, grid: list[int]) -> None:
-        for m in grid:
-            self._try(m)
-
     def explore(self, grid: list[int], trials: int) -> None:
-        """Start at the paper's default, and let Optuna pick `trials` more points."""
+        """Start at the paper's default and let Optuna pick `trials` more points, or try all."""
+        if len(grid) <= trials + 1:
+            for m in grid:
+                self._try(m)
+            return
         steps = {"step": IntDistribution(1, len(grid), log=True)}
         optimizer = Optimizer(steps, self.runner.seed, random_trials=3)
         point: dict[str, int] | None
@@ -84,16 +86,16 @@ class MaxFeaturesSearch:
         while point and len(self.tried) <= trials:
             optimizer.tell(point, self._try(grid[point["step"] - 1]))
             point = optimizer.suggest()
-        self.runner.progress.advance(
-            (trials + 1 - len(self.tried)) * len(self.family.variants), reused=True
-        )
+        untried = trials + 1 - len(self.tried)  # Optuna may run out of new points
+        self.runner.progress.advance(untried * len(self.family.variants), reused=True)
 
     def estimates(self, variant: str) -> dict[int, State]:
-        """Out-of-bag figures by m."""
+        """Return the out-of-bag figures by m."""
         fits = {m: self.tried[m][variant] for m in sorted(self.tried)}
         return {m: fit.results[0].extras for m, fit in fits.items() if not fit.failure}
 
     def best_m(self, variant: str) -> int:
+        """Return the m with the best out-of-bag wPCC. AUC breaks a tie."""
         estimates = self.estimates(variant)
         merits = {m: (figures["wpcc"], figures["auc"]) for m, figures in estimates.items()}
         return max(merits, key=merits.__getitem__, default=min(self.tried))
@@ -107,10 +109,11 @@ class MaxFeaturesSearch:
         return self.runner.predict([candidate], [self.fold])[0]
 
     def _try(self, m: int) -> float:
-        """The out-of-bag wPCC. The test rows choose nothing, so their figures are not logged."""
+        """Fit m, log it as a trial, and return its out-of-bag wPCC."""
         predicted = self.runner.predict(self.family.candidates(m), [self.fold])
         self.tried[m] = {each.name: each for each in predicted}
         guide, fold = predicted[0], self.fold
+        # The test rows choose nothing, so their figures are not logged.
         folds = pd.DataFrame(result.extras for result in guide.results)
         value = np.nan if guide.failure else float(folds["wpcc"][0])
         self.runner.log_trial(

@@ -4,6 +4,7 @@ Whatever is chosen (m, the MNL's blocks, the SVM's C and gamma) is chosen on the
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from churnflow.arrays import Ints, State
@@ -16,6 +17,7 @@ from churnflow.learners import MultinomialLogit, NaiveBayes, RandomForest, Rando
 from churnflow.learners.blocks import BlockLogit
 from churnflow.learners.svm import RadialSVM
 from churnflow.metrics.multiclass import proportional_chance
+from churnflow.notices import Notice
 from churnflow.options.studies import MulticlassOptions
 from churnflow.schema.schema import Schema
 from churnflow.studies import multiclass_report
@@ -24,9 +26,11 @@ from churnflow.studies.plan import Plan
 from churnflow.studies.result import StudyResult, conclude, ranking_verdict
 
 SNAPSHOT_BLOCKS = ("general_", "order_", "duration_")
+"""The paper's three blocks of features, as `snapshot` names them."""
 
 
 def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
+    """Compare the single models with the ensembles, each at the m that its fold chose."""
     dataset, progress = plan.dataset, plan.resources.progress
     singles, families = _single_models(dataset.schema, options), _ensembles(options)
     grid = m_grid(dataset.X.shape[1])
@@ -41,10 +45,7 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
         ]
         for family, by_fold in zip(families, searches, strict=True):
             for search in by_fold:
-                if points == len(grid):
-                    search.walk(grid)
-                else:
-                    search.explore(grid, options.trials)
+                search.explore(grid, points - 1)
             predictions += [_joined([s.best(name) for s in by_fold]) for name in family.variants]
         first = [by_fold[0] for by_fold in searches]
         importances = [search.importances(list(search.family.variants)[-1]) for search in first]
@@ -61,64 +62,51 @@ def study(plan: Plan, options: MulticlassOptions) -> StudyResult:
     if comparison.beats_guessing():
         verdict += multiclass_report.importance_verdict(ranking)
     svm = comparison.predictions["SVM"]
-    notes = svm.results[0].extras["notes"] if svm.results else []
-    notes += [
-        f"{each.name} has no importances: {each.failure}" for each in importances if each.failure
-    ]
-    result = conclude(
-        plan.task, "Which model predicts the next product?", verdict, sections, comparison, notes
-    )
-    result = replace(result, winner=comparison.ranked()[0])
-    return result.measuring({"proportional_chance": proportional_chance(dataset.y)})
+    notes = [Notice("svm", note) for fit in svm.results[:1] for note in fit.extras["notes"]]
+    for each in importances:
+        if each.failure:
+            notes += [Notice("no_importances", f"{each.name} has no importances: {each.failure}")]
+    title = "Which model predicts the next product?"
+    result = conclude(plan.task, title, verdict, sections, comparison, notes)
+    figures = {"proportional_chance": proportional_chance(dataset.y)}
+    return replace(result, winner=comparison.ranked()[0], figures=figures)
 
 
 def _ensembles(options: MulticlassOptions) -> list[Ensembles]:
     shared: dict[str, Any] = {"random_state": None, "oob_score": True}
+    forest = partial(RandomForest, options.trees, class_weight="balanced", **shared)
+    logits = partial(RandomMNL, options.members, **shared)
+    bayes = partial(RandomNB, options.members, **shared)
     return [
-        Ensembles(
-            "RF",
-            lambda m: RandomForest(options.trees, m, "balanced", **shared),
-            {"RF": None},
-            "mtry",
-            balancing=1.0,
-        ),
-        Ensembles(
-            "RMNL",
-            lambda m: RandomMNL(options.members, m, **shared),
-            {"RMNL_100": None, "RMNL_10": best_tenth},
-        ),
-        Ensembles(
-            "RNB",
-            lambda m: RandomNB(options.members, m, **shared),
-            {"RNB_100": None, "RNB_10": best_tenth},
-        ),
+        Ensembles("RF", forest, {"RF": None}, "mtry", balancing=1.0),
+        Ensembles("RMNL", logits, {"RMNL_100": None, "RMNL_10": best_tenth}),
+        Ensembles("RNB", bayes, {"RNB_100": None, "RNB_10": best_tenth}),
     ]
 
 
 def _single_models(schema: Schema, options: MulticlassOptions) -> list[Candidate]:
-    svm = RadialSVM(
-        options.svm_rows, options.seed, grid="full" if options.grid == "full" else "light"
-    )
-    blocks = _blocks(schema, options)
-    candidates = [
-        Candidate("SVM", svm, {"max_rows": svm.max_rows, "grid": svm.grid}, extract=_svm_choice),
-        Candidate("MNL", BlockLogit(blocks), {"blocks": ",".join(blocks)}, extract=_block_choice)
-        if blocks
-        else Candidate("MNL", MultinomialLogit()),
-        Candidate("NB", NaiveBayes()),
-    ]
+    rows, grid = options.svm_rows, "full" if options.grid == "full" else "light"
+    machine = RadialSVM(rows, options.seed, grid=grid)
+    svm = Candidate("SVM", machine, {"max_rows": rows, "grid": grid}, extract=_svm_choice)
+    candidates = [svm, _logit(_blocks(schema, options)), Candidate("NB", NaiveBayes())]
     if conditional := conditional_logit(schema, options):
         params = {"attributes": ",".join(options.attributes)}
         candidates.append(Candidate("Conditional logit", conditional, params, extract=_utilities))
     return candidates
 
 
+def _logit(blocks: dict[str, list[str]]) -> Candidate:
+    if not blocks:
+        return Candidate("MNL", MultinomialLogit())
+    return Candidate("MNL", BlockLogit(blocks), {"blocks": ",".join(blocks)}, extract=_block_choice)
+
+
 def _blocks(schema: Schema, options: MulticlassOptions) -> dict[str, list[str]]:
+    """Return the features of each block, or nothing if this table has no blocks."""
+    prefixes = [prefix.rstrip("*") for prefix in options.blocks or SNAPSHOT_BLOCKS]
     blocks = {
-        prefix.rstrip("_.*"): [
-            name for name in schema.features if name.startswith(prefix.rstrip("*"))
-        ]
-        for prefix in options.blocks or SNAPSHOT_BLOCKS
+        prefix.rstrip("_.*"): [name for name in schema.features if name.startswith(prefix)]
+        for prefix in prefixes
     }
     empty = [name for name, columns in blocks.items() if not columns]
     if empty and options.blocks:
@@ -139,7 +127,7 @@ def _utilities(fitted: Any, X: Any, y: Ints) -> State:
 
 
 def _joined(by_fold: list[Predictions]) -> Predictions:
-    """Each fold's own choice as one candidate. Its parameters are the first fold's."""
+    """Return each fold's own choice as one candidate, with the first fold's parameters."""
     failure = next((each.failure for each in by_fold if each.failure), None)
     results = [] if failure else [each.results[0] for each in by_fold]
     folds = [each.folds[0] for each in by_fold]

@@ -5,7 +5,6 @@ from itertools import combinations
 
 import pandas as pd
 
-from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.candidates import Predictions
 from churnflow.evaluation.comparison import ALPHA, Comparison
@@ -24,13 +23,15 @@ PAPER_ORDER = ("RF", "MNL", "RMNL_100", "RMNL_10", "NB", "RNB_100", "RNB_10", "S
 ESTIMATES = ("wpcc", "pcc", "auc")
 TOP_FEATURES = 10
 CLEAR_Z = 3
+"""An importance is named in the verdict only if it is this many standard errors above zero."""
 RANDOMNESS_PAIRS = [(f"R{base}_{size}", base) for base in ("MNL", "NB") for size in (100, 10)]
 
 
 def test_section(comparison: Comparison) -> Section:
+    """Return table 4, figure 1 and each class's AUC."""
     names = list(dict.fromkeys([*PAPER_ORDER, *comparison.predictions]))
     best = comparison.leaderboard["name"].iloc[0]
-    y, scores = _first_test(comparison, best)
+    y, scores = _first_test_rows(comparison).y, comparison.predictions[best].results[0].scores
     shown = comparison.means.loc[comparison.finished(names), ["wpcc", "pcc"]].rename(columns=TITLES)
     tables = [
         paper_table(comparison, "table_4", "Test performance (table 4)", {n: n for n in names}),
@@ -48,23 +49,18 @@ def test_section(comparison: Comparison) -> Section:
     return Section("On the test rows", text, tables, charts)
 
 
-def _first_test(comparison: Comparison, name: str) -> tuple[Ints, Floats]:
-    predictions = comparison.predictions[name]
-    return comparison.dataset.y[predictions.folds[0].tested], predictions.results[0].scores
-
-
 def _first_test_rows(comparison: Comparison) -> Dataset:
     return comparison.dataset.take(next(iter(comparison.folds)).tested)
 
 
 def _class_tables(comparison: Comparison) -> list[Table]:
     names, classes = comparison.leaderboard["name"].tolist(), comparison.dataset.schema.classes
-    aucs, tests, groups = [], [], _first_test_rows(comparison).groups
+    rows, aucs, tests = _first_test_rows(comparison), [], []
     for code, label in enumerate(classes):
         measured = {}
         for name in names:
-            y, scores = _first_test(comparison, name)
-            measured[name] = holdout_auc(y == code, scores[:, code], groups)
+            scores = comparison.predictions[name].results[0].scores[:, code]
+            measured[name] = holdout_auc(rows.y == code, scores, rows.groups)
         aucs.append({"Class": label} | {name: each.estimate for name, each in measured.items()})
         for a, b in combinations(names, 2):
             test = paired_test(measured[a], measured[b])
@@ -85,6 +81,7 @@ def _class_tables(comparison: Comparison) -> list[Table]:
 
 
 def estimation_section(searches: Sequence[MaxFeaturesSearch], comparison: Comparison) -> Section:
+    """Return tables 1 to 3, and what the single models chose on the training rows."""
     tables, lines = [], []
     for number, search in enumerate(searches, start=1):
         columns: dict[str, pd.Series] = {}
@@ -93,9 +90,8 @@ def estimation_section(searches: Sequence[MaxFeaturesSearch], comparison: Compar
             estimates = pd.DataFrame(search.estimates(variant), index=list(ESTIMATES)).T
             columns |= {f"{variant} {TITLES[metric]}": estimates[metric] for metric in ESTIMATES}
             chosen[f"{variant} wPCC"] = search.best_m(variant)
-            lines.append(
-                Line(variant, estimates.index.to_numpy(), estimates["wpcc"].to_numpy(), "points")
-            )
+            wpcc = estimates["wpcc"]
+            lines.append(Line(variant, wpcc.index.to_numpy(), wpcc.to_numpy(), "points"))
         frame = pd.DataFrame(columns).rename_axis("m")
         best: dict[tuple[int, str], Mark] = {
             (frame.index.get_loc(m), column): "best"
@@ -117,16 +113,14 @@ def estimation_section(searches: Sequence[MaxFeaturesSearch], comparison: Compar
         caption = f"Cross-validated on the training rows. Chosen: {mnl['chosen']}."
         tables.append(Table("mnl_blocks", "MNL on blocks of features", frame, caption))
     if conditional := extras.get("Conditional logit"):
-        utilities = listed(
-            f"{beta:+.4g} a unit of {name}" for name, beta in conditional["beta"].items()
-        )
-        text += f" In the conditional logit, utility changes by {utilities}."
+        changes = [f"{beta:+.4g} a unit of {name}" for name, beta in conditional["beta"].items()]
+        text += f" In the conditional logit, utility changes by {listed(changes)}."
     chart = LineChart("wpcc_by_m", "Performance against m", "m", "Out-of-bag wPCC", lines, "log")
     return Section("On the training rows", text, tables, [chart])
 
 
 def randomness_verdict(comparison: Comparison) -> list[str]:
-    """The paper's question: do bagging and random features improve the MNL and naive Bayes?"""
+    """Answer the paper's question: do bagging and random features improve MNL and naive Bayes?"""
     pairs = [pair for pair in RANDOMNESS_PAIRS if len(comparison.finished(pair)) == 2]
     pvalues = {pair: comparison.pvalue(*pair) for pair in pairs}
     gains = [
@@ -140,7 +134,7 @@ def randomness_verdict(comparison: Comparison) -> list[str]:
 
 
 def importance_table(importances: Sequence[Predictions], comparison: Comparison) -> pd.DataFrame:
-    """One row a feature, in the order of the ensemble that tested best.
+    """Return one row a feature, in the order of the ensemble that tested best.
 
     z says that the members agree, as they also do on a fluke of the training rows that they
     share. So the leading features are checked on the test rows.
@@ -149,12 +143,9 @@ def importance_table(importances: Sequence[Predictions], comparison: Comparison)
     table = pd.DataFrame({"Feature": comparison.dataset.schema.features})
     for name in [name for name in comparison.leaderboard["name"] if name in found]:
         z = pd.Series(found[name]["z"])
-        ranks = z.rank(ascending=False, method="max").astype(int)
-        table[f"{name} rank"], table[f"{name} z"], table[f"{name} raw"] = (
-            ranks,
-            z,
-            found[name]["raw"],
-        )
+        table[f"{name} rank"] = z.rank(ascending=False, method="max").astype(int)
+        table[f"{name} z"] = z
+        table[f"{name} raw"] = found[name]["raw"]
     table = table.sort_values(list(table.columns[1:2]), kind="stable", ignore_index=True)
     if found:
         test, top = _first_test_rows(comparison), table["Feature"].head(TOP_FEATURES)

@@ -17,7 +17,10 @@ from churnflow.text import listed, p_is
 
 @dataclass(frozen=True, eq=False)
 class StudyResult:
-    """Public are `verdict`, `leaderboard`, `folds`, `tests`, `failed` and `warnings`."""
+    """A study's findings: `verdict`, `leaderboard`, `folds`, `tests`, `failed` and `warnings`.
+
+    The other attributes are churnflow's own, and may change.
+    """
 
     content: ReportContent
     comparison: Comparison
@@ -26,20 +29,18 @@ class StudyResult:
     winner: str | None = None
     """The candidate that a search chose."""
     test: Mapping[str, float] = field(default_factory=dict)
-    """Of `run`: its figures on the holdout."""
+    """The figures of `run` on its holdout."""
     usable: bool = False
-    """Of `run`: whether its model is clearly better than guessing."""
+    """Whether the model of `run` is clearly better than guessing."""
 
     def adding(self, sentence: str) -> Self:
-        """The same result, with one more sentence in its verdict."""
+        """Return the same result, with one more sentence in its verdict."""
         verdict = [*self.content.verdict, sentence]
         return replace(self, content=replace(self.content, verdict=verdict))
 
     def advising(self, command: str) -> Self:
+        """Return the same result, with a report that offers this command as the next step."""
         return replace(self, content=replace(self.content, command=command))
-
-    def measuring(self, figures: Mapping[str, float | Sequence[float]]) -> Self:
-        return replace(self, figures=figures)
 
     @property
     def verdict(self) -> str:
@@ -106,7 +107,7 @@ def conclude(
 
 
 def curves_section(task: Task, comparison: Comparison, names: Sequence[str]) -> list[Section]:
-    """Empty for a task that has no curves."""
+    """Return the section with these candidates' curves, or nothing for a task that has none."""
     tests = {}
     for name in comparison.finished(names):
         predictions = comparison.predictions[name]
@@ -120,7 +121,7 @@ def curves_section(task: Task, comparison: Comparison, names: Sequence[str]) -> 
 
 
 def ranking_verdict(comparison: Comparison) -> list[str]:
-    """Who leads, and who cannot be told from the leader."""
+    """Say who leads, and who cannot be told from the leader."""
     board, metric = comparison.leaderboard, comparison.metric
     title = comparison.scoring.titles[metric]
     best, others = board.iloc[0], board.iloc[1:]
@@ -140,13 +141,12 @@ def ranking_verdict(comparison: Comparison) -> list[str]:
         ]
     ties, worse = comparison.as_good_as_best()[1:], comparison.significantly_worse()
     unproven = [name for name in others["name"] if name not in (*ties, *worse)]
-    verdict = [f"{best['name']} leads with {figure}."]
+    lead = f"{best['name']} leads with {figure}"
     if ties:
         most = max(comparison.interval(best["name"], name)[1] for name in ties)
-        verdict = [
-            f"{best['name']} leads with {figure}, but {listed(ties)} cannot be told from it on"
-            f" these rows, and may be up to {most:.3f} behind."
-        ]
+        lead += f", but {listed(ties)} cannot be told from it on these rows"
+        lead += f", and may be up to {most:.3f} behind"
+    verdict = [f"{lead}."]
     if worse:
         verdict.append(f"{_are(worse)} significantly worse in {title}.")
     if unproven:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from churnflow.errors import InputError
-from churnflow.evaluation.comparison import ALPHA, Comparison
+from churnflow.evaluation.comparison import ALPHA, Comparison, Pair
 from churnflow.evaluation.sections import paper_table
 from churnflow.families import PRESETS
 from churnflow.options.studies import UndersamplingOptions
@@ -19,24 +19,25 @@ PAPER_TABLES = {"LR": 4, "RF": 5}
 
 
 def study(plan: Plan, options: UndersamplingOptions) -> StudyResult:
+    """Compare each learner with itself at each sampling rate above the table's own."""
     churn_rate = float(plan.dataset.y.mean())
     rates = sorted({rate for rate in options.rates if rate > churn_rate})
     if not rates:
         raise InputError(f"Churners are {churn_rate:.1%} already: --rates must have a higher one.")
 
+    asked = list(dict.fromkeys(options.learners))
     candidates = []
-    for name in dict.fromkeys(options.learners):
-        candidates.append(plain := learner(name, options))
+    for name in asked:
+        plain = learner(name, options)
+        candidates.append(plain)
         for rate in rates:
             sampler = UnderSampler(rate, random_state=None)
             candidates.append(sampled(plain, sampler, "random", _name(name, rate)))
-    pairs = [
-        (_name(name, rate), name) for name in dict.fromkeys(options.learners) for rate in rates
-    ]
-    comparison = plan.compare(candidates).planning(pairs)
+    rate_of = {(_name(name, rate), name): rate for name in asked for rate in rates}
+    comparison = plan.compare(candidates).planning(rate_of)
 
-    learners = comparison.finished(dict.fromkeys(options.learners))
-    remedies = _against_no_remedy(comparison, rates)
+    learners = comparison.finished(asked)
+    remedies = _against_no_remedy(comparison, rate_of)
     tables = [_rate_table(comparison, name, rates) for name in learners]
     caption = "Each rate against no sampling. p_holm is corrected over the rows of this table."
     tables.append(Table("remedies", "Does the remedy help?", remedies, caption, folded=True))
@@ -55,27 +56,20 @@ def _name(learner: str, rate: float) -> str:
     return f"{learner} {percent(rate)}"
 
 
-def _against_no_remedy(comparison: Comparison, rates: list[float]) -> pd.DataFrame:
-    pairs = {(_name(name, rate), name): rate for name in comparison.scored for rate in rates}
-    return pd.DataFrame(
-        [
-            (
-                pair[1],
-                pairs[pair],
-                comparison.difference(*pair).difference,
-                comparison.pvalue(*pair),
-            )
-            for pair in comparison.planned
-        ],
-        columns=["learner", "rate", "auc_gain", "p_holm"],
-    )
+def _against_no_remedy(comparison: Comparison, rate_of: dict[Pair, float]) -> pd.DataFrame:
+    """Return a row for each pair of a sampled learner and its plain self that both finished."""
+    rows = []
+    for pair in comparison.planned:
+        gain = comparison.difference(*pair).difference
+        rows.append((pair[1], rate_of[pair], gain, comparison.pvalue(*pair)))
+    return pd.DataFrame(rows, columns=["learner", "rate", "auc_gain", "p_holm"])
 
 
 def _verdict(remedies: pd.DataFrame) -> list[str]:
     helped, details = [], []
     for name, rows in remedies.groupby("learner", sort=False):
         significant = rows[rows["p_holm"] < ALPHA]
-        gains, losses = (significant[sign * significant["auc_gain"] > 0] for sign in (1, -1))
+        gains, losses = significant.query("auc_gain > 0"), significant.query("auc_gain < 0")
         if len(gains):
             best = gains.loc[gains["auc_gain"].idxmax()]
             helped.append(f"{PRESETS[name].title} (most at {percent(best['rate'])} churners)")
@@ -84,20 +78,18 @@ def _verdict(remedies: pd.DataFrame) -> list[str]:
         else:
             detail = f"{name} gains nothing significant at any rate"
         if len(losses):
-            detail += (
-                f", and its AUC is significantly worse at {listed(map(percent, losses['rate']))}"
-            )
+            rates = listed(map(percent, losses["rate"]))
+            detail += f", and its AUC is significantly worse at {rates}"
         details.append(f"{detail}.")
     opening = f"helps {listed(helped)}" if helped else "is not shown to help"
     return [f"Under-sampling {opening}.", *details]
 
 
 def _standings(comparison: Comparison, learners: list[str]) -> list[str]:
-    """A remedy can help a learner that is still not the one to use."""
+    """Say who leads, since a remedy can help a learner that is still not the one to use."""
     aucs, best = comparison.means["auc"], comparison.leaderboard["name"].iloc[0]
-    plain = (
-        listed(f"{name} has {aucs[name]:.3f}" for name in learners) if learners else "all failed"
-    )
+    figures = [f"{name} has {aucs[name]:.3f}" for name in learners]
+    plain = listed(figures) if figures else "all failed"
     return [f"The highest AUC is {aucs[best]:.3f}, by {best}; with no sampling, {plain}."]
 
 

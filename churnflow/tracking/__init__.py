@@ -9,8 +9,8 @@ ADOPTED_RUN: ContextVar[str | None] = ContextVar("ADOPTED_RUN", default=None)
 
 
 def autologging_paused() -> AbstractContextManager[None]:
-    """It would log every inner fit to the caller's run. Until MLflow is imported, it is off."""
-    if "mlflow" not in sys.modules:
+    """Pause MLflow's autologging, which would log every inner fit to the caller's run."""
+    if "mlflow" not in sys.modules:  # then it is off, and the import would take seconds
         return nullcontext()
     from mlflow.utils.autologging_utils import disable_autologging
 

@@ -23,7 +23,7 @@ from churnflow.redaction import without_secrets
 
 
 def schema_of(uri: str) -> Literal["older", "same", "newer"]:
-    """A server and an empty database count as the same."""
+    """Compare the store's schema with MLflow's own. A server or an empty database is the same."""
     if uri.partition(":")[0].partition("+")[0] not in DATABASE_ENGINES:
         return "same"
     engine = create_sqlalchemy_engine(uri)
@@ -38,7 +38,7 @@ def schema_of(uri: str) -> Literal["older", "same", "newer"]:
 
 
 def require_same_schema(uri: str) -> None:
-    """This comes before MLflow opens the store, which may migrate it and lock its owner out."""
+    """Stop before MLflow opens a store of another schema, and perhaps migrates it for good."""
     schema, place = schema_of(uri), without_secrets(uri, uri)
     if schema == "newer":
         raise InputError(
@@ -71,7 +71,7 @@ def require_logged_models(client: MlflowClient, experiment_id: str) -> None:
 
 @cache
 def _revisions() -> list[str]:
-    """All schemas that the installed MLflow knows, its own first."""
+    """Return all schemas that the installed MLflow knows, its own first."""
     scripts = ScriptDirectory(Path(db_migrations.__file__).parent)
     return [script.revision for script in scripts.walk_revisions()]
 

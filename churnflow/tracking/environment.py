@@ -15,12 +15,16 @@ from pathlib import Path
 from filelock import FileLock
 
 TESTED = "3.18.2"
-"""The pin in conda.yaml. No older MLflow is installed."""
+"""The release that conda.yaml pins. No older one is ever installed."""
 
 
 def match_the_callers_mlflow() -> None:
-    """If no release can open the store, the command itself goes on to say so."""
+    """Install the release of MLflow that opens the caller's store, if this one does not.
+
+    If none does, the command itself goes on to say so.
+    """
     prefix = Path(sys.prefix)
+    # Only an environment that `mlflow run` built may be changed, never a user's own.
     is_built_by_mlflow = re.fullmatch("mlflow-[0-9a-f]{40}", prefix.name)
     if not (is_built_by_mlflow and "MLFLOW_RUN_ID" in os.environ):
         return
@@ -34,13 +38,14 @@ def match_the_callers_mlflow() -> None:
 
 
 def _schema() -> str:
-    """Empty if the store cannot be reached."""
+    """Return whether the store's schema is "older", "same" or "newer", or "" if it cannot tell."""
+    # A new process sees the release that has just been installed.
     asking = [sys.executable, "-m", "churnflow.tracking.compatibility"]
     return subprocess.run(asking, capture_output=True, text=True, check=False).stdout.strip()
 
 
 def _install(requirement: str) -> bool:
-    """With the tool that built the environment, whose settings name the package index."""
+    """Install with the tool that built the environment, whose settings name the package index."""
     mlflow = distribution("mlflow")
     wanted = requirement.format(installed=mlflow.version)
     if (mlflow.read_text("INSTALLER") or "").strip() == "uv":

@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 from mlflow.models.evaluation.base import EvaluationResult
 from pydantic import Field
 
-from churnflow.arrays import Floats, Ints
+from churnflow.arrays import Floats
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
@@ -22,12 +22,15 @@ from churnflow.options.config import resolve
 from churnflow.schema.labels import class_codes, learn_classes
 from churnflow.target import Target
 from churnflow.tasks import CHURN
+from churnflow.tracking.foreign import raw_model
 from churnflow.tracking.runs import Run
 
 DECILES = np.arange(1, 11) / 10
 
 
 class EvaluatorConfig(Options):
+    """The keys of `evaluator_config`. The costs have the names that they have in `empc`."""
+
     positive: str | None = None
     base_rate: Share | None = None
     clv: float = money.VALUE
@@ -45,6 +48,8 @@ def evaluate_classifier(
     predictions: str | None = None,
     **_: Any,
 ) -> EvaluationResult:
+    """Measure the model, or the predictions in `dataset`, and log the table of gains."""
+    # pos_label is the name that MLflow's own evaluator reads.
     given = {"positive": evaluator_config.get("pos_label")} | evaluator_config
     given = {k: str(v) for k, v in given.items() if k != "pos_label" and v is not None}
     config = resolve(EvaluatorConfig, given)
@@ -56,18 +61,15 @@ def evaluate_classifier(
     scores = _churn_scores(model, dataset, classes, predictions)
     y, scores, real_rate = y[y >= 0], scores[y >= 0], config.base_rate
 
-    tested = HoldoutEvaluation(
-        CHURN, ScoredRows(Target(y), scores, float(y.mean()), base_rate=real_rate)
-    )
+    rows = ScoredRows(Target(y), scores, float(y.mean()), base_rate=real_rate)
+    tested = HoldoutEvaluation(CHURN, rows)
     profit = empc(y, scores, clv=config.clv, d=config.d, f=config.f, base_rate=real_rate)
-    gains = _gains_table(y, scores, real_rate)
-    metrics = tested.metrics | dict(
-        zip(("auc_low", "auc_high"), tested.influences["auc"].interval(), strict=True)
-    )
-    metrics |= {
-        f"gain_{depth:.0%}"[:-1]: share
-        for depth, share in zip(DECILES[:5], gains["gain"], strict=False)
-    }
+    gains = pd.DataFrame({"depth": DECILES})
+    for metric in (gain, lift):
+        gains[metric.__name__] = [metric(y, scores, each, base_rate=real_rate) for each in DECILES]
+    low, high = tested.influences["auc"].interval()
+    metrics = tested.metrics | {"auc_low": low, "auc_high": high}
+    metrics |= {f"gain_{100 * row.depth:.0f}": row.gain for row in gains[:5].itertuples()}
     metrics |= {"empc": profit.profit, "empc_fraction": profit.fraction}
 
     client = MlflowClient()
@@ -78,26 +80,15 @@ def evaluate_classifier(
 
 
 def _labels(labels: Any) -> RawColumn:
-    return RawColumn(
-        RawTable.from_frame(pd.DataFrame({"targets": list(labels)}), "the data"), "targets"
-    )
-
-
-def _gains_table(y: Ints, scores: Floats, base_rate: float | None) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"depth": depth}
-        | {
-            metric.__name__: metric(y, scores, depth, base_rate=base_rate)
-            for metric in (gain, lift)
-        }
-        for depth in DECILES
-    )
+    table = RawTable.from_frame(pd.DataFrame({"targets": list(labels)}), "the data")
+    return RawColumn(table, "targets")
 
 
 def _churn_scores(model: Any, dataset: Any, classes: tuple[str, ...], column: str | None) -> Floats:
+    classifier = raw_model(model)
     if model is None:
         output = dataset.predictions_data
-    elif hasattr(classifier := _raw_model(model), "predict_proba"):
+    elif hasattr(classifier, "predict_proba"):
         churner = class_codes(_labels(classifier.classes_), classes).argmax()
         output = classifier.predict_proba(dataset.features_data)[:, churner]
     else:
@@ -115,11 +106,3 @@ def _churn_scores(model: Any, dataset: Any, classes: tuple[str, ...], column: st
             " probabilities, or name their column in `predictions`."
         )
     return table[:, position].astype(float)
-
-
-def _raw_model(model: Any) -> Any:
-    """A pyfunc of scikit-learn's kind predicts labels, so its probabilities are inside it."""
-    try:
-        return model.get_raw_model()
-    except (AttributeError, NotImplementedError):
-        return None

@@ -12,7 +12,7 @@ class ChurnflowEvaluator(ModelEvaluator):
     asked = False
 
     def can_evaluate(self, *, model_type: Any, evaluator_config: Any, **_: Any) -> bool:  # type: ignore[override]
-        """Only if it was named in `evaluators`.
+        """Say yes only to a caller who named this plugin in `evaluators`.
 
         MLflow makes an instance for each evaluation, and asks it just before it runs. One that was
         not named has been asked already, while MLflow polled all the plugins.

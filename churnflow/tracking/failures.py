@@ -31,12 +31,13 @@ DENIED = ("PERMISSION_DENIED", "UNAUTHENTICATED", "CUSTOMER_UNAUTHORIZED")
 
 @contextmanager
 def explained(*uris: str) -> Iterator[None]:
-    """Whatever goes wrong with the stores at `uris` inside the block becomes a ChurnflowError."""
+    """Turn whatever goes wrong with the stores at `uris` into a ChurnflowError."""
     place = without_secrets(" and ".join(dict.fromkeys(uris)), *uris)
     try:
         yield
     except ImportError as error:
-        if not (package := PACKAGES.get((error.name or "").partition(".")[0])):
+        package = PACKAGES.get((error.name or "").partition(".")[0])
+        if package is None:
             raise
         raise InputError(
             f"The MLflow store at {place}, or the place of its artifacts, needs a package that is"
@@ -47,7 +48,8 @@ def explained(*uris: str) -> Iterator[None]:
         if not isinstance(error, STORE_ERRORS) and library not in PACKAGES:
             raise
         first, *more = without_secrets(str(_root_of(error)), *uris).strip().split("\n")
-        cause = more[-1] if more and first.endswith(":") else first  # a list of failed files
+        # A failed download has a heading, and then a line for each file with its cause.
+        cause = more[-1] if more and first.endswith(":") else first
         raise StorageError(
             f"Could not use the MLflow store at {place}: {cause[:400]}\n{_cure(error)}"
         ) from error
@@ -55,6 +57,7 @@ def explained(*uris: str) -> Iterator[None]:
 
 @contextmanager
 def ignoring(codes: tuple[str, ...]) -> Iterator[None]:
+    """Suppress MLflow's errors that have one of these codes."""
     try:
         yield
     except MlflowException as error:
@@ -72,5 +75,5 @@ def _cure(error: Exception) -> str:
 
 
 def _root_of(error: BaseException) -> BaseException:
-    """MLflow wraps SQLAlchemy, which wraps the driver's "disk is full"."""
+    """Return the first cause: MLflow wraps SQLAlchemy, which wraps the driver's "disk is full"."""
     return _root_of(error.__cause__) if error.__cause__ else error

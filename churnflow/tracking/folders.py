@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import yaml
 
@@ -15,11 +15,12 @@ from churnflow.model.formats import ARRAYS, DESCRIPTION
 from churnflow.redaction import without_secrets
 
 PINNED = re.compile(r"(.+)#([0-9a-f]{12})")
-"""ROOT#DIGEST: the model at ROOT, provided that it is still the one with that digest."""
+"""ROOT#DIGEST names the model at ROOT, provided that it is still the one with that digest."""
 
 ARTIFACT = "model"
 
 DATA = f"artifacts/{ARTIFACT}"
+"""Where MLflow puts the model's two data files, inside its folder."""
 
 
 class ForeignModelError(InputError):
@@ -28,15 +29,18 @@ class ForeignModelError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class LoggedModel:
+    """A model, and where it came from."""
+
     model: Model
     id: str | None
     digest: str
     """A short hash of the model's two data files."""
     uri: str
-    """It can never mean another model, as an alias or a folder may."""
+    """Unlike an alias or a folder, this URI can never come to mean another model."""
     run_id: str | None
 
-    def checked(self, digest: str | None) -> "LoggedModel":
+    def checked(self, digest: str | None) -> Self:
+        """Return this model, unless a pinned URI asked for another digest."""
         if digest not in (None, self.digest):
             raise InputError(
                 f"{self.uri.rpartition('#')[0]} now holds another model: its digest is"
@@ -46,27 +50,26 @@ class LoggedModel:
 
 
 def unpinned(uri: str) -> tuple[str, str | None]:
+    """Split ROOT#DIGEST into its root and its digest, which is None for any other URI."""
     pinned = PINNED.fullmatch(uri)
+    # A folder's own name may end like a digest.
     return (pinned[1], pinned[2]) if pinned and not Path(uri).is_dir() else (uri, None)
 
 
-def read_local(folder: Path, root: str) -> LoggedModel:
-    """The model in `folder`, which the user knows as `root`."""
+def read_folder(folder: Path, asked_for: str, origin: str | None = None) -> LoggedModel:
+    """Read the model that the user `asked_for`. A download has the URI of its `origin`."""
     if not os.access(folder / "MLmodel", os.F_OK):
-        raise no_model(root, f"{folder} is not a folder with an MLmodel file")
-    return read_folder(folder, folder.resolve().as_uri())
-
-
-def read_folder(folder: Path, root: str) -> LoggedModel:
+        raise no_model(asked_for, f"{folder} is not a folder with an MLmodel file")
+    origin = origin or folder.resolve().as_uri()
     try:
         if not is_ours(folder):
-            raise ForeignModelError(f"{root} is not a model that churnflow made.")
+            raise ForeignModelError(f"{origin} is not a model that churnflow made.")
         digest = digest_of(folder)
     except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"The model at {root} is not whole: {error}.") from error
-    described, model = _described(folder), Model.load(folder / DATA)
-    uri = f"{root}#{digest}"
-    return LoggedModel(model, described.get("model_id"), digest, uri, described.get("run_id"))
+        raise InputError(f"The model at {origin} is not whole: {error}.") from error
+    mlmodel, model = _mlmodel(folder), Model.load(folder / DATA)
+    uri = f"{origin}#{digest}"
+    return LoggedModel(model, mlmodel.get("model_id"), digest, uri, mlmodel.get("run_id"))
 
 
 def digest_of(folder: Path) -> str:
@@ -75,12 +78,12 @@ def digest_of(folder: Path) -> str:
 
 
 def is_ours(folder: Path) -> bool:
-    return "churnflow_format" in (_described(folder).get("metadata") or {})
+    return "churnflow_format" in (_mlmodel(folder).get("metadata") or {})
 
 
-def _described(folder: Path) -> dict[str, Any]:
-    described = yaml.safe_load((folder / "MLmodel").read_bytes())
-    return described if isinstance(described, dict) else {}
+def _mlmodel(folder: Path) -> dict[str, Any]:
+    content = yaml.safe_load((folder / "MLmodel").read_bytes())
+    return content if isinstance(content, dict) else {}
 
 
 def no_model(uri: str, cause: str) -> InputError:

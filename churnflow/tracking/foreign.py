@@ -22,6 +22,7 @@ DTYPES = {"string": "str", "datetime": "datetime64[ns]", "binary": "str"}
 
 
 def load_any_model(client: MlflowClient, uri: str) -> Model | ForeignModel:
+    """Return the model at `uri`, whoever made it."""
     with suppress(ForeignModelError):
         return load_model(client, uri).model
     name = without_secrets(uri, uri)
@@ -31,16 +32,22 @@ def load_any_model(client: MlflowClient, uri: str) -> Model | ForeignModel:
             loaded = mlflow.pyfunc.load_model(str(folder), suppress_warnings=True)
         except Exception as error:  # noqa: BLE001 - it is another's code
             raise InputError(f"{name} cannot be loaded here: {error}") from None
-    return _described(name, loaded)
+    return _foreign_model(name, loaded)
 
 
-def _described(name: str, loaded: Any) -> ForeignModel:
-    """A pyfunc of scikit-learn's kind gives labels, so the estimator in it is asked instead."""
-    inner, inputs = None, _signature(loaded)
-    with suppress(NotImplementedError):
-        inner = loaded.get_raw_model()
+def raw_model(pyfunc: Any) -> Any:
+    """Return the estimator in a pyfunc, if any. It has the scores where the pyfunc gives labels."""
+    with suppress(AttributeError, NotImplementedError):
+        return pyfunc.get_raw_model()
+    return None
+
+
+def _foreign_model(name: str, loaded: Any) -> ForeignModel:
+    """Find a pyfunc's inputs, its classes and the function that gives its scores."""
+    inner, inputs = raw_model(loaded), _signature(loaded)
     booster: Any = getattr(inner, "booster_", inner)
-    if names := list(getattr(inner, "feature_names_in_", [])):
+    names = list(getattr(inner, "feature_names_in_", []))
+    if names:
         inputs = inputs if len(inputs) == len(names) else dict.fromkeys(names)
     elif hasattr(booster, "feature_name"):
         inputs = inputs or dict.fromkeys(booster.feature_name())
@@ -52,6 +59,7 @@ def _described(name: str, loaded: Any) -> ForeignModel:
 
 
 def _signature(loaded: Any) -> dict[str, str | None]:
+    """Return each input column's dtype, which is None where any will do."""
     schema = loaded.metadata.get_input_schema()
     if schema is None or schema.is_tensor_spec() or not schema.has_input_names():
         return {}
@@ -64,7 +72,7 @@ def _signature(loaded: Any) -> dict[str, str | None]:
 
 
 def _with_categories(predict: Any, booster: Any, frame: pd.DataFrame) -> Any:
-    """LightGBM wants the columns that were categories in training to be so again."""
+    """Predict with LightGBM, which wants its training's categories to be categories again."""
     described = booster.dump_model(num_iteration=1)["feature_infos"]
     infos = [described.get(name, {}) for name in booster.feature_name()]
     coded = [
@@ -79,5 +87,6 @@ def _with_categories(predict: Any, booster: Any, frame: pd.DataFrame) -> Any:
         for levels in booster.pandas_categorical
         if info.get("max_value") == len(levels) - 1 and frame[column].dropna().isin(levels).all()
     ]
-    coded += ordered * (len(coded) < len(booster.pandas_categorical))
+    if len(coded) < len(booster.pandas_categorical):
+        coded += ordered
     return predict(frame.astype(dict.fromkeys(coded, "category")))

@@ -1,74 +1,46 @@
-"""The artifacts of a project folder, which may have been renamed, moved or copied.
+"""Where artifacts are, also in a project folder that was renamed, moved or copied.
 
-MLflow records each artifact's absolute path, and has no call that changes one.
+A project folder has `mlflow.db` beside `mlruns/`. MLflow records absolute paths there, and has no
+call that changes one.
 """
 
 import os
 import re
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-COLUMNS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "storage_location"),
-    ("model_versions", "source"),
-)
-
-IN_A_PROJECT = re.compile(r"(?P<project>(?:file:|/).*)/mlruns/(?P<inside>\d+(?P<owner>/.+)?)")
-"""MLflow's default layout. Below the experiment's number comes the id of a run or a model."""
-
-BUSY_SECONDS = 20
+IN_A_PROJECT = re.compile(r"(?P<project>(?:file:|/).*)/(?P<inside>mlruns/\d+(?:/.+)?)")
+"""MLflow's default layout. Below the experiment's number come its runs and models."""
 
 
 def local_path(location: str) -> Path | None:
-    """None for a URI of another scheme. A scheme of one letter would be a Windows drive."""
+    """Return the path that a location names, or None for a URI of another scheme than file:."""
     if location.startswith("file:"):
         return Path(url2pathname(urlsplit(location).path))
+    # A scheme has two letters or more, which tells it from a Windows drive.
     return None if re.match(r"[A-Za-z][\w+.-]+:/", location) else Path(location).expanduser()
 
 
-def spelled(folder: Path) -> str:
-    """A folder as MLflow must be told it, since it reads some characters of a path as a URI's."""
+def as_location(folder: Path) -> str:
+    """Spell a folder for MLflow, which reads some characters of a path as those of a URI."""
     plain = str(folder).startswith("/") and not re.search("[%?#;]", str(folder))
     return str(folder) if plain else folder.as_uri()
 
 
 def beside(database: Path, location: str) -> Path | None:
-    """The folder of a run or a model, if it has come along with the database."""
+    """Return the folder that was recorded at `location`, if it is now beside the database."""
     found = IN_A_PROJECT.fullmatch(location)
-    if found and found["owner"] and (here := database.parent / "mlruns" / found["inside"]).is_dir():
-        return here
-    return None
+    folder = database.parent / found["inside"] if found else None
+    return folder if folder and folder.is_dir() else None
 
 
-def follow_move(database: Path) -> None:
-    """Point the database at the artifacts beside it. Those that are kept elsewhere stay there."""
-    home = spelled(database.parent)
-    with closing(sqlite3.connect(database, timeout=BUSY_SECONDS)) as connection, connection:
-        elsewhere = [
-            (table, column, row, found)
-            for table, column in COLUMNS
-            for row, location in connection.execute(f"SELECT rowid, {column} FROM {table}")
-            if (found := IN_A_PROJECT.fullmatch(location or "")) and found["project"] != home
-        ]
-        moved = {found["project"] for *_, found in elsewhere if beside(database, found[0])}
-        for table, column, row, found in elsewhere:
-            project = found["project"]
-            if project in moved or (table == "experiments" and _has_left(database, project)):
-                location = f"{home}/mlruns/{found['inside']}"
-                connection.execute(
-                    f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (location, row)
-                )
-
-
-def _has_left(database: Path, project: str) -> bool:
-    """Whether the working folder's database was moved or copied from there without artifacts."""
-    former = local_path(project)
-    if former is None or database.parent != Path.cwd():
+def is_left_behind(database: Path, location: str) -> bool:
+    """Return whether `location` is in a folder from which the database was moved or copied."""
+    found = IN_A_PROJECT.fullmatch(location)
+    former = local_path(found["project"]) if found else None
+    if former is None or former == database.parent:
         return False
-    return not os.access(former, os.F_OK) or os.access(former / database.name, os.F_OK)
+    # A folder that exists and has no database is one where artifacts are kept on purpose.
+    was_its_home = not os.access(former, os.F_OK) or os.access(former / database.name, os.F_OK)
+    return bool(beside(database, location)) or (was_its_home and database.parent == Path.cwd())

@@ -32,6 +32,8 @@ POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Claim:
+    """One contender's tag on the registered model. Keys sort by the time of asking."""
+
     client: MlflowClient
     name: str
     key: str
@@ -42,11 +44,12 @@ class Claim:
         rivals: list[str] = []
         while time.monotonic() < deadline:
             if any(rival < self.key for rival in rivals):
-                self.withdraw()
+                self.withdraw()  # an earlier claim goes first
                 rivals = self._rivals()
             else:
                 self.write()
-                if not (rivals := self._rivals()):
+                rivals = self._rivals()
+                if not rivals:
                     return
             time.sleep(pause)
             pause = min(1.5 * pause, 1)
@@ -56,7 +59,7 @@ class Claim:
         )
 
     def confirm(self) -> None:
-        """Before the one write that matters: a holder that stalled may have been taken for dead."""
+        """Check and renew the claim, since a holder that stalled may have been taken for dead."""
         if self.key not in self.client.get_registered_model(self.name).tags:
             raise StorageError(
                 f"This command stalled and lost its lock on {self.name!r}, so it did not change the"
@@ -72,7 +75,7 @@ class Claim:
         self.client.delete_registered_model_tag(self.name, self.key)
 
     def _rivals(self) -> list[str]:
-        """The keys of the others' claims. Stale ones are removed."""
+        """Return the keys of the others' claims, and remove those that are stale."""
         live = []
         for key, value in self.client.get_registered_model(self.name).tags.items():
             if key.startswith(CLAIM) and key != self.key:
@@ -86,6 +89,7 @@ class Claim:
 
 @contextmanager
 def locked(client: MlflowClient, name: str) -> Iterator[Claim]:
+    """Hold the lock on the registered model `name`."""
     with at_work() as owner:
         claim = Claim(client, name, f"{CLAIM}{time.time_ns()}.{uuid4().hex[:8]}", owner)
         try:

@@ -13,14 +13,14 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def at_work() -> Iterator[str]:
-    """A name for this process, behind which it holds a lock file until it leaves or is killed."""
+    """Yield a name for this process, and hold a lock file of that name until it ends."""
     token = uuid4()
     with _holding(token):
         yield f"{place()}:{token}"
 
 
 def has_ended(owner: str) -> bool:
-    """False for a process of another place, of which nothing is known."""
+    """Return whether that process has let go of its lock. Of other machines nothing is known."""
     where, _, token = owner.partition(":")
     if where == place():
         with suppress(Timeout, PermissionError, ValueError), _holding(UUID(token)):
@@ -29,10 +29,9 @@ def has_ended(owner: str) -> bool:
 
 
 def place() -> str:
-    """Processes with the same place see the same lock files."""
-    return blake2b(
-        f"{socket.gethostname()} {tempfile.gettempdir()}".encode(), digest_size=6
-    ).hexdigest()
+    """Return a name that is the same for all processes that see the same lock files."""
+    host_and_folder = f"{socket.gethostname()} {tempfile.gettempdir()}"
+    return blake2b(host_and_folder.encode(), digest_size=6).hexdigest()
 
 
 @contextmanager

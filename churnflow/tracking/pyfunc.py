@@ -24,6 +24,7 @@ REQUIREMENTS = (
 
 
 def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None) -> None:
+    """Write the model with a copy of churnflow, so that it loads where that is not installed."""
     with tempfile.TemporaryDirectory() as temporary, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*input example")  # it would be a customer's row
         model.save(Path(temporary) / ARTIFACT)
@@ -41,7 +42,7 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
 
 
 def _signature(model: Model) -> ModelSignature:
-    """Any type is let in, since MLflow's own types refuse blanks in whole numbers, and more.
+    """Declare inputs of any type, since MLflow's own types refuse blanks in whole numbers.
 
     The id is returned but not declared: it has no one type, and `spark_udf` needs one for each.
     """

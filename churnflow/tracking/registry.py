@@ -8,7 +8,7 @@ not. So a command may stop anywhere, and no record ever tells of a change that d
 import json
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
@@ -22,9 +22,8 @@ from churnflow.notices import Notice
 from churnflow.tracking.failures import DENIED, EXISTS, MISSING, ignoring
 from churnflow.tracking.lock import Claim, locked
 from churnflow.tracking.models import load_model
-from churnflow.tracking.runs import LONGEST_TAG
+from churnflow.tracking.runs import LONGEST_TAG, markdown_text
 from churnflow.tracking.store import NoStoreError, is_server, open_store, registry_uri, tracking_uri
-from churnflow.tracking.studies import markdown_text
 from churnflow.tracking.succession import Event, succession
 from churnflow.training.decisions import Decision
 
@@ -34,38 +33,41 @@ HISTORY = "churnflow.history."
 """Each change of champion is one more tag of the registered model, and none is ever rewritten."""
 
 PENDING = "churnflow.pending."
+"""A change that is under way has such a tag, with the number that it will have in the history."""
 
 logger = logging.getLogger(__name__)
 
 
 class Registry:
+    """The versions, aliases and history of the registered model `name`."""
+
     def __init__(self, client: MlflowClient, name: str) -> None:
         self.client, self.name = client, name
         self.notice = ""
         """What the user must be told if anything fails from now on."""
 
     def check(self, run_id: str) -> int | None:
-        """Fail now, if a model of that run could not be registered later. Returns the champion."""
-        if is_server(uri := registry_uri()) and uri != tracking_uri():
-            _require_run(MlflowClient(uri, uri), run_id)
+        """Fail now, if a model of that run could not be registered later. Return the champion."""
+        _require_shared_store(run_id)
         with ignoring(MISSING):
             self.client.get_registered_model(self.name)
             self.recover()
             return self.alias(CHAMPION)
-        trial = self.client.create_registered_model(f"{self.name}.check-{uuid4().hex[:8]}")
-        self.client.delete_registered_model(trial.name)
+        # The name is new. Only trying shows whether it is allowed, and this user may create it.
+        probe = self.client.create_registered_model(f"{self.name}.check-{uuid4().hex[:8]}")
+        self.client.delete_registered_model(probe.name)
         return None
 
     def recover(self) -> None:
         """Finish what a command that was stopped has left. This needs the right to write."""
-        with self._locked():
+        with locked(self.client, self.name):
             self._resume()
 
     def register(self, model_id: str, run_id: str) -> int:
         """Add a logged model as a new version, and as the challenger."""
         with ignoring(EXISTS):
             self.client.create_registered_model(self.name)
-        with self._locked():
+        with locked(self.client, self.name):
             source = f"models:/{model_id}"
             created = self.client.create_model_version(self.name, source, run_id, model_id=model_id)
             self.client.set_registered_model_alias(self.name, CHALLENGER, created.version)
@@ -98,7 +100,7 @@ class Registry:
         record = {key: f"{value:.6g}" for key, value in decision.figures.items()}
         record |= {"reason": decision.reason[: LONGEST_TAG // 2], "policy": policy}
         record |= {"against": str(champion or "chance"), "decision": outcome}
-        with self._locked() as claim:
+        with locked(self.client, self.name) as claim:
             self._resume()
             if self.alias(CHAMPION) != champion:
                 return False
@@ -111,13 +113,14 @@ class Registry:
         return True
 
     def rollback(self) -> tuple[int | None, int]:
-        """Undo the promotion of the present champion. Returns its version and the restored one.
+        """Undo the promotion of the present champion. Return its version and the restored one.
 
         After a rollback that was stopped, this finishes that one and goes no further.
         """
         self._registered()
-        with self._locked() as claim:
-            if (resumed := self._resume()) and resumed["action"] == "rollback":
+        with locked(self.client, self.name) as claim:
+            resumed = self._resume()
+            if resumed and resumed["action"] == "rollback":
                 return resumed["previous"], resumed["version"]
             removed, restored = self._way_back()
             pending = self._set_champion(claim, restored, removed, "rollback", {})
@@ -134,12 +137,12 @@ class Registry:
             )
 
     def _way_back(self) -> tuple[int | None, int]:
-        """The champion, even if deleted, and the last one before it that still exists."""
+        """Return the champion, even if deleted, and the last one before it that still exists."""
         champion, line = self.alias(CHAMPION), succession(self.history())
         if champion is None:
             champion = line[-1] if line and not self.exists(line[-1]) else None
-        elif line and line[-1] != champion and not self._has_replaced(champion, line[-1]):
-            if line[-2:-1] == [champion]:  # a rollback that was made, and never recorded
+        elif line and line[-1] != champion:
+            if line[-2:-1] == [champion]:  # the rollback was made by hand
                 return line[-1], champion
             raise InputError(
                 f"Version {champion} of {self.name!r} was made champion outside churnflow, so"
@@ -150,17 +153,12 @@ class Registry:
                 return champion, version
         raise InputError(f"The model {self.name!r} has no earlier champion to go back to.")
 
-    def _has_replaced(self, version: int, champion: int) -> bool:
-        """Whether the gate put it in that champion's place, though the history may not say so."""
-        tags = self._tags(version)
-        passed = tags.get("gate.decision") in ("promoted", "forced")
-        return passed and tags.get("gate.against") == str(champion)
-
     def _set_champion(
         self, claim: Claim, version: int, previous: int | None, action: str, record: dict[str, str]
     ) -> str:
-        """Returns the key of the pending change, whose removal must be the command's last write."""
-        event = Event(action=action, version=version, previous=previous, at=_now())
+        """Return the key of the pending change, whose removal must be the command's last write."""
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        event = Event(action=action, version=version, previous=previous, at=now)
         number = f"{max(map(int, self._entries(HISTORY)), default=0) + 1:05d}"
         change = json.dumps({"event": event, "record": record}, ensure_ascii=False)
         self.client.set_registered_model_tag(self.name, PENDING + number, change)
@@ -175,7 +173,7 @@ class Registry:
         self.notice = Notice("champion_changed", f"The champion of {self.name!r} {how}.")
 
     def _resume(self) -> Event | None:
-        """Returns the pending change, if there was one and it had been made."""
+        """Record a pending change that was made, and return it. Drop one that was not."""
         made = None
         for number, change in self._entries(PENDING).items():
             if self.alias(CHAMPION) == change["event"]["version"]:
@@ -209,7 +207,7 @@ class Registry:
         return dict(self.client.get_model_version(self.name, str(version)).tags)
 
     def _entries(self, prefix: str) -> dict[str, Any]:
-        """The registered model's tags that are `prefix` and a number, in order."""
+        """Return the registered model's tags that are `prefix` and a number, in order."""
         tags = self._registered().tags
         keys = sorted(key for key in tags if key.startswith(prefix))
         return {key.removeprefix(prefix): json.loads(tags[key]) for key in keys}
@@ -220,9 +218,6 @@ class Registry:
         known = [each.name for each in self.client.search_registered_models()]
         nearest = did_you_mean(self.name, known)
         raise InputError(f"No model is registered as {self.name!r}.{nearest}")
-
-    def _locked(self) -> AbstractContextManager[Claim]:
-        return locked(self.client, self.name)
 
 
 def refuse_unity_catalog() -> None:
@@ -236,6 +231,7 @@ def refuse_unity_catalog() -> None:
 
 @contextmanager
 def open_registry(name: str) -> Iterator[Registry]:
+    """Yield the registered model `name`, in a store that must exist."""
     refuse_unity_catalog()
     try:
         with reporting_champion_changes() as watched, open_store() as client:
@@ -252,7 +248,8 @@ def reporting_champion_changes() -> Iterator[list[Registry]]:
     try:
         yield watched
     except BaseException as error:
-        if notice := " ".join(each.notice for each in watched if each.notice):
+        notice = " ".join(each.notice for each in watched if each.notice)
+        if notice:
             if isinstance(error, ChurnflowError):
                 raise type(error)(f"{error}\n{notice}") from error
             logger.warning(notice)
@@ -260,6 +257,7 @@ def reporting_champion_changes() -> Iterator[list[Registry]]:
 
 
 def versions_of(client: MlflowClient, model_id: str) -> list[ModelVersion]:
+    """Return the versions under which a logged model is registered."""
     if _is_unity_catalog():
         return []
     return list(client.search_model_versions(f"source_path = 'models:/{model_id}'"))
@@ -269,15 +267,15 @@ def _is_unity_catalog() -> bool:
     return registry_uri().partition(":")[0] in ("databricks-uc", "uc")
 
 
-def _require_run(server: MlflowClient, run_id: str) -> None:
+def _require_shared_store(run_id: str) -> None:
+    """Refuse a registry on a server of its own that cannot see this run."""
+    server = registry_uri()
+    if not is_server(server) or server == tracking_uri():
+        return
     with ignoring(MISSING + DENIED):  # a server with authentication denies what it does not have
-        server.get_run(run_id)
+        MlflowClient(server, server).get_run(run_id)
         return
     raise InputError(
         "The server at MLFLOW_REGISTRY_URI can register only models that were logged to it. Set"
         " MLFLOW_TRACKING_URI to that server too."
     )
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,6 +1,7 @@
 """A command's MLflow run, from start to end. None is left RUNNING."""
 
 import getpass
+import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -13,9 +14,10 @@ from mlflow.entities import Metric, Param, RunTag
 
 from churnflow.errors import InputError, interruptible
 from churnflow.tracking import ADOPTED_RUN, autologging_paused
+from churnflow.tracking.experiments import experiment_name, has_moved, open_experiment
 from churnflow.tracking.failures import DENIED, STORE_ERRORS, ignoring
 from churnflow.tracking.processes import at_work, has_ended, place
-from churnflow.tracking.store import experiment_id, experiment_name, open_store
+from churnflow.tracking.store import open_store
 from churnflow.version import __version__
 
 OWNER = "churnflow.owner"
@@ -27,6 +29,8 @@ LONGEST_TAG = 5000
 
 @dataclass(frozen=True)
 class Run:
+    """A run that is being logged. It is named by its id, never by MLflow's active run."""
+
     client: MlflowClient
     id: str
     experiment_id: str
@@ -39,7 +43,7 @@ class Run:
         tags: Mapping[str, Any] | None = None,
         model_id: str | None = None,
     ) -> None:
-        """One batch. A metric that is a sequence is logged as steps.
+        """Log one batch. A metric that is a sequence is logged as steps.
 
         Metrics are linked to the model if the user may edit it, and are logged in any case.
         """
@@ -62,6 +66,10 @@ class Run:
                 return
         send([Metric(*point) for point in points])
 
+    def describe(self, text: str) -> None:
+        """Set the description that the UI shows at the top of the run's page."""
+        self.log(tags={"mlflow.note.content": markdown_text(text)})
+
     def child(self, name: str, tags: Mapping[str, str]) -> Self:
         tags = {**tags, OWNER: self.owner, "mlflow.parentRunId": self.id}
         created = self.client.create_run(self.experiment_id, tags=tags, run_name=name)
@@ -73,8 +81,8 @@ class Run:
 
 @contextmanager
 def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[Run]:
-    """A new run, or the one that `mlflow run` made. It ends FINISHED, FAILED or KILLED."""
-    experiment_name(experiment)
+    """Yield a new run, or the one that `mlflow run` made. It ends FINISHED, FAILED or KILLED."""
+    experiment_name(experiment)  # a name that cannot work is refused before connecting
     with open_store(create=True) as client, at_work() as owner, autologging_paused():
         run = _start(client, f"{command}: {subject}", experiment, owner)
         try:
@@ -92,24 +100,33 @@ def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[
         run.end()
 
 
-def _start(client: MlflowClient, name: str, experiment: str | None, owner: str) -> Run:
-    if adopted := ADOPTED_RUN.get():
-        run = Run(client, adopted, client.get_run(adopted).info.experiment_id, owner)
-        if experiment and experiment != client.get_experiment(run.experiment_id).name:
-            raise InputError(
-                f"Under `mlflow run`, give it --experiment-name {experiment!r} instead."
-            )
+def _start(client: MlflowClient, name: str, given: str | None, owner: str) -> Run:
+    adopted = ADOPTED_RUN.get()
+    if adopted:
+        experiment = client.get_experiment(client.get_run(adopted).info.experiment_id)
+        if given and given != experiment.name:
+            raise InputError(f"Under `mlflow run`, give it --experiment-name {given!r} instead.")
+    else:
+        experiment = open_experiment(client, experiment_name(given))
+    if has_moved(experiment):
+        raise InputError(
+            f"This folder was moved or copied, and the experiment {experiment.name!r} would write"
+            f" to {experiment.artifact_location}. Name a new one, as with `mlflow run"
+            " --experiment-name`."
+        )
+    if adopted:
+        run = Run(client, adopted, experiment.experiment_id, owner)
         run.log(tags={OWNER: owner, "mlflow.runName": name})
         return run
     tags = {OWNER: owner, "mlflow.source.name": "churnflow", "mlflow.source.type": "LOCAL"}
     with suppress(KeyError, OSError):  # a container's user may have no name
         tags["mlflow.user"] = getpass.getuser()
-    created = client.create_run(experiment_id(client, experiment), tags=tags, run_name=name).info
-    return Run(client, created.run_id, created.experiment_id, owner)
+    created = client.create_run(experiment.experiment_id, tags=tags, run_name=name)
+    return Run(client, created.info.run_id, experiment.experiment_id, owner)
 
 
 def _end_abandoned(run: Run) -> None:
-    """A process that was killed outright could not end its runs, but it did let go of its lock."""
+    """End the runs of processes that were killed outright, which shows in their lock files."""
     for other in _running(run, f"LIKE '{place()}:%'"):
         if has_ended(other.owner):
             other.end("KILLED")
@@ -119,3 +136,13 @@ def _running(run: Run, owner_is: str) -> list[Run]:
     query = f"attributes.status = 'RUNNING' AND tags.`{OWNER}` {owner_is}"
     found = run.client.search_runs([run.experiment_id], query)
     return [replace(run, id=each.info.run_id, owner=each.data.tags[OWNER]) for each in found]
+
+
+def markdown_text(text: str) -> str:
+    r"""Escape whatever Markdown would make a link, an image, a tag or emphasis of.
+
+    >>> print(markdown_text("[a](b) is <b>*best*</b>, p < 0.001, RMNL_10"))
+    \[a\](b) is &lt;b>\*best\*&lt;/b>, p < 0.001, RMNL_10
+    """
+    escaped = re.sub(r"[\\`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"<(?! )", "&lt;", escaped.replace("&", "&amp;"))

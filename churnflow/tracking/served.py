@@ -14,6 +14,8 @@ from churnflow.model.deployable import Model
 
 
 class Served(PythonModel):
+    """A model as `mlflow models serve`, `load_model` and `spark_udf` see it."""
+
     def load_context(self, context: Any) -> None:
         self.model = Model.load(Path(context.artifacts["model"]))
         self.model.warm_up()

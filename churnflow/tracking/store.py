@@ -4,28 +4,25 @@ import logging
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import Timer
 
 import mlflow
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy import URL, make_url
 
-from churnflow.errors import InputError, StorageError
+from churnflow.errors import InputError
 from churnflow.io.atomic import atomic
 from churnflow.redaction import without_secrets
 from churnflow.tracking.compatibility import require_same_schema
-from churnflow.tracking.failures import EXISTS, explained, ignoring
-from churnflow.tracking.locations import beside, follow_move, spelled
+from churnflow.tracking.failures import explained
+from churnflow.tracking.locations import beside
 
 SQLITE = "sqlite:///"
-
-DEFAULT_EXPERIMENT = "churnflow"
 
 QUIETER_DEFAULTS = {
     # MLflow would retry a server that has gone for four minutes.
@@ -55,7 +52,7 @@ def tracking_uri() -> str:
 
 
 def registry_uri() -> str:
-    """As MLflow chooses it. On Databricks, that is Unity Catalog."""
+    """Return the registry that MLflow would choose. On Databricks, that is Unity Catalog."""
     default = tracking_uri()
     if on_databricks():
         default = default.replace("databricks", "databricks-uc", 1)
@@ -71,36 +68,40 @@ def is_server(uri: str) -> bool:
 
 
 def database_file(uri: str) -> Path | None:
-    """The file of a SQLite store."""
+    """Return the file of a SQLite store, or None for any other store."""
     name = make_url(uri).database if uri.startswith(SQLITE) else None
     return Path(name).resolve() if name and not name.startswith(("file:", ":memory:")) else None
 
 
 def present_location(client: MlflowClient, location: str) -> str:
-    """Where artifacts are now. A read-only project folder that has moved names its old place."""
+    """Return where artifacts are now. In a project folder that has moved, MLflow does not know."""
     database = database_file(client.tracking_uri)
     return str((database and beside(database, location)) or location)
 
 
 @contextmanager
 def open_store(*, create: bool = False) -> Iterator[MlflowClient]:
-    """A client. Whatever goes wrong with the store inside the block becomes a StorageError."""
+    """Yield a client. Whatever goes wrong with the store in the block becomes a StorageError."""
     tracking, registry = tracking_uri(), registry_uri()
-    if not create and _is_absent(tracking):
+    if not create and _is_absent(database_file(tracking)):
         tracking = registry  # which, if it is another store, knows where its models are
     with quietened(), explained(tracking, registry), _as_default(tracking):
-        for uri in dict.fromkeys([tracking, registry]):
-            _prepare(uri, create)
+        databases = filter(None, map(database_file, [tracking, registry]))
+        for database in filter(_is_absent, databases):
+            if not create:
+                raise NoStoreError(
+                    f"There is no MLflow store at {database}. Work in the folder where `run` or a"
+                    " study was given, or set MLFLOW_TRACKING_URI."
+                )
+            _create(database)
         with announced(f"the MLflow store at {without_secrets(tracking, tracking)}"):
             client = _connect(tracking, registry)
-        if (database := database_file(tracking)) and _is_writable(database):
-            follow_move(database)
         yield client
 
 
 @contextmanager
 def quietened() -> Iterator[None]:
-    """The libraries' logs are silenced, since their errors are raised as well."""
+    """Silence the libraries' logs, since their errors are raised as well."""
     added = {name: value for name, value in QUIETER_DEFAULTS.items() if name not in os.environ}
     loggers = map(logging.getLogger, ("mlflow", "alembic", "urllib3"))
     with ExitStack() as undo:
@@ -124,90 +125,35 @@ def announced(awaited: str) -> Iterator[None]:
         timer.cancel()
 
 
-def experiment_name(given: str | None) -> str | None:
-    """None where MLFLOW_EXPERIMENT_ID names the experiment."""
-    name = given or os.environ.get("MLFLOW_EXPERIMENT_NAME")
-    if not name and os.environ.get("MLFLOW_EXPERIMENT_ID"):
-        return None
-    name = name or DEFAULT_EXPERIMENT
-    if on_databricks() and not name.startswith("/"):
-        raise InputError(
-            f"On Databricks an experiment is a path: give --experiment /Shared/{name}, or the like."
-        )
-    return name
-
-
-def experiment_id(client: MlflowClient, name: str | None) -> str:
-    """The experiment's id. It is created if it is new."""
-    if not (name := experiment_name(name)):
-        return os.environ["MLFLOW_EXPERIMENT_ID"]
-    if (experiment := client.get_experiment_by_name(name)) is None:
-        tags = {"mlflow.experimentKind": "custom_model_development"}
-        with ignoring(EXISTS):
-            client.create_experiment(name, _artifact_location(), tags)
-        experiment = client.get_experiment_by_name(name)
-    if experiment is None or experiment.lifecycle_stage != "active":
-        raise InputError(f"The experiment {name!r} was deleted. Restore it, or give --experiment.")
-    return str(experiment.experiment_id)
-
-
-def _artifact_location() -> str | None:
-    """None leaves it to the server, or to MLflow where it reads the working folder's name right."""
-    home = spelled(Path.cwd())
-    if is_server(tracking_uri()) or on_databricks() or home == str(Path.cwd()):
-        return None
-    return f"{home}/mlruns/{time.time_ns() // 1000}"
-
-
 def _absolute(uri: str) -> str:
+    """Name a SQLite file in full, since MLflow caches each store under its URI."""
     database = database_file(uri)
     return make_url(uri).set(database=database.as_posix()).render_as_string() if database else uri
 
 
-def _is_absent(uri: str) -> bool:
-    database = database_file(uri)
+def _is_absent(database: Path | None) -> bool:
     return database is not None and not (database.exists() and database.stat().st_size)
 
 
-def _is_writable(database: Path) -> bool:
-    return os.access(database, os.W_OK) and os.access(database.parent, os.W_OK)
-
-
-def _prepare(uri: str, create: bool) -> None:
-    if not (database := database_file(uri)) or not _is_absent(uri):
-        return
-    if not create:
-        raise NoStoreError(
-            f"There is no MLflow store at {database}. Work in the folder where `run` or a study"
-            " was given, or set MLFLOW_TRACKING_URI."
-        )
-    database.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(f"{database}.lock", timeout=CREATION_SECONDS)
-    try:
-        with announced(f"a new store at {database}"), lock:
-            if _is_absent(uri):
-                _create(database)
-    except Timeout as error:
-        raise StorageError(
-            f"Another process has held {lock.lock_file} for {CREATION_SECONDS} seconds without"
-            " creating the store. Stop it, and run the same command."
-        ) from error
-
-
 def _create(database: Path) -> None:
-    """It appears whole, so neither a reader nor an interruption can meet half of its tables."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        built = Path(folder, database.name)
-        MlflowClient(URL.create("sqlite", database=built.as_posix()).render_as_string())
-        with atomic(database) as draft:
-            shutil.copyfile(built, draft)
+    """Create a SQLite store. It appears whole, so nobody can meet half of its tables."""
+    database.parent.mkdir(parents=True, exist_ok=True)
+    # MLflow crashes if two processes create one store.
+    lock = FileLock(f"{database}.lock", timeout=CREATION_SECONDS)
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with scratch as folder, announced(f"a new store at {database}"), lock:
+        if _is_absent(database):
+            built = Path(folder, database.name)
+            MlflowClient(URL.create("sqlite", database=built.as_posix()).render_as_string())
+            with atomic(database) as draft:
+                shutil.copyfile(built, draft)
 
 
 def _connect(tracking: str, registry: str) -> MlflowClient:
     try:
         require_same_schema(tracking)
         client = MlflowClient(tracking, registry)
-        client.search_experiments(max_results=1)
+        client.search_experiments(max_results=1)  # a client connects at its first request
     except InputError:
         raise
     except ValueError as error:  # a URI that cannot be parsed
@@ -217,7 +163,8 @@ def _connect(tracking: str, registry: str) -> MlflowClient:
 
 @contextmanager
 def _as_default(uri: str) -> Iterator[None]:
-    """Parts of MLflow make a client of their own, for the process's default store."""
+    """Make `uri` the process's default store, for which parts of MLflow make their own client."""
+    # The caller may have set a store in the environment, in code, or both. Each is put back.
     variable = os.environ.pop("MLFLOW_TRACKING_URI", None)
     set_in_code = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
     mlflow.set_tracking_uri(uri)

@@ -1,7 +1,6 @@
 """A study in MLflow: a parent run with the evidence, and a child for each candidate and trial."""
 
 import json
-import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,20 +25,24 @@ from churnflow.tracking.runs import Run
 
 
 def log_options(run: Run, options: Options) -> None:
-    """Under "resolved.", since `mlflow run` has taken the plain names for what was typed."""
-    values = options.model_dump(mode="json", exclude_none=True)
-    for name, value in values.items():
-        if isinstance(value, str) and (name == "cluster" or "://" in value):
-            values[name] = without_secrets(value, value)
-        elif name == "against":
-            values[name] = [without_secrets(uri, uri) for uri in value]
+    """Log options under "resolved.", since `mlflow run` logs what was typed under their names."""
+    given = options.model_dump(mode="json", exclude_none=True)
+    values = {name: _redacted(name, value) for name, value in given.items()}
     flat = {k: ",".join(map(str, v)) if isinstance(v, list) else v for k, v in values.items()}
     run.log(params={f"resolved.{name}": value for name, value in flat.items() if value != ""})
     run.client.log_dict(run.id, values, "options.json")
 
 
+def _redacted(option: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_redacted(option, each) for each in value]
+    # A cluster's address may have a password and no scheme.
+    is_address = isinstance(value, str) and ("://" in value or option == "cluster")
+    return without_secrets(value, value) if is_address else value
+
+
 def log_dataset(run: Run, dataset: Dataset, context: str) -> None:
-    """Lineage under our own digest, because MLflow's covers the first 10,000 rows only."""
+    """Log the table's lineage under our own digest, as MLflow's covers only 10,000 rows."""
     types = {"number": "double", "category": "string", "date": "datetime"}
     columns = [{"type": types[kind], "name": name} for name, kind in dataset.schema.kinds.items()]
     logged = LoggedDataset(
@@ -57,7 +60,7 @@ def log_dataset(run: Run, dataset: Dataset, context: str) -> None:
 def log_report(
     run: Run, content: ReportContent, report: Report, more: Mapping[str, pd.DataFrame]
 ) -> None:
-    """The verdict as the description, and the report with each of its tables and charts."""
+    """Log the verdict and the report, each of its tables and charts, and `more` tables."""
     log_verdict(run, content, report)
     tables = {t.key: t.frame for section in content.all_sections for t in section.tables}
     with tempfile.TemporaryDirectory() as temporary:
@@ -72,11 +75,12 @@ def log_report(
 
 
 def log_verdict(run: Run, content: ReportContent, report: Report) -> None:
-    run.log(tags={"mlflow.note.content": markdown_text(" ".join(content.verdict))})
+    run.describe(" ".join(content.verdict))
     run.client.log_text(run.id, report.html, "report.html")
 
 
 def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool) -> None:
+    """Log a finished study: its evidence on `run`, and each candidate as a child."""
     comparison = result.comparison
     more = {"delong_folds": comparison.fold_tests} if comparison.has_paper_rule else {}
     log_report(run, result.content, report, more)
@@ -93,30 +97,32 @@ def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool)
 
 def log_trial(run: Run, trial: TrialRecord) -> None:
     child = run.child(trial.name, {"level": "trial", "state": trial.state})
-    metrics = {**_fold_metrics(trial.folds), **trial.figures}
-    child.log(None if trial.failure else metrics, trial.params)
     if trial.failure:
+        child.log(params=trial.params)
         _end_failed(child, trial.failure)
     else:
+        child.log({**_fold_metrics(trial.folds), **trial.figures}, trial.params)
         child.end()
 
 
 def _candidate_run(run: Run, comparison: Comparison, name: str) -> Run:
-    """Unsampled, it has the table's own rate: a chart leaves out a run that lacks its axis."""
     params = dict(comparison.predictions[name].params)
     if "sampling" in params:
-        params[SAMPLING_RATE] = params.setdefault("rate", own_rate(comparison.dataset.y))
+        # A chart leaves out a run that lacks its axis, so no sampling is the table's own rate.
+        params.setdefault(SAMPLING_RATE, own_rate(comparison.dataset.y))
     child = run.child(name, {"level": "config"})
     child.log(params=params)
     return child
 
 
 def _end_failed(run: Run, reason: str) -> None:
-    run.log(tags={"failure": reason, "mlflow.note.content": markdown_text(f"Failed: {reason}")})
+    run.log(tags={"failure": reason})
+    run.describe(f"Failed: {reason}")
     run.end("FAILED")
 
 
 def _fold_metrics(folds: pd.DataFrame) -> dict[str, Any]:
+    """Return each metric by fold, and its mean: the UI would sort a series on its last step."""
     series = {f"fold/{metric}": values.tolist() for metric, values in folds.items()}
     return series | {f"{metric}_mean": values.mean() for metric, values in folds.items()}
 
@@ -125,9 +131,8 @@ def _log_candidate(run: Run, result: StudyResult, row: dict[str, Any], fold_runs
     name, comparison = row["name"], result.comparison
     predictions, folds = comparison.predictions[name], comparison.scored[name].folds
     spread = (f"{comparison.ranking_metric}_{end}" for end in ("std", "low", "high"))
-    metrics = _fold_metrics(folds) | {
-        key: row[key] for key in (*spread, "p_value", "as_good_as_best")
-    }
+    metrics = _fold_metrics(folds)
+    metrics |= {key: row[key] for key in (*spread, "p_value", "as_good_as_best")}
     best = comparison.leaderboard["name"].iloc[0]
     if comparison.error_metric:
         metrics["error_p_value"] = comparison.error_pvalue(best, name)
@@ -145,13 +150,3 @@ def _log_candidate(run: Run, result: StudyResult, row: dict[str, Any], fold_runs
             fold_run.log(figures, {"candidate": name, "repeat": fold.repeat, "fold": fold.number})
             fold_run.end()
     child.end()
-
-
-def markdown_text(text: str) -> str:
-    r"""Escape whatever Markdown would make a link, an image, a tag or emphasis of.
-
-    >>> print(markdown_text("[a](b) is <b>*best*</b>, p < 0.001, RMNL_10"))
-    \[a\](b) is &lt;b>\*best\*&lt;/b>, p < 0.001, RMNL_10
-    """
-    escaped = re.sub(r"[\\`*\[\]|~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"<(?! )", "&lt;", escaped.replace("&", "&amp;"))

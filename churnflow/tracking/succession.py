@@ -5,6 +5,8 @@ from typing import TypedDict
 
 
 class Event(TypedDict):
+    """A change of champion, as a tag of the registered model stores it."""
+
     action: str
     """'promoted', 'forced' or 'rollback'."""
     version: int
@@ -13,7 +15,7 @@ class Event(TypedDict):
 
 
 def succession(history: Iterable[Event]) -> list[int]:
-    """The champions whose promotion has not been undone, oldest first.
+    """Return the champions whose promotion has not been undone, oldest first.
 
     An event may be missing, where an alias was moved by hand or a command was stopped. The next
     event then tells who the champion was.
@@ -31,6 +33,7 @@ def succession(history: Iterable[Event]) -> list[int]:
         if event["action"] == "rollback":
             if line[-1:] == [previous]:
                 line.pop()
+            # Deleted versions were skipped on the way back, so they leave the line too.
             while line and line.pop() != version:
                 pass
         elif previous is not None and line[-1:] != [previous]:

@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -20,7 +21,7 @@ def has_own_ui() -> bool:
 
 
 def start_ui(port: int) -> Popen[bytes]:
-    """MLflow's UI, which ends with this process. One worker and no job runners keep it light."""
+    """Start MLflow's UI, to end with this process. One worker and no job runners keep it light."""
     command = [sys.executable, "-m", "mlflow", "ui", "--host", "127.0.0.1", "--port", str(port)]
     command += ["--workers", "1", "--uvicorn-opts=--log-level=warning"]
     settings = {
@@ -40,15 +41,24 @@ def ui_address(port: int | None = None) -> str:
     return f"http://127.0.0.1:{port or last_port()}"
 
 
+def labelled_links(views: Mapping[str, str]) -> dict[str, str]:
+    """Label the links of views for the terminal. The first says how to start the UI."""
+    first, *others = views
+    port = "" if last_port() == DEFAULT_PORT else f" --port {last_port()}"
+    hint = "" if has_own_ui() else f", once `churnflow ui{port}` runs"
+    labels = [first.capitalize() + hint, *map(str.capitalize, others)]
+    return dict(zip(labels, views.values(), strict=True))
+
+
 def remember_port(port: int) -> None:
-    """For the links that later commands print. The UI is of use without that, too."""
-    with suppress(OSError):
+    """Keep the port for the links that later commands print."""
+    with suppress(OSError):  # the UI is of use without that
         make_private(cache_folder())
         _port_file().write_text(str(port))
 
 
 def last_port() -> int:
-    """Where `ui` last showed this store."""
+    """Return the port at which `ui` last showed this store."""
     with suppress(OSError, ValueError):
         return int(_port_file().read_text())
     return DEFAULT_PORT

@@ -5,7 +5,6 @@ guards it.
 """
 
 import json
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,41 +13,45 @@ from typing import Any
 import pandas as pd
 from mlflow import MlflowClient
 
-from churnflow.tracking.failures import MISSING, ignoring
 from churnflow.tracking.runs import Run
 from churnflow.tracking.ui import ui_address
 
 VIEW_TAG = "mlflow.sharedViewState."
 
-OUR_TAG = re.compile(re.escape(VIEW_TAG) + "(([0-9a-f]{32})(?:-trials)?)")
+MAIN_VIEW = "churnflow.view"
+"""A tag of a command's run, with the part of its main link that follows the UI's address."""
 
 NAME_COLUMN, CREATED_COLUMN = "attributes.`Run Name`", "runDateAndNestInfo"
 
 
 @dataclass(frozen=True)
 class StudyViews:
-    """Each method saves a view, and returns its link."""
+    """The views of one study. Each method saves a view, and returns its link."""
 
     run: Run
     name: str
     ranking_metric: str
+    settings: Sequence[str]
+    """The papers' hyperparameters, which a search varies."""
 
-    def leaderboard(self, metrics: Sequence[str], *, chosen: bool) -> str:
-        """Sorted on the first of `metrics`. What decides comes first, to fit a narrow screen."""
+    def leaderboard(self, metrics: Sequence[str]) -> str:
+        """Show the candidates, sorted on the first of `metrics`."""
         first, *others = (f"metrics.`{metric}_mean`" for metric in metrics)
-        verdict = ["tags.`chosen`"] * chosen + ["tags.`as_good_as_best`", "tags.`p`"]
+        verdict = ["tags.`chosen`", "tags.`as_good_as_best`", "tags.`p`"]
+        # What decides comes first, to fit a narrow screen.
         columns = [first, *verdict, *others, f"metrics.`{self.ranking_metric}_std`"]
         return self._save(self.run.id, "leaderboard", _table(self._filter("config"), columns))
 
-    def trials(self, objective: str, settings: Sequence[str]) -> str:
-        columns = [f"metrics.`search_{objective}`", *(f"params.`{each}`" for each in settings)]
+    def trials(self, objective: str) -> str:
+        """Show every trial with its settings, best first."""
+        columns = [f"metrics.`search_{objective}`", *(f"params.`{each}`" for each in self.settings)]
         columns += ["tags.`state`", "params.`family`", f"metrics.`{self.ranking_metric}_mean`"]
         return self._save(f"{self.run.id}-trials", "trials", _table(self._filter("trial"), columns))
 
-    def charts(self, objective: str, settings: Sequence[str]) -> str:
-        """The objective against each setting that varied. Parallel coordinates show only the runs
-        that have every axis, so they are the forest's."""
-        metric, settings = f"search_{objective}", self._varied(settings)
+    def charts(self, objective: str) -> str:
+        """Chart the objective against each setting that varied."""
+        metric, settings = f"search_{objective}", self._varied()
+        # Parallel coordinates show only the runs that have every axis, so they are the forest's.
         axes = [setting for setting in settings if setting != "m"]
         scatters = [
             {
@@ -79,12 +82,12 @@ class StudyViews:
         }
         return self._save(f"{self.run.id}-charts", "charts", state) + "&compareRunsMode=CHART"
 
-    def _varied(self, settings: Sequence[str]) -> list[str]:
-        """Within some family."""
+    def _varied(self) -> list[str]:
+        """Return the settings that varied within some family."""
         trials = self.run.client.search_runs([self.run.experiment_id], self._filter("trial"))
         families = pd.DataFrame(trial.data.params for trial in trials).groupby("family")
         counts = families.nunique().max()
-        return [setting for setting in settings if counts.get(setting, 0) > 1]
+        return [setting for setting in self.settings if counts.get(setting, 0) > 1]
 
     def _filter(self, level: str) -> str:
         return f"tags.level = '{level}' AND tags.mlflow.parentRunId = '{self.run.id}'"
@@ -93,26 +96,24 @@ class StudyViews:
         now = int(time.time() * 1000)
         view = {"name": f"{self.name}, {kind}", "createdAt": now, "state": json.dumps(state)}
         self.run.client.set_experiment_tag(self.run.experiment_id, VIEW_TAG + key, json.dumps(view))
-        return _link(self.run.experiment_id, key)
+        query = f"workflowType=machine_learning&viewStateShareKey={key}"
+        return f"{ui_address()}/#/experiments/{self.run.experiment_id}/runs?{query}"
+
+
+def set_main_view(run: Run, link: str) -> None:
+    """Make `link` what `ui` opens, for as long as this is the newest run."""
+    run.log(tags={MAIN_VIEW: link[link.index("/#") :]})
 
 
 def newest_view(client: MlflowClient, port: int) -> str:
-    """The link to the table that was saved last for a study that has not been deleted since."""
-    views = [
-        (json.loads(view)["createdAt"], experiment.experiment_id, *ours.groups())
-        for experiment in client.search_experiments()
-        for tag, view in experiment.tags.items()
-        if (ours := OUR_TAG.fullmatch(tag)) and "parentRunId" in view
-    ]
-    for _, experiment_id, key, run_id in sorted(views, reverse=True):
-        with ignoring(MISSING):
-            if client.get_run(run_id).info.lifecycle_stage == "active":
-                return _link(experiment_id, key, port)
-    return ui_address(port)
+    """Return the main link of the newest run that has one, or else the UI's first page."""
+    experiments = [each.experiment_id for each in client.search_experiments()]
+    newest = client.search_runs(experiments, f"tags.`{MAIN_VIEW}` != ''", max_results=1)
+    return ui_address(port) + (newest[0].data.tags[MAIN_VIEW] if newest else "")
 
 
 def _table(runs: str, columns: Sequence[str]) -> dict[str, Any]:
-    """Sorted on its first column, and with each column as narrow as its name allows."""
+    """Return a table that is sorted on its first column, each as narrow as its name allows."""
     widths = {column: max(84, 28 + 7 * len(column.split("`")[1])) for column in columns}
     widths[columns[0]] += 16  # for the arrow of the sort
     return {
@@ -123,8 +124,3 @@ def _table(runs: str, columns: Sequence[str]) -> dict[str, Any]:
         "columnOrder": [NAME_COLUMN, CREATED_COLUMN, *columns],
         "columnWidths": widths | {NAME_COLUMN: 150, CREATED_COLUMN: 44},
     }
-
-
-def _link(experiment_id: str, key: str, port: int | None = None) -> str:
-    query = f"workflowType=machine_learning&viewStateShareKey={key}"
-    return f"{ui_address(port)}/#/experiments/{experiment_id}/runs?{query}"

@@ -71,14 +71,7 @@ def test_a_deleted_champion_gives_way_to_the_one_before(registry):
     assert [registry.rollback() for _ in range(2)] == [(3, 2), (2, 1)]
 
 
-def test_a_promotion_that_an_earlier_release_half_wrote_is_rolled_back(registry):
-    crown(registry, 1, 2)
-    registry.tag(3, {"gate.decision": "forced", "gate.against": 2})
-    registry.client.set_registered_model_alias("churn", "champion", "3")
-    assert [registry.rollback() for _ in range(2)] == [(3, 2), (2, 1)]
-
-
-def test_a_rollback_that_an_earlier_release_half_wrote_is_finished(registry):
+def test_a_rollback_that_was_made_by_hand_is_recorded(registry):
     crown(registry, 1, 2, 3)
     registry.client.set_registered_model_alias("churn", "champion", "2")
     assert [registry.rollback() for _ in range(2)] == [(3, 2), (2, 1)]

@@ -52,9 +52,9 @@ def test_each_candidate_is_a_child_with_its_folds_as_steps_and_as_runs(shared_wo
             steps = shared_workspace.client.get_metric_history(child.info.run_id, f"fold/{metric}")
             assert sum(step.value for step in steps) / 10 == pytest.approx(row[metric])
         assert len(shared_workspace.children(child.info.run_id)) == 10
-    assert children["RF 50%"].data.params["rate"] == "0.5"
-    assert children["RF"].data.params["rate"] == children["RF"].data.params["sampling_rate"]
-    assert float(children["RF"].data.params["rate"]) == (churners(400)["churn"] == "Yes").mean()
+    assert children["RF 50%"].data.params["sampling_rate"] == "0.5"
+    own_rate = (churners(400)["churn"] == "Yes").mean()
+    assert float(children["RF"].data.params["sampling_rate"]) == own_rate
     assert {child.data.tags["p"] for child in children.values()} >= {"1.000", "< 0.001"}
 
 
