@@ -29,7 +29,8 @@ COMMANDS_HEADER = """\
 | A `--config` file | `offer_cost: 15` | `drop: [a, b]` | `force: true` |
 | `mlflow run . -e COMMAND` | `-P offer_cost=15` | `-P drop=a,b` | `-P force=true` |
 
-In a list, quote an item that holds a comma as CSV does: `--drop '"a,b",c'`.
+In a list, quote an item that holds a comma as CSV does: `--drop '"a,b",c'`. Paths in a config
+file are relative to that file. `python -m churnflow` is the same as `churnflow`.
 
 For `mlflow run`, the entry point of `run` is `main`, and `ui` has none. Paths are relative to where
 you typed the command, and the experiment is MLflow's own `--experiment-name`. `--env-manager local`

@@ -53,7 +53,7 @@ class ScoreOptions(
     data: Source
     """Customers to score: CSV, gzip, xlsx, Parquet or a database's URL."""
     model: str
-    """Model URI, such as models:/churn@champion, or a model's folder, which starts sooner."""
+    """Model URI, as models:/churn@champion or models:/churn/3. A model's folder starts sooner."""
     id: str | None = None
     """Id column, if it is not the one that the model was trained with."""
     top: int | None = Field(None, ge=1)
