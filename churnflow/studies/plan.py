@@ -13,7 +13,7 @@ from churnflow.evaluation.holdout import HoldoutSplit, against_file
 from churnflow.evaluation.runner import Resources
 from churnflow.notices import Notice
 from churnflow.options.studies import ChurnStudyOptions, MulticlassOptions
-from churnflow.tasks import Task
+from churnflow.tasks import Task, infer_task
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,9 @@ def plan_study(
         dataset = _stacked(split)
         folds = holdout(dataset, np.arange(len(dataset)) >= len(split.train), split.description)
     elif options.validation == "one-shot":
-        folds = one_shot(dataset, options.seed, task.rough_risk(dataset))
+        # The split follows from the table alone, so that every study of it has the same one.
+        risk = infer_task(dataset.schema.classes).rough_risk(dataset)
+        folds = one_shot(dataset, options.seed, risk)
     else:
         folds = cross_validation(dataset, 5, 2, options.seed)
     return Plan(task, dataset, folds, resources, options.seed, options.base_rate)

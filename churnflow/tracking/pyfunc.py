@@ -17,8 +17,8 @@ from churnflow.model.formats import FORMAT_VERSION
 from churnflow.tracking.folders import ARTIFACT
 
 REQUIREMENTS = (
-    *("mlflow", "babel", "charset-normalizer", "clevercsv", "joblib", "numba", "numpy"),
-    *("pandas", "pyarrow", "pydantic", "python-calamine", "scikit-learn", "scipy", "xlsxwriter"),
+    *("mlflow", "babel", "joblib", "numba", "numpy", "pandas"),
+    *("pyarrow", "pydantic", "scikit-learn", "scipy"),
 )
 """What the bundled code imports in order to predict."""
 
