@@ -6,13 +6,13 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from churnflow.errors import InputError
 from churnflow.io.grids import read_grids
-from churnflow.io.headers import UNNAMED
-from churnflow.io.raw_column import RawColumn, text_of
-from churnflow.io.read import NoRowsError, first_rows, read_chunks
+from churnflow.io.raw_column import text_of
+from churnflow.io.read import NoRowsError, first_rows, read_chunks, without_spare_columns
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 
@@ -47,31 +47,24 @@ class Existing:
 
 
 def existing_file(path: Path) -> Existing | None:
-    """None if there is no such file, or if it holds at most a header."""
+    """Describe a file. Returns None if there is none, or if it holds at most a header."""
     if not path.exists() or _is_blank(path):
         return None
-
-    def read(columns: Collection[str]) -> Iterator[RawTable]:
-        return read_chunks(path, FileOptions(), columns)
-
     extras, is_resaved, columns = [], False, []
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as workbook:
         extras = list(_workbook_extras(workbook))
         is_resaved = SHARED_TEXTS in workbook.namelist()
-    with suppress(InputError):
+    with suppress(InputError):  # What is no table has no columns, and is worth keeping too.
         try:
-            top = first_rows(path, FileOptions())
+            top = without_spare_columns(first_rows(path, FileOptions()))
         except NoRowsError:
             if not extras and _is_only_a_header(path):
                 return None
             raise
-        columns = [
-            name
-            for name in top.cells
-            if not (name.startswith(UNNAMED) and RawColumn(top, name).blank.all())
-        ]
+        columns = list(top.cells)
         if top.lines[0] > 2:
             extras.append("lines above its first row")
+    read = partial(read_chunks, path, FileOptions())
     return Existing(str(path), columns, read, extras=tuple(extras), is_resaved=is_resaved)
 
 
@@ -80,8 +73,9 @@ def _is_blank(path: Path) -> bool:
 
 
 def _is_only_a_header(path: Path) -> bool:
-    """Of a table without rows. Its one line might also be a sentence, or a row of ids."""
-    if (grids := read_grids(path)) is None:
+    """Whether a table without rows is empty: its one line may be a sentence, or a row of ids."""
+    grids = read_grids(path)
+    if grids is None:
         return True
     header, *others = [[text_of(cell) for cell in row] for grid in grids for row in grid.rows]
     are_names = len(header) > 1 and all(map(NAME.fullmatch, header))

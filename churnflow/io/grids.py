@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from churnflow.errors import InputError
-from churnflow.io import excel
-from churnflow.io.delimited import all_records
-from churnflow.io.formats import TEXT, format_of
-from churnflow.io.raw_column import text_of
-from churnflow.io.read import reading_of
-from churnflow.options.files import FileOptions
+from churnflow.io.delimited import all_rows
+from churnflow.io.excel import filled_rows, open_sheets
+from churnflow.io.formats import TEXT, WORKBOOK, format_of
+from churnflow.io.read import reporting_damage
 
 
 @dataclass(frozen=True)
@@ -23,23 +21,18 @@ class Grid:
 
 
 def read_grids(path: Path) -> list[Grid] | None:
-    """One for each sheet that is not empty. None for a format that names its own columns."""
-    if not path.is_file():
-        return None
-    with reading_of(path):
-        if (kind := format_of(path)) == TEXT:
-            numbered: dict[str, Any] = {path.name: all_records(path)}
-        elif kind == "workbook":
-            numbered = {
-                f"{path.name}, sheet {sheet.name!r}": enumerate(sheet.to_python(False), start=1)
-                for sheet in excel.open_sheets(path, FileOptions())
+    """Return a grid for each sheet that is not empty, or None if the format names its columns."""
+    with reporting_damage(path):
+        kind = format_of(path) if path.is_file() else None
+        if kind == TEXT:
+            sheets = {path.name: dict(all_rows(path))}
+        elif kind == WORKBOOK:
+            sheets = {
+                f"{path.name}, sheet {sheet.name!r}": dict(filled_rows(sheet))
+                for sheet in open_sheets(path)
             }
         else:
             return None
-    grids = []
-    for name, rows in numbered.items():
-        if filled := {line: row for line, row in rows if "".join(map(text_of, row)).strip()}:
-            grids.append(Grid(name, list(filled), list(filled.values())))
-    if not grids:
+    if not any(sheets.values()):
         raise InputError(f"{path.name} is empty. Export it again, with at least its header.")
-    return grids
+    return [Grid(name, list(rows), list(rows.values())) for name, rows in sheets.items() if rows]

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.io.formulas import GUARDED
@@ -16,13 +17,20 @@ UNNAMED = "unnamed column "
 FIGURE = re.compile(r"[-+.,\s]*\d[-+.,\d\s]*")
 
 
+class Row(NamedTuple):
+    """A row of a file or a sheet, and the line on which it starts, counted from 1."""
+
+    line: int
+    cells: list[Any]
+
+
 def tidy(text: str) -> str:
-    """Text without padding or invisible marks, its accents composed."""
+    """Return text without padding or invisible marks, its accents composed."""
     return unicodedata.normalize("NFC", text).strip("\0\ufeff\u200b").strip()
 
 
 def fold(text: str) -> str:
-    """What two spellings of one name or level have in common.
+    """Return what two spellings of one name or level have in common.
 
     >>> fold(" Call  FAILURE") == fold("call failure")
     True
@@ -33,7 +41,7 @@ def fold(text: str) -> str:
 
 
 def listing(names: Iterable[str], most: int = 8) -> str:
-    """Names for a message.
+    """Quote some names for a message.
 
     >>> listing("abc", most=2)
     "'a', 'b' and 1 more"
@@ -44,7 +52,7 @@ def listing(names: Iterable[str], most: int = 8) -> str:
 
 
 def column_names(header: Sequence[str], where: str) -> list[str]:
-    """The cleaned names of a header row, which must all differ."""
+    """Return the cleaned names of a header row, which must all differ."""
     check_size(where, 0, len(header))
     names = [tidy(cell) or f"{UNNAMED}{number}" for number, cell in enumerate(header, start=1)]
     repeated = [name for name, count in Counter(names).items() if count > 1]
@@ -57,7 +65,7 @@ def column_names(header: Sequence[str], where: str) -> list[str]:
 
 
 def find(name: str, names: Collection[str]) -> str | None:
-    """The column that `name` means: the same, or the only one that differs in case or spacing."""
+    """Return `name` if it is there, else the only one that differs from it in case or spacing."""
     if name in names:
         return name
     key = fold(name)
@@ -66,7 +74,7 @@ def find(name: str, names: Collection[str]) -> str | None:
 
 
 def require(wanted: Iterable[str], names: Collection[str], where: str) -> list[str]:
-    """The column that each wanted name means."""
+    """Return the column that each wanted name means, or raise an error that suggests one."""
     found = {name: find(name, names) for name in wanted}
     missing = [name for name, match in found.items() if match is None]
     if not missing:
@@ -80,28 +88,31 @@ def require(wanted: Iterable[str], names: Collection[str], where: str) -> list[s
 
 
 def names_held(row: Iterable[str], wanted: Collection[str]) -> int:
-    """How many of the wanted names are in a row."""
+    """Count the wanted names that are in a row."""
     return len({fold(cell) for cell in row} & {fold(name) for name in wanted})
 
 
-def header_position(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
-    """Which of a table's first rows, none of them blank, is its header.
+def header_among(top: Sequence[Row], wanted: Collection[str]) -> Row:
+    """Pick the header from a table's first rows, none of them blank.
 
     Titles are narrower than the table, or of another length, so it is the first row that is
     neither, unless another row that looks like a header holds more of the wanted names.
     """
+    rows = [row.cells for row in top]
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    # Counted from the bottom, so that a tie between titles and data goes to the data.
     usual_length = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
     widest = max(n for n, row in zip(filled, rows, strict=True) if len(row) == usual_length)
     wide = [position for position, count in enumerate(filled) if 2 * count > widest]
     named = [position for position in _rows_of_names(rows) if filled[position] > 1]
     first = next(position for position in wide if len(rows[position]) == usual_length)
+    # Of equally good candidates, the earliest in this list wins.
     candidates = [first if first in named else wide[0], first, *named]
-    return max(candidates, key=lambda position: names_held(rows[position], wanted))
+    return top[max(candidates, key=lambda position: names_held(rows[position], wanted))]
 
 
 def _rows_of_names(rows: Sequence[Sequence[str]]) -> Iterator[int]:
-    """Rows with no figure in them, and no word that recurs down its column as a level does."""
+    """Yield the rows with no figure, and no word that recurs down its column as a level does."""
     seen = Counter(cell for row in rows for cell in enumerate(row) if cell[1].strip())
     for position, row in enumerate(rows):
         if not any(

@@ -1,8 +1,5 @@
 """How large a table may be. Past these sizes it is refused before memory runs out."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 from churnflow.errors import InputError
 
 MAX_ROWS = 20_000_000
@@ -15,8 +12,6 @@ MIN_CLASS_ROWS = 10
 MAX_LINE_BYTES = 4_000_000
 MAX_WHOLE_BYTES = 2_000_000_000
 """Of a file in a format that cannot be read in chunks, once it is unpacked."""
-
-SizeCheck: TypeAlias = Callable[[str, int, int], None]
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
@@ -33,6 +28,7 @@ def check_size(name: str, rows: int, columns: int) -> None:
 
 
 def check_line(name: str, size: int) -> None:
+    """Refuse a row of a text file, given its size so far."""
     if size > MAX_LINE_BYTES:
         raise InputError(
             f"{name} has a row of over {MAX_LINE_BYTES:,} bytes, which is the limit. Check that "
@@ -41,6 +37,7 @@ def check_line(name: str, size: int) -> None:
 
 
 def check_whole(name: str, size: int) -> None:
+    """Refuse a file that cannot be read in chunks, given its unpacked size so far."""
     if size > MAX_WHOLE_BYTES:
         raise InputError(
             f"{name} holds over {MAX_WHOLE_BYTES:,} bytes, which is the limit for a file that "

@@ -107,11 +107,6 @@ class RawColumn:
         return pc.if_else(pc.equal(texts, "?"), "", texts)
 
     @cached_property
-    def empty(self) -> Mask:
-        """Which values are nothing at all, or only spaces."""
-        return np.asarray(pc.equal(pc.utf8_trim_whitespace(self.written), ""))
-
-    @cached_property
     def blank(self) -> Mask:
         """Which values are missing in a column of any kind."""
         return np.isnan(self.typed) if self.numeric else np.asarray(pc.equal(self.texts, ""))

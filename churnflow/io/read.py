@@ -15,10 +15,11 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from churnflow.errors import InputError
-from churnflow.io import excel, headers, typed_files
+from churnflow.io import headers, typed_files
 from churnflow.io.delimited import read_delimited
-from churnflow.io.formats import TEXT, format_of
-from churnflow.io.limits import SizeCheck, check_size
+from churnflow.io.excel import read_workbook
+from churnflow.io.formats import TEXT, WORKBOOK, format_of
+from churnflow.io.limits import check_size
 from churnflow.io.raw_column import RawColumn, text_of
 from churnflow.io.table import RawTable
 from churnflow.io.totals import is_totals
@@ -35,11 +36,20 @@ class NoRowsError(InputError):
 
 
 def read_file(data: str | Source, options: FileOptions, wanted: Collection[str]) -> RawTable:
-    """All of a file's table. `wanted` names columns that it must have, and so locates it."""
-    raw = _joined(list(_blocks(data, options, wanted, check_size)))
-    unnamed = [name for name in raw.cells if name.startswith(headers.UNNAMED)]
-    spare = [name for name in unnamed if RawColumn(raw, name).blank.all()]
-    return replace(raw, cells=raw.cells.drop(columns=spare))
+    """Read all of a table from a file, a database or a DataFrame.
+
+    `wanted` names columns that it must have. They also tell which sheet and row hold its header.
+
+    >>> frame = Frame(pd.DataFrame({"Customer": ["007"], "Churn": ["No"]}), "the export")
+    >>> read_file(frame, FileOptions(), ["churn"]).cells.to_dict("list")
+    {'Customer': ['007'], 'Churn': ['No']}
+    """
+    blocks, rows = [], 0
+    for block in _blocks(data, options, wanted):
+        rows += len(block)
+        check_size(block.name, rows, block.cells.shape[1])
+        blocks.append(block)
+    return without_spare_columns(_joined(blocks))
 
 
 def read_chunks(
@@ -48,93 +58,39 @@ def read_chunks(
     wanted: Collection[str],
     optional: Collection[str] | None = (),
 ) -> Iterator[RawTable]:
-    """The wanted columns, and the optional ones that are there, a few million cells at a time.
+    """Yield the wanted columns, and the optional ones that exist, a few million cells at a time.
 
     With `optional=None` those are all the others. No note is repeated in a later chunk.
     """
     reread = partial(_blocks, data, options, wanted)
     file_evidence: dict[str, dict[str, set[str]]] = {}
     said: set[str] = set()
-    for blocks in _batched(reread()):
-        chunk = _joined(blocks)
-        chunk = chunk if optional is None else _narrowed(chunk, wanted, optional)
+    for chunk in _chunks(reread()):
+        cells = chunk.cells
+        if optional is not None:
+            names = [*chunk.require(wanted), *filter(None, map(chunk.find, optional))]
+            cells = cells[list(dict.fromkeys(names))]
         notes = tuple(note for note in chunk.notes if note not in said)
         said.update(notes)
-        yield replace(chunk, notes=notes, reread=reread, file_evidence=file_evidence)
+        yield replace(chunk, cells=cells, notes=notes, reread=reread, file_evidence=file_evidence)
 
 
 def first_rows(data: Source, options: FileOptions) -> RawTable:
-    """The top of a table, to see what it is."""
+    """Read the top of a table, to see what it is."""
     with closing(_blocks(data, options, ())) as blocks:
         return next(filter(len, blocks))
 
 
-def _narrowed(block: RawTable, wanted: Collection[str], optional: Collection[str]) -> RawTable:
-    names = block.require(wanted) + [name for name in map(block.find, optional) if name]
-    return replace(block, cells=block.cells[list(dict.fromkeys(names))])
-
-
-def _batched(blocks: Iterator[RawTable]) -> Iterator[list[RawTable]]:
-    batch: list[RawTable] = []
-    for block in blocks:
-        if len(block) and sum(held.cells.size for held in batch) >= CHUNK_CELLS:
-            yield batch
-            batch = []
-        batch.append(block)
-    yield batch
-
-
-def _joined(blocks: list[RawTable]) -> RawTable:
-    cells = pd.concat([block.cells for block in blocks], ignore_index=True)
-    return replace(blocks[-1], cells=cells, lines=np.concatenate([b.lines for b in blocks]))
-
-
-def _blocks(
-    data: str | Source,
-    options: FileOptions,
-    wanted: Collection[str],
-    check: SizeCheck = lambda name, rows, columns: None,
-) -> Generator[RawTable, None, None]:
-    """The table's rows, of which there is at least one. `check` is told its size as it shows."""
-    data, rows = Path(data) if isinstance(data, str) else data, 0
-    if isinstance(data, Frame):
-        blocks = typed_files.read_frame(data, wanted, check, CHUNK_CELLS)
-    elif isinstance(data, Database):
-        from churnflow.io.sql.read import read_database
-
-        blocks = read_database(data, wanted)
-    else:
-        blocks = _file_blocks(data, options, wanted, check)
-    for block in blocks:
-        rows += len(block)
-        check(block.name, rows, block.cells.shape[1])
-        yield block
-    if not rows:
-        raise NoRowsError(f"{data.name} has a header but no rows. Export it again.")
-
-
-def _file_blocks(
-    path: Path, options: FileOptions, wanted: Collection[str], check: SizeCheck
-) -> Iterator[RawTable]:
-    if not path.is_file():
-        problem = "is not a file" if path.exists() else "does not exist"
-        raise InputError(f"{path.absolute()} {problem}. Give a CSV, xlsx or Parquet file.")
-    with reading_of(path):
-        kind = format_of(path)
-        if kind == TEXT:
-            blocks = _data_rows(read_delimited(path, options, wanted))
-        elif kind == "workbook":
-            blocks = _data_rows(excel.read_workbook(path, options, wanted))
-        elif kind in ("Parquet", "Feather"):
-            blocks = typed_files.read_arrow(kind, path, wanted, check)
-        else:
-            blocks = typed_files.read_whole(kind, path, options, wanted)
-        yield from (replace(block, source=str(path.resolve())) for block in blocks)
+def without_spare_columns(raw: RawTable) -> RawTable:
+    """Leave out columns with neither a name nor a value, such as a trailing separator makes."""
+    unnamed = [name for name in raw.cells if name.startswith(headers.UNNAMED)]
+    spare = [name for name in unnamed if RawColumn(raw, name).blank.all()]
+    return replace(raw, cells=raw.cells.drop(columns=spare))
 
 
 @contextmanager
-def reading_of(path: Path) -> Iterator[None]:
-    """Gives each library's error for a damaged file as ours."""
+def reporting_damage(path: Path) -> Iterator[None]:
+    """Raise each library's error for a damaged file as ours."""
     try:
         yield
     except DAMAGE as error:
@@ -144,9 +100,62 @@ def reading_of(path: Path) -> Iterator[None]:
         ) from error
 
 
+def _chunks(blocks: Iterator[RawTable]) -> Iterator[RawTable]:
+    """Join blocks, whose size suits each format's reader, into chunks that suit the callers."""
+    held: list[RawTable] = []
+    for block in blocks:
+        if len(block) and sum(each.cells.size for each in held) >= CHUNK_CELLS:
+            yield _joined(held)
+            held = []
+        held.append(block)
+    yield _joined(held)
+
+
+def _joined(blocks: list[RawTable]) -> RawTable:
+    cells = pd.concat([block.cells for block in blocks], ignore_index=True)
+    return replace(blocks[-1], cells=cells, lines=np.concatenate([b.lines for b in blocks]))
+
+
+def _blocks(
+    data: str | Source, options: FileOptions, wanted: Collection[str]
+) -> Generator[RawTable, None, None]:
+    """Yield a table's rows, of which there must be at least one."""
+    data = Path(data) if isinstance(data, str) else data
+    if isinstance(data, Frame):
+        blocks = typed_files.read_frame(data, CHUNK_CELLS)
+    elif isinstance(data, Database):
+        from churnflow.io.sql.read import read_database  # SQLAlchemy is slow to import.
+
+        blocks = read_database(data)
+    else:
+        blocks = _file_blocks(data, options, wanted)
+    is_empty = True
+    for block in blocks:
+        block.require(wanted)
+        is_empty &= not len(block)
+        yield block
+    if is_empty:
+        raise NoRowsError(f"{data.name} has a header but no rows. Export it again.")
+
+
+def _file_blocks(path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[RawTable]:
+    if not path.is_file():
+        problem = "is not a file" if path.exists() else "does not exist"
+        raise InputError(f"{path.absolute()} {problem}. Give a CSV, xlsx or Parquet file.")
+    with reporting_damage(path):
+        kind = format_of(path)
+        if kind == TEXT:
+            blocks = _data_rows(read_delimited(path, options, wanted))
+        elif kind == WORKBOOK:
+            blocks = _data_rows(read_workbook(path, options.sheet, wanted))
+        else:
+            blocks = typed_files.read_typed(kind, path, options.encoding)
+        yield from (replace(block, source=str(path.resolve())) for block in blocks)
+
+
 def _data_rows(blocks: Iterator[RawTable]) -> Iterator[RawTable]:
     """Leave out blank rows, and a closing row of totals."""
-    held = None
+    held = None  # Only the next block shows that one was not the last.
     for block in filter(len, map(_without_blank_rows, blocks)):
         if held is not None:
             yield held
@@ -156,18 +165,13 @@ def _data_rows(blocks: Iterator[RawTable]) -> Iterator[RawTable]:
 
 
 def _without_blank_rows(block: RawTable) -> RawTable:
+    # The first column usually clears every row, so that the others need no look.
     blank = np.arange(len(block))
-    for name in block.cells:
+    for _, cells in block.cells.items():
+        blank = blank[cells.iloc[blank].astype("str").fillna("").str.strip() == ""]
         if not len(blank):
             return block
-        if block.cells[name].dtype == pd.ArrowDtype(pa.string()):  # far quicker than a RawColumn
-            blank = blank[
-                (block.cells[name].str.strip() == "").to_numpy(bool, na_value=True)[blank]
-            ]
-            continue
-        suspects = RawColumn(replace(block, cells=block.cells[[name]]).take(blank), name)
-        blank = blank[suspects.empty[suspects.codes]]
-    return block.take(np.delete(np.arange(len(block)), blank)) if len(blank) else block
+    return block.take(np.delete(np.arange(len(block)), blank))
 
 
 def _without_totals(block: RawTable) -> RawTable:
@@ -179,4 +183,4 @@ def _without_totals(block: RawTable) -> RawTable:
     if (block.cells.iloc[:-1, caption] == last[caption]).any():
         return block
     note = Notice("totals_row", f"{block.name}, {block.place(-1)}: 1 totals row was left out.")
-    return replace(block.take(np.arange(len(block) - 1)), notes=(*block.notes, note))
+    return replace(block.take(slice(-1)), notes=(*block.notes, note))

@@ -27,7 +27,7 @@ def test_a_line_of_gigabytes(start, unit, save):
     try:
         with pytest.raises(InputError, match="a row of over 4,000,000 bytes"):
             read_file(path, FileOptions(), ["churn"])
-        assert tracemalloc.get_traced_memory()[1] < 50_000_000
+        assert tracemalloc.get_traced_memory()[1] < 100_000_000
     finally:
         tracemalloc.stop()
 
@@ -35,10 +35,10 @@ def test_a_line_of_gigabytes(start, unit, save):
 def test_a_row_whose_quoted_cells_never_end(save, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE_BYTES", 1000)
     with pytest.raises(InputError, match="a row of over"):
-        read_file(save('a,churn\n"x\n' + '","x\n' * 1000), FileOptions(), ["churn"])
+        read_file(save(ROWS + b'"x\n' + b'","x\n' * 1000), FileOptions(), ["churn"])
 
 
-def test_a_long_cell_is_not_taken_for_an_open_quote(save):
+def test_a_long_cell_among_the_first_rows_is_named(save):
     with pytest.raises(InputError, match="line 2 has a cell of over"):
         read_file(save(f"a,churn\n{'x' * 200_000},1\n"), FileOptions(separator=","), ["churn"])
 

@@ -1,6 +1,6 @@
 """A table that is to be written: whether it can be, and what it holds now."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from hashlib import blake2b
 from uuid import uuid4
@@ -20,7 +20,6 @@ from churnflow.io.sql.connection import (
     views_in,
 )
 from churnflow.io.sql.read import read_columns
-from churnflow.io.table import RawTable
 from churnflow.options.source import Database
 
 
@@ -53,11 +52,7 @@ def existing_table(output: Database) -> Existing | None:
         table = stored_table(connection, output)
         if not table.columns or not table.has_rows():
             return None
-
-    def read(columns: Collection[str]) -> Iterator[RawTable]:
-        return read_columns(output, columns)
-
-    name = f"The table {output.table}"
+    name, read = f"The table {output.table}", partial(read_columns, output)
     return Existing(name, list(table.columns), read, partial(_is_unused, output))
 
 

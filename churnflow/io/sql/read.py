@@ -1,13 +1,12 @@
 """The rows of a table or a query, in blocks."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
 import sqlparse
@@ -16,68 +15,77 @@ from churnflow.errors import InputError, did_you_mean
 from churnflow.io import headers
 from churnflow.io.raw_column import text_of
 from churnflow.io.spool import Spool
+from churnflow.io.sql.catalog import StoredTable
 from churnflow.io.sql.connection import connect, table_named, tables_in
 from churnflow.io.table import RawTable
+from churnflow.io.typed_files import numbered
 from churnflow.options.source import Database
 
 BLOCK_CELLS = 500_000
+STREAMING = {"stream_results": True}
 
-_fetched: WeakKeyDictionary[Database, Spool] = WeakKeyDictionary()
+
+@dataclass
+class _Fetched:
+    """All rows of a table or a query."""
+
+    blocks: Spool = field(default_factory=Spool)
+    uuid_columns: set[str] = field(default_factory=set)
+
+
+_fetched: WeakKeyDictionary[Database, _Fetched] = WeakKeyDictionary()
 """A command may read its input several times, and must find the same rows in the same order. A
 database promises neither, so it is asked once."""
-_uuid_columns: WeakKeyDictionary[Database, set[str]] = WeakKeyDictionary()
 
 
-def read_database(database: Database, wanted: Collection[str]) -> Iterator[RawTable]:
-    first, source = 1, " ".join(filter(None, [str(database), database.table]))
-    for block in _fetched.get(database) or _fetch(database):
-        headers.require(wanted, block.column_names, database.name)
-        cells = block.to_pandas(types_mapper=pd.ArrowDtype)
-        yield RawTable(cells, database.name, np.arange(first, first + len(cells)), source=source)
-        first += len(cells)
+def read_database(database: Database) -> Iterator[RawTable]:
+    """Yield the rows of a table or a query, the same ones each time."""
+    blocks = _fetched[database].blocks if database in _fetched else _fetch(database)
+    source = " ".join(filter(None, [str(database), database.table]))
+    return (replace(block, source=source) for block in numbered(blocks, database.name))
 
 
 def read_columns(database: Database, names: Collection[str]) -> Iterator[RawTable]:
-    """Some columns of a table as it stands now. Nothing is kept for a second reading."""
+    """Yield some columns of a table as it stands now. Nothing is kept for a second reading."""
     with connect(database) as connection:
         table = _table(connection, database)
-        known = [
-            each["name"] for each in sa.inspect(connection).get_columns(table.name, table.schema)
-        ]
-        spelled = headers.require(names, known, database.name)
-        query = sa.table(table.name, *map(sa.column, spelled), schema=table.schema).select()
-        result = connection.execute(query, execution_options={"stream_results": True})
-        for rows in result.partitions(BLOCK_CELLS // len(spelled)):
-            block = pa.table([_column(cells) for cells in zip(*rows, strict=True)], spelled)
-            yield RawTable.from_frame(block.to_pandas(types_mapper=pd.ArrowDtype), database.name)
+        columns = map(sa.column, headers.require(names, table.columns, database.name))
+        query = sa.select(*columns).select_from(table.clause)
+        result = connection.execute(query, execution_options=STREAMING)
+        yield from numbered(_blocks(result, database.name, set()), database.name)
 
 
 def holds_uuids(database: Database, column: str) -> bool:
-    """Of a table that has been read, in which they became text."""
-    return headers.find(column, _uuid_columns.get(database, [])) is not None
+    """Whether a column of a table that has been read held UUIDs, which became text."""
+    return headers.find(column, _fetched[database].uuid_columns) is not None
 
 
 def _fetch(database: Database) -> Iterator[pa.Table]:
-    spool, uuids = Spool(), _uuid_columns.setdefault(database, set())
     # A COMMIT would end the read-only transaction, and let the next statement write.
     if len(sqlparse.split(sqlparse.format(database.query or "", strip_comments=True))) > 1:
         raise InputError("The query has several statements. Give one SELECT.")
+    fetched = _Fetched()
     with connect(database) as connection:
         if connection.dialect.driver == "psycopg":
             _blank_infinite_dates(connection.connection.driver_connection)
-        streaming = {"stream_results": True, "no_parameters": True}
         if database.query:
-            result = connection.exec_driver_sql(database.query, execution_options=streaming)
+            verbatim = STREAMING | {"no_parameters": True}  # A % in it is the user's own.
+            result = connection.exec_driver_sql(database.query, execution_options=verbatim)
         else:
-            everything = sa.select(sa.text("*")).select_from(_table(connection, database))
-            result = connection.execute(everything, execution_options={"stream_results": True})
-        names = headers.column_names(list(result.keys()), database.name)
-        for rows in result.partitions(BLOCK_CELLS // len(names)):
-            block = pa.table([_column(cells) for cells in zip(*rows, strict=True)], names)
-            uuids.update(n for n, cell in zip(names, rows[0], strict=True) if type(cell) is UUID)
-            spool.append(block)
+            everything = sa.select(sa.text("*")).select_from(_table(connection, database).clause)
+            result = connection.execute(everything, execution_options=STREAMING)
+        for block in _blocks(result, database.name, fetched.uuid_columns):
+            fetched.blocks.append(block)
             yield block
-    _fetched[database] = spool
+    _fetched[database] = fetched  # Not before: a reading that stopped early must not count.
+
+
+def _blocks(result: sa.Result[Any], name: str, uuid_columns: set[str]) -> Iterator[pa.Table]:
+    """Yield a result's rows, and add the columns that held UUIDs to `uuid_columns`."""
+    names = headers.column_names(list(result.keys()), name)
+    for rows in result.partitions(BLOCK_CELLS // len(names)):
+        uuid_columns.update(n for n, cell in zip(names, rows[0], strict=True) if type(cell) is UUID)
+        yield pa.table([_column(cells) for cells in zip(*rows, strict=True)], names)
 
 
 def _blank_infinite_dates(driver: Any) -> None:
@@ -91,18 +99,18 @@ def _blank_infinite_dates(driver: Any) -> None:
         driver.adapters.register_loader(kind, type("Loader", (loader,), {"load": load}))
 
 
-def _table(connection: sa.Connection, database: Database) -> sa.TableClause:
+def _table(connection: sa.Connection, database: Database) -> StoredTable:
     schema, name = table_named(connection, database.table or "")
     if not name or not sa.inspect(connection).has_table(name, schema):
         known = tables_in(connection, schema)
         advice = did_you_mean(name, known) or f" It has {headers.listing(known, 20) or 'none'}."
         problem = f"has no table {database.table!r}" if name else "needs --table or --query"
         raise InputError(f"{database} {problem}.{advice}")
-    return sa.table(name, schema=schema)
+    return StoredTable(connection, schema, name)
 
 
 def _column(cells: Sequence[Any]) -> pa.Array:
-    """Cells of one plain type stay typed. Others become text, as they would in a file."""
+    """Keep cells of one plain type typed, and make others text, as they would be in a file."""
     try:
         values = pa.array(cells)
     except (pa.ArrowException, OverflowError, TypeError):

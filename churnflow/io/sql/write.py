@@ -19,10 +19,8 @@ from churnflow.io.spool import FrameSpool
 from churnflow.io.sql.catalog import StoredTable
 from churnflow.io.sql.column_types import takes_any, type_for, values_for, wider_type
 from churnflow.io.sql.connection import backend_of, connect
-from churnflow.io.sql.destination import awaited_table, check_names, check_table
+from churnflow.io.sql.destination import awaited_table, check_names
 from churnflow.options.source import Database
-
-__all__ = ["check_table", "write_database"]
 
 BLOCK_CELLS = 500_000
 MYSQL_TABLE: dict[str, Any] = {
