@@ -16,7 +16,7 @@ from churnflow.schema.meanings import Meaning
 
 @dataclass(frozen=True)
 class ColumnAudit:
-    """`kind` is "number", "category", "date", "id", "target" or "ignored"."""
+    """One column. Its `kind` is "number", "category", "date", "id", "target" or "ignored"."""
 
     name: str
     kind: str
@@ -26,7 +26,7 @@ class ColumnAudit:
 
 @dataclass(frozen=True)
 class Audit:
-    """The warnings name columns, lines and counts, but no customer: they may be tracked."""
+    """How a table was read. Its warnings name no customer, since they may be tracked."""
 
     rows: int
     """With a target, the rows that have a label."""
@@ -43,14 +43,15 @@ class Audit:
 
 
 def count_positives(y: Ints, classes: tuple[str, ...]) -> int | None:
-    """The number of churners, where that means something."""
+    """Count the churners, where that means something."""
     return int(y.sum()) if len(classes) == 2 else None
 
 
 def column_warnings(inferred: Mapping[str, InferredColumn], *, has_id: bool) -> list[Notice]:
-    """What the user may want to change. What was simply done is in each column's note."""
+    """Warn of what the user may want to change. What was simply done is in a column's note."""
     warnings = [warning for column in inferred.values() for warning in column.warnings]
-    if not has_id and (names := [name for name, each in inferred.items() if each.kind == "id"]):
+    names = [name for name, each in inferred.items() if each.kind == "id"]
+    if names and not has_id:
         text = (
             f"Left out as id-like: {listing(names)}. Name the customer's id with --id; "
             "--keep makes such a column a feature."
@@ -76,11 +77,12 @@ def target_warnings(options: TableOptions, classes: tuple[str, ...]) -> list[Not
 def leak_warnings(
     leak_scores: Mapping[str, LeakScore], kept: Collection[str], classes: tuple[str, ...]
 ) -> list[Notice]:
-    """One sentence for each column that predicts too well."""
+    """Return a warning for each column that predicts too well."""
     warnings = []
     for name, score in leak_scores.items():
         evidence = f"AUC {score.auc:.3f} alone"
-        if (part := score.partial) and score.auc < LEAK_AUC:
+        part = score.partial
+        if part and score.auc < LEAK_AUC:
             evidence += (
                 f"; where it {part.where}, {part.purity:.1%} are {classes[part.label]!r}, "
                 f"which is {part.coverage:.0%} of that class"

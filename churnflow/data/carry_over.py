@@ -25,5 +25,6 @@ def labels_carry_over(dataset: Dataset, test_periods: int) -> bool:
     labels = pd.Series(dataset.y, customers).iloc[order]
     before = labels[trained[order]].groupby(level=0).last()
     after = labels[dataset.times[order] >= start].groupby(level=0).first()
+    # Most stayers stay again, which shows nothing.
     before = before[(before != labels.mode()[0]) & before.index.isin(after.index)]
     return len(before) >= FEWEST_CUSTOMERS and (before == after[before.index]).mean() >= NEARLY_ALL

@@ -9,20 +9,18 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.data.hashing import hash_rows
-from churnflow.data.keys import RowKeys
+from churnflow.data.keys import RowKeys, components
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 
 FEWEST_PAIRS = 20
-"""That share an uncommon label. Fewer may do so by chance."""
+"""How many pairs must share an uncommon label. Fewer may do so by chance."""
 
 LEAST_SHARE = 0.05
-"""Of the rows with such a label. Fewer copies hardly raise a figure."""
+"""Their least share of the rows with such a label. Fewer copies hardly raise a figure."""
 
 EQUAL_AGREEMENT, NEAR_AGREEMENT = 0.3, 0.85
 """How often pairs must share their label, from 0 for chance to 1 for always."""
@@ -35,10 +33,11 @@ SORTS, COARSE_BINS = 10, 12
 
 
 def with_copies(keys: RowKeys, raw: RawTable, X: pd.DataFrame, y: Ints) -> RowKeys:
-    """Where no id or group says who is who, a row and its copies become a group."""
+    """Make a group of each row and its copies, where no id or group says who is who."""
     if keys.hashes is not None or not X.shape[1] or len(np.unique(y)) < 2:
         return keys
     finder = _Finder(y)
+    # Copies show as equal rows, as rows that share an unnamed key, or as rows that nearly agree.
     equal = finder.equal(pd.factorize(hash_rows(X))[0], EQUAL_AGREEMENT)
     keyed = max((finder.by_key(RawColumn(raw, name)) for name in raw.cells), key=finder.evidence)
     sets: Ints = np.arange(len(y))
@@ -48,10 +47,9 @@ def with_copies(keys: RowKeys, raw: RawTable, X: pd.DataFrame, y: Ints) -> RowKe
 
 
 def _joined(sets: Ints, pairs: Ints) -> Ints:
-    """The sets after joining those that a pair links, unless that would make too large a one."""
-    rows = len(sets)
-    links = coo_array((np.ones(pairs.shape[1], bool), tuple(sets[pairs])), (rows, rows))
-    joined = connected_components(links, directed=False)[1][sets]
+    """Join the sets that a pair links, unless that would make too large a one."""
+    joined = components(sets[pairs[0]], sets[pairs[1]], len(sets))[sets]
+    # The old sets are made negative, so that they cannot be taken for joined ones.
     return np.asarray(pd.factorize(np.where(_in_small_set(joined), joined, -1 - sets))[0])
 
 
@@ -73,9 +71,11 @@ class _Finder:
         self.fewest = max(FEWEST_PAIRS, least_share * self.uncommon.sum())
 
     def evidence(self, pairs: Ints) -> float:
+        """Measure how much more often some pairs share their label than copies must."""
         return float(self._surplus(pairs, NEAR_AGREEMENT, self.y).sum())
 
     def equal(self, codes: Ints, agreement: float) -> Ints:
+        """Pair the rows that have one code, if such pairs share their label often enough."""
         pairs = self._neighbours(codes)
         pairs = pairs[:, (codes[pairs[0]] == codes[pairs[1]]) & _in_small_set(codes)[pairs[0]]]
         # Rare values often go with churn, so chance is that among these rows.
@@ -89,7 +89,7 @@ class _Finder:
         return self.equal(cells.codes, NEAR_AGREEMENT)
 
     def near(self, X: pd.DataFrame) -> Ints:
-        """The most alike pairs, down to the likeness at which they cease to share their label."""
+        """Return the most alike pairs, down to where they cease to share their label."""
         if len(X) > SCREENED_ROWS:
             # The rarer classes are kept, as the evidence is in their pairs.
             turn = pd.Series(self.y[self.shuffled]).groupby(self.y[self.shuffled]).cumcount()
@@ -99,6 +99,7 @@ class _Finder:
         varied = X.nunique().sort_index().nlargest(MOST_COLUMNS).index
         columns = [_Ranks(X[name]) for name in varied]
         found = np.sort(np.hstack([self._neighbours(key) for key in self._keys(columns)]), axis=0)
+        # Each pair becomes one number, so that those which several orders found count once.
         pairs = np.array(np.divmod(pd.unique(found[0] * len(X) + found[1]), len(X)))
         likeness = np.sum([column.likeness(pairs) for column in columns], axis=0)
         pairs = pairs[:, np.argsort(-likeness, kind="stable")]
@@ -107,21 +108,24 @@ class _Finder:
         return pairs[:, :count] if (surplus[:count] > 0).sum() >= self.fewest else self.NONE
 
     def _keys(self, columns: list["_Ranks"]) -> Iterator[Floats]:
-        """Orders that often put copies side by side: by a few exact values, or many rough."""
+        """Yield orders that put copies side by side: by a few exact values, or many rough."""
         for bins in [len(self.y), COARSE_BINS] * SORTS:
+            # The key's digits are the bins of random columns, as many as a float holds exactly.
             key, room = np.zeros(len(self.y)), 2.0**52
             for place in self.random.permutation(len(columns)):
-                if (room := room / (bins + 1)) < 1:
+                room /= bins + 1
+                if room < 1:
                     break
                 key = key * (bins + 1) + np.floor(columns[place].low * bins + self.random.random())
             yield key
 
     def _neighbours(self, key: Floats | Ints) -> Ints:
+        """Pair each row with the next one in the key's order, which avoids trying all pairs."""
         order = self.shuffled[np.argsort(key[self.shuffled], kind="stable")]
         return np.array([order[:-1], order[1:]])
 
     def _surplus(self, pairs: Ints, agreement: float, labels: Ints) -> Floats:
-        """Each pair's agreement over what is needed, where chance draws from `labels`.
+        """Return each pair's agreement over what is needed, where chance draws from `labels`.
 
         A pair of the commonest class says nothing.
         """
@@ -143,7 +147,7 @@ class _Ranks:
         self.low = self.high - shares[codes]
 
     def likeness(self, pairs: Ints) -> Floats:
-        """Minus the log of the share of rows that lie as close as a pair's two do."""
+        """Return minus the log of the share of rows that lie as close as a pair's two do."""
         low, high = self.low[pairs], self.high[pairs]
         span = high.max(axis=0) - low.min(axis=0)
         return np.asarray(-np.log(np.where(self.ordered | (low[0] == low[1]), span, 1)))

@@ -15,23 +15,23 @@ BLANK = np.uint64(0x7FF8000000000000)
 
 
 def hash_texts(texts: Iterable[str]) -> Hashes:
-    """One hash a text."""
+    """Return a hash of each text."""
     digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
     return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
 
 
 def checksum(hashes: Hashes) -> int:
-    """Of a set. It is too short to tell anything of one member."""
+    """Return a checksum of a set, which is too short to tell anything of one member."""
     return int(np.unique(hashes).sum() % 2**32)
 
 
 def float_bits(values: Floats) -> Hashes:
-    """The bits of each number, with one zero and one NaN."""
+    """Return the bits of each number, with one zero and one NaN."""
     return np.where(np.isnan(values), BLANK, (values.astype(np.float64) + 0.0).view(np.uint64))
 
 
 def column_bits(column: pd.Series) -> Hashes:
-    """64 bits a cell, which depend on its value alone and not on how levels are coded."""
+    """Return 64 bits a cell, which depend on its value alone and not on how levels are coded."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = hash_texts(level_key(level) for level in column.cat.categories)
         return np.asarray(np.append(levels, BLANK)[column.cat.codes.to_numpy()])
@@ -39,12 +39,12 @@ def column_bits(column: pd.Series) -> Hashes:
 
 
 def combine(one: Hashes, other: Hashes) -> Hashes:
-    """A hash of two values a row."""
+    """Return a hash of two values a row."""
     return _mix(_mix(one) ^ other)
 
 
 def hash_rows(features: pd.DataFrame) -> Hashes:
-    """A hash of each row's named values, whatever the order of the columns."""
+    """Return a hash of each row's named values, whatever the order of the columns."""
     hashes = np.zeros(len(features), dtype=np.uint64)
     for name, column in features.items():
         hashes += combine(hash_texts([fold(name)]), column_bits(column))

@@ -16,11 +16,13 @@ from churnflow.schema.rounding import id_column
 
 @dataclass(frozen=True)
 class RowKeys:
-    """One entry a row in each array. See `Dataset` for their meanings."""
+    """Each array has one entry a row, and is None where the table does not say."""
 
     ids: Hashes | None
     groups: Ints | None
+    """Rows with one code must stay on one side of a split."""
     hashes: Hashes | None
+    """A hash of the group, else of the id. Unlike a code, it is the same in every file."""
 
 
 def identify(raw: RawTable, id: str | None, group: str | None, X: pd.DataFrame) -> RowKeys:
@@ -32,7 +34,9 @@ def identify(raw: RawTable, id: str | None, group: str | None, X: pd.DataFrame) 
     hashes = _hashed(raw, group, X, ids)
     groups = pd.factorize(hashes)[0]
     if repeated is not None:
-        groups = _linked(groups, repeated)
+        # A customer who has moved makes one group of two households.
+        first_id = groups.max() + 1
+        groups = pd.factorize(components(groups, first_id + repeated)[groups])[0]
         hashes = pd.Series(hashes).groupby(groups).transform("min").to_numpy()
     return RowKeys(ids, groups, hashes)
 
@@ -47,9 +51,12 @@ def _hashed(raw: RawTable, name: str, X: pd.DataFrame, fallback: Hashes | None) 
     return hashes
 
 
-def _linked(groups: Ints, ids: Ints) -> Ints:
-    """Groups that share a customer become one."""
-    first_id = int(groups.max()) + 1
-    nodes = first_id + int(ids.max()) + 1
-    links = coo_array((np.ones(len(ids), dtype=bool), (groups, first_id + ids)), (nodes, nodes))
-    return np.asarray(pd.factorize(connected_components(links, directed=False)[1][groups])[0])
+def components(one: Ints, other: Ints, nodes: int = 0) -> Ints:
+    """Give each node, of at least `nodes`, a code that all share which some links connect.
+
+    >>> components(np.array([0, 1]), np.array([1, 3])).tolist()
+    [0, 0, 1, 0]
+    """
+    nodes = max(nodes, one.max(initial=0) + 1, other.max(initial=0) + 1)
+    links = coo_array((np.ones(len(one), dtype=bool), (one, other)), (nodes, nodes))
+    return np.asarray(connected_components(links, directed=False)[1])

@@ -51,6 +51,7 @@ def leak_scores(
     """Try each column alone. Rows of one group share a fold, or each would predict the others."""
     random = np.random.default_rng(0)
     classes = int(y.max()) + 1
+    # Each class gets an equal part of the sample, so that a rare one is kept whole.
     members = [random.permutation(np.flatnonzero(y == label)) for label in range(classes)]
     rows = np.concatenate([positions[: SAMPLE_ROWS // classes] for positions in members])
     folds = np.arange(len(rows)) % FOLDS
@@ -73,6 +74,7 @@ def _leak_score(column: pd.Series, sample: Sample) -> LeakScore:
     bins = _bins(column.to_numpy()) if ordered else pd.factorize(column, use_na_sentinel=False)[0]
     held_out, others = sample.fold_counts(bins)
     sizes = others.sum(axis=2, keepdims=True)
+    # One imaginary row with the overall shares keeps a bin of few rows from looking certain.
     shares = (others + np.bincount(y) / len(y)) / (sizes + 1)
     aucs = _aucs(shares.reshape(-1, classes), held_out.reshape(-1, classes))
     if ordered and not column.hasnans:
@@ -88,19 +90,21 @@ def _bins(values: Floats) -> Ints:
     known = np.sort(values[~np.isnan(values)])
     count = min(BINS, int(np.sqrt(len(known))))
     edges = np.unique(known[np.arange(1, count) * len(known) // max(count, 1)])
+    # The two searches differ only for a value that is itself an edge.
     bins = np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")
     return np.where(np.isnan(values), 0, bins + 1)
 
 
 def _threshold_aucs(column: pd.Series, y: Ints) -> Floats:
-    """The AUCs of the bare values, either way up. Bins would blur a threshold in a small table."""
+    """Return the bare values' AUCs, either way up. Bins blur a threshold in a small table."""
+    # This is the Mann-Whitney statistic, for all classes from one ranking.
     sizes, rank_sums = np.bincount(y), np.bincount(y, column.rank())
     aucs = (rank_sums - sizes * (sizes + 1) / 2) / (sizes * (len(y) - sizes))
     return np.asarray(np.maximum(aucs, 1 - aucs))
 
 
 def _aucs(scores: Floats, counts: Ints) -> Floats:
-    """Each class's AUC, from cells with a score and a row count a class. Ties count half."""
+    """Return each class's AUC, from cells with a score and a count a class. Ties count half."""
     sizes, aucs = counts.sum(axis=1), []
     for score, members in zip(scores.T, counts.T, strict=True):
         ranks = np.unique(score, return_inverse=True)[1]

@@ -19,7 +19,7 @@ FEWEST_CLASHES = 20
 
 
 def customer_codes(raw: RawTable, options: TableOptions) -> Ints | None:
-    """A code a customer in every row, or None if each row is a customer of its own."""
+    """Return a code for each row's customer, or None if each row is a customer of its own."""
     name = options.id or _apparent_id(raw, options) or options.group
     if name is None:
         return None
@@ -27,12 +27,13 @@ def customer_codes(raw: RawTable, options: TableOptions) -> Ints | None:
     if name != options.id and len(cells.counts) < FEWEST_IDS:
         return None
     codes = id_codes(cells)
+    # Each row without an id is a customer of its own.
     codes, distinct = pd.factorize(np.where(codes < 0, -1 - np.arange(len(raw)), codes))
     return None if len(distinct) == len(raw) else codes.astype(np.int64)
 
 
 def _apparent_id(raw: RawTable, options: TableOptions) -> str | None:
-    """The fullest column that is named as a customer, or whose values recur once a period."""
+    """Find the fullest column that is named as a customer, or whose values recur once a period."""
     sample = raw.take(np.random.default_rng(0).permutation(len(raw))[:SAMPLE_ROWS])
     periods = [RawColumn(sample, options.time)] if options.time else _apparent_periods(sample)
     candidates = {}
@@ -68,4 +69,5 @@ def _once_in(period: RawColumn, cells: RawColumn) -> bool:
 
 
 def _pairs(counts: Ints) -> float:
+    """Count the pairs of rows within sets of these sizes."""
     return float(np.sum(counts * (counts - 1.0)) / 2)

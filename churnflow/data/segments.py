@@ -16,10 +16,10 @@ BLANK, OTHER = "(blank)", "(other)"
 
 
 def segments_of(raw: RawTable, name: str, options: FileOptions) -> pd.Categorical:
-    """Numbers and dates with many values make five bands of about equal size."""
+    """Return each row's segment. Numbers and dates with many values make five bands of rows."""
     cells = RawColumn(raw, name)
     if (~cells.blank).sum() > MOST_SEGMENTS and (found := measurement_of(cells)):
-        parsed = found[0]
+        parsed = found.parsed
         values = pd.Series(parsed.values(parsed.choose(options, {}))[cells.codes])
         edges = np.unique(values.quantile(np.arange(1, BANDS) / BANDS, interpolation="lower"))
         bands = values.groupby(pd.cut(values, [-np.inf, *edges, np.inf]), observed=True)
@@ -34,7 +34,7 @@ def segments_of(raw: RawTable, name: str, options: FileOptions) -> pd.Categorica
 
 
 def shown(segments: pd.Categorical, customers: pd.Series) -> pd.Categorical:
-    """The largest segments. A value that few customers have may be personal, and is not shown."""
+    """Pool all but the largest segments. A value that few customers have may be personal."""
     sizes = customers.groupby(segments, observed=False).nunique()
     kept = sizes[sizes >= FEWEST_CUSTOMERS].nlargest(MOST_SEGMENTS).index
     names = [name for name in segments.categories if name in kept and name != OTHER]

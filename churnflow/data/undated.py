@@ -9,9 +9,10 @@ UNDATED = "undated_columns"
 
 
 def undated_features(raw: RawTable) -> dict[str, list[str]]:
-    """By the column of the company's that they were made of. Stacked snapshots may differ."""
+    """Return the undated features, by the company's column that they were made of."""
     if not raw.find(UNDATED):
         return {}
+    # Stacked snapshots may each have a list of their own.
     lines = filter(None, RawColumn(raw, UNDATED).texts.to_pylist())
     items = [item for line in lines for item in split_commas(line)]
     return {

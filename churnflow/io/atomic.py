@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,7 +19,7 @@ IN_USE = "It is read-only, or open in another program. Close it, or choose anoth
 
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
-    """A temporary path that replaces `path` if the block succeeds, and vanishes if not.
+    """Yield a temporary path that replaces `path` if the block succeeds, and vanishes if not.
 
     A symbolic link stays, and its target is replaced.
     """
@@ -27,6 +28,7 @@ def atomic(path: str | Path) -> Iterator[Path]:
         with scratch_folder(target.parent) as folder:
             temporary = folder / Path(path).name
             yield temporary
+            # Otherwise a power cut could leave the new name on an empty file.
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
             if target.is_file():
@@ -49,7 +51,8 @@ def check_writable(path: Path) -> None:
         if not target.parent.is_dir():
             raise InputError(f"Cannot write {target}: its folder does not exist. Create it first.")
         with scratch_folder(target.parent) as folder:
-            (probe := folder / target.name).touch()
+            probe = folder / target.name
+            probe.touch()
             if target.exists():
                 _check_replaceable(target, probe)
     except OSError as error:
@@ -81,13 +84,13 @@ def _copy_access(old: Path, new: Path) -> None:
             os.chown(new, -1, status.st_gid)
         except PermissionError:
             # Under another group, the same mode would admit other people.
-            if (status.st_mode >> 3 ^ status.st_mode) & 0o4:
+            if bool(status.st_mode & stat.S_IRGRP) != bool(status.st_mode & stat.S_IROTH):
                 raise OSError(errno.EPERM, "only its group's members can replace it") from None
     if hasattr(os, "removexattr"):
         with suppress(OSError):  # it has inherited none from its folder
             os.removexattr(new, ACL)
     shutil.copystat(old, new)
-    os.utime(new)
+    os.utime(new)  # `copystat` gave it the old times too.
     if new.stat().st_uid != status.st_uid:
         with suppress(PermissionError):  # only root can give a file away
             os.chown(new, status.st_uid, -1)

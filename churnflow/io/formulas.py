@@ -14,7 +14,7 @@ GUARDED = rf"(?s)^'('*{FORMULA})"
 
 
 def guarded(texts: pd.Series) -> pd.Series:
-    """A text that looks guarded already gets another apostrophe, and so keeps its own.
+    """Put an apostrophe before each formula. A text that has one gets another, and so keeps it.
 
     >>> guarded(pd.Series(["+Plus", "-1.5e3", "'=1", "'t Hooft"])).tolist()
     ["'+Plus", '-1.5e3', "''=1", "'t Hooft"]
@@ -24,6 +24,7 @@ def guarded(texts: pd.Series) -> pd.Series:
 
 
 def unguarded(texts: pa.Array) -> pa.Array:
-    if not pc.any(pc.starts_with(texts, "'")).as_py():  # which is far quicker to find out
+    """Take off the apostrophes that `guarded` put on."""
+    if not pc.any(pc.starts_with(texts, "'")).as_py():  # This is far quicker than the pattern.
         return texts
     return pc.replace_substring_regex(texts, GUARDED, r"\1")

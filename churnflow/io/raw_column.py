@@ -5,7 +5,7 @@ from copy import copy
 from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 import numpy as np
@@ -33,7 +33,7 @@ NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffd]")
 
 
 def matches(texts: pa.Array, pattern: str) -> Mask:
-    """Which texts hold a regular expression."""
+    """Return which texts hold a regular expression."""
     return np.asarray(pc.match_substring_regex(texts, pattern))
 
 
@@ -45,7 +45,7 @@ def rewrite(texts: pa.Array, *steps: tuple[str, str]) -> pa.Array:
 
 
 def text_of(value: Any) -> str:
-    """A typed cell as a person would write it.
+    """Spell a typed cell as a person would write it.
 
     >>> text_of(17850.0), text_of(None), text_of(0.5)
     ('17850', '', '0.5')
@@ -54,6 +54,7 @@ def text_of(value: Any) -> str:
         return value
     if is_scalar(value) and pd.isna(value):
         return ""
+    # An id becomes a float as soon as its column has a blank, and must still match.
     if isinstance(value, float | np.floating) and value.is_integer() and -1e18 < value < 1e18:
         return str(int(value))
     return _text_of_bytes(value) if isinstance(value, bytes) else str(value)
@@ -67,16 +68,29 @@ def _text_of_bytes(value: bytes) -> str:
     return str(UUID(bytes=value)) if len(value) == 16 else f"0x{value.hex()}"
 
 
+class Cell(NamedTuple):
+    """A cell for a message: where it is, such as "line 12", and the start of its text."""
+
+    place: str
+    text: str
+
+
 class RawColumn:
-    """Row `i` holds distinct value `codes[i]`. The other arrays have one entry a distinct value."""
+    """Row `i` holds distinct value `codes[i]`. The other arrays have one entry a distinct value.
+
+    >>> cells = RawColumn(RawTable.from_frame(pd.DataFrame({"plan": ["a ", "?", "a "]})), "Plan")
+    >>> cells.texts.to_pylist(), cells.codes.tolist(), cells.blank.tolist()
+    (['a', ''], [0, 1, 0], [False, True])
+    """
 
     def __init__(self, raw: RawTable, name: str) -> None:
         self.raw = raw
         [self.name] = raw.require([name])
         column = raw.cells[self.name]
         values = _homogeneous(column)
-        cells = column.tolist() if values is None else []
-        if values is None:
+        cells = []
+        if values is None:  # As in a sheet, where one column may hold numbers, dates and words.
+            cells = column.tolist()
             values = pa.array([text_of(cell) for cell in cells], pa.string())
         encoded = pc.dictionary_encode(values, null_encoding="encode")
         self.codes: Ints = encoded.indices.to_numpy()
@@ -117,28 +131,28 @@ class RawColumn:
         return np.bincount(self.codes, minlength=len(self._values))
 
     def respelled(self, texts: pa.Array) -> Self:
-        """The same column with another text for each value."""
+        """Return the same column with another text for each value."""
         cells = copy(self)
         cells.texts = texts
         return cells
 
     def rows_with(self, values: Mask) -> int:
-        """How many rows hold one of some values."""
+        """Count the rows that hold one of some values."""
         return int(self.counts[values].sum())
 
-    def first(self, values: Mask) -> tuple[str, str]:
-        """The place and the text of the first cell that holds one of some values."""
+    def first(self, values: Mask) -> Cell:
+        """Return the first cell that holds one of some values."""
         row = int(values[self.codes].argmax())
-        return self.raw.place(row), self.texts[int(self.codes[row])].as_py()[:60]
+        return Cell(self.raw.place(row), self.texts[int(self.codes[row])].as_py()[:60])
 
     def cite(self, values: Mask) -> str:
-        """The opening of an error message about the first such cell."""
+        """Return the opening of an error message about the first such cell."""
         place, text = self.first(values)
         return f"{self.raw.name}, {place}, column {self.name!r}: {text!r}"
 
 
 def _homogeneous(column: pd.Series) -> pa.Array | None:
-    """The column as an Arrow array of a simple type, or None if its cells are of mixed types."""
+    """Return the column as an Arrow array of a simple type, or None if it has none."""
     if isinstance(column.dtype, pd.CategoricalDtype | pd.SparseDtype | pd.PeriodDtype):
         column = column.astype(object)
     if column.dtype.kind == "c" or (
@@ -152,14 +166,14 @@ def _homogeneous(column: pd.Series) -> pa.Array | None:
         values = values.dictionary_decode()
     if pa.types.is_timestamp(values.type):
         return without_zone(values)
-    if pa.types.is_float16(values.type):
+    if pa.types.is_float16(values.type):  # Few of Arrow's functions take these.
         return values.cast(pa.float32())
     simple = {pa.string(), pa.large_string(), pa.bool_(), pa.date32(), pa.date64()}
     return values if values.type in simple or _is_numeric(values.type) else None
 
 
 def without_zone(times: pa.Array) -> pa.Array:
-    """Zoned times in UTC, unless all are a local day's first or last second, and so mean days.
+    """Put zoned times in UTC, unless all are a local day's first or last second, and mean days.
 
     >>> str(without_zone(pa.array([pd.Timestamp("2025-01-01", tz="Europe/Paris")]))[0])
     '2025-01-01 00:00:00'

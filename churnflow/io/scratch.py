@@ -14,7 +14,7 @@ PREFIX, LOCK = ".writing-", ".in-use"
 
 @contextmanager
 def scratch_folder(parent: str | Path) -> Iterator[Path]:
-    """A private folder in `parent`. If this process is killed, the next one there removes it."""
+    """Make a private folder in `parent`. If this process is killed, the next one removes it."""
     _remove_abandoned(Path(parent))
     folder = Path(parent, PREFIX + uuid4().hex)
     # Made private in a second step: given a mode, Windows would pass an ACL that admits only the

@@ -19,7 +19,7 @@ FORMAT = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 
 
 class Spool:
-    """Its file has no name, so no customer's row stays behind, however the process ends."""
+    """A list of Arrow tables. Its file has no name, so no row outlasts the process."""
 
     def __init__(self, room: float | None = None) -> None:
         """`room` is the bytes that may stay in memory."""
@@ -43,7 +43,7 @@ class Spool:
         place = self._places[position]
         if not isinstance(place, tuple):
             return place
-        with self._lock:
+        with self._lock:  # Threads share the file's position.
             self._file.seek(place[0])
             return self._unpacked(self._file.read(place[1]))
 
@@ -63,7 +63,7 @@ class Spool:
         return pa.ipc.open_stream(content).read_all()
 
     def _written(self, content: pa.Buffer) -> tuple[int, int]:
-        """Where it starts in the file, and its size."""
+        """Append to the file, and return the offset and the size."""
         try:
             place = self._file.seek(0, SEEK_END), self._file.write(content)
             self._file.flush()
@@ -75,7 +75,7 @@ class Spool:
 
 
 class FrameSpool(Spool):
-    """Of DataFrames, whose cells may be any objects. Only this process can reach the file."""
+    """A list of DataFrames. Pickling them is safe, since only this process can reach the file."""
 
     def _size(self, table: pd.DataFrame) -> int:
         return int(table.memory_usage().sum())

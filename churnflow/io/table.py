@@ -36,7 +36,7 @@ class RawTable:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, name: str = "the table") -> Self:
-        """A table in memory, with columns of any type. Every row is kept."""
+        """Wrap a table in memory, with columns of any type. Every row is kept."""
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"{name} must be a pandas DataFrame, not {type(frame).__name__}.")
         names = headers.column_names([str(column) for column in frame.columns], name)
@@ -47,22 +47,22 @@ class RawTable:
         return len(self.lines)
 
     def find(self, name: str) -> str | None:
-        """This table's spelling of a column name, or None if it has no such column."""
+        """Return this table's spelling of a column name, or None if it has no such column."""
         return headers.find(name, self.cells.columns)
 
     def require(self, names: Iterable[str]) -> list[str]:
-        """This table's spellings of columns that it must have."""
+        """Return this table's spellings of columns that it must have."""
         return headers.require(names, self.cells.columns, self.name)
 
     def place(self, row: int) -> str:
-        """Where a row is, for a message: "line 12"."""
+        """Say where a row is, for a message: "line 12"."""
         return f"{self.unit} {self.lines[row]}"
 
     def at(self, lines: Ints) -> Self:
-        """The rows with these line numbers."""
+        """Return the rows with these line numbers."""
         return self.take(np.searchsorted(self.lines, lines))
 
     def take(self, rows: Array | slice) -> Self:
-        """Some of the rows, by position or by mask. They keep their line numbers."""
+        """Return some of the rows, by position or by mask. They keep their line numbers."""
         cells = self.cells.iloc[rows].reset_index(drop=True)
         return replace(self, cells=cells, lines=self.lines[rows])

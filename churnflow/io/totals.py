@@ -8,6 +8,7 @@ CAPTION = re.compile(
     re.IGNORECASE,
 )
 WORD = re.compile(r"[^\W\d]{4}|^[^\W\d]+$")
+"""Four letters, or a cell of nothing but letters. A currency's code beside a figure is no word."""
 
 
 def is_totals(cells: Iterable[str]) -> bool:

@@ -83,6 +83,7 @@ def _csv_cells(column: pd.Series) -> pa.Array:
     if column.dtype.kind in "iuf":
         return _numbers(column)
     cells = column.astype("str") if column.dtype == object else column
+    # Each distinct text is looked at once.
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     texts = guarded(pd.Series(distinct).astype("str"))
     quoted = '"' + texts.str.replace('"', '""') + '"'
@@ -105,6 +106,7 @@ def _strings(column: pd.Series) -> pa.Array:
 
 def _write_parquet(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
     def arrow(chunk: pd.DataFrame) -> pa.Table:
+        # A chunk in which such a column is all blank must still have the first one's type.
         texts = dict.fromkeys(chunk.select_dtypes(["object", "string", "category"]), "str")
         return pa.Table.from_pandas(chunk.astype(texts), preserve_index=False, nthreads=1)
 
@@ -119,7 +121,7 @@ def _write_xlsx(
 ) -> None:
     settings = {
         "constant_memory": True,
-        "tmpdir": path.parent,
+        "tmpdir": path.parent,  # The private folder, which is removed whatever happens.
         "default_date_format": "yyyy-mm-dd",
         "nan_inf_to_errors": True,
         "remove_timezone": True,
@@ -127,6 +129,7 @@ def _write_xlsx(
     }
     with xlsxwriter.Workbook(path, settings) as workbook:
         sheet = workbook.add_worksheet()
+        # By default, text that looks like a formula or a link would become one.
         sheet.add_write_handler(str, type(sheet).write_string)
         sheet.freeze_panes(1, 1)
         for position, (name, cells) in enumerate(first.iloc[:SIZING_ROWS, :EXCEL_COLUMNS].items()):
@@ -158,6 +161,6 @@ def _excel_cell(value: object) -> object:
 
 
 def _width(name: str, cells: pd.Series) -> int:
-    """In characters. The heading leaves room for the filter's button."""
+    """Return a width in characters. The heading leaves room for the filter's button."""
     longest = 10 if cells.dtype.kind == "f" else max(map(len, map(str, cells)), default=0)
     return min(max(len(name) + 4, longest + 1), WIDEST_COLUMN)

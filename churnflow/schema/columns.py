@@ -37,6 +37,7 @@ class Column:
 
     name: str
     kind: str
+    """One of "number", "date" and "category"."""
     levels: tuple[str, ...] = ()
     missing_words: tuple[str, ...] = ()
     """Words that stood for a missing number or date: pseudonyms, RARE, or in old models text."""
@@ -50,7 +51,7 @@ class Column:
     """Days that stand for no date, or numbers for no number."""
 
     def read_from(self, raw: RawTable, options: FileOptions) -> Floats | pd.Categorical:
-        """As `read`, and many times as fast where the cells are plain numbers."""
+        """Return what `read` does, many times as fast where the cells are plain numbers."""
         if self.kind == NUMBER.kind and not self.placeholders:
             values = plain_numbers(raw.cells[raw.require([self.name])[0]])
             if values is not None:
@@ -58,7 +59,7 @@ class Column:
         return self.read(RawColumn(raw, self.name), options)
 
     def read(self, cells: RawColumn, options: FileOptions) -> Floats | pd.Categorical:
-        """One typed value a row."""
+        """Return one typed value a row. A cell that training would not accept is an error."""
         if self.kind == "category":
             return self._levels.categorical(cells)
         is_serial = self.kind == DATE.kind and self.unit == SERIAL
@@ -71,6 +72,7 @@ class Column:
                 f"{cells.cite(unknown)} is not a {self.kind}. Correct the cell, or leave it blank."
             )
         values = parsed.values(parsed.choose(options, self.formats))
+        # Training wrote 12.5 where this file may write 12.5%, which was just read as 0.125.
         if self.percent == "points" and not cells.numeric:
             signed = matches(cells.texts, "%")
             values[signed] = (100 * values[signed]).round(10)
@@ -78,7 +80,7 @@ class Column:
         return values[cells.codes]
 
     def spell(self, value: object) -> str:
-        """A typed value in the user's terms."""
+        """Spell a typed value in the user's terms."""
         if pd.isna(value):
             return "blank"
         if self.kind == "category":
@@ -89,7 +91,7 @@ class Column:
         return NOTATIONS[self.kind].spell(number)
 
     def to_state(self) -> State:
-        """The column as plain JSON values. Stored models depend on this layout."""
+        """Return the column as plain JSON values. Stored models depend on this layout."""
         return {
             "name": self.name,
             "kind": self.kind,
@@ -103,7 +105,7 @@ class Column:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        """The column that gave `state`."""
+        """Restore the column that gave `state`."""
         return cls(
             state["name"],
             state["kind"],
@@ -121,7 +123,7 @@ class Column:
 
 
 def numbers_of(raw: RawTable, name: str, options: FileOptions) -> Floats:
-    """A column that must hold numbers. A blank is NaN."""
+    """Read a column that must hold numbers. A blank is NaN."""
     return np.asarray(Column(name, NUMBER.kind).read(RawColumn(raw, name), options))
 
 
@@ -133,13 +135,15 @@ class Times(NamedTuple):
 
 
 def times_of(raw: RawTable, name: str, options: FileOptions, known: Column | None = None) -> Times:
-    """A column of dates, year-months or period numbers, and what it turned out to be."""
+    """Read a column of dates, year-months or period numbers, as `known` says if it is given."""
     cells = RawColumn(raw, name)
+    # As a feature, 202401 could be an amount. In a column of times it is a month.
     compact = read_compact_dates(cells.texts)
     if (~np.isnan(compact) | cells.blank).all():
         return Times(Column(cells.name, DATE.kind), compact[cells.codes])
     if known is None:
         dates = Parsed(cells, DATE)
+        # Text that is neither is reported as a faulty date, which is the likelier intent.
         if dates.fits.any() or Parsed(cells, NUMBER).unparsed.any():
             known = Column(cells.name, DATE.kind, formats=dates.formats(dates.choose(options, {})))
         elif Parsed(with_serials_spelled(cells), DATE).fits.any():
@@ -150,27 +154,27 @@ def times_of(raw: RawTable, name: str, options: FileOptions, known: Column | Non
 
 
 def ids_of(raw: RawTable, name: str) -> Array:
-    """Ids as text, exactly as they came, unless rounded. A missing one is the empty text."""
+    """Read ids as text, exactly as they came. A missing one is the empty text."""
     cells = id_column(raw, name)
     return np.asarray(cells.written.to_numpy(zero_copy_only=False)[cells.codes])
 
 
 def id_codes(cells: RawColumn) -> Ints:
-    """Each row's position among the distinct ids, or -1 if it has none."""
+    """Return each row's position among the distinct ids, or -1 if it has none."""
     keys = pd.Series(keys_of(cells.written), dtype="str")
     codes, _ = pd.factorize(keys.mask(keys == ""), sort=True)
     return np.asarray(codes, np.int32)[cells.codes]
 
 
 def with_type_of(own: pd.Series, ids: pd.Series) -> pd.api.extensions.ExtensionArray:
-    """Ids that were read from `own`, as they stand there, so that the two can be joined."""
+    """Give ids that were read from `own` their type back, so that the two can be joined."""
     own = own.drop_duplicates()
     by_key = own.set_axis(id_keys(own))
     return by_key[~by_key.index.duplicated()][id_keys(ids)].array
 
 
 def id_keys(ids: Iterable[object]) -> Array:
-    """The form in which ids are joined and hashed. Case and leading zeros count.
+    """Return the form in which ids are joined and hashed. Case and leading zeros count.
 
     >>> id_keys([" 17850.0", 17850, "007", "'=1", "?", "null"]).tolist()
     ['17850', '17850', '007', '=1', '', '']
@@ -180,12 +184,13 @@ def id_keys(ids: Iterable[object]) -> Array:
 
 
 def loosely(keys: pd.Index) -> pd.Index:
-    """Without the case and the leading zeros, which spreadsheets and exports may change."""
+    """Take off the case and the leading zeros, which spreadsheets and exports may change."""
     return keys.astype("str").str.lower().str.lstrip("0")
 
 
 def keys_of(texts: pa.Array) -> pa.Array:
-    """`id_keys` of texts. Most are their own keys."""
+    """Return the `id_keys` of texts."""
+    # Most ids are their own keys, and only the others take the slow way through Python.
     odd = matches(texts, rf"^'|[^!-~]|\.0$|{NO_ID}")
     tidied = pa.array(list(map(tidy, texts.filter(odd).to_pylist())), pa.string())
     keys = rewrite(tidied, (r"^'+\s*([-=+@])", r"\1"), (r"^(-?\d+)\.0$", r"\1"), (NO_ID, ""))

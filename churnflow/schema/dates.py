@@ -1,4 +1,8 @@
-"""Dates as people write them, read day first and month first, as days since 1970."""
+"""Dates as people write them, read day first and month first, as days since 1970.
+
+pandas parses ISO 8601, and the other spellings are rewritten as that. Its own guess at a format
+misses two-digit years, and goes by the first cell alone.
+"""
 
 from datetime import date
 from functools import cache
@@ -27,25 +31,27 @@ ORDERS = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2"}
 REWRITES = (
     (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""),
     (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", r"\1-\2-\3"),
-    (r"^(\d{4})\. ?(\d\d?)\. ?(\d\d?)\.", r"\1-\2-\3"),
-    (r"^(19\d\d|2\d{3}|9999)(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3"),
-    (r"(>\d{4}):", r"\1 "),
+    (r"^(\d{4})\. ?(\d\d?)\. ?(\d\d?)\.", r"\1-\2-\3"),  # 2024. 1. 31.
+    (r"^(19\d\d|2\d{3}|9999)(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3"),  # 20240131
+    (r"(>\d{4}):", r"\1 "),  # 31JAN2024:14:30:00, as SAS writes it
     (r"(\d)(st|nd|rd|th)\b", r"\1"),
     (r"(?i) ?([ap]m|utc|gmt)$", ""),
     (r",? +(\d\d?:\d\d)", r" \1"),
+    # A year of two digits lies between 1940 and 2039.
     (r"^(\d\d?[-./ ]*(?:[-./]\d\d?|<\d+>)[-./ ]+)([0-3]\d)( \d+:|$)", r"\120\2\3"),
     (r"^(\d\d?[-./ ]*(?:[-./]\d\d?|<\d+>)[-./ ]+)([4-9]\d)( \d+:|$)", r"\119\2\3"),
-    (r"^(\d\d?)[-./ ]*<(\d+)>[-./, ]*(\d{4})\b", r"\3-\2-\1"),
-    (r"^<(\d+)>[-./ ]*(\d\d?)[-./, ]+(\d{4})\b", r"\3-\1-\2"),
-    (r"^<(\d+)>[-./, ]*(\d{4})$|^(\d\d?)[-/](\d{4})$", r"\2\4-\1\3"),
-    (r"^(\d{4})[-./ ]<?(\d\d?)>?[-./ ](\d)", r"\1-\2-\3"),
+    (r"^(\d\d?)[-./ ]*<(\d+)>[-./, ]*(\d{4})\b", r"\3-\2-\1"),  # 31 Jan 2024
+    (r"^<(\d+)>[-./ ]*(\d\d?)[-./, ]+(\d{4})\b", r"\3-\1-\2"),  # January 31, 2024
+    (r"^<(\d+)>[-./, ]*(\d{4})$|^(\d\d?)[-/](\d{4})$", r"\2\4-\1\3"),  # Jan 2024, 01/2024
+    (r"^(\d{4})[-./ ]<?(\d\d?)>?[-./ ](\d)", r"\1-\2-\3"),  # 2024/01/31
     (r"^(\d{4})/(\d\d?)$", r"\1-\2"),
+    # A quarter stands for its first month.
     *((rf"^(\d{{4}})[- ]?Q{q}$|^Q{q}[- ](\d{{4}})$", rf"\1\2-{3 * q - 2}") for q in (1, 2, 3, 4)),
 )
 
 
 def read_dates(texts: pa.Array) -> dict[str, Floats]:
-    """Each text's value under either order, or NaN where it does not fit.
+    """Return each text's value under either order, or NaN where it does not fit.
 
     >>> read_dates(pa.array(["1970-01-02 12:00", "3 Jan 1970", "01/02/70", "1/31/1970"]))["dmy"]
     array([ 1.5,  2. , 31. ,  nan])
@@ -56,6 +62,7 @@ def read_dates(texts: pa.Array) -> dict[str, Floats]:
     if others.any():
         spelled = pc.utf8_normalize(texts.filter(others), "NFKC")
         spelled = pc.replace_substring_regex(spelled, r"(?i)([ap])\. ?m\.$", r"\1m")
+        # ISO 8601 has no AM and PM, so they are taken off, and made up for afterwards.
         afternoon = matches(spelled, r"(?i) (0?[1-9]|1[01]):[\d:.]+ ?pm$")
         after_midnight = matches(spelled, r"(?i) 12:[\d:.]+ ?am$")
         hours = 12 * (afternoon.astype(int) - after_midnight)
@@ -67,14 +74,14 @@ def read_dates(texts: pa.Array) -> dict[str, Floats]:
 
 
 def read_compact_dates(texts: pa.Array) -> Floats:
-    """20240131 and 202401 as dates, for a column that is known to hold times."""
+    """Read 20240131 and 202401 as dates, for a column that is known to hold times."""
     compact = r"^((?:19|20)\d\d)(\d\d)(\d\d)?(?:\.0)?$"
     dashed = pc.utf8_rtrim(pc.replace_substring_regex(texts, compact, r"\1-\2-\3"), "-")
     return np.where(matches(texts, compact), _iso_days(dashed), np.nan)
 
 
 def spell_date(days: float) -> str:
-    """The ISO spelling, with the time of day if there is one.
+    """Return the ISO spelling, with the time of day if there is one.
 
     >>> spell_date(19753.0), spell_date(19753.5)
     ('2024-01-31', '2024-01-31 12:00:00')
@@ -105,9 +112,11 @@ def day_number(day: date) -> float:
 
 @cache
 def _month_names() -> list[tuple[str, str]]:
+    """Return the steps for `rewrite` that turn each name of March into <3>, and so on."""
     steps = []
     for month in range(1, 13):
         wide = {get_month_names("wide", locale=language)[month] for language in LANGUAGES}
+        # In French, "jui" starts both June and July.
         names = wide | {name[:length] for name in wide for length in (3, 4)} - {"jui"}
         spellings = "|".join(sorted(names, key=len, reverse=True))
         steps.append((rf"(?i)(^|[-./ \d])(?:{spellings})\.?([-./, \d])", rf"\1<{month}>\2"))

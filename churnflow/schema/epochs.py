@@ -23,13 +23,14 @@ EARLIEST, LATEST = 5479, 47_482
 """1985 and 2100, in days since 1970. Between them no number has two readings."""
 SPREADSHEET_1970 = 25_569
 UNIX_TICKS = (1, 1e3, 1e6, 1e9)
-"""In a second."""
+"""How many a second has: Unix times count seconds, or their thousandths, and so on."""
 NO_DATE = (-1, 0, 2_958_465, 253_402_214_400, 253_402_300_799, 253_402_300_799_000)
 """Nothing, and the last day of the year 9999."""
 
 
 def names_a_date(name: str) -> bool:
-    """
+    """Whether a column's name suggests dates. Without that, 45322 is just a number.
+
     >>> [names_a_date(name) for name in ("endedAt", "trial_end", "spend", "paid_to_date")]
     [True, True, False, False]
     """
@@ -38,7 +39,7 @@ def names_a_date(name: str) -> bool:
 
 
 def serial_days(values: Floats) -> Floats | None:
-    """The numbers as days since 1970, or None unless all of them can be dates.
+    """Return the numbers as days since 1970, or None unless all of them can be dates.
 
     >>> serial_days(np.array([1706659200, 1706659200000, 45322, 0])).tolist()
     [19753.0, 19753.0, 19753.0, nan]
@@ -52,7 +53,7 @@ def serial_days(values: Floats) -> Floats | None:
 
 
 def with_serials_spelled(cells: RawColumn) -> RawColumn:
-    """The cells with each number as its ISO date, or the same cells unless all can be dates."""
+    """Spell each number as its ISO date. Returns the same cells unless all can be dates."""
     # Of the two readings of 45,600, only the larger can be a date.
     numbers = np.fmax(*Parsed(cells, NUMBER).readings.values())
     if (days := serial_days(numbers)) is None:

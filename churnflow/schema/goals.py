@@ -32,6 +32,7 @@ def should_raise(outcome: RawColumn, positive: str | None, goal: str | None) -> 
         if meaning.wanted:
             raise InputError(f"{found} reads as a wanted outcome, not as churn. {ask}")
         return False
+    # Churn is seldom the common outcome, so a common yes of unknown meaning may well be wanted.
     if meaning is Meaning.UNKNOWN and (share := majority_share(outcome, classes)):
         raise InputError(f"{found} is {share:.0%} of the rows, and may be wanted or not. {ask}")
     return meaning.wanted

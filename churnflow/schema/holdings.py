@@ -15,12 +15,12 @@ PLACE = "{class}"
 
 
 def owned_columns(raw: RawTable, pattern: str, classes: tuple[str, ...]) -> dict[str, str]:
-    """By class. A product without a column is one that nobody has."""
+    """Return each class's column. A product without a column is one that nobody has."""
     if PLACE not in pattern:
         raise InputError(f"--owned needs {PLACE} where the product's name stands: has_{PLACE}.")
     found = {label: raw.find(pattern.replace(PLACE, label)) for label in classes}
     if not any(found.values()):
-        raw.require([pattern.replace(PLACE, classes[0])])
+        raw.require([pattern.replace(PLACE, classes[0])])  # This raises the usual error.
     return {label: name for label, name in found.items() if name}
 
 
@@ -30,15 +30,16 @@ def constant_column(cells: RawColumn) -> Column:
 
 
 def is_owned(cells: pd.Series) -> Mask:
-    """A yes, or a number above 0. A blank is a no."""
+    """Return the rows that hold a yes, or a number above 0. A blank is a no."""
     if not isinstance(cells.dtype, pd.CategoricalDtype):
         return np.asarray(cells > 0)
     answers = [_answer(str(cells.name), level) for level in cells.cat.categories]
+    # A blank has the code -1, which picks the last answer.
     return np.asarray(np.array([*answers, False])[cells.cat.codes])
 
 
 def without_owned(probabilities: Floats, owned: Mask | None) -> Floats:
-    """What is owned gets exactly 0, and the rest add up to 1."""
+    """Give what is owned a probability of exactly 0, and let the rest add up to 1."""
     if owned is None:
         return probabilities
     rest = np.where(owned, 0, np.maximum(probabilities, 1e-12))
@@ -46,6 +47,7 @@ def without_owned(probabilities: Floats, owned: Mask | None) -> Floats:
 
 
 def _answer(column: str, level: str) -> bool:
-    if (key := level_key(level)) not in CHURNS and not key.isdigit():
+    key = level_key(level)
+    if key not in CHURNS and not key.isdigit():
         raise InputError(f"--owned: column {column!r} holds {level!r}, which is not yes or no.")
     return CHURNS.get(key, True)

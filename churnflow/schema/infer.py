@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,8 +26,8 @@ from churnflow.schema.units import common_unit, unread_figures, without_unit
 
 FEWEST_VALUES = 5
 """With fewer distinct numbers than this beside a word, all of them are levels."""
-MOST_WORDS = 3
-MOST_TYPOS = 20
+MOST_WORDS, MOST_TYPOS = 3, 20
+"""How many different words for "missing", and how many stray texts in all, numbers may have."""
 FEWEST_TO_WARN = 20
 COMPACT_DATE = r"^((19|20)\d\d|2999|9999)(0[1-9]|1[0-2])[0-3]\d(\.0)?$"
 READINGS = {"comma": "decimal comma", "dmy": "day first", "mdy": "month first"}
@@ -42,6 +43,13 @@ class InferredColumn:
     warnings: tuple[Notice, ...] = ()
     column: Column | None = None
     values: Floats | pd.Categorical | None = None
+
+
+class Measurement(NamedTuple):
+    """A column read as numbers or as dates, and the unit that was taken off its cells."""
+
+    parsed: Parsed
+    unit: str = ""
 
 
 def infer_column(
@@ -62,22 +70,14 @@ def infer_column(
     warnings: tuple[Notice, ...] = ()
     if not categorical and not _has_leading_zeros(cells):
         for parsed, unit in _attempts(cells):
-            if not _fits_well_enough(parsed):
-                warnings = warnings or _mostly_parsed_warnings(parsed)
-                continue
-            inferred = _measured(parsed, options, unit, customers)
-            if inferred.kind == NUMBER.kind and cells.raw.cells[cells.name].dtype == "category":
-                text = (
-                    f"Column {cells.name!r} is stored as categories, and read as numbers. If they"
-                    " are codes, name it in --categorical."
-                )
-                warnings = (*inferred.warnings, Notice("codes_as_numbers", text))
-                inferred = replace(inferred, warnings=warnings)
-            if inferred.kind == NUMBER.kind and not keep:
-                values = parsed.values(parsed.choose(options, {}))
-                if reason := personal.id_like_numbers(cells, values, customers):
-                    return InferredColumn("id", inferred.missing, reason)
-            return _unless_constant(inferred)
+            if _fits_well_enough(parsed):
+                inferred = _measured(parsed, options, unit, customers)
+                if inferred.kind == NUMBER.kind and not keep:
+                    values = parsed.values(parsed.choose(options, {}))
+                    if reason := personal.id_like_numbers(cells, values, customers):
+                        return InferredColumn("id", inferred.missing, reason)
+                return _unless_constant(inferred)
+            warnings = warnings or _mostly_parsed_warnings(parsed)
         warnings = warnings or _unknown_spelling(cells)
     if not (keep or categorical) and (reason := personal.id_like_text(cells, customers)):
         return InferredColumn("id", blanks, reason, warnings)
@@ -85,24 +85,24 @@ def infer_column(
     return _unless_constant(replace(inferred, warnings=warnings))
 
 
-def measurement_of(cells: RawColumn) -> tuple[Parsed, str] | None:
-    """The column as numbers or dates, with their unit, unless it holds categories."""
-    fitting = (each for each in _attempts(cells) if _fits_well_enough(each[0]))
+def measurement_of(cells: RawColumn) -> Measurement | None:
+    """Read a column as numbers or dates, as `infer_column` does. Returns None for categories."""
+    fitting = (each for each in _attempts(cells) if _fits_well_enough(each.parsed))
     return None if _has_leading_zeros(cells) else next(fitting, None)
 
 
-def _attempts(cells: RawColumn) -> Iterator[tuple[Parsed, str]]:
-    """The ways to read a column as measurements, each with the unit that it takes off."""
+def _attempts(cells: RawColumn) -> Iterator[Measurement]:
+    """Yield the ways to read a column. Dates that are written as numbers must come first."""
     numbers = Parsed(cells, NUMBER)
     if _are_compact_dates(numbers):
-        yield Parsed(cells, DATE), ""
+        yield Measurement(Parsed(cells, DATE))
     may_be_serials = names_a_date(cells.name) and numbers.fits.sum() >= FEWEST_VALUES
     if may_be_serials and (dates := with_serials_spelled(cells)) is not cells:
-        yield Parsed(dates, DATE), SERIAL
-    yield numbers, ""
-    yield Parsed(cells, DATE), ""
+        yield Measurement(Parsed(dates, DATE), SERIAL)
+    yield Measurement(numbers)
+    yield Measurement(Parsed(cells, DATE))
     if unit := common_unit(cells):
-        yield Parsed(without_unit(cells, unit), NUMBER), unit
+        yield Measurement(Parsed(without_unit(cells, unit), NUMBER), unit)
 
 
 def _are_compact_dates(numbers: Parsed) -> bool:
@@ -122,12 +122,13 @@ def _has_leading_zeros(cells: RawColumn) -> bool:
 
 
 def _fits_well_enough(parsed: Parsed) -> bool:
-    """All cells fit, or all but a few words for "missing", or all but one in a hundred."""
+    """Whether all cells fit, or all but a few words for "missing", or all but one in a hundred."""
     cells, unparsed = parsed.cells, parsed.unparsed
     if not unparsed.any():
         return bool(parsed.fits.any())
     if parsed.fits.sum() < FEWEST_VALUES or unparsed.sum() > MOST_TYPOS:
         return False
+    # A few words may fill any number of rows. A text with a digit in it is always a typo.
     typos = unparsed.copy()
     figures = matches(cells.texts.filter(unparsed), r"\d")
     if (~figures).sum() <= MOST_WORDS:
@@ -138,7 +139,7 @@ def _fits_well_enough(parsed: Parsed) -> bool:
 def _mostly_parsed_warnings(parsed: Parsed) -> tuple[Notice, ...]:
     if parsed.fits.sum() < max(FEWEST_TO_WARN, 2 * parsed.unparsed.sum()):
         return ()
-    place, _ = parsed.cells.first(parsed.unparsed)
+    place = parsed.cells.first(parsed.unparsed).place
     text = (
         f"Column {parsed.cells.name!r} is mostly {parsed.notation.kind}s but was read as text, "
         f"since {parsed.cells.rows_with(parsed.unparsed):,} cells are not, the first on {place}."
@@ -152,8 +153,8 @@ def _unknown_spelling(cells: RawColumn) -> tuple[Notice, ...]:
         return ()
     text = (
         f"Column {cells.name!r} looks like dates or amounts in a spelling that is not understood "
-        f"(see {cells.first(figures)[0]}), and was read as text. If it is, write it as 2024-01-31 "
-        "or 1234.5. If it holds codes, name it in --categorical or --drop."
+        f"(see {cells.first(figures).place}), and was read as text. If it is, write it as "
+        "2024-01-31 or 1234.5. If it holds codes, name it in --categorical or --drop."
     )
     return (Notice("read_as_text", text),)
 
@@ -161,6 +162,7 @@ def _unknown_spelling(cells: RawColumn) -> tuple[Notice, ...]:
 def _measured(
     parsed: Parsed, options: FileOptions, unit: str, customers: Ints | None
 ) -> InferredColumn:
+    """Make a column of numbers or dates, with a note of all that was done to its cells."""
     cells, kind = parsed.cells, parsed.notation.kind
     choice = parsed.choose(options, {})
     values, formats = parsed.values(choice), parsed.formats(choice)
@@ -174,6 +176,7 @@ def _measured(
             notes.append("dates stored as numbers")
     else:
         signs = [] if cells.numeric else signs_among(cells.texts.filter(parsed.fits))
+        # Values above 2 are no fractions, so a later 12.5% will mean 12.5 here.
         percent = "sign" if "%" in signs else "points" if (values > 2).any() else "fraction"
         if unit or signs or (~parsed.fits & ~cells.blank).any():
             notes.insert(0, " ".join(["numbers stored as text", *signs, unit]).strip())
@@ -185,12 +188,20 @@ def _measured(
         column = replace(column, percent=percent, placeholders=tuple(nines[nines < 0].tolist()))
         if (nines > 0).any():
             notes.append(f"{_spelled(parsed, nines[nines > 0])} may be a placeholder, and is kept")
-    if (placeholders := np.isin(np.floor(values), column.placeholders)).any():
+    placeholders = np.isin(np.floor(values), column.placeholders)
+    if placeholders.any():
         notes.append(f"the placeholder {_spelled(parsed, values[placeholders])} is read as missing")
         values[placeholders] = np.nan
-    if (stock := _stock_words(parsed)).any():
+    stock = _stock_words(parsed)
+    if stock.any():
         notes.append(f"{listing(cells.texts.filter(stock).to_pylist())} is read as missing")
     warnings += _unreadable(parsed, stock)
+    if kind == NUMBER.kind and cells.raw.cells[cells.name].dtype == "category":
+        text = (
+            f"Column {cells.name!r} is stored as categories, and read as numbers. If they are"
+            " codes, name it in --categorical."
+        )
+        warnings.append(Notice("codes_as_numbers", text))
     missing = cells.rows_with(np.isnan(values))
     return InferredColumn(
         kind, missing, ", ".join(notes), tuple(warnings), column, values[cells.codes]
@@ -202,7 +213,7 @@ def _spelled(parsed: Parsed, values: Floats) -> str:
 
 
 def _stock_words(parsed: Parsed) -> Mask:
-    """Which values are what people write where they have none."""
+    """Return which values are what people write where they have none."""
     stock = parsed.unparsed.copy()
     stock[parsed.unparsed] = [word in UNKNOWN for word in parsed.unparsed_words()]
     return stock
@@ -216,8 +227,8 @@ def _unreadable(parsed: Parsed, stock_words: Mask) -> list[Notice]:
         return []
     text = (
         f"Column {cells.name!r} holds {kind}s stored as text. What is no {kind} was read as "
-        f"missing: {cells.rows_with(lost):,} of its cells, the first on {cells.first(lost)[0]}. "
-        "--categorical keeps them as levels."
+        f"missing: {cells.rows_with(lost):,} of its cells, the first on "
+        f"{cells.first(lost).place}. --categorical keeps them as levels."
     )
     return [Notice("unreadable_cells", text)]
 
@@ -225,7 +236,8 @@ def _unreadable(parsed: Parsed, stock_words: Mask) -> list[Notice]:
 def _category(
     cells: RawColumn, options: FileOptions, customers: Ints | None, *, keep: bool
 ) -> InferredColumn:
-    if (distinct := int((~cells.blank).sum())) > MAX_LEVELS:
+    distinct = int((~cells.blank).sum())
+    if distinct > MAX_LEVELS:
         raise InputError(
             f"{cells.raw.name}: column {cells.name!r} has {distinct:,} levels, and the limit "
             f"is {MAX_LEVELS:,}. Name it in --drop, or in --id if it is the customer."

@@ -25,28 +25,35 @@ class Horizon(NamedTuple):
 
     def __str__(self) -> str:
         parts = {"month": self.months, "day": self.days}
-        return " and ".join(f"{n:g} {unit}{'s' * (n != 1)}" for unit, n in parts.items() if n)
+        return " and ".join(
+            f"1 {unit}" if count == 1 else f"{count:g} {unit}s"
+            for unit, count in parts.items()
+            if count
+        )
 
 
 @dataclass(frozen=True)
 class Label:
+    """How long a model's outcome was observed, and how it was defined."""
+
     horizons: tuple[Horizon, ...] = ()
     """Each one that the training rows fit: 1 April to 1 May is 30 days, and also a month. There
     is none if the rows did not state their windows."""
     window: Horizon | None = None
     """Where there is no horizon: the longest window, or the time between periods."""
     definition: str | None = None
-    """As a snapshot words it."""
+    """What counts as the outcome, as a snapshot words it."""
     checksum: int | None = None
-    """Of who churned in a table without periods. It tells that table from a later one."""
+    """A checksum of who churned in a table without periods, to tell it from a later one."""
 
     @classmethod
     def of(cls, times: Floats, ends: Floats | None, *, is_date: bool) -> Self:
-        """From each row's period and the end of its window, if that is stated."""
+        """Find the label's length from each row's period, and its window's end if it has one."""
         if ends is None:
             return cls(window=_shortest_step(times, is_date))
         starts, ends = np.unique(np.column_stack([times, ends]), axis=0).T
         longest, horizons = float((ends - starts).max()), []
+        # A horizon fits if every window is that many months, and then the same number of days.
         for months in range(1 + int(longest // SHORTEST_MONTH) if is_date else 1):
             rest = ends - Horizon(months, 0).after(starts)
             if rest.min() >= 0 and not np.ptp(rest):
@@ -54,18 +61,17 @@ class Label:
         return cls(tuple(horizons), None if horizons else Horizon(0, longest))
 
     def ends(self, times: Floats) -> Floats | None:
-        """Of the windows that start at these times, if the horizon is known."""
-        return (
-            np.max([each.after(times) for each in self.horizons], axis=0) if self.horizons else None
-        )
+        """Return the ends of the windows that start at these times, if the horizon is known."""
+        ends = [each.after(times) for each in self.horizons]
+        return np.max(ends, axis=0) if ends else None
 
     def window_end(self, start: float, *, is_date: bool = True) -> float:
-        """The earliest that fits, so that a monthly list never falls in last month's window."""
+        """Return the earliest end that fits, so that no list falls in last month's window."""
         assumed = self.window or Horizon(0, SHORTEST_MONTH if is_date else 1)
         return min(float(each.after(np.array([start]))[0]) for each in self.horizons or [assumed])
 
     def difference(self, other: Self) -> str | None:
-        """How the other's outcome differs from this one, as far as both say."""
+        """Say how the other's outcome differs from this one, as far as both say."""
         if self.definition and other.definition and self.definition != other.definition:
             return f"is defined as {other.definition!r}, not as {self.definition!r}"
         if self.horizons and other.horizons and not {*self.horizons} & {*other.horizons}:
@@ -74,7 +80,7 @@ class Label:
 
     @property
     def _horizon(self) -> Horizon:
-        """Whole months, if they fit. Else the one with the fewest months."""
+        """The horizon to show: whole months if they fit, else the one with the fewest months."""
         return min(self.horizons, key=lambda each: (each.days > 0, each.months))
 
     @property
@@ -83,9 +89,9 @@ class Label:
         if not self.horizons:
             return None
         months, days = self._horizon
-        return (
-            Duration(days=round(days + months * DAYS_A_MONTH)) if days else Duration(months=months)
-        )
+        if days:
+            return Duration(days=round(days + months * DAYS_A_MONTH))
+        return Duration(months=months)
 
     def to_state(self) -> State:
         return {
@@ -109,6 +115,7 @@ def _shortest_step(times: Floats, is_date: bool) -> Horizon | None:
         return None
     step = float(np.diff(periods).min())
     if is_date and step >= SHORTEST_MONTH:
+        # Periods that are four weeks apart are not monthly, so the calendar must confirm it.
         months = Horizon(round(step / DAYS_A_MONTH), 0)
         if np.isin(months.after(periods[:-1]), periods).any():
             return months

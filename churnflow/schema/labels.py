@@ -26,13 +26,14 @@ ANOTHER_CLASS = re.compile(r"(?!-?9{2,}$)[-<>]?\d")
 def learn_classes(
     cells: RawColumn, positive: str | None, *, any_positive: bool, yes_is_positive: bool = False
 ) -> tuple[str, ...]:
-    """The labels in sorted order, or for two classes the stayer's and then the churner's.
+    """Return the labels in sorted order, or for two classes the stayer's and then the churner's.
 
     Of yes and no, the column's name says which is churn. `yes_is_positive` is for callers that
     settle in another way whether a yes is wanted, as a campaign's goal does.
     """
     where = f"{cells.raw.name}: the target {cells.name!r}"
     distinct = int((~cells.blank).sum())
+    # Spellings may join into fewer classes, but not from a column of amounts, which is slow.
     labels = learn_levels(cells) if distinct <= 10 * MAX_CLASSES else None
     if labels is None or len(labels) > MAX_CLASSES:
         raise InputError(
@@ -74,14 +75,14 @@ def _yes_is_churn(cells: RawColumn, no: str, yes: str) -> bool:
 
 
 def majority_share(cells: RawColumn, classes: tuple[str, ...]) -> float | None:
-    """The last class's share, if it is further above a half than a balanced sample's would be."""
+    """Return the last class's share, if it is further above a half than chance would put it."""
     codes = class_codes(cells, classes)
     positive = codes[codes >= 0] == len(classes) - 1
     return float(positive.mean()) if positive.mean() > 0.5 + 1 / np.sqrt(len(positive)) else None
 
 
 def label_meaning(target: str, label: str) -> Meaning:
-    """What has happened to a customer who has a label, going by its words or the column's."""
+    """Say what happened to a customer who has a label, going by its words or the column's."""
     answer = CHURNS.get(level_key(label))
     if answer is None:
         return meaning_of(label)
@@ -90,21 +91,21 @@ def label_meaning(target: str, label: str) -> Meaning:
 
 
 def commonest_classes(cells: RawColumn, most: int) -> tuple[str, ...]:
-    """In sorted order. Of equally frequent ones, the first in that order stay."""
+    """Return the `most` commonest labels, sorted. That order also settles ties."""
     counts = Levels(learn_levels(cells)).categorical(cells).value_counts()
     counts = counts[[level_key(label) not in NO_LABEL for label in counts.index]]
     return tuple(sorted(counts.nlargest(most).index, key=level_key))
 
 
 def class_position(text: str, classes: tuple[str, ...]) -> int | None:
+    """Return a label's position in `classes`: -1 if it means no label, and None if unknown."""
     return _position(text, Levels(classes))
 
 
 def class_codes(cells: RawColumn, classes: tuple[str, ...], *, others: bool = False) -> Ints:
-    """Each row's position in `classes`, or -1 if it has no label or, with `others`, another."""
+    """Return each row's position in `classes`: -1 for no label or, with `others`, another."""
     levels = Levels(classes)
-    texts = cells.texts.to_pylist()
-    codes = [_position(text, levels) for text in texts]
+    codes = [_position(text, levels) for text in cells.texts.to_pylist()]
     unknown = np.array([code is None for code in codes], dtype=bool)
     if unknown.any() and not others:
         raise InputError(
@@ -115,7 +116,7 @@ def class_codes(cells: RawColumn, classes: tuple[str, ...], *, others: bool = Fa
 
 
 def small_classes(raw: RawTable, codes: Ints, classes: tuple[str, ...]) -> str:
-    """Every class that is too small, as the end of a sentence that starts with "Too"."""
+    """Describe every class that is too small, to end a sentence that starts with "Too"."""
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
     small = [
         f"{classes[code][:60]!r}: {counts[code]}, the first on "
@@ -149,6 +150,7 @@ def _without_synonyms(labels: tuple[str, ...]) -> tuple[str, ...]:
     """Beside two real labels NA or Unknown is none; Yes, Y and 1 are one; -1, 0 and 1 three."""
     real = tuple(label for label in labels if level_key(label) not in NO_LABEL)
     keys = {level_key(label) for label in real}
+    # Beside other spellings, T and F may be a product's initials.
     if keys <= CHURNS.keys() - {"t", "f"} and not {"0", "-1"} <= keys:
         return tuple({CHURNS[level_key(label)]: label for label in real}.values())
     return real if len(real) == 2 or all(key.isdigit() for key in keys) else labels
@@ -160,6 +162,7 @@ def _position(text: str, levels: Levels) -> int | None:
     key = level_key(text)
     if key in NO_LABEL:
         return -1
+    # A model that learned Yes and No also reads a later file's 1 and 0.
     meanings = [CHURNS.get(level_key(label)) for label in levels.known]
     if key in CHURNS and meanings in ([False, True], [True, False]):
         return meanings.index(CHURNS[key])

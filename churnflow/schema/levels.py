@@ -22,7 +22,7 @@ PSEUDONYM = re.compile(r"\(rare( [0-9a-f]{10})?\)")
 
 
 def level_key(text: str) -> str:
-    """Spellings with one key are one level.
+    """Return a key that all spellings of one level share.
 
     >>> level_key(" Fibre"), level_key("2.0"), level_key("02")
     ('fibre', '2', '02')
@@ -31,12 +31,12 @@ def level_key(text: str) -> str:
 
 
 def level_spelling(text: str) -> str:
-    """A level as it is shown."""
+    """Return a level as it is shown."""
     return POINT_ZERO.sub(r"\1", tidy(text))
 
 
 def pseudonym(text: str) -> str:
-    """A hash by which stored models know a text. Whoever guesses the text can confirm it.
+    """Return a hash by which stored models know a text. Whoever guesses the text can confirm it.
 
     >>> pseudonym("Ask for Ann"), pseudonym("007") == pseudonym("7")
     ('(rare ab61b35938)', True)
@@ -46,11 +46,12 @@ def pseudonym(text: str) -> str:
 
 
 def learn_levels(cells: RawColumn) -> tuple[str, ...]:
-    """The column's levels, sorted by key, each in its most frequent spelling."""
+    """Return the column's levels, sorted by key, each in its most frequent spelling."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for text, count in zip(cells.texts.to_pylist(), cells.counts.tolist(), strict=True):
         spellings[level_key(text)][level_spelling(text)] += count
     spellings.pop("", None)
+    # Sorting the spellings settles ties, so that the rows' order does not matter.
     return tuple(max(sorted(seen), key=seen.__getitem__) for _, seen in sorted(spellings.items()))
 
 
@@ -60,6 +61,7 @@ class Levels:
     def __init__(self, known: Sequence[str]) -> None:
         self.known = list(known)
         self._by_key = {level_key(level): position for position, level in enumerate(known)}
+        # A spreadsheet turns 007 into 7. That finds the level unless 07 is a level too.
         retyped = Counter(map(_retyped, self._by_key))
         self._by_value = {
             value: position
@@ -68,14 +70,14 @@ class Levels:
         }
 
     def position(self, text: str) -> int | None:
-        """Where a level is among the known ones."""
+        """Return where a level is among the known ones, or None if it is new."""
         key = level_key(text)
         if key in self._by_key:
             return self._by_key[key]
         return self._by_key.get(pseudonym(key), self._by_value.get(_retyped(key)))
 
     def categorical(self, cells: RawColumn) -> pd.Categorical:
-        """The column over the known levels, followed by any new ones."""
+        """Code the column over the known levels, followed by any new ones."""
         texts = cells.texts.to_pylist()
         positions = [self.position(text) for text in texts]
         new: dict[str, int] = {}
@@ -92,7 +94,7 @@ class Levels:
 
 
 def pooled(cells: pd.Categorical, known: Sequence[str]) -> pd.Categorical:
-    """The cells, with RARE for every level that is not known.
+    """Return the cells with RARE for every level that is not known.
 
     >>> list(pooled(pd.Categorical(["Ask for Ann", "gold", None]), ["gold"]))
     ['(rare)', 'gold', nan]
@@ -102,11 +104,12 @@ def pooled(cells: pd.Categorical, known: Sequence[str]) -> pd.Categorical:
     levels = pd.Index([*known, RARE], dtype="str").unique()
     places = levels.get_indexer(cells.categories)
     places[places < 0] = levels.get_loc(RARE)
+    # A blank has the code -1, which picks the -1 at the end.
     return pd.Categorical.from_codes(np.append(places, -1)[cells.codes], levels)
 
 
 def unexpected(words: Sequence[str], missing_words: Sequence[str]) -> list[bool]:
-    """Which words among numbers training did not meet. Each RARE excuses one, whatever it is.
+    """Flag the words among numbers that training did not meet. Each RARE excuses any one.
 
     >>> unexpected(["ask ann"], [RARE]), unexpected(["1 gb", "2 gb"], [RARE])
     ([False], [True, True])
@@ -117,7 +120,7 @@ def unexpected(words: Sequence[str], missing_words: Sequence[str]) -> list[bool]
 
 
 def _retyped(key: str) -> str | float:
-    """What is left of a level after a program has taken it for a number: 007 is 7, True is 1."""
+    """Return a level as a program leaves it that takes it for a number: 007 is 7, True is 1."""
     if re.fullmatch(r"-?\d{1,15}([.,]\d+)?", key):
         return float(key.replace(",", "."))
     return {"true": 1.0, "false": 0.0}.get(key, key)

@@ -5,6 +5,8 @@ from enum import Enum
 
 
 class Meaning(Enum):
+    """What an outcome is to the company."""
+
     LOSS = "loss"
     """The customer left, or did something else that the company would prevent."""
     STAY = "stay"
@@ -55,13 +57,14 @@ ABOUT_SOMETHING_ELSE = {"event"}
 
 
 def meaning_of(name: str) -> Meaning:
-    """What a column's name, or a label, says has happened. Words that disagree say nothing.
+    """Return what a column's name, or a label, says happened. Words that disagree say nothing.
 
     >>> [meaning_of(name).value for name in ("isActive", "not_churned", "non-renewal", "y")]
     ['stay', 'stay', 'loss', 'unknown']
     """
     # "Churn (yes/no)" lists its values, and negates nothing.
     name = re.sub(r"(?i)yes[\W_]*(or)?[\W_]*no|true[\W_]*false", "", name)
+    # Words end at anything but a letter, and at the capitals of camelCase.
     words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+", name)]
     words = [word for word in words if word not in ABOUT_SOMETHING_ELSE] or words
     found, negated = set(), False
@@ -71,6 +74,7 @@ def meaning_of(name: str) -> Meaning:
             if match := pattern.fullmatch(word):
                 rest = words[place + 1 :]
                 reversed_after = rest in (["no"], ["false"]) or not REVERSALS.isdisjoint(rest[:1])
+                # Two negations cancel, as in not_inactive.
                 turns = negated + bool(match["negation"]) + reversed_after
                 found.add(meaning.opposite if turns % 2 else meaning)
                 negated = False

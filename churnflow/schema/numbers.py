@@ -24,17 +24,18 @@ ONLY_A_POINT, SAMPLE = r"\.(\d\d?|\d{4,})$|^-?0\.\d", 1000
 """Numbers that a decimal comma cannot explain, and among how many one is looked for."""
 
 SYMBOLS = {"point": (".", ","), "comma": (",", ".")}
+"""The decimal mark of each reading, and its mark between thousands."""
 
 
 @cache
-def currency() -> str:
-    """A pattern for a currency's sign or code."""
+def _currency() -> str:
+    """Return a pattern for a currency's sign or code."""
     codes = "|".join(sorted(list_currencies()))
     return rf"[A-Z]{{0,2}}\$|\p{{Sc}}|\b(?:{codes}|kr|Fr|Rs)\b\.?|zł|Kč"
 
 
 def signs_among(numbers: pa.Array) -> list[str]:
-    """The currency and percent signs that some numbers carry.
+    """Return the currency and percent signs that some numbers carry.
 
     >>> signs_among(pa.array(["$5", "7 EUR", "1.5", "$6"]))
     ['$', 'EUR']
@@ -42,12 +43,12 @@ def signs_among(numbers: pa.Array) -> list[str]:
     signed = numbers.filter(matches(numbers, r"[^\d.,eE+-]"))
     if not len(signed):
         return []
-    found = pc.extract_regex(signed, f"(?P<sign>%|{currency()})").drop_null()
+    found = pc.extract_regex(signed, f"(?P<sign>%|{_currency()})").drop_null()
     return sorted(found.field("sign").unique().to_pylist())
 
 
 def currencies_among(numbers: pa.Array) -> list[str]:
-    """The currencies that some numbers name, taking a code and its sign for one.
+    """Return the currencies that some numbers name, taking a code and its sign for one.
 
     >>> currencies_among(pa.array(["€5", "7 EUR", "US$6", "$2", "3"]))
     ['$', '€']
@@ -57,7 +58,10 @@ def currencies_among(numbers: pa.Array) -> list[str]:
 
 
 def plain_numbers(column: pd.Series) -> Floats | None:
-    """The cells' values if each is a finite number or empty, and has no other reading.
+    """Return the cells' values if each is a finite number or empty, and has no other reading.
+
+    This is a shortcut for scoring: on a column of amounts, Arrow's cast is over twenty times as
+    fast as `read_numbers`.
 
     >>> plain_numbers(pd.Series(["1.234", "", "0.5"]))
     array([1.234,   nan, 0.5  ])
@@ -65,12 +69,13 @@ def plain_numbers(column: pd.Series) -> Floats | None:
     True
     """
     if column.dtype.kind in "iu" or (column.dtype.kind == "f" and column.dtype.itemsize == 8):
-        values = column.to_numpy(float, na_value=np.nan) + 0.0
+        values = column.to_numpy(float, na_value=np.nan) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
         return None if np.isinf(values).any() else np.asarray(values)
     if not (column.dtype == "str" or column.dtype == pd.ArrowDtype(pa.string())):
         return None
     texts = pa.array(column, from_pandas=True)
-    if pc.any(empty := pc.equal(pc.binary_length(texts), 0)).as_py():
+    empty = pc.equal(pc.binary_length(texts), 0)
+    if pc.any(empty).as_py():
         texts = pc.if_else(empty, None, texts)
     try:
         values = np.asarray(texts.cast(pa.float64())) + 0.0
@@ -83,11 +88,12 @@ def plain_numbers(column: pd.Series) -> Floats | None:
 
 
 def read_numbers(texts: pa.Array) -> dict[str, Floats]:
-    """Each text's value under either decimal mark, or NaN where it does not fit.
+    """Return each text's value under either decimal mark, or NaN where it does not fit.
 
     >>> read_numbers(pa.array(["1.234", "(1,50 €)", "12.5%"]))["comma"].tolist()
     [1234.0, -1.5, nan]
     """
+    # Most columns have nothing but digits and marks, and skip the costly patterns.
     has_symbols = matches(texts, r"[^\d.,-]|.-")
     if has_symbols.any():
         has_symbols = has_symbols & matches(texts, r"\p{Nd}")
@@ -119,8 +125,8 @@ def _strip_currency(texts: pa.Array) -> pa.Array:
         pc.utf8_normalize(texts, "NFKC"),
         (r"[\x{2212}\x{2013}]", "-"),
         (r"\x{2019}", "'"),
-        (rf"^([-+(]?) ?(?:{currency()}) ?", r"\1"),
-        (rf" ?(?:{currency()})([-)]?)$", r"\1"),
-        (r"^\( ?(.*?) ?\)$|^(.*\d) ?-$", r"-\1\2"),
+        (rf"^([-+(]?) ?(?:{_currency()}) ?", r"\1"),
+        (rf" ?(?:{_currency()})([-)]?)$", r"\1"),
+        (r"^\( ?(.*?) ?\)$|^(.*\d) ?-$", r"-\1\2"),  # Accountants write (5) or 5- for -5.
         (r" %$", "%"),
     )

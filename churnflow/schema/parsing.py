@@ -26,7 +26,7 @@ class AmbiguityError(InputError):
 
 
 def spell_number(value: float) -> str:
-    """A number without the noise of its last digits.
+    """Spell a number without the noise of its last digits.
 
     >>> spell_number(12.0), spell_number(0.1 + 0.2)
     ('12', '0.3')
@@ -58,7 +58,7 @@ class Parsed:
             self.readings = {"point": cells.typed, "comma": cells.typed}
         else:
             self.readings = notation.read(cells.texts)
-            if notation is NUMBER:
+            if notation is NUMBER:  # A sheet's typed numbers have one reading, whatever its text.
                 for values in self.readings.values():
                     np.copyto(values, cells.typed, where=~np.isnan(cells.typed))
         one, other = self.readings.values()
@@ -80,21 +80,25 @@ class Parsed:
         return unparsed
 
     def unparsed_words(self) -> list[str]:
-        """The unparsed values, folded."""
+        """Return the unparsed values, folded."""
         if not self.unparsed.any():
             return []
         return [fold(text) for text in self.cells.texts.filter(self.unparsed).to_pylist()]
 
     def choose(self, options: FileOptions, formats: Mapping[str, str]) -> str:
-        """The reading that the column proves, else the one that the option names, else the one
-        that the file's other columns prove, else the one that training saw with this symbol."""
+        """Pick a reading, or raise an error that names the option which would.
+
+        It is the one that the column proves, else the one that the option names, else the one
+        that the file's other columns prove, else the one that training saw with this symbol.
+        """
         if len(self.evidence) > 1:
             raise self._mixed_error()
         if self.evidence or not self.ambiguous.any():
             return next(iter(self.evidence or self.readings))
         raw, given = self.cells.raw, getattr(options, self.notation.option)
+        # A chunk cannot trust the option yet: its column may prove otherwise in another chunk.
         proved = {} if given and raw.reread is None else _file_evidence(raw, self.notation)
-        _, example = self.cells.first(self.ambiguous)
+        example = self.cells.first(self.ambiguous).text
         for choices in (
             proved.get(self.cells.name, set()),
             {given} - {None},
@@ -106,12 +110,12 @@ class Parsed:
         raise self._ambiguity_error()
 
     def values(self, choice: str) -> Floats:
-        """Each distinct value under one reading. An infinity is as good as missing."""
+        """Return each distinct value under one reading. An infinity is as good as missing."""
         values = self.readings[choice]
         return np.where(np.isfinite(values), values + 0.0, np.nan)
 
     def formats(self, choice: str) -> dict[str, str]:
-        """The symbols whose meaning this column shows, for a later file that leaves it open."""
+        """Return the symbols whose meaning this column shows, for a file that leaves it open."""
         if self.cells.numeric:
             return {".": "point"} if (self.values(choice) % 1 > 0).any() else {}
         telling = self.cells.texts.filter(self.evidence.get(choice, False) | self.ambiguous)
@@ -140,7 +144,7 @@ class Parsed:
 
 
 def _file_evidence(raw: RawTable, notation: Notation) -> dict[str, set[str]]:
-    """The readings that each column proves anywhere in the file. Columns of text prove nothing."""
+    """Return the readings that each column proves anywhere in the file. Text proves nothing."""
     if notation.kind not in raw.file_evidence:
         proved: dict[str, set[str]] = defaultdict(set)
         textual: set[str] = set()

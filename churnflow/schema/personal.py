@@ -38,7 +38,7 @@ PHONE = r"^\+?([ ()./-]{0,2}\d){9,15}$"
 
 
 def id_like_text(cells: RawColumn, customers: Ints | None) -> str | None:
-    """Why a column of text identifies customers, if it does."""
+    """Say why a column of text identifies customers, if it does."""
     filled = ~matches(cells.texts, NO_VALUE)
     if _mostly(cells, filled, EMAIL):
         return "e-mail addresses"
@@ -52,7 +52,7 @@ def id_like_text(cells: RawColumn, customers: Ints | None) -> str | None:
 
 
 def id_like_numbers(cells: RawColumn, values: Floats, customers: Ints | None) -> str | None:
-    """Why a column of numbers identifies customers, if it does.
+    """Say why a column of numbers identifies customers, if it does.
 
     Whole numbers that differ between customers do if they are named so, close to consecutive, or
     long and alike. The commonest value is overlooked, since 0 often stands for "has none".
@@ -65,6 +65,7 @@ def id_like_numbers(cells: RawColumn, values: Floats, customers: Ints | None) ->
     low, high, count = values[own].min(), values[own].max(), own.sum()
     if PERSON_NAME.fullmatch(cells.name) or (low >= 1e6 and PHONE_NAME.search(cells.name)):
         return "named as a customer's id or phone number"
+    # Nine digits, or seven and all of one length, are too many for a count or a price.
     alike = low >= 1e8 or (low >= 1e6 and int(np.log10(low)) == int(np.log10(high)))
     if not (ID_NAME.search(cells.name) or high - low < 2 * count or alike):
         return None
@@ -75,7 +76,8 @@ def id_like_numbers(cells: RawColumn, values: Floats, customers: Ints | None) ->
 def shared_levels(
     levels: tuple[str, ...], cells: RawColumn, customers: Ints | None
 ) -> tuple[str, ...]:
-    """The levels, with RARE in place of all that are rare or hold an e-mail address."""
+    """Return the levels, with RARE in place of all that are rare or hold an e-mail address."""
+    # Adding 1 moves the blanks from -1 to 0, where they can be counted.
     codes = Levels(levels).categorical(cells).codes.astype(np.int64) + 1
     private = _customer_counts(codes, customers) < FEWEST_CUSTOMERS
     private[codes[matches(cells.texts, EMAIL)[cells.codes]]] = True
@@ -84,8 +86,9 @@ def shared_levels(
 
 
 def shared_words(parsed: Parsed, customers: Ints | None) -> tuple[str, ...]:
-    """A column's `missing_words`, with one RARE for each that may be about one customer."""
-    if not (words := parsed.unparsed_words()):
+    """Return a column's `missing_words`, with one RARE for each that may be about one customer."""
+    words = parsed.unparsed_words()
+    if not words:
         return ()
     counts = _customer_counts(parsed.cells.codes.astype(np.int64), customers)[parsed.unparsed]
     shared = {word for word, count in zip(words, counts, strict=True) if count >= FEWEST_CUSTOMERS}
@@ -94,7 +97,7 @@ def shared_words(parsed: Parsed, customers: Ints | None) -> tuple[str, ...]:
 
 
 def with_rare_pooled(X: pd.DataFrame, columns: Iterable[Column]) -> pd.DataFrame:
-    """`X` with RARE for each level of these columns that the schema does not know."""
+    """Return `X` with RARE for each level of these columns that the schema does not know."""
     X = X.copy(deep=False)
     for column in columns:
         if column.kind == "category":
@@ -103,9 +106,10 @@ def with_rare_pooled(X: pd.DataFrame, columns: Iterable[Column]) -> pd.DataFrame
 
 
 def _customer_counts(codes: Ints, customers: Ints | None) -> Ints:
-    """How many customers have each code."""
+    """Count the customers who have each code."""
     if customers is None:
         return np.bincount(codes)
+    # Each pair of a customer and a code becomes one number, so that it counts once.
     size = int(codes.max()) + 1
     return np.bincount(pd.unique(customers * size + codes) % size)
 

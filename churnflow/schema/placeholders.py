@@ -28,7 +28,7 @@ NINES = np.array([sign * (10.0**digits - 1) for digits in range(2, 11) for sign 
 
 
 def placeholder_days(values: Floats, counts: Ints) -> tuple[float, ...]:
-    """The days that stand for no date in a column, given its distinct values and their rows.
+    """Return the days that stand for no date, given a column's distinct values and their rows.
 
     They include usual placeholders that only a later file may bring.
     """
@@ -41,13 +41,14 @@ def placeholder_days(values: Floats, counts: Ints) -> tuple[float, ...]:
     spikes = days[usual & (rows >= SPIKE_RATIO * rows[~usual].max())]
     far = _far(days[~usual])
     real = np.setdiff1d(days[~usual], far)
+    # Sparse dates leave wide gaps, so a limit must then lie further out to be a placeholder.
     margin = np.clip(10 * np.ptp(real) / len(real), YEAR, FAR)
     outside = (real[0] - margin > LIMIT_DAYS) | (real[-1] + margin < LIMIT_DAYS)
     return tuple(np.unique(np.r_[spikes, far, LIMIT_DAYS[outside]]).tolist())
 
 
 def _far(days: Floats) -> Floats:
-    """The few days at either end that lie further from the rest than the rest span."""
+    """Return the few days at either end that lie further from the rest than the rest span."""
     if len(days) < FEWEST_OTHERS + MOST_FAR_DAYS:
         return days[:0]
     core = days[MOST_FAR_DAYS:-MOST_FAR_DAYS]
@@ -56,7 +57,7 @@ def _far(days: Floats) -> Floats:
 
 
 def placeholder_numbers(values: Floats) -> Floats:
-    """Those among -999, 9999 and their like that lie well outside a column's other values."""
+    """Return those of -999, 9999 and their like that lie well outside a column's other values."""
     nines = np.isin(values, NINES)
     others = values[~nines & ~np.isnan(values)]
     if not nines.any() or len(others) < FEWEST_OTHERS:

@@ -18,7 +18,7 @@ FEWEST_TRUNCATED = 5
 
 
 def id_column(raw: RawTable, name: str) -> RawColumn:
-    """A column of ids. Raises an error at the first id that has lost digits."""
+    """Read a column of ids. Raises an error at the first id that has lost digits."""
     cells = RawColumn(raw, name)
     rounded = _shortened(cells.texts) | _beyond_precision(cells)
     if rounded.any():
@@ -31,7 +31,7 @@ def id_column(raw: RawTable, name: str) -> RawColumn:
 
 
 def _shortened(texts: pa.Array) -> Mask:
-    """Which texts have fewer digits than their exponent calls for, as 4.00020E+12 has."""
+    """Flag the texts with fewer digits than their exponent calls for, as 4.00020E+12 has."""
     short = matches(texts, SCIENTIFIC) & ~matches(texts, ROUND_NUMBER)
     parts = (text.split("e") for text in pc.utf8_lower(texts.filter(short)).to_pylist())
     short[short.copy()] = [sum(map(str.isdigit, digits)) <= int(power) for digits, power in parts]
@@ -39,7 +39,7 @@ def _shortened(texts: pa.Array) -> Mask:
 
 
 def _beyond_precision(cells: RawColumn) -> Mask:
-    """Which values came as floats too large to hold every whole number, or cut short by Excel."""
+    """Flag the floats that are too large to hold every whole number, or that Excel cut short."""
     column, sizes = cells.raw.cells[cells.name], np.abs(cells.typed)
     if column.dtype.kind == "f" and column.dtype.itemsize <= 4:
         return np.asarray(sizes >= 2**24)
@@ -47,6 +47,7 @@ def _beyond_precision(cells: RawColumn) -> Mask:
     if long.any():
         floats = [isinstance(cell, float) for cell in column.tolist()]
         long &= np.bincount(cells.codes, floats, len(long)) > 0
+    # Excel writes zeros after the fifteenth digit. Several real ids would hardly all end in one.
     if long.sum() >= FEWEST_TRUNCATED and (np.nan_to_num(sizes[long]) % 10 == 0).all():
         return np.asarray(long)
     return np.asarray(long & (sizes >= 2**53))

@@ -25,7 +25,8 @@ MONTH_AND_YEAR = r"(?i)^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*[-.
 
 
 def common_unit(cells: RawColumn) -> str:
-    """The unit that most of a column's numbers have and none lacks, or the empty text."""
+    """Return the unit that most of a column's numbers have and none lacks, or the empty text."""
+    # A bare number may be in another unit, and a leading zero marks a code. Only 0 needs no unit.
     if cells.numeric or matches(cells.texts, r"^0\d|^[-+]?[0.,]*[1-9][\d.,]*$").any():
         return ""
     if matches(cells.texts, r"\d").sum() < FEWEST_AMOUNTS:
@@ -40,7 +41,7 @@ def common_unit(cells: RawColumn) -> str:
 
 
 def without_unit(cells: RawColumn, unit: str) -> RawColumn:
-    """The cells with a unit taken off either end."""
+    """Return the cells with a unit taken off either end."""
     if not unit or cells.numeric:
         return cells
     spelled = rf"{re.escape(unit)}s?\.?"
@@ -49,7 +50,7 @@ def without_unit(cells: RawColumn, unit: str) -> RawColumn:
 
 
 def unread_figures(cells: RawColumn) -> Mask | None:
-    """The values of one shape that fill a column of text, if they look like dates or amounts."""
+    """Flag the values of one shape that fill a column of text, if they look like figures."""
     filled = ~matches(cells.texts, NO_VALUE)
     months = matches(cells.texts, MONTH_AND_YEAR)
     if months.sum() >= max(3, 0.8 * filled.sum()):
@@ -57,6 +58,7 @@ def unread_figures(cells: RawColumn) -> Mask | None:
     figures = matches(cells.texts, r"\d")
     if figures.sum() < FEWEST_FIGURES:
         return None
+    # "12 GB" and "512 MB" both have the shape "9 a".
     shapes = rewrite(cells.texts, (r"\pL+", "a"), (r"-?\d([\d.,']*\d)?", "9"))
     codes = pd.factorize(shapes.to_pandas())[0]
     alike = codes == np.bincount(codes, cells.counts * figures).argmax()
@@ -64,6 +66,7 @@ def unread_figures(cells: RawColumn) -> Mask | None:
         return None
     texts = cells.texts.filter(alike)
     digits = pc.sum(pc.count_substring_regex(texts, r"\d")).as_py()
+    # With less than one digit in six characters it is prose, such as an address.
     if 6 * digits < pc.sum(pc.utf8_length(texts)).as_py() or _are_codes(cells, alike):
         return None
     return np.asarray(alike)

@@ -119,5 +119,5 @@ def test_a_snapshot_of_a_frame_is_that_of_the_file(table, save):
     log = table.assign(customer=table.index % 40)
     options = SnapshotOptions(id="customer", date="signup", amount="charge", category="plan")
     taken, expected = (take_snapshot(data, options) for data in (Frame(log, "log"), save(log)))
-    pd.testing.assert_frame_equal(taken.table, expected.table)
+    pd.testing.assert_frame_equal(taken.whole(), expected.whole())
     assert taken.counts == expected.counts

@@ -108,7 +108,7 @@ def test_an_everyday_file_trains_and_scores_as_its_clean_twin(twin, table, save,
     raw, options = read_file(save(TWINS[twin](table)), PLAIN, ["churn"]), TableOptions(**ROLES)
     for data in (dataset_from(raw, options), dataset_like(raw, clean.schema, PLAIN)):
         assert data.digest == clean.digest
-        np.testing.assert_array_equal(data.fingerprints, clean.fingerprints)
+        np.testing.assert_array_equal(data.id_hashes, clean.id_hashes)
 
 
 def test_gzip_and_parquet(table, save, tmp_path, clean):

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from churnflow.errors import InputError
-from churnflow.io.sql.connection import backend_of
+from churnflow.io.sql.connection import backend_of, table_named
+from churnflow.options.source import Database
 
 REFERRERS = {
     "sqlite": """
@@ -48,12 +49,14 @@ HIDES_ROWS = """
         SELECT FROM pg_policies, unnest(roles) AS role
         WHERE schemaname = :schema AND tablename = :name AND cmd = 'ALL' AND qual = 'true'
         AND CASE WHEN role = 'public' THEN true ELSE pg_has_role(role, 'USAGE') END)"""
+"""Whether row security applies to this user, and no policy gives them all rows."""
 
 CANNOT_ROLL_BACK = """
     SELECT engine FROM information_schema.tables JOIN information_schema.engines USING (engine)
     WHERE table_schema = :schema AND table_name = :name AND transactions <> 'YES'"""
 
 COMPUTED_DEFAULT = re.compile(r"(?i)^[^']*(\w\(|current_|localtime)")
+"""A default such as now(), whose values differ from row to row."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,14 @@ class StoredTable:
     schema: str | None
     name: str
 
+    @classmethod
+    def of(cls, connection: sa.Connection, database: Database) -> Self:
+        """Look up the table that `database` names."""
+        return cls(connection, *table_named(connection, database.table or ""))
+
     @cached_property
     def columns(self) -> dict[str, ReflectedColumn]:
+        """Its columns by name, and none if it does not exist."""
         inspector = sa.inspect(self.connection)
         if not inspector.has_table(self.name, self.schema):
             return {}
@@ -85,11 +94,7 @@ class StoredTable:
         return self.connection.dialect.identifier_preparer.format_table(self.clause)
 
     def has_rows(self, *conditions: sa.ColumnElement[bool]) -> bool:
-        some = (
-            sa.select(sa.literal_column("1", sa.Integer))
-            .select_from(self.clause)
-            .where(*conditions)
-        )
+        some = sa.select(sa.text("1")).select_from(self.clause).where(*conditions)
         return self.connection.execute(some.limit(1)).first() is not None
 
     def is_unused(self, name: str) -> bool:
@@ -106,7 +111,7 @@ class StoredTable:
         return not self.has_rows(cells != sa.literal_column(f"({default})"))
 
     def used_by_others(self, names: Iterable[str]) -> set[str]:
-        """Those of the columns that a key, an index, a view, a trigger or a policy needs."""
+        """Return those of the columns that a key, an index, a view, a trigger or a policy needs."""
         table = sa.Table(
             self.name,
             sa.MetaData(),

@@ -24,20 +24,21 @@ TYPES: dict[str, TypeEngine[Any]] = {
     "f": sa.Double(),
     "M": sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb"),
 }
-"""By a dtype's kind. Any other is text."""
+"""The column's type for each kind of dtype. Any other is text."""
 
 CODE = re.compile(r"\s*(\+|0\d)")
 """Digits that are no number, such as a phone's."""
 
 
 def type_for(cells: pd.Series, dialect: sa.Dialect) -> TypeEngine[Any]:
+    """Return the type of a new column for these cells."""
     if cells.dtype == object and dialect.supports_native_uuid and UUID in set(map(type, cells)):
         return sa.Uuid()
     return TYPES.get(cells.dtype.kind, sa.Text())
 
 
 def wider_type(kind: TypeEngine[Any], cells: pd.Series) -> TypeEngine[Any] | None:
-    """For a column of a type that `type_for` gives. None for any other, which somebody chose."""
+    """Return a type that holds more, or None if `type_for` did not give this one: somebody did."""
     if isinstance(kind, sa.BigInteger) and cells.dtype.kind == "f":
         return sa.Double()
     is_flag = isinstance(kind, sa.Boolean | mysql.TINYINT)
@@ -55,7 +56,7 @@ def takes_any(kind: TypeEngine[Any], cells: pd.Series) -> bool:
 
 
 def values_for(cells: pd.Series, kind: TypeEngine[Any], dialect: sa.Dialect) -> list[Any]:
-    """What to insert in a column of this type. Raises ValueError if it would change a value."""
+    """Return what to insert in a column of this type. Raises ValueError if a value would change."""
     plain = cells if cells.dtype.kind in TYPES else cells.astype("str")
     values: list[Any] = pa.array(plain, from_pandas=True).to_pylist()
     if takes_any(kind, cells):
@@ -81,9 +82,9 @@ def _stored(value: Any, kind: TypeEngine[Any], dialect: sa.Dialect) -> Any:
         return _number(value, kind, dialect)
     if isinstance(kind, sa.Date | sa.DateTime):
         return _moment(value, kind)
-    return (
-        UUID(str(value)) if isinstance(kind, sa.Uuid) else _unchanged(isinstance(value, str), value)
-    )
+    if isinstance(kind, sa.Uuid):
+        return UUID(str(value))
+    return _unchanged(isinstance(value, str), value)
 
 
 def _number(value: Any, kind: TypeEngine[Any], dialect: sa.Dialect) -> int | float | Decimal:
@@ -110,11 +111,13 @@ def _moment(value: Any, kind: TypeEngine[Any]) -> date:
     moment = value if isinstance(value, datetime) else datetime.fromisoformat(value)
     if isinstance(kind, sa.Date):
         return _unchanged(moment.time() == datetime.min.time(), moment.date())
+    # MySQL and PostgreSQL each have their own name for the digits of a second.
     digits = (kind.fsp or 0) if hasattr(kind, "fsp") else getattr(kind, "precision", None)
     return _unchanged(digits is None or moment.microsecond % 10 ** max(6 - digits, 0) == 0, moment)
 
 
 def _unchanged(condition: bool, value: Value) -> Value:
+    """Return `value` if the condition holds under which a column stores it unchanged."""
     if not condition:
         raise ValueError
     return value

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 import sqlalchemy as sa
@@ -48,13 +49,19 @@ WRITING = {
 """A connection's first statement."""
 
 
+class TableName(NamedTuple):
+    schema: str | None
+    name: str
+
+
 @contextmanager
 def connect(database: Database, *, writing: bool = False) -> Iterator[sa.Connection]:
-    """A connection whose work is undone unless it is committed. A reader's cannot write."""
+    """Open a connection whose work is undone unless it is committed. A reader's cannot write."""
     url = url_of(database)
     if not writing and (file := file_of(url)) and not file.is_file():
         raise InputError(f"{database}: {file} does not exist.")
     engine = _engine(database, url)
+    # Failing to connect is no fault of the input, but a query that fails afterwards is.
     kind: type[ChurnflowError] = StorageError
     try:
         with engine.connect() as connection:
@@ -71,7 +78,7 @@ def connect(database: Database, *, writing: bool = False) -> Iterator[sa.Connect
 
 
 def url_of(database: Database) -> sa.URL:
-    """The URL, with each ${NAME} taken from the environment."""
+    """Return the URL, with each ${NAME} taken from the environment."""
 
     def value(found: re.Match[str]) -> str:
         if found[1] not in os.environ:
@@ -93,13 +100,13 @@ def url_of(database: Database) -> sa.URL:
 
 
 def backend_of(where: sa.URL | sa.Connection) -> str:
-    """SQLAlchemy's name for the kind of database. MariaDB counts as MySQL."""
+    """Return SQLAlchemy's name for the kind of database. MariaDB counts as MySQL."""
     url = where if isinstance(where, sa.URL) else where.engine.url
     return url.get_backend_name().replace("mariadb", "mysql")
 
 
 def file_of(url: sa.URL) -> Path | None:
-    """The file of an SQLite database."""
+    """Return the file of an SQLite database, and None for any other."""
     is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
     return Path(url.database or "").resolve() if is_file else None
 
@@ -111,6 +118,7 @@ def _engine(database: Database, url: sa.URL) -> sa.Engine:
     if backend_of(url) == "sqlite" and "timeout" not in url.query:
         url = url.update_query_dict({"timeout": str(LOCK_SECONDS)})
     try:
+        # Hidden parameters keep customers' rows out of error messages.
         return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)
     except ImportError as error:
         module = (error.name or url.get_driver_name()).partition(".")[0]
@@ -127,8 +135,8 @@ def _engine(database: Database, url: sa.URL) -> sa.Engine:
         raise InputError(f"{database} is not a URL that {url.drivername} accepts.") from None
 
 
-def table_named(connection: sa.Connection, name: str) -> tuple[str | None, str]:
-    """The schema and the table in a name such as crm.customers, as the database spells them.
+def table_named(connection: sa.Connection, name: str) -> TableName:
+    """Split a name such as crm.customers, and spell its parts as the database does.
 
     A dot may be part of an existing table's name, but never makes a new one's.
     """
@@ -137,21 +145,18 @@ def table_named(connection: sa.Connection, name: str) -> tuple[str | None, str]:
     if dot:
         schemas = sa.inspect(connection).get_schema_names()
         first, _, rest = name.partition(".")
-        if (schema := find(first, schemas)) and ("." not in rest or _has(connection, schema, rest)):
+        schema = find(first, schemas)
+        if schema and ("." not in rest or rest in tables_in(connection, schema)):
             table = rest
-        elif _has(connection, None, name):
-            return None, name
+        elif name in tables_in(connection):
+            return TableName(None, name)
         else:
             schema = _in_catalog(connection, qualifier, schemas)
-    return schema, find(table, tables_in(connection, schema)) or table
-
-
-def _has(connection: sa.Connection, schema: str | None, table: str) -> bool:
-    return table in tables_in(connection, schema)
+    return TableName(schema, find(table, tables_in(connection, schema)) or table)
 
 
 def _in_catalog(connection: sa.Connection, qualifier: str, schemas: list[str]) -> str:
-    """The schema that `catalog.schema` means."""
+    """Return the schema that `catalog.schema` means."""
     catalog, dot, schema = qualifier.partition(".")
     own_catalog = (connection.engine.url.database or "").partition("/")[0]
     if dot and find(catalog, [own_catalog]) and (spelled := find(schema, schemas)):

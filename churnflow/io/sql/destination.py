@@ -47,22 +47,18 @@ def check_table(output: Database, inputs: Iterable[Database]) -> None:
 
 
 def existing_table(output: Database) -> Existing | None:
-    """None if there is no such table, or if it has no rows."""
+    """Describe a table. Returns None if there is none, or if it has no rows."""
     with connect(output) as connection:
-        table = stored_table(connection, output)
+        table = StoredTable.of(connection, output)
         if not table.columns or not table.has_rows():
             return None
     name, read = f"The table {output.table}", partial(read_columns, output)
     return Existing(name, list(table.columns), read, partial(_is_unused, output))
 
 
-def stored_table(connection: sa.Connection, database: Database) -> StoredTable:
-    return StoredTable(connection, *table_named(connection, database.table or ""))
-
-
 def awaited_table(connection: sa.Connection, output: Database) -> StoredTable:
-    """The table, once any other writer has finished. On SQLite, connecting has waited for that."""
-    backend, table = backend_of(connection), stored_table(connection, output)
+    """Return the table once any other writer has finished. On SQLite, connecting has waited."""
+    backend, table = backend_of(connection), StoredTable.of(connection, output)
     # It may not exist yet, so writers queue for its name.
     name = f"{table.schema or connection.dialect.default_schema_name}.{table.name}".casefold()
     key = int.from_bytes(blake2b(name.encode(), digest_size=7).digest())
@@ -70,7 +66,7 @@ def awaited_table(connection: sa.Connection, output: Database) -> StoredTable:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
     elif backend == "mysql" and not connection.scalar(sa.func.get_lock(str(key), LOCK_SECONDS)):
         raise StorageError(f"Another process is still writing {output.table}. Try again later.")
-    return stored_table(connection, output)
+    return StoredTable.of(connection, output)
 
 
 def check_names(connection: sa.Connection, names: Iterable[str]) -> None:
@@ -86,7 +82,7 @@ def check_names(connection: sa.Connection, names: Iterable[str]) -> None:
 
 def _is_unused(output: Database, column: str) -> bool:
     with connect(output) as connection:
-        return stored_table(connection, output).is_unused(column)
+        return StoredTable.of(connection, output).is_unused(column)
 
 
 def _is_same_database(first: Database, second: Database) -> bool:
@@ -101,7 +97,7 @@ def _is_same_database(first: Database, second: Database) -> bool:
 
 
 def _reads(source: Database, table: StoredTable) -> bool:
-    """Directly, or through any number of views."""
+    """Whether a source reads the table, directly or through any number of views."""
     with connect(source) as connection:
         inspector, schema, texts = sa.inspect(connection), None, [source.query or ""]
         if source.table:

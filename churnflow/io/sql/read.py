@@ -16,7 +16,7 @@ from churnflow.io import headers
 from churnflow.io.raw_column import text_of
 from churnflow.io.spool import Spool
 from churnflow.io.sql.catalog import StoredTable
-from churnflow.io.sql.connection import connect, table_named, tables_in
+from churnflow.io.sql.connection import connect, tables_in
 from churnflow.io.table import RawTable
 from churnflow.io.typed_files import numbered
 from churnflow.options.source import Database
@@ -100,13 +100,14 @@ def _blank_infinite_dates(driver: Any) -> None:
 
 
 def _table(connection: sa.Connection, database: Database) -> StoredTable:
-    schema, name = table_named(connection, database.table or "")
-    if not name or not sa.inspect(connection).has_table(name, schema):
-        known = tables_in(connection, schema)
+    table = StoredTable.of(connection, database)
+    name = table.name
+    if not name or not sa.inspect(connection).has_table(name, table.schema):
+        known = tables_in(connection, table.schema)
         advice = did_you_mean(name, known) or f" It has {headers.listing(known, 20) or 'none'}."
         problem = f"has no table {database.table!r}" if name else "needs --table or --query"
         raise InputError(f"{database} {problem}.{advice}")
-    return StoredTable(connection, schema, name)
+    return table
 
 
 def _column(cells: Sequence[Any]) -> pa.Array:

@@ -69,7 +69,7 @@ def write_database(
 
 
 def _locked(connection: sa.Connection, output: Database) -> StoredTable:
-    """The table, which nobody else can change from now on."""
+    """Return the table, which nobody else can change from now on."""
     backend, table = backend_of(connection), awaited_table(connection, output)
     if table.columns and backend == "postgresql":
         connection.exec_driver_sql(f"LOCK TABLE {table.quoted} IN EXCLUSIVE MODE", ())
@@ -79,8 +79,11 @@ def _locked(connection: sa.Connection, output: Database) -> StoredTable:
 
 
 def _refill(old: StoredTable, rows: FrameSpool, obsolete: Collection[str]) -> None:
-    """MySQL commits at each change of columns. So columns are added and widened while the old rows
-    are still whole, and dropped when the new ones are."""
+    """Replace the rows of a table that stays.
+
+    MySQL commits at each change of columns. So columns are added and widened while the old rows
+    are still whole, and dropped when the new ones are.
+    """
     connection = old.connection
     columns = [_column_for(old, name, rows) for name in rows[0].columns]
     added = [column for column in columns if column.name not in old.columns]
@@ -141,7 +144,7 @@ def _new_columns(table: StoredTable, rows: FrameSpool) -> list[sa.Column[Any]]:
 
 
 def _column_for(old: StoredTable, name: str, rows: FrameSpool) -> sa.Column[Any]:
-    """The column that takes these values: a new one, or the table's own, widened if it must be."""
+    """Return a new column for these values, or the table's own, widened if it must be."""
     dialect, first = old.connection.dialect, rows[0][name]
     own = headers.find(name, old.columns)
     if own is None or (own != name and own in rows[0]):
