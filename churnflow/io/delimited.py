@@ -16,9 +16,8 @@ import pyarrow as pa
 from churnflow.errors import InputError
 from churnflow.io import headers, limits
 from churnflow.io.dialect import Block, Dialect
-from churnflow.io.encodings import WESTERN, encoding_of
 from churnflow.io.fixed_width import aligned_as_csv
-from churnflow.io.formats import open_text, whole_text
+from churnflow.io.formats import WESTERN, encoding_of, open_text, whole_text
 from churnflow.io.formulas import unguarded
 from churnflow.io.headers import Row
 from churnflow.io.table import RawTable

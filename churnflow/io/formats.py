@@ -1,4 +1,4 @@
-"""What kind of file a path holds, and opening it. Its first bytes decide: a suffix may mislead."""
+"""A file's format, compression and encoding. Its bytes decide, since a suffix may mislead."""
 
 import bz2
 import codecs
@@ -9,9 +9,11 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO, TextIOWrapper
+from math import inf
 from pathlib import Path
 from typing import IO
 
+import charset_normalizer
 import pyarrow as pa
 
 from churnflow.errors import InputError
@@ -55,6 +57,13 @@ UNREADABLE = {
 }
 """What analysts may well take for a table. Other binary files are refused as not being text."""
 
+UTF_8, WESTERN = "utf_8", "cp1252"
+ENCODINGS = [UTF_8, "utf_16", WESTERN]
+"""Given a free choice, the library takes a French or Spanish table for Central European."""
+
+NOT_WESTERN = re.compile(rb"(?!(.)\1)[\x80-\xff]{4}|\xc3[\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+"""Nearly any bytes are valid cp1252. These are a word in another script, or a letter in UTF-8."""
+
 
 def format_of(path: Path) -> str:
     """Return a key of `READABLE`, or `TEXT`."""
@@ -69,6 +78,24 @@ def format_of(path: Path) -> str:
     if name in UNREADABLE:
         raise InputError(f"{path.name} is {name}. Export the table as CSV, xlsx or Parquet.")
     return name
+
+
+def encoding_of(path: Path) -> str:
+    """Judge by the first stretch that is not ASCII, however late in the file it comes.
+
+    A file in no known encoding is said to be UTF-8, so that reading it fails and asks for one.
+    """
+    with open_bytes(path) as stream:
+        while (sample := stream.read(HEAD)) and sample.isascii():
+            pass
+        # Read on to the end of a character, two bytes at a time for the sake of UTF-16.
+        while not sample[-1:].isascii() and len(sample) < 2 * HEAD and (more := stream.read(2)):
+            sample += more
+    # Its threshold is meant for prose, and would refuse a table with many signs in it.
+    best = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=inf).best()
+    if best is None or (best.encoding == WESTERN and NOT_WESTERN.search(sample)):
+        return UTF_8
+    return best.encoding
 
 
 def open_bytes(path: Path) -> IO[bytes]:

@@ -1,6 +1,7 @@
 """A table that is to be written: whether it can be, and what it holds now."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
 from uuid import uuid4
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 
 from churnflow.errors import InputError, StorageError
 from churnflow.io.existing import Existing
+from churnflow.io.read import read_chunks
 from churnflow.io.sql.catalog import StoredTable, mentions
 from churnflow.io.sql.connection import (
     LOCK_SECONDS,
@@ -19,7 +21,7 @@ from churnflow.io.sql.connection import (
     url_of,
     views_in,
 )
-from churnflow.io.sql.read import read_columns
+from churnflow.options.files import FileOptions
 from churnflow.options.source import Database
 
 
@@ -52,7 +54,8 @@ def existing_table(output: Database) -> Existing | None:
         table = StoredTable.of(connection, output)
         if not table.columns or not table.has_rows():
             return None
-    name, read = f"The table {output.table}", partial(read_columns, output)
+    # Rows that were read are kept for each `Database`. A copy sees the table as it stands now.
+    name, read = f"The table {output.table}", partial(read_chunks, replace(output), FileOptions())
     return Existing(name, list(table.columns), read, partial(_is_unused, output))
 
 

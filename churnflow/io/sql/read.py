@@ -1,6 +1,6 @@
 """The rows of a table or a query, in blocks."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
@@ -45,16 +45,6 @@ def read_database(database: Database) -> Iterator[RawTable]:
     return (replace(block, source=source) for block in numbered(blocks, database.name))
 
 
-def read_columns(database: Database, names: Collection[str]) -> Iterator[RawTable]:
-    """Yield some columns of a table as it stands now. Nothing is kept for a second reading."""
-    with connect(database) as connection:
-        table = _table(connection, database)
-        columns = map(sa.column, headers.require(names, table.columns, database.name))
-        query = sa.select(*columns).select_from(table.clause)
-        result = connection.execute(query, execution_options=STREAMING)
-        yield from numbered(_blocks(result, database.name, set()), database.name)
-
-
 def holds_uuids(database: Database, column: str) -> bool:
     """Whether a column of a table that has been read held UUIDs, which became text."""
     return headers.find(column, _fetched[database].uuid_columns) is not None
@@ -74,18 +64,14 @@ def _fetch(database: Database) -> Iterator[pa.Table]:
         else:
             everything = sa.select(sa.text("*")).select_from(_table(connection, database).clause)
             result = connection.execute(everything, execution_options=STREAMING)
-        for block in _blocks(result, database.name, fetched.uuid_columns):
+        names = headers.column_names(list(result.keys()), database.name)
+        for rows in result.partitions(BLOCK_CELLS // len(names)):
+            first = zip(names, rows[0], strict=True)
+            fetched.uuid_columns.update(name for name, cell in first if type(cell) is UUID)
+            block = pa.table([_column(cells) for cells in zip(*rows, strict=True)], names)
             fetched.blocks.append(block)
             yield block
     _fetched[database] = fetched  # Not before: a reading that stopped early must not count.
-
-
-def _blocks(result: sa.Result[Any], name: str, uuid_columns: set[str]) -> Iterator[pa.Table]:
-    """Yield a result's rows, and add the columns that held UUIDs to `uuid_columns`."""
-    names = headers.column_names(list(result.keys()), name)
-    for rows in result.partitions(BLOCK_CELLS // len(names)):
-        uuid_columns.update(n for n, cell in zip(names, rows[0], strict=True) if type(cell) is UUID)
-        yield pa.table([_column(cells) for cells in zip(*rows, strict=True)], names)
 
 
 def _blank_infinite_dates(driver: Any) -> None:
