@@ -15,9 +15,10 @@ from churnflow.io.table import RawTable
 from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import CALL
 from churnflow.lists.customer_table import CustomerTable
+from churnflow.lists.formats import named_models
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.joining import given_lists, recorded_lists
-from churnflow.lists.list_files import AS_WRITTEN, named_models
+from churnflow.lists.list_files import AS_WRITTEN
 from churnflow.model.deployable import Model
 from churnflow.monitoring.matching import require_a_closed_window, require_the_same_window
 from churnflow.notices import Notice

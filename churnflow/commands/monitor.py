@@ -30,17 +30,16 @@ def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResul
     report_path("monitor", options)  # a report that could not be written stops it before any work
     progress.begin("Joining the list with the outcomes")
     past = load_past_list(options)
-    review = Review.of(past.joined, options.by)
+    review = Review(past.joined, options.by)
     # `verdict` has only these two values, and `advice` says more.
     verdict = "keep" if review.verdict.advice is Advice.KEEP else "retrain"
-    groups: dict[str, Mapping[str, float]] = {"promised": review.promised}
-    groups |= {"realised": review.realised, "ids": past.joined.counts}
+    groups = review.figures
     metrics = {f"{name}/{key}": each[key] for name, each in groups.items() for key in each}
     metrics |= review.campaign.metrics if review.campaign else {}
     with tracked_run("monitor", options.scores.name, options.experiment) as run:
-        review = _in_view_of_the_champion(review, past, run)
-        classes = past.joined.model.schema.classes
-        content = report_content(review, _subject(past, review), classes, past.notices)
+        if review.verdict.advice is Advice.RECALIBRATE:
+            _withdraw_outdated_advice(review, past, run)
+        content = report_content(review, past.logged.uri, past.notices)
         report, path = write_report("monitor", options, content)
         log_options(run, options)
         log_report(run, content, report, {})
@@ -71,21 +70,13 @@ def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResul
     )
 
 
-def _subject(past: PastList, review: Review) -> str:
-    joined, window = past.joined, past.joined.whole.window
-    customers = joined.matched.sum() if review.campaign else joined.counts["matched"]
-    period = f" ({window})" if window and window.is_period else ""
-    return f"{customers:,} customers of {joined.whole.name}{period}, by {past.logged.uri}."
-
-
-def _in_view_of_the_champion(review: Review, past: PastList, run: Run) -> Review:
-    """Withdraw the advice to recalibrate where `recalibrate` would refuse it."""
-    name = past.registered_name(run) if review.verdict.advice is Advice.RECALIBRATE else None
-    if name is None:
-        return review
-    champion = champion_in(Registry(run.client, name))
-    reason = why_outdated(past.logged.model, past.joined.period, champion)
-    return replace(review, verdict=review.verdict.outdated(reason)) if reason else review
+def _withdraw_outdated_advice(review: Review, past: PastList, run: Run) -> None:
+    """Do not advise what `recalibrate` would refuse, since the champion has changed."""
+    name = past.registered_name(run)
+    champion = champion_in(Registry(run.client, name)) if name else None
+    if name and (reason := why_outdated(past.logged.model, past.joined.period, champion)):
+        opening = f"Only the churn rate had moved, and there is nothing to do. {reason}"
+        review.verdict = replace(review.verdict, advice=Advice.KEEP, opening=opening)
 
 
 def _log_verdict(
@@ -97,7 +88,7 @@ def _log_verdict(
     tags["period"] = str(window or "")
     known = model_id if model_id and is_logged(run.client, model_id) else None
     run.log(metrics, tags=tags, model_id=known)
-    auc = review.realised.get("auc")
+    auc = review.figures["realised"].get("auc")
     tags |= {"auc": "" if auc is None else f"{auc:.4f}", "run_id": run.id}
     for version in versions_of(run.client, known) if known else ():
         # A version's tags tell of its latest period. Numbers and ISO days both sort this way.

@@ -8,8 +8,9 @@ from churnflow.io.table import RawTable
 from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import MODEL, PROBABILITY
 from churnflow.lists.customer_table import CustomerTable
+from churnflow.lists.formats import named_models
 from churnflow.lists.history import ContactHistory
-from churnflow.lists.list_files import AS_WRITTEN, lists_in, named_models
+from churnflow.lists.list_files import AS_WRITTEN, lists_in
 from churnflow.model.deployable import Model
 from churnflow.monitoring.joined_list import JoinedList
 from churnflow.monitoring.matching import of_its_period, require_its_label
@@ -66,7 +67,7 @@ def load_past_list(options: OutcomeOptions) -> PastList:
         for entry in history.entries
         if listed.window and entry.has_begun_by(listed.window) and entry.is_open_at(listed.window)
     ]
-    joined = JoinedList.of(model, listed, table, options, ongoing)
+    joined = JoinedList(model, listed, table, options, ongoing)
     if joined.offered_elsewhere.any():
         text = f"By {history}, {joined.offered_elsewhere.sum():,} got an offer from another list."
         notices.append(Notice("history_used", text))

@@ -72,12 +72,6 @@ class CallList:
                 )
         return np.ones(len(table.keys), bool)
 
-    def window_in(self, table: CustomerTable) -> Mask:
-        """Mark the table's rows whose period starts inside this list's window."""
-        if table.times is None or not self.window or self.window.is_date != table.is_dated:
-            return np.zeros(len(table.keys), bool)
-        return self.window.holds(table.times)
-
     def join(self, table: CustomerTable, labels: Ints) -> Ints:
         """Return each listed customer's row in a table of outcomes, or -1 if it has no label."""
         in_period = self.period_in(table)

@@ -1,5 +1,6 @@
 """A table to which lists are joined: whose each row is, and of when."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,7 +11,7 @@ from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
-from churnflow.schema.columns import Column, id_keys, ids_of, loosely, times_of
+from churnflow.schema.columns import Column, Times, id_keys, ids_of, loosely, times_of
 from churnflow.schema.label import CUTOFF
 
 
@@ -34,11 +35,9 @@ class CustomerTable:
         options: FileOptions,
         known: Column | None = None,
     ) -> Self:
-        """Read the ids, and the periods from `time` (which a model read as `known`) or `cutoff`."""
-        keys = pd.Index(id_keys(ids_of(raw, id)))
-        if time and raw.find(time):
-            return cls(raw, id, keys, *times_of(raw, time, options, known), options)
-        return cls(raw, id, keys, *cutoffs_of(raw, options), options)
+        """Read the ids, and the periods as `periods_of` does."""
+        period, times = periods_of(raw, time, options, known) or (None, None)
+        return cls(raw, id, pd.Index(id_keys(ids_of(raw, id))), period, times, options)
 
     @property
     def name(self) -> str:
@@ -65,13 +64,16 @@ class CustomerTable:
         return np.asarray(found.index)
 
 
-def cutoffs_of(raw: RawTable, options: FileOptions) -> tuple[Column | None, Floats | None]:
-    """Read `cutoff` as `times_of` does. Nobody named it as the period, so it must hold dates."""
-    try:
-        period, times = times_of(raw, CUTOFF, options)
-    except InputError:
-        return None, None
-    return (period, times) if period.kind == "date" and np.isfinite(times).any() else (None, None)
+def periods_of(
+    raw: RawTable, time: str | None, options: FileOptions, known: Column | None
+) -> Times | None:
+    """Read the column `time`, which a model read as `known`, or else a snapshot's `cutoff`."""
+    if time and raw.find(time):
+        return times_of(raw, time, options, known)
+    with suppress(InputError):  # nobody named this one, so it counts only if it holds dates
+        found = times_of(raw, CUTOFF, options)
+        return found if found.column.kind == "date" and np.isfinite(found.values).any() else None
+    return None
 
 
 def positions_among(keys: pd.Index, others: pd.Index, *, loose: bool = False) -> Ints:

@@ -33,7 +33,7 @@ class Exclusions:
 
     def among(self, keys: pd.Series) -> Mask:
         """Mark the customers who are in any table. Loosely equal keys must come in one batch."""
-        batch, found = _Batch(pd.Index(keys, dtype="str")), np.zeros(len(keys), bool)
+        batch, found = _Spellings(pd.Index(keys, dtype="str")), np.zeros(len(keys), bool)
         self._customers.see(batch)
         for _, sheets in self._files:
             for sheet in sheets:
@@ -59,12 +59,13 @@ class Exclusions:
         return notices
 
 
-class _Batch:
-    """Some customers' ids, in the forms in which they are compared."""
+class _Spellings:
+    """Some ids, in the forms in which they are compared."""
 
     def __init__(self, keys: pd.Index) -> None:
         self.keys, self.loose, self.bare = keys, loosely(keys), _bare(keys)
-        self.digits, self.patterns = _digits(keys), _patterns(keys).unique()
+        self.digits = keys.str.replace(r"\D", "", regex=True).str.lstrip("0")
+        self.patterns = _patterns(keys)
 
 
 @dataclass
@@ -77,11 +78,11 @@ class _Customers:
     prefix: str | None = None
     """What they all start with, before any digit."""
 
-    def see(self, batch: _Batch) -> None:
+    def see(self, batch: _Spellings) -> None:
         keys = batch.keys[batch.keys != ""].str.lower()
         if len(keys):
             self.count += len(keys)
-            self.kinds.update(_kinds(batch.patterns))
+            self.kinds.update(_kinds(batch.patterns.unique()))
             self.longest = max(self.longest, int(keys.str.len().max()))
             earlier = [] if self.prefix is None else [self.prefix]
             starts = keys.str.replace(r"\d.*", "", regex=True)
@@ -100,9 +101,7 @@ class _Sheet:
     """One table of barred ids, and what the customers have shown of it so far."""
 
     def __init__(self, ids: BarredIds) -> None:
-        self.ids, keys = ids, ids.keys
-        self._loose, self._bare, self._digits = loosely(keys), _bare(keys), _digits(keys)
-        self._patterns = _patterns(keys)
+        self.ids, keys, self._own = ids, ids.keys, _Spellings(ids.keys)
         self._words = pd.Series(keys).str.split(r"[\s,;|/@]+", regex=True).explode()
         # Of each entry: whether it is a customer's id, whether it is one but for punctuation or
         # other words around it, and whether some customer's id has its pattern.
@@ -110,18 +109,18 @@ class _Sheet:
         self._elsewhere = dict.fromkeys(ids.other_columns, 0)
         self.has_match = False
 
-    def among(self, batch: _Batch) -> Mask:
+    def among(self, batch: _Spellings) -> Mask:
         """Mark the batch's customers who are barred, and note what they show of the entries."""
-        listed = self.ids.keys.append(self.ids.captions)
+        entries, listed = self._own, self.ids.keys.append(self.ids.captions)
         # A spreadsheet drops leading zeros, and calling one too few is the smaller fault.
         inexact = loosely(listed[~_is_in(listed, batch.keys)])
         own = (_is_in(batch.keys, listed) | _is_in(batch.loose, inexact)) & (batch.keys != "")
         self.has_match |= bool(own.any())
 
-        self._matched |= _is_in(self._loose, batch.loose[own])
-        self._usual |= _is_in(self._patterns, batch.patterns)
-        self._respelled |= _is_in(self._bare, batch.bare) | _is_in(self._bare, batch.digits)
-        self._respelled |= _is_in(self._digits, batch.bare) & (self._digits != "")
+        self._matched |= _is_in(entries.loose, batch.loose[own])
+        self._usual |= _is_in(entries.patterns, batch.patterns)
+        self._respelled |= _is_in(entries.bare, batch.bare) | _is_in(entries.bare, batch.digits)
+        self._respelled |= _is_in(entries.digits, batch.bare) & (entries.digits != "")
         within = _is_in(self._words, batch.keys[batch.keys != ""])
         self._respelled[self._words.index[within]] = True
         for name, keys in self.ids.other_columns.items():
@@ -168,10 +167,6 @@ def _bare(keys: pd.Index) -> pd.Index:
     """
     plain = keys.str.lower().str.replace(f"[{PUNCTUATION}]", "", regex=True)
     return plain.str.replace(r"(^|\D)0+(\d)", r"\1\2", regex=True)
-
-
-def _digits(keys: pd.Index) -> pd.Index:
-    return keys.str.replace(r"\D", "", regex=True).str.lstrip("0")
 
 
 def _patterns(keys: pd.Index) -> pd.Index:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.lists import columns
 from churnflow.schema.columns import numbers_of
@@ -27,15 +28,22 @@ def implied_acceptance(drawn: RawTable, terms: Terms) -> float:
     return float(np.interp(np.nanmean(expected), [least, most], [0, 1]).round(6))
 
 
-def marks_controls(raw: RawTable) -> bool:
-    """Tell whether a list that states no terms has a control group.
-
-    Its `control` column may have been carried from the customers' table, and mean something else.
-    """
+def has_controls(raw: RawTable) -> bool:
+    """Tell whether the list was written with a control group."""
+    if not raw.find(columns.CALL):
+        return False
+    if raw.find(columns.CONTROL) and raw.find(columns.VALUE):
+        return not RawColumn(raw, columns.VALUE).blank.all()
+    # Without the terms, `control` may have been carried from the customers' table.
     treatment = Treatment(columns.CALL, randomised=True)
     return bool(treatment.control_column(raw) and marked(raw, columns.CONTROL).any())
 
 
-def are_model_uris(texts: set[str]) -> bool:
-    """Tell whether the `model` column of an undated list is ours, and not a phone's model, say."""
-    return all(":/" in text for text in texts)
+def named_models(raw: RawTable) -> set[str]:
+    """Return the URIs of the models that wrote the list's rows. An older list names none."""
+    if not raw.find(columns.MODEL):
+        return set()
+    cells = RawColumn(raw, columns.MODEL)
+    uris = set(cells.texts.filter(~cells.blank).to_pylist())
+    # An older list may have a column of that name by chance, such as a phone's model.
+    return uris if raw.find(columns.SCORED_ON) or all(":/" in uri for uri in uris) else set()

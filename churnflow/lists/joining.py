@@ -133,8 +133,9 @@ def _with_arms(table: CustomerTable, lists: Sequence[CallList], randomised: bool
             text = f"{table.name} lacks {len(absent):,} customers of {listed.name}."
             notes.append(Notice("customers_absent", text))
         # An offer bears on every period in its window, but was drawn at random only in the first.
-        if not randomised:
-            own |= listed.window_in(table)
+        window, times = listed.window, table.times
+        if not randomised and times is not None and window and window.is_date == table.is_dated:
+            own |= window.holds(times)
         own &= table.keys != ""
         called |= own & table.keys.isin(listed.keys[listed.called])
         held_out |= own & table.keys.isin(listed.keys[listed.held_out])

@@ -51,24 +51,6 @@ def lists_in(
     return lists
 
 
-def named_models(raw: RawTable) -> set[str]:
-    """Return the URIs of the models that wrote the list's rows. An older list names none."""
-    if not raw.find(columns.MODEL):
-        return set()
-    cells = RawColumn(raw, columns.MODEL)
-    uris = set(cells.texts.filter(~cells.blank).to_pylist())
-    return uris if raw.find(columns.SCORED_ON) or formats.are_model_uris(uris) else set()
-
-
-def has_controls(raw: RawTable) -> bool:
-    """Tell whether the list was written with a control group."""
-    if not raw.find(CALL):
-        return False
-    if raw.find(CONTROL) and raw.find(VALUE):
-        return not RawColumn(raw, VALUE).blank.all()
-    return formats.marks_controls(raw)
-
-
 def deleted_rows(listed: CallList) -> int:
     """Count the ranks that are missing above the last customer in an arm."""
     if listed.raw is None or not listed.raw.find(columns.RANK):
@@ -80,7 +62,7 @@ def deleted_rows(listed: CallList) -> int:
 
 def _one_list(raw: RawTable, id: str, window: Window | None) -> CallList:
     rows = pd.DataFrame({KEY: id_keys(ids_of(raw, id))})
-    if not has_controls(raw):
+    if not formats.has_controls(raw):
         rows[ARM] = np.where(_maybe_called(raw), TREATED, OUTSIDE)
         return CallList(raw.name, rows, window, None, raw)
     held_out = marked(raw, CONTROL)

@@ -1,7 +1,7 @@
 """What `monitor` advises, and why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
@@ -44,15 +44,5 @@ class Verdict:
         return self.obstacle is None
 
     @property
-    def holds(self) -> bool:
-        """Whether the model is kept on evidence."""
-        return self.advice is Advice.KEEP and self.is_conclusive
-
-    @property
     def sentences(self) -> list[str]:
         return [self.opening, *self.reasons]
-
-    def outdated(self, reason: str) -> Self:
-        """Withdraw the advice to recalibrate, since the champion has changed in the meantime."""
-        opening = f"Only the churn rate had moved, and there is nothing to do. {reason}"
-        return replace(self, advice=Advice.KEEP, opening=opening)

@@ -1,20 +1,17 @@
 """A past list, joined with what its customers did."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats, Ints, Mask
+from churnflow.arrays import Floats, Mask
 from churnflow.campaigns.from_lists import OutcomeTable, measure_lists
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
 from churnflow.data.hashing import checksum, hash_texts
 from churnflow.data.seen_rows import seen_customers
 from churnflow.errors import InputError
-from churnflow.io.table import RawTable
 from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import ALREADY_CHURNED, CALL
 from churnflow.lists.customer_table import CustomerTable
@@ -24,44 +21,32 @@ from churnflow.options.monitor import OutcomeOptions
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.treatment import marked
 from churnflow.tasks import monitoring_of
-from churnflow.tasks.monitored import MonitoredTask
 
 MOST_CONTROLS_REACHED = 0.05
 """If a larger share of the controls got an offer, they are no control group."""
 
 
-@dataclass(frozen=True, eq=False)
 class JoinedList:
-    """The arrays have an entry for each customer of the list who can have an outcome."""
+    """The arrays have an entry for each customer of the `whole` list who can have an outcome.
 
-    model: Model
-    whole: CallList
-    outcomes: OutcomeTable
-    listed: RawTable
-    """Each customer's row of the list."""
-    keys: pd.Index
-    found: Ints
-    """Their row among the outcomes, or -1."""
-    called: Mask
-    held_out: Mask
-    offered: Mask | None
-    """Those whom --offered marks."""
-    offered_elsewhere: Mask
-    """Those who were called by another list, whose window was open."""
+    `listed` has their rows of the list, and `found` their rows among the outcomes, or -1. `offered`
+    are those whom --offered marks, and `offered_elsewhere` those whom one of the `ongoing` lists
+    called, whose windows were open in this one's period.
+    """
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         model: Model,
         whole: CallList,
         table: CustomerTable,
         options: OutcomeOptions,
         ongoing: Sequence[CallList],
-    ) -> Self:
-        """Join the two. `ongoing` are the recorded lists whose windows were open in the period."""
+    ) -> None:
+        self.model, self.task, self.whole = model, monitoring_of(model), whole
         assert whole.raw is not None
         schema, labels = model.schema, model.schema.labels_of(table.raw, options.target)
         outcome = Outcome(options.target or schema.target, schema.classes, model.sign)
+        self.outcomes = OutcomeTable(table, labels, outcome, schema.group)
         found = whole.join(table, labels)
         kept = np.asarray(~whole.keys.duplicated() & (whole.keys != ""))
 
@@ -72,24 +57,24 @@ class JoinedList:
             had_left = marked(whole.raw, ALREADY_CHURNED)
             is_past = had_left.any() and 1 not in labels[found[~had_left & (found >= 0)]]
             kept = kept if is_past else kept & ~had_left
-        keys = whole.keys[kept]
-        called, held_out = (keys.isin(whole.keys[arm]) for arm in (whole.called, whole.held_out))
-        offered = keys.isin(_offered(whole, table, options.offered)) if options.offered else None
-        elsewhere = keys.isin([key for each in ongoing for key in each.keys[each.called]])
-        if is_past:
-            called, held_out, elsewhere = np.zeros((3, len(keys)), bool)
-            offered = None if options.offered == CALL else offered
-        if held_out.any():  # the history has this very list too
-            elsewhere &= ~called
-        outcomes, listed = OutcomeTable(table, labels, outcome, schema.group), whole.raw.take(kept)
-        arms = called, held_out, offered, elsewhere
-        joined = cls(model, whole, outcomes, listed, keys, found[kept], *arms)
-        return joined._without_repeat_purchases() if schema.owned else joined
+        self.listed, self.keys, self.found = whole.raw.take(kept), whole.keys[kept], found[kept]
 
-    @property
-    def task(self) -> MonitoredTask:
-        """The one by which the model is judged on customers who got no offer."""
-        return monitoring_of(self.model)
+        def among(keys: Collection[str]) -> Mask:
+            return np.asarray(self.keys.isin([] if is_past else keys))
+
+        self.called = among(whole.keys[whole.called])
+        self.held_out = among(whole.keys[whole.held_out])
+        self.offered_elsewhere = among([key for each in ongoing for key in each.keys[each.called]])
+        if self.held_out.any():  # the history has this very list too
+            self.offered_elsewhere &= ~self.called
+        self.offered = None
+        if options.offered and not (is_past and options.offered == CALL):
+            self.offered = self.keys.isin(_offered(whole, table, options.offered))
+
+        self.scores = self.task.output.read_scores(self._probabilities, schema.classes)
+        if schema.owned:
+            # What is owned has a probability of 0. As in the test, buying it again is no outcome.
+            self.found[self.scores[np.arange(len(self.found)), labels[self.found]] == 0] = -1
 
     @property
     def matched(self) -> Mask:
@@ -113,11 +98,6 @@ class JoinedList:
             "offered": int((self.matched & self.got_offer).sum()),
         }
 
-    @cached_property
-    def scores(self) -> Floats:
-        """The predictions as the list states them."""
-        return self.task.output.read_scores(self._probabilities, self.model.schema.classes)
-
     @property
     def period(self) -> float | None:
         """The period as the outcomes have it, if they do, and else as the list does."""
@@ -139,6 +119,11 @@ class JoinedList:
         return np.zeros(len(self.keys), bool)
 
     @property
+    def untreated(self) -> Mask:
+        """Those with an outcome that no offer changed, and that the model has not learned from."""
+        return self.matched & ~self.got_offer & ~self.trained_on
+
+    @property
     def is_mostly_trained_on(self) -> bool:
         return bool(2 * (self.trained_on & self.matched).sum() > self.matched.sum())
 
@@ -151,11 +136,6 @@ class JoinedList:
         if reached > MOST_CONTROLS_REACHED * self.held_out.sum():
             flaw = f"{reached:,} of the {self.held_out.sum():,} controls got an offer too"
         return measure_lists([self.whole], self.outcomes, default=policy.terms, by=by, flaw=flaw)
-
-    def _without_repeat_purchases(self) -> Self:
-        """What is owned has a probability of 0. As in the test, buying it again is no outcome."""
-        chances = self.scores[np.arange(len(self.found)), self.outcomes.labels[self.found]]
-        return replace(self, found=np.where(chances == 0, -1, self.found))
 
     def _probabilities(self, column: str) -> Floats:
         scores = numbers_of(self.listed, column, AS_WRITTEN)

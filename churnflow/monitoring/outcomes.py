@@ -1,13 +1,9 @@
 """The customers of a past list on whom its model can be judged."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-
-import pandas as pd
+from dataclasses import dataclass
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
-from churnflow.lists.columns import CALL
 from churnflow.monitoring.joined_list import JoinedList
 from churnflow.target import minority_rows
 
@@ -38,9 +34,6 @@ class UntreatedOutcomes:
     population: Floats
     """The scores of the whole list. Customers whom --top may have cut from it count as no risk."""
     groups: Ints | None = None
-    segments: dict[str, pd.Categorical] = field(default_factory=dict)
-    called: Mask | None = None
-    """Those whom the list said to call."""
     has_controls: bool = False
     mostly_trained_on: bool = False
     """Whether the model had learned from most of the list's outcomes, which are left out."""
@@ -57,11 +50,10 @@ class UntreatedOutcomes:
         return (len(self.y) + offered) / sum(self.counts.values())
 
 
-def untreated_outcomes(joined: JoinedList, by: Sequence[str] = ()) -> UntreatedOutcomes:
-    """Return the outcomes that no offer changed, and that the model has not learned from."""
+def untreated_outcomes(joined: JoinedList) -> UntreatedOutcomes:
+    """Return what a model's check needs of a list. Raise an error if the outcomes are too few."""
     matched, scores, outcomes = joined.matched, joined.scores, joined.outcomes
-    used = matched & ~joined.got_offer & ~joined.trained_on
-    rows, called = joined.found[used], joined.called[used]
+    rows = joined.found[joined.untreated]
     if not enough_to_judge(outcomes.labels[rows]):
         raise TooFewOutcomesError(
             f"{outcomes.table.name} cannot show whether {joined.listed.name} held. {_cause(joined)}"
@@ -70,14 +62,12 @@ def untreated_outcomes(joined: JoinedList, by: Sequence[str] = ()) -> UntreatedO
     amid = (matched.cumsum() > 0) & (matched[::-1].cumsum()[::-1] > 0)
     return UntreatedOutcomes(
         outcomes.labels[rows],
-        scores[used],
+        scores[joined.untreated],
         joined.counts,
-        maybe_offered=called & (joined.offered is None),
+        maybe_offered=joined.called[joined.untreated] & (joined.offered is None),
         gaps=scores[amid & ~matched],
         population=joined.task.with_unlisted(scores, joined.counts["not_listed"]),
         groups=outcomes.groups(rows),
-        segments=outcomes.segments(by, rows, joined.listed.take(used)),
-        called=called if joined.listed.find(CALL) else None,
         has_controls=bool(joined.held_out.any()),
         mostly_trained_on=joined.is_mostly_trained_on,
     )

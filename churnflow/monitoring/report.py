@@ -10,13 +10,15 @@ from churnflow.notices import Notice
 from churnflow.report.content import Headline, ReportContent, Section, Table
 
 
-def report_content(
-    review: Review, subject: str, classes: Sequence[str], warnings: Sequence[Notice]
-) -> ReportContent:
+def report_content(review: Review, model_uri: str, warnings: Sequence[Notice]) -> ReportContent:
     """Lay out a review. Its campaign comes first, if it has one."""
+    joined, window = review.joined, review.joined.whole.window
+    customers = joined.matched.sum() if review.campaign else joined.counts["matched"]
+    period = f" ({window})" if window and window.is_period else ""
+    subject = f"{customers:,} customers of {joined.whole.name}{period}, by {model_uri}."
     title, sentences = "Did the model perform as expected?", review.verdict.sentences
     headlines = _headlines(review.check) if review.check else []
-    sections = [_performance(review.check, classes)] if review.check else []
+    sections = [_performance(review.check, joined.model.schema.classes)] if review.check else []
     if review.segments:
         sections.append(review.segments.section)
     if campaign := review.campaign:

@@ -1,10 +1,8 @@
 """All that `monitor` finds of a past list: on its model, its segments and its campaign."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from churnflow.campaigns.measured import MeasuredCampaign
 from churnflow.inspection.segments import Segments
 from churnflow.monitoring.advice import Advice, Verdict
 from churnflow.monitoring.joined_list import JoinedList
@@ -13,48 +11,47 @@ from churnflow.monitoring.verdict import ListCheck
 from churnflow.tasks import task_of
 
 
-@dataclass(frozen=True, eq=False)
 class Review:
-    verdict: Verdict
-    campaign: MeasuredCampaign | None
-    check: ListCheck | None = None
-    """None if there are too few outcomes to judge the model."""
-    segments: Segments | None = None
+    """It has no `check`, and no figures of the model, if there are too few outcomes for one."""
 
-    @classmethod
-    def of(cls, joined: JoinedList, by: Sequence[str]) -> Self:
-        campaign, check, segments = joined.campaign(by), None, None
+    def __init__(self, joined: JoinedList, by: Sequence[str]) -> None:
+        self.joined, self.campaign = joined, joined.campaign(by)
+        self.check: ListCheck | None = None
+        self.segments: Segments | None = None
         try:
-            outcomes = untreated_outcomes(joined, by)
+            self.verdict = self._judge_the_model(by)
         except TooFewOutcomesError as error:
-            if not (campaign or joined.is_mostly_trained_on):  # then there is nothing to report
+            if not (self.campaign or joined.is_mostly_trained_on):  # there is nothing to report
                 raise
             cause = TRAINING_ROWS if joined.is_mostly_trained_on else str(error)
-            verdict = Verdict.cannot_tell(cause)
-        else:
-            check = ListCheck(joined.task, joined.model.test_metrics, outcomes)
-            verdict = check.verdict
-            if verdict.advice is Advice.RECALIBRATE and not task_of(joined.model).recalibrates:
-                verdict = Verdict.of(Advice.RETRAIN, *verdict.reasons)
-            if by:
-                rows = check.performance.rows
-                segments = Segments(joined.task, rows, outcomes.segments, outcomes.called)
-                verdict = replace(verdict, reasons=[*verdict.reasons, segments.sentence])
+            self.verdict = Verdict.cannot_tell(cause)
 
-        policy = joined.model.call_policy
+        campaign, policy = self.campaign, joined.model.call_policy
+        holds = self.verdict.advice is Advice.KEEP and self.verdict.is_conclusive
         if campaign and campaign.fell_short and policy and policy.predicts_effects:
-            verdict = Verdict.of(Advice.RETRAIN, "The offer did less than it predicted.")
-        elif campaign and campaign.should_stop and verdict.holds:
+            self.verdict = Verdict.of(Advice.RETRAIN, "The offer did less than it predicted.")
+        elif campaign and campaign.should_stop and holds:
             opening = "The model still finds who leaves, so it is the offer that must change."
-            verdict = replace(verdict, opening=opening)
-        return cls(verdict, campaign, check, segments)
+            self.verdict = replace(self.verdict, opening=opening)
 
     @property
-    def promised(self) -> dict[str, float]:
-        return self.check.promised if self.check else {}
-
-    @property
-    def realised(self) -> dict[str, float]:
+    def figures(self) -> dict[str, Mapping[str, float]]:
+        """What was promised, what was realised, and how many ids matched."""
         if self.check is None:
-            return {}
-        return self.check.performance.realised.figures | {"p_value": self.check.performance.pvalue}
+            return {"promised": {}, "realised": {}, "ids": self.joined.counts}
+        performance = self.check.performance
+        realised = performance.realised.figures | {"p_value": performance.pvalue}
+        return {"promised": self.check.promised, "realised": realised, "ids": self.joined.counts}
+
+    def _judge_the_model(self, by: Sequence[str]) -> Verdict:
+        joined, used = self.joined, self.joined.untreated
+        self.check = ListCheck(joined.task, joined.model.test_metrics, untreated_outcomes(joined))
+        verdict = self.check.verdict
+        if verdict.advice is Advice.RECALIBRATE and not task_of(joined.model).recalibrates:
+            verdict = Verdict.of(Advice.RETRAIN, *verdict.reasons)
+        if not by:
+            return verdict
+        columns = joined.outcomes.segments(by, joined.found[used], joined.listed.take(used))
+        rows = self.check.performance.rows
+        self.segments = Segments(joined.task, rows, columns, joined.called[used])
+        return replace(verdict, reasons=[*verdict.reasons, self.segments.sentence])

@@ -1,7 +1,6 @@
 """The calls of a churn or uplift list, made in the light of the contact history and added to it."""
 
 import re
-from dataclasses import dataclass, replace
 from datetime import date
 
 import pandas as pd
@@ -9,9 +8,9 @@ from scipy.stats import mannwhitneyu
 
 from churnflow.campaigns.power import Outlook, control_outlook
 from churnflow.campaigns.randomisation import STRICT_ALPHA
-from churnflow.commands.score.ranked_file import RankedFile, rank
+from churnflow.commands.score.ranked_file import RankedFile
 from churnflow.commands.score.scored_file import ScoredFile
-from churnflow.errors import InputError, StorageError
+from churnflow.errors import InputError
 from churnflow.io import headers
 from churnflow.lists import columns
 from churnflow.lists.columns import ARM, CONTROL, KEY, PROBABILITY, VALUE
@@ -26,8 +25,6 @@ from churnflow.model.policies.calls import CallPolicy
 from churnflow.notices import Notice
 from churnflow.options.score import ScoreOptions
 from churnflow.text import percent
-
-MOST_TRIES = 5
 
 FEWEST_TO_COMPARE = 100
 
@@ -52,51 +49,36 @@ def policy_for(model: Model, options: ScoreOptions) -> Policy:
     return policy
 
 
-def decide_calls(
-    file: ScoredFile, partitions: Partitions, policy: CallPolicy, model_uri: str
-) -> "CallDecisions":
-    """Rank the customers, draw the controls and record them.
-
-    That comes before the list is written, so no list's controls are ever unknown. If another
-    `score` records a list first, all is done again in the light of that one.
-    """
-    options, target = file.options, file.model.schema.target
-    name = _registered_name(options.model)
-    for _ in range(MOST_TRIES):
-        history = ContactHistory(options.contacts)
-        campaigns = OpenCampaigns.of(history, file.window, target, name, file.checksum)
-        if campaigns and not options.id:
-            raise InputError(
-                f"A campaign in {history} is still open, and its controls are known by their ids."
-                " Name that column in --id, or give `--contacts none` if these are other customers."
-            )
-        if campaigns.own or options.control:
-            _require_a_present_period(file, campaigns, history)
-        _require_the_same_customers(partitions, name, campaigns, history)
-        policy = policy.holding_out(campaigns.control_share or options.control or 0.0)
-        ranked = _with_controls(rank(file, partitions, policy, campaigns), policy, options)
-        calls = CallDecisions(file, policy, ranked, history, campaigns)
-        if calls.record(model_uri, name):
-            return calls
-    raise StorageError(f"Other commands keep writing to {history}. Try again later.")
-
-
-@dataclass(eq=False)
 class CallDecisions:
-    file: ScoredFile
-    policy: CallPolicy
-    ranked: RankedFile
-    history: ContactHistory
-    campaigns: OpenCampaigns
-    number: int | None = None
-    """The list's own in the history, once it is there."""
+    """Ranks the customers and draws the controls, given the history as it stands now."""
+
+    def __init__(self, file: ScoredFile, parts: Partitions, policy: CallPolicy) -> None:
+        self.file, options, target = file, file.options, file.model.schema.target
+        found = re.fullmatch(r"models:/([^/@]+)[/@].+", options.model)
+        self.name = found[1] if found else None  # of the registered model
+        self.number: int | None = None  # of this list in the history, once it is there
+        self.history = ContactHistory(options.contacts)
+        self.campaigns = OpenCampaigns(self.history, file.window, target, self.name, file.checksum)
+        if self.campaigns and not options.id:
+            raise InputError(
+                f"A campaign in {self.history} is still open, and its controls are known by their"
+                " ids. Name that column in --id, or give `--contacts none` if these are other"
+                " customers."
+            )
+        if self.campaigns.own or options.control:
+            self._require_a_present_period()
+        self._require_the_same_customers(parts)
+        self.policy = policy.holding_out(self.campaigns.control_share or options.control or 0.0)
+        self.ranked = RankedFile(file, parts, self.policy, self.campaigns)
+        if self.policy.holds_out:
+            self._draw_controls()
 
     @property
     def drawn(self) -> pd.DataFrame:
         """The rows of both arms, in a list with controls."""
         return self.ranked.listed.dropna(subset=ARM)
 
-    def record(self, model_uri: str, name: str | None) -> bool:
+    def record(self, model_uri: str) -> bool:
         """Add a list with controls to the history. Return False if another got there first."""
         if self.history.is_off or not self.policy.holds_out or self.drawn.empty:
             return True
@@ -109,7 +91,7 @@ class CallDecisions:
             self.policy.terms,
             self.policy.control,
             self.file.checksum,
-            name,
+            self.name,
         )
         # Scoring the same file again makes no second list.
         last = next(reversed(self.campaigns.own), None)
@@ -126,15 +108,16 @@ class CallDecisions:
 
     def outlook(self) -> Outlook:
         """Return what to expect of the list."""
-        ranked = self.ranked
-        figures, sentences = self.policy.outlook(ranked.listed, ranked.calls_below_top)
+        listed, shortlist = self.ranked.listed, self.ranked.shortlist
+        figures, sentences = self.policy.outlook(listed, shortlist.calls_below_top)
         controls = Outlook({}, [])
         if self.policy.holds_out:
             drawn, sign = self.drawn, self.file.model.sign
             rate, effect = drawn[PROBABILITY].mean(), pd.Series(self.policy.effects(drawn)).mean()
             controls = control_outlook(len(drawn), int(drawn[CONTROL].sum()), rate, effect, sign)
         sentences[2:2] = controls.sentences  # before the sentence on those below --top
-        sentences += [f"{n:,} are not called ({why})." for why, n in sorted(ranked.barred.items())]
+        for why, count in sorted(shortlist.barred.items()):
+            sentences.append(f"{count:,} are not called ({why}).")
         return Outlook({**figures, **controls.figures}, [*sentences, *self._history_sentences()])
 
     @property
@@ -159,69 +142,57 @@ class CallDecisions:
             said.append(f"Open campaigns were looked up in {self.history}.")
         return said
 
+    def _draw_controls(self) -> None:
+        listed, options, policy = self.ranked.listed, self.file.options, self.policy
+        for name in (CONTROL, *columns.TERM_COLUMNS.values(), columns.PLACEHOLDERS):
+            carried = headers.find(name, listed.columns)
+            if carried and name != VALUE:
+                raise InputError(f"The list has a column {carried!r} of its own. Rename yours.")
+        seed = f"{options.seed} {options.as_of}"
+        self.ranked.listed = with_controls(listed, policy.control, policy.terms, seed)
 
-def _with_controls(ranked: RankedFile, policy: CallPolicy, options: ScoreOptions) -> RankedFile:
-    if not policy.holds_out:
-        return ranked
-    for name in (CONTROL, *columns.TERM_COLUMNS.values(), columns.PLACEHOLDERS):
-        carried = headers.find(name, ranked.listed.columns)
-        if carried and name != VALUE:
-            raise InputError(f"The list has a column {carried!r} of its own. Rename yours.")
-    seed = f"{options.seed} {options.as_of}"
-    return replace(ranked, listed=with_controls(ranked.listed, policy.control, policy.terms, seed))
-
-
-def _require_a_present_period(
-    file: ScoredFile, campaigns: OpenCampaigns, history: ContactHistory
-) -> None:
-    """Arms are for calls that are still to be made, in a period that outcomes can be joined by."""
-    name, window, period = file.options.data.name, campaigns.window, file.model.schema.period
-    if later := campaigns.ended_by:
-        raise InputError(
-            f"{name} is of {window}, which is over by list {later.number} ({later.window}) of"
-            f" {history}. Score today's table, or give `--contacts none` to look back. If that list"
-            f" was a slip and nobody was called, `churnflow contacts --forget {later.number}`."
-        )
-    if file.is_labelled:
-        raise InputError(
-            f"{name} has the outcomes of {window}, so no call can change them. Score a table"
-            " without labels, or give `--contacts none` and no --control to look back."
-        )
-    if period and period.kind != "date" and not window.is_period:
-        raise InputError(
-            f"A campaign is joined to its outcomes by {period.name!r}, and {name} lacks that"
-            " column. Add it."
-        )
-
-
-def _require_the_same_customers(
-    partitions: Partitions, name: str | None, campaigns: OpenCampaigns, history: ContactHistory
-) -> None:
-    """Stop if another model's campaign, which bars its customers here too, is of other people.
-
-    Ids of two tables may be alike by chance. Then those in that campaign are no riskier by this
-    model than the rest.
-    """
-    for entry, listed in campaigns.others.items():
-        if None in (entry.name, name) or entry.name == name:
-            continue
-        rows = pd.concat(each[[KEY, PROBABILITY]] for each in partitions)
-        is_in = rows[KEY].isin(listed.keys)
-        inside, outside = rows[PROBABILITY][is_in], rows[PROBABILITY][~is_in]
-        if min(len(inside), len(outside)) < FEWEST_TO_COMPARE:
-            continue
-        if mannwhitneyu(inside, outside, alternative="greater").pvalue > STRICT_ALPHA:
+    def _require_a_present_period(self) -> None:
+        """Arms are for calls still to be made, in a period that outcomes can be joined by."""
+        name, window = self.file.options.data.name, self.campaigns.window
+        if later := self.campaigns.ended_by:
             raise InputError(
-                f"{len(inside):,} of these ids are in an open campaign of {entry.name!r} in"
-                f" {history}, but seem to be other customers, or of another product. Give"
-                f" {name!r} a history of its own in --contacts."
+                f"{name} is of {window}, which is over by list {later.number} ({later.window}) of"
+                f" {self.history}. Score today's table, or give `--contacts none` to look back. If"
+                " that list was a slip and nobody was called, `churnflow contacts --forget"
+                f" {later.number}`."
+            )
+        if self.file.is_labelled:
+            raise InputError(
+                f"{name} has the outcomes of {window}, so no call can change them. Score a table"
+                " without labels, or give `--contacts none` and no --control to look back."
+            )
+        period = self.file.model.schema.period
+        if period and period.kind != "date" and not window.is_period:
+            raise InputError(
+                f"A campaign is joined to its outcomes by {period.name!r}, and {name} lacks that"
+                " column. Add it."
             )
 
+    def _require_the_same_customers(self, parts: Partitions) -> None:
+        """Stop if another model's campaign, which bars its customers here too, is of other people.
 
-def _registered_name(uri: str) -> str | None:
-    """Return the NAME of models:/NAME@ALIAS or models:/NAME/VERSION."""
-    found = re.fullmatch(r"models:/([^/@]+)[/@].+", uri)
-    return found[1] if found else None
+        Ids of two tables may be alike by chance. Then those in that campaign are no riskier by this
+        model than the rest.
+        """
+        for entry, listed in self.campaigns.others.items():
+            if None in (entry.name, self.name) or entry.name == self.name:
+                continue
+            rows = pd.concat(each[[KEY, PROBABILITY]] for each in parts)
+            is_in = rows[KEY].isin(listed.keys)
+            inside, outside = rows[PROBABILITY][is_in], rows[PROBABILITY][~is_in]
+            if min(len(inside), len(outside)) < FEWEST_TO_COMPARE:
+                continue
+            if mannwhitneyu(inside, outside, alternative="greater").pvalue > STRICT_ALPHA:
+                raise InputError(
+                    f"{len(inside):,} of these ids are in an open campaign of {entry.name!r} in"
+                    f" {self.history}, but seem to be other customers, or of another product. Give"
+                    f" {self.name!r} a history of its own in --contacts."
+                )
 
 
 def _same_values(rows: pd.DataFrame, others: pd.DataFrame) -> bool:

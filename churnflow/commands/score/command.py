@@ -4,13 +4,15 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
+import pandas as pd
+
 from churnflow.commands.output import list_output, own_ids
 from churnflow.commands.result import CommandResult
-from churnflow.commands.score.call_decisions import decide_calls, policy_for
-from churnflow.commands.score.layout import as_written
-from churnflow.commands.score.ranked_file import RankedFile, rank
+from churnflow.commands.score.call_decisions import CallDecisions, policy_for
+from churnflow.commands.score.ranked_file import RankedFile
+from churnflow.commands.score.reasons import reasons_for
 from churnflow.commands.score.scored_file import ScoredFile
-from churnflow.errors import ChurnflowError, InputError
+from churnflow.errors import ChurnflowError, InputError, StorageError
 from churnflow.inspection.reasons import CAUTION
 from churnflow.lists import columns
 from churnflow.lists.history import ContactHistory
@@ -20,6 +22,8 @@ from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.schema.label import CUTOFF
 from churnflow.tracking.opening import open_model
+
+MOST_TRIES = 5
 
 
 def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
@@ -39,12 +43,12 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
     )
 
     file = ScoredFile(model, options, progress)
-    partitions, policy = Partitions(file.scored(), bounded=bool(options.top)), model.call_policy
-    calls = decide_calls(file, partitions, policy, logged.uri) if policy else None
-    ranked = calls.ranked if calls else rank(file, partitions, model.policy)
+    parts = Partitions(file.scored(), bounded=bool(options.top))
+    calls = _recorded_calls(file, parts, logged.uri)
+    ranked = calls.ranked if calls else RankedFile(file, parts, model.policy, None)
     origin = {columns.MODEL: logged.uri, columns.SCORED_ON: date.today().isoformat()}
     try:
-        listed = as_written(ranked, file).assign(**origin)
+        listed = _as_written(ranked, file).assign(**origin)
         table = listed.reset_index(drop=True)
         if options.id:  # a DataFrame or a database gets its ids back in their own type
             table[table.columns[0]] = own_ids(table.iloc[:, 0], options.data, options.id)
@@ -55,9 +59,10 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
             calls.take_back()
         raise
 
-    fields: dict[str, Any] = {"rows": partitions.rows, "excluded": ranked.excluded}
-    fields |= {"customers": ranked.customers, "listed": len(listed), "output": output} | origin
-    sentences = [f"Scored {ranked.customers:,} customers, and listed {len(listed):,}."]
+    customers = ranked.shortlist.customers
+    fields: dict[str, Any] = {"rows": parts.rows, "excluded": ranked.excluded}
+    fields |= {"customers": customers, "listed": len(listed), "output": output} | origin
+    sentences = [f"Scored {customers:,} customers, and listed {len(listed):,}."]
     warnings = [*model.caveats, *ranked.notices]
     if calls:
         outlook = calls.outlook()
@@ -68,6 +73,46 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
         fields["as_of"] = file.days.reference.latest
     summary = " ".join([*sentences, *_remarks(file, ranked)])
     return CommandResult(fields, summary, warnings, table, links={"List": output} if output else {})
+
+
+def _recorded_calls(file: ScoredFile, parts: Partitions, model_uri: str) -> CallDecisions | None:
+    """Decide the calls, if the list has any, and record its controls.
+
+    That comes before the list is written, so no list's controls are ever unknown. If another
+    `score` records a list first, all is decided again in the light of that one.
+    """
+    if file.model.call_policy is None:
+        return None
+    for _ in range(MOST_TRIES):
+        calls = CallDecisions(file, parts, file.model.call_policy)
+        if calls.record(model_uri):
+            return calls
+    raise StorageError(f"Other commands keep writing to {calls.history}. Try again later.")
+
+
+def _as_written(ranked: RankedFile, file: ScoredFile) -> pd.DataFrame:
+    """Add the reasons and the window, and drop the columns that only ranking needed."""
+    listed, options, window = ranked.listed, file.options, ranked.window
+    has_controls = ranked.shortlist.policy.holds_out
+    if not options.id:
+        listed.insert(0, columns.ROW, listed.index + 1)
+    if options.reasons and len(listed):
+        listed = listed.join(reasons_for(file, listed.index))
+    unwritten = [columns.KEY, columns.PERIOD, columns.ARM, columns.BARRED]
+    if not has_controls:  # readers take the value for the mark of an arm
+        unwritten.append(columns.VALUE)
+    if not listed.get(columns.ALREADY_CHURNED, pd.Series()).any():
+        unwritten.append(columns.ALREADY_CHURNED)
+    if file.period_error and file.period_column not in options.carry:
+        unwritten.append(file.period_column or "")
+    listed = listed.drop(columns=unwritten, errors="ignore")
+    if columns.WHY_NOT in listed:
+        listed[columns.WHY_NOT] = listed.pop(columns.WHY_NOT)
+    if window.source == columns.AS_OF and columns.AS_OF not in listed:
+        listed[columns.AS_OF] = str(window)
+    if has_controls or file.model.schema.label.horizons:
+        listed[columns.WINDOW_END] = window.until
+    return listed
 
 
 def _remarks(file: ScoredFile, ranked: RankedFile) -> list[str]:

@@ -1,80 +1,48 @@
 """A scored file's customers, each once and in order, without those who are excluded."""
 
-from collections import Counter
-from dataclasses import dataclass
-
-import pandas as pd
-
-from churnflow.arrays import Floats
 from churnflow.commands.score.scored_file import ScoredFile
 from churnflow.commands.score.shortlist import Shortlist, once_each
-from churnflow.lists.columns import BARRED, KEY
+from churnflow.lists.columns import KEY
 from churnflow.lists.exclusions import Exclusions
 from churnflow.lists.open_campaigns import OpenCampaigns
 from churnflow.lists.partitions import Partitions
-from churnflow.lists.window import Window
 from churnflow.model.policies.base import Policy
 from churnflow.notices import Notice
 
 
-@dataclass(frozen=True, eq=False)
 class RankedFile:
-    listed: pd.DataFrame
-    window: Window
-    has_controls: bool
-    calls_below_top: Floats
-    """Their number, and their expected profit."""
-    customers: int
-    """How many were ranked, which is without the `excluded`."""
-    excluded: int
-    barred: Counter[str]
-    """How many may not be called, by the reason."""
-    notices: list[Notice]
+    """Ranks the scored rows into `listed`. It also checks the file, which needs their number."""
 
+    def __init__(
+        self, file: ScoredFile, parts: Partitions, policy: Policy, campaigns: OpenCampaigns | None
+    ) -> None:
+        options, self.shortlist = file.options, Shortlist(policy, file.options.top)
+        exclusions = Exclusions(options.exclude, options.id or "")
+        file.progress.begin("Ranking")
+        repeats = blanks = customers = 0
+        if options.id:
+            for rows in parts:
+                has_id = rows[KEY] != ""
+                repeats += int((rows[KEY].duplicated() & has_id).sum())
+                blanks += int((~has_id).sum())
+        if file.period_error and (repeats or policy.holds_out):
+            raise file.period_error
+        # Ids that repeat in a table with periods make it a panel.
+        latest = file.window.start if repeats and file.window.is_period else None
+        for rows in parts:
+            own = once_each(rows, latest, policy) if repeats else rows
+            customers += len(own)
+            if options.exclude:
+                own = own[~exclusions.among(own[KEY])]
+            self.shortlist.add(campaigns.applied_to(own) if campaigns else own)
 
-def rank(
-    file: ScoredFile, partitions: Partitions, policy: Policy, campaigns: OpenCampaigns | None = None
-) -> RankedFile:
-    """Rank the scored rows. This also checks the file, as that needs the number of customers."""
-    options, shortlist = file.options, Shortlist(policy, file.options.top)
-    exclusions = Exclusions(options.exclude, options.id or "")
-    file.progress.begin("Ranking")
-    repeats = blanks = customers = 0
-    if options.id:
-        for rows in partitions:
-            has_id = rows[KEY] != ""
-            repeats += int((rows[KEY].duplicated() & has_id).sum())
-            blanks += int((~has_id).sum())
-    if file.period_error and (repeats or policy.holds_out):
-        raise file.period_error
-    # Ids that repeat in a table with periods make it a panel.
-    latest = file.window.start if repeats and file.window.is_period else None
-    barred: Counter[str] = Counter()
-    for rows in partitions:
-        own = once_each(rows, latest, policy) if repeats else rows
-        customers += len(own)
-        if options.exclude:
-            own = own[~exclusions.among(own[KEY])]
-        if campaigns:
-            own = campaigns.applied_to(own)
-        if BARRED in own:
-            barred.update(own[BARRED].value_counts().to_dict())
-        shortlist.add(own)
-
-    notices = [*file.notes, *policy.blank_warnings(file.blank_values)]
-    gone = partitions.rows - repeats - customers
-    notices += _id_notices(repeats, gone, blanks, is_panel=latest is not None)
-    notices += [*exclusions.check(), *_day_notices(file), *file.check(partitions.rows / customers)]
-    return RankedFile(
-        shortlist.finish(),
-        file.window if campaigns is None else campaigns.window,
-        policy.holds_out,
-        shortlist.calls_below_top,
-        shortlist.customers,
-        customers - shortlist.customers,
-        barred,
-        notices,
-    )
+        self.notices = [*file.notes, *policy.blank_warnings(file.blank_values)]
+        gone = parts.rows - repeats - customers
+        self.notices += _id_notices(repeats, gone, blanks, is_panel=latest is not None)
+        self.notices += [*exclusions.check(), *_day_notices(file)]
+        self.notices += file.check(parts.rows / customers)
+        self.listed, self.excluded = self.shortlist.finish(), customers - self.shortlist.customers
+        self.window = file.window if campaigns is None else campaigns.window
 
 
 def _id_notices(repeats: int, gone: int, blanks: int, *, is_panel: bool) -> list[Notice]:

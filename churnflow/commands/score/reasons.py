@@ -32,14 +32,11 @@ def reasons_for(file: ScoredFile, listed: pd.Index) -> pd.DataFrame:
 
 
 def _batches(file: ScoredFile, listed: pd.Index) -> Iterator[pd.DataFrame]:
-    """Yield the listed rows' features. A chunk may have few, and each batch has a fixed cost."""
-    held: list[pd.DataFrame] = []
-    for chunk in file.chunks():
-        X = model_features(file.model.schema, chunk.raw, file.days_of, file.options)
-        X.index += chunk.first_row
-        held.append(X[X.index.isin(listed)])
-        while sum(map(len, held)) > EXPLAINED_AT_ONCE:
-            X = pd.concat(held)
-            held = [X.iloc[EXPLAINED_AT_ONCE:]]
-            yield X.iloc[:EXPLAINED_AT_ONCE]
-    yield pd.concat(held)
+    """Yield the listed rows' features, indexed by their places in the file."""
+    first_row = 0
+    for raw in file.chunks():
+        X = model_features(file.model.schema, raw, file.days_of, file.options)
+        X.index, first_row = X.index + first_row, first_row + len(raw)
+        X = X[X.index.isin(listed)]
+        for start in range(0, len(X), EXPLAINED_AT_ONCE):
+            yield X.iloc[start : start + EXPLAINED_AT_ONCE]

@@ -24,7 +24,7 @@ from churnflow.io.read import read_chunks
 from churnflow.io.table import RawTable
 from churnflow.lists import columns
 from churnflow.lists.columns import ALREADY_CHURNED, BARRED, KEY, PERIOD, PROBABILITY
-from churnflow.lists.customer_table import cutoffs_of
+from churnflow.lists.customer_table import periods_of
 from churnflow.lists.window import Window
 from churnflow.model.deployable import Model
 from churnflow.model.scoring import score_chunk
@@ -33,7 +33,7 @@ from churnflow.notices import Notice
 from churnflow.options.score import ScoreOptions
 from churnflow.progress import Progress
 from churnflow.schema.calendar import FileDays
-from churnflow.schema.columns import keys_of, times_of
+from churnflow.schema.columns import keys_of
 from churnflow.schema.dates import day_number
 from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END, Label
 from churnflow.schema.labels import class_codes
@@ -50,11 +50,6 @@ CHURNED, UNFAMILIAR = "has already churned", "unlike the customers that the mode
 
 SNAPSHOT_COLUMNS = (CUTOFF, LABEL_END, LABEL_DEFINITION)
 ADDED_LATER = (columns.WHY_NOT, columns.WINDOW_END, columns.MODEL, columns.SCORED_ON)
-
-
-class Chunk(NamedTuple):
-    first_row: int
-    raw: RawTable
 
 
 class ListRows(NamedTuple):
@@ -82,20 +77,23 @@ class ScoredFile:
         known = dict.fromkeys([*model.schema.features, *model.policy.value_columns])
         allowed = headers.require(options.allow_drift, known, "--allow-drift: the model")
         self._drift, self._lapsing = DriftDetector(model.profiles, allowed), Lapsing(model)
-        self.days = self._reference_days() if model.schema.relative_dates else None
+        self.days, calendar = None, model.schema.calendar
+        if model.schema.relative_dates:
+            dates = (calendar.dates_of(raw, options) for raw in self.chunks("Reading the dates of"))
+            self.days = FileDays(calendar, dates, options.as_of)
 
-    def chunks(self, stage: str | None = None) -> Iterator[Chunk]:
+    def chunks(self, stage: str | None = None) -> Iterator[RawTable]:
         """Read the file. Progress is shown if the `stage` is named."""
         schema, policy, options = self.model.schema, self.model.policy, self.options
         wanted = [*schema.features, *policy.value_columns, *filter(None, [options.id])]
         optional = [*schema.calendar.day_columns, *SNAPSHOT_COLUMNS, schema.target]
-        progress, first_row, done = self.progress if stage else Progress(), 0, 0.0
+        progress, done = self.progress if stage else Progress(), 0.0
         progress.begin(f"{stage} {options.data.name}", 1)
         for raw in read_chunks(options.data, options, [*wanted, *options.carry], optional):
             self.notes += [note for note in raw.notes if note not in self.notes]
-            yield Chunk(first_row, raw)
+            yield raw
             progress.advance(raw.share_read - done)
-            first_row, done = first_row + len(raw), raw.share_read
+            done = raw.share_read
 
     def days_of(self, raw: RawTable) -> Floats:
         assert self.days is not None
@@ -103,10 +101,12 @@ class ScoredFile:
 
     def scored(self) -> Iterator[pd.DataFrame]:
         """Yield each chunk's rows of the list, indexed by their places in the file."""
+        first_row = 0
         with workers_for(self.model.ensemble.scores, self.options) as (predict, jobs):
             for part in in_threads(partial(self._score, predict), self.chunks("Scoring"), jobs):
                 self._tally(part)
-                yield part.rows
+                yield part.rows.set_axis(part.rows.index + first_row)
+                first_row += len(part.rows)
 
     @cached_property
     def window(self) -> Window:
@@ -138,20 +138,15 @@ class ScoredFile:
         self._check_values()
         return drift.warnings
 
-    def _reference_days(self) -> FileDays:
-        schema, chunks = self.model.schema, self.chunks("Reading the dates of")
-        dates = (schema.calendar.dates_of(chunk.raw, self.options) for chunk in chunks)
-        return FileDays(schema.calendar, dates, self.options.as_of)
-
-    def _score(self, predict: Callable[[pd.DataFrame], Floats], chunk: Chunk) -> ListRows:
-        model, options, raw = self.model, self.options, chunk.raw
+    def _score(self, predict: Callable[[pd.DataFrame], Floats], raw: RawTable) -> ListRows:
+        model, options = self.model, self.options
         X, scores = score_chunk(model.ensemble, raw, self.days_of, options, predict)
         values = read_extra_columns(raw, X, model.policy.value_columns, options)
         rows = model.policy.annotate(scores, values)
         if model.call_policy:
             self._add_bars(rows, raw, X)
         self._add_own_columns(rows, raw, self._add_periods(rows, raw))
-        return ListRows(rows.set_axis(rows.index + chunk.first_row), X, values)
+        return ListRows(rows, X, values)
 
     def _add_bars(self, rows: pd.DataFrame, raw: RawTable, X: pd.DataFrame) -> None:
         """Bar from a call those who have left, and those of whom the model knows nothing."""
@@ -170,17 +165,14 @@ class ScoredFile:
 
     def _add_periods(self, rows: pd.DataFrame, raw: RawTable) -> str | None:
         """Read the model's period column, or else a snapshot's cutoff. Return its name."""
-        period, name = self.model.schema.period, None
-        if period and raw.find(period.name):
-            name = period.name
-            try:
-                rows[PERIOD] = times_of(raw, name, self.options, period)[1]
-            except InputError as error:
-                self.period_error = self.period_error or error
-        elif raw.find(CUTOFF) and CUTOFF not in self.model.schema.features:
-            cutoffs = cutoffs_of(raw, self.options)[1]
-            if cutoffs is not None:
-                name, rows[PERIOD] = CUTOFF, cutoffs
+        schema = self.model.schema
+        name = schema.time if schema.time and raw.find(schema.time) else None
+        try:
+            found = periods_of(raw, schema.time, self.options, schema.period)
+            if found and (name or CUTOFF not in schema.features):
+                name, rows[PERIOD] = name or CUTOFF, found.values
+        except InputError as error:
+            self.period_error = self.period_error or error
         self.period_column = self.period_column or name
         return name
 
@@ -209,7 +201,7 @@ class ScoredFile:
         rows, familiar = part.rows, part.features
         # To a model that knows only some kinds of customer, the others are no drift.
         if self.model.audience:
-            familiar = familiar[np.asarray(rows[BARRED] != UNFAMILIAR)]
+            familiar = familiar[rows[BARRED] != UNFAMILIAR]
         if self._lapsing.days is not None:
             familiar = familiar[familiar[RECENCY] <= self._lapsing.days]
         if len(familiar):

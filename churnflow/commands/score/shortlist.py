@@ -1,5 +1,7 @@
 """The order of a list: each customer once, and the most worthwhile first."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
@@ -35,17 +37,19 @@ class Shortlist:
 
     def __init__(self, policy: Policy, top: int | None) -> None:
         self.policy, self.top = policy, top
-        self.customers, self.calls_below_top = 0, np.zeros(2)
+        self.customers, self.calls_below_top = 0, np.zeros(2)  # their number and their profit
+        self.barred: Counter[str] = Counter()  # by the reason
         self._kept: pd.DataFrame | None = None
-        self._barred: list[pd.DataFrame] = []
+        self._barred_rows: list[pd.DataFrame] = []
 
     def add(self, customers: pd.DataFrame) -> None:
         self.customers += len(customers)
         if BARRED in customers and customers[BARRED].notna().any():
             barred = customers[customers[BARRED].notna()]
             customers = customers[customers[BARRED].isna()]
+            self.barred.update(barred[BARRED].value_counts().to_dict())
             if not self.top:
-                self._barred.append(barred.assign(**{CALL: False, WHY_NOT: barred[BARRED]}))
+                self._barred_rows.append(barred.assign(**{CALL: False, WHY_NOT: barred[BARRED]}))
         table = in_order(pd.concat([self._kept, customers]), self.policy)
         if ARM in table:
             table = table.sort_values(ARM, key=pd.isna, kind="stable")
@@ -53,19 +57,16 @@ class Shortlist:
         keep = max(self.top or len(table), self.policy.most_calls or 0)
         self._kept = table.iloc[:keep].copy()
         if len(table) > keep:
-            self._count_calls(self.policy.decide(_ranked(table)).iloc[keep:])
+            self.calls_below_top += self.policy.calls_in(self.policy.decide(_ranked(table))[keep:])
 
     def finish(self) -> pd.DataFrame:
         """Return the list, with its ranks and calls."""
         table = self.policy.decide(_ranked(self._kept))
         listed = table.iloc[: self.top]
-        self._count_calls(table.iloc[len(listed) :])
-        if self._barred or ARM in listed:  # their places are now those of their worth
-            return _ranked(in_order(pd.concat([listed, *self._barred]), self.policy))
+        self.calls_below_top += self.policy.calls_in(table.iloc[len(listed) :])
+        if self._barred_rows or ARM in listed:  # their places are now those of their worth
+            return _ranked(in_order(pd.concat([listed, *self._barred_rows]), self.policy))
         return listed
-
-    def _count_calls(self, dropped: pd.DataFrame) -> None:
-        self.calls_below_top += self.policy.calls_in(dropped)
 
 
 def _ranked(table: pd.DataFrame) -> pd.DataFrame:
