@@ -19,7 +19,7 @@ from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import ARM, EFFECT, KEY, PROBABILITY, VALUE
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.list_files import AS_WRITTEN, deleted_rows
-from churnflow.schema.columns import id_keys, ids_of
+from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.treatment import TREATED
 from churnflow.terms import COSTS, Terms
 

@@ -26,7 +26,7 @@ from churnflow.io.table import RawTable
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.notices import Notice
 from churnflow.options.campaigns import CampaignOptions
-from churnflow.schema.labels import class_codes
+from churnflow.schema.classes import class_codes
 from churnflow.schema.levels import Levels, learn_levels
 from churnflow.schema.treatment import Treatment, wants_more
 from churnflow.terms import Terms

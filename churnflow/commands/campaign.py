@@ -25,8 +25,8 @@ from churnflow.notices import Notice
 from churnflow.options.campaigns import CampaignOptions
 from churnflow.progress import Progress
 from churnflow.report.content import ReportContent
+from churnflow.schema.classes import class_codes
 from churnflow.schema.label import Label
-from churnflow.schema.labels import class_codes
 from churnflow.terms import Terms
 from churnflow.tracking.opening import open_model
 from churnflow.tracking.runs import tracked_run

@@ -20,7 +20,7 @@ from churnflow.lists.columns import EXPECTED_PROFIT, PROBABILITY
 from churnflow.options.databases import OutputOptions
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Database, Source
-from churnflow.schema.columns import with_type_of
+from churnflow.schema.ids import with_type_of
 
 NUMBER_FORMATS = {PROBABILITY: "0.0%", EXPECTED_PROFIT: "#,##0.00"}
 """How a workbook shows a list's figures."""

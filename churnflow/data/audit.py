@@ -8,8 +8,8 @@ from churnflow.data.leakage import LEAK_AUC, LeakScore
 from churnflow.io.headers import listing
 from churnflow.notices import Notice
 from churnflow.options.files import TableOptions
+from churnflow.schema.classes import CHURNS, label_meaning
 from churnflow.schema.infer import InferredColumn
-from churnflow.schema.labels import CHURNS, label_meaning
 from churnflow.schema.levels import level_key
 from churnflow.schema.meanings import Meaning
 

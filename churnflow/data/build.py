@@ -23,13 +23,13 @@ from churnflow.io.table import RawTable
 from churnflow.notices import Notice
 from churnflow.options.files import TableOptions
 from churnflow.options.table_spec import TableSpec
-from churnflow.schema.columns import NO_ID, Column
+from churnflow.schema.calendar import check_horizon, periods
+from churnflow.schema.classes import small_classes
+from churnflow.schema.columns import Column
 from churnflow.schema.holdings import constant_column
+from churnflow.schema.ids import NO_ID, id_column
 from churnflow.schema.infer import InferredColumn, infer_column
 from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END
-from churnflow.schema.labels import small_classes
-from churnflow.schema.periods import check_horizon, periods
-from churnflow.schema.rounding import id_column
 from churnflow.target import Target
 
 SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}

@@ -10,8 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from churnflow.arrays import Hashes, Ints
 from churnflow.data.hashing import hash_rows, hash_texts
 from churnflow.io.table import RawTable
-from churnflow.schema.columns import id_keys
-from churnflow.schema.rounding import id_column
+from churnflow.schema.ids import id_column, id_keys
 
 
 @dataclass(frozen=True)

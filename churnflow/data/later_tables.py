@@ -25,8 +25,8 @@ from churnflow.notices import Notice
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Source
 from churnflow.options.table_spec import TableSpec
+from churnflow.schema.calendar import periods, stated_label
 from churnflow.schema.levels import RARE
-from churnflow.schema.periods import periods, stated_label
 from churnflow.schema.personal import with_rare_pooled
 from churnflow.schema.schema import Schema
 

@@ -23,9 +23,9 @@ from churnflow.lists.joining import with_lists
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.source import Source
 from churnflow.options.table_spec import TableSpec
+from churnflow.schema.calendar import label_ends, stated_label
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.label import Label
-from churnflow.schema.periods import label_ends, stated_label
 from churnflow.schema.reference_day import ReferenceDays
 from churnflow.schema.schema import Schema
 from churnflow.schema.treatment import CALL, Treatment

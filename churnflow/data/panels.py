@@ -9,7 +9,7 @@ from churnflow.arrays import Ints
 from churnflow.io.raw_column import RawColumn, matches
 from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
-from churnflow.schema.columns import id_codes
+from churnflow.schema.ids import id_codes
 from churnflow.schema.personal import FEWEST_IDS, PERSON_NAME
 
 SAMPLE_ROWS = 20_000

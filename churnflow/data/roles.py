@@ -13,7 +13,8 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.notices import Notice
 from churnflow.options.files import TableOptions
-from churnflow.schema.columns import id_codes, times_of
+from churnflow.schema.columns import times_of
+from churnflow.schema.ids import id_codes
 from churnflow.schema.label import CUTOFF, LABEL_END
 
 Roles = TypeVar("Roles", bound=TableOptions)

@@ -14,9 +14,9 @@ from churnflow.io.table import RawTable
 from churnflow.notices import Notice
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.options.table_spec import TableSpec
+from churnflow.schema.classes import class_codes, commonest_classes, learn_classes, small_classes
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.holdings import PLACE, constant_column, is_owned, owned_columns
-from churnflow.schema.labels import class_codes, commonest_classes, learn_classes, small_classes
 from churnflow.target import Target
 
 MOST_REPEATS = 0.5

@@ -3,85 +3,68 @@
 import pickle
 import weakref
 from collections.abc import Iterator
-from functools import cached_property
 from os import SEEK_END
-from tempfile import TemporaryFile, gettempdir
+from tempfile import SpooledTemporaryFile, gettempdir
 from threading import Lock
-from typing import IO
+from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from churnflow.errors import StorageError
 
 IN_MEMORY = 1 << 28
-FORMAT = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+
+Table: TypeAlias = pa.Table | pd.DataFrame
+
+
+class _OnDisk(NamedTuple):
+    offset: int
+    size: int
+    unpacked_size: int
 
 
 class Spool:
-    """A list of Arrow tables. Its file has no name, so no row outlasts the process."""
+    """A list of tables, of which `room` bytes may stay in memory.
+
+    Its file has no name. So no customer's row outlasts the process, and nobody else can put a
+    pickle there.
+    """
 
     def __init__(self, room: float | None = None) -> None:
-        """`room` is the bytes that may stay in memory."""
-        self._places: list[pa.Table | tuple[int, int]] = []
-        self._room, self._lock = IN_MEMORY if room is None else room, Lock()
+        self._items: list[Table | _OnDisk] = []
+        self._room = IN_MEMORY if room is None else room
+        # With a limit of one byte, the file is made at the first write.
+        self._file, self._lock = SpooledTemporaryFile(1), Lock()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
 
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        file = TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
-
-    def append(self, table: pa.Table) -> None:
-        self._room -= self._size(table)
-        self._places.append(table if self._room >= 0 else self._written(self._packed(table)))
+    def append(self, table: Table) -> None:
+        self._room -= table.nbytes if isinstance(table, pa.Table) else table.memory_usage().sum()
+        self._items.append(table if self._room >= 0 else self._written(table))
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._items)
 
-    def __getitem__(self, position: int) -> pa.Table:
-        place = self._places[position]
-        if not isinstance(place, tuple):
-            return place
+    def __getitem__(self, position: int) -> Table:
+        item = self._items[position]
+        if not isinstance(item, _OnDisk):
+            return item
         with self._lock:  # Threads share the file's position.
-            self._file.seek(place[0])
-            return self._unpacked(self._file.read(place[1]))
+            self._file.seek(item.offset)
+            return pickle.loads(pa.decompress(self._file.read(item.size), item.unpacked_size))
 
-    def __iter__(self) -> Iterator[pa.Table]:
+    def __iter__(self) -> Iterator[Table]:
         return map(self.__getitem__, range(len(self)))
 
-    def _size(self, table: pa.Table) -> int:
-        return int(table.nbytes)
-
-    def _packed(self, table: pa.Table) -> pa.Buffer:
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema, options=FORMAT) as writer:
-            writer.write_table(table)
-        return sink.getvalue()
-
-    def _unpacked(self, content: bytes) -> pa.Table:
-        return pa.ipc.open_stream(content).read_all()
-
-    def _written(self, content: pa.Buffer) -> tuple[int, int]:
-        """Append to the file, and return the offset and the size."""
+    def _written(self, table: Table) -> _OnDisk:
+        # `take` makes a copy. Arrow would pickle a slice with the whole table that it is part of.
+        content = pickle.dumps(table.take(np.arange(len(table))), pickle.HIGHEST_PROTOCOL)
         try:
-            place = self._file.seek(0, SEEK_END), self._file.write(content)
+            offset, size = self._file.seek(0, SEEK_END), self._file.write(pa.compress(content))
             self._file.flush()
         except OSError as error:
             raise StorageError(
                 f"Could not write to {gettempdir()} ({error}). Free some space, or set TMPDIR."
             ) from error
-        return place
-
-
-class FrameSpool(Spool):
-    """A list of DataFrames. Pickling them is safe, since only this process can reach the file."""
-
-    def _size(self, table: pd.DataFrame) -> int:
-        return int(table.memory_usage().sum())
-
-    def _packed(self, table: pd.DataFrame) -> bytes:
-        return pickle.dumps(table, pickle.HIGHEST_PROTOCOL)
-
-    def _unpacked(self, content: bytes) -> pd.DataFrame:
-        return pickle.loads(content)
+        return _OnDisk(offset, size, len(content))

@@ -18,7 +18,7 @@ from churnflow.io.read import NoRowsError, read_file
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Source
-from churnflow.schema.columns import id_keys, ids_of
+from churnflow.schema.ids import id_keys, ids_of
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
-from churnflow.schema.columns import Column, Times, id_keys, ids_of, loosely, times_of
+from churnflow.schema.columns import Column, Times, times_of
+from churnflow.schema.ids import id_keys, ids_of, loosely
 from churnflow.schema.label import CUTOFF
 
 

@@ -14,7 +14,7 @@ from churnflow.errors import InputError
 from churnflow.lists.barred_ids import BarredIds, barred_ids
 from churnflow.notices import Notice
 from churnflow.options.source import Source
-from churnflow.schema.columns import loosely
+from churnflow.schema.ids import loosely
 
 MANY_BARRED, MANY_CUSTOMERS = 100, 1000
 """If none of so many barred ids is among so many customers, they are another kind of id."""

@@ -12,7 +12,7 @@ from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import CONTROL
 from churnflow.lists.entry import Entry
 from churnflow.options.source import Destination
-from churnflow.schema.columns import id_keys, ids_of
+from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.treatment import marked
 
 if TYPE_CHECKING:

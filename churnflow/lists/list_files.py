@@ -15,9 +15,10 @@ from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import ARM, CALL, CONTROL, EFFECT, KEY, PROBABILITY, VALUE
 from churnflow.lists.window import Window
 from churnflow.options.files import FileOptions
-from churnflow.schema.columns import Column, id_keys, ids_of, numbers_of, times_of
+from churnflow.schema.classes import class_position
+from churnflow.schema.columns import Column, numbers_of, times_of
+from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.label import CUTOFF
-from churnflow.schema.labels import class_position
 from churnflow.schema.treatment import HELD_OUT, NO_YES, OUTSIDE, TREATED, marked
 from churnflow.terms import COSTS, Terms
 

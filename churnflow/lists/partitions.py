@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints
-from churnflow.io.spool import FrameSpool
+from churnflow.io.spool import Spool
 from churnflow.lists.columns import KEY
-from churnflow.schema.columns import loosely
+from churnflow.schema.ids import loosely
 
 PARTITION_ROWS = 100_000
 
@@ -24,7 +24,7 @@ class Partitions:
     """
 
     def __init__(self, chunks: Iterable[pd.DataFrame], *, bounded: bool) -> None:
-        self.rows, self._spool = 0, FrameSpool(IN_MEMORY if bounded else np.inf)
+        self.rows, self._spool = 0, Spool(IN_MEMORY if bounded else np.inf)
         for chunk in chunks:
             self.rows += len(chunk)
             self._spool.append(chunk)

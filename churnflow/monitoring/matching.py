@@ -13,10 +13,10 @@ from churnflow.lists.customer_table import CustomerTable, positions_among
 from churnflow.lists.list_files import AS_WRITTEN
 from churnflow.lists.window import Window
 from churnflow.model.deployable import Model
+from churnflow.schema.calendar import label_ends, stated_label
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.dates import day_number
 from churnflow.schema.label import LABEL_END, LONGEST_MONTH, SHORTEST_MONTH, Label
-from churnflow.schema.periods import label_ends, stated_label
 
 SAMPLE, FEWEST = 2000, 20
 """The most and the fewest rows of a period that are scored again."""

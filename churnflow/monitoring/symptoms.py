@@ -13,7 +13,7 @@ import pandas as pd
 
 from churnflow.arrays import Array, Ints
 from churnflow.model.profile import BLANK, KNOWN, NOVEL, ColumnProfile
-from churnflow.schema.labels import CHURNS
+from churnflow.schema.classes import CHURNS
 from churnflow.schema.levels import level_key
 
 LEAST_SHARE = 0.05

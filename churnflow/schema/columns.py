@@ -1,19 +1,15 @@
-"""Reading one column whose role is known: a feature, an id, an amount or a time."""
+"""Reading one column whose role is known: a feature, an amount or a time."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from churnflow.arrays import Array, Floats, Ints, State
+from churnflow.arrays import Floats, State
 from churnflow.errors import InputError
-from churnflow.io.headers import tidy
-from churnflow.io.raw_column import RawColumn, matches, rewrite, text_of
+from churnflow.io.raw_column import RawColumn, matches
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.schema.dates import read_compact_dates
@@ -21,14 +17,7 @@ from churnflow.schema.epochs import SERIAL, with_serials_spelled
 from churnflow.schema.levels import PSEUDONYM, Levels, unexpected
 from churnflow.schema.numbers import plain_numbers
 from churnflow.schema.parsing import DATE, NOTATIONS, NUMBER, Parsed
-from churnflow.schema.rounding import id_column
 from churnflow.schema.units import without_unit
-
-NO_ID = (
-    r"^(NA|na|NaN|nan|NAN|NaT|None|none|NONE|\\N|[-.?]|--+"
-    r"|(?i:null|\(null\)|\(blank\)|<na>|#?n/a|n\.a\.|undefined|unknown))$"
-)
-"""What programs write for a missing id. Nan and Na may be names."""
 
 
 @dataclass(frozen=True)
@@ -151,47 +140,3 @@ def times_of(raw: RawTable, name: str, options: FileOptions, known: Column | Non
         else:
             known = Column(cells.name, NUMBER.kind)
     return Times(known, np.asarray(known.read(cells, options)))
-
-
-def ids_of(raw: RawTable, name: str) -> Array:
-    """Read ids as text, exactly as they came. A missing one is the empty text."""
-    cells = id_column(raw, name)
-    return np.asarray(cells.written.to_numpy(zero_copy_only=False)[cells.codes])
-
-
-def id_codes(cells: RawColumn) -> Ints:
-    """Return each row's position among the distinct ids, or -1 if it has none."""
-    keys = pd.Series(keys_of(cells.written), dtype="str")
-    codes, _ = pd.factorize(keys.mask(keys == ""), sort=True)
-    return np.asarray(codes, np.int32)[cells.codes]
-
-
-def with_type_of(own: pd.Series, ids: pd.Series) -> pd.api.extensions.ExtensionArray:
-    """Give ids that were read from `own` their type back, so that the two can be joined."""
-    own = own.drop_duplicates()
-    by_key = own.set_axis(id_keys(own))
-    return by_key[~by_key.index.duplicated()][id_keys(ids)].array
-
-
-def id_keys(ids: Iterable[object]) -> Array:
-    """Return the form in which ids are joined and hashed. Case and leading zeros count.
-
-    >>> id_keys([" 17850.0", 17850, "007", "'=1", "?", "null"]).tolist()
-    ['17850', '17850', '007', '=1', '', '']
-    """
-    texts = pa.array(list(map(text_of, ids)), pa.string())
-    return np.asarray(keys_of(texts).to_numpy(zero_copy_only=False))
-
-
-def loosely(keys: pd.Index) -> pd.Index:
-    """Take off the case and the leading zeros, which spreadsheets and exports may change."""
-    return keys.astype("str").str.lower().str.lstrip("0")
-
-
-def keys_of(texts: pa.Array) -> pa.Array:
-    """Return the `id_keys` of texts."""
-    # Most ids are their own keys, and only the others take the slow way through Python.
-    odd = matches(texts, rf"^'|[^!-~]|\.0$|{NO_ID}")
-    tidied = pa.array(list(map(tidy, texts.filter(odd).to_pylist())), pa.string())
-    keys = rewrite(tidied, (r"^'+\s*([-=+@])", r"\1"), (r"^(-?\d+)\.0$", r"\1"), (NO_ID, ""))
-    return pc.replace_with_mask(texts, odd, keys)

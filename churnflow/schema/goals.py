@@ -2,7 +2,7 @@
 
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
-from churnflow.schema.labels import label_meaning, learn_classes, majority_share
+from churnflow.schema.classes import label_meaning, learn_classes, majority_share
 from churnflow.schema.meanings import Meaning
 
 

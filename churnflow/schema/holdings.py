@@ -7,8 +7,8 @@ from churnflow.arrays import Floats, Mask
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
+from churnflow.schema.classes import CHURNS
 from churnflow.schema.columns import Column
-from churnflow.schema.labels import CHURNS
 from churnflow.schema.levels import learn_levels, level_key
 
 PLACE = "{class}"

@@ -13,11 +13,11 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.schema.calendar import Calendar
+from churnflow.schema.classes import class_codes
 from churnflow.schema.columns import Column
 from churnflow.schema.dates import spell_days
 from churnflow.schema.holdings import is_owned
 from churnflow.schema.label import Label
-from churnflow.schema.labels import class_codes
 from churnflow.schema.reference_day import RelativeDates
 from churnflow.schema.treatment import Treatment
 

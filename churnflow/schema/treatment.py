@@ -13,8 +13,8 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
 from churnflow.options.campaigns import TreatmentOptions
 from churnflow.options.table_spec import TableSpec
+from churnflow.schema.classes import CHURNS, class_codes, class_position
 from churnflow.schema.goals import should_raise
-from churnflow.schema.labels import CHURNS, class_codes, class_position
 from churnflow.schema.levels import Levels, learn_levels, level_key
 
 CALL, CONTROL = "call", "control"

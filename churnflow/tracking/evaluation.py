@@ -19,7 +19,7 @@ from churnflow.metrics.ranking import gain, lift
 from churnflow.options import money
 from churnflow.options.base import Options, Share
 from churnflow.options.config import resolve
-from churnflow.schema.labels import class_codes, learn_classes
+from churnflow.schema.classes import class_codes, learn_classes
 from churnflow.target import Target
 from churnflow.tasks import CHURN
 from churnflow.tracking.foreign import raw_model

@@ -16,10 +16,10 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.io.raw_column import RawColumn, text_of
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
+from churnflow.schema.classes import class_position
 from churnflow.schema.columns import times_of
 from churnflow.schema.holdings import without_owned
 from churnflow.schema.infer import measurement_of
-from churnflow.schema.labels import class_position
 from churnflow.tasks import Task
 
 UNKNOWN_ROWS = "The training rows of {} are unknown. If it has seen these rows, it is optimistic."

@@ -20,7 +20,7 @@ from churnflow.model.terms_in_words import as_flags
 from churnflow.options.files import FileOptions
 from churnflow.options.promote import GateOptions
 from churnflow.options.table_spec import TableSpec
-from churnflow.schema.labels import learn_classes
+from churnflow.schema.classes import learn_classes
 from churnflow.schema.schema import NO_OPTIONS, Schema
 from churnflow.tasks import TASKS, Task, infer_task, task_of
 from churnflow.tasks.calibration import rate_tolerance

@@ -9,8 +9,7 @@ import sys
 import pytest
 
 from churnflow.errors import InputError
-from churnflow.io.atomic import ACL, atomic, check_not_read, check_writable
-from churnflow.io.scratch import scratch_folder
+from churnflow.io.atomic import ACL, atomic, check_not_read, check_writable, scratch_folder
 
 
 def write(path, text):

@@ -15,7 +15,7 @@ from churnflow.data.loading import load_dataset
 from churnflow.errors import InputError
 from churnflow.io.read import read_file
 from churnflow.options.files import FileOptions, TableOptions
-from churnflow.schema.columns import ids_of
+from churnflow.schema.ids import ids_of
 
 PLAIN = FileOptions()
 ROLES = TableOptions(target="churn", id="customer")

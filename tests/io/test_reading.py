@@ -12,7 +12,7 @@ from churnflow.io import read as reading
 from churnflow.io.read import read_chunks, read_file
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
-from churnflow.schema.columns import ids_of
+from churnflow.schema.ids import ids_of
 
 ROLES = {"target": "churn", "id": "customer"}
 PLAIN = FileOptions()

@@ -10,7 +10,8 @@ from churnflow.io.atomic import atomic
 from churnflow.io.read import read_file
 from churnflow.io.write import check_output, write_table
 from churnflow.options.files import FileOptions
-from churnflow.schema.columns import id_keys, ids_of, numbers_of
+from churnflow.schema.columns import numbers_of
+from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.levels import Levels
 
 SUFFIXES = [".csv", ".csv.gz", ".xlsx", ".parquet"]

@@ -16,7 +16,8 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
-from churnflow.schema.columns import id_keys, ids_of, numbers_of
+from churnflow.schema.columns import numbers_of
+from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.infer import infer_column
 from churnflow.schema.schema import Schema
 

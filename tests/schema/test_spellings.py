@@ -8,7 +8,8 @@ from churnflow.data.loading import audit_file
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions, TableOptions
-from churnflow.schema.columns import id_keys, ids_of, times_of
+from churnflow.schema.columns import times_of
+from churnflow.schema.ids import id_keys, ids_of
 from tests.schema.test_schema import inferred, raw_table, scored, trained_on
 from tests.tables import dataset
 

@@ -33,11 +33,10 @@ from churnflow.notices import Notice
 from churnflow.options.score import ScoreOptions
 from churnflow.progress import Progress
 from churnflow.schema.calendar import FileDays
-from churnflow.schema.columns import keys_of
+from churnflow.schema.classes import class_codes
 from churnflow.schema.dates import day_number
+from churnflow.schema.ids import id_column, keys_of
 from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END, Label
-from churnflow.schema.labels import class_codes
-from churnflow.schema.rounding import id_column
 from churnflow.threads import in_threads
 
 LEAST_OF_A_PERIOD = 0.02

@@ -15,7 +15,7 @@ from sqlalchemy.schema import CreateColumn
 
 from churnflow.errors import InputError
 from churnflow.io import headers
-from churnflow.io.spool import FrameSpool
+from churnflow.io.spool import Spool
 from churnflow.io.sql.catalog import StoredTable
 from churnflow.io.sql.column_types import takes_any, type_for, values_for, wider_type
 from churnflow.io.sql.connection import backend_of, connect
@@ -50,7 +50,7 @@ def write_database(
     An existing column that they lack stays, unless it is `obsolete` and nothing needs it. With
     `anew` none stays. `last_check` may raise, and runs once nobody else can change the table.
     """
-    rows = FrameSpool()  # so that nobody waits for the table while the rows are being made
+    rows = Spool()  # so that nobody waits for the table while the rows are being made
     for chunk in chunks:
         rows.append(chunk)
     with connect(output, writing=True) as connection:
@@ -78,7 +78,7 @@ def _locked(connection: sa.Connection, output: Database) -> StoredTable:
     return table
 
 
-def _refill(old: StoredTable, rows: FrameSpool, obsolete: Collection[str]) -> None:
+def _refill(old: StoredTable, rows: Spool, obsolete: Collection[str]) -> None:
     """Replace the rows of a table that stays.
 
     MySQL commits at each change of columns. So columns are added and widened while the old rows
@@ -105,7 +105,7 @@ def _refill(old: StoredTable, rows: FrameSpool, obsolete: Collection[str]) -> No
     _drop(old, sorted(unwanted))
 
 
-def _make_anew(old: StoredTable, rows: FrameSpool) -> None:
+def _make_anew(old: StoredTable, rows: Spool) -> None:
     columns = _new_columns(old, rows)
     if old.columns and backend_of(old.connection) == "postgresql":  # which would forget its grants
         old.connection.execute(old.clause.delete())
@@ -118,7 +118,7 @@ def _make_anew(old: StoredTable, rows: FrameSpool) -> None:
     _insert(old, columns, rows)
 
 
-def _swap_in(old: StoredTable, rows: FrameSpool) -> None:
+def _swap_in(old: StoredTable, rows: Spool) -> None:
     """MySQL cannot undo a DROP, but renames two tables at once. Its grants go by name."""
     connection, columns = old.connection, _new_columns(old, rows)
     new, spare = (StoredTable(connection, old.schema, f"churnflow_{uuid4().hex}") for _ in "ab")
@@ -138,12 +138,12 @@ def _swap_in(old: StoredTable, rows: FrameSpool) -> None:
         connection.exec_driver_sql(f"DROP TABLE {spare.quoted}", ())
 
 
-def _new_columns(table: StoredTable, rows: FrameSpool) -> list[sa.Column[Any]]:
+def _new_columns(table: StoredTable, rows: Spool) -> list[sa.Column[Any]]:
     dialect = table.connection.dialect
     return [sa.Column(name, type_for(cells, dialect)) for name, cells in rows[0].items()]
 
 
-def _column_for(old: StoredTable, name: str, rows: FrameSpool) -> sa.Column[Any]:
+def _column_for(old: StoredTable, name: str, rows: Spool) -> sa.Column[Any]:
     """Return a new column for these values, or the table's own, widened if it must be."""
     dialect, first = old.connection.dialect, rows[0][name]
     own = headers.find(name, old.columns)
@@ -166,7 +166,7 @@ def _column_for(old: StoredTable, name: str, rows: FrameSpool) -> sa.Column[Any]
     return sa.Column(own, kind)
 
 
-def _insert(table: StoredTable, columns: list[sa.Column[Any]], rows: FrameSpool) -> None:
+def _insert(table: StoredTable, columns: list[sa.Column[Any]], rows: Spool) -> None:
     connection, size = table.connection, BLOCK_CELLS // len(columns)
     # Parameters are numbered, since a column's name may hold any character.
     keyed = [sa.Column(each.name, each.type, key=f"c{n}") for n, each in enumerate(columns)]

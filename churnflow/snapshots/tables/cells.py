@@ -13,13 +13,13 @@ from churnflow.errors import InputError
 from churnflow.io.raw_column import NO_VALUE, RawColumn, matches, without_zone
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
-from churnflow.schema.columns import id_keys, times_of
+from churnflow.schema.columns import times_of
 from churnflow.schema.dates import MICROSECONDS_A_DAY
 from churnflow.schema.epochs import names_a_date, serial_days
+from churnflow.schema.ids import id_column, id_keys
 from churnflow.schema.infer import measurement_of
 from churnflow.schema.parsing import DATE, NUMBER, Parsed
 from churnflow.schema.personal import ID_NAME
-from churnflow.schema.rounding import id_column
 
 PLAIN_ID = r"^[A-Za-z_-]*\d[\w-]*$"
 """An id that needs no tidying."""

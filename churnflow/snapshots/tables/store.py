@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from churnflow.errors import StorageError
-from churnflow.io.scratch import scratch_folder
+from churnflow.io.atomic import scratch_folder
 from churnflow.notices import Notice
 from churnflow.snapshots.recipe.model import TableRecipe
 from churnflow.snapshots.tables.texts import Texts
