@@ -1,1 +1,4 @@
-"""A first recipe for some tables. A name suggests what a column is, and its values must agree."""
+"""A recipe, guessed from the names, keys and values of some tables. `draft.py` has the steps.
+
+The words that it goes by are all in `vocabulary.py`.
+"""

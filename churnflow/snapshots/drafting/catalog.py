@@ -23,11 +23,13 @@ ORDER BY pg_class.oid
 
 @dataclass(frozen=True)
 class Entry:
+    """A table, with its primary key if it declares one."""
+
     name: str
     source: Source
     key: str | None = None
     references: dict[str, str] = field(default_factory=dict)
-    """The table that a column refers to."""
+    """The table that each declared foreign key refers to."""
 
 
 def catalog_of(place: Path | Database, answers: Answers) -> list[Entry]:

@@ -2,32 +2,23 @@
 
 import pandas as pd
 
-from churnflow.snapshots.drafting.links import FAIR_SHARE, Link, link_between, own_ids, share_in
+from churnflow.snapshots.drafting import vocabulary
+from churnflow.snapshots.drafting.ids import FAIR_SHARE, Link, find_link, own_ids, share_in
 from churnflow.snapshots.drafting.profiles import NEARLY_ALL, Profile
 from churnflow.snapshots.drafting.tables import Draft
 from churnflow.snapshots.drafting.versions import settle_versions
-from churnflow.snapshots.drafting.vocabulary import (
-    CHURN_DAY,
-    CONTRACT,
-    CUSTOMER,
-    HAPPENED,
-    PERIOD,
-    START,
-    VALIDITY,
-    Words,
-    thing,
-    words,
-)
+from churnflow.snapshots.drafting.vocabulary import PERIOD, START, VALIDITY, Words, words
 
 MONTH_AND_A_HALF = 45
 
 
 def join_tables(profiles: list[Profile], columns: dict[str, str]) -> list[Draft]:
     """The tables that reach a customer, or describe one that does. `columns` has the customer's."""
-    id = next(iter(columns.values()))
-    tables = [
-        _of_customers(each, columns[each.name], id) for each in profiles if each.name in columns
-    ]
+    id, tables = next(iter(columns.values())), list[Draft]()
+    for profile in profiles:
+        if column := columns.get(profile.name):
+            keys = {} if column == id else {"id": column}
+            tables.append(_dated(Draft(profile, profile.ids(column), keys, [column])))
     _undate_the_customers(tables)
     for join in (_as_child, _as_lookup):
         for profile in profiles * len(profiles):  # a parent may have a parent
@@ -36,31 +27,30 @@ def join_tables(profiles: list[Profile], columns: dict[str, str]) -> list[Draft]
     return tables
 
 
-def start_of(profile: Profile, customers: pd.Series | None) -> str | None:
+def start_of(table: Draft) -> str | None:
     """The day on which a contract began, and not one that moves on with each bill or change."""
-    starts = sorted(_filled(profile, START), key=lambda column: column in VALIDITY)
+    starts = sorted(_filled(table.profile, START), key=lambda column: column in VALIDITY)
     for column in starts:
         # The day of signing may be long before a true start, so it can only unmask a period's.
         rivals = [each for each in starts if column in PERIOD or START.rank(each) == 0]
-        if not any(_moves_on(profile, column, each, customers) for each in rivals):
+        if not any(_moves_on(table, column, each) for each in rivals):
             return column
     return None
 
 
-def _moves_on(profile: Profile, column: str, first: str, customers: pd.Series | None) -> bool:
+def _moves_on(table: Draft, column: str, first: str) -> bool:
     """Whether a date is often long after another, which is the row's and not the customer's."""
-    days = profile.days(first)
-    is_shared = (
-        pd.DataFrame({"who": customers, "day": days}).loc[days.index].duplicated().mean() > 0.2
-    )
-    return bool(not is_shared and (profile.days(column) - days).quantile(0.9) > MONTH_AND_A_HALF)
+    days = table.profile.days(first)
+    is_shared = pd.DataFrame({"who": table.customers, "day": days}).duplicated().mean() > 0.2
+    return not is_shared and (table.profile.days(column) - days).quantile(0.9) > MONTH_AND_A_HALF
 
 
-def _date_of(profile: Profile, customers: pd.Series | None = None) -> str | None:
-    own = thing(profile.name)
-    if own in CONTRACT:
-        return start_of(profile, customers)
-    dates = sorted(_filled(profile, HAPPENED), key=lambda column: column in VALIDITY)
+def _date_of(table: Draft) -> str | None:
+    """The column with the day on which a row came to be."""
+    profile, own = table.profile, table.noun
+    if own in vocabulary.CONTRACT:
+        return start_of(table)
+    dates = sorted(_filled(profile, vocabulary.HAPPENED), key=lambda column: column in VALIDITY)
     named = [column for column in dates if words(column).startswith(own) and column not in PERIOD]
     # An event that is named after its table may be its end: a refund's day, in refunds.
     named += [column for column in profile.dates if not dates and words(column).startswith(own)]
@@ -73,14 +63,9 @@ def _filled(profile: Profile, names: Words) -> list[str]:
     return sorted(names.among(profile.dates), key=lambda column: filled[column] < FAIR_SHARE)
 
 
-def _of_customers(profile: Profile, column: str, id: str) -> Draft:
-    table = Draft(profile, profile.ids(column), {} if column == id else {"id": column}, [column])
-    return _dated(table)
-
-
 def _dated(table: Draft) -> Draft:
-    leaving = _filled(table.profile, CHURN_DAY) if table.lists_leavers else []
-    if date := next(iter(leaving), None) or _date_of(table.profile, table.customer):
+    leaving = _filled(table.profile, vocabulary.CHURN_DAY) if table.lists_leavers else []
+    if date := next(iter(leaving), None) or _date_of(table):
         table.keys["date"] = date
     settle_versions(table)
     return table
@@ -89,19 +74,20 @@ def _dated(table: Draft) -> Draft:
 def _undate_the_customers(tables: list[Draft]) -> None:
     """A table with one row for each customer describes them, and is no log."""
     for table in tables:
-        own = thing(table.name)
-        if table.lists_leavers or own in CONTRACT or not table.profile.is_unique(table.links[0]):
+        own, id = table.noun, table.links[0]
+        if table.lists_leavers or own in vocabulary.CONTRACT or not table.profile.is_unique(id):
             continue
         shares = (share_in(other.customers, table.customers) for other in tables)
-        if table.links[0] in own_ids(table.profile) or own in CUSTOMER or min(shares) > NEARLY_ALL:
+        if id in own_ids(table.profile) or own in vocabulary.CUSTOMER or min(shares) > NEARLY_ALL:
             table.keys.pop("date", None)
             table.keys.pop("key", None)
 
 
 def _as_child(profile: Profile, tables: list[Draft]) -> Draft | None:
+    """The table as one that reaches the customer through a parent, if it has one."""
     columns = [column for column in profile.columns if words(column) != "id"]
     for parent in tables:
-        if link := link_between(profile, parent.profile, columns, _keys_of(parent, tables)):
+        if link := find_link(profile, parent.profile, columns, _keys_of(parent, tables)):
             parent.keys["key"] = link.key
             owners = parent.customers.groupby(parent.profile.ids(link.key)).first()
             keys = {"parent": parent.name} | _foreign_key(link)
@@ -110,8 +96,9 @@ def _as_child(profile: Profile, tables: list[Draft]) -> Draft | None:
 
 
 def _as_lookup(profile: Profile, tables: list[Draft]) -> Draft | None:
+    """The table as one whose key others hold, such as products or plans."""
     keys = _keys_of(Draft(profile), [])
-    found = {table: link_between(table.profile, profile, table.features, keys) for table in tables}
+    found = {table: find_link(table.profile, profile, table.features, keys) for table in tables}
     links = {table: link for table, link in found.items() if link}
     if not links:
         return None
@@ -121,7 +108,7 @@ def _as_lookup(profile: Profile, tables: list[Draft]) -> Draft | None:
         table.links.append(link.column)
     lookup = Draft(profile, None, {"key": link.key} | _foreign_key(link))
     lookup.keys["describes"] = [table.name for table in described]
-    if any(_needs_a_date(table) for table in described) and (date := _date_of(profile)):
+    if any(_needs_a_date(table) for table in described) and (date := _date_of(lookup)):
         lookup.keys["date"] = date
     else:
         settle_versions(lookup)
@@ -129,10 +116,9 @@ def _as_lookup(profile: Profile, tables: list[Draft]) -> Draft | None:
 
 
 def _needs_a_date(table: Draft) -> bool:
-    """As the list of who was in which campaign does, whose day is the campaign's."""
-    if table.customer is None or {"date", "parent"} & table.keys.keys():
-        return False
-    return not table.profile.is_unique(table.links[0])
+    """Whether a table lacks a date, as one of who was in which campaign does."""
+    is_settled = table.is_lookup or {"date", "parent"} & table.keys.keys()
+    return not is_settled and not table.profile.is_unique(table.links[0])
 
 
 def _keys_of(table: Draft, tables: list[Draft]) -> list[str]:
@@ -141,11 +127,9 @@ def _keys_of(table: Draft, tables: list[Draft]) -> list[str]:
     is_parent = any(each.keys.get("parent") == table.name for each in tables)
     if "key" in table.keys and (is_parent or table.has_versions):
         return [table.keys["key"]]
-    unique = [
-        each for each in profile.columns if profile.could_be_id(each) and profile.is_unique(each)
-    ]
+    unique = filter(profile.is_unique, filter(profile.could_be_id, profile.columns))
     own = own_ids(profile)
-    if table.customer is not None:  # a campaign's id, say, is not one customer's
+    if not table.is_lookup:  # a campaign's id, say, is not one customer's
         owners = {each: table.customers.groupby(profile.ids(each)).nunique() for each in own}
         own = [each for each in own if (owners[each] <= 1).mean() >= NEARLY_ALL]
     return list(dict.fromkeys([*own, *unique]))

@@ -24,11 +24,16 @@ from churnflow.snapshots.tables.cells import kind_of, plain_times
 TRUE = {"true", "t", "1", "yes", "y"}
 FALSE = {"false", "f", "0", "no", "n", "null", "\\n"}
 MOST_LEVELS = 50
-NEARLY_ALL = 0.95
+NEARLY_ALL, RARE = 0.95, 0.02
+WEEK, MONTH, QUARTER = 7, 31, 90
+FEWEST = 5
+"""Fewer rows than this are no evidence."""
 
 
 @dataclass(frozen=True)
 class Profile:
+    """A table's first chunk of rows. `is_whole` says that it has no others."""
+
     entry: Entry
     options: FileOptions
     texts: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -61,10 +66,11 @@ class Profile:
         return self.values[column] // 1
 
     def ids(self, column: str) -> pd.Series:
+        """A column as ids. One with blanks may have been exported as floats."""
         return self.texts[column].str.removesuffix(".0")
 
     def is_unique(self, column: str) -> bool:
-        """Bar a few rows that were written twice."""
+        """Whether no value repeats, bar a few rows that were written twice."""
         return bool(self.texts[column].nunique() >= NEARLY_ALL * len(self))
 
     def could_be_id(self, column: str) -> bool:
@@ -78,7 +84,7 @@ class Profile:
         return [] if len(found) > MOST_LEVELS or column in self.dates else sorted(found)
 
     def all_levels(self, column: str) -> list[str]:
-        """Also those that only come after the first rows."""
+        """The `levels`, with those that only come after the first rows."""
         levels = self.levels(column)
         if self.is_whole or not levels:
             return levels
@@ -104,10 +110,10 @@ class Profile:
 
 
 def profiles_of(entries: list[Entry], options: FileOptions) -> list[Profile]:
-    """A table whose dates could have the day or the month first is read as the others were."""
+    """Each table's profile. One with ambiguous dates is read in the order of the others."""
     studied = [_study(entry, options) for entry in entries]
     orders = set().union(*(shown for _, shown in studied))
-    if options.date_order or orders != {"mdy"}:
+    if options.date_order or orders != {"mdy"}:  # the day was taken to come first
         return [profile for profile, _ in studied]
     settled = options.model_copy(update={"date_order": "mdy"})
     return [profile if shown else _study(profile.entry, settled)[0] for profile, shown in studied]
@@ -161,7 +167,7 @@ def _numbers(cells: RawColumn) -> Floats:
 
 
 def _times(chunk: RawTable, name: str, options: FileOptions) -> Floats:
-    """Blank for a placeholder. An unreadable or ambiguous cell is for the snapshot to refuse."""
+    """A column's times, without placeholders. A bad cell is for the snapshot to refuse."""
     if (times := plain_times(chunk, name)) is None:
         cells = RawColumn(chunk, name)
         parsed = Parsed(cells, DATE)

@@ -35,17 +35,16 @@ class Answers:
         return [choice for choice in self._given.get(topic, []) if choice in choices]
 
     def ask(self, topic: str, text: str, choices: Mapping[str, str]) -> str:
-        """The user's choice. Stops if they have made none."""
+        """The user's choice. Stop with the question if they have made none."""
         if given := self.given(topic, choices):
             return given[0]
         raise OpenQuestionError(topic, text, choices)
 
 
 def _flag(topic: str, choice: str) -> str:
-    return "--id " + shlex.quote(choice) if topic == "id" else _answer(f"{topic}={choice}")
-
-
-def _answer(item: str) -> str:
-    """An item that holds a comma is quoted, as in CSV."""
+    """The flag that gives an answer. An item that holds a comma is quoted, as in CSV."""
+    if topic == "id":
+        return f"--id {shlex.quote(choice)}"
+    item = f"{topic}={choice}"
     quoted = '"{}"'.format(item.replace('"', '""')) if "," in item else item
     return f"--answer {shlex.quote(quoted)}"

@@ -5,9 +5,11 @@ from typing import Any
 import yaml
 
 from churnflow.io.headers import listing
-from churnflow.snapshots.drafting.tables import Draft
+from churnflow.snapshots.drafting.tables import ROLES, Draft
 
 WIDTH = 100
+KEYS = ("table", *ROLES, "parent", "describes", "foreign_key", "columns", "where", "drop")
+"""A table's keys, in the order in which they are written."""
 ADVICE = """\
 # A draft, guessed from names, keys and values. Check each line:
 # - `term_end` is an end agreed in advance. An end that is written when it comes is `cancelled`.
@@ -25,7 +27,8 @@ def recipe_text(top: dict[str, Any], tables: list[Draft], left_out: dict[str, st
 
 
 def _table_lines(table: Draft) -> list[str]:
-    keys, notes = table.written(), list(table.notes)
+    """A table on one line if it fits, and otherwise with a line for each key."""
+    keys, notes = {key: table.keys[key] for key in KEYS if key in table.keys}, list(table.notes)
     others = [column for column in table.features if column in table.profile.dates]
     if others and "date" in keys:
         notes.append(f"other dates: {listing(others, len(others))}")

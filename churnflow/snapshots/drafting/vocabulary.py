@@ -7,7 +7,8 @@ import re
 
 
 def words(name: str) -> str:
-    """
+    """A name as words in lower case.
+
     >>> words("StartDate"), words("_customer_ID")
     ('start date', 'customer id')
     """
@@ -43,10 +44,10 @@ class Words:
         return sorted((name for name in names if name in self), key=self.rank)
 
 
-def thing(name: str) -> str:
+def noun(name: str) -> str:
     """What a table holds, or a column refers to, in the singular.
 
-    >>> thing("Classes"), thing("class_id"), thing("policy_history"), thing("CUSTOMERID")
+    >>> noun("Classes"), noun("class_id"), noun("policy_history"), noun("CUSTOMERID")
     ('class', 'class', 'policy', 'customer')
     """
     text = re.sub(r" ?(uu|gu)?id$| (key|no|nr|num|number|code|ref|token|fk)$|^id ", "", words(name))
@@ -56,7 +57,7 @@ def thing(name: str) -> str:
     return re.sub(r"(?<=ss)es$|(?<![su])s$", "", re.sub(r"ies$", "y", text))
 
 
-# Who and what. These are matched against `thing(name)`.
+# Who and what. These are matched against `noun(name)`.
 
 CUSTOMER = Words(
     r"(cust|customer|client|subscriber|member|household|patient|donor|patron|buyer|holder|payer)$",

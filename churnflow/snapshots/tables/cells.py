@@ -16,13 +16,11 @@ from churnflow.options.files import FileOptions
 from churnflow.schema.columns import times_of
 from churnflow.schema.dates import MICROSECONDS_A_DAY
 from churnflow.schema.epochs import names_a_date, serial_days
-from churnflow.schema.ids import id_column, id_keys
+from churnflow.schema.ids import id_column, keys_of
 from churnflow.schema.infer import measurement_of
 from churnflow.schema.parsing import DATE, NUMBER, Parsed
 from churnflow.schema.personal import ID_NAME
 
-PLAIN_ID = r"^[A-Za-z_-]*\d[\w-]*$"
-"""An id that needs no tidying."""
 CODE_NAME = re.compile(
     r"(?i)(type|kind|code|class|category|status|reason|channel|region|district|zip|upc|sku)$"
 )
@@ -46,11 +44,7 @@ class Versions(NamedTuple):
 def ids_in(chunk: RawTable, name: str) -> pa.Array:
     """Ids in the form in which they are joined. A missing one is null."""
     cells = id_column(chunk, name)
-    keys = cells.written.cast(pa.string())
-    if (unusual := ~matches(keys, PLAIN_ID)).any():
-        tidied = id_keys(keys.filter(unusual).to_pylist())
-        keys = pc.replace_with_mask(keys, unusual, pa.array(tidied, pa.string()))
-    return _without_blanks(keys).take(cells.codes)
+    return _without_blanks(keys_of(cells.written.cast(pa.string()))).take(cells.codes)
 
 
 def times_in(chunk: RawTable, name: str, options: FileOptions, orders: set[str]) -> Floats:
