@@ -113,7 +113,7 @@ class Timeline:
         return self.reduce(np.add, values, days, empty=0.0)
 
     def reduce(
-        self, by: np.ufunc, values: Floats, days: int | None = None, empty: float = np.nan
+        self, by: np.ufunc, values: Array, days: int | None = None, empty: float = np.nan
     ) -> Floats:
         # A difference of running totals would be quicker, but its rounding depends on other rows.
         bounds = np.column_stack([self.start(days), self.end]).ravel()

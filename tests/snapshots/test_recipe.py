@@ -6,6 +6,7 @@ import pytest
 
 import churnflow
 from churnflow.errors import InputError
+from churnflow.feature_names import Feature, tables_among
 from tests.snapshots.companies import TABLES, day, random_company, snapshot_of
 
 CONTRACTS = """contract,who,start,end,stopped,price
@@ -179,3 +180,20 @@ def test_a_table_whose_dates_are_ambiguous_is_read_as_the_others_are(tmp_path):
 def test_a_wrong_recipe_is_told_its_fault(tables, recipe, message):
     with pytest.raises(InputError, match=message):
         snapshot_of(random_company(0), TABLES | tables, recipe)
+
+
+def test_a_features_name_can_be_parsed_back():
+    recipe = {"label": {"table": "calls", "amount": "minutes", "category": "topic"}}
+    names = list(snapshot_of(random_company(0), recipe=recipe).whole())
+    tables = tables_among(names)
+    assert tables == ["contracts", "calls", "bills"]
+    features = [Feature.parse(name, tables) for name in names]
+    assert [feature.name for feature in features] == names
+    assert {
+        Feature("calls", "minutes", "sum_trend", 90),
+        Feature("calls", "solved", "days_since"),
+        Feature("contracts", "fee", "sum_of_running"),
+        Feature("general", "", "visits", 30),
+        Feature("duration", "topic 2", "since_buying"),
+        Feature("", "town"),
+    } <= set(features)

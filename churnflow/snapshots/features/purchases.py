@@ -93,7 +93,7 @@ def _mean_amounts(visits: pd.DataFrame, rows: Rows) -> Floats:
         cutoff: visits[visits["time"] < cutoff].groupby("customer")["amount"].mean()
         for cutoff in np.unique(rows.cutoff)
     }
-    return pd.concat(means)[pd.MultiIndex.from_arrays([rows.cutoff, rows.customer])].to_numpy()
+    return np.asarray(pd.concat(means)[pd.MultiIndex.from_arrays([rows.cutoff, rows.customer])])
 
 
 def _durations(lines: Lines, visits: Timeline) -> Features:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
-from churnflow.arrays import Floats, Mask
+from churnflow.arrays import Array, Floats, Mask
 from churnflow.errors import InputError
 from churnflow.options.duration import DAYS_A_MONTH, Duration
 from churnflow.schema.dates import spell_date
@@ -40,7 +40,7 @@ class Endings:
         self._labelled: Counter[float] = Counter()
         self._days: list[Floats] = [np.zeros(0)]
 
-    def add(self, days: Floats, counts: Mask, labelled_at: Floats) -> None:
+    def add(self, days: Array, counts: Mask, labelled_at: Floats) -> None:
         """Enter endings by their days, whether the label picks them, and their first cutoffs.
 
         An ending's fate is the first that fits it. `labelled_at` is NaN for one without a cutoff.

@@ -108,14 +108,15 @@ def kind_of(cells: RawColumn) -> Kind:
     """Whether a column holds numbers, dates or categories. Its name decides close cases."""
     if (found := measurement_of(cells)) is None:
         return Kind("category")
-    parsed, unit = found
+    parsed = found.parsed
     values = pd.Series(next(iter(parsed.readings.values()))).dropna()
+    # By its name, even a column with very few values may hold Unix times.
     if names_a_date(cells.name) and values.max() > 0 and serial_times(cells) is not None:
         return Kind("date")
     is_code = ID_NAME.search(cells.name) or CODE_NAME.search(cells.name)
     if is_code and parsed.notation is NUMBER and not (values % 1).any():
         return Kind("category")
-    return Kind(parsed.notation.kind, unit)
+    return Kind(parsed.notation.kind, found.unit)
 
 
 def typed_for_sql(chunk: RawTable, name: str, options: FileOptions, as_text: bool) -> pa.Array:
@@ -148,8 +149,8 @@ def _typed(cells: RawColumn, texts: pa.Array, options: FileOptions) -> pa.Array:
         return pc.equal(pc.utf8_lower(texts), "true")
     if serial_times(cells) is not None and matches(filled, r"\d").any():
         parsed = Parsed(cells, NUMBER)  # as in a database, whatever the column's name
-    elif (found := measurement_of(cells)) and not found[0].unparsed.any():
-        parsed = found[0]
+    elif (found := measurement_of(cells)) and not found.parsed.unparsed.any():
+        parsed = found.parsed
     else:
         return texts
     values = parsed.values(parsed.choose(options, {}))

@@ -80,7 +80,7 @@ class Computed:
 def _odd_cell(cells: RawColumn) -> str:
     """A sentence on the cell that makes text of a column of numbers or dates, if there is one."""
     found = measurement_of(cells)
-    if found is None or not found[0].unparsed.any():
+    if found is None or not found.parsed.unparsed.any():
         return ""
-    parsed, _ = found
+    parsed = found.parsed
     return f" {cells.cite(parsed.unparsed)} is no {parsed.notation.kind}, so its column is text."
