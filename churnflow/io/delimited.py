@@ -49,7 +49,10 @@ def read_delimited(path: Path, options: FileOptions, wanted: Collection[str]) ->
         head, dialect = aligned_as_csv(whole_text(path, encoding), wanted), Dialect(path.name, ",")
     header = _header(head, dialect, wanted)
     names = headers.column_names(header.cells, f"{path.name}, line {header.line}")
-    headers.require(wanted, names, path.name)
+    # A wrong guess at the encoding garbles the names that are not ASCII.
+    may_be_garbled = notes and not "".join(wanted).isascii()
+    hint = ", read without --encoding as cp1252," if may_be_garbled else ""
+    headers.require(wanted, names, path.name + hint)
     with StringIO(head) if is_aligned else open_text(path, encoding) as stream:
         for block in _blocks(stream, dialect, header, names):
             table = pa.table(list(map(unguarded, block.table.columns)), names)

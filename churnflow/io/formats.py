@@ -7,7 +7,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO, TextIOWrapper
 from math import inf
 from pathlib import Path
@@ -47,15 +47,26 @@ READABLE = {
 }
 SQLITE = b"SQLite format 3\0"
 UNREADABLE = {
+    "a DuckDB database": rb".{8}DUCK[\x00-\xff]\0",
+    "an Access database": rb"\0\x01\0\0Standard (Jet|ACE)",
     "an SPSS file": rb"\$FL[23]",
     "a SAS transport file": rb"HEADER RECORD\*{7}|\*\*COMPRESSED\*\*",
     "an R data file": rb"RD[XAB][23]\n|[XB]\n\0\0\0",
     "a Python pickle, which is never loaded because that can run code": rb"\x80[\x02-\x05]",
+    "a NumPy array": rb"\x93NUMPY",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT",
+    "an HDF5 file": rb"\x89HDF",
+    "an Avro file": rb"Obj\x01",
+    "an ORC file": rb"ORC[\0-\x08\n\x0e-\x1f]",
+    "an Arrow stream or a version 1 Feather file": rb"\xff{4}|FEA1.?\0",
+    "a dBase file": rb"[\x03\x30\x83].[\x01-\x0c][\x01-\x1f]...\0",
     "a PDF document": rb"%PDF-",
+    "an image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a",
     "an HTML or XML document": START + rb"<(?i:\?xml|!doctype|html|table)[\s>]",
-    "a tar archive": rb".{257}ustar(\0|  \0)",
+    "a 7z, RAR or tar archive": rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar(\0|  \0)",
+    "compressed twice": b"|".join(DECOMPRESSORS),
 }
-"""What analysts may well take for a table. Other binary files are refused as not being text."""
+"""Formats that are refused by name, which says more than that they are not text."""
 
 UTF_8, WESTERN = "utf_8", "cp1252"
 ENCODINGS = [UTF_8, "utf_16", WESTERN]
@@ -83,7 +94,7 @@ def format_of(path: Path) -> str:
 def encoding_of(path: Path) -> str:
     """Judge by the first stretch that is not ASCII, however late in the file it comes.
 
-    A file in no known encoding is said to be UTF-8, so that reading it fails and asks for one.
+    A file in no known encoding is said to be UTF-8, so that reading it fails at the line to blame.
     """
     with open_bytes(path) as stream:
         while (sample := stream.read(HEAD)) and sample.isascii():
@@ -115,8 +126,8 @@ def open_text(path: Path, encoding: str, errors: str = "strict") -> Iterator[IO[
             yield stream
     except UnicodeError as error:
         raise InputError(
-            f"{path.name} is not {encoding} text throughout. Name its encoding with --encoding, "
-            "or export the table as CSV in UTF-8, xlsx or Parquet."
+            f"{path.name}, line {_undecodable_line(path, codec)}, is not {encoding} text. "
+            "Name the file's encoding with --encoding."
         ) from error
 
 
@@ -135,6 +146,14 @@ def seekable(path: Path) -> Path | BytesIO:
     with stream:
         _check_unpacked_size(path)
         return BytesIO(stream.read())
+
+
+def _undecodable_line(path: Path, codec: str) -> int:
+    """Find the line to blame. A decoder's error only tells the place within its own buffer."""
+    # UTF-16 without a byte-order mark fails at its start, however lenient the decoder is.
+    with suppress(UnicodeError), TextIOWrapper(open_bytes(path), codec, "replace") as stream:
+        return next((number for number, line in enumerate(stream, 1) if "\ufffd" in line), 1)
+    return 1
 
 
 def _check_unpacked_size(path: Path) -> None:

@@ -45,7 +45,7 @@ def read_file(data: str | Source, options: FileOptions, wanted: Collection[str])
     {'Customer': ['007'], 'Churn': ['No']}
     """
     blocks, rows = [], 0
-    for block in _blocks(data, options, wanted):
+    for block in _blocks(data, options, wanted, whole=True):
         rows += len(block)
         check_size(block.name, rows, block.cells.shape[1])
         blocks.append(block)
@@ -117,9 +117,9 @@ def _joined(blocks: list[RawTable]) -> RawTable:
 
 
 def _blocks(
-    data: str | Source, options: FileOptions, wanted: Collection[str]
+    data: str | Source, options: FileOptions, wanted: Collection[str], *, whole: bool = False
 ) -> Generator[RawTable, None, None]:
-    """Yield a table's rows, of which there must be at least one."""
+    """Yield a table's rows, at least one. `whole` says that all of them are to be held."""
     data = Path(data) if isinstance(data, str) else data
     if isinstance(data, Frame):
         blocks = typed_files.read_frame(data, CHUNK_CELLS)
@@ -128,7 +128,7 @@ def _blocks(
 
         blocks = read_database(data)
     else:
-        blocks = _file_blocks(data, options, wanted)
+        blocks = _file_blocks(data, options, wanted, whole=whole)
     is_empty = True
     for block in blocks:
         block.require(wanted)
@@ -138,7 +138,9 @@ def _blocks(
         raise NoRowsError(f"{data.name} has a header but no rows. Export it again.")
 
 
-def _file_blocks(path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[RawTable]:
+def _file_blocks(
+    path: Path, options: FileOptions, wanted: Collection[str], *, whole: bool
+) -> Iterator[RawTable]:
     if not path.is_file():
         problem = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{path.absolute()} {problem}. Give a CSV, xlsx or Parquet file.")
@@ -149,7 +151,7 @@ def _file_blocks(path: Path, options: FileOptions, wanted: Collection[str]) -> I
         elif kind == WORKBOOK:
             blocks = _data_rows(read_workbook(path, options.sheet, wanted))
         else:
-            blocks = typed_files.read_typed(kind, path, options.encoding)
+            blocks = typed_files.read_typed(kind, path, options.encoding, whole=whole)
         yield from (replace(block, source=str(path.resolve())) for block in blocks)
 
 

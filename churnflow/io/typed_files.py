@@ -17,6 +17,7 @@ import pyarrow.parquet
 from churnflow.errors import InputError
 from churnflow.io import headers
 from churnflow.io.formats import seekable, whole_text
+from churnflow.io.limits import check_size
 from churnflow.io.table import RawTable
 from churnflow.options.source import Frame
 
@@ -36,7 +37,7 @@ def read_frame(frame: Frame, cells: int) -> Iterator[RawTable]:
         )
 
 
-def read_typed(kind: str, path: Path, encoding: str | None) -> Iterator[RawTable]:
+def read_typed(kind: str, path: Path, encoding: str | None, *, whole: bool) -> Iterator[RawTable]:
     """Yield the rows of a file in one of these formats. Only Arrow's come in several blocks."""
     if kind == "Feather":
         with pa.ipc.open_file(seekable(path)) as file:
@@ -44,6 +45,8 @@ def read_typed(kind: str, path: Path, encoding: str | None) -> Iterator[RawTable
     elif kind == "Parquet":
         # Without these settings Arrow holds a whole row group, which may be the whole file.
         with pa.parquet.ParquetFile(seekable(path), pre_buffer=False, buffer_size=1 << 16) as file:
+            if whole:  # The footer states the size, so no row is read in vain.
+                check_size(path.name, file.metadata.num_rows, len(file.schema_arrow))
             size = BLOCK_CELLS // max(len(file.schema_arrow), 1)
             batches = file.iter_batches(size, use_threads=False)
             yield from numbered(batches, path.name, file.metadata.num_rows)

@@ -13,6 +13,7 @@ import pytest
 
 from churnflow.data.loading import load_dataset
 from churnflow.errors import InputError
+from churnflow.io import limits
 from churnflow.io.read import read_file
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.schema.ids import ids_of
@@ -127,3 +128,11 @@ def test_a_database_is_named(table, tmp_path):
 @pytest.mark.parametrize("name", ["ORCID", "PAR1", "[id]", "{id}", "%share", "BZh", "<id>"])
 def test_a_header_is_not_taken_for_a_format(name, save):
     assert list(read_file(save(f"{name},b\n1,2\n"), PLAIN, []).cells) == [name, "b"]
+
+
+def test_an_oversized_parquet_file_is_refused_from_its_footer(table, save, monkeypatch):
+    content = table.to_parquet()
+    without_rows = save(content[:5] + bytes(500) + content[505:])
+    monkeypatch.setattr(limits, "MAX_ROWS", 50)
+    with pytest.raises(InputError, match="130 rows of 9 columns"):
+        read_file(without_rows, PLAIN, [])

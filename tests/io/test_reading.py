@@ -212,7 +212,7 @@ def test_line_numbers_count_blank_lines_and_breaks_in_cells(block, save, monkeyp
         ("Title\na,churn,a \n1,2,3\n", "a.csv", "line 2.*duplicate.*'a'"),
         ("a,chrun\n1,2\n", "a.csv", "no column 'churn'. Did you mean 'chrun'"),
         ("a,churn\n1,2\n".encode("utf-16-le"), "a.csv", "--encoding utf-16-le"),
-        (b"a,churn\n1,2\n\x81\x8d\xff,3\n", "a.csv", "--encoding"),
+        (b"a,churn\n1,2\n\x81\x8d\xff,3\n", "a.csv", "line 3.*--encoding"),
         (gzip.compress(b"a,churn\n1,2\n")[:-6], "a.csv.gz", "cannot be read"),
         (b"PK\x03\x04 cut short", "a.xlsx", "cannot be read"),
         (b"PAR1\x15 cut short", "a.parquet", "cannot be read"),
@@ -324,6 +324,7 @@ def test_oversized_tables_are_refused(table, save, monkeypatch):
     "content",
     [
         "客户编号,是否流失\n1,0\n".encode("gbk"),
+        "id,Odejście\n1,0\n".encode("cp1250"),
         "顧客番号,是否流失\n1,0\n".encode("shift_jis"),
         "plan,是否流失\n".encode() + "Zürich,1\n".encode() + "Genève,0\n".encode("cp1252"),
     ],
@@ -336,5 +337,5 @@ def test_text_that_is_not_western_is_not_garbled(content, save):
 def test_levels_in_another_script_or_in_two_encodings_are_not_garbled(save):
     mixed = "city,churn\nZürich,1\n".encode() + "Genève,0\n".encode("cp1252")
     for content in (b"city,churn\nBern,1\n" + "Москва,0".encode("cp1251"), mixed):
-        with pytest.raises(InputError, match="--encoding"):
+        with pytest.raises(InputError, match=r"line 3.*--encoding"):
             read_file(save(content), FileOptions(), ["churn"])

@@ -70,15 +70,11 @@ def test_a_missing_file_is_not_made(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "advice"),
-    [
-        ("mysql", "pip install 'mysqlclient'"),
-        ("mssql+pyodbc", "pip install 'pyodbc'"),
-        ("trino", "no dialect 'trino'"),
-    ],
+    ("scheme", "package"),
+    [("mysql", "mysqlclient"), ("mssql+pyodbc", "pyodbc"), ("snowflake", "snowflake-sqlalchemy")],
 )
-def test_a_missing_driver_is_named(scheme, advice):
-    with pytest.raises(InputError, match=advice) as raised:
+def test_a_missing_driver_is_named(scheme, package):
+    with pytest.raises(InputError, match=f"pip install '{package}'") as raised:
         cells(f"{scheme}://ann:sesame@127.0.0.1/crm", "calls")
     assert "sesame" not in str(raised.value)
 

@@ -17,8 +17,19 @@ from churnflow.options.source import Database
 from churnflow.redaction import without_secrets
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
-PACKAGES = {"psycopg": "psycopg[binary]", "psycopg2": "psycopg2-binary", "MySQLdb": "mysqlclient"}
-"""The usual drivers that are not installed by their module's name."""
+PACKAGES = {
+    "psycopg": "psycopg[binary]",
+    "psycopg2": "psycopg2-binary",
+    "MySQLdb": "mysqlclient",
+    "mysql": "mysql-connector-python",
+    "bigquery": "sqlalchemy-bigquery",
+    "databricks": "databricks-sqlalchemy",
+    "duckdb": "duckdb-engine",
+    "redshift": "sqlalchemy-redshift",
+    "snowflake": "snowflake-sqlalchemy",
+    "trino": "trino",
+}
+"""What to install, by the module or the dialect that is missing."""
 
 CROSS_CATALOG = ("mssql", "snowflake")
 """The dialects that take `catalog.schema` for a schema."""
@@ -114,10 +125,11 @@ def _engine(database: Database, url: sa.URL) -> sa.Engine:
         package = PACKAGES.get(module, module)
         raise InputError(f"{database} needs a driver: pip install '{package}'.") from None
     except sa.exc.NoSuchModuleError:
+        dialect = None if url.drivername.startswith("mysql") else url.get_backend_name()
+        cure = f"pip install '{PACKAGES[dialect]}'" if dialect in PACKAGES else "check its spelling"
         raise InputError(
             f"{database}: SQLAlchemy has no dialect {url.drivername!r}. If this is a database, "
-            "check its spelling or install its dialect, such as snowflake-sqlalchemy. If it is a "
-            "file, download it first."
+            f"{cure}. If it is a file, download it first."
         ) from None
     except (sa.exc.ArgumentError, ValueError):
         raise InputError(f"{database} is not a URL that {url.drivername} accepts.") from None
