@@ -85,7 +85,7 @@ class Dialect:
             breaks[fits] = sum(pc.count_substring(each, "\n").to_numpy() for each in table.columns)
             breaks[~fits] = [row.count("\n") for row in misfits.values()]
             starts += breaks.cumsum() - breaks
-            for row in np.flatnonzero(breaks[:-1]):
+            for row in np.flatnonzero(breaks[:-1]).tolist():
                 whole = "\n".join(texts[starts[row] : starts[row + 1]])
                 self.check_quotes(whole, first_line + starts[row])
             unfinished = "\n".join(texts[starts[-1] :])
