@@ -77,6 +77,8 @@ class Section:
     text: str = ""
     tables: Sequence[Table] = ()
     charts: Sequence[Chart] = ()
+    folded: bool = False
+    """Shown only when the reader opens it, or prints the page."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,8 @@ class ReportContent:
     """Shown with the verdict, above all else."""
     command: str = ""
     """The command line that writes a list."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """What the verdict rests on, by a short name: "Outcome", "Costs", "Arms", "Aim"."""
 
     @property
     def all_sections(self) -> list[Section]:
