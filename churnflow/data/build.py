@@ -17,6 +17,7 @@ from churnflow.data.roles import Roles
 from churnflow.data.targets import labelled_rows
 from churnflow.data.undated import UNDATED, undated_features
 from churnflow.errors import InputError
+from churnflow.feature_names import Feature
 from churnflow.io.limits import check_size
 from churnflow.io.raw_column import RawColumn, matches
 from churnflow.io.table import RawTable
@@ -34,7 +35,6 @@ from churnflow.target import Target
 
 SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}
 """A snapshot's columns of product codes, which may look like numbers."""
-SNAPSHOT_PREFIXES = ("general_", "order_", "duration_")
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ def build_table(
         scores = leak_scores(X.drop(columns=list(owned)), y, named.groups, customers)
         if raw.find(LABEL_END):
             # A snapshot's features predate its label, so certainty in some rows is no leak.
-            own = [name for name in scores if name.startswith(SNAPSHOT_PREFIXES)]
+            own = [name for name in scores if Feature.parse(name).is_of_purchases]
             scores |= {name: replace(scores[name], partial=None) for name in own}
         warnings += audit.leak_warnings(scores, options.keep, target.code_names())
 

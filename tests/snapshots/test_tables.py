@@ -333,6 +333,18 @@ def test_a_table_of_customers_is_undated_though_it_has_their_day_of_joining():
 
 
 @long
+def test_an_undated_amount_is_undated_also_where_it_is_summed_by_level():
+    rows = subscriptions(300)
+    bills = pd.concat([rows[["who", "start", "cents"]]] * 3, ignore_index=True)
+    bills = bills.assign(paid=bills["start"], kind=np.resize(["fee", "extra"], len(bills)))
+    others = {"bills": {"source": bills.rename(columns={"cents": "amount"}), "date": "start"}}
+    table = snapshot(rows[["who", "start", "end"]], others=others, options=ONCE).table
+    undated = table["undated_columns"].iloc[0].split(",")
+    assert {"bills_amount_*", "bills_kind_fee_amount_last_90_days"} <= set(undated)
+    assert "bills_kind_fee_count_last_90_days" not in undated
+
+
+@long
 def test_a_stored_recipe_gives_the_columns_and_values_that_it_gave(tmp_path):
     ZipFile(PROJECT).extractall(tmp_path, ["recipe.yaml", "crm.db", "snapshot.parquet"])
     before = pd.read_parquet(tmp_path / "snapshot.parquet")

@@ -60,7 +60,9 @@ class Block:
             return ""
         field = self._undated.get(feature.column)
         if field is None:
-            return None
+            # A level's amount is made of two columns, and has no aggregate in its name.
+            sums_undated = feature.level.endswith(tuple(f"_{name}" for name in self._undated))
+            return "" if sums_undated and not feature.aggregate else None
         return f"{self.name}_{field.name}_" if self._table.dated and field.kind != "date" else ""
 
 
