@@ -107,6 +107,15 @@ class ReportContent:
     """The command line that writes a list."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """What the verdict rests on, by a short name: "Outcome", "Costs", "Arms", "Aim"."""
+    caveats: Sequence[Notice] = ()
+    """Why the verdict must not be taken at its word. They come before it."""
+    remarks: Sequence[str] = ()
+    """Lesser sentences that follow the verdict. One that a section has is shown only there."""
+
+    @property
+    def sentences(self) -> list[str]:
+        """All that is said where there is no page: in a terminal, in JSON and in MLflow."""
+        return [*self.caveats, *self.verdict, *self.remarks]
 
     @property
     def all_sections(self) -> list[Section]:
