@@ -12,13 +12,24 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
-from churnflow.report.content import BarChart, Chart, Heatmap, LineChart
+from churnflow.report.content import (
+    BandChart,
+    BarChart,
+    Chart,
+    CohortChart,
+    FlowChart,
+    Heatmap,
+    LineChart,
+    ShareChart,
+)
+from churnflow.report.period_charts import draw_cohorts, draw_flows, draw_shares
 from churnflow.text import number
 
 COLOURS = ("#0b6e99", "#e07b00", "#2e8b57", "#b23a48", "#7b5ea7", "#8c6d31", "#d670ad", "#444444")
-GREY = "#9aa3ab"
+GREY, PALE_BLUE = "#9aa3ab", "#9ccbe0"
 
 INCHES, DOTS_AN_INCH = (5.6, 3.6), 140
+SMALL_INCHES = 3.9, 2.3
 
 LONGEST_LABEL = 28
 
@@ -42,7 +53,8 @@ def draw(chart: Chart) -> bytes:
     )
     with style, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the same text
-        figure = Figure(INCHES, DOTS_AN_INCH, layout="constrained")
+        inches = SMALL_INCHES if isinstance(chart, BandChart) else INCHES
+        figure = Figure(inches, DOTS_AN_INCH, layout="constrained")
         axes = figure.subplots()
         axes.set_title(chart.title)
         match chart:
@@ -50,8 +62,17 @@ def draw(chart: Chart) -> bytes:
                 _lines(axes, chart)
             case BarChart():
                 _bars(axes, chart)
+            case BandChart():
+                _bands(axes, chart)
             case Heatmap():
                 _heatmap(axes, chart)
+            case ShareChart():
+                axes.set_prop_cycle(color=COLOURS)
+                draw_shares(axes, chart)
+            case FlowChart():
+                draw_flows(axes, chart)
+            case CohortChart():
+                draw_cohorts(axes, chart)
         image = BytesIO()
         # savefig would lay it out twice.
         FigureCanvasAgg(figure).print_png(image)  # type: ignore[no-untyped-call]
@@ -95,6 +116,30 @@ def _bars(axes: Axes, chart: BarChart) -> None:
     axes.grid(axis="x")
     if series > 1:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=series, borderaxespad=0)
+
+
+def _bands(axes: Axes, chart: BandChart) -> None:
+    frame, places = chart.frame, np.arange(len(chart.frame))
+    axes.barh(places, frame["observed"], 0.7, color=PALE_BLUE)
+    axes.hlines(places, frame["low"], frame["high"], color=COLOURS[0], linewidth=1)
+    ranges = frame["is_range"].to_numpy()
+    axes.plot(frame["predicted"][ranges], places[ranges], color=COLOURS[1], linewidth=1)
+    axes.plot(frame["predicted"], places, "o", color=COLOURS[1], markersize=4)
+    for place, observed in enumerate(frame["observed"]):
+        # The figures stand in a column of their own, where no bar or dot can hide them.
+        beside = axes.get_yaxis_transform()
+        axes.text(1.02, place, chart.spell(observed), transform=beside, va="center", weight="bold")
+    names = (f"{_short(row.band)} ({max(row.share, 0.01):.0%})" for row in frame.itertuples())
+    axes.set_yticks(places, list(names))
+    axes.tick_params(length=0)
+    axes.set(xticks=[], xlim=np.array(chart.limits) * 1.04, ylim=(max(len(frame), 3) - 0.5, -0.5))
+    axes.spines["left"].set_visible(False)
+    axes.spines["bottom"].set_visible(False)
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    # A title over the axes would start after the bands' names, and run off the edge.
+    axes.set_title(chart.label, loc="right", weight="normal", size=8, color="#5b6770")
+    axes.set_title("")
+    axes.figure.suptitle(chart.title, x=0.01, ha="left", weight="bold", size=10, wrap=True)
 
 
 def _heatmap(axes: Axes, chart: Heatmap) -> None:

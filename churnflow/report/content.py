@@ -1,6 +1,6 @@
 """What a study shows, as plain data. The report draws it, and tracking stores it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -68,7 +68,54 @@ class Heatmap:
     """Shares between 0 and 1. The names of its index and columns label the axes."""
 
 
-Chart = LineChart | BarChart | Heatmap
+@dataclass(frozen=True, eq=False)
+class ShareChart:
+    """A line of percentages for each column, over an index of days or of ages."""
+
+    key: str
+    title: str
+    frame: pd.DataFrame
+    interval: tuple[Array, Array] | None = None
+    """The limits of a band about a single line."""
+    from_zero: bool = True
+    """If not, the shares are held against a line at 100%."""
+
+
+@dataclass(frozen=True, eq=False)
+class FlowChart:
+    """Stacked bars over an index of days: one or two kinds of gain go up, and of loss down."""
+
+    key: str
+    title: str
+    gains: pd.DataFrame
+    losses: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class CohortChart:
+    """A heat map of shares, blank where they are NaN. The frame's axes have names."""
+
+    key: str
+    title: str
+    frame: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class BandChart:
+    """A small chart of what was observed and predicted in each band of one column."""
+
+    key: str
+    title: str
+    label: str
+    frame: pd.DataFrame
+    """A row for each `band`, with its `share` of the customers, the `observed` figure between `low`
+    and `high`, and the `predicted` one. A line joins the bands that are marked `is_range`."""
+    spell: Callable[[float], str]
+    limits: tuple[float, float]
+    """The axis spans these, so that several charts can be compared."""
+
+
+Chart = LineChart | BarChart | BandChart | Heatmap | ShareChart | FlowChart | CohortChart
 
 
 @dataclass(frozen=True, eq=False)
