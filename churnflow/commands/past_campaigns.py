@@ -56,6 +56,7 @@ def _measured(options: RunOptions, dataset: Dataset) -> MeasuredCampaign | None:
         each
         for each in lists
         if each.terms
+        and each.held_out.any()
         and each.period_in(table).any()
         and (
             each.terms.offer_cost == options.offer_cost

@@ -12,6 +12,8 @@ from churnflow.notices import Notice
 from churnflow.schema.treatment import HELD_OUT, OUTSIDE, TREATED, Treatment
 from churnflow.target import Target
 
+OFFERED_LEFT_OUT = "offered_left_out"
+
 
 @dataclass(frozen=True, eq=False)
 class Arms:
@@ -41,7 +43,7 @@ def arms_of(raw: RawTable, treatment: Treatment | None, time: str | None) -> Arm
     if treatment.randomised:
         kept = arms != OUTSIDE
         note = f"{(~kept).sum():,} rows of {raw.name} are in neither arm, and were left out."
-        return Arms(_noting(raw, kept, note), treated=arms[kept])
+        return Arms(_noting(raw, kept, Notice("rows_left_out", note)), treated=arms[kept])
     kept = arms != TREATED
     periods = RawColumn(raw, time).codes if time and raw.find(time) else np.zeros_like(arms)
     weight = control_weights(arms, periods)[kept]
@@ -53,7 +55,8 @@ def arms_of(raw: RawTable, treatment: Treatment | None, time: str | None) -> Arm
             f" No control group stands for {alone:,} of them. If they were the riskiest, the model"
             " has seen few like them, and its test understates the lift and the profit."
         )
-    return Arms(_noting(raw, kept, note), weight=weight if weight.max() > 1 else None)
+    others = _noting(raw, kept, Notice(OFFERED_LEFT_OUT, note))
+    return Arms(others, weight=weight if weight.max() > 1 else None)
 
 
 def control_weights(arms: Ints, periods: Ints) -> Ints:
@@ -66,7 +69,7 @@ def control_weights(arms: Ints, periods: Ints) -> Ints:
     return np.where(arms == HELD_OUT, 1 + shared, 1)
 
 
-def _noting(raw: RawTable, kept: Mask, note: str) -> RawTable:
+def _noting(raw: RawTable, kept: Mask, note: Notice) -> RawTable:
     if kept.all():
         return raw
-    return replace(raw.take(kept), notes=(*raw.notes, Notice("rows_left_out", note)))
+    return replace(raw.take(kept), notes=(*raw.notes, note))

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from churnflow.arrays import Floats
+from churnflow.data.arms import OFFERED_LEFT_OUT
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.metrics.profit import empc, mpc
 from churnflow.metrics.weights import class_weights
-from churnflow.model.policies.calls import CallPolicy
+from churnflow.model.policies.calls import BREAK_EVEN, CallPolicy
 from churnflow.model.terms_in_words import costs_sentence, placeholder_sentences
 from churnflow.options.money import ACCEPTANCE_CERTAINTY
 from churnflow.options.run import RunOptions, TuneOptions
@@ -44,7 +45,16 @@ def choose_policy(train: Dataset, out_of_fold: Floats, options: RunOptions) -> C
     policy = CallPolicy(Terms.of(options)).with_typical_value(train.extra_columns)
     earned = policy.expected_profit(train.y.astype(float), train.extra_columns)
     earned *= class_weights(train.y, options.base_rate)
-    return policy.with_best_cut(policy.expected_profit(out_of_fold, train.extra_columns), earned)
+    policy = policy.with_best_cut(policy.expected_profit(out_of_fold, train.extra_columns), earned)
+    could_pay = earned.max() >= BREAK_EVEN
+    if policy.cut is None and could_pay and _lacks_the_offered(train):
+        # All whom it pays to call may have been called, and so be missing here.
+        return replace(policy, cut=BREAK_EVEN)
+    return policy
+
+
+def _lacks_the_offered(rows: Dataset) -> bool:
+    return any(warning.code == OFFERED_LEFT_OUT for warning in rows.audit.warnings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +67,17 @@ class Earnings:
     curve: Line
     budget_cut: float | None
     """The expected profit at which the budget runs out, if it does above the policy's cut."""
+    after_campaigns: bool = False
+    """Whether those who got an offer were left out. They were the best to call."""
 
     @property
     def loses(self) -> bool:
-        """Calls that lost money on the holdout are not made, whatever training said of them."""
-        return self.figures["profit"] < 0
+        """Calls that lost money on the holdout are not made, whatever training said of them.
+
+        After campaigns the holdout has few or none of the best calls, so the loss must be clear.
+        Otherwise a campaign that works would end itself at the next training.
+        """
+        return self.figures["profit_high" if self.after_campaigns else "profit"] < 0
 
     @property
     def advised_figures(self) -> dict[str, float]:
@@ -161,7 +177,8 @@ def measure_earnings(
     affordable = policy.terms.affordable_calls / split.customers
     beyond = expected[order][reached[1:] > affordable]
     binds = policy.cut is not None and len(beyond) and beyond[0] >= policy.cut
-    return Earnings(policy, split.customers, figures, curve, float(beyond[0]) if binds else None)
+    budget_cut = float(beyond[0]) if binds else None
+    return Earnings(policy, split.customers, figures, curve, budget_cut, _lacks_the_offered(test))
 
 
 def _campaign_figures(
