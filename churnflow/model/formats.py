@@ -32,6 +32,7 @@ OPENINGS = {
 """How each caveat began in formats 1 to 3, and its code."""
 
 OLDER_SCHEMA: State = {"relative_dates": None, "owned": [], "other_classes": False, "offers": None}
+OLDER_COLUMN: State = {"unit": "", "placeholders": []}
 OLDER_ENSEMBLE: State = {"averages_first": True, "shift": 0.0, "calibrated_on": None}
 """What a model meant that was stored before these keys existed."""
 
@@ -65,28 +66,46 @@ def read_state(folder: Path) -> State:
 
 def _in_format_4(state: State) -> State:
     """An older format's state, with what it left unsaid filled in. No other code reads those."""
-    schema = OLDER_SCHEMA | state["schema"]
+    schema = upgraded_schema(state["schema"])
     fingerprints = state["fingerprints"]
     if not isinstance(fingerprints, dict):
         # Formats 1 and 2 stored the rows' hashes alone, each with its period hashed in.
         fingerprints = {"rows": fingerprints, "labels_end": None, "include_periods": True}
-    label, period = Label(), schema["period"]
+    period = schema["period"]
     if period and fingerprints["labels_end"] is not None:
         # The horizon shows only in how far the labels reached past the last period.
         last, end = (np.array([fingerprints[key]]) for key in ("last_period", "labels_end"))
-        label = Label.of(last, end, is_date=period["kind"] == "date")
+        schema["label"] = Label.of(last, end, is_date=period["kind"] == "date").to_state()
     for member in state["ensemble"]["members"]:
-        for fold in member["folds"]:
-            fold["learner"].setdefault("literal_levels", True)
+        member["folds"] = [upgraded_fold(fold) for fold in member["folds"]]
     return state | {
         "task": state.get("task", "churn" if len(schema["classes"]) == 2 else "next_product"),
-        "schema": schema | {"label": label.to_state()},
+        "schema": schema,
         "fingerprints": fingerprints,
         "ensemble": OLDER_ENSEMBLE | state["ensemble"],
         "policy": state["policy"] and {"typical_value": None} | state["policy"],
         "caveats": [[_caveat_code(text), text] for text in state.get("doubts", ())],
         "audience": None,
     }
+
+
+def upgraded_schema(older: State) -> State:
+    schema = OLDER_SCHEMA | older
+    period, dates = schema["period"], schema["relative_dates"]
+    return schema | {
+        "columns": [OLDER_COLUMN | column for column in schema["columns"]],
+        "period": period and OLDER_COLUMN | period,
+        "relative_dates": dates and {"training": None} | dates,
+        "label": Label().to_state(),
+    }
+
+
+def upgraded_fold(older: State) -> State:
+    # Formats 1 and 2 matched levels by their exact text, and gave every tree an equal vote.
+    defaults: State = {"literal_levels": True}
+    if older["kind"] == "forest":
+        defaults["vote_weights"] = np.ones(len(older["learner"]["classes"]))
+    return older | {"learner": defaults | older["learner"]}
 
 
 def _caveat_code(text: str) -> str:

@@ -102,8 +102,8 @@ class Column:
             tuple(state["missing_words"]),
             dict(state["habits"]),
             state["percent"],
-            state.get("unit", ""),
-            tuple(state.get("placeholders", ())),
+            state["unit"],
+            tuple(state["placeholders"]),
         )
 
     @cached_property

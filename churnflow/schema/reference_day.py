@@ -245,7 +245,7 @@ class RelativeDates:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        training = state.get("training")
+        training = state["training"]
         if training:
             training = TrainingDay(**training | {"quartiles": tuple(training["quartiles"])})
         return cls(dict(state["lags"]), state["stamp"], state["offset"], training)

@@ -8,7 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 from churnflow.errors import InputError
 from churnflow.learners.forest import Binner, RandomForest
+from churnflow.learners.kinds import restored
 from churnflow.metrics import wpcc
+from churnflow.model.formats import upgraded_fold
 
 
 def customers(rows=1200, seed=0):
@@ -253,7 +255,8 @@ def test_a_forest_of_an_older_format_gives_each_tree_an_equal_vote():
     X, y = customers(300)
     state = RandomForest(8, class_weight="balanced").fit(X, y).to_state()
     del state["vote_weights"]
-    trees_for_churn = 8 * RandomForest.from_state(state).predict_proba(X)[:, 1]
+    forest = restored(upgraded_fold({"kind": "forest", "learner": state}))
+    trees_for_churn = 8 * forest.predict_proba(X)[:, 1]
     assert set(trees_for_churn) == set(range(9))
 
 

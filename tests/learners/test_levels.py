@@ -11,6 +11,8 @@ from sklearn.base import clone
 from churnflow.errors import InputError
 from churnflow.learners import MultinomialLogit, NaiveBayes, RandomForest, RandomMNL, RandomNB
 from churnflow.learners.boosting import Boosting
+from churnflow.learners.kinds import restored
+from churnflow.model.formats import upgraded_fold
 from churnflow.sampling import CubeSampler
 
 RANDOM = np.random.default_rng(0)
@@ -73,7 +75,7 @@ def test_levels_that_training_tells_apart_stay_apart():
 def test_a_model_of_an_older_format_matches_levels_as_it_did():
     state = MultinomialLogit().fit(table(PLANS[REGION]), Y).to_state()
     del state["literal_levels"]
-    stored_again = MultinomialLogit.from_state(state).to_state()
+    stored_again = restored(upgraded_fold({"kind": "logit", "learner": state})).to_state()
     later = table(["Gold", "GOLD", "new"])
     gold, upper, new = MultinomialLogit.from_state(stored_again).predict_proba(later)[:, 1]
     assert gold != upper == new

@@ -15,12 +15,11 @@ from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
-from churnflow.model.formats import OLDER_SCHEMA
+from churnflow.model.formats import upgraded_schema
 from churnflow.options.files import FileOptions, TableOptions
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.infer import infer_column
-from churnflow.schema.label import Label
 from churnflow.schema.schema import Schema
 
 PLAIN = FileOptions()
@@ -243,7 +242,7 @@ def test_a_stored_schema_keeps_its_meaning():
         "group": None,
         "period": None,
     }
-    schema = Schema.from_state(OLDER_SCHEMA | {"label": Label().to_state()} | state)
+    schema = Schema.from_state(upgraded_schema(state))
     np.testing.assert_array_equal(scored(schema, ["1.234", "Unknown", "5%"]), [1234, np.nan, 5])
     assert Schema.from_state(schema.to_state()) == schema
     assert schema.labels_of(raw_table(churn=["yes", "0", "", "NA"])).tolist() == [1, 0, -1, -1]

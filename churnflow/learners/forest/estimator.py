@@ -259,9 +259,7 @@ class RandomForest(TableClassifier):
         self._trees = restore_trees(state, self._bins, len(self.classes_))
         self.n_estimators = len(self._trees.tree_sizes)
         self._labels_digest, self._programs = None, []
-        # Formats 1 and 2 weighted the shares within each leaf, and gave every tree an equal vote.
-        equal = np.ones(len(self.classes_))
-        self._vote_weights = stored_floats(state.get("vote_weights", equal), equal.shape)
+        self._vote_weights = stored_floats(state["vote_weights"], self.classes_.shape)
         check_stored(self._vote_weights.min() > 0, "a class's votes have no weight")
 
 
