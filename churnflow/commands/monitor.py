@@ -16,11 +16,13 @@ from churnflow.monitoring.review import Review
 from churnflow.notices import Notice
 from churnflow.options.monitor import MonitorOptions
 from churnflow.progress import Progress
-from churnflow.tracking.failures import DENIED, ignoring
-from churnflow.tracking.models import is_logged
-from churnflow.tracking.registry import Registry, versions_of
+from churnflow.tracking.follow_ups import log_follow_up
+from churnflow.tracking.registry import Registry
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_options, log_report
+from churnflow.tracking.trends import save_trend
+from churnflow.tracking.ui import labelled_links
+from churnflow.tracking.views import run_link
 
 EXIT_STATUS = {Advice.KEEP: 0, Advice.RETRAIN: 4, Advice.RECALIBRATE: 5}
 INCONCLUSIVE = 6
@@ -43,12 +45,12 @@ def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResul
         report, path = write_report("monitor", options, content)
         log_options(run, options)
         log_report(run, content, report, {})
-        _log_verdict(run, past, review, verdict, metrics)
+        views = _log_verdict(run, past, review, verdict, metrics)
 
     advice, conclusive = review.verdict.advice, review.verdict.is_conclusive
     fields: dict[str, Any] = {"run_id": run.id, "verdict": verdict, "conclusive": conclusive}
     fields |= {"reason": " ".join(content.verdict), "model": past.logged.uri, "report": str(path)}
-    fields["advice"] = advice.value
+    fields |= {"advice": advice.value, "link": next(iter(views.values())), "views": views}
     if review.segments:
         fields["segments"] = review.segments.table
     if review.campaign:
@@ -64,7 +66,7 @@ def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResul
         warnings,
         table,
         list(table),
-        {"Report": str(path)},
+        {"Report": str(path)} | labelled_links(views),
         report.html,
         exit_status=status if options.exit_code else 0,
     )
@@ -81,19 +83,10 @@ def _withdraw_outdated_advice(review: Review, past: PastList, run: Run) -> None:
 
 def _log_verdict(
     run: Run, past: PastList, review: Review, verdict: str, metrics: Mapping[str, float]
-) -> None:
+) -> dict[str, str]:
+    """Log the follow-up, and return links to the champion's trend and to this run."""
     conclusive, advice = review.verdict.is_conclusive, review.verdict.advice.value
     tags = {"verdict": verdict, "conclusive": str(conclusive).lower(), "advice": advice}
-    window, model_id = past.joined.whole.window, past.logged.id
-    tags["period"] = str(window or "")
-    known = model_id if model_id and is_logged(run.client, model_id) else None
-    run.log(metrics, tags=tags, model_id=known)
-    auc = review.figures["realised"].get("auc")
-    tags |= {"auc": "" if auc is None else f"{auc:.4f}", "run_id": run.id}
-    for version in versions_of(run.client, known) if known else ():
-        # A version's tags tell of its latest period. Numbers and ISO days both sort this way.
-        tagged, own = version.tags.get("monitor.period", ""), tags["period"]
-        if (len(tagged), tagged) <= (len(own), own):
-            with ignoring(DENIED):
-                registry = Registry(run.client, version.name)
-                registry.tag(int(version.version), {f"monitor.{k}": v for k, v in tags.items()})
+    tags["period"] = str(past.joined.whole.window or "")
+    name = log_follow_up(run, past.logged.id, metrics, tags)
+    return (save_trend(run, name) if name else {}) | {"run": run_link(run)}

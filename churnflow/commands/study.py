@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Self
 
-from churnflow.commands.reports import report_path, write_report
+from churnflow.commands.reports import report_path, rewrite_report, write_report
 from churnflow.commands.result import CommandResult
 from churnflow.data.dataset import Dataset
 from churnflow.data.later_tables import load_like
@@ -16,7 +17,7 @@ from churnflow.errors import ChurnflowError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.runner import Resources
 from churnflow.learners.warm_up import compile_kernels
-from churnflow.options.run import TuneOptions
+from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.studies import MulticlassOptions, StudyOptions
 from churnflow.progress import Progress
 from churnflow.redaction import without_secrets
@@ -24,8 +25,9 @@ from churnflow.studies.result import StudyResult
 from churnflow.tasks import Task, choose_task
 from churnflow.tracking.runs import Run, tracked_run
 from churnflow.tracking.studies import log_dataset, log_options, log_study, log_trial, log_verdict
+from churnflow.tracking.study_views import StudyViews
 from churnflow.tracking.ui import labelled_links
-from churnflow.tracking.views import StudyViews, set_main_view
+from churnflow.tracking.views import run_link, set_main_view
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,31 +72,35 @@ class Study:
         with tracked_run(self.command, self.dataset.name, self.options.experiment) as run:
             log_options(run, self.options)  # which also shows that artifacts can be written
             run.log(tags={"task": self.task.key})
-            log_dataset(run, self.dataset, "training")
+            tested = log_dataset(run, self.dataset, "training")
             if self.test is not None:
-                log_dataset(run, self.test, "testing")
+                tested = log_dataset(run, self.test, "testing")
             try:
-                yield run
+                yield tested
             except ChurnflowError as error:  # Dask's messages quote the cluster's address
                 raise type(error)(without_secrets(str(error), self.options.cluster)) from error
 
     def watched(self, run: Run) -> Resources:
         """Return resources that log each trial as it finishes, under a link that is printed now."""
-        if objective := self._objective():
-            link = self._views(run).trials(objective)
+        resources, objective = self.resources, self._objective()
+        if objective:
+            link = StudyViews(run, self.task.ranking_metric).trials(objective)
             set_main_view(run, link)
             (label,) = labelled_links({"watch the trials": link})
-            self.resources.progress.note(f"{label}: {link}")
-        if self.resources.threads > 1:
-            compile_kernels(self.resources.progress)
-        return replace(self.resources, log_trial=partial(log_trial, run))
+            resources.progress.note(f"{label}: {link}")
+            resources = replace(resources, log_trial=partial(log_trial, run, objective))
+        if resources.threads > 1:
+            compile_kernels(resources.progress)
+        return resources
 
     def publish(self, run: Run, result: StudyResult) -> CommandResult:
         """Write the report, log the result and save its views."""
         self.resources.progress.begin("Writing the report and logging")
         report, path = write_report(self.command, self.options, result.content)
         log_study(run, result, report, fold_runs=self.options.fold_runs)
-        metrics = list(result.comparison.means)
+        shown = ["name", *list(result.comparison.means)[:3], "p_value", "as_good_as_best"]
+        if isinstance(self.options, RunOptions):
+            shown = []  # the search's figures would stand beside the holdout's, which count
         views = self._save_views(run, result)
         link = next(iter(views.values()))
         set_main_view(run, link)
@@ -109,20 +115,21 @@ class Study:
         }
         return CommandResult(
             fields,
-            "\n".join(result.content.verdict),
+            "\n".join(result.content.sentences),
             result.warnings,
             result.leaderboard,
-            ["name", *metrics[:3], "p_value", "as_good_as_best"],
+            shown,
             {"Task": self.task.name, "Report": str(path)} | labelled_links(views),
             report.html,
         )
 
     def amend(self, run: Run, result: StudyResult, published: CommandResult) -> CommandResult:
         """Bring what was published up to date, when the verdict has gained a sentence."""
-        report, _ = write_report(self.command, self.options, result.content)
+        path = Path(published.fields["report"])
+        report = rewrite_report(self.command, self.options, result.content, path)
         log_verdict(run, result.content, report)
         fields = published.fields | {"verdict": result.verdict}
-        summary = "\n".join(result.content.verdict)
+        summary = "\n".join(result.content.sentences)
         return replace(published, fields=fields, summary=summary, html=report.html)
 
     def _objective(self) -> str | None:
@@ -131,17 +138,12 @@ class Study:
             return self.task.objective(self.dataset, self.options).key
         return "wpcc" if isinstance(self.options, MulticlassOptions) else None
 
-    def _views(self, run: Run) -> StudyViews:
-        settings = [*self.task.remedies(self.dataset.target).none, "mtry", "m"]
-        name = f"{self.command}: {self.dataset.name}"
-        return StudyViews(run, name, self.task.ranking_metric, settings)
-
     def _save_views(self, run: Run, result: StudyResult) -> dict[str, str]:
         """Return each view's link by its name, the main one first."""
-        views, metrics = self._views(run), list(result.comparison.means)
+        views, metrics = StudyViews(run, self.task.ranking_metric), list(result.comparison.means)
         links = {"leaderboard": views.leaderboard(metrics)}
         if objective := self._objective():
             trials = {"trials": views.trials(objective)}
             links = trials | links if self.command == "tune" else links | trials
             links["charts"] = views.charts(objective)
-        return links
+        return links | {"run": run_link(run)}

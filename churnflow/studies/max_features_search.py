@@ -114,15 +114,17 @@ class MaxFeaturesSearch:
         self.tried[m] = {each.name: each for each in predicted}
         guide, fold = predicted[0], self.fold
         # The test rows choose nothing, so their figures are not logged.
-        folds = pd.DataFrame(result.extras for result in guide.results)
-        value = np.nan if guide.failure else float(folds["wpcc"][0])
+        estimates = {} if guide.failure else guide.results[0].extras
+        value = float(estimates.get("wpcc", np.nan))
+        figures = {f"out_of_bag/{metric}": each for metric, each in estimates.items()}
+        figures |= {"search_wpcc": value, "fit_seconds": sum(fit.seconds for fit in guide.results)}
         self.runner.log_trial(
             TrialRecord(
                 f"{self.family.name}, {self.family.parameter} = {m}",
                 "failed" if guide.failure else "complete",
                 self.family.described(m) | {"repeat": fold.repeat, "fold": fold.number},
-                folds,
-                {"search_wpcc": value, "fit_seconds": sum(each.seconds for each in guide.results)},
+                pd.DataFrame(),
+                figures,
                 guide.failure,
             )
         )

@@ -33,8 +33,7 @@ def open_experiment(client: MlflowClient, name: str | None) -> Experiment:
     experiment = client.get_experiment_by_name(name)
     if experiment and experiment.lifecycle_stage == "active" and has_moved(experiment):
         # Its artifacts' place is fixed for good, so it hands its name on to a new experiment.
-        number = experiment.experiment_id
-        client.rename_experiment(number, f"{name} ({number}, before the move)")
+        client.rename_experiment(experiment.experiment_id, _former_name(name, experiment))
         experiment = None
     if experiment is None:
         tags = {"mlflow.experimentKind": "custom_model_development"}
@@ -46,10 +45,21 @@ def open_experiment(client: MlflowClient, name: str | None) -> Experiment:
     return experiment
 
 
+def with_predecessors(client: MlflowClient, experiment_id: str) -> list[str]:
+    """Return an experiment's id, and the ids of those that had its name before a move."""
+    name = client.get_experiment(experiment_id).name
+    former = [each for each in client.search_experiments() if each.name == _former_name(name, each)]
+    return [experiment_id, *(each.experiment_id for each in former)]
+
+
 def has_moved(experiment: Experiment) -> bool:
     """Return whether its new runs would write to the folder that this one came from."""
     database = database_file(tracking_uri())
     return database is not None and is_left_behind(database, experiment.artifact_location)
+
+
+def _former_name(name: str, experiment: Experiment) -> str:
+    return f"{name} ({experiment.experiment_id}, before the move)"
 
 
 def _artifact_location() -> str | None:

@@ -32,7 +32,7 @@ from churnflow.tracking.folders import (
 )
 from churnflow.tracking.locations import local_path
 from churnflow.tracking.pyfunc import save_pyfunc
-from churnflow.tracking.runs import Run
+from churnflow.tracking.runs import DESCRIPTION, Run, markdown_text
 from churnflow.tracking.store import (
     NoStoreError,
     database_file,
@@ -53,7 +53,11 @@ IN_THE_STORE = ("models:/", "runs:/", "mlflow-artifacts:/")
 def log_model(run: Run, model: Model, name: str) -> str:
     """Log the model and its fingerprints, and return its id."""
     allowed = re.sub(r"\W+", "-", name.replace("%", " percent"))
-    logged = run.client.create_logged_model(run.experiment_id, allowed[-LONGEST_NAME:], run.id)
+    # A run that ends with a verdict puts that in this description's place.
+    tags = {DESCRIPTION: markdown_text(f"{name}, a model of {model.schema.target!r}.")}
+    logged = run.client.create_logged_model(
+        run.experiment_id, allowed[-LONGEST_NAME:], run.id, tags
+    )
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary) / "pyfunc"
         save_pyfunc(model, folder, MlflowModel(run_id=run.id, model_id=logged.model_id))

@@ -35,6 +35,9 @@ HISTORY = "churnflow.history."
 PENDING = "churnflow.pending."
 """A change that is under way has such a tag, with the number that it will have in the history."""
 
+GATE = "gate."
+"""A version's tags with this prefix hold the last decision on it."""
+
 logger = logging.getLogger(__name__)
 
 
@@ -71,6 +74,9 @@ class Registry:
             source = f"models:/{model_id}"
             created = self.client.create_model_version(self.name, source, run_id, model_id=model_id)
             self.client.set_registered_model_alias(self.name, CHALLENGER, created.version)
+        # Without this tag, the UI calls the logged model "Not registered".
+        registered = json.dumps([{"name": self.name, "version": str(created.version)}])
+        self.client.set_logged_model_tags(model_id, {"mlflow.modelVersions": registered})
         return int(created.version)
 
     def alias(self, alias: str) -> int | None:
@@ -106,7 +112,7 @@ class Registry:
                 return False
             self.require(version)
             if outcome == "refused":
-                self._record_decision(version, record)
+                self._record_decision(version, record, _now()[:10])
                 return True
             pending = self._set_champion(claim, version, champion, outcome, record)
         self.client.delete_registered_model_tag(self.name, pending)
@@ -129,6 +135,11 @@ class Registry:
 
     def history(self) -> list[Event]:
         return list(self._entries(HISTORY).values())
+
+    def champions(self) -> set[int]:
+        """Return every version that is or has been the champion."""
+        versions = [event[role] for event in self.history() for role in ("version", "previous")]
+        return set(filter(None, [*versions, self.alias(CHAMPION)]))
 
     def tag(self, version: int, tags: Mapping[str, Any]) -> None:
         for key, value in tags.items():
@@ -157,8 +168,7 @@ class Registry:
         self, claim: Claim, version: int, previous: int | None, action: str, record: dict[str, str]
     ) -> str:
         """Return the key of the pending change, whose removal must be the command's last write."""
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        event = Event(action=action, version=version, previous=previous, at=now)
+        event = Event(action=action, version=version, previous=previous, at=_now())
         number = f"{max(map(int, self._entries(HISTORY)), default=0) + 1:05d}"
         change = json.dumps({"event": event, "record": record}, ensure_ascii=False)
         self.client.set_registered_model_tag(self.name, PENDING + number, change)
@@ -184,27 +194,40 @@ class Registry:
 
     def _record_change(self, number: str, event: Event, record: dict[str, str]) -> None:
         self.client.set_registered_model_tag(self.name, HISTORY + number, json.dumps(event))
-        if event["action"] != "rollback":
-            self._record_decision(event["version"], record)
-            if self.alias(CHALLENGER) == event["version"]:
+        version, previous, day = event["version"], event["previous"], event["at"][:10]
+        is_rollback = event["action"] == "rollback"
+        if is_rollback:
+            self._describe(version, "Champion again, after a rollback.", day)
+        else:
+            self._record_decision(version, record, day)
+            if self.alias(CHALLENGER) == version:
                 with ignoring(DENIED):  # a server lets an editor move an alias, but not remove it
                     self.client.delete_registered_model_alias(self.name, CHALLENGER)
-        elif event["previous"] and self.exists(event["previous"]):
-            self.tag(event["previous"], {"gate.rolled_back": event["at"]})
+        if previous and self.exists(previous):
+            fate = "Rolled back to" if is_rollback else "Replaced by"
+            self._describe(previous, f"{fate} version {version}.", day)
+            if is_rollback:
+                self.tag(previous, {"gate.rolled_back": event["at"]})
 
-    def _record_decision(self, version: int, record: dict[str, str]) -> None:
-        tags = {f"gate.{key}": value for key, value in record.items()}
-        for key in self._tags(version).keys() - tags.keys():
-            if key.startswith("gate."):
-                self.tag(version, {key: ""})
-                with ignoring(DENIED):  # nor may an editor remove a version's tag
-                    self.client.delete_model_version_tag(self.name, str(version), key)
-        self.tag(version, tags)
-        description = markdown_text(f"{record['decision'].capitalize()}. {record['reason']}")
-        self.client.update_model_version(self.name, str(version), description)
+    def _record_decision(self, version: int, record: dict[str, str], day: str) -> None:
+        tagged = self.client.get_model_version(self.name, str(version)).tags
+        earlier = {key[len(GATE) :]: tagged[key] for key in tagged if key.startswith(GATE)}
+        if record["decision"] == "refused" and earlier.get("decision") in ("promoted", "forced"):
+            self.tag(version, {f"promotion.{key}": value for key, value in earlier.items()})
+        for key in earlier.keys() - record.keys():
+            self.tag(version, {GATE + key: ""})
+            with ignoring(DENIED):  # nor may an editor remove a version's tag
+                self.client.delete_model_version_tag(self.name, str(version), GATE + key)
+        self.tag(version, {GATE + key: value for key, value in record.items()})
+        self._describe(version, f"{record['decision'].capitalize()}. {record['reason']}", day)
 
-    def _tags(self, version: int) -> dict[str, str]:
-        return dict(self.client.get_model_version(self.name, str(version)).tags)
+    def _describe(self, version: int, news: str, day: str) -> None:
+        """Put a paragraph at the top of a version's description, which so tells its whole story."""
+        story = self.client.get_model_version(self.name, str(version)).description or ""
+        paragraph = markdown_text(f"{news} ({day})")
+        if not story.startswith(paragraph):  # as it does when a stopped change is resumed
+            story = f"{paragraph}\n\n{story}".strip()[:LONGEST_TAG]
+            self.client.update_model_version(self.name, str(version), story)
 
     def _entries(self, prefix: str) -> dict[str, Any]:
         """Return the registered model's tags that are `prefix` and a number, in order."""
@@ -279,3 +302,7 @@ def _require_shared_store(run_id: str) -> None:
         "The server at MLFLOW_REGISTRY_URI can register only models that were logged to it. Set"
         " MLFLOW_TRACKING_URI to that server too."
     )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

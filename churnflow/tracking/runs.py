@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, Self
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, Metric, Param, RunTag
 
 from churnflow.errors import InputError, interruptible
 from churnflow.tracking import ADOPTED_RUN, autologging_paused
@@ -22,6 +22,8 @@ from churnflow.version import __version__
 
 OWNER = "churnflow.owner"
 """A tag that names the lock file which the run's process holds for as long as it lives."""
+
+DESCRIPTION = "mlflow.note.content"
 
 LONGEST_PARAM = 6000
 LONGEST_TAG = 5000
@@ -35,6 +37,8 @@ class Run:
     id: str
     experiment_id: str
     owner: str
+    dataset: Dataset | None = None
+    """The table that a model's metrics are of."""
 
     def log(
         self,
@@ -61,14 +65,23 @@ class Run:
             for step, value in enumerate(values if isinstance(values, Sequence) else [values])
         ]
         if model_id:
+            # The UI takes a model's data sets from its metrics.
+            table = (self.dataset.name, self.dataset.digest) if self.dataset else (None, None)
             with ignoring(DENIED):
-                send([Metric(*point, model_id=model_id) for point in points])
+                send([Metric(*point, model_id, *table) for point in points])
                 return
         send([Metric(*point) for point in points])
 
     def describe(self, text: str) -> None:
-        """Set the description that the UI shows at the top of the run's page."""
-        self.log(tags={"mlflow.note.content": markdown_text(text)})
+        """Set the description that the UI shows on the run's page."""
+        self.log(tags={DESCRIPTION: markdown_text(text)})
+
+    def describe_models(self, text: str) -> None:
+        """Set the description of each model that this run has logged."""
+        outputs = self.client.get_run(self.id).outputs
+        tags = {DESCRIPTION: markdown_text(text)[:LONGEST_TAG]}
+        for model in outputs.model_outputs if outputs else ():
+            self.client.set_logged_model_tags(model.model_id, tags)
 
     def child(self, name: str, tags: Mapping[str, str]) -> Self:
         tags = {**tags, OWNER: self.owner, "mlflow.parentRunId": self.id}

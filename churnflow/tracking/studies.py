@@ -1,8 +1,10 @@
 """A study in MLflow: a parent run with the evidence, and a child for each candidate and trial."""
 
 import json
+import re
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +25,20 @@ from churnflow.studies.result import StudyResult
 from churnflow.text import p_value
 from churnflow.tracking.runs import Run
 
+SETTINGS = (SAMPLING_RATE, "churner_weight", "balancing", "mtry", "m")
+"""The papers' hyperparameters, which the views of a search show."""
+
 
 def log_options(run: Run, options: Options) -> None:
     """Log options under "resolved.", since `mlflow run` logs what was typed under their names."""
     given = options.model_dump(mode="json", exclude_none=True)
     values = {name: _redacted(name, value) for name, value in given.items()}
     flat = {k: ",".join(map(str, v)) if isinstance(v, list) else v for k, v in values.items()}
-    run.log(params={f"resolved.{name}": value for name, value in flat.items() if value != ""})
+    params = {f"resolved.{name}": value for name, value in flat.items() if value != ""}
+    # The few that matter would be lost among the defaults, and the blanks of `mlflow run`.
+    chosen = options.model_fields_set
+    summary = " ".join(f"{name}={value}" for name, value in flat.items() if name in chosen)
+    run.log(params=params, tags={"options": summary})
     run.client.log_dict(run.id, values, "options.json")
 
 
@@ -41,13 +50,13 @@ def _redacted(option: str, value: Any) -> Any:
     return without_secrets(value, value) if is_address else value
 
 
-def log_dataset(run: Run, dataset: Dataset, context: str) -> None:
-    """Log the table's lineage under our own digest, as MLflow's covers only 10,000 rows."""
+def log_dataset(run: Run, dataset: Dataset, context: str) -> Run:
+    """Log the table's lineage, and return the run that links a model's metrics to that table."""
     types = {"number": "double", "category": "string", "date": "datetime"}
     columns = [{"type": types[kind], "name": name} for name, kind in dataset.schema.kinds.items()]
     logged = LoggedDataset(
         name=dataset.name,
-        digest=dataset.digest,
+        digest=dataset.digest,  # MLflow's own would cover only 10,000 rows
         source_type="local",
         source=json.dumps({"uri": dataset.source or dataset.name}),
         schema=json.dumps({"mlflow_colspec": columns}),
@@ -55,6 +64,7 @@ def log_dataset(run: Run, dataset: Dataset, context: str) -> None:
     )
     tags = [InputTag("mlflow.data.context", context)]
     run.client.log_inputs(run.id, [DatasetInput(logged, tags)])
+    return replace(run, dataset=logged)
 
 
 def log_report(
@@ -75,7 +85,7 @@ def log_report(
 
 
 def log_verdict(run: Run, content: ReportContent, report: Report) -> None:
-    run.describe(" ".join(content.verdict))
+    run.describe(" ".join(content.sentences))
     run.client.log_text(run.id, report.html, "report.html")
 
 
@@ -84,9 +94,11 @@ def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool)
     comparison = result.comparison
     more = {"delong_folds": comparison.fold_tests} if comparison.has_paper_rule else {}
     log_report(run, result.content, report, more)
-    best = result.leaderboard.iloc[0]
-    metrics = {f"best/{metric}": best[metric] for metric in comparison.means}
-    run.log(metrics | dict(result.figures), tags={"best": best["name"]})
+    run.describe_models(result.verdict)
+    # The best is the one that the verdict names. A search may go by another metric than the first.
+    best = result.winner or comparison.ranked()[0]
+    metrics = comparison.means.loc[best].add_prefix("best/").to_dict()
+    run.log(metrics | dict(result.figures), tags={"best": best})
 
     # The UI lists the newest run first, so the best is made last.
     for name, reason in comparison.failures.items():
@@ -95,14 +107,26 @@ def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool)
         _log_candidate(run, result, row, fold_runs)
 
 
-def log_trial(run: Run, trial: TrialRecord) -> None:
+def log_trial(run: Run, objective: str, trial: TrialRecord) -> None:
+    """Log a trial of a search that maximises the metric `objective`."""
     child = run.child(trial.name, {"level": "trial", "state": trial.state})
+    # The UI sorts parameters as text, with 10 before 2, and metrics as numbers.
+    metrics: dict[str, Any] = {
+        name: trial.params[name] for name in SETTINGS if name in trial.params
+    }
     if trial.failure:
         child.log(params=trial.params)
         _end_failed(child, trial.failure)
-    else:
-        child.log({**_fold_metrics(trial.folds), **trial.figures}, trial.params)
-        child.end()
+        return
+    metric = f"search_{objective}"
+    metrics[family_metric(trial.params["family"], metric)] = trial.figures[metric]
+    child.log(metrics | _fold_metrics(trial.folds) | dict(trial.figures), trial.params)
+    child.end()
+
+
+def family_metric(family: str, metric: str) -> str:
+    """Name a metric that only one family's trials have. A chart can pick runs in no other way."""
+    return re.sub(r"[^\w -]", "_", family) + f"/{metric}"
 
 
 def _candidate_run(run: Run, comparison: Comparison, name: str) -> Run:

@@ -1,16 +1,14 @@
-"""Saved views of a study in the MLflow UI: its leaderboard, its trials, and charts of those.
+"""Saved views of the MLflow UI, and links to its pages.
 
-A saved view is an experiment tag in a format that MLflow does not document, so a browser test
-guards it.
+A saved view is an experiment tag in a format that MLflow does not document, so browser tests
+guard it.
 """
 
 import json
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pandas as pd
 from mlflow import MlflowClient
 
 from churnflow.tracking.runs import Run
@@ -21,83 +19,71 @@ VIEW_TAG = "mlflow.sharedViewState."
 MAIN_VIEW = "churnflow.view"
 """A tag of a command's run, with the part of its main link that follows the UI's address."""
 
+PAGE_RUNS = 100
+"""The UI loads this many runs, and draws only those, until the user asks for more."""
+
 NAME_COLUMN, CREATED_COLUMN = "attributes.`Run Name`", "runDateAndNestInfo"
 
+Json = dict[str, Any]
 
-@dataclass(frozen=True)
-class StudyViews:
-    """The views of one study. Each method saves a view, and returns its link."""
 
-    run: Run
-    name: str
-    ranking_metric: str
-    settings: Sequence[str]
-    """The papers' hyperparameters, which a search varies."""
+def save_table(run: Run, key: str, name: str, runs: str, columns: Sequence[str]) -> str:
+    """Save a table of the `runs` that a filter finds, and return its link.
 
-    def leaderboard(self, metrics: Sequence[str]) -> str:
-        """Show the candidates, sorted on the first of `metrics`."""
-        first, *others = (f"metrics.`{metric}_mean`" for metric in metrics)
-        verdict = ["tags.`chosen`", "tags.`as_good_as_best`", "tags.`p`"]
-        # What decides comes first, to fit a narrow screen.
-        columns = [first, *verdict, *others, f"metrics.`{self.ranking_metric}_std`"]
-        return self._save(self.run.id, "leaderboard", _table(self._filter("config"), columns))
+    It is sorted on its first column, from high to low. It replaces a view that has the same `key`.
+    """
+    widths = {column: max(84, 28 + 7 * len(column.split("`")[1])) for column in columns}
+    widths[columns[0]] += 16  # for the arrow of the sort
+    state = {
+        "searchFilter": runs,
+        "orderByKey": columns[0],
+        "orderByAsc": False,
+        "selectedColumns": columns,
+        "columnOrder": [NAME_COLUMN, CREATED_COLUMN, *columns],
+        "columnWidths": widths | {NAME_COLUMN: 150, CREATED_COLUMN: 44},
+    }
+    return _save(run, key, name, state)
 
-    def trials(self, objective: str) -> str:
-        """Show every trial with its settings, best first."""
-        columns = [f"metrics.`search_{objective}`", *(f"params.`{each}`" for each in self.settings)]
-        columns += ["tags.`state`", "params.`family`", f"metrics.`{self.ranking_metric}_mean`"]
-        return self._save(f"{self.run.id}-trials", "trials", _table(self._filter("trial"), columns))
 
-    def charts(self, objective: str) -> str:
-        """Chart the objective against each setting that varied."""
-        metric, settings = f"search_{objective}", self._varied()
-        # Parallel coordinates show only the runs that have every axis, so they are the forest's.
-        axes = [setting for setting in settings if setting != "m"]
-        scatters = [
-            {
-                "type": "SCATTER",
-                "uuid": setting,
-                "metricSectionId": "settings",
-                "xaxis": {"key": setting, "type": "PARAM"},
-                "yaxis": {"key": metric, "type": "METRIC"},
-            }
-            for setting in settings
-        ]
-        parallel = {
-            "type": "PARALLEL",
-            "uuid": "parallel",
-            "metricSectionId": "forest",
-            "selectedParams": axes,
-            "selectedMetrics": [metric],
-        }
-        state = _table(self._filter("trial"), [f"metrics.`{metric}`"]) | {
-            "compareRunCharts": [*scatters, parallel] if axes else scatters,
-            "compareRunSections": [
-                {"uuid": "settings", "name": "Each setting", "display": True, "columns": 2},
-                {"uuid": "forest", "name": "The forest's settings", "display": True, "columns": 1},
-            ],
-            "isAccordionReordered": True,
-            "runsHiddenMode": "SHOW_ALL",
-            "runListHidden": True,
-        }
-        return self._save(f"{self.run.id}-charts", "charts", state) + "&compareRunsMode=CHART"
+def save_charts(
+    run: Run, key: str, name: str, runs: str, order: str, sections: Mapping[str, Sequence[Json]]
+) -> str:
+    """Save charts of the `runs` under each section's heading, and return their link."""
+    state = {
+        "searchFilter": runs,
+        "orderByKey": order,  # in their default order, children are folded into their parent
+        "orderByAsc": False,
+        "compareRunSections": [
+            {"uuid": heading, "name": heading, "display": True, "columns": min(len(charts), 2)}
+            for heading, charts in sections.items()
+        ],
+        "compareRunCharts": [
+            chart | {"uuid": f"{heading} {place}", "metricSectionId": heading}
+            for heading, charts in sections.items()
+            for place, chart in enumerate(charts)
+        ],
+        "isAccordionReordered": True,  # or the UI would sort the sections by their headings
+        "runsHiddenMode": "SHOW_ALL",  # and not only the first ten
+        "runListHidden": True,
+    }
+    return _save(run, key, name, state) + "&compareRunsMode=CHART"
 
-    def _varied(self) -> list[str]:
-        """Return the settings that varied within some family."""
-        trials = self.run.client.search_runs([self.run.experiment_id], self._filter("trial"))
-        families = pd.DataFrame(trial.data.params for trial in trials).groupby("family")
-        counts = families.nunique().max()
-        return [setting for setting in self.settings if counts.get(setting, 0) > 1]
 
-    def _filter(self, level: str) -> str:
-        return f"tags.level = '{level}' AND tags.mlflow.parentRunId = '{self.run.id}'"
+def children_of(run: Run, level: str) -> str:
+    """Return the filter that finds a run's children of one level."""
+    return f"tags.level = '{level}' AND tags.mlflow.parentRunId = '{run.id}'"
 
-    def _save(self, key: str, kind: str, state: dict[str, Any]) -> str:
-        now = int(time.time() * 1000)
-        view = {"name": f"{self.name}, {kind}", "createdAt": now, "state": json.dumps(state)}
-        self.run.client.set_experiment_tag(self.run.experiment_id, VIEW_TAG + key, json.dumps(view))
-        query = f"workflowType=machine_learning&viewStateShareKey={key}"
-        return f"{ui_address()}/#/experiments/{self.run.experiment_id}/runs?{query}"
+
+def view_name(run: Run, kind: str) -> str:
+    """Name a view of one run. The menu cuts long names, so what tells them apart comes first."""
+    info = run.client.get_run(run.id).info
+    started = time.strftime("%b %d %H:%M", time.localtime(info.start_time / 1000))
+    return f"{started}, {kind} of {info.run_name} ({run.id[:6]})"
+
+
+def run_link(run: Run) -> str:
+    """Return the link to the run's own page, which has its verdict and its report."""
+    return f"{_runs_page(run)}/{run.id}?workflowType=machine_learning"
 
 
 def set_main_view(run: Run, link: str) -> None:
@@ -112,15 +98,12 @@ def newest_view(client: MlflowClient, port: int) -> str:
     return ui_address(port) + (newest[0].data.tags[MAIN_VIEW] if newest else "")
 
 
-def _table(runs: str, columns: Sequence[str]) -> dict[str, Any]:
-    """Return a table that is sorted on its first column, each as narrow as its name allows."""
-    widths = {column: max(84, 28 + 7 * len(column.split("`")[1])) for column in columns}
-    widths[columns[0]] += 16  # for the arrow of the sort
-    return {
-        "searchFilter": runs,
-        "orderByKey": columns[0],
-        "orderByAsc": False,
-        "selectedColumns": columns,
-        "columnOrder": [NAME_COLUMN, CREATED_COLUMN, *columns],
-        "columnWidths": widths | {NAME_COLUMN: 150, CREATED_COLUMN: 44},
-    }
+def _save(run: Run, key: str, name: str, state: Json) -> str:
+    view = {"name": name, "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
+    run.client.set_experiment_tag(run.experiment_id, VIEW_TAG + key, json.dumps(view))
+    # Without the workflow's type, a new browser opens an empty page for GenAI.
+    return f"{_runs_page(run)}?workflowType=machine_learning&viewStateShareKey={key}"
+
+
+def _runs_page(run: Run) -> str:
+    return f"{ui_address()}/#/experiments/{run.experiment_id}/runs"

@@ -42,6 +42,31 @@ def test_rollbacks_walk_back_through_the_promotions(registry):
     assert len(registry.history()) == 9
 
 
+def story(registry, version):
+    """A version's description, newest paragraph first and without the days."""
+    description = registry.client.get_model_version("churn", str(version)).description
+    return [paragraph.rpartition(" (")[0] for paragraph in description.split("\n\n")]
+
+
+def test_a_version_tells_its_whole_story(registry):
+    crown(registry, 1, 2)
+    registry.rollback()
+    promoted = "Promoted. It is better."
+    assert story(registry, 2) == ["Rolled back to version 1.", promoted]
+    assert story(registry, 1) == [
+        "Champion again, after a rollback.",
+        "Replaced by version 2.",
+        promoted,
+    ]
+
+    for _ in range(2):
+        registry.record_decision(2, 1, Decision(False, "It is worse."), "refused", "better")
+    assert story(registry, 2) == ["Refused. It is worse.", "Rolled back to version 1.", promoted]
+    tags = registry.client.get_model_version("churn", "2").tags
+    assert (tags["gate.decision"], tags["promotion.decision"]) == ("refused", "promoted")
+    assert ("gate.p_value" in tags, tags["promotion.p_value"]) == (False, "0.01")
+
+
 def test_a_decision_against_a_champion_who_has_gone_is_not_recorded(registry):
     crown(registry, 1, 2)
     assert not registry.record_decision(3, 1, PASSED, "promoted", "better")

@@ -1,6 +1,8 @@
+import json
+from pathlib import Path
+
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
 
 from churnflow.commands.study import Study
 from churnflow.evaluation.candidates import Candidate
@@ -10,8 +12,7 @@ from churnflow.progress import SILENT
 from churnflow.studies.learners import conclude_ranking
 from churnflow.studies.plan import plan_study
 from churnflow.tracking.runs import tracked_run
-from churnflow.tracking.views import newest_view
-from tests.services import browser_page, churnflow_ui
+from churnflow.tracking.views import VIEW_TAG
 from tests.tables import churners
 
 pytestmark = pytest.mark.integration
@@ -67,18 +68,23 @@ def test_no_customer_id_reaches_the_store(shared_workspace, answer):
     assert not [path for path in stored if b"secret-" in path.read_bytes()]
 
 
-@pytest.mark.services
-def test_the_ui_opens_on_the_sorted_leaderboard(shared_workspace, answer):
-    with churnflow_ui() as port, browser_page(1280, 800) as page:
-        link = newest_view(shared_workspace.client, port)
-        assert link == answer["link"].replace(":5000", f":{port}")
-        page.goto(link)
-        for column in "metrics.`auc_mean`", "tags.`as_good_as_best`", "tags.`p`":
-            header = page.locator(f'.ag-header-cell[col-id="{column}"]')
-            expect(header).to_be_in_viewport(ratio=0.99, timeout=120_000)
-        for place, row in enumerate(answer["leaderboard"]):
-            cells = page.locator(f'.ag-row[row-index="{place}"]')
-            expect(cells.get_by_text(row["name"], exact=True).first).to_be_visible(timeout=30_000)
+def test_repeated_studies_keep_their_reports_and_tell_their_views_apart(shared_workspace, answer):
+    study = "learners data.csv --target churn --id id --learners LR --experiment again"
+    answers = [shared_workspace.json(f"{study} --seed {seed}") for seed in (1, 2)]
+    pages = [Path(each["report"]).read_text() for each in answers]
+    logged = [
+        shared_workspace.artifact(each["run_id"], "report.html").read_text() for each in answers
+    ]
+    assert pages == logged
+    assert pages[0] != pages[1] == Path("churnflow-learners.html").read_text()
+
+    tags = shared_workspace.client.get_experiment_by_name("again").tags
+    names = {json.loads(view)["name"] for key, view in tags.items() if key.startswith(VIEW_TAG)}
+    assert len(names) == 2
+    last = shared_workspace.client.get_run(answers[1]["run_id"])
+    assert f"/runs/{last.info.run_id}?" in answers[1]["views"]["run"]
+    given = {"data=data.csv", "target=churn", "id=id", "learners=LR", "experiment=again", "seed=2"}
+    assert set(last.data.tags["options"].split()) == given
 
 
 def test_a_candidate_that_fails_is_a_failed_run_with_a_reason_and_no_score(

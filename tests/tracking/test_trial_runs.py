@@ -1,15 +1,14 @@
-"""The search as MLflow stores it, and as its UI shows it."""
+"""The search as MLflow stores it."""
 
+import json
 from pathlib import Path
 
 import mlflow
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
 
 from churnflow.evaluation import runner
-from churnflow.tracking.views import newest_view
-from tests.services import browser_page, churnflow_ui
+from churnflow.tracking.views import VIEW_TAG, newest_view
 from tests.tables import churners, shoppers
 from tests.workspace import QUICK
 
@@ -40,6 +39,8 @@ def test_every_trial_is_a_run_with_the_papers_names(workspace):
         assert logged == row[list(SETTINGS)].dropna().to_dict()
         assert {"sampling_rate", "churner_weight"} <= set(logged)
         assert data.metrics["search_auc"] == pytest.approx(row["search_auc"])
+        assert data.metrics[f"{row['family']}/search_auc"] == data.metrics["search_auc"]
+        assert {key: data.metrics[key] for key in logged} == logged
         for metric in "auc", "lift", "error":
             steps = workspace.client.get_metric_history(run.info.run_id, f"fold/{metric}")
             assert len(steps) == (5 if row["state"] == "complete" else 2)
@@ -50,6 +51,19 @@ def test_every_trial_is_a_run_with_the_papers_names(workspace):
     assert [step.value for step in history] == pytest.approx(table["search_auc"].tolist())
     (chosen,) = workspace.runs("tags.chosen = 'true'")
     assert chosen.info.run_name == table["search_auc"].idxmax()
+
+
+def test_the_best_is_the_one_that_the_verdict_names_and_cut_charts_say_so(workspace, monkeypatch):
+    monkeypatch.setattr("churnflow.tracking.study_views.PAGE_RUNS", 3)
+    workspace.write("data.csv", churners(400))
+    answer = workspace.json(f"tune {DATA} --trees 5 --trials 0 --families RF,RNB --metric lift")
+    parent = workspace.client.get_run(answer["run_id"]).data
+    board = pd.DataFrame(answer["leaderboard"]).set_index("name")
+    assert parent.tags["best"] != board.index[0], "this table no longer tells lift from AUC"
+    assert f"{parent.tags['best']} is the best" in answer["verdict"]
+    assert parent.metrics["best/lift"] == board["lift"].max()
+    tags = workspace.client.get_experiment_by_name("churnflow").tags
+    assert "RF trials in the best 3 of 7" in tags[f"{VIEW_TAG}{answer['run_id']}-charts"]
 
 
 def test_trials_are_logged_while_the_search_goes_on(workspace, monkeypatch):
@@ -72,14 +86,18 @@ def test_multiclass_logs_each_m_with_its_out_of_bag_figures(workspace):
     trials = [run.data for run in children(workspace, answer, "trial")]
     assert sorted(each.params["family"] for each in trials) == sorted(["RF", "RMNL", "RNB"] * 2)
     assert all(("mtry" in each.params) != ("m" in each.params) for each in trials)
+    tested = set(children(workspace, answer, "config")[0].data.metrics)
+    assert tested & set(trials[0].metrics) == {"fit_seconds"}
     table = pd.read_csv(workspace.artifact(answer["run_id"], "tables/table_2.csv"), index_col="m")
     logged = {
-        int(each.params["m"]): each.metrics["wpcc_mean"]
+        int(each.params["m"]): each.metrics["out_of_bag/wpcc"]
         for each in trials
         if each.params["family"] == "RMNL"
     }
     tags = workspace.client.get_experiment_by_name("churnflow").tags
-    assert "balancing" not in tags[f"mlflow.sharedViewState.{answer['run_id']}-charts"]
+    view = json.loads(json.loads(tags[f"{VIEW_TAG}{answer['run_id']}-charts"])["state"])
+    axes = {(chart["xaxis"]["key"], chart["yaxis"]["key"]) for chart in view["compareRunCharts"]}
+    assert axes == {("mtry", "RF/search_wpcc"), ("m", "RMNL/search_wpcc"), ("m", "RNB/search_wpcc")}
     assert logged == pytest.approx(table["RMNL_100 wPCC"].to_dict())
 
 
@@ -114,37 +132,3 @@ def test_the_ui_passes_over_a_deleted_study(workspace):
     assert newest_view(workspace.client, 5000) == second["link"]
     workspace.client.delete_run(second["run_id"])
     assert newest_view(workspace.client, 5000) == first["link"]
-
-
-@pytest.mark.services
-def test_the_link_of_a_default_tune_shows_every_trial_by_its_settings(workspace):
-    workspace.write("data.csv", churners(500))
-    workspace.json(f"learners {DATA} --learners LR")
-    with churnflow_ui() as port, browser_page(1600, 3000) as page:
-        answer = workspace.json(f"tune {DATA}")
-        assert f":{port}/" in answer["link"]
-        trials = children(workspace, answer, "trial")
-        trials = {run.info.run_name: run.data for run in trials}
-        page.goto(answer["link"])
-        expect(page.get_by_text(f"{len(trials)} matching runs")).to_be_visible(timeout=120_000)
-        shown = []
-        for place in range(len(trials)):
-            row = page.locator(f'.ag-row[row-index="{place}"]')
-            name = row.locator('[col-id*="Run Name"] a').first.inner_text()
-            shown.append(name)
-            for setting in SETTINGS:
-                cell = row.locator(f'[col-id="params.`{setting}`"]')
-                expect(cell).to_have_text(trials[name].params.get(setting, "-"))
-        assert set(shown) == set(trials)
-        figures = [trials[name].metrics["search_auc"] for name in shown]
-        assert figures == sorted(figures, reverse=True)
-
-        page.goto("about:blank")
-        page.goto(answer["views"]["charts"])
-        for setting in SETTINGS:
-            values = [each.params[setting] for each in trials.values() if setting in each.params]
-            assert len(set(values)) >= 5
-            axis = page.locator(".xtitle").get_by_text(setting, exact=True)
-            points = page.locator(".js-plotly-plot", has=axis).locator(".points .point")
-            expect(points).to_have_count(len(values), timeout=60_000)
-        expect(page.locator(".parcoords .dimension")).to_have_count(4, timeout=60_000)
