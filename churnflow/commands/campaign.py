@@ -66,10 +66,10 @@ def _of_lists(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
     if options.treatment != CALL or options.share or options.strata:
         raise InputError("A list records its own draw. Omit --treatment, --share and --strata.")
     history = ContactHistory(options.contacts)
-    if not (options.lists or history.entries):
+    if not (options.lists or history.with_controls):
         raise InputError(
-            f"{raw.name} has no column {CALL!r}, and {history} has no list. Name the column that"
-            " says who got the offer in --treatment, or give the --lists."
+            f"{raw.name} has no column {CALL!r}, and {history} has no list with controls. Name the"
+            " column that says who got the offer in --treatment, or give the --lists."
         )
     model = _author(options, history)
     schema = model.schema if model else None  # it knows the roles that the options leave out
@@ -108,7 +108,7 @@ def _author(options: CampaignOptions, history: ContactHistory) -> Model | None:
     if options.lists:
         uris = named_models(read_file(options.lists[-1], AS_WRITTEN, [CALL]))
     else:
-        uris = {history.entries[-1].model}
+        uris = {history.with_controls[-1].model}
     with suppress(InputError):
         return open_model(min(uris)).model if uris else None
     return None
@@ -125,14 +125,14 @@ def _outcome(raw: RawTable, options: CampaignOptions, model: Model | None) -> Ou
 
 def _recorded(history: ContactHistory, table: CustomerTable, target: str) -> list[CallList]:
     """Return the history's lists of which the table has the outcomes."""
-    periods = dict.fromkeys(str(entry.window) for entry in history.entries)
+    periods = dict.fromkeys(str(entry.window) for entry in history.with_controls)
     if table.times is None and len(periods) > 1:
         raise InputError(
             f"{table.name} does not say which period it is of, and {history} has campaigns of"
             f" {', '.join(periods)}. Name its period column in --time, or give the --lists."
         )
     if table.times is None:
-        return [history.list_of(entry).spelled_like(table) for entry in history.entries]
+        return [history.list_of(entry).spelled_like(table) for entry in history.with_controls]
     if lists := recorded_lists(history, table, target):
         return lists
     raise InputError(

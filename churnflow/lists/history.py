@@ -1,4 +1,4 @@
-"""The contact history: each list that had controls, so that no later command forgets them."""
+"""The contact history: whom past lists called and held out, so that no command forgets them."""
 
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +42,11 @@ class ContactHistory:
             return self._tables.entries()
         except OSError as error:  # going on without the history would call its controls
             raise StorageError(f"Cannot read {self}: {error.strerror}.") from error
+
+    @property
+    def with_controls(self) -> list[Entry]:
+        """The lists that can show what an offer did. `pipeline` records the others too."""
+        return [entry for entry in self.entries if entry.control_share]
 
     def list_of(self, entry: Entry) -> CallList:
         """Return a recorded list. It has only the customers who were in an arm."""

@@ -1,6 +1,6 @@
 """Which past lists bear on a table, and its rows' arms in them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from churnflow.io.table import RawTable
 from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import CALL
 from churnflow.lists.customer_table import CustomerTable
+from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.list_files import AS_WRITTEN, lists_in
 from churnflow.notices import Notice
@@ -89,14 +90,18 @@ def recorded_lists(
 ) -> list[CallList]:
     """Return the history's lists of the table's periods and customers.
 
-    With `ongoing`, also those whose window was still open when one of its periods began.
+    With `ongoing` they are all that made offers, also those whose window was still open when one of
+    its periods began. Otherwise they are those that drew controls in it.
     """
+    entries = history.entries if ongoing else history.with_controls
     if table.times is None:
-        return _last_campaign(history, table, target)
+        own = [entry for entry in entries if entry.target == target]
+        lists = {entry: history.list_of(entry).spelled_like(table) for entry in own}
+        return _last_campaign(lists, table, target)
     periods = np.unique(table.times)
     entries = [
         entry
-        for entry in history.entries
+        for entry in entries
         if entry.window.is_date == table.is_dated
         if entry.window.among(periods) is not None or (ongoing and any(entry.window.holds(periods)))
     ]
@@ -106,14 +111,14 @@ def recorded_lists(
     return [listed for listed in lists if table.keys.isin(listed.keys).any()]
 
 
-def _last_campaign(history: ContactHistory, table: CustomerTable, target: str) -> list[CallList]:
+def _last_campaign(
+    lists: Mapping[Entry, CallList], table: CustomerTable, target: str
+) -> list[CallList]:
     """Return the lists of the campaign whose outcomes a table without periods has, if any.
 
     A table from before a campaign has all who were to be in it as stayers, and one from a later
     month lacks those who left. Where that does not tell, it is the last whose window has closed.
     """
-    entries = [entry for entry in history.entries if entry.target == target]
-    lists = {entry: history.list_of(entry).spelled_like(table) for entry in entries}
     labels, fit = RawColumn(table.raw, target).codes, {}
     for entry, listed in lists.items():
         share = listed.keys.isin(table.keys).mean()

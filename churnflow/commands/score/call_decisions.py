@@ -1,6 +1,7 @@
 """The calls of a churn or uplift list, made in the light of the contact history and added to it."""
 
 import re
+from collections.abc import Collection
 from datetime import date
 
 import pandas as pd
@@ -13,7 +14,7 @@ from churnflow.commands.score.scored_file import ScoredFile
 from churnflow.errors import InputError
 from churnflow.io import headers
 from churnflow.lists import columns
-from churnflow.lists.columns import ARM, CONTROL, KEY, PROBABILITY, VALUE
+from churnflow.lists.columns import ARM, CALL, CONTROL, KEY, PROBABILITY, VALUE
 from churnflow.lists.controls import with_controls
 from churnflow.lists.entry import Entry
 from churnflow.lists.history import ContactHistory
@@ -24,9 +25,12 @@ from churnflow.model.policies.base import Policy
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.notices import Notice
 from churnflow.options.score import ScoreOptions
+from churnflow.schema.treatment import TREATED
 from churnflow.text import percent
 
 FEWEST_TO_COMPARE = 100
+
+GONE = "has left since the cutoff"
 
 IF_A_TRIAL = "If list {0} was only a trial, `churnflow contacts --forget {0}` takes it out."
 
@@ -52,7 +56,9 @@ def policy_for(model: Model, options: ScoreOptions) -> Policy:
 class CallDecisions:
     """Ranks the customers and draws the controls, given the history as it stands now."""
 
-    def __init__(self, file: ScoredFile, parts: Partitions, policy: CallPolicy) -> None:
+    def __init__(
+        self, file: ScoredFile, parts: Partitions, policy: CallPolicy, always_record: bool
+    ) -> None:
         self.file, options, target = file, file.options, file.model.schema.target
         found = re.fullmatch(r"models:/([^/@]+)[/@].+", options.model)
         self.name = found[1] if found else None  # of the registered model
@@ -65,22 +71,27 @@ class CallDecisions:
                 " ids. Name that column in --id, or give `--contacts none` if these are other"
                 " customers."
             )
-        if self.campaigns.own or options.control:
+        self.is_campaign = bool(self.campaigns.own or options.control or always_record)
+        if self.is_campaign:
             self._require_a_present_period()
         self._require_the_same_customers(parts)
-        self.policy = policy.holding_out(self.campaigns.control_share or options.control or 0.0)
+        share = self.campaigns.control_share if self.campaigns.own else options.control
+        self.policy = policy.holding_out(share or 0.0)
         self.ranked = RankedFile(file, parts, self.policy, self.campaigns)
         if self.policy.holds_out:
             self._draw_controls()
 
     @property
     def drawn(self) -> pd.DataFrame:
-        """The rows of both arms, in a list with controls."""
-        return self.ranked.listed.dropna(subset=ARM)
+        """The rows of both arms. Without controls, all the called who have an id are one arm."""
+        listed = self.ranked.listed
+        if self.policy.holds_out:
+            return listed.dropna(subset=ARM)
+        return listed[listed[CALL] & (listed[KEY] != "")].assign(**{ARM: TREATED})
 
     def record(self, model_uri: str) -> bool:
-        """Add a list with controls to the history. Return False if another got there first."""
-        if self.history.is_off or not self.policy.holds_out or self.drawn.empty:
+        """Add a campaign's list to the history. Return False if another got there first."""
+        if self.history.is_off or not self.is_campaign or self.drawn.empty:
             return True
         entry = Entry(
             self.history.next_number,
@@ -100,6 +111,16 @@ class CallDecisions:
             return True
         self.number = entry.number
         return self.history.record(entry, self.drawn)
+
+    def cancel(self, gone: Collection[str]) -> None:
+        """Call none of those who have left.
+
+        They keep their arms and places. Leaving out known churners would flatter the campaign.
+        """
+        listed = self.ranked.listed
+        is_cancelled = listed[CALL] & listed[KEY].isin(gone)
+        listed.loc[is_cancelled, [CALL, columns.WHY_NOT]] = False, GONE
+        self.ranked.shortlist.barred.update(listed[columns.WHY_NOT][is_cancelled])
 
     def take_back(self) -> None:
         """Forget a list that could not be written, as it was no campaign."""
@@ -123,7 +144,7 @@ class CallDecisions:
     @property
     def notices(self) -> list[Notice]:
         asked, kept = self.file.options.control, self.campaigns.control_share
-        if not (asked and kept) or abs(asked - kept) < 0.005:
+        if asked is None or kept is None or abs(asked - kept) < 0.005:
             return self.policy.warnings
         text = (
             f"The campaign of {self.ranked.window} holds out {percent(round(kept, 3))}, and stays"

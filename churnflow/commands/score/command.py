@@ -1,5 +1,6 @@
 """The steps of `score`: load the model, score and rank the file, decide the calls, and write."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -26,7 +27,18 @@ from churnflow.tracking.opening import open_model
 MOST_TRIES = 5
 
 
-def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
+def score_command(
+    options: ScoreOptions,
+    progress: Progress,
+    *,
+    always_record: bool = False,
+    gone: Collection[str] = (),
+) -> CommandResult:
+    """Write the list.
+
+    With `always_record` it enters the contact history even without controls. `gone` are the keys
+    of customers who have left since the table was taken, and so are not to be called.
+    """
     progress.begin("Loading the model")
     logged = open_model(options.model)
     model = replace(logged.model, policy=policy_for(logged.model, options))
@@ -44,7 +56,9 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
 
     file = ScoredFile(model, options, progress)
     parts = Partitions(file.scored(), bounded=bool(options.top))
-    calls = _recorded_calls(file, parts, logged.uri)
+    calls = _recorded_calls(file, parts, logged.uri, always_record)
+    if calls and len(gone):
+        calls.cancel(gone)
     ranked = calls.ranked if calls else RankedFile(file, parts, model.policy, None)
     origin = {columns.MODEL: logged.uri, columns.SCORED_ON: date.today().isoformat()}
     try:
@@ -75,7 +89,9 @@ def score_command(options: ScoreOptions, progress: Progress) -> CommandResult:
     return CommandResult(fields, summary, warnings, table, links={"List": output} if output else {})
 
 
-def _recorded_calls(file: ScoredFile, parts: Partitions, model_uri: str) -> CallDecisions | None:
+def _recorded_calls(
+    file: ScoredFile, parts: Partitions, model_uri: str, always_record: bool
+) -> CallDecisions | None:
     """Decide the calls, if the list has any, and record its controls.
 
     That comes before the list is written, so no list's controls are ever unknown. If another
@@ -84,7 +100,7 @@ def _recorded_calls(file: ScoredFile, parts: Partitions, model_uri: str) -> Call
     if file.model.call_policy is None:
         return None
     for _ in range(MOST_TRIES):
-        calls = CallDecisions(file, parts, file.model.call_policy)
+        calls = CallDecisions(file, parts, file.model.call_policy, always_record)
         if calls.record(model_uri):
             return calls
     raise StorageError(f"Other commands keep writing to {calls.history}. Try again later.")
