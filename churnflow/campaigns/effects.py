@@ -16,8 +16,16 @@ FEWEST_EXPECTED = 3
 """A group is compared with others if its smaller arm expects this many of the rarer outcome.
 Acceptance is a ratio, and is given if the controls expect this many unwanted outcomes."""
 
-MOST_BANDS, BAND_ROWS = 5, 30
+BAND_ROWS = 30
 """A band needs this many rows of the smaller arm."""
+
+BAND_NAMES = (
+    ["any"],
+    ["higher", "lower"],
+    ["high", "medium", "low"],
+    ["highest", "high", "low", "lowest"],
+    ["highest", "high", "medium", "low", "lowest"],
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +120,15 @@ class CampaignRows:
         each = np.array(sum_of(of_treated, -self.sign * amounts[1]))
         return with_limits("profit", each * self.treated.sum())
 
-    def bands(self, scores: Floats) -> pd.Categorical:
-        """Cut the rows into bands of equal size, named by their scores, the highest first."""
-        count = np.clip(self._arms.sum(axis=1).min() // BAND_ROWS, 1, MOST_BANDS)
+    def bands(self, scores: Floats, *, with_ranges: bool = False) -> pd.Categorical:
+        """Cut the rows into bands of equal size, the highest scores first."""
+        count = np.clip(self._arms.sum(axis=1).min() // BAND_ROWS, 1, len(BAND_NAMES))
         edges = np.quantile(scores, np.arange(1, count) / count)
         codes = np.unique(-np.searchsorted(edges, scores), return_inverse=True)[1]
-        ends = pd.Series(scores).groupby(codes).agg(["min", "max"]).itertuples()
-        names = [f"{place + 1}: {low:.1%} to {high:.1%}" for place, low, high in ends]
+        names = BAND_NAMES[codes.max()]  # ties may leave fewer bands
+        if with_ranges:
+            ends = pd.Series(scores).groupby(codes).agg(["min", "max"]).itertuples()
+            names = [f"{names[place]} ({low:.1%} to {high:.1%})" for place, low, high in ends]
         return pd.Categorical.from_codes(codes, names)
 
     def unequal_pvalue(self, segments: pd.Categorical) -> float:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints, Mask
-from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.measuring import RISK, Assigned, measure
+from churnflow.campaigns.measured import RISK, MeasuredCampaign, Outcome
+from churnflow.campaigns.measuring import Assigned, measure
 from churnflow.data.loading import read_extra_columns
 from churnflow.data.segments import segments_of
 from churnflow.errors import InputError

@@ -1,13 +1,14 @@
 """A campaign whose table says itself who got the offer."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints, Mask
-from churnflow.campaigns.measured import MeasuredCampaign, Outcome
-from churnflow.campaigns.measuring import RISK, Assigned, measure
+from churnflow.campaigns.measured import RISK, MeasuredCampaign, Outcome
+from churnflow.campaigns.measuring import Assigned, measure
 from churnflow.campaigns.randomisation import (
     cross_fitted,
     predictable_assignment,
@@ -23,12 +24,14 @@ from churnflow.errors import InputError
 from churnflow.io.headers import listing
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
-from churnflow.lists.customer_table import CustomerTable
+from churnflow.lists.customer_table import CustomerTable, periods_of
+from churnflow.lists.window import horizon_in_words
 from churnflow.notices import Notice
 from churnflow.options.campaigns import CampaignOptions
+from churnflow.schema.calendar import stated_label
 from churnflow.schema.classes import class_codes
 from churnflow.schema.levels import Levels, learn_levels
-from churnflow.schema.treatment import Treatment, wants_more
+from churnflow.schema.treatment import NO_YES, Treatment, wants_more
 from churnflow.terms import Terms
 
 
@@ -40,7 +43,19 @@ def outcome_of(raw: RawTable, options: CampaignOptions) -> Outcome:
             f"{raw.name}: the target {target!r} has the labels {listing(classes)}, and a campaign's"
             " outcome needs two. Give a yes/no column."
         )
-    return Outcome(target, classes, 1 if wants_more(raw, options) else -1)
+    sign = 1 if wants_more(raw, options) else -1
+    return Outcome(target, classes, sign, stated_horizon(raw, options))
+
+
+def stated_horizon(raw: RawTable, options: CampaignOptions) -> str | None:
+    """Word the time over which the outcomes were observed, if the table or --horizon says."""
+    # It is only told to the reader, so unclear dates need not stop the command.
+    with suppress(InputError):
+        period, times = periods_of(raw, options.time, options, None) or (None, None)
+        if times is None or np.isfinite(times).all():
+            label = stated_label(raw, period, times, options, options.horizon)
+            return horizon_in_words(label, period)
+    return None
 
 
 def measure_table(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
@@ -91,7 +106,11 @@ def measure_table(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
         text = "There is too little to check that the offer was assigned at random."
         notices.append(Notice("unchecked", text))
     found = measure(assigned, terms, outcome, raw.name, flaw=flaw)
-    return replace(found, notices=[*notices, *found.notices])
+    control, offer = offers.labels or NO_YES
+    names = f"{offers.column} = {offer}", f"{offers.column} = {control}"
+    if marks := offers.control_column(raw):
+        names = names[0], f"{marks} = yes"
+    return replace(found, notices=[*notices, *found.notices], arm_names=names)
 
 
 def _codes(raw: RawTable, name: str | None) -> Ints | None:

@@ -9,14 +9,12 @@ from scipy.stats import chi2_contingency
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.campaigns.effects import CampaignRows
-from churnflow.campaigns.measured import MeasuredCampaign, Outcome
+from churnflow.campaigns.measured import RISK, MeasuredCampaign, Outcome
 from churnflow.campaigns.randomisation import differential_attrition, risk_imbalance
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.notices import Notice
 from churnflow.terms import Terms
-
-RISK = "risk"
 
 MOST_MISSING = 0.2
 """The share that may lack an outcome. That is seldom by chance, even in both arms alike."""

@@ -70,7 +70,7 @@ def predictable_assignment(
     return (
         f"the columns predict who got the offer (AUC {auc:.2f}), above all"
         f" {max(alone, key=lambda name: alone[name].auc)!r}. If that was filled in after the draw,"
-        " name it in --drop. If the draw was made within its values, `campaign --strata` allows for"
+        " name it in --drop. If the draw was made within its values, campaign --strata allows for"
         " that. Otherwise, dropping it would only hide the bias"
     )
 

@@ -8,24 +8,23 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Mask
 from churnflow.campaigns.effects import CampaignRows
+from churnflow.campaigns.wording import change_in_words, comparison, rate_name
 from churnflow.data.segments import shown
 from churnflow.evaluation.comparison import ALPHA
 from churnflow.metrics.uplift import toc
 from churnflow.report.content import Line, LineChart, Section, Table
 from churnflow.stats.classical import holm
-from churnflow.text import listed, p_is, points, with_interval
+from churnflow.text import listed, p_is, with_interval
 
 COLUMNS = {
-    "treated": ("Treated", "{:,.0f}"),
-    "controls": ("Controls", "{:,.0f}"),
-    "treated_rate": ("Rate, treated", "{:.1%}"),
-    "control_rate": ("Rate, controls", "{:.1%}"),
-    "predicted": ("Predicted", "{:.1%}"),
-    "effect": ("Effect", "{:.1%}"),
-    "saved": ("Saved", "{:,.0f}"),
-    "acceptance": ("Acceptance", "{:.0%}"),
-    "profit": ("Profit", "{:,.0f}"),
+    "rows": ("Size", "{:,.0f}"),
+    "treated_rate": ("With offer", "{:.1%}"),
+    "control_rate": ("No offer", "{:.1%}"),
+    "change": ("Change, in points", "{:+z.1f}"),
+    "predicted_change": ("Predicted change", "{:+z.1f}"),
+    "profit": ("Profit", "{:z,.0f}"),
 }
+"""No more than fit on a phone. The JSON has the other figures."""
 
 CURVE_POINTS = 100
 
@@ -37,14 +36,26 @@ More = Callable[[Mask], Mapping[str, float]]
 class EffectTable:
     frame: pd.DataFrame
     unequal_pvalue: float
+    sign: int
 
     def page(self, key: str, title: str) -> Table:
-        page = pd.DataFrame({"Customers": self.frame["value"]})
+        """Lay the table out, with changes of the rate itself in place of effects."""
+        frame = self.frame.copy()
+        if "effect" in frame:  # or else no segment has both arms
+            changes = 100 * self.sign * frame[["effect", "effect_low", "effect_high"]]
+            frame["change"] = changes["effect"]
+            frame["change_low"], frame["change_high"] = changes.min(axis=1), changes.max(axis=1)
+        # A model's holdout has predicted effects, where a measured campaign has risks and profits.
+        if "predicted" in frame and "profit" not in frame:
+            frame["predicted_change"] = 100 * self.sign * frame["predicted"]
+        page = pd.DataFrame({"Customers": frame["value"]})
         for name, (heading, text) in COLUMNS.items():
-            if name in self.frame:
-                records = self.frame.to_dict("records")
-                page[heading] = [with_interval(row, name, text) for row in records]
-        caption = "In brackets are 95% intervals. Among many, some exclude zero by luck."
+            if name in frame:
+                page[heading] = [with_interval(row, name, text) for row in frame.to_dict("records")]
+        caption = (
+            f"The offer helps where the rate {'rises (+)' if self.sign > 0 else 'falls (-)'}. In"
+            " brackets are 95% intervals. Among many, some exclude zero by luck."
+        )
         return Table(key, title, page, caption)
 
 
@@ -62,7 +73,7 @@ def effect_table(
         record = {"value": value, "rows": int(own.sum())} | part.counts
         record |= {} if predicted is None else {"predicted": predicted[own].mean()}
         records.append(record | part.effect | dict(more(own)) if part.has_both_arms else record)
-    return EffectTable(pd.DataFrame(records), rows.unequal_pvalue(segments))
+    return EffectTable(pd.DataFrame(records), rows.unequal_pvalue(segments), rows.sign)
 
 
 def segment_effects(
@@ -83,42 +94,44 @@ def joined(tables: Mapping[str, EffectTable]) -> pd.DataFrame:
     return frames.reset_index("column").reset_index(drop=True)
 
 
+def differences(tables: Mapping[str, EffectTable]) -> list[str]:
+    """Word each table in which the effect is shown to differ, after Holm's correction."""
+    pvalues = pd.Series({name: table.unequal_pvalue for name, table in tables.items()}).dropna()
+    corrected = zip(pvalues.index, holm(pvalues), strict=True) if len(pvalues) else ()
+    return [_extremes(name, tables[name], pvalue) for name, pvalue in corrected if pvalue < ALPHA]
+
+
 def groups_section(tables: Mapping[str, EffectTable]) -> Section:
     """Return a section with the tables, whose text says whether the effect differs in any."""
-    pvalues = pd.Series({name: table.unequal_pvalue for name, table in tables.items()}).dropna()
+    tested = [name for name, table in tables.items() if not np.isnan(table.unequal_pvalue)]
     text = f"There are too few outcomes to compare the effect by {listed(tables, 'or')}."
-    if len(pvalues):
-        corrected = pd.Series(holm(pvalues), pvalues.index)
-        unequal = [
-            _extremes(name, tables[name].frame, p) for name, p in corrected.items() if p < ALPHA
-        ]
-        equal = f"The effect is not shown to differ by {listed(pvalues.index, 'or')}."
-        text = " ".join(unequal) or equal
+    if tested:
+        equal = f"The effect is not shown to differ by {listed(tested, 'or')}."
+        text = " ".join(differences(tables)) or equal
     pages = [
         table.page(f"effects_{number}", f"By {name}")
         for number, (name, table) in enumerate(tables.items(), start=1)
     ]
-    return Section("Where the offer worked", text, pages)
+    return Section("Whom the offer works for", text, pages)
 
 
-def _extremes(name: str, frame: pd.DataFrame, pvalue: float) -> str:
-    best, worst = frame.loc[frame["effect_low"].idxmax()], frame.loc[frame["effect_high"].idxmin()]
-    ends = (f"{points(each['effect'])} for {each['value']!r}" for each in (best, worst))
+def _extremes(name: str, table: EffectTable, pvalue: float) -> str:
+    """Name the segments where the offer surely did best, and surely did worst."""
+    frame = table.frame.set_index("value")
+    best, worst = frame["effect_low"].idxmax(), frame["effect_high"].idxmin()
+    ends = (
+        f"{change_in_words(table.sign * frame['effect'][value])} where {name} is {value}"
+        for value in dict.fromkeys([best, worst])
+    )
     return (
-        f"The effect differs by {name} ({p_is(pvalue)}): it is {' and '.join(dict.fromkeys(ends))}."
+        f"The effect differs by {name} ({p_is(pvalue)}). With the offer the rate was"
+        f" {', and '.join(ends)}."
     )
 
 
 def effect_sentence(rows: CampaignRows, target: str, classes: tuple[str, ...]) -> str:
-    """Word the two arms' rates and the effect, as the second half of a sentence."""
-    effect, (treated, control) = rows.effect, rows.rates
-    digits = 1 if abs(effect["effect"]) >= 0.01 else 2
-    limits = " to ".join(f"{100 * effect[end]:.{digits}f}" for end in ("effect_low", "effect_high"))
-    return (
-        f"{target} was {classes[1]} for {treated:.{digits}%} of the treated and"
-        f" {control:.{digits}%} of the controls: an effect of {points(effect['effect'])} (95%"
-        f" interval {limits}, {p_is(effect['p_value'])})."
-    )
+    """Word the two arms' rates and their difference, as the second half of a sentence."""
+    return f"{rate_name(target, classes)} was {comparison(rows)}."
 
 
 def effect_chart(key: str, bands: pd.DataFrame, label: str, *, ideal: bool = False) -> LineChart:
@@ -132,7 +145,7 @@ def effect_chart(key: str, bands: pd.DataFrame, label: str, *, ideal: bool = Fal
         Line("as predicted" if ideal else "no effect", x, 100 * x * ideal, "guide"),
     ]
     title = f"Effect by {label.lower()}"
-    return LineChart(key, title, label, "Effect, in points", lines, "percent")
+    return LineChart(key, title, label, "Customers gained, of 100 offered", lines, "percent")
 
 
 def qini_chart(scores: Floats, priorities: Mapping[str, Floats]) -> LineChart:

@@ -4,8 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from churnflow.campaigns.from_lists import OutcomeTable, measure_lists
-from churnflow.campaigns.from_table import measure_table, outcome_of
+from churnflow.campaigns.from_table import measure_table, outcome_of, stated_horizon
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
+from churnflow.campaigns.summary import CampaignSummary
 from churnflow.commands.reports import report_path, write_report
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError
@@ -19,6 +20,7 @@ from churnflow.lists.formats import named_models
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.joining import given_lists, recorded_lists
 from churnflow.lists.list_files import AS_WRITTEN
+from churnflow.lists.window import horizon_in_words
 from churnflow.model.deployable import Model
 from churnflow.monitoring.matching import require_a_closed_window, require_the_same_window
 from churnflow.notices import Notice
@@ -38,27 +40,27 @@ def campaign_command(options: CampaignOptions, progress: Progress) -> CommandRes
     progress.begin(f"Reading {options.data.name}")
     roles = [options.target, options.id, options.group, options.time, options.strata]
     raw = read_file(options.data, options, [*filter(None, roles), *options.value_columns])
-    if options.lists or (options.treatment == CALL and not raw.find(CALL)):
-        measured, by = _of_lists(raw, options), "their lists"
-    else:
-        measured, by = measure_table(raw, options), options.treatment
-    warnings = list(measured.notices)
+    from_lists = options.lists or (options.treatment == CALL and not raw.find(CALL))
+    measured = _of_lists(raw, options) if from_lists else measure_table(raw, options)
+    summary, warnings = CampaignSummary(measured), list(measured.notices)
     content = ReportContent(
         "Did the campaign work?",
-        f"{options.data.name}: {len(measured.values):,} customers, by {by}.",
-        measured.sentences,
-        [*measured.sections, measured.method],
+        f"{len(measured.values):,} customers of {options.data.name}.",
+        [summary.decision, *summary.evidence],
+        [*summary.sections, summary.method],
         warnings,
-        measured.headlines,
+        summary.headlines,
+        facts=summary.facts,
+        remarks=summary.remarks,
     )
     with tracked_run("campaign", options.data.name, options.experiment) as run:
         report, path = write_report("campaign", options, content)
         log_options(run, options)
         log_report(run, content, report, {})
         run.log(measured.metrics, tags={"finding": measured.finding.value})
-    fields = measured.fields | {"run_id": run.id, "report": str(path)}
-    summary, links = "\n".join(measured.sentences), {"Report": str(path)}
-    return CommandResult(fields, summary, warnings, links=links, html=report.html)
+    fields = summary.fields | {"run_id": run.id, "report": str(path)}
+    text = "\n".join([*content.sentences, *map(": ".join, content.facts.items())])
+    return CommandResult(fields, text, warnings, links={"Report": str(path)}, html=report.html)
 
 
 def _of_lists(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
@@ -119,7 +121,8 @@ def _outcome(raw: RawTable, options: CampaignOptions, model: Model | None) -> Ou
     if model and not (options.positive or options.goal):
         schema = model.schema
         if (own := raw.find(schema.target)) and own == raw.find(options.target):
-            return Outcome(own, schema.classes, model.sign)
+            horizon = stated_horizon(raw, options) or horizon_in_words(schema.label, schema.period)
+            return Outcome(own, schema.classes, model.sign, horizon)
     return outcome_of(raw, options)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from churnflow.campaigns.summary import CampaignSummary
 from churnflow.commands.champion import champion_in, why_outdated
 from churnflow.commands.past_list import PastList, load_past_list
 from churnflow.commands.reports import report_path, write_report
@@ -49,12 +50,12 @@ def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResul
 
     advice, conclusive = review.verdict.advice, review.verdict.is_conclusive
     fields: dict[str, Any] = {"run_id": run.id, "verdict": verdict, "conclusive": conclusive}
-    fields |= {"reason": " ".join(content.verdict), "model": past.logged.uri, "report": str(path)}
+    fields |= {"reason": " ".join(content.sentences), "model": past.logged.uri, "report": str(path)}
     fields |= {"advice": advice.value, "link": next(iter(views.values())), "views": views}
     if review.segments:
         fields["segments"] = review.segments.table
     if review.campaign:
-        fields["campaign"] = review.campaign.fields
+        fields["campaign"] = CampaignSummary(review.campaign).fields
     warnings = list(past.notices)
     if not conclusive:
         warnings.append(Notice("inconclusive", f"{CANNOT_TELL} {review.verdict.obstacle}"))
@@ -62,7 +63,7 @@ def monitor_command(options: MonitorOptions, progress: Progress) -> CommandResul
     status = EXIT_STATUS[advice] if conclusive else INCONCLUSIVE
     return CommandResult(
         fields | groups,
-        "\n".join(content.verdict),
+        "\n".join([*content.sentences, *map(": ".join, content.facts.items())]),
         warnings,
         table,
         list(table),

@@ -25,6 +25,7 @@ LIST_COLUMNS = re.compile(
         [
             *LIST_MARKS,
             *(columns.ROW, columns.AS_OF, columns.WINDOW_END, columns.ALREADY_CHURNED),
+            columns.HORIZON_DAYS,
             *(columns.EFFECT, columns.EXPECTED_PROFIT, CALL, CONTROL, WHY_NOT, r"reason_\d+"),
             *(*columns.TERM_COLUMNS.values(), columns.PLACEHOLDERS),
             *("prediction", "second", "third", "probability_.+"),

@@ -17,6 +17,9 @@ ALREADY_CHURNED = "already_churned"
 
 MODEL, SCORED_ON, WINDOW_END = "model", "scored_on", "window_end"
 
+HORIZON_DAYS = "horizon_days"
+"""Within how many days the predicted outcome happens, if the model knows its horizon."""
+
 AS_OF = "as_of"
 """The day of --as-of, where the scored table states no period."""
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from churnflow.arrays import Floats, Mask
 from churnflow.lists.columns import DAYS
-from churnflow.schema.label import SHORTEST_MONTH
+from churnflow.schema.columns import Column
+from churnflow.schema.label import SHORTEST_MONTH, Label
 from churnflow.schema.parsing import DATE, NUMBER
 
 
@@ -45,3 +46,11 @@ class Window:
     def holds(self, times: Floats) -> Mask:
         """Mark the times that fall inside the window."""
         return (times >= self.start) & (times < self.end)
+
+
+def horizon_in_words(label: Label, period: Column | None) -> str | None:
+    """Word how far a label looks ahead, as "28 days" or "1 month". None if nobody stated that."""
+    horizon = label.as_option
+    if horizon and period and period.kind != "date":
+        return "1 period" if horizon.days == 1 else f"{horizon.days} periods"
+    return str(horizon) if horizon else None

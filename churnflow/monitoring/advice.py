@@ -15,9 +15,7 @@ class Advice(StrEnum):
 OPENINGS = {
     Advice.KEEP: "Keep the model.",
     Advice.RETRAIN: "Retrain the model.",
-    Advice.RECALIBRATE: (
-        "Only the churn rate has moved: run `churnflow recalibrate` on the same two files."
-    ),
+    Advice.RECALIBRATE: "Only the churn rate has moved: run churnflow recalibrate on these files.",
 }
 
 CANNOT_TELL = "Cannot tell whether the model held."

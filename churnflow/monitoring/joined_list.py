@@ -16,6 +16,7 @@ from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import ALREADY_CHURNED, CALL
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.list_files import AS_WRITTEN
+from churnflow.lists.window import horizon_in_words
 from churnflow.model.deployable import Model
 from churnflow.options.monitor import OutcomeOptions
 from churnflow.schema.columns import numbers_of
@@ -45,7 +46,8 @@ class JoinedList:
         self.model, self.task, self.whole = model, monitoring_of(model), whole
         assert whole.raw is not None
         schema, labels = model.schema, model.schema.labels_of(table.raw, options.target)
-        outcome = Outcome(options.target or schema.target, schema.classes, model.sign)
+        horizon = horizon_in_words(schema.label, schema.period)
+        outcome = Outcome(options.target or schema.target, schema.classes, model.sign, horizon)
         self.outcomes = OutcomeTable(table, labels, outcome, schema.group)
         found = whole.join(table, labels)
         kept = np.asarray(~whole.keys.duplicated() & (whole.keys != ""))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from churnflow.campaigns.summary import CampaignSummary
 from churnflow.monitoring.review import Review
 from churnflow.monitoring.verdict import ListCheck
 from churnflow.notices import Notice
@@ -11,22 +12,26 @@ from churnflow.report.content import Headline, ReportContent, Section, Table
 
 
 def report_content(review: Review, model_uri: str, warnings: Sequence[Notice]) -> ReportContent:
-    """Lay out a review. Its campaign comes first, if it has one."""
-    joined, window = review.joined, review.joined.whole.window
+    """Lay out a review: the decisions, then what happened and to whom, and last how it is known."""
+    joined, window, verdict = review.joined, review.joined.whole.window, review.verdict
     customers = joined.matched.sum() if review.campaign else joined.counts["matched"]
     period = f" ({window})" if window and window.is_period else ""
     subject = f"{customers:,} customers of {joined.whole.name}{period}, by {model_uri}."
-    title, sentences = "Did the model perform as expected?", review.verdict.sentences
+    title, sentences, remarks = "Did the model perform as expected?", verdict.sentences, []
+    facts = {"Outcome": f"{joined.outcomes.outcome}."} if joined.model.call_policy else {}
     headlines = _headlines(review.check) if review.check else []
-    sections = [_performance(review.check, joined.model.schema.classes)] if review.check else []
-    if review.segments:
-        sections.append(review.segments.section)
-    if campaign := review.campaign:
-        title = "Did the campaign work, and did the model hold?"
-        sentences = [*campaign.sentences, *sentences]
+    sections = [review.segments.section] if review.segments else []
+    sections += _performance(review.check, joined.model.schema.classes) if review.check else []
+    if review.campaign:
+        campaign = CampaignSummary(review.campaign)
+        title, facts = "Did the campaign work, and did the model hold?", campaign.facts
+        sentences = [campaign.decision, verdict.opening, *campaign.evidence]
+        remarks = [*campaign.remarks, *verdict.reasons]
         headlines = [*campaign.headlines, *headlines[:2]]
         sections = [*campaign.sections, *sections, campaign.method]
-    return ReportContent(title, subject, sentences, sections, warnings, headlines)
+    return ReportContent(
+        title, subject, sentences, sections, warnings, headlines, facts=facts, remarks=remarks
+    )
 
 
 def performance_table(check: ListCheck) -> pd.DataFrame:
@@ -41,17 +46,19 @@ def _headlines(check: ListCheck) -> list[Headline]:
     return [*headlines, *task.outcome_headlines(check.performance.rows)]
 
 
-def _performance(check: ListCheck, classes: Sequence[str]) -> Section:
+def _performance(check: ListCheck, classes: Sequence[str]) -> list[Section]:
     text = "The expected figures are those that the model reached on its holdout."
     if not check.is_whole:
         text = (
             "These customers are not the whole population that the model was tested on. Those who"
             " are more alike are harder to rank, so their probabilities say what to expect."
         )
-    table = Table("monitoring", "Realised against expected", performance_table(check))
-    rows = check.performance.rows
-    charts = [
-        check.task.diagnostics("the list", rows, classes),
-        *check.task.curves({"realised": [(rows.y, rows.scores)]}, None),
-    ]
-    return Section("Since the list was made", text, [table], charts)
+    # The headlines say "expected". Programs know this column of the result as "Promised".
+    figures = performance_table(check).rename(columns={"Promised": "Expected"})
+    table, rows = Table("monitoring", "Measured against expected", figures), check.performance.rows
+    diagnostics = check.task.diagnostics("the list", rows, classes)
+    curves = check.task.curves({"realised": [(rows.y, rows.scores)]}, None)
+    sections = [Section("How well the model predicted", text, [table], [diagnostics])]
+    if curves:
+        sections.append(Section("The model's curves", charts=curves, folded=True))
+    return sections

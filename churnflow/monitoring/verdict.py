@@ -1,7 +1,7 @@
 """Whether to keep a model, given a past list of its own whose outcomes are now known."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,7 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.model.ensemble import shifted
 from churnflow.monitoring.advice import Advice, Verdict
 from churnflow.monitoring.outcomes import TRAINING_ROWS, UntreatedOutcomes, enough_to_judge
-from churnflow.monitoring.performance import PerformanceCheck
+from churnflow.monitoring.performance import PerformanceCheck, recalibrated_metrics
 from churnflow.target import Target
 from churnflow.tasks.calibration import rate_tolerance
 from churnflow.tasks.monitored import MonitoredTask
@@ -44,26 +44,31 @@ class ListCheck:
     @cached_property
     def promised(self) -> dict[str, float]:
         """The metrics to expect on these customers."""
-        task, check = self.task, self.performance
+        task, check, scores = self.task, self.performance, self.outcomes.scores
+        # The same ranking gives another lift at another churn rate, which is no fault of its own.
+        now = shifted(scores, best_shift(check.rows)) if check.rate_shift else scores
         if not self.is_whole:
-            return {"auc": check.auc} | task.implied_metrics(self.outcomes.scores)
+            return {"auc": check.auc} | task.implied_metrics(now)
         shown = ["auc", *(key for key in task.titles if key in task.headlines)]
         tested = {key: self.test_metrics[key] for key in shown if key in self.test_metrics}
-        return tested | {"auc": check.auc} if check.rate_shift else tested
+        if not check.rate_shift:
+            return tested
+        moved = recalibrated_metrics(
+            task, self.test_metrics, scores, replace(check.rows, scores=now)
+        )
+        return {key: moved[key] for key in tested} | {"auc": check.auc}
 
     @property
     def verdict(self) -> Verdict:
         """Act on a fault that nothing else explains. Keep only on rows that could show one."""
         check, outcomes = self.performance, self.outcomes
         auc, promised = check.realised.metrics["auc"], self.promised["auc"]
-        ranking = f"Its AUC is {auc:.3f} against an expected {promised:.3f}"
+        ranking = f"The model's AUC is {auc:.3f} against an expected {promised:.3f}"
         no_fall = f"{ranking}, which is no clear fall."
         faults = [f"{ranking} (one-sided {p_is(check.pvalue)})."] if check.ranking_fell else []
         if check.rate_shift:
             predicted, churned = outcomes.scores.mean(), outcomes.y.mean()
-            faults.append(
-                f"It predicted {predicted:.1%} churn on these rows, and {churned:.1%} churned."
-            )
+            faults.append(f"The model predicted {predicted:.1%} churn, and {churned:.1%} churned.")
         if self.other_explanation:
             return Verdict.cannot_tell(self.other_explanation, faults or [no_fall])
         if check.ranking_fell:
@@ -159,8 +164,8 @@ class ListCheck:
             return (
                 f"But its test AUC was {self.test_metrics['auc']:.3f}, and it tells these customers"
                 " apart much less. That is to be expected of one segment, or of a list cut by"
-                " --top. If they are all your customers, their columns have changed: see `score`'s"
-                " warnings, and retrain."
+                " --top. If they are all your customers, their columns have changed: see the"
+                " warnings that came with the list, and retrain."
             )
         if not self.performance.could_see_a_fall:
             return (

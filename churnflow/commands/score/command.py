@@ -18,6 +18,7 @@ from churnflow.inspection.reasons import CAUTION
 from churnflow.lists import columns
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.partitions import Partitions
+from churnflow.lists.window import horizon_in_words
 from churnflow.options.score import ScoreOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
@@ -77,6 +78,8 @@ def score_command(
     fields: dict[str, Any] = {"rows": parts.rows, "excluded": ranked.excluded}
     fields |= {"customers": customers, "listed": len(listed), "output": output} | origin
     sentences = [f"Scored {customers:,} customers, and listed {len(listed):,}."]
+    sentences.append(_meaning(file, ranked))
+    fields["horizon_days"] = file.horizon_days
     warnings = [*model.caveats, *ranked.notices]
     if calls:
         outlook = calls.outlook()
@@ -126,6 +129,8 @@ def _as_written(ranked: RankedFile, file: ScoredFile) -> pd.DataFrame:
         listed[columns.WHY_NOT] = listed.pop(columns.WHY_NOT)
     if window.source == columns.AS_OF and columns.AS_OF not in listed:
         listed[columns.AS_OF] = str(window)
+    if file.horizon_days:
+        listed[columns.HORIZON_DAYS] = file.horizon_days
     if has_controls or file.model.schema.label.horizons:
         listed[columns.WINDOW_END] = window.until
     return listed
@@ -143,3 +148,14 @@ def _remarks(file: ScoredFile, ranked: RankedFile) -> list[str]:
     if file.options.reasons:
         remarks.append(CAUTION)
     return remarks
+
+
+def _meaning(file: ScoredFile, ranked: RankedFile) -> str:
+    """Say what the list predicts, and for when."""
+    schema, policy = file.model.schema, file.model.call_policy
+    outcome = f"{schema.target} = {schema.classes[1]}" if policy else schema.target
+    if file.horizon_days:
+        return f"The list predicts {outcome} within {file.horizon_days} days of {ranked.window}."
+    if periods := horizon_in_words(schema.label, schema.period):
+        return f"The list predicts {outcome} within {periods}."
+    return f"The list predicts {outcome}, as far ahead as the training table's outcomes looked."

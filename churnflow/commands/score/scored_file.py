@@ -48,7 +48,13 @@ MOST_RESCALING = 8
 CHURNED, UNFAMILIAR = "has already churned", "unlike the customers that the model learned from"
 
 SNAPSHOT_COLUMNS = (CUTOFF, LABEL_END, LABEL_DEFINITION)
-ADDED_LATER = (columns.WHY_NOT, columns.WINDOW_END, columns.MODEL, columns.SCORED_ON)
+ADDED_LATER = (
+    columns.WHY_NOT,
+    columns.HORIZON_DAYS,
+    columns.WINDOW_END,
+    columns.MODEL,
+    columns.SCORED_ON,
+)
 
 
 class ListRows(NamedTuple):
@@ -123,6 +129,14 @@ class ScoredFile:
         if is_numbered and is_date:
             label = Label()  # the model's own counts periods, and this window days
         return Window(float(start), label.window_end(start, is_date=is_date), source, is_date)
+
+    @property
+    def horizon_days(self) -> int | None:
+        """The window's length, unless that is only assumed or counts numbered periods."""
+        schema = self.model.schema
+        if not schema.label.horizons or (schema.period and schema.period.kind != "date"):
+            return None
+        return round(self.window.end - self.window.start)
 
     @property
     def checksum(self) -> str:
