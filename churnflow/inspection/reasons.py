@@ -1,101 +1,98 @@
-"""Which of a customer's values raise the risk, found by asking the model about typical ones.
+"""Why each customer is on the list: the values that raise their prediction most, in words."""
 
-A column's effect is the customer's probability less what it is with that one value averaged out,
-over typical ones. It shows associations, not causes.
-"""
-
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import Protocol
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from heapq import merge
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats
-from churnflow.inspection.wording import Wording
-from churnflow.model.profile import QUANTILES, ColumnProfile, typical_rows
+from churnflow.inspection.contributions import Contributions
+from churnflow.inspection.remarks import Remarks
+from churnflow.inspection.similarity import similar_sets
+from churnflow.inspection.wording import Wording, figure, words
+from churnflow.model.profile import ColumnProfile
 from churnflow.schema.schema import Schema
+from churnflow.text import number
 
-TYPICAL_VALUES = 8
+LEAST_CONTRIBUTION = 0.001
 
-CELLS_A_BATCH = 500_000
+KEPT = 1000
+"""How many of a column's remarks are remembered, since most values recur."""
 
-LEAST_EFFECT = 0.001
-
-PLAIN_BONUS = 2
-"""Among columns that say nearly the same, one that is easy to say counts this many times."""
-
-DRIVER_ROWS = 400
+HIGH_VALUE = 1.25
+"""A customer's value is a reason from this multiple of the typical one."""
 
 CAUTION = "Reasons are associations that the model found, not causes."
 
 
-class Predict(Protocol):
-    def __call__(self, X: pd.DataFrame, typical: pd.DataFrame | None = None, /) -> Floats:
-        """Probabilities, one column a class. `typical` is as in `predictions_of`."""
+@dataclass(frozen=True)
+class Reason:
+    contribution: float
+    column: str
+    text: str
 
 
-def effects(
-    predict: Predict, X: pd.DataFrame, profiles: Sequence[ColumnProfile], risk_class: int | None
-) -> Floats:
-    """(rows, columns): what each value adds to the chance of `risk_class` or the likeliest."""
-    found = []
-    for actual, changes in _changes(predict, X, profiles):
-        explained = actual.argmax(axis=1) if risk_class is None else risk_class
-        found.append(changes[:, np.arange(len(actual)), explained].T)
-    return np.concatenate(found)
+@dataclass(frozen=True, eq=False)
+class Worth:
+    """What the listed customers are worth, where the list is ranked by a --value column too."""
+
+    column: str
+    values: pd.Series
+    """It is indexed as the list is."""
+    typical: float
+
+    def reason(self, row: Hashable, predicted: float) -> Reason | None:
+        """The customer's value, if it is high enough to help explain their place."""
+        value = self.values[row]
+        if not value >= HIGH_VALUE * self.typical or predicted < LEAST_CONTRIBUTION:
+            return None
+        # A call gains the prediction times the value. So with a typical value it would gain as
+        # little as if the prediction were lower by this much, which puts both on one scale.
+        contribution = predicted * (1 - self.typical / value)
+        said = f"{words(self.column)} is {figure(value)}; typically {number(self.typical, 2)}"
+        return Reason(contribution, self.column, f"worth more than most: {said}")
 
 
-def reasons(
-    found: Floats, X: pd.DataFrame, schema: Schema, profiles: Sequence[ColumnProfile], count: int
-) -> pd.DataFrame:
-    """The `count` strongest effects of each row in words. Blank where fewer raise the risk.
+class Reasons:
+    """Puts a model's contributions into words.
 
-    Columns that say nearly the same add up their effects, and the strongest speaks for them.
+    Columns that say nearly the same add up their contributions, and the strongest speaks for them.
     """
-    groups = pd.factorize(pd.Series([each.group or each.name for each in profiles]))[0]
-    totals = found @ np.eye(groups.max() + 1)[groups]
-    wordings = [Wording(schema, profile) for profile in profiles]
-    found = found * [PLAIN_BONUS if each.is_plain else 1 for each in wordings]
-    spellers = list(map(cache, wordings))
-    words = np.full((len(X), count), "", dtype=object)
-    for row, values in enumerate(X.itertuples(index=False, name=None)):
-        for place, group in enumerate(np.argsort(-totals[row], kind="stable")[:count]):
-            if totals[row, group] >= LEAST_EFFECT:
-                column = np.where(groups == group, found[row], -np.inf).argmax()
-                words[row, place] = spellers[column](values[column])
-    return pd.DataFrame(words, X.index, [f"reason_{n + 1}" for n in range(count)], dtype="str")
 
+    def __init__(self, schema: Schema, profiles: Sequence[ColumnProfile]) -> None:
+        wordings = Wording.of(schema)
+        self._names = [each.name for each in profiles]
+        self._sets = similar_sets(profiles)
+        self._bonuses = np.array([wordings[name].bonus for name in self._names])
+        self._remarks = [lru_cache(KEPT)(Remarks(wordings[p.name], p).on) for p in profiles]
 
-def drivers(
-    predict: Predict, X: pd.DataFrame, profiles: Sequence[ColumnProfile], seed: int
-) -> pd.Series:
-    """How far each column moves a customer's probabilities on average, largest first."""
-    sample = X.take(np.random.default_rng(seed).permutation(len(X))[:DRIVER_ROWS])
-    batches = _changes(predict, sample, profiles)
-    moves = sum(np.abs(changes).sum(axis=(1, 2)) for _, changes in batches) / (2 * len(sample))
-    return pd.Series(moves, index=X.columns).sort_values(ascending=False, kind="stable")
+    def table(
+        self, X: pd.DataFrame, found: Contributions, count: int, worth: Worth | None = None
+    ) -> pd.DataFrame:
+        """The `count` strongest reasons of each row. They are blank where it has fewer."""
+        totals = np.array([found.by_column[columns].sum(axis=0) for columns in self._sets]).T
+        strengths = found.by_column.T * self._bonuses
+        texts = np.full((len(X), count), "", dtype=object)
+        for row, (index, *cells) in enumerate(X.itertuples(name=None)):
+            reasons = self._of_row(cells, totals[row], strengths[row])
+            value = worth.reason(index, found.predicted[row]) if worth else None
+            if value:
+                others = (each for each in reasons if each.column != value.column)
+                reasons = iter(merge([value], others, key=lambda each: -each.contribution))
+            for place, reason in enumerate(islice(reasons, count)):
+                texts[row, place] = reason.text
+        return pd.DataFrame(texts, X.index, [f"reason_{n + 1}" for n in range(count)], dtype="str")
 
-
-def dependence(
-    predict: Predict, X: pd.DataFrame, profile: ColumnProfile, seed: int
-) -> pd.DataFrame:
-    """Each class's mean probability if everyone had the same typical value, by that value."""
-    sample = X.take(np.random.default_rng(seed).permutation(len(X))[: DRIVER_ROWS // 2])
-    values = pd.unique(profile.typical(QUANTILES))
-    swapped = pd.concat([sample] * len(values))
-    swapped[profile.name] = profile.column_of(values.repeat(len(sample)))
-    by_class = [each.reshape(len(values), -1).mean(axis=1) for each in predict(swapped).T]
-    return pd.DataFrame(np.column_stack(by_class), index=values)
-
-
-def _changes(
-    predict: Predict, X: pd.DataFrame, profiles: Sequence[ColumnProfile]
-) -> Iterator[tuple[Floats, Floats]]:
-    """By batch, the probabilities, and as (columns, rows, classes) what each value adds to them."""
-    typical = typical_rows(profiles, TYPICAL_VALUES)
-    actual = predict(X)
-    batches = min(len(X), 1 + actual.size * X.shape[1] // CELLS_A_BATCH)
-    for rows in np.array_split(np.arange(len(X)), batches):
-        without = predict(X.take(rows), typical).reshape(X.shape[1], len(rows), -1)
-        yield actual[rows], actual[rows] - without
+    def _of_row(self, cells: list[object], totals: Floats, strengths: Floats) -> Iterator[Reason]:
+        """A row's reasons, the strongest first."""
+        for place in np.argsort(-totals, kind="stable")[: (totals >= LEAST_CONTRIBUTION).sum()]:
+            raising = self._sets[place][strengths[self._sets[place]] > 0]
+            for column in raising[np.argsort(-strengths[raising], kind="stable")]:
+                text = self._remarks[column](cells[column])
+                if text:
+                    yield Reason(totals[place], self._names[column], text)
+                    break

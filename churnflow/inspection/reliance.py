@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints
-from churnflow.inspection.reasons import Predict, drivers
+from churnflow.inspection.contributions import SAMPLE_ROWS, Predict, mean_move, to_all
 from churnflow.metrics.multiclass import mean_auc
 from churnflow.model.profile import ColumnProfile
 
@@ -47,4 +47,6 @@ class Reliance:
     def moves(self) -> pd.Series:
         """How far each column moves the predictions, largest first."""
         profiles = [ColumnProfile.of(cells) for _, cells in self._donors.items()]
-        return drivers(self.predict, self.X, profiles, self.seed)
+        rows = np.random.default_rng(self.seed).permutation(len(self.X))[:SAMPLE_ROWS]
+        moves = mean_move(to_all(self.predict, self.X.take(rows), profiles))
+        return pd.Series(moves, self.X.columns).sort_values(ascending=False, kind="stable")

@@ -1,6 +1,6 @@
 """Which columns say nearly the same, so that they give one reason between them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,8 @@ from scipy.spatial.distance import squareform
 
 from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset
-from churnflow.inspection.wording import topics_of
+from churnflow.feature_names import Feature
+from churnflow.inspection.wording import features_named
 from churnflow.model.profile import ColumnProfile
 
 ALIKE = 0.8
@@ -26,11 +27,17 @@ def grouped(profiles: Sequence[ColumnProfile], train: Dataset) -> list[ColumnPro
     return [replace(each, group=int(group)) for each, group in zip(profiles, groups, strict=True)]
 
 
+def similar_sets(profiles: Sequence[ColumnProfile]) -> list[Ints]:
+    """The positions of the columns that say nearly the same, for each set of them."""
+    numbers = pd.factorize(pd.Series([each.group or each.name for each in profiles]))[0]
+    return [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
+
+
 def similar_columns(X: pd.DataFrame, y: Ints) -> Ints:
     """A number from 1 for each column. A snapshot's features of one topic always share theirs."""
     ranks = np.column_stack([_ranks(cells, y) for _, cells in X.items()])
     ranks = (ranks - ranks.mean(axis=0)) / np.maximum(ranks.std(axis=0), 1e-9)
-    topics = pd.factorize(pd.Index(topics_of(X)))[0]
+    topics = pd.factorize(pd.Index(topics_of(list(X))))[0]
     # The product of standardised ranks is Spearman's correlation, for all pairs at once.
     distances = np.where(topics == topics[:, None], 0, 1 - np.abs(ranks.T @ ranks) / len(X))
     if not distances.any():
@@ -38,6 +45,24 @@ def similar_columns(X: pd.DataFrame, y: Ints) -> Ints:
     # Complete linkage keeps a chain of neighbours from joining columns that are unlike.
     tree = linkage(squareform(distances.clip(0), checks=False), "complete")
     return np.asarray(fcluster(tree, 1 - ALIKE, "distance"))
+
+
+def topics_of(names: Collection[str]) -> list[str]:
+    """What each of a snapshot's features is about. Any other column is a topic of its own.
+
+    >>> topics_of(["calls_days_since_last", "calls_days_since_first", "spend_sum_last_30_days"])
+    ['calls', 'calls', 'spend']
+    """
+    features = features_named(names)
+    stems = {name: Feature(each.table, each.column).name for name, each in features.items()}
+    events = [stems[name] for name in names if features[name].aggregate == "days_since_last"]
+    topics = []
+    for name, feature in features.items():
+        own = [event for event in events if f"{stems[name]}_".startswith(f"{event}_")]
+        # One figure over several windows is one topic, but a contract's other figures are not.
+        otherwise = stems[name] if feature.window or not feature.aggregate else name
+        topics.append(max(own, key=len, default=otherwise))
+    return topics
 
 
 def _ranks(cells: pd.Series, y: Ints) -> Floats:

@@ -1,229 +1,278 @@
-"""A customer's value in the words of an agent: what it is, which way it lies, and against what."""
+"""A column's name and values in plain words, such as "3 tickets in 90 days"."""
 
+import math
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
 
-import numpy as np
-import pandas as pd
-
-from churnflow.model.profile import BLANK, KNOWN, ColumnProfile
+from churnflow.feature_names import Feature, tables_among
+from churnflow.schema.columns import Column
 from churnflow.schema.schema import Schema
 from churnflow.text import number
 
-MOST = 0.55
-"""A bin with this share is mostly one value, since at most a twentieth lies between two edges."""
+Kind = Literal["level", "number", "count", "trend", "days", "days ago", "date"]
+"""How values are said. Only models of formats 1 and 2 have dates that are not "days ago"."""
 
-LOG_NAMES = {
-    "duration_since_last": "visits_days_since_last",
-    "duration_since_first": "visits_days_since_first",
-    "duration_last_gap": "days_between_the_last_two_visits",
-    "duration_mean_gap": "mean_days_between_visits",
-    "duration_gap_spread": "spread_of_days_between_visits",
-    "duration_overdue": "time_away_in_usual_gaps",
-    "duration_since_buying_(.+)": r"\1_purchases_days_since_last",
-    "general_visits": "visits_count",
-    r"general_visits_(last_\d+_days)": r"visits_count_\1",
-    r"general_(trend_\d+_days)": r"spend_sum_\1",
-    "(?:general|order)_(.+)": r"\1",
+LOG_FEATURES = {
+    "since_last": Feature("visits", aggregate="days_since_last"),
+    "since_first": Feature("visits", aggregate="days_since_first"),
+    "since_buying": Feature("purchases", aggregate="days_since_last"),
+    "visits": Feature("visits", aggregate="count"),
+    "spend": Feature(column="spend"),
+    "trend": Feature(column="spend", aggregate="sum_trend"),
+    "last_gap": Feature(column="days between the last two visits"),
+    "mean_gap": Feature(column="mean days between visits"),
+    "gap_spread": Feature(column="spread of days between visits"),
+    "overdue": Feature(column="time away in usual gaps"),
 }
-"""A single log's features, as a recipe would name them."""
+"""The features of a log of purchases, by their aggregate, as a recipe's would be."""
 
-COUNT = re.compile(r"(.+)_count(?:_last_(\d+)_days)?")
-LAST = "_days_since_last"
-RECENCY = re.compile(r"(.+)_days_since_(last|first)")
-DURATIONS = {
-    r"(?:.+_)?days_to_(?:first_)?term_end": ("term ends ", "in {}"),
-    r"(?:.+_)?tenure_days": ("customer ", "for {}"),
-    r"(?:(.+)_)?days_since_(.+)": (r"\1 \2 ", "{} ago"),
+ADJECTIVES = {
+    "sum": "total",
+    "sum_of_running": "total current",
+    "mean": "mean",
+    "max": "largest",
+    "latest": "latest",
+    "current": "current",
+    "change": "change in",
 }
-"""The words before a number of days, and around it."""
-TREND = re.compile(r"(.+)_(?:count|sum)_trend_(\d+)_days")
-WINDOW = re.compile(r"(.+?)(?:_sum)?_last_(\d+)_days")
-WINDOWS = re.compile(r"(_count|_sum|_mean)?_(last|trend)_\d+_days$")
+"""What stands before a column's name, for each aggregate of it."""
+
+RECENCIES = {"days_since_last": "last", "days_since_first": "first"}
+
+WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[_\s]+")
+"""Where one word of a name ends and the next begins."""
+
+DAYS_A_MONTH, DAYS_A_YEAR = 30.44, 365.25
+
+YEARS = range(1900, 2100)
+"""These numbers are written without a comma."""
 
 
-def topics_of(names: Iterable[str]) -> list[str]:
-    """What each of a snapshot's features is about. Any other column is a topic of its own.
-
-    >>> topics_of(["calls_days_since_last", "calls_minutes_mean", "general_spend_last_30_days"])
-    ['calls', 'calls', 'spend']
-    """
-    names = list(map(_in_recipe_terms, names))
-    events = [name.removesuffix(LAST) for name in names if name.endswith(LAST)]
-    return [
-        max((each for each in events if name.startswith(f"{each}_")), key=len, default=None)
-        or WINDOWS.sub("", name)
-        for name in names
-    ]
-
-
-def rounded(*values: float) -> list[str]:
-    """With as few digits as tell them apart.
-
-    >>> rounded(94.65, 70.35), rounded(12345.6, 0.5), rounded(2019, 2016), rounded(70.35, 70.1)
-    (['95', '70'], ['12,300', '0.5'], ['2019', '2016'], ['70.3', '70.1'])
-    """
-    if all(value in range(1900, 2100) for value in values):
-        return [f"{value:.0f}" for value in values]
-    for digits in range(2, 8):
-        texts = [number(value + 0.0, digits + (abs(value) >= 100)) for value in values]
-        if len(set(texts)) == len(set(values)):
-            break
-    return texts
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Wording:
-    """For one column."""
+    """The words for one column. A phrase has a value, or a range, between `before` and `after`."""
 
-    schema: Schema
-    profile: ColumnProfile
+    column: Column
+    feature: Feature
+    kind: Kind
+    label: str
+    """The column's readable name."""
+    before: str
+    after: str = ""
 
-    def __call__(self, value: object) -> str:
-        if pd.isna(value):
-            return self._of_blank()
-        if self.profile.levels is not None:
-            return self._of_level(str(value))
-        own, usual = float(str(value)), self._usual
-        if self.schema.kinds[self.profile.name] == "date":
-            spell = (
-                _ago
-                if self.schema.relative_dates
-                else partial(self.schema.spell, self.profile.name)
-            )
-            return self._beside_usual(f"{self._label} is ", own, spell)
-        if found := RECENCY.fullmatch(self._name):
-            return self._beside_usual(f"{found[2]} {self._things(found[1], 1)} ", own, _ago)
-        if found := TREND.fullmatch(self._name):
-            return self._beside_usual(
-                f"{self._things(found[1])} in {found[2]} days: ", own, _change
-            )
-        for pattern, (before, around) in DURATIONS.items():
-            if (found := re.fullmatch(pattern, self._name)) and min(own, usual) >= 0:
-                opening = f"{_words(found.expand(before))} "
-                return self._beside_usual(opening, own, partial(_duration, around=around))
-        return self._of_number(own, usual)
+    @classmethod
+    def of(cls, schema: Schema) -> dict[str, Self]:
+        """The wording of each of a model's columns."""
+        features = features_named(schema.features)
+        is_relative = schema.relative_dates is not None
+        return {c.name: cls._of(c, features[c.name], is_relative) for c in schema.columns}
 
-    @cached_property
+    @classmethod
+    def _of(cls, column: Column, feature: Feature, is_relative: bool) -> Self:
+        aggregate, subject = feature.aggregate, _subject(feature)
+        period = f" in {feature.window} days" if feature.window else ""
+        label = _label(feature) + period
+        plain = cls(column, feature, "number", label, f"{label} is ")
+        if column.kind == "category":
+            return replace(plain, kind="level")
+        if column.kind == "date":
+            if is_relative:
+                return replace(plain, kind="days ago", before=f"{label} ", after=" ago")
+            return replace(plain, kind="date")
+        if aggregate == "count":
+            period = period or " in all"
+            return cls(column, feature, "count", _things(feature) + period, "", period)
+        if aggregate in RECENCIES or aggregate == "days_since":
+            if aggregate in RECENCIES:
+                subject = f"{RECENCIES[aggregate]} {_things(feature, 1)}"
+            return cls(column, feature, "days ago", subject, f"{subject} ", " ago")
+        if aggregate.endswith("trend"):
+            subject = _things(feature) if aggregate == "count_trend" else subject
+            label = f"change in {subject} over {feature.window} days"
+            return cls(column, feature, "trend", label, f"{label} is ")
+        if aggregate.endswith("term_end"):
+            return cls(column, feature, "days", "time to the end of the term", "term ends in ")
+        if aggregate == "tenure_days":
+            return cls(column, feature, "days", "time as a customer", "customer for ")
+        return plain
+
+    @property
     def is_plain(self) -> bool:
-        """A count, or the time since something, needs no explaining."""
-        return bool(COUNT.fullmatch(self._name) or RECENCY.fullmatch(self._name))
+        """Whether it needs no explaining: a count, a length of time, or the user's own column."""
+        return self.kind in ("count", "days", "days ago") or not self.feature.aggregate
+
+    @property
+    def bonus(self) -> int:
+        """How many times its contribution counts when one of some similar columns is named."""
+        return 2 if self.is_plain else 1
 
     @cached_property
-    def _name(self) -> str:
-        return _in_recipe_terms(self.profile.name)
+    def time_unit(self) -> Literal["days", "months"] | None:
+        """What its numbers count, if they are lengths of time."""
+        if self.kind in ("days", "days ago"):
+            return "days"
+        # "spend in 3 months" is an amount, and "day minutes" is no length of time.
+        label = re.sub(r"\d+ ?\w+", "", self.label.lower())
+        if re.search(r"\b(days|day since)\b", label):
+            return "days"
+        return "months" if re.search(r"\b(months|tenure)\b", label) else None
 
-    @cached_property
-    def _label(self) -> str:
-        if found := WINDOW.fullmatch(self._name):
-            return f"{_words(found[1])} in {found[2]} days"
-        return _words(self._name)
+    @property
+    def blank(self) -> str:
+        """The phrase for a customer who has no value."""
+        if self.feature.aggregate in RECENCIES:
+            return f"no {_things(self.feature)} so far"
+        return f"{self.label} is blank"
 
-    @cached_property
-    def _shares(self) -> pd.Series:
-        """Of all customers, by level or by the upper edge of a bin."""
-        profile = self.profile
-        bins = profile.levels if profile.edges is None else profile.edges
-        return pd.Series(profile.counts[KNOWN] / profile.counts.sum(), bins)
+    @property
+    def present(self) -> str:
+        """The phrase for a customer who has some value."""
+        if self.feature.aggregate in RECENCIES:
+            return f"any {_things(self.feature)} so far"
+        return f"{self.label} is filled in"
 
-    @cached_property
-    def _usual(self) -> float:
-        """The median of those who have a value."""
-        so_far = self._shares.cumsum()
-        return float((so_far >= so_far.iloc[-1] * 0.499).idxmax())
+    @property
+    def none(self) -> str:
+        """A blank, as one of the column's values."""
+        return "never" if self.feature.aggregate in RECENCIES else "blank"
 
-    def _against(self, own: str, typical: str, opening: str = "typically") -> str:
-        if self.profile.counts[BLANK] > MOST * self.profile.counts.sum():
-            return "most customers have none"
-        return "that is typical" if own == typical else f"{opening} {typical}"
+    def phrase(self, values: str) -> str:
+        """A whole phrase, from a value or a range of them in words."""
+        if self.kind != "count":
+            return f"{self.before}{values}{self.after}"
+        things = _things(self.feature, 1 if re.fullmatch(r"\D*1", values) else 2)
+        return f"{'no' if values == '0' else values} {things}{self.after}"
 
-    def _beside_usual(self, opening: str, own: float, spell: Callable[[float], str]) -> str:
-        return f"{opening}{spell(own)}; {self._against(spell(own), spell(self._usual))}"
-
-    def _of_number(self, own: float, usual: float) -> str:
-        text, typical = self._numbers(own, usual)
-        if found := COUNT.fullmatch(self._name):
-            count = "no" if own == 0 else f"only {text}" if own < usual else text
-            period = f"{found[2]} days" if found[2] else "all"
-            said = f"{count} {self._things(found[1], own)} in {period}"
-        else:
-            direction = "" if own == usual else "high at " if own > usual else "low at "
-            said = f"{self._label} is {direction}{text}"
-        opening = "most customers have" if self._shares.max() > MOST else "typically"
-        return f"{said}; {self._against(text, typical, opening)}"
-
-    def _of_blank(self) -> str:
-        share = self.profile.counts[BLANK] / self.profile.counts.sum()
-        found = RECENCY.fullmatch(self._name)
-        said = f"no {self._things(found[1])} so far" if found else f"{self._label} is blank"
-        return f"{said}; {_as_for(share)}"
-
-    def _of_level(self, level: str) -> str:
-        name = self.profile.name
-        commonest = self._shares.idxmax() if len(self._shares) else level  # all may be rare
-        said = f"{self._label} is {self.schema.spell(name, level)}"
-        if level != commonest and self._shares[commonest] > 0.5:
-            return f"{said}; most customers have {self.schema.spell(name, commonest)}"
-        return f"{said}; {_as_for(self._shares.get(level, 0.0))}"
-
-    def _numbers(self, *values: float) -> list[str]:
-        column = next(each for each in self.schema.columns if each.name == self.profile.name)
-        if column.percent == "sign":
-            return [f"{text}%" for text in rounded(*(100 * value for value in values))]
-        return [f"{text} {column.unit}".strip() for text in rounded(*values)]
-
-    def _things(self, stem: str, count: float = 2) -> str:
-        """A table's rows, or those of them that have some value: `tickets (topic billing)`."""
-        ends = (each.start() for each in re.finditer("_", stem))
-        tables = (stem[:end] for end in ends)
-        table = next((t for t in tables if f"{t}_days_since_first" in self.schema.kinds), stem)
-        noun, detail = _words(table), _words(stem[len(table) :])
-        if count == 1:
-            noun = re.sub("(?<![su])s$", "", re.sub("ies$", "y", noun))
-        return f"{noun} ({detail})" if detail else noun
+    def spell(self, value: float | str) -> str:
+        """One value, with its unit."""
+        if isinstance(value, str) or self.kind == "date":
+            return self.column.spell(value)
+        if self.kind in ("days", "days ago"):
+            return exact_duration(value)
+        if self.kind == "trend":
+            return _change(value)
+        if self.column.percent == "sign":
+            return f"{figure(100 * value)}%"
+        return f"{figure(value)} {self.column.unit}".strip()
 
 
-def _in_recipe_terms(name: str) -> str:
-    matches = ((re.fullmatch(pattern, name), terms) for pattern, terms in LOG_NAMES.items())
-    return next((found.expand(terms) for found, terms in matches if found), name)
+def features_named(names: Collection[str]) -> dict[str, Feature]:
+    """What each column is, if a snapshot made it. Any other is a feature with just a `column`.
 
-
-def _words(name: str) -> str:
-    return name.replace("_", " ").strip()
-
-
-def _as_for(share: float) -> str:
-    return "that is rare" if share < 0.01 else f"so it is for {share:.0%} of customers"
-
-
-def _duration(days: float, around: str = "{}") -> str:
+    >>> features_named(["order_value", "login_count"])["order_value"].column
+    'order_value'
     """
-    >>> [_duration(days) for days in (1, 45, 201, 9900)]
+    tables = tables_among(names)
+    parsed = {name: Feature.parse(name, tables) for name in names}
+    has_log = any(f.is_of_purchases and f.aggregate.startswith("since") for f in parsed.values())
+    features = {}
+    for name, feature in parsed.items():
+        if feature.is_of_purchases:
+            features[name] = _as_of_a_recipe(feature) if has_log else Feature(column=name)
+        # A user's own name may end as a feature's does, but seldom has a window or counts days.
+        elif feature.table or feature.window or (feature.column and "days" in feature.aggregate):
+            features[name] = feature
+        else:
+            features[name] = Feature(column=name)
+    return features
+
+
+def words(name: str) -> str:
+    """A name as prose has it.
+
+    >>> words("MonthlyCharges"), words("StreamingTV"), words("Call  Failure"), words("days_late")
+    ('monthly charges', 'streaming TV', 'call failure', 'days late')
+    """
+    parts = filter(None, WORD.split(name))
+    return " ".join(part if part.isupper() else part.lower() for part in parts) or name
+
+
+def figure(value: float) -> str:
+    """A number as it is if that is short, and else to its cents or to three digits.
+
+    >>> figure(4.962), figure(94.657123), figure(1234567), figure(1 / 81), figure(2019)
+    ('4.962', '94.66', '1,234,567', '0.0123', '2019')
+    """
+    if value % 1 == 0 and int(value) in YEARS:
+        return f"{value:.0f}"
+    if math.isclose(value, float(f"{value:.6g}")):
+        return number(value + 0.0, 6)
+    return number(round(value, 2), 15) if abs(value) >= 1 else number(value, 3)
+
+
+def exact_duration(days: float) -> str:
+    """A length of time in days, or in years if it is a whole number of them.
+
+    >>> exact_duration(1), exact_duration(90), exact_duration(730)
+    ('1 day', '90 days', '2 years')
+    """
+    years = round(days / DAYS_A_YEAR)
+    if years > 0 and abs(days - years * DAYS_A_YEAR) < 1:
+        return _counted(years, "year")
+    return _counted(days, "day")
+
+
+def rough_duration(days: float) -> str:
+    """A length of time as one would say it on the phone.
+
+    >>> [rough_duration(days) for days in (1, 45.2, 201, 9900)]
     ['1 day', '45 days', '7 months', '27 years']
     """
-    unit, length = (
-        ("day", 1) if days < 100 else ("month", 30.44) if days < 700 else ("year", 365.25)
-    )
-    count = round(days / length)
-    return around.format(f"{count} {unit}{'s' * (count != 1)}")
+    if days < 100:
+        return _counted(round(days), "day")
+    if days < 1000:
+        return _counted(round(days / DAYS_A_MONTH), "month")
+    return _counted(round(days / DAYS_A_YEAR), "year")
 
 
-def _ago(days: float) -> str:
-    return "today" if round(days) == 0 else _duration(abs(days), "{} ago" if days > 0 else "in {}")
+def _counted(count: float, unit: str) -> str:
+    return f"{number(count + 0.0, 6)} {unit if count == 1 else unit + 's'}"
 
 
 def _change(trend: float) -> str:
-    """A trend is (recent - earlier) / (recent + earlier).
+    """A trend, which is (recent - earlier) / (recent + earlier), as a change in per cent.
 
-    >>> [_change(trend) for trend in (-1, -0.5, 0.01, 0.2, 0.6, 1)]
-    ['stopped', 'down 70%', 'level', 'up 50%', 'up 4 times', 'new']
+    >>> [_change(trend) for trend in (-1, -1 / 3, 0, 0.2, 1)]
+    ['-100%', '-50%', '0%', '+50%', 'from none']
     """
-    if abs(trend) >= 1:
-        return "new" if trend > 0 else "stopped"
-    ratio = (1 + trend) / (1 - trend)
-    if ratio >= 3:
-        return f"up {number(ratio, 1)} times"
-    percent = min(abs(np.round(ratio - 1, 1)), np.inf if ratio > 1 else 0.9)
-    return f"{'up' if ratio > 1 else 'down'} {percent:.0%}" if percent else "level"
+    if trend >= 1:
+        return "from none"
+    change = (1 + trend) / (1 - trend) - 1
+    return "0%" if math.isclose(change, 0, abs_tol=0.005) else f"{change:+,.0%}"
+
+
+def _as_of_a_recipe(feature: Feature) -> Feature:
+    known = LOG_FEATURES.get(feature.aggregate)
+    if known is None:
+        return Feature(column=replace(feature, table="", window=None).name, window=feature.window)
+    return replace(known, column=known.column or feature.column, window=feature.window)
+
+
+def _label(feature: Feature) -> str:
+    if feature.aggregate == "distinct":
+        return f"number of different {_subject(feature).removesuffix('s')}s"
+    if feature.aggregate in ADJECTIVES:
+        return f"{ADJECTIVES[feature.aggregate]} {_subject(feature)}"
+    if feature.aggregate == "count_without":
+        return f"number of {words(feature.table)} without {words(feature.column)}"
+    return words(replace(feature, table=_singular(feature.table), window=None).name)
+
+
+def _subject(feature: Feature) -> str:
+    """What is aggregated, such as "payment amount"."""
+    subject = words(f"{_singular(feature.table)} {feature.column}")
+    return re.sub(" (on|at|date)$", "", subject) if feature.aggregate == "days_since" else subject
+
+
+def _things(feature: Feature, count: int = 2) -> str:
+    """A table's rows, or those of them that have some value: "tickets (topic billing)"."""
+    noun = feature.table or feature.column
+    noun = words(_singular(noun) if count == 1 else noun)
+    return f"{noun} ({words(feature.column)})" if feature.table and feature.column else noun
+
+
+def _singular(noun: str) -> str:
+    return re.sub("(?<![su])s$", "", re.sub("ies$", "y", noun))

@@ -7,7 +7,6 @@ what they mean. The other half, which training needs, is in `tasks`.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,20 +24,9 @@ from churnflow.stats.qini import changes
 ReadColumn = Callable[[str], Floats]
 
 
-class Explained(NamedTuple):
-    """What reasons and drivers are about."""
-
-    column: int | None
-    """A column of `Output.to_explained`. None stands for each row's largest."""
-    noun: str = "risk"
-    highest: str = "Riskiest"
-    lowest: str = "Safest"
-
-
 class Output(ABC):
     key: str
     """Stored models and the cache name their task by it, so it never changes."""
-    explained: ClassVar[Explained]
 
     def to_scores(self, predictions: Floats) -> Floats:
         """The scores that one learner's predictions stand for."""
@@ -50,7 +38,7 @@ class Output(ABC):
 
     @abstractmethod
     def to_explained(self, scores: Floats) -> Floats:
-        """One column for each outcome that a customer's values can raise."""
+        """What reasons and drivers are about. Of several columns, reasons take a row's largest."""
 
     @abstractmethod
     def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
@@ -89,13 +77,15 @@ class Risk(Probabilities):
     """A row's score is its probability of churning."""
 
     key = "churn"
-    explained = Explained(1)
 
     def to_scores(self, predictions: Floats) -> Floats:
         return predictions[:, 1].copy()  # a view would keep both columns in memory
 
     def to_probabilities(self, scores: Floats) -> Floats:
         return np.array([1 - scores, scores]).T
+
+    def to_explained(self, scores: Floats) -> Floats:
+        return scores[:, None]
 
     def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
         return pd.DataFrame({PROBABILITY: scores, RANK: ranks(scores)})
@@ -112,7 +102,6 @@ class Choices(Probabilities):
     """A row's scores are its probability of buying each product."""
 
     key = "next_product"
-    explained = Explained(None, "probability")
 
     def to_probabilities(self, scores: Floats) -> Floats:
         return scores
@@ -139,13 +128,11 @@ class Effects(Output):
     sign: int
     """-1 if the offer should prevent the outcome, and 1 if it should bring it about."""
 
-    explained = Explained(1, "effect", "Most persuadable", "Least")
-
     def no_scores(self, classes: Sequence[str]) -> Floats:
         return np.empty((0, 2))
 
     def to_explained(self, scores: Floats) -> Floats:
-        return np.outer(self.sign * changes(scores), [-1, 1])
+        return self.sign * changes(scores)[:, None]
 
     def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
         effect = self.sign * (scores[:, 1] - scores[:, 0])

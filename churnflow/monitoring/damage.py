@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats
-from churnflow.inspection.reasons import Predict
+from churnflow.inspection.contributions import Predict
 from churnflow.model.profile import QUANTILES, ColumnProfile
 
 

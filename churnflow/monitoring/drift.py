@@ -12,7 +12,7 @@ from scipy.stats import betabinom
 
 from churnflow.arrays import Array, Ints, Mask
 from churnflow.errors import InputError
-from churnflow.inspection.reasons import Predict
+from churnflow.inspection.contributions import Predict
 from churnflow.model.profile import BLANK, KNOWN, NOVEL, ColumnProfile
 from churnflow.monitoring.damage import damages, drawn_rows
 from churnflow.monitoring.symptoms import Observed, symptoms

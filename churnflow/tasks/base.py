@@ -17,6 +17,7 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows, Scoring
 from churnflow.families.base import Family
 from churnflow.families.remedies import Remedies
+from churnflow.inspection.outcomes import Outcome
 from churnflow.io.table import RawTable
 from churnflow.model.blends import Blend
 from churnflow.model.deployable import Model
@@ -210,6 +211,10 @@ class Task(Scoring, ABC):
         policy: Policy,
         options: RunOptions,
     ) -> Summary: ...
+
+    def outcomes(self, rows: ScoredRows) -> list[Outcome]:
+        """What the report's groups and drivers measure in these rows. With none, it has neither."""
+        return []
 
     def findings(self, split: HoldoutSplit, test: HoldoutEvaluation) -> Findings:
         """What else is worth saying of a model that is clearly better than guessing."""

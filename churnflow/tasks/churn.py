@@ -18,6 +18,7 @@ from churnflow.evaluation.scoring import Metric, ScoredRows, TestSets
 from churnflow.evaluation.sections import curve_charts
 from churnflow.families.remedies import Remedies, churn_remedies
 from churnflow.inspection.dominance import dominance
+from churnflow.inspection.outcomes import Mean, Outcome, Words
 from churnflow.io.table import RawTable
 from churnflow.learners.logit import MultinomialLogit
 from churnflow.metrics.multiclass import wpcc
@@ -58,6 +59,8 @@ ERROR = Metric(
     greater_is_better=False,
 )
 TOP_DECILE_LIFT = _lift("top_decile_lift", "Top-decile lift", lambda rows: 0.1)
+
+LEAVING = Words("Churn rate", "Most at risk", "Most loyal", "{} of them leave", "all leavers")
 
 
 class Churn(Classification):
@@ -134,8 +137,12 @@ class Churn(Classification):
     def stored_metrics(self, test: HoldoutEvaluation) -> dict[str, float]:
         return super().stored_metrics(test) | {"churners": float(test.rows.y.sum())}
 
+    def outcomes(self, rows: ScoredRows) -> list[Outcome]:
+        return [Mean(rows=rows, values=rows.y, predicted=rows.scores, words=LEAVING)]
+
     def findings(self, split: HoldoutSplit, test: HoldoutEvaluation) -> Findings:
-        return Findings(*dominance(split.train, split.test, test))
+        found = dominance(split.train, split.test, test)
+        return Findings([found.sentence], found.figures) if found else Findings()
 
     def calibration(self, rows: ScoredRows) -> dict[str, float]:
         return calibration.rates(rows)

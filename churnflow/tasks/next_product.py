@@ -15,6 +15,7 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows
 from churnflow.evaluation.sections import confusion_chart
 from churnflow.families.remedies import Remedies, multiclass_remedies
+from churnflow.inspection.outcomes import HIGH, Mean, Outcome, Words
 from churnflow.io.table import RawTable
 from churnflow.metrics.multiclass import mean_auc, pcc, top_k_hits, wpcc
 from churnflow.model.outputs import CHOICES
@@ -96,6 +97,26 @@ class NextProduct(Classification):
 
     def fit_policy(self, train: Dataset, out_of_fold: Floats, options: RunOptions) -> Policy:
         return TopThree(train.schema.classes)
+
+    def outcomes(self, rows: ScoredRows) -> list[Outcome]:
+        return [
+            Mean(
+                rows=rows,
+                values=(rows.y == place).astype(int),
+                predicted=rows.scores[:, place],
+                words=Words(
+                    "Buy it",
+                    f"Likeliest to buy {product}",
+                    f"Least likely to buy {product}",
+                    "{} of them buy it",
+                    "its buyers",
+                    axis=f"Buy {product}",
+                ),
+                most_groups={HIGH: 1},
+                labels={"product": product},
+            )
+            for place, product in enumerate(rows.target.classes)
+        ]
 
     def diagnostics(self, name: str, rows: ScoredRows, classes: Sequence[str]) -> Chart:
         return confusion_chart(name, rows.y, rows.scores, classes)

@@ -29,6 +29,7 @@ from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows
 from churnflow.families import META_LEARNERS
+from churnflow.inspection.outcomes import HIGH, LOW, Effect, Outcome, Words, points_in_words
 from churnflow.inspection.plausibility import leak_caveats
 from churnflow.io.table import RawTable
 from churnflow.lists.columns import EFFECT
@@ -64,6 +65,19 @@ ACCEPTANCE_UNUSED = Notice(
     "acceptance_unused", "--acceptance is not used, as the model learns each customer's effect."
 )
 
+PREVENTING_WORDS = Words(
+    "Points of churn prevented",
+    "Persuaded by the offer",
+    "Driven away by the offer",
+    "{} of them leave",
+    spell=points_in_words,
+)
+RAISING_WORDS = replace(
+    PREVENTING_WORDS,
+    title="Points of response gained",
+    low="Put off by the offer",
+    finding="{} of them respond",
+)
 
 FEWEST_IN_ARM, FEWEST_IN_STRATUM = 100, 10
 """The rows that each arm needs, and of those with each outcome."""
@@ -165,6 +179,17 @@ class Uplift(Task):
         rows = self._campaign(test.rows.target, test.rows.groups)
         tables = segment_effects(rows, split.test.segments, self.sign * changes(test.rows.scores))
         return SegmentFigures(joined(tables), groups_section(tables))
+
+    def outcomes(self, rows: ScoredRows) -> list[Outcome]:
+        effect = Effect(
+            rows=rows,
+            values=rows.y,
+            predicted=self.sign * changes(rows.scores),
+            words=RAISING_WORDS if self.sign > 0 else PREVENTING_WORDS,
+            most_groups={HIGH: 2, LOW: 2},
+            sign=self.sign,
+        )
+        return [effect]
 
     def against_risk(self, rows: ScoredRows) -> tuple[float, Difference]:
         """The Qini of ranking by the probability without the offer, and the model's lead on it."""

@@ -28,7 +28,6 @@ REFITTED = (
 def run_result(
     tested: Tested,
     asked: Sequence[Section],
-    drivers: Table,
     warnings: Sequence[Notice],
     *,
     refit: bool,
@@ -40,10 +39,16 @@ def run_result(
         verdict = [*summary.sentences, _strength(tested)]
         headlines = [*summary.headlines, *headlines]
         findings = task.findings(split, tested.evaluation)
-    verdict += [*summary.facts, *findings.sentences, *(section.text for section in asked)]
+    verdict += [
+        *tested.who.sentences,
+        *summary.facts,
+        *findings.sentences,
+        *(section.text for section in asked),
+    ]
 
     comparison = search.compare([each.predictions for each in tested.choice.finalists])
     sections = [
+        *tested.who.sections,
         *summary.sections,
         holdout_section(tested, refit=refit),
         *asked,
@@ -59,7 +64,7 @@ def run_result(
         result.content,
         subject=f"{result.content.subject} {holdout}",
         headlines=headlines,
-        opening=Section("", tables=[drivers], charts=[summary.picture]),
+        opening=Section("", charts=[summary.picture]),
     )
     return replace(
         result,

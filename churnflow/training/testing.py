@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows
+from churnflow.inspection.who import Who, describe_customers
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import Ensemble, shifted
 from churnflow.notices import Notice
@@ -32,6 +33,7 @@ class Tested:
     """Whether the model is clearly better than guessing."""
     shift: Shift | None
     unshifted: ScoredRows
+    who: Who
 
     @property
     def figures(self) -> dict[str, float]:
@@ -93,6 +95,7 @@ def judge_on_holdout(
         is_usable=not unreliable,
         shift=shift,
         unshifted=unshifted,
+        who=describe_customers(model, task.outcomes, split, out_of_fold, rows, options.seed),
     )
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.runner import Resources
-from churnflow.inspection.importance import drivers_table
 from churnflow.model.deployable import Model
 from churnflow.options.run import RunOptions
 from churnflow.studies.result import StudyResult
@@ -31,7 +30,7 @@ class Trained:
     members: list[Candidate]
     """The model's members before they were fitted, from which it can be made again."""
     tables: dict[str, pd.DataFrame]
-    """`segments` and `against`, if they were asked for."""
+    """`groups`, and `segments` and `against` if they were asked for."""
 
 
 def train_model(
@@ -47,9 +46,9 @@ def train_model(
         resources.progress.begin("Blending and testing")
         choice = choose(task, search)
         tested = judge_on_holdout(task, choice, split, options)
-        drivers = drivers_table(tested.model, split.train, options.base_rate, options.seed)
 
-    tables, asked = {}, []
+    tables = {"groups": pd.DataFrame(group.record for group in tested.who.groups)}
+    asked = []
     if split.test.segments:
         tables["segments"], section = task.segments(tested.model, split, tested.evaluation)
         asked.append(section)
@@ -57,7 +56,7 @@ def train_model(
         tables["against"] = pd.DataFrame(rival.figures(tested.evaluation) for rival in rivals)
         asked.append(rivals_section(tables["against"], rivals))
     warnings = [warning for rival in rivals for warning in rival.warnings]
-    result = run_result(tested, asked, drivers, warnings, refit=options.refit)
+    result = run_result(tested, asked, warnings, refit=options.refit)
     names = {member.name for member in tested.model.ensemble.members}
     members = [trial.candidate for trial in choice.winner.trials if trial.name in names]
     return Trained(result, tested.model, members, tables)

@@ -16,6 +16,7 @@ from experiments.simulations import (
     comparisons,
     deployed,
     designs,
+    groups,
     holdout,
     monthly,
     profit,
@@ -23,7 +24,7 @@ from experiments.simulations import (
 from experiments.simulations.settings import SETTINGS
 from experiments.simulations.table import table
 
-MODULES = (holdout, profit, comparisons, deployed, monthly, campaigns, designs)
+MODULES = (holdout, profit, comparisons, deployed, monthly, campaigns, groups, designs)
 TRIALS = {trial.__name__: trial for module in MODULES for trial in module.TRIALS}
 
 

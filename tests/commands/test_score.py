@@ -137,7 +137,7 @@ def test_reasons_name_the_planted_drivers_and_a_budget_caps_the_calls(score):
     assert (len(table), answer["rows"]) == (50, 600)
     assert 0 < table["call"].sum() <= 10
     assert set(table["reason_1"].str.partition(" is ")[0]) <= {"complaints", "tenure", "contract"}
-    assert table["reason_2"].str.startswith("contract is monthly; ").any()
+    assert table["reason_2"].str.eq("contract is monthly").any()
 
 
 def test_a_renamed_level_stops_and_spares_the_old_list(shared_workspace, model, score):

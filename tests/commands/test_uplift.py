@@ -32,6 +32,7 @@ def test_it_calls_the_persuadable_and_leaves_alone_those_whom_it_drives_away(tra
     assert "The effect differs by contract" in trained.verdict
     rows = listed.merge(TODAY)
     assert not rows.query("contract == 'yearly'")["call"].any()
+    assert (rows["why_not_called"].notna() == (rows["effect"] < 0)).all()
     persuadable = rows.query("contract != 'yearly' and spend > 60")
     assert persuadable["call"].all()
     assert persuadable["effect"].mean() == pytest.approx(0.26, abs=0.05)

@@ -36,7 +36,7 @@ def test_the_guide_to_logs_keeps_its_model_and_offers_products(workspace):
 
     calls = pd.read_excel("calls.xlsx", engine="calamine")
     assert 0 < calls["call"].sum() <= 5000 / 17
-    assert "; " in calls["reason_1"][0]
+    assert calls["reason_1"][:10].str.contains("visit|spend").all()
     offers = pd.read_csv("offers.csv")
     assert (offers["prediction"] != offers["second"]).all()
 
@@ -63,6 +63,9 @@ def test_the_guide_to_campaigns_goes_round_the_loop(workspace):
     assert risk["promoted"]
     assert uplift["promoted"]
     assert "and better than ranking by risk" in uplift["verdict"]
+    (harmed,) = (group for group in uplift["groups"] if group["effect_high"] < 0)
+    assert "visit" in harmed["rule"]
+    assert f"Driven away by the offer: {harmed['rule']}." in uplift["verdict"]
     assert retrained["test"]["auc"] > 0.72
     reasons = pd.read_csv("april.csv").query("call")["reason_1"]
     assert reasons.str.contains("visit|ticket|payment").mean() > 0.8

@@ -66,7 +66,7 @@ def test_numbers_make_bands_and_rare_values_are_not_shown():
     rows = ScoredRows(Target(np.arange(109) % 2), RANDOM.random(109), 0.5)
     table = Segments(CHURN, rows, columns).table
     assert table["value"].str.lower().tolist() == [
-        *("0 to 19", "20 to 39", "40 to 59", "60 to 79", "80 to 99", "(blank)", "a", "(other)")
+        *("up to 19", "20 to 39", "40 to 59", "60 to 79", "from 80", "(blank)", "a", "(other)")
     ]
     assert table["rows"].tolist() == [20] * 5 + [9, 108, 1]
 
@@ -77,9 +77,15 @@ def test_a_column_that_carries_the_model_is_named_with_the_auc_within(carried):
     rows = scored(SIGNAL + (np.where(days < 30, -1, -7) if carried else other - 2))
     frame = pd.DataFrame({"days": days, "signal": SIGNAL, "other": other, "churn": rows.y})
     data = dataset(frame, id=None, keep=["days"])
-    sentences, figures = dominance(data, data, HoldoutEvaluation(CHURN, rows))
-    assert bool(sentences) == carried
+    found = dominance(data, data, HoldoutEvaluation(CHURN, rows))
+    assert bool(found) == carried
     if carried:
-        assert "where days is 29 or less" in sentences[0]
+        assert "(days is at most 29)" in found.sentence
         within = roc_auc_score(rows.y[days < 30], rows.scores[days < 30])
-        assert figures["auc_within"] == pytest.approx(within)
+        assert found.figures["auc_within"] == pytest.approx(within)
+
+
+def test_whole_numbers_are_in_the_order_of_numbers():
+    raw = RawTable.from_frame(pd.DataFrame({"products": [10, 2, 1, 12, -3] * 8}))
+    segments = segments_of(raw, "products", FileOptions())
+    assert list(segments.categories) == ["-3", "1", "2", "10", "12", "(blank)"]

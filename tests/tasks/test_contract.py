@@ -9,7 +9,7 @@ from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.runner import Resources
 from churnflow.evaluation.scoring import ScoredRows
-from churnflow.inspection.reasons import effects
+from churnflow.inspection.contributions import to_likeliest
 from churnflow.model.deployable import Model
 from churnflow.monitoring.outcomes import UntreatedOutcomes
 from churnflow.monitoring.verdict import ListCheck
@@ -141,10 +141,8 @@ def test_it_is_stored_with_the_model(task, model, tmp_path):
 
 
 def test_its_predictions_have_reasons(task, model, data):
-    found = effects(
-        model.ensemble.explained, data.X[:20], model.profiles, task.output.explained.column
-    )
-    assert 0.05 < found.max() < 1
+    found = to_likeliest(model.ensemble.explained, data.X[:20], model.profiles)
+    assert 0.05 < found.by_column.max() < 1
 
 
 def test_the_summary_opens_the_report(task, trained):

@@ -10,7 +10,7 @@ from churnflow.evaluation.scoring import Metric
 from churnflow.families.base import Family, Range, SearchSpace
 from churnflow.learners.base import Learner
 from churnflow.model.blends import Blend
-from churnflow.model.outputs import Explained, Output
+from churnflow.model.outputs import Output
 from churnflow.model.policies.base import Policy
 from churnflow.report.content import Line, LineChart, Section
 from churnflow.stats.influence import Measured, Statistic
@@ -55,7 +55,6 @@ class BySpend(Policy):
 @dataclass(frozen=True)
 class Amounts(Output):
     key = "toy_spend"
-    explained = Explained(0, "spend", "Most", "Least")
 
     def no_scores(self, classes):
         return np.empty(0)

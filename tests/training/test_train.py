@@ -83,9 +83,10 @@ def test_where_a_logit_is_the_truth_nothing_is_called_better_and_the_drivers_are
     result, _, _ = run(churners(2500))
     assert "significantly better" not in result.verdict
     assert "too good" not in result.verdict
-    drivers = result.content.opening.tables[0].frame.set_index("Column")
-    assert set(drivers.index[:3]) == {"tenure", "complaints", "contract"}
-    assert drivers.loc["contract", "Riskiest"].startswith("monthly")
+    tables = {each.key: each.frame for part in result.content.all_sections for each in part.tables}
+    first_bands = tables["drivers"].groupby("Column", sort=False)["Band"].first()
+    assert set(first_bands.index[:3]) == {"tenure", "complaints", "contract"}
+    assert first_bands["contract"] == "monthly"
 
 
 def test_on_noise_the_search_is_optimistic_and_the_test_is_not(run):

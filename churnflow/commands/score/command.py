@@ -116,7 +116,7 @@ def _as_written(ranked: RankedFile, file: ScoredFile) -> pd.DataFrame:
     if not options.id:
         listed.insert(0, columns.ROW, listed.index + 1)
     if options.reasons and len(listed):
-        listed = listed.join(reasons_for(file, listed.index))
+        listed = listed.join(reasons_for(file, listed))
     unwritten = [columns.KEY, columns.PERIOD, columns.ARM, columns.BARRED]
     if not has_controls:  # readers take the value for the mark of an arm
         unwritten.append(columns.VALUE)

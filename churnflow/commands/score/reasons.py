@@ -7,25 +7,29 @@ import pandas as pd
 
 from churnflow.commands.score.scored_file import ScoredFile
 from churnflow.evaluation.workers import workers_for
-from churnflow.inspection.reasons import effects, reasons
+from churnflow.inspection.contributions import to_likeliest
+from churnflow.inspection.reasons import Reasons, Worth
+from churnflow.lists.columns import VALUE
 from churnflow.model.scoring import model_features
 from churnflow.threads import in_threads
 
 EXPLAINED_AT_ONCE = 4000
 
 
-def reasons_for(file: ScoredFile, listed: pd.Index) -> pd.DataFrame:
-    """Return the reason columns of the rows at these places in the file."""
+def reasons_for(file: ScoredFile, listed: pd.DataFrame) -> pd.DataFrame:
+    """Return the reason columns of a list, whose index has the rows' places in the file."""
     model, parts = file.model, []
-    column = model.output.explained.column
-    explain = partial(effects, model.ensemble.explained, profiles=model.profiles, risk_class=column)
-    with workers_for(explain, file.options) as (effects_of, jobs):
+    reasons = Reasons(model.schema, model.profiles)
+    columns = model.policy.value_columns
+    worth = Worth(columns[0], listed[VALUE], file.typical_value) if columns else None
+    explain = partial(to_likeliest, model.ensemble.explained, profiles=model.profiles)
+    with workers_for(explain, file.options) as (contributions_of, jobs):
 
         def in_words(X: pd.DataFrame) -> pd.DataFrame:
-            return reasons(effects_of(X), X, model.schema, model.profiles, file.options.reasons)
+            return reasons.table(X, contributions_of(X), file.options.reasons, worth)
 
         file.progress.begin("Finding reasons", len(listed))
-        for part in in_threads(in_words, _batches(file, listed), jobs):
+        for part in in_threads(in_words, _batches(file, listed.index), jobs):
             parts.append(part)
             file.progress.advance(len(part))
     return pd.concat(parts)

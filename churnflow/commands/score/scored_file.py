@@ -239,9 +239,14 @@ class ScoredFile:
             )
         return latest
 
+    @property
+    def typical_value(self) -> float:
+        """About the median of the --value column's positive figures, or NaN if it has none."""
+        return float(pd.Series(self._median_values).median())
+
     def _check_values(self) -> None:
         """A customer's value decides their call even where the model makes nothing of it."""
-        policy, typical = self.model.call_policy, pd.Series(self._median_values).median()
+        policy, typical = self.model.call_policy, self.typical_value
         if policy is None or set(policy.value_columns).issubset(self._drift.allowed):
             return
         found = f"is typically {typical:,.6g}, against {policy.typical_value} in training"

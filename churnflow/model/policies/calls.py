@@ -138,7 +138,7 @@ class CallPolicy(Policy):
     def decide(self, ranked: pd.DataFrame) -> pd.DataFrame:
         """`call` marks both arms, until the controls are drawn. Whoever has an arm keeps it."""
         expected = ranked[EXPECTED_PROFIT]
-        worthwhile = expected >= (np.inf if self.cut is None else self.cut)
+        worthwhile = self._is_worthwhile(expected)
         called = worthwhile & (ranked["rank"] <= self._places)
         if ARM in ranked:
             called |= ranked[ARM].notna()
@@ -151,8 +151,10 @@ class CallPolicy(Policy):
     def called(self, values: Mapping[str, Floats], scores: Floats, customers: int) -> Mask:
         expected = pd.Series(self.expected_profit(scores, values))
         rank = expected.rank(method="first", ascending=False) * customers / len(scores)
-        ranked = pd.DataFrame({EXPECTED_PROFIT: expected, "rank": rank})
-        return np.asarray(self.decide(ranked)[CALL])
+        return np.asarray(self._is_worthwhile(expected) & (rank <= self._places))
+
+    def _is_worthwhile(self, expected: pd.Series) -> pd.Series:
+        return expected >= (np.inf if self.cut is None else self.cut)
 
     def recalibrated(self) -> Self:
         return replace(self, cut=BREAK_EVEN)  # the cut was chosen for the old probabilities

@@ -9,9 +9,11 @@ import pandas as pd
 
 from churnflow.arrays import Floats
 from churnflow.errors import InputError
-from churnflow.lists.columns import EFFECT, EXPECTED_PROFIT, PROBABILITY
+from churnflow.lists.columns import CALL, EFFECT, EXPECTED_PROFIT, PROBABILITY, WHY_NOT
 from churnflow.model.policies.calls import BREAK_EVEN, CallPolicy
 from churnflow.terms import Terms
+
+HARMED = "the offer is expected to do harm"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class EffectPolicy(CallPolicy):
         """The offer is paid for whoever has the wanted outcome with it."""
         wanted = with_offer if self.sign > 0 else 1 - with_offer
         return self.terms.for_rows(columns).profit(self.sign * change, wanted)
+
+    def decide(self, ranked: pd.DataFrame) -> pd.DataFrame:
+        decided = super().decide(ranked)
+        is_harmed = (decided[EFFECT] < 0) & ~decided[CALL]
+        return decided.assign(**{WHY_NOT: decided[WHY_NOT].mask(is_harmed, HARMED)})
 
     def effects(self, listed: pd.DataFrame) -> Floats:
         return np.asarray(listed[EFFECT])

@@ -1,0 +1,152 @@
+"""The columns that move the predictions most, each with what happened in its bands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeRegressor
+
+from churnflow.arrays import Floats, Ints
+from churnflow.inspection.bins import Bins
+from churnflow.inspection.contributions import mean_move
+from churnflow.inspection.outcomes import Outcome, share_in_words
+from churnflow.inspection.training_rows import TrainingRows
+from churnflow.report.content import BandChart, Section, Table
+
+MOST_DRIVERS = 6
+
+LEAST_WEIGHT = 0.05
+"""A driver moves the predictions at least this share as far as the first does."""
+
+MOST_BANDS = 6
+LEAST_BAND_SHARE = 0.04
+
+TEXT = (
+    "The columns that move the model's predictions most. Bars show what happened on the training"
+    " rows, with 95% intervals, and dots what the model expected without having seen those rows."
+    " In brackets is each band's share of the customers. These are associations, not causes."
+)
+CAPTION = (
+    "Weight is how far the column moves a prediction, as a share of how far the first does. Columns"
+    " that say nearly the same count as one."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Driver:
+    """One column, which speaks for all that say nearly the same."""
+
+    column: str
+    label: str
+    weight: float
+    outcome: Outcome
+    bands: pd.DataFrame
+    """It has the columns of a `BandChart`."""
+
+    @property
+    def measure(self) -> str:
+        return self.outcome.words.axis or self.outcome.words.title
+
+
+def find_drivers(sample: TrainingRows, by_column: Floats) -> list[Driver]:
+    """The main drivers, the strongest first. `by_column` has the contributions of some rows."""
+    names = sample.X.columns
+    topics = np.array([sample.topics[name] for name in names])
+    sets = [np.flatnonzero(topics == topic) for topic in np.unique(topics)]
+    # Similar columns may share one contribution, or cancel out, so they are added first.
+    moves = mean_move(np.array([by_column[columns].sum(axis=0) for columns in sets]))
+    strengths = mean_move(by_column) * [sample.wordings[name].bonus for name in names]
+    drivers = []
+    for place in np.argsort(-moves, kind="stable")[:MOST_DRIVERS]:
+        if moves[place] <= LEAST_WEIGHT * moves.max():
+            break
+        name = names[max(sets[place], key=strengths.__getitem__)]
+        bins, label = sample.bins[name], sample.wordings[name].label
+        outcome = max(sample.outcomes, key=lambda each: _variance_between(bins, each))
+        bands = _measured_bands(sample, bins, outcome)
+        if len(bands) > 1:
+            weight = float(moves[place] / moves.max())
+            drivers.append(Driver(name, label, weight, outcome, bands))
+    return drivers
+
+
+def drivers_section(drivers: list[Driver]) -> Section:
+    """A small chart for each driver, all on one scale, and their figures in a folded table."""
+    figures = pd.concat(each.bands[["low", "high", "predicted"]] for each in drivers).to_numpy()
+    limits = min(0, figures.min()), max(0, figures.max())
+    charts = [
+        BandChart(
+            f"driver_{number}",
+            driver.label[0].upper() + driver.label[1:],
+            driver.measure,
+            driver.bands,
+            driver.outcome.words.spell,
+            limits,
+        )
+        for number, driver in enumerate(drivers, 1)
+    ]
+    rows = [
+        {
+            "Column": driver.column,
+            "Weight": share_in_words(driver.weight),
+            "Band": band.band,
+            "Share of customers": share_in_words(band.share),
+            "Figure": driver.measure,
+            "Observed": driver.outcome.words.spell(band.observed),
+            "Predicted": driver.outcome.words.spell(band.predicted),
+        }
+        for driver in drivers
+        for band in driver.bands.itertuples()
+    ]
+    table = Table("drivers", "The drivers' figures", pd.DataFrame(rows), CAPTION, folded=True)
+    return Section("Main drivers", TEXT, [table], charts)
+
+
+def _measured_bands(sample: TrainingRows, bins: Bins, outcome: Outcome) -> pd.DataFrame:
+    """A row for each band that has enough customers to be shown."""
+    wording, key = sample.wordings[bins.column], outcome.key
+    known = _ranges(bins, outcome) if bins.cuts is not None else _levels(bins, outcome)
+    bands = {bins.condition(chosen).band(wording): chosen for chosen in known}
+    rest = np.setdiff1d(np.arange(bins.blank), np.concatenate([[], *known]))
+    rows = []
+    for name, chosen in [*bands.items(), ("others", rest), (wording.none, [bins.blank])]:
+        inside = np.isin(bins.codes, chosen)
+        if outcome.can_measure(inside):
+            figures = outcome.figures(inside)
+            rows.append(
+                {
+                    "band": name,
+                    "share": figures["share"],
+                    "observed": figures[key],
+                    "low": figures[f"{key}_low"],
+                    "high": figures[f"{key}_high"],
+                    "predicted": outcome.expected(inside),
+                    "is_range": bins.cuts is not None and name in bands,
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def _ranges(bins: Bins, outcome: Outcome) -> list[Ints]:
+    """A number's bins in a few runs, which are parted where the predictions change most."""
+    known = bins.codes < bins.other
+    if bins.other <= 2:  # A flag is worth showing however rare it is.
+        return [np.array([each]) for each in range(bins.other)]
+    tree = DecisionTreeRegressor(
+        max_leaf_nodes=MOST_BANDS - 1, min_weight_fraction_leaf=LEAST_BAND_SHARE, random_state=0
+    )
+    tree.fit(bins.codes[known, None], outcome.predicted[known], outcome.weights[known])
+    every = np.arange(bins.other)
+    return np.split(every, np.flatnonzero(np.diff(tree.apply(every[:, None]))) + 1)
+
+
+def _levels(bins: Bins, outcome: Outcome) -> list[Ints]:
+    """The commonest levels, from the highest prediction to the lowest."""
+    commonest = range(min(bins.other, MOST_BANDS))
+    ordered = sorted(commonest, key=lambda level: -outcome.expected(bins.codes == level))
+    return [np.array([level]) for level in ordered]
+
+
+def _variance_between(bins: Bins, outcome: Outcome) -> float:
+    """How much an outcome's predictions differ between the bins."""
+    return float(pd.Series(outcome.predicted).groupby(bins.codes).transform("mean").var())

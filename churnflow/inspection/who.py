@@ -1,0 +1,82 @@
+"""Who leaves and why, as the report of `run` tells it: the groups and the drivers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from churnflow.arrays import Floats, Ints
+from churnflow.data.dataset import Dataset
+from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.inspection.contributions import SAMPLE_ROWS, to_all
+from churnflow.inspection.drivers import Driver, drivers_section, find_drivers
+from churnflow.inspection.groups import (
+    Group,
+    confirmed_groups,
+    find_candidates,
+    groups_table,
+    leading,
+)
+from churnflow.inspection.outcomes import Outcome
+from churnflow.inspection.training_rows import TrainingRows
+from churnflow.model.deployable import Model
+from churnflow.report.content import Section
+
+MOST_ROWS = 20_000
+"""More training rows would find the same rules and bands, and take longer."""
+
+Outcomes = Callable[[ScoredRows], Sequence[Outcome]]
+
+
+@dataclass(frozen=True, eq=False)
+class Who:
+    groups: list[Group]
+    drivers: list[Driver]
+
+    @property
+    def sentences(self) -> list[str]:
+        """What the first screen says: the first group of each kind."""
+        return [group.sentence for group in leading(self.groups)]
+
+    @property
+    def sections(self) -> list[Section]:
+        sections = []
+        if self.groups:
+            sections.append(Section("Who", tables=[groups_table(self.groups)]))
+        if self.drivers:
+            sections.append(drivers_section(self.drivers))
+        return sections
+
+
+def describe_customers(
+    model: Model,
+    outcomes_of: Outcomes,
+    split: HoldoutSplit,
+    out_of_fold: Floats,
+    tested: ScoredRows,
+    seed: int,
+) -> Who:
+    """The groups and drivers of the outcomes that a task supplies. `tested` is the holdout."""
+    outcomes = outcomes_of(tested)
+    if not outcomes:
+        return Who([], [])
+    train = split.train
+    rows = _sampled_rows(train, seed)
+    customers = rows if train.groups is None else train.groups[rows]
+    learned = replace(
+        tested, target=train.target.take(rows), scores=out_of_fold[rows], groups=customers
+    )
+    sample = TrainingRows.of(train.take(rows).X, outcomes_of(learned), model.schema, model.profiles)
+    groups = confirmed_groups(find_candidates(sample), split.test.X, outcomes, sample.wordings)
+    weights = sample.outcomes[0].weights
+    X = sample.X.sample(SAMPLE_ROWS, replace=True, weights=weights, random_state=seed)
+    contributions = to_all(model.ensemble.explained, X, model.profiles)
+    return Who(groups, find_drivers(sample, contributions))
+
+
+def _sampled_rows(train: Dataset, seed: int) -> Ints:
+    """The positions of some rows. A control who stands in for several customers is repeated."""
+    weight = train.target.weight
+    rows = np.arange(len(train)).repeat(1 if weight is None else weight)
+    return np.random.default_rng(seed).permutation(rows)[:MOST_ROWS]

@@ -1,0 +1,237 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import churnflow
+from churnflow.evaluation.scoring import ScoredRows
+from churnflow.inspection.bins import Bins
+from churnflow.inspection.conditions import Condition, members
+from churnflow.inspection.drivers import drivers_section, find_drivers
+from churnflow.inspection.groups import confirmed_groups, find_candidates, leading
+from churnflow.inspection.outcomes import HIGH, LOW
+from churnflow.inspection.training_rows import TrainingRows
+from churnflow.inspection.wording import Wording
+from churnflow.report.charts import draw
+from churnflow.target import Target
+from churnflow.tasks import CHURN, NEXT_PRODUCT, UPLIFT
+from tests.tables import dataset, offers
+from tests.workspace import PLAIN, PROJECT
+
+TELCO = PROJECT.parent / "shared" / "data" / "telco_ibm.csv"
+
+
+def customers(rows, seed):
+    random = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {
+            "plan": pd.Categorical(random.choice(["basic", "gold", "plus", "trial"], rows)),
+            "TenureMonths": random.integers(1, 61, rows).astype(float),
+            "spend": random.lognormal(4, 0.5, rows).round(2),
+            "visits_count_last_30_days": random.poisson(3, rows).astype(float),
+        }
+    )
+
+
+def wordings_of(X):
+    return Wording.of(dataset(X[:60].assign(churn=np.arange(60) % 2)).schema)
+
+
+TRAIN, TEST = customers(2000, seed=0), customers(3000, seed=1)
+WORDINGS = wordings_of(TRAIN)
+
+
+def is_planted(X):
+    return np.asarray((X["plan"] == "basic") & (X["TenureMonths"] <= 12))
+
+
+def churn(X, risk=None, truth=None):
+    """A model's scores, which are a little off, beside outcomes that follow the truth."""
+    random = np.random.default_rng(len(X))
+    risk = np.where(is_planted(X), 0.6, 0.1) if risk is None else risk
+    y = random.random(len(X)) < (risk if truth is None else truth)
+    return ScoredRows(Target(y.astype(int)), risk * random.uniform(0.9, 1.1, len(X)), 0.1)
+
+
+def training_rows(task, rows, X=TRAIN, topics=None):
+    topics = topics or {name: place for place, name in enumerate(X)}
+    return TrainingRows(X, task.outcomes(rows), WORDINGS if X is TRAIN else wordings_of(X), topics)
+
+
+def groups_of(task, learned, tested, X=TEST):
+    candidates = find_candidates(training_rows(task, learned))
+    return confirmed_groups(candidates, X, task.outcomes(tested), WORDINGS)
+
+
+def test_a_planted_group_alone_is_named_with_the_holdouts_figures():
+    tested = churn(TEST)
+    (group,) = groups_of(CHURN, churn(TRAIN), tested)
+    inside, record = is_planted(TEST), group.record
+    assert record["rule"] == "plan is basic and tenure months is at most 12"
+    assert (record["columns"], record["rows"]) == (["plan", "TenureMonths"], inside.sum())
+    assert record["rate"] == pytest.approx(tested.y[inside].mean())
+    assert record["share_of_total"] == pytest.approx(tested.y[inside].sum() / tested.y.sum())
+    assert record["rate_low"] < 0.6 < record["rate_high"]
+
+
+def test_a_group_that_the_holdout_does_not_bear_out_is_not_named():
+    assert groups_of(CHURN, churn(TRAIN), churn(TEST, truth=0.1)) == []
+
+
+def test_a_group_that_passes_narrowly_may_be_nearer_the_average():
+    def rows(leavers):
+        y, inside = (np.arange(len(TEST)) % 10 == 0).astype(int), is_planted(TEST)
+        y[inside] = np.arange(inside.sum()) < leavers * inside.sum()
+        return replace(churn(TEST), target=Target(y))
+
+    for leavers, is_widened in (0.18, True), (0.6, False):
+        (group,) = groups_of(CHURN, churn(TRAIN), rows(leavers))
+        plain = group.outcome.figures(is_planted(TEST))
+        assert (group.figures["rate_low"] < plain["rate_low"] - 0.005) == is_widened
+        assert group.figures["rate_high"] == plain["rate_high"]
+
+
+def test_the_loyal_are_named_too():
+    learned, tested = (churn(X, np.where(X["plan"] == "gold", 0.02, 0.3)) for X in (TRAIN, TEST))
+    (loyal,) = (each for each in groups_of(CHURN, learned, tested) if each.side == LOW)
+    assert loyal.sentence.startswith("Most loyal: plan is gold. They are 2")
+
+
+def test_a_few_customers_are_no_group_however_risky():
+    def risk(X):
+        return np.where(X["spend"] > 190, 0.9, 0.1)  # one in a hundred
+
+    for group in groups_of(CHURN, churn(TRAIN, risk(TRAIN)), churn(TEST, risk(TEST))):
+        assert members(group.rule, TRAIN).mean() >= 0.03
+        assert all(each.above % 10 == 0 for each in group.rule)
+
+
+def test_in_a_panel_customers_count_and_not_their_rows():
+    once, rows = churn(TEST), np.arange(len(TEST)).repeat(4)
+    panel = ScoredRows(once.target.take(rows), once.scores[rows], 0.1, groups=rows)
+    (single,) = groups_of(CHURN, churn(TRAIN), once)
+    (repeated,) = groups_of(CHURN, churn(TRAIN), panel, TEST.take(rows))
+    assert repeated.figures == pytest.approx(single.figures, abs=0.002)
+
+    few = replace(once, groups=np.where(is_planted(TEST), np.arange(len(TEST)) % 9, rows[::4] + 9))
+    assert groups_of(CHURN, churn(TRAIN), few) == []
+
+
+def test_over_sampled_churners_are_weighted_back():
+    whole = churn(TEST)
+    kept = (whole.y == 1) | (np.arange(len(TEST)) % 4 == 0)
+    sampled = replace(whole.take(kept), base_rate=whole.y.mean())
+    (truth,) = groups_of(CHURN, churn(TRAIN), whole)
+    (found,) = groups_of(CHURN, churn(TRAIN), sampled, TEST[kept])
+    assert found.figures["rate_low"] < truth.figures["rate"] < found.figures["rate_high"] < 0.8
+    assert found.figures["share"] == pytest.approx(truth.figures["share"], abs=0.01)
+
+
+def test_an_offer_has_those_whom_it_persuades_and_those_whom_it_drives_away():
+    def campaign(X):
+        random = np.random.default_rng(len(X))
+        with_offer = np.select([X["plan"] == "gold", X["plan"] == "trial"], [0.1, 0.5], 0.3)
+        arm = random.integers(2, size=len(X))
+        y = (random.random(len(X)) < np.where(arm, with_offer, 0.3)).astype(int)
+        scores = np.column_stack([np.full(len(X), 0.3), with_offer])
+        return ScoredRows(Target(y, arm=arm), scores, 0.3)
+
+    tested = campaign(TEST)
+    persuaded, harmed = leading(groups_of(UPLIFT[-1], campaign(TRAIN), tested))
+    assert persuaded.sentence.startswith("Persuaded by the offer: plan is gold.")
+    assert harmed.sentence.startswith("Driven away by the offer: plan is trial.")
+    trial = np.asarray(TEST["plan"] == "trial")
+    without, offered = pd.Series(tested.y[trial]).groupby(tested.target.arm[trial]).mean()
+    expected = {"treated_rate": offered, "control_rate": without, "effect": without - offered}
+    assert {key: harmed.record[key] for key in expected} == pytest.approx(expected)
+
+
+def test_each_product_has_its_buyers():
+    def purchases(X):
+        chances = np.full((len(X), 3), 1 / 3)
+        chances[X["plan"] == "gold"] = 0.8, 0.1, 0.1
+        chances[X["plan"] == "plus"] = 0.1, 0.8, 0.1
+        draws = np.random.default_rng(len(X)).random((len(X), 1))
+        bought = (chances.cumsum(axis=1) < draws).sum(axis=1)
+        return ScoredRows(Target(bought, ("tv", "oven", "fridge")), chances, 0)
+
+    groups = groups_of(NEXT_PRODUCT, purchases(TRAIN), purchases(TEST))
+    assert {each.record["product"]: each.description for each in groups} == {
+        "tv": "plan is gold",
+        "oven": "plan is plus",
+        "fridge": "plan is basic or trial",
+    }
+    assert [each.side for each in leading(groups)] == [HIGH]
+
+
+@pytest.mark.parametrize(
+    ("name", "condition", "said"),
+    [
+        ("calls_count_last_90_days", {"values": (0.0,)}, "no calls in 90 days"),
+        ("calls_count_last_90_days", {"above": 0}, "at least 1 call in 90 days"),
+        ("calls_count_last_90_days", {"above": 1, "at_most": 3}, "2 to 3 calls in 90 days"),
+        ("calls_days_since_last", {"above": 30, "at_most": 90}, "last call 31 to 90 days ago"),
+        (
+            "calls_days_since_last",
+            {"above": 365, "blanks": True},
+            "last call over 1 year ago (or never)",
+        ),
+        ("calls_days_since_last", {"values": (), "blanks": True}, "no calls so far"),
+        ("calls_days_to_term_end", {"at_most": 30}, "term ends in at most 30 days"),
+        ("days_since_renewal", {"at_most": -30}, "renewal is 30 days ahead or later"),
+        (
+            "calls_count_trend_30_days",
+            {"at_most": -1 / 3},
+            "change in calls over 30 days is at most -50%",
+        ),
+        ("order_value", {"above": 1500}, "order value is over 1,500"),
+    ],
+)
+def test_a_condition_reads_as_one_would_say_it(name, condition, said):
+    X = pd.DataFrame({name: np.arange(60) % 7, "calls_days_since_first": np.arange(60) % 11})
+    condition = Condition(name, **{"values": None, "is_whole": True} | condition)
+    assert condition.phrase(wordings_of(X)[name]) == said
+
+
+@pytest.mark.parametrize("name", TRAIN)
+def test_a_condition_holds_in_just_its_bins(name):
+    X = TRAIN.mask(np.random.default_rng(0).random(TRAIN.shape) < 0.1)
+    bins = Bins.of(X[name], WORDINGS[name], np.arange(len(X)))
+    for chosen in [0], [1, 2], [bins.other - 1, bins.blank], [bins.blank], range(1, len(bins)):
+        holds = bins.condition(np.array(chosen)).holds(X)
+        assert (holds == np.isin(bins.codes, chosen)).all()
+
+
+def test_drivers_show_what_happened_and_equal_columns_are_one():
+    X = TRAIN.assign(months_again=TRAIN["TenureMonths"])
+    rows = churn(X, np.where(X["TenureMonths"] <= 12, 0.5, 0.1))
+    topics = {name: place for place, name in enumerate(TRAIN)} | {"months_again": 1}
+    contributions = np.array([0.03, 0.03, 0.0001, 0, 0.02])[:, None, None]
+    tenure, plan = find_drivers(training_rows(CHURN, rows, X, topics), contributions)
+    assert (tenure.label, plan.label, plan.weight) == ("tenure months", "plan", pytest.approx(0.6))
+    for band in plan.bands.itertuples():
+        own = np.asarray(X["plan"] == band.band)
+        assert (band.observed, band.share) == pytest.approx((rows.y[own].mean(), own.mean()))
+    assert tenure.bands["band"].str.endswith(" 12").any()
+    assert tenure.bands["share"].sum() == pytest.approx(1)
+    assert draw(drivers_section([tenure]).charts[0]).startswith(b"\x89PNG")
+
+
+@pytest.mark.integration
+def test_run_says_whom_to_leave_alone(workspace):
+    result = churnflow.run(offers(6000), treatment="offer", **PLAIN)
+    harmed = result.groups.query("effect_high < 0").iloc[0]
+    assert "contract is yearly" in harmed["rule"]
+    assert f"Driven away by the offer: {harmed['rule']}." in result.html
+    logged = workspace.client.list_artifacts(result.run_id, "tables")
+    assert {"tables/groups.csv", "tables/drivers.csv"} <= {each.path for each in logged}
+
+
+@pytest.mark.integration
+@pytest.mark.skipif(not TELCO.exists(), reason="needs the public data sets")
+def test_on_telco_the_new_fibre_customers_are_named(workspace):
+    result = churnflow.run(TELCO, **PLAIN | {"target": "Churn", "id": "customerID"})
+    first = result.groups.iloc[0]
+    assert set(first["columns"]) == {"Contract", "InternetService", "tenure"}
+    assert first["rate_low"] < 0.70 < first["rate_high"]
