@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
-from churnflow.arrays import Floats, Ints
+from churnflow.arrays import Ints
 from churnflow.inspection.bins import Bins
-from churnflow.inspection.contributions import mean_move
 from churnflow.inspection.outcomes import Outcome, share_in_words
 from churnflow.inspection.training_rows import TrainingRows
+from churnflow.inspection.wording import Wording
 from churnflow.report.content import BandChart, Section, Table
 
 MOST_DRIVERS = 6
@@ -48,25 +48,18 @@ class Driver:
         return self.outcome.words.axis or self.outcome.words.title
 
 
-def find_drivers(sample: TrainingRows, by_column: Floats) -> list[Driver]:
-    """The main drivers, the strongest first. `by_column` has the contributions of some rows."""
-    names = sample.X.columns
-    topics = np.array([sample.topics[name] for name in names])
-    sets = [np.flatnonzero(topics == topic) for topic in np.unique(topics)]
-    # Similar columns may share one contribution, or cancel out, so they are added first.
-    moves = mean_move(np.array([by_column[columns].sum(axis=0) for columns in sets]))
-    strengths = mean_move(by_column) * [sample.wordings[name].bonus for name in names]
-    drivers = []
-    for place in np.argsort(-moves, kind="stable")[:MOST_DRIVERS]:
-        if moves[place] <= LEAST_WEIGHT * moves.max():
+def find_drivers(train: TrainingRows) -> list[Driver]:
+    """The main drivers, the strongest first."""
+    drivers, largest = [], train.topics[0].move
+    for topic in train.topics[:MOST_DRIVERS]:
+        if topic.move <= LEAST_WEIGHT * largest:
             break
-        name = names[max(sets[place], key=strengths.__getitem__)]
-        bins, label = sample.bins[name], sample.wordings[name].label
-        outcome = max(sample.outcomes, key=lambda each: _variance_between(bins, each))
-        bands = _measured_bands(sample, bins, outcome)
+        name = topic.columns[0]
+        bins, wording = train.bins[name], train.wordings[name]
+        outcome = max(train.outcomes, key=lambda each: _variance_between(bins, each))
+        bands = _measured_bands(bins, wording, outcome)
         if len(bands) > 1:
-            weight = float(moves[place] / moves.max())
-            drivers.append(Driver(name, label, weight, outcome, bands))
+            drivers.append(Driver(name, wording.label, topic.move / largest, outcome, bands))
     return drivers
 
 
@@ -102,9 +95,9 @@ def drivers_section(drivers: list[Driver]) -> Section:
     return Section("Main drivers", TEXT, [table], charts)
 
 
-def _measured_bands(sample: TrainingRows, bins: Bins, outcome: Outcome) -> pd.DataFrame:
+def _measured_bands(bins: Bins, wording: Wording, outcome: Outcome) -> pd.DataFrame:
     """A row for each band that has enough customers to be shown."""
-    wording, key = sample.wordings[bins.column], outcome.key
+    key = outcome.key
     known = _ranges(bins, outcome) if bins.cuts is not None else _levels(bins, outcome)
     bands = {bins.condition(chosen).band(wording): chosen for chosen in known}
     rest = np.setdiff1d(np.arange(bins.blank), np.concatenate([[], *known]))

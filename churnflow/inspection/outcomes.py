@@ -22,6 +22,10 @@ from churnflow.stats.intervals import Estimate
 HIGH, LOW = 1, -1
 """The two sides of the average on which a group can lie."""
 
+OBSERVED_SHARE = 0.25
+"""The outcomes' part in what the search for groups sees. Predictions alone are steadier, but a
+smooth model blurs the edge of a sharp group."""
+
 FLOOR = 0.05
 """Predictions far below this share of the mean are all as good as none."""
 
@@ -112,7 +116,7 @@ class Outcome(ABC):
         return np.count_nonzero(np.bincount(self.customers[inside])) >= FEWEST_NAMED
 
     def scores(self, side: int) -> Floats:
-        """The predictions, on a scale where those of a group on this side are high."""
+        """What the search for groups sees: a figure a row that is high for a group on this side."""
         return side * self.predicted
 
     def share(self, inside: Mask) -> float:
@@ -144,7 +148,7 @@ class Mean(Outcome):
 
     def scores(self, side: int) -> Floats:
         if side == HIGH:
-            return self.predicted
+            return self.predicted + OBSERVED_SHARE * (self.values - self.predicted)
         # Below the mean all predictions are close together, and only their ratios tell them apart.
         return -np.log(self.predicted.clip(0) + FLOOR * np.abs(self.predicted).mean())
 

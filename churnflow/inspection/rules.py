@@ -1,7 +1,4 @@
-"""A beam search for short rules that pick out customers with high predictions.
-
-It sees predictions and not outcomes: they are far less noisy, so the rules are steadier.
-"""
+"""A beam search for short rules that pick out customers with high scores."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,8 +10,7 @@ from scipy import sparse
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.inspection.bins import Bins
 from churnflow.inspection.conditions import Rule
-from churnflow.inspection.training_rows import TrainingRows
-from churnflow.inspection.wording import Wording
+from churnflow.inspection.training_rows import Topic, TrainingRows
 
 MOST_CONDITIONS = 3
 BEAM_WIDTH = 12
@@ -46,26 +42,28 @@ class Option:
 
     bins: Bins
     chosen: Ints
+    topic: int
     cost: float
 
 
 class RuleSearch:
-    """Finds one group after another in a sample, each with high `scores`."""
+    """Finds one group after another in the training rows, each with high `scores`."""
 
-    def __init__(self, sample: TrainingRows, scores: Floats, weights: Floats) -> None:
+    def __init__(self, train: TrainingRows, scores: Floats, weights: Floats) -> None:
         self._weights = weights / weights.sum()
         self._excess = scores - self._weights @ scores
         self._options = [
-            Option(bins, chosen, cost)
-            for name, bins in sample.bins.items()
-            for chosen, cost in self._choices(bins, sample.wordings[name])
+            Option(train.bins[name], chosen, number, cost + _cost_of(name, topic, train))
+            for number, topic in enumerate(train.topics)
+            for name in topic.columns
+            for chosen, cost in self._choices(train.bins[name])
         ]
-        self._topics = np.array([sample.topics[each.bins.column] for each in self._options])
+        self._topics = np.array([each.topic for each in self._options])
         self._kept = np.array([1 - each.cost for each in self._options])
         # Two sparse products sum a figure of the rows by bin, and then the bins by option.
-        *starts, width = np.cumsum([0, *map(len, sample.bins.values())])
-        start = dict(zip(sample.bins, starts, strict=True))
-        codes = np.column_stack([each.codes for each in sample.bins.values()])
+        *starts, width = np.cumsum([0, *map(len, train.bins.values())])
+        start = dict(zip(train.bins, starts, strict=True))
+        codes = np.column_stack([each.codes for each in train.bins.values()])
         self._bins_by_row = _incidence(codes + starts, width)
         self._bins_by_option = _incidence(
             [start[each.bins.column] + each.chosen for each in self._options], width
@@ -143,20 +141,29 @@ class RuleSearch:
                 break
         return list(paths.values())
 
-    def _choices(self, bins: Bins, wording: Wording) -> Iterator[tuple[Ints, float]]:
-        """The sets of a column's bins that can be said briefly, each with its cost."""
+    def _choices(self, bins: Bins) -> Iterator[tuple[Ints, float]]:
+        """The sets of a column's bins that can be said briefly, each with its details' cost."""
         shares = np.bincount(bins.codes, self._weights, len(bins))
-        cost = CONDITION_COST + LETTER_COST * len(wording.label)
-        if not wording.is_plain:
-            cost += 2 * DETAIL_COST
         if bins.cuts is None:
             means = np.bincount(bins.codes, self._weights * self._excess, len(bins))
             sets = _sets_of_levels(bins, means[: bins.other] / shares[: bins.other])
         else:
             sets = _ranges(bins, has_blanks=bool(shares[bins.blank]))
         for chosen, details in sets:
-            yield chosen, cost + DETAIL_COST * details
-        yield np.array([bins.blank]), cost
+            yield chosen, DETAIL_COST * details
+        yield np.array([bins.blank]), 0
+
+
+def _cost_of(name: str, topic: Topic, train: TrainingRows) -> float:
+    """What any condition on this column costs."""
+    wording = train.wordings[name]
+    cost = CONDITION_COST + LETTER_COST * len(wording.label)
+    if not wording.is_plain:
+        cost += 2 * DETAIL_COST
+    # Groups and drivers should speak of a topic by the same column, where that does as well.
+    if name != topic.columns[0]:
+        cost += 2 * DETAIL_COST
+    return cost
 
 
 def _ranges(bins: Bins, has_blanks: bool) -> Iterator[tuple[Ints, float]]:

@@ -19,7 +19,8 @@ from churnflow.inspection.groups import (
     leading,
 )
 from churnflow.inspection.outcomes import Outcome
-from churnflow.inspection.training_rows import TrainingRows
+from churnflow.inspection.training_rows import TrainingRows, ranked_topics
+from churnflow.inspection.wording import Wording
 from churnflow.model.deployable import Model
 from churnflow.report.content import Section
 
@@ -67,12 +68,16 @@ def describe_customers(
     learned = replace(
         tested, target=train.target.take(rows), scores=out_of_fold[rows], groups=customers
     )
-    sample = TrainingRows.of(train.take(rows).X, outcomes_of(learned), model.schema, model.profiles)
-    groups = confirmed_groups(find_candidates(sample), split.test.X, outcomes, sample.wordings)
-    weights = sample.outcomes[0].weights
-    X = sample.X.sample(SAMPLE_ROWS, replace=True, weights=weights, random_state=seed)
-    contributions = to_all(model.ensemble.explained, X, model.profiles)
-    return Who(groups, find_drivers(sample, contributions))
+    X, learned_outcomes = train.take(rows).X, outcomes_of(learned)
+    few = X.sample(
+        SAMPLE_ROWS, replace=True, weights=learned_outcomes[0].weights, random_state=seed
+    )
+    contributions = to_all(model.ensemble.explained, few, model.profiles)
+    wordings = Wording.of(model.schema)
+    topics = ranked_topics(model.profiles, wordings, contributions)
+    training = TrainingRows(X, learned_outcomes, wordings, topics)
+    groups = confirmed_groups(find_candidates(training), split.test.X, outcomes, wordings)
+    return Who(groups, find_drivers(training))
 
 
 def _sampled_rows(train: Dataset, seed: int) -> Ints:

@@ -16,7 +16,7 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.conditions import Condition, Rule, members
 from churnflow.inspection.groups import Candidates, Group, confirmed_groups, find_candidates
 from churnflow.inspection.outcomes import HIGH, LOW, Figures, Outcome
-from churnflow.inspection.training_rows import TrainingRows
+from churnflow.inspection.training_rows import Topic, TrainingRows
 from churnflow.inspection.wording import Wording
 from churnflow.target import Target
 from churnflow.tasks import CHURN, UPLIFT
@@ -116,7 +116,7 @@ def _wordings() -> dict[str, Wording]:
 @cache
 def _candidates(draw: Draw, setting: Setting, seed: int) -> list[Candidates]:
     table = draw(Sample.of(replace(setting, rows=TRAINING_ROWS), np.random.default_rng(seed)))
-    topics = {name: place for place, name in enumerate(table.X)}
+    topics = [Topic([name]) for name in table.X]
     return find_candidates(TrainingRows(table.X, [table.outcome], _wordings(), topics))
 
 

@@ -11,8 +11,9 @@ from churnflow.inspection.conditions import Condition, members
 from churnflow.inspection.drivers import drivers_section, find_drivers
 from churnflow.inspection.groups import confirmed_groups, find_candidates, leading
 from churnflow.inspection.outcomes import HIGH, LOW
-from churnflow.inspection.training_rows import TrainingRows
+from churnflow.inspection.training_rows import Topic, TrainingRows, ranked_topics
 from churnflow.inspection.wording import Wording
+from churnflow.model.profile import ColumnProfile
 from churnflow.report.charts import draw
 from churnflow.target import Target
 from churnflow.tasks import CHURN, NEXT_PRODUCT, UPLIFT
@@ -54,9 +55,8 @@ def churn(X, risk=None, truth=None):
     return ScoredRows(Target(y.astype(int)), risk * random.uniform(0.9, 1.1, len(X)), 0.1)
 
 
-def training_rows(task, rows, X=TRAIN, topics=None):
-    topics = topics or {name: place for place, name in enumerate(X)}
-    return TrainingRows(X, task.outcomes(rows), WORDINGS if X is TRAIN else wordings_of(X), topics)
+def training_rows(task, rows):
+    return TrainingRows(TRAIN, task.outcomes(rows), WORDINGS, [Topic([name]) for name in TRAIN])
 
 
 def groups_of(task, learned, tested, X=TEST):
@@ -73,6 +73,13 @@ def test_a_planted_group_alone_is_named_with_the_holdouts_figures():
     assert record["rate"] == pytest.approx(tested.y[inside].mean())
     assert record["share_of_total"] == pytest.approx(tested.y[inside].sum() / tested.y.sum())
     assert record["rate_low"] < 0.6 < record["rate_high"]
+
+
+def test_a_sharp_group_is_found_under_a_smooth_model():
+    smooth = 0.1 + 0.1 * (TRAIN["plan"] == "basic") - 0.002 * (TRAIN["TenureMonths"] - 30)
+    learned = replace(churn(TRAIN), scores=smooth.to_numpy())
+    first = groups_of(CHURN, learned, churn(TEST))[0]
+    assert (members(first.rule, TEST) == is_planted(TEST)).all()
 
 
 def test_a_group_that_the_holdout_does_not_bear_out_is_not_named():
@@ -206,9 +213,11 @@ def test_a_condition_holds_in_just_its_bins(name):
 def test_drivers_show_what_happened_and_equal_columns_are_one():
     X = TRAIN.assign(months_again=TRAIN["TenureMonths"])
     rows = churn(X, np.where(X["TenureMonths"] <= 12, 0.5, 0.1))
-    topics = {name: place for place, name in enumerate(TRAIN)} | {"months_again": 1}
-    contributions = np.array([0.03, 0.03, 0.0001, 0, 0.02])[:, None, None]
-    tenure, plan = find_drivers(training_rows(CHURN, rows, X, topics), contributions)
+    numbers = zip(X, [1, 2, 3, 4, 2], strict=True)
+    profiles = [replace(ColumnProfile.of(X[name]), group=number) for name, number in numbers]
+    contributions, wordings = np.array([0.03, 0.03, 0.0001, 0, 0.02])[:, None, None], wordings_of(X)
+    topics = ranked_topics(profiles, wordings, contributions)
+    tenure, plan = find_drivers(TrainingRows(X, CHURN.outcomes(rows), wordings, topics))
     assert (tenure.label, plan.label, plan.weight) == ("tenure months", "plan", pytest.approx(0.6))
     for band in plan.bands.itertuples():
         own = np.asarray(X["plan"] == band.band)
