@@ -21,6 +21,9 @@ LEAST_WEIGHT = 0.05
 MOST_BANDS = 6
 LEAST_BAND_SHARE = 0.04
 
+ROOM = 1.2
+"""The charts' axis reaches this far beyond the longest bar, to leave room for its interval."""
+
 TEXT = (
     "The columns that move the model's predictions most. Bars show what happened on the training"
     " rows, with 95% intervals, and dots what the model expected without having seen those rows."
@@ -65,8 +68,11 @@ def find_drivers(train: TrainingRows) -> list[Driver]:
 
 def drivers_section(drivers: list[Driver]) -> Section:
     """A small chart for each driver, all on one scale, and their figures in a folded table."""
-    figures = pd.concat(each.bands[["low", "high", "predicted"]] for each in drivers).to_numpy()
-    limits = min(0, figures.min()), max(0, figures.max())
+    # A tiny band's figure is mostly luck, and must not flatten all the charts.
+    bands = pd.concat(each.bands for each in drivers)
+    is_large = bands["share"] >= min(LEAST_BAND_SHARE / 2, bands["share"].max())
+    figures = bands.loc[is_large, ["observed", "predicted"]].to_numpy()
+    limits = ROOM * min(0, figures.min()), ROOM * max(0, figures.max())
     charts = [
         BandChart(
             f"driver_{number}",

@@ -16,7 +16,6 @@ from churnflow.inspection.similarity import similar_sets
 from churnflow.inspection.wording import Wording, figure, words
 from churnflow.model.profile import ColumnProfile
 from churnflow.schema.schema import Schema
-from churnflow.text import number
 
 LEAST_CONTRIBUTION = 0.001
 
@@ -53,7 +52,8 @@ class Worth:
         # A call gains the prediction times the value. So with a typical value it would gain as
         # little as if the prediction were lower by this much, which puts both on one scale.
         contribution = predicted * (1 - self.typical / value)
-        said = f"{words(self.column)} is {figure(value)}; typically {number(self.typical, 2)}"
+        typical = figure(float(f"{self.typical:.2g}"))
+        said = f"{words(self.column)} is {figure(value)}; typically {typical}"
         return Reason(contribution, self.column, f"worth more than most: {said}")
 
 

@@ -47,9 +47,6 @@ WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[_\s]+")
 
 DAYS_A_MONTH, DAYS_A_YEAR = 30.44, 365.25
 
-YEARS = range(1900, 2100)
-"""These numbers are written without a comma."""
-
 
 @dataclass(frozen=True)
 class Wording:
@@ -196,11 +193,12 @@ def figure(value: float) -> str:
     >>> figure(4.962), figure(94.657123), figure(1234567), figure(1 / 81), figure(2019)
     ('4.962', '94.66', '1,234,567', '0.0123', '2019')
     """
-    if value % 1 == 0 and int(value) in YEARS:
-        return f"{value:.0f}"
     if math.isclose(value, float(f"{value:.6g}")):
-        return number(value + 0.0, 6)
-    return number(round(value, 2), 15) if abs(value) >= 1 else number(value, 3)
+        text = number(value + 0.0, 6)
+    else:
+        text = number(round(value, 2), 15) if abs(value) >= 1 else number(value, 3)
+    # Four digits need no comma, and may be a year.
+    return text.replace(",", "") if abs(value) < 10_000 else text
 
 
 def exact_duration(days: float) -> str:

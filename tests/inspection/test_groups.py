@@ -192,7 +192,7 @@ def test_each_product_has_its_buyers():
             {"at_most": -1 / 3},
             "change in calls over 30 days is at most -50%",
         ),
-        ("order_value", {"above": 1500}, "order value is over 1,500"),
+        ("order_value", {"above": 1500}, "order value is over 1500"),
     ],
 )
 def test_a_condition_reads_as_one_would_say_it(name, condition, said):

@@ -95,7 +95,7 @@ def test_a_high_value_comes_first_where_it_is_what_lifts_the_customer():
     values[monthly[:2]] = 4000.0, 520.0
     found = reasons(planted, worth=Worth("AnnualFee", values, 400.0)).loc[monthly[:3]]
     assert found[["reason_1", "reason_2"]].to_numpy().tolist() == [
-        ["worth more than most: annual fee is 4,000; typically 400", "contract is monthly"],
+        ["worth more than most: annual fee is 4000; typically 400", "contract is monthly"],
         ["contract is monthly", "worth more than most: annual fee is 520; typically 400"],
         ["contract is monthly", ""],
     ]
