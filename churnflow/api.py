@@ -159,6 +159,17 @@ def rollback(name: str | None = None, **options: Any) -> CommandResult:
 
 
 @_with_options
+def retention(log: TableLike = None, **options: Any) -> CommandResult:
+    """Report customers won and lost, revenue retention, cohorts and survival. It needs no model.
+
+    It reads what `snapshot` reads. The result has the tables `periods`, `cohorts` and `survival`.
+
+    >>> result = churnflow.retention(purchases, id="customer_id", date="day", amount="paid")
+    """
+    return _call("retention", log=log, **options)
+
+
+@_with_options
 def score(data: TableLike = None, **options: Any) -> CommandResult:
     """Rank customers by what a call is worth, or name their likeliest next products.
 

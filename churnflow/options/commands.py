@@ -5,7 +5,18 @@ from enum import StrEnum
 
 from pydantic.fields import FieldInfo
 
-from churnflow.options import campaigns, demo, monitor, promote, run, score, snapshot, studies, ui
+from churnflow.options import (
+    campaigns,
+    demo,
+    monitor,
+    promote,
+    retention,
+    run,
+    score,
+    snapshot,
+    studies,
+    ui,
+)
 from churnflow.options.base import Heading, Options
 
 
@@ -43,6 +54,7 @@ COMMANDS = {
     "ui": Command(Purpose.START, ui.UiOptions, "ui", ()),
     "audit": Command(Purpose.PREPARE, studies.AuditOptions, "audit"),
     "snapshot": Command(Purpose.PREPARE, snapshot.SnapshotCommandOptions, "snapshot", ("log",)),
+    "retention": Command(Purpose.START, retention.RetentionOptions, "retention", ("log",)),
     "run": Command(Purpose.TRAIN, run.RunOptions, "run"),
     "promote": Command(Purpose.TRAIN, promote.PromoteOptions, "promote", ("name",)),
     "rollback": Command(Purpose.TRAIN, promote.RollbackOptions, "promote", ("name",)),

@@ -1,5 +1,6 @@
 """A recipe's tables, read into the store and joined to the customers, with their labeller."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,17 @@ class Company:
     """All that can be done with a recipe's tables before the cutoffs are known."""
 
     def __init__(
-        self, store: Store, recipe: Recipe, options: SnapshotOptions, progress: Progress
+        self,
+        store: Store,
+        recipe: Recipe,
+        options: SnapshotOptions,
+        progress: Progress,
+        event_columns: Collection[str] | None = None,
     ) -> None:
+        """With `event_columns`, the other columns of events are not read, and make no features."""
         until = day_number(options.until) if options.until else np.inf
         self.store, self.recipe = store, recipe
-        self._limits = Limits(first_named(recipe, options), until)
+        self._limits = Limits(first_named(recipe, options), until, event_columns)
         loaded = load_tables(store, recipe, self._limits, progress)
         progress.begin("Joining the tables")
         self._joiner = Joiner(store, recipe, loaded)
@@ -42,7 +49,7 @@ class Company:
         others = [name for name in names if name != recipe.label.table]
         self.labeller = self._labeller(others, sum(each.rows for each in loaded.values()))
         self.customers = self.labeller.customers
-        self._tables = [self._joiner.of_customers(name, self.customers.relation) for name in names]
+        self.tables = [self._joiner.of_customers(name, self.customers.relation) for name in names]
         # These are the days before any filter, which may leave only rare rows of a busy table.
         days = {name: store.days(loaded[name].relation) for name in others}
         self._spans = {name: Span.of(each) for name, each in days.items() if len(each)}
@@ -61,12 +68,12 @@ class Company:
     def check_survivors(self, period: Period) -> None:
         """Stop where a filter, or the export itself, has picked customers by their outcome."""
         lives, label = self.labeller.lives(period), self.recipe.label
-        names = [table.name for table in self._tables if self._may_filter_by_outcome(table.name)]
+        names = [table.name for table in self.tables if self._may_filter_by_outcome(table.name)]
         # The label's table comes last, as it inherits the rejections of the others.
         for name in sorted(names, key=lambda name: name == label.table):
             of_customers = name == label.table or self.recipe.lists_customers(name)
             lives.check_filter(self._joiner.whole(name).relation, name, of_customers)
-        for table in self._tables:
+        for table in self.tables:
             if not table.dated and table.fields:
                 lives.check_absent(table.unfiltered, table.name)
 
@@ -92,7 +99,7 @@ class Company:
             anchor, tables = cutoffs[-1], []
         else:
             # The recipe's own first cutoff chooses the columns, so all its snapshots have the same.
-            anchor, tables = int(min(self._limits.first_cutoff, cutoffs[0])), self._tables
+            anchor, tables = int(min(self._limits.first_cutoff, cutoffs[0])), self.tables
         blocks = [Block(self.customers, table, anchor) for table in tables]
         if isinstance(self.labeller, PurchaseLabeller):
             return [PurchaseBlock(self.labeller.purchases, anchor), *blocks]

@@ -43,10 +43,18 @@ def paid_contracts(store: Store, table: Table) -> str:
 class Spells:
     """Stretches of unbroken cover, in order of customer and day. An array has an entry a spell."""
 
+    customer: Ints
+    start: Ints
     decided: Floats
     """Its last day, or the earlier one on which that became known. Infinite while it goes on."""
     counts: Mask
     """Whether the label's `where` picks the contract that ends it."""
+
+
+@dataclass(frozen=True, eq=False)
+class ContractSpells(Spells):
+    """Spells of contracts, as some rows see them."""
+
     next_gap: Floats
     """The days until the customer's cover starts again, or NaN."""
     of_row: Ints
@@ -80,6 +88,31 @@ class Contracts:
         weights = np.nan_to_num(values[self._contract])
         return np.bincount(self._row, weights, len(self.rows)).astype(np.float64)
 
+    @property
+    def current(self) -> Ints:
+        """Each row's latest contract to start of those that run, or of all if none does, or -1."""
+        latest = self.over_running(np.fmax, np.arange(len(self.batch), dtype=np.float64))
+        return np.where(np.isnan(latest), self.begun.last, latest).astype(np.int64)
+
+    def recurring(self, amounts: Floats) -> Floats:
+        """The sum of each row's contracts that run or await their renewal. A blank makes it NaN.
+
+        The contracts that ended last await one if nothing else runs, or if they ended on the eve
+        and another starts on the day. Otherwise each gap would look like revenue lost and won.
+        """
+        row, contract = self.begun.pairs()
+        real = self.covers_a_day[contract]
+        row, contract = row[real], contract[real]
+        end, cutoffs = self.end[contract], self.rows.cutoff
+        has_ended = end < cutoffs[row]
+        last_end = np.full(len(cutoffs), -np.inf)
+        np.maximum.at(last_end, row[has_ended], end[has_ended])
+        starts_today = self.begun.between(cutoffs, cutoffs + 1).count() > 0
+        awaits = (self.running == 0) | (starts_today & (last_end == cutoffs - 1))
+        counted = ~has_ended | (awaits[row] & (end == last_end[row]))
+        sums = np.bincount(row[counted], amounts[contract[counted]], len(cutoffs))
+        return sums.astype(np.float64)
+
     def is_undecided(self) -> Mask:
         """Which rows have a running contract on which no notice has been given."""
         return np.asarray(self.over_running(np.fmax, self.decided) >= self.rows.cutoff)
@@ -89,7 +122,7 @@ class Contracts:
         days = self.over_running(by, self.term_end) - self.rows.cutoff
         return np.where(np.isinf(days), np.nan, days)
 
-    def spells(self, grace: Duration) -> Spells:
+    def spells(self, grace: Duration) -> ContractSpells:
         """Contracts that overlap, or that follow within `grace`, make one spell of cover."""
         real = self.covers_a_day
         begun, decided = self.begun.where(real), self.decided[real]
@@ -101,7 +134,9 @@ class Contracts:
         spell, firsts = opens.cumsum() - 1, np.flatnonzero(opens)
         last_day = np.maximum.reduceat(decided, firsts)
         picked = np.asarray(self.batch["counts"].to_numpy(), bool)[real]
-        return Spells(
+        return ContractSpells(
+            customer=begun.customers[firsts],
+            start=begun.days[firsts],
             decided=last_day,
             counts=np.logical_or.reduceat(picked & (decided == last_day[spell]), firsts),
             next_gap=np.append(gap[firsts], np.nan)[1:],

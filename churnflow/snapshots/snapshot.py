@@ -121,10 +121,15 @@ def _by_cutoff(keys: pa.Table, cutoffs: list[int]) -> pd.DataFrame:
     return table
 
 
-def _data_warnings(counts: dict[str, int], period: Period, last_cutoff: int) -> Iterator[Notice]:
+def line_warnings(counts: dict[str, int]) -> Iterator[Notice]:
+    """The lines of a log that could not be used, by a labeller's `counts`."""
     for code, lack in {"no_customer": "no customer", "no_date": "no date"}.items():
         if counts.get(code):
             yield Notice(code, f"Lines with {lack}, left out: {counts[code]:,}.")
+
+
+def _data_warnings(counts: dict[str, int], period: Period, last_cutoff: int) -> Iterator[Notice]:
+    yield from line_warnings(counts)
     if last_cutoff > period.last + period.longest_gap:
         text = (
             f"{period.data.capitalize()} ends on {spell_date(period.last)}, so everyone looks "

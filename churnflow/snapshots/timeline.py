@@ -13,6 +13,9 @@ from churnflow.arrays import Array, Floats, Ints, Mask
 STRIDE = 1 << 24
 """More than twice the days from year 1 to year 9999, so a customer and a day fit in one number."""
 
+ALWAYS = -719_162
+"""The first day of the year 1, which dates what has no date."""
+
 Events: TypeAlias = pa.Table | pd.DataFrame
 """Rows with a `customer` and a `time`, in that order."""
 

@@ -1,7 +1,4 @@
-"""Features of a table of contracts.
-
-A row's current contract is the latest to start of those that run, or of all if none does.
-"""
+"""Features of a table of contracts."""
 
 from functools import partial
 
@@ -24,8 +21,7 @@ OF_TERMS = ("days_to_term_end", "days_to_first_term_end", "term_days", "open_end
 def contract_features(table: Table, batch: pa.Table, rows: Rows) -> Features:
     contracts = Contracts(batch, rows)
     begun, positions = contracts.begun, np.arange(len(batch))
-    latest = contracts.over_running(np.fmax, positions.astype(np.float64))
-    current = np.where(np.isnan(latest), begun.last, latest).astype(np.int64)
+    current = contracts.current
     # The position of the contract before each, which is -1 for a customer's first.
     earlier = np.where(np.diff(begun.customers, prepend=-1) == 0, positions - 1, -1)
     previous = np.append(earlier, -1)[current]

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from churnflow.arrays import Array, Mask
+from churnflow.arrays import Array, Floats, Mask
 from churnflow.notices import Notice
 from churnflow.snapshots.labels.endings import Endings
+from churnflow.snapshots.labels.membership import Membership
 from churnflow.snapshots.labels.survivors import Lives
 from churnflow.snapshots.periods.cutoffs import Period
 from churnflow.snapshots.periods.span import Span
@@ -63,6 +64,19 @@ class Labeller(ABC):
     @abstractmethod
     def cohort(self, batch: range, plan: Plan) -> Cohort:
         """The rows of some customers, with their labels if the plan has any."""
+
+    @abstractmethod
+    def membership(self, batch: range, days: list[int]) -> Membership:
+        """Who among some customers is one on each of the `days`, and who leaves in between."""
+
+    def revenue(self, batch: range, rows: Rows) -> Floats | None:
+        """What each row's customer brings at its cutoff, or None if the label names no amounts."""
+        return None
+
+    @property
+    def terms_end_on_the_eve(self) -> bool:
+        """Whether so many terms ended on the eve of a cutoff that the labels are of no use."""
+        return False
 
     def unseen_endings(self) -> dict[str, int]:
         """The number of endings that never reach `cohort`, by their fate. A log has none."""

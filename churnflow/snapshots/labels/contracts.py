@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from churnflow.notices import Notice
 from churnflow.schema.dates import spell_date
 from churnflow.snapshots.cover import DATES, Contracts, Spells, paid_contracts
 from churnflow.snapshots.labels.base import CHURN, Cohort, Labeller, Plan
+from churnflow.snapshots.labels.membership import Membership
 from churnflow.snapshots.labels.survivors import Lives
 from churnflow.snapshots.periods.coverage import deciding_span, span_until_today
 from churnflow.snapshots.periods.cutoffs import Period
@@ -19,7 +21,7 @@ from churnflow.snapshots.periods.span import Span
 from churnflow.snapshots.recipe.model import Recipe
 from churnflow.snapshots.tables.customers import Customers
 from churnflow.snapshots.tables.store import Table
-from churnflow.snapshots.timeline import Rows
+from churnflow.snapshots.timeline import Rows, numbers_of, pick
 
 SOON_DAYS = 30
 FEWEST_CUSTOMERS = 20
@@ -36,7 +38,10 @@ class ContractLabeller(Labeller):
         self._tally: Counter[str] = Counter()
         self._paid = paid_contracts(self.store, table)
         counts = "counts" if recipe.label.where else "true AS counts"
-        self._contracts_of = customers.arrange(self._paid, [*DATES, counts])
+        columns = [*DATES, counts]
+        if recipe.label.revenue:
+            columns.append(f"{table.column_for('revenue', recipe.label.revenue)} AS revenue")
+        self._contracts_of = lru_cache(maxsize=1)(customers.arrange(self._paid, columns))
 
     def period(self, others: list[Span]) -> Period:
         table, days = self.table, self.store.days
@@ -95,6 +100,25 @@ class ContractLabeller(Labeller):
         self.count_left_out("other_leavers", others)
         return Cohort(rows.take(~others), {CHURN: churns[~others].astype(np.int64)})
 
+    def membership(self, batch: range, days: list[int]) -> Membership:
+        contracts = Contracts(self._contracts_of(batch), Rows.every(batch, days[:1]))
+        return Membership.of(contracts.spells(self.recipe.label.grace), batch, days)
+
+    def revenue(self, batch: range, rows: Rows) -> Floats | None:
+        if not self.recipe.label.revenue:
+            return None
+        cells = self._contracts_of(batch)
+        contracts = Contracts(cells, rows)
+        spells = contracts.spells(self.recipe.label.grace)
+        # Revenue goes when its customer does, which is on the day of their notice.
+        is_customer = pick(spells.decided, spells.of_row) >= rows.cutoff
+        amounts = contracts.recurring(numbers_of(cells, "revenue"))
+        return np.where(is_customer, np.maximum(amounts, 0), 0)
+
+    @property
+    def terms_end_on_the_eve(self) -> bool:
+        return self._tally["on_the_eve"] > max(FEWEST_CUSTOMERS, MOST * self._tally["covered"])
+
     def warnings(self, plan: Plan, rates: pd.DataFrame | None) -> Iterator[Notice]:
         tally = self._tally
         if tally["on_the_eve"] > max(FEWEST_CUSTOMERS, SOME * tally["covered"]):
@@ -103,7 +127,7 @@ class ContractLabeller(Labeller):
                 "the day before the cutoff, when no renewal had started yet. Choose --cutoffs a "
                 "few days before terms end, such as the 25th."
             )
-            if tally["on_the_eve"] > MOST * tally["covered"]:
+            if self.terms_end_on_the_eve:
                 raise InputError(text)
             yield Notice("terms_end_on_the_eve", text)
         if tally["back"] > max(FEWEST_CUSTOMERS, MANY * tally["left"]):

@@ -1,13 +1,17 @@
 """Labels from a table of events: who is a customer at a cutoff, and to whom the event happens."""
 
 import re
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from churnflow.arrays import Mask
 from churnflow.errors import InputError
-from churnflow.snapshots.cover import DATES, Contracts, paid_contracts
+from churnflow.options.duration import Duration
+from churnflow.snapshots.cover import DATES, Contracts, Spells, paid_contracts
 from churnflow.snapshots.labels.base import CHURN, Cohort, Labeller, Plan
+from churnflow.snapshots.labels.membership import Membership
 from churnflow.snapshots.labels.survivors import Lives
 from churnflow.snapshots.periods.coverage import deciding_span, span_until_today
 from churnflow.snapshots.periods.cutoffs import Period
@@ -15,12 +19,10 @@ from churnflow.snapshots.periods.span import Span
 from churnflow.snapshots.recipe.model import Recipe
 from churnflow.snapshots.tables.customers import Customers
 from churnflow.snapshots.tables.store import Store, Table
-from churnflow.snapshots.timeline import Rows, Timeline
+from churnflow.snapshots.timeline import ALWAYS, Rows, Timeline, pick
 
 SIGNUP_NAME = re.compile(r"(?i)creat|sign(ed)?[\W_]?up|join|start|regist|open|enrol|since")
 RARELY = 0.02
-ALWAYS = -719_162
-"""The first day of the year 1."""
 
 
 class EventLabeller(Labeller):
@@ -42,7 +44,9 @@ class EventLabeller(Labeller):
         counts = "counts" if recipe.label.where else "true AS counts"
         self._events_of = customers.arrange(table.relation, ["time", counts])
         if self._is_by_cover:
-            self._sightings_of = customers.arrange(paid_contracts(store, contracts[0]), DATES)
+            self._sightings_of = customers.arrange(
+                paid_contracts(store, contracts[0]), [*DATES, "false AS counts"]
+            )
         else:
             self._sightings_of = customers.arrange(self._seen, ["time"])
         days, ids = store.row(
@@ -99,6 +103,52 @@ class EventLabeller(Labeller):
         others = ~churns & (ahead.count() > 0) & (not self._repeats)
         self.count_left_out("other_leavers", others)
         return Cohort(rows.take(~others), {CHURN: churns[~others].astype(np.int64)})
+
+    def membership(self, batch: range, days: list[int]) -> Membership:
+        cells, rows = self._events_of(batch), Rows.every(batch, days)
+        events, counts = Timeline.of(cells, rows), np.asarray(cells["counts"].to_numpy(), bool)
+        members = Membership.of(self._spells(batch), batch, days)
+        happened, picked = (
+            each.count().reshape(len(days), -1) for each in (events, events.where(counts))
+        )
+        if self._is_by_cover:
+            present = members.present & (self._repeats | (happened == 0))
+        else:
+            present = self._are_customers(batch, events).reshape(len(days), -1)
+        churned = present[:-1] & (np.diff(picked, axis=0) > 0)
+        left = churned | (present[:-1] & ~present[1:])
+
+        # A life ends at its first event, unless the cover has ended before.
+        joined = np.nan_to_num(members.joined, posinf=-ALWAYS).astype(np.int64)
+        own = Timeline.of(cells, Rows(np.asarray(batch), joined))
+        first = own.between(joined, np.full(len(batch), -ALWAYS)).first
+        day = pick(events.days, first)
+        return replace(
+            members,
+            present=present,
+            left=left,
+            left_otherwise=left & ~churned,
+            last_day=np.fmin(day, members.last_day),
+            churns=np.append(counts, False)[first] & (day <= members.last_day),
+            is_seen_joining=members.is_seen_joining & (joined > self._last_unseen_joining),
+        )
+
+    @cached_property
+    def _last_unseen_joining(self) -> float:
+        """Without contracts, whoever shows up as the data begins may have joined long before."""
+        if self._is_by_cover:
+            return ALWAYS
+        return float(self.recipe.horizon.after(self.store.days(self._seen).index[0] - 1))
+
+    def _spells(self, batch: range) -> Spells:
+        """The stretches in which the other tables show customers, whatever their events."""
+        sightings, rows = self._sightings_of(batch), Rows.every(batch, [0])
+        if self._is_by_cover:
+            return Contracts(sightings, rows).spells(Duration())
+        seen = Timeline.of(sightings, rows)
+        customers, firsts = np.unique(seen.customers, return_index=True)
+        never = np.full(len(firsts), np.inf)
+        return Spells(customers, seen.days[firsts], never, np.zeros(len(firsts), bool))
 
     def _are_customers(self, batch: range, events: Timeline) -> Mask:
         """An event that happens once is final. After one that repeats, a customer may be back."""

@@ -1,6 +1,7 @@
 """Labels from a log of purchases: who bought lately, and what they bought next."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ from churnflow.arrays import Array, Floats, Ints
 from churnflow.errors import InputError
 from churnflow.notices import Notice
 from churnflow.schema.dates import spell_date
+from churnflow.snapshots.cover import Spells
 from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, Cohort, Labeller, Plan
+from churnflow.snapshots.labels.membership import Membership
 from churnflow.snapshots.labels.survivors import Lives
 from churnflow.snapshots.periods.cutoffs import Period
 from churnflow.snapshots.periods.span import Span
@@ -67,6 +70,31 @@ class PurchaseLabeller(Labeller):
         rows = rows.take(idle <= longest)
         return Cohort(rows, self._labels(lines, rows) if plan.labelled else {})
 
+    def membership(self, batch: range, days: list[int]) -> Membership:
+        members = Membership.of(self._spells(batch), batch, days)
+        return replace(
+            members,
+            # As in the label, one purchase in a period keeps a customer, however late it comes.
+            left=members.left & ~members.present[1:],
+            # Whoever buys as the log begins may have done so for years.
+            is_seen_joining=members.is_seen_joining
+            & (members.joined > self._lapses(np.array(self._span.first - 1))),
+        )
+
+    def revenue(self, batch: range, rows: Rows) -> Floats | None:
+        if not self.recipe.label.amount:
+            return None
+        lines, since = self.purchases.of(batch), self.recipe.horizon.after(rows.cutoff, -1)
+        bought, refunded = (
+            Timeline.of(each, rows)
+            .between(since.astype(np.int64), rows.cutoff)
+            .total(numbers_of(each, "amount"))
+            for each in (lines.visits, lines.returns)
+        )
+        # A window that starts before the log has only a part of the spend.
+        is_whole = since >= self._span.first - self._span.longest_gap
+        return np.where(is_whole, np.maximum(bought - refunded, 0), np.nan)
+
     def warnings(self, plan: Plan, rates: pd.DataFrame | None) -> Iterator[Notice]:
         habits = pd.concat(self._habits)
         yield from self._gap_warnings([] if rates is None else plan.cutoffs)
@@ -80,6 +108,23 @@ class PurchaseLabeller(Labeller):
         if label.active or label.kind == "next":
             return label.active or np.inf
         return cutoffs - self.recipe.horizon.after(cutoffs, -1)
+
+    def _lapses(self, visits: Array) -> Floats:
+        """The last cutoff at which each visit keeps its customer within `_longest_idle`."""
+        label, horizon = self.recipe.label, self.recipe.horizon
+        if label.active:
+            return np.asarray(visits + label.active, np.float64)
+        # A month before 31 March is 28 February, so a visit on a month's last day reaches further.
+        return np.maximum(horizon.after(visits), horizon.after(visits + 1) - 1)
+
+    def _spells(self, batch: range) -> Spells:
+        """The stretches in which customers never lapse."""
+        visits = Timeline.of(self.purchases.of(batch).visits, Rows.every(batch, [0]))
+        lapses = self._lapses(visits.days)
+        is_new = np.diff(visits.customers, prepend=-1) != 0
+        firsts = np.flatnonzero(is_new | (visits.days > np.roll(lapses, 1)))
+        last_days, counts = np.maximum.reduceat(lapses, firsts), np.ones(len(firsts), bool)
+        return Spells(visits.customers[firsts], visits.days[firsts], last_days, counts)
 
     def _labels(self, lines: Lines, rows: Rows) -> dict[str, Array | pd.Series]:
         label, ends = self.recipe.label, self.recipe.horizon.after(rows.cutoff)

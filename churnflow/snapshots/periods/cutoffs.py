@@ -51,7 +51,7 @@ def first_named(recipe: Recipe, options: SnapshotOptions) -> float:
 def cutoffs_in(period: Period, recipe: Recipe, options: SnapshotOptions) -> list[int]:
     """The cutoffs in order. Each has data before it, and its label's whole window in the data."""
     labelled, horizon, grace = options.label != "none", recipe.horizon, recipe.label.grace
-    latest = _last_labelled(period, recipe) if labelled else period.last + 1
+    latest = last_labelled(period, recipe) if labelled else period.last + 1
     with_grace = f" and {grace} of grace" if grace else ""
     if_whole = "" if recipe.is_single_log else IF_WHOLE
     if latest <= period.first:
@@ -91,7 +91,7 @@ def label_end(recipe: Recipe, cutoffs: ArrayLike) -> Floats:
     return recipe.label.grace.after(recipe.horizon.after(cutoffs))
 
 
-def _last_labelled(period: Period, recipe: Recipe) -> int:
+def last_labelled(period: Period, recipe: Recipe) -> int:
     """The last cutoff whose label the data can tell."""
     days = np.arange(period.first, period.last + 1)
     ends = label_end(recipe, days)

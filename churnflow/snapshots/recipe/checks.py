@@ -6,7 +6,7 @@ from churnflow.errors import InputError, did_you_mean
 from churnflow.options.snapshot import LabelOptions
 from churnflow.snapshots.recipe.model import Recipe, TableRecipe
 
-LABEL_KEYS = {"contract": {"grace", "due", "where"}, "event": {"active", "where"}}
+LABEL_KEYS = {"contract": {"grace", "due", "where", "revenue"}, "event": {"active", "where"}}
 """The keys that each kind of label takes. A label of purchases takes those of `LabelOptions`."""
 
 

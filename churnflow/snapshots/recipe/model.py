@@ -55,6 +55,8 @@ class Label(LabelOptions):
     grace: Duration = Duration()
     where: str | None = None
     """Picks the endings, or the events, that count."""
+    revenue: str | None = None
+    """The column with each contract's recurring revenue."""
 
     @property
     def is_of_purchases(self) -> bool:

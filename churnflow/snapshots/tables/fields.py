@@ -53,11 +53,11 @@ class Fields:
         return [each.column for each in self._fields.values() if each and each.kind == "date"]
 
     def read_role(self, role: str, chunk: RawTable, name: str) -> Values:
-        """Read the label's amount, quantity or category, whose cells must all be readable."""
+        """Read the label's amount, or another of its columns, whose cells must all be readable."""
         cells = RawColumn(chunk, name)
         if role not in self.roles:
             self.roles[role] = self._add(name, "category" if role == "category" else "number")
-            self._units[name] = common_unit(cells) if role == "amount" else ""
+            self._units[name] = common_unit(cells) if role in ("amount", "revenue") else ""
             is_dropped = fold(name) in map(fold, self.recipe.drop)
             self._fields[name] = None if is_dropped else self.roles[role]
         field = self.roles[role]

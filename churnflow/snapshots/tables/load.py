@@ -1,6 +1,6 @@
 """Reading a recipe's tables into the store, one chunk at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -27,12 +27,14 @@ from churnflow.snapshots.tables.versions import ENDS, one_row_a_key
 
 @dataclass(frozen=True)
 class Limits:
-    """The days that limit what is learned from the tables."""
+    """The limits on what is read of the tables."""
 
     first_cutoff: float
     """Only rows before it decide a column's kind."""
     until: float
     """Nothing from this day on is read."""
+    event_columns: Collection[str] | None = None
+    """If no features are made, the only other columns that are wanted of a table of events."""
 
 
 def link_to(recipe: Recipe, lookup: str) -> str:
@@ -128,7 +130,8 @@ class Loader:
         label = self.recipe.label
         if self.table.name != label.table and not self.keys.describes:
             return {}
-        return _named(amount=label.amount, quantity=label.quantity, category=label.category)
+        roles = ("amount", "quantity", "category", "revenue")
+        return _named(**{role: getattr(label, role) for role in roles})
 
     def _chunks(self) -> Iterator[RawTable]:
         keys, made = self.keys, set(map(fold, self.keys.columns))
@@ -136,7 +139,8 @@ class Loader:
         named += [*keys.drop, *keys.categorical, *keys.keep]
         wanted = [name for name in named if name and fold(name) not in made]
         if self.recipe.is_single_log:  # its other columns make no features, and so are not read
-            return read_chunks(keys.source, keys, [*wanted, *self.roles.values()], CURRENCY_COLUMNS)
+            optional = [*CURRENCY_COLUMNS, *(self.limits.event_columns or ())]
+            return read_chunks(keys.source, keys, [*wanted, *self.roles.values()], optional)
         return read_chunks(keys.source, keys, wanted, None)
 
     def _add(self, chunk: RawTable) -> int:
@@ -204,11 +208,15 @@ class Loader:
         if computed.counts and keys.is_contract:
             outcome |= computed.sources_of(*computed.counts.inputs)
         outcome -= set(map(fold, keys.keep))
-        return [
+        names = [
             name
             for name in chunk.cells
             if name not in left_out and fold(name) not in outcome and not name.startswith(UNNAMED)
         ]
+        if self.limits.event_columns is None or not keys.date or keys.is_contract or keys.describes:
+            return names
+        wanted = {*map(fold, self.limits.event_columns), *CURRENCY_COLUMNS}
+        return [name for name in names if fold(name) in wanted]
 
 
 def _named(**columns: str | None) -> dict[str, str]:

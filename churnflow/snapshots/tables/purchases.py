@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 
 from churnflow.arrays import Ints
-from churnflow.errors import InputError, did_you_mean
 from churnflow.schema.levels import level_key, level_spelling
 from churnflow.snapshots.recipe.model import Label
 from churnflow.snapshots.tables.customers import Customers
@@ -85,13 +84,7 @@ class Purchases:
         )
 
     def _column(self, role: str, name: str | None) -> str | None:
-        if name and role not in self.table.roles:
-            advice = did_you_mean(name, [field.name for field in self.table.fields])
-            raise InputError(
-                f"The label's {role}, {name!r}, is no column of table {self.table.name!r} or of a "
-                f"lookup that describes it.{advice}"
-            )
-        return self.table.roles[role].column if name else None
+        return self.table.column_for(role, name) if name else None
 
     def _number_categories(self, field: Field, digits: int | None) -> str:
         """Fill `categories`, and return a table with the `code` of each `stored` text."""

@@ -14,7 +14,7 @@ import duckdb
 import pandas as pd
 import pyarrow as pa
 
-from churnflow.errors import StorageError
+from churnflow.errors import InputError, StorageError, did_you_mean
 from churnflow.io.atomic import scratch_folder
 from churnflow.notices import Notice
 from churnflow.snapshots.recipe.model import TableRecipe
@@ -64,7 +64,7 @@ class Table:
     unit: str = "row"
     """What `line` counts."""
     roles: dict[str, Field] = field(default_factory=dict)
-    """The label's `amount`, `quantity` and `category`."""
+    """The label's `amount`, `quantity`, `category` and `revenue`."""
     repeats: int = 0
     """The number of rows that were another version of one that is kept."""
     unfiltered: str = ""
@@ -72,6 +72,16 @@ class Table:
 
     def of_kind(self, kind: str) -> list[Field]:
         return [each for each in self.fields if each.kind == kind]
+
+    def column_for(self, role: str, name: str) -> str:
+        """The stored name of the column that the label gives a role, and calls `name`."""
+        if role not in self.roles:
+            advice = did_you_mean(name, [field.name for field in self.fields])
+            raise InputError(
+                f"The label's {role}, {name!r}, is no column of table {self.name!r} or of a "
+                f"lookup that describes it.{advice}"
+            )
+        return self.roles[role].column
 
 
 class Store:

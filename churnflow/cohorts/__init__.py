@@ -1,0 +1,1 @@
+"""How retention stands, counted from a company's tables with no model."""
