@@ -82,9 +82,9 @@ class Periods:
         distances = np.abs(self.bounds - YEAR.after(self.starts)[:, None])
         return np.where(distances.min(axis=1) <= NEAR_DAYS, distances.argmin(axis=1), -1)
 
-    def containing(self, days: Floats) -> Ints:
+    def containing(self, days: Floats | float) -> Ints:
         """The position of each day's period: -1 before the first, and `len` after the last."""
-        return np.searchsorted(self.bounds, days, "right") - 1
+        return np.asarray(np.searchsorted(self.bounds, days, "right") - 1)
 
 
 def _regular_starts(data: Period, recipe: Recipe, latest: int) -> tuple[list[int], Duration]:

@@ -56,7 +56,7 @@ class Trend:
         """Compare with a year earlier, which had the same season, or else with the time before."""
         recent = Stretch.latest(periods, horizon, QUARTER_DAYS)
         a_year_on = periods.a_year_on()
-        earlier = np.flatnonzero(np.isin(a_year_on, recent.positions))
+        earlier: Ints = np.flatnonzero(np.isin(a_year_on, recent.positions))
         is_a_year_apart = len(earlier) == len(recent.positions)
         if not is_a_year_apart:
             both = Stretch.latest(periods, horizon, math.inf).positions
