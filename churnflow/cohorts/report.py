@@ -24,6 +24,8 @@ from churnflow.schema.dates import day_number
 
 MOST_COHORTS, MOST_AGES, MOST_LINES, MOST_MAPS = 18, 13, 6, 4
 """More would not be legible in a chart. The tables have all."""
+DOUBTFUL_RATES = ("churn_spike", "high_churn_rate", "nobody_churns", "short_horizon")
+"""These warnings say that the churn may be made by the data, and so come before the verdict."""
 HEADINGS = {
     "period": "From",
     "segment": "Segment",
@@ -57,10 +59,11 @@ def retention_report(retention: Retention, summary: Summary, subject: str) -> Re
         subject,
         summary.sentences,
         [each for each in sections if each],
-        retention.warnings,
+        [each for each in retention.warnings if each.code not in DOUBTFUL_RATES],
         summary.headlines,
         opening=Section("", charts=[_churn_chart(retention), _flow_chart(retention)]),
         facts=summary.facts,
+        caveats=[each for each in retention.warnings if each.code in DOUBTFUL_RATES],
     )
 
 
