@@ -108,7 +108,7 @@ def _measured_bands(bins: Bins, wording: Wording, outcome: Outcome) -> pd.DataFr
     bands = {bins.condition(chosen).band(wording): chosen for chosen in known}
     rest = np.setdiff1d(np.arange(bins.blank), np.concatenate([[], *known]))
     rows = []
-    for name, chosen in [*bands.items(), ("others", rest), (wording.none, [bins.blank])]:
+    for name, chosen in [*bands.items(), ("others", rest), (wording.none, np.array([bins.blank]))]:
         inside = np.isin(bins.codes, chosen)
         if outcome.can_measure(inside):
             figures = outcome.figures(inside)

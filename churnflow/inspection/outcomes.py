@@ -113,7 +113,7 @@ class Outcome(ABC):
 
     def can_measure(self, inside: Mask) -> bool:
         """Whether these are enough customers for a figure that tells nothing about any one."""
-        return np.count_nonzero(np.bincount(self.customers[inside])) >= FEWEST_NAMED
+        return len(pd.unique(self.customers[inside])) >= FEWEST_NAMED
 
     def scores(self, side: int) -> Floats:
         """What the search for groups sees: a figure a row that is high for a group on this side."""
@@ -150,7 +150,8 @@ class Mean(Outcome):
         if side == HIGH:
             return self.predicted + OBSERVED_SHARE * (self.values - self.predicted)
         # Below the mean all predictions are close together, and only their ratios tell them apart.
-        return -np.log(self.predicted.clip(0) + FLOOR * np.abs(self.predicted).mean())
+        floor = FLOOR * float(np.abs(self.predicted).mean())
+        return np.asarray(-np.log(self.predicted.clip(0) + floor))
 
     def estimate(self, inside: Mask) -> Estimate:
         mean = self._mean(inside)
