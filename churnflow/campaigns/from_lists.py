@@ -171,7 +171,8 @@ def _refuse_called_controls(lists: Sequence[CallList]) -> None:
 def _pooled(terms: Sequence[Terms], rows: pd.DataFrame, took_offer: Mask) -> Terms:
     """Return one set of terms under which the lists together cost what they did."""
     values = rows[VALUE][rows[ROW] >= 0]
-    value = float(values.iloc[0]) if values.nunique() == 1 else VALUE
+    column = next(iter(terms[-1].value_columns), VALUE)
+    value = float(values.iloc[0]) if values.nunique() == 1 else column
     # The acceptance is measured, so it is no placeholder here.
     placeholders = {name for each in terms for name in each.assumed} - {"acceptance"}
     assumed = [name for name in COSTS if name in placeholders]

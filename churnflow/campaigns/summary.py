@@ -39,6 +39,10 @@ class CampaignSummary:
         if campaign.paid and not campaign.terms.assumed:
             return "The campaign paid: keep making this offer."
         if campaign.finding is Finding.INCONCLUSIVE:
+            if self._differences:
+                return "The offer is not shown to have an effect overall, but it does on some."
+            if campaign.fell_short:
+                return "The offer is not shown to have an effect, and did far less than expected."
             return "The offer is not shown to have an effect: test it on more customers."
         if campaign.terms.assumed:
             return "The offer worked. Whether it paid depends on your costs."
@@ -56,7 +60,7 @@ class CampaignSummary:
             f"The offer was meant to {aim} {self._rate}, which was"
             f" {wording.comparison(campaign.rows)}.",
             " ".join([profit, *placeholder_sentences(campaign.terms)]),
-            *differences(campaign.band_tables | campaign.segment_tables),
+            *self._differences,
         ]
 
     @property
@@ -139,6 +143,10 @@ class CampaignSummary:
         if self.campaign.rows.weights is not None:
             text += " The share of controls differed between strata, so they are weighted."
         return Section("How the campaign was measured", text, folded=True)
+
+    @property
+    def _differences(self) -> list[str]:
+        return differences(self.campaign.band_tables | self.campaign.segment_tables)
 
     @property
     def _rate(self) -> str:

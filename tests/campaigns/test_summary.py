@@ -69,6 +69,13 @@ def test_groups_are_named_with_the_change_in_their_own_rate():
     assert changes == ["-20.0 (-23.4 to -16.6)", "+10.0 (+6.2 to +13.7)"]
 
 
+def test_effects_that_cancel_out_are_not_taken_for_none():
+    basic, plus = table(0.1, 0.2).assign(plan="basic"), table(0.3, 0.2).assign(plan="plus")
+    found = summary(pd.concat([basic, plus]), by=["plan"])
+    assert found.fields["finding"] == "inconclusive"
+    assert found.decision.endswith("overall, but it does on some.")
+
+
 def test_the_facts_say_what_was_measured_on_whom_and_at_which_costs():
     frame = table(0.1, 0.2).replace({"offer": {1: "voucher", 0: "nothing"}})
     facts = summary(frame, untreated="nothing", horizon=30, **COSTS).facts

@@ -78,7 +78,6 @@ def score_command(
     fields: dict[str, Any] = {"rows": parts.rows, "excluded": ranked.excluded}
     fields |= {"customers": customers, "listed": len(listed), "output": output} | origin
     sentences = [f"Scored {customers:,} customers, and listed {len(listed):,}."]
-    sentences.append(_meaning(file, ranked))
     fields["horizon_days"] = file.horizon_days
     warnings = [*model.caveats, *ranked.notices]
     if calls:
@@ -137,7 +136,7 @@ def _as_written(ranked: RankedFile, file: ScoredFile) -> pd.DataFrame:
 
 
 def _remarks(file: ScoredFile, ranked: RankedFile) -> list[str]:
-    remarks = []
+    remarks = [_meaning(file, ranked)]
     if file.model.schema.other_classes:
         remarks.append("The probabilities assume that one of the classes of --classes is bought.")
     if file.options.exclude:
