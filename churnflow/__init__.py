@@ -9,6 +9,7 @@ from churnflow.version import __version__ as __version__
 if TYPE_CHECKING:
     from churnflow.api import (
         audit,
+        backtest,
         campaign,
         contacts,
         cube,
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
         learners,
         monitor,
         multiclass,
+        pipeline,
         promote,
         recalibrate,
         retention,
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "audit",
+    "backtest",
     "campaign",
     "compare",
     "contacts",
@@ -39,6 +42,7 @@ __all__ = [
     "learners",
     "monitor",
     "multiclass",
+    "pipeline",
     "promote",
     "recalibrate",
     "retention",

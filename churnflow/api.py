@@ -77,7 +77,8 @@ def run(data: TableLike = None, **options: Any) -> CommandResult:
 def demo(data: str | PathLike[str] | None = None, **options: Any) -> CommandResult:
     """Write generated customers to a file, and `run` on them.
 
-    With `company`, write a generated company's tables to that SQLite file instead.
+    With `year`, run a generated company's year by the pipeline in that folder instead. With
+    `company`, only write its tables to that SQLite file.
 
     >>> result = churnflow.demo(trials=0)
     """
@@ -233,6 +234,29 @@ def snapshot(log: TableLike = None, **options: Any) -> CommandResult:
     >>> table = churnflow.snapshot(purchases, id="customer_id", date="day", amount="paid").table
     """
     return _call("snapshot", log=log, **options)
+
+
+@_with_options
+def pipeline(file: str | PathLike[str] | None = None, **options: Any) -> CommandResult:
+    """Do what is due on a day: follow up past lists, retrain if need be, and write the list.
+
+    It is safe to call again. If a step fails and the champion writes the list all the same,
+    nothing is raised: `failed` names that step.
+
+    >>> result = churnflow.pipeline("crm.yaml", as_of="2025-10-01")
+    """
+    return _call("pipeline", file=file, **options)
+
+
+@_with_options
+def backtest(file: str | PathLike[str] | None = None, **options: Any) -> CommandResult:
+    """Replay a pipeline over past periods, each of which sees only what was known on its day.
+
+    The result has a row for each in `periods`, and their `profit` beside the `baseline_profit`.
+
+    >>> result = churnflow.backtest("crm.yaml", periods=3)
+    """
+    return _call("backtest", file=file, **options)
 
 
 @_with_options

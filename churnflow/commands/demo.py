@@ -1,9 +1,10 @@
-"""`demo`: generated customers and a `run` on them, or a generated company's tables."""
+"""`demo`: generated customers and a `run` on them, or a generated company's tables or year."""
 
 import shlex
 from dataclasses import replace
 from pathlib import Path
 
+from churnflow.commands.demo_year import demo_year
 from churnflow.commands.result import CommandResult
 from churnflow.commands.run import run_command
 from churnflow.datasets import demo_customers
@@ -23,6 +24,8 @@ from churnflow.schema.treatment import CALL, marked
 
 
 def demo_command(options: DemoOptions, progress: Progress) -> CommandResult:
+    if options.year:
+        return demo_year(options.year, options, progress)
     if options.company:
         return _company(options.company, options)
     if options.export:

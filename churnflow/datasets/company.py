@@ -60,9 +60,14 @@ class DemoCompany:
             self._live(offered if month == CAMPAIGN else ())
         self.tables = self._tables()
 
+    def live(self, offered: Collection[int] = ()) -> None:
+        """Go on for another month, on whose first day the `offered` ids get the discount."""
+        self._live(offered)
+        self.tables = self._tables()
+
     @property
     def risks(self) -> pd.DataFrame:
-        """Each subscriber's probability of leaving, on the first of each month."""
+        """Each subscriber's `probability` of leaving in each month, and that `without_offer`."""
         return pd.concat(self._rows["risks"], ignore_index=True)
 
     def _live(self, offered: Collection[int]) -> None:
@@ -72,10 +77,12 @@ class DemoCompany:
         staying = np.flatnonzero((self._joined < month) & np.isnat(self._left))
         is_due = (self._plan > 0) & ((month - self._joined) % 12 == 0)
         log_odds = self._log_odds(first) + np.where(is_due, 2, 0)
+        without_offer = expit(log_odds)[staying]
         if len(offered):
             log_odds += np.where(np.isin(self._ids, list(offered)), self._response(first), 0)
         risk = expit(log_odds)[staying]
-        self._add("risks", customer_id=self._ids[staying], cutoff=first, probability=risk)
+        known = {"probability": risk, "without_offer": without_offer}
+        self._add("risks", customer_id=self._ids[staying], cutoff=first, **known)
 
         leaving = staying[random.random(len(staying)) < risk]
         self._left[leaving] = first + self._billing_day[leaving] - 1
@@ -188,3 +195,26 @@ class DemoCompany:
             "visits": visits,
             "subscriptions": contracts,
         }
+
+
+class ChangingCompany(DemoCompany):
+    """The same business in an eventful 2025, with an offer that works on everybody.
+
+    In April and May twice as many leave. From August, those who hardly use the service are no
+    longer the likeliest to leave, but the least likely.
+    """
+
+    SEASON = np.datetime64("2025-04-01"), np.datetime64("2025-06-01")
+    REVERSAL = np.datetime64("2025-08-01")
+
+    def _log_odds(self, cutoff: np.datetime64) -> Floats:
+        log_odds = super()._log_odds(cutoff)
+        if self.SEASON[0] <= cutoff < self.SEASON[1]:
+            log_odds += 0.85
+        if cutoff >= self.REVERSAL:
+            lacking_visits = np.maximum(3 - self._recent("visits", cutoff - 30, "minutes > 0"), 0)
+            log_odds += 1.0 - 1.2 * lacking_visits
+        return log_odds
+
+    def _response(self, cutoff: np.datetime64) -> Floats:
+        return np.full(len(self._ids), -1.0)

@@ -9,6 +9,7 @@ from churnflow.options import (
     campaigns,
     demo,
     monitor,
+    pipeline,
     promote,
     retention,
     run,
@@ -28,6 +29,7 @@ class Purpose(StrEnum):
     TRAIN = "Train a model"
     CALL = "Decide whom to call"
     FOLLOW_UP = "Follow up"
+    AUTOMATE = "Do it all, every period"
     COMPARE = "Compare methods"
 
 
@@ -67,6 +69,8 @@ COMMANDS = {
     "recalibrate": Command(
         Purpose.FOLLOW_UP, monitor.RecalibrateOptions, "recalibrate", ("scores", "outcomes")
     ),
+    "pipeline": Command(Purpose.AUTOMATE, pipeline.PipelineOptions, "pipeline", ("file",)),
+    "backtest": Command(Purpose.AUTOMATE, pipeline.BacktestOptions, "backtest", ("file",)),
     "learners": Command(Purpose.COMPARE, studies.LearnersOptions, "comparisons"),
     "undersampling": Command(Purpose.COMPARE, studies.UndersamplingOptions, "comparisons"),
     "cube": Command(Purpose.COMPARE, studies.CubeOptions, "comparisons"),

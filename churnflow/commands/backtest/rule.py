@@ -1,0 +1,59 @@
+"""The plain rival of a model: sort the customers by one column, and call from the top."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from churnflow.arrays import Floats, Ints
+from churnflow.metrics import auc
+
+MOST_ROWS = 20_000
+MOST_LEVELS = 20
+"""A column with more would be a model of its own, and would win by fitting noise."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    column: str
+    direction: int = 1
+    blanks_first: bool = False
+    rates: pd.Series | None = None
+    """The churn rate of each level, if the column is not a number."""
+
+    @classmethod
+    def best(cls, features: pd.DataFrame, y: Ints) -> Self:
+        """Return the rule with the highest AUC on the latest of these rows."""
+        features, y = features.tail(MOST_ROWS), y[-MOST_ROWS:]
+        rules = (rule for name in features for rule in cls._candidates(features[name], y))
+        return max(rules, key=lambda rule: auc(y, rule.scores(features)))
+
+    @classmethod
+    def _candidates(cls, cells: pd.Series, y: Ints) -> Iterator[Self]:
+        name = str(cells.name)
+        if not is_numeric_dtype(cells):
+            rates = pd.Series(y, cells.index).groupby(cells.astype("str"), dropna=False).mean()
+            yield cls(name, rates=rates if len(rates) <= MOST_LEVELS else rates[:0])
+            return
+        for direction in 1, -1:
+            yield cls(name, direction)
+            if cells.hasnans:
+                yield cls(name, direction, blanks_first=True)
+
+    def scores(self, features: pd.DataFrame) -> Floats:
+        """Return numbers that are highest for those whom the rule calls first."""
+        cells = features[self.column]
+        if self.rates is not None:
+            return np.asarray(cells.astype("str").map(self.rates).astype(float).fillna(0))
+        scores = self.direction * cells.to_numpy(float, na_value=np.nan)
+        # Infinities would be refused as scores, so blanks get the largest or the least number.
+        limits = np.finfo(float)
+        return np.where(np.isnan(scores), limits.max if self.blanks_first else limits.min, scores)
+
+    def __str__(self) -> str:
+        if self.rates is not None:
+            return f"the riskiest values of {self.column}"
+        return f"the {'highest' if self.direction > 0 else 'lowest'} {self.column}"

@@ -1,0 +1,100 @@
+"""A period's snapshots. They see the tables as these stood on its first day, however late the run.
+
+So a repeat makes the same list, and a replay sees nothing of the future.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow.parquet
+from pandas.api.types import is_float_dtype
+
+from churnflow.commands.pipeline.job import Job
+from churnflow.commands.result import CommandResult
+from churnflow.commands.snapshot import snapshot_command
+from churnflow.evaluation.holdout import FEWEST_TO_GATE
+from churnflow.io.table import RawTable
+from churnflow.notices import Notice
+from churnflow.options.snapshot import SnapshotCommandOptions
+from churnflow.progress import Progress
+from churnflow.schema.ids import id_keys, ids_of
+from churnflow.schema.label import CUTOFF, LABEL_DEFINITION
+from churnflow.snapshots.labels.base import LABELS
+from churnflow.target import minority_rows
+
+HOLDOUT_CHURNERS = 2 * FEWEST_TO_GATE
+"""Twice what the gate needs, since those who got an offer are left out of the test."""
+
+
+@dataclass(frozen=True, eq=False)
+class SnapshotFile:
+    path: Path
+    columns: list[str]
+    cutoffs: list[date]
+    """Those at which there are customers."""
+    warnings: list[Notice]
+
+    @classmethod
+    def take(cls, job: Job, path: Path, progress: Progress, **options: Any) -> Self:
+        result = _snapshot(job, progress, output=path, overwrite=True, **options)
+        days = result.fields["cutoffs"].query("customers > 0")[CUTOFF]
+        cutoffs = list(map(date.fromisoformat, days))
+        return cls(path, pyarrow.parquet.read_schema(path).names, cutoffs, list(result.warnings))
+
+    @property
+    def target(self) -> str:
+        return next(name for name in LABELS if name in self.columns)
+
+    @property
+    def label_definition(self) -> str:
+        return str(self.read([LABEL_DEFINITION]).iloc[0, 0])
+
+    def read(self, columns: list[str] | None = None) -> pd.DataFrame:
+        return pd.read_parquet(self.path, columns=columns)
+
+    def rows_of(self, cutoff: date, columns: list[str] | None = None) -> pd.DataFrame:
+        return pd.read_parquet(self.path, columns=columns, filters=[(CUTOFF, "==", str(cutoff))])
+
+
+def unlabelled(job: Job, cutoff: date, path: Path, progress: Progress) -> SnapshotFile:
+    """Take the snapshot of the customers to score."""
+    return SnapshotFile.take(job, path, progress, cutoffs=str(cutoff), label="none", until=cutoff)
+
+
+def gone_since(job: Job, today: SnapshotFile, day: date, progress: Progress) -> set[str]:
+    """Return the keys of those whose contract has ended between the cutoff and a later day.
+
+    Nobody can be said to have left a shop on some day, so a log has none.
+    """
+    if day == today.cutoffs[0] or job.recipe.label.kind != "contract":
+        return set()
+    # Without `due`, since whoever has renewed is no longer due, and has not left.
+    later = _snapshot(job, progress, cutoffs="latest", label="none", until=day, due=None)
+    id = job.recipe.id
+    return _keys(today.read([id]), id) - _keys(later.table[[id]], id)
+
+
+def holdout_periods(job: Job, history: SnapshotFile) -> int:
+    """Return how many periods to hold out, so that a small company's models can pass the gate."""
+    rows, cutoffs = history.read([CUTOFF, history.target]), history.cutoffs
+    if is_float_dtype(rows[history.target]):
+        return 1  # an amount has no rare class
+    classes, days = pd.factorize(rows[history.target])[0], rows[CUTOFF].astype(str)
+    for count in range(1, len(cutoffs)):
+        is_enough = minority_rows(classes[days >= str(cutoffs[-count])]) >= HOLDOUT_CHURNERS
+        # Training loses the periods whose windows reach into the holdout, and must keep the most.
+        left = [each for each in cutoffs if job.timetable.known_on(each) <= cutoffs[-count - 1]]
+        if is_enough or len(left) <= count:
+            return count
+    return 1
+
+
+def _snapshot(job: Job, progress: Progress, **options: Any) -> CommandResult:
+    return snapshot_command(SnapshotCommandOptions(recipe=job.recipe_file, **options), progress)
+
+
+def _keys(table: pd.DataFrame, id: str) -> set[str]:
+    return set(id_keys(ids_of(RawTable.from_frame(table), id)))

@@ -1,0 +1,117 @@
+"""A year by the pipeline alone, with a season, a driver that reverses and an offer that works."""
+
+import shutil
+from contextlib import suppress
+
+import pandas as pd
+import pytest
+
+import churnflow
+from churnflow.commands import demo_year
+from churnflow.commands.pipeline.journal import Journal
+from churnflow.datasets.company import ChangingCompany
+from tests.pipeline.gym import RUN, Gym
+
+
+class Killed(BaseException):
+    """As a signal would, it passes every `except Exception`."""
+
+
+def killing_after_each_step(monkeypatch):
+    """Return a `pipeline` that is killed whenever a step is done and not yet in the journal.
+
+    Each run gets one step further than the last, so every step is done twice.
+    """
+    save, kills = Journal.save, []
+
+    def dying(journal, record):
+        state = record.model_dump()
+        change = state["change"] or {}
+        done = [state["follow_up"], change.get("outcome"), state["listing"], state["report"]]
+        step = record.cutoff, *map(bool, done)
+        if step not in kills:
+            kills.append(step)
+            raise Killed
+        save(journal, record)
+
+    def persistent(*arguments, **options):
+        with monkeypatch.context() as patch:
+            patch.setattr(Journal, "save", dying)
+            while True:
+                with suppress(Killed):
+                    return churnflow.pipeline(*arguments, **options)
+
+    persistent.kills = kills
+    return persistent
+
+
+def a_year(folder, pipeline=churnflow.pipeline):
+    """Return the company, and each month's result. The file is the manual's."""
+    (folder / "tables").mkdir(parents=True)
+    (folder / "recipe.yaml").write_text(demo_year.RECIPE)
+    quick = demo_year.PIPELINE.replace("trials: 0", "trials: 0, families: LR, jobs: 1")
+    (folder / "crm.yaml").write_text(quick.replace(" reasons: 3,", ""))
+    company, results = ChangingCompany(6000, until="2024-12"), []
+    for day in demo_year.MONTHS:
+        demo_year.export_tables(company, folder / "tables")
+        results.append(pipeline(folder / "crm.yaml", as_of=day))
+        company.live(demo_year.called_in(results[-1].output))
+    return company, results
+
+
+def listed(result):
+    """Without the model's id, which every store draws anew."""
+    return pd.read_csv(result.output).drop(columns="model")
+
+
+@pytest.mark.integration
+def test_each_month_has_a_list_and_the_right_advice(workspace):
+    company, results = a_year(workspace.folder)
+    months = pd.DataFrame([each.fields for each in results], index=range(1, 13))
+    print(months[["as_of", "steps", "advice", "champion", "calls", "measured_acceptance"]])
+    assert [listed(each)["call"].sum() for each in results] == months["calls"].tolist()
+    assert (months["calls"] > 50).all()
+    # A list's outcomes are known two months on. The season is April and May, and the reversal is
+    # from August.
+    advice = dict(months["advice"].fillna("none"))
+    assert [advice[month] for month in range(1, 7)] == [
+        *["none"] * 3,
+        "keep",
+        "keep",
+        "recalibrate",
+    ]
+    assert advice[8] == "recalibrate"
+    assert [advice[month] for month in (10, 11, 12)] == ["retrain"] * 3
+
+    pooled = results[-1].campaigns
+    calls = pd.concat(listed(each).query("call") for each in results[:10])
+    truth = company.risks.astype({"cutoff": str}).merge(calls[["customer_id", "cutoff"]])
+    effect = (truth["without_offer"] - truth["probability"]).mean()
+    print(effect, pooled)
+    assert pooled["treated"] == len(truth)
+    assert 0 < pooled["effect_low"] < effect < pooled["effect_high"]
+    assert not months["stop_offer"].any()
+
+
+@pytest.mark.slow
+def test_killing_it_after_each_step_of_the_year_gives_the_same_lists(workspace, monkeypatch):
+    killed = killing_after_each_step(monkeypatch)
+    _, calm = a_year(workspace.folder / "calm")
+    _, troubled = a_year(workspace.folder / "troubled", killed)
+    assert len(killed.kills) > 45
+    for one, other in zip(calm, troubled, strict=True):
+        pd.testing.assert_frame_equal(listed(one), listed(other))
+        assert one.advice == other.advice
+
+
+@pytest.mark.integration
+def test_killing_it_after_each_step_of_a_month_gives_the_same_list(gym, workspace, monkeypatch):
+    """In this month a list is followed up, and a new champion is promoted."""
+    gym.plan(run=RUN | {"drop": "visits_days_since_last", "policy": "not-worse", "margin": 0.2})
+    twin = Gym(shutil.copytree(gym.folder, workspace.folder / "twin"))
+    killed = killing_after_each_step(monkeypatch)
+    calm, troubled = twin.on("2024-12-01"), killed(gym.file, as_of="2024-12-01")
+    assert (calm.steps, len(killed.kills)) == (["monitor", "run", "score"], 5)
+    assert (troubled.champion, troubled.advice) == (2, calm.advice)
+    pd.testing.assert_frame_equal(listed(calm), listed(troubled))
+    assert len(gym.contacts()) == 3
