@@ -233,7 +233,7 @@ class Comparison:
         table = pd.DataFrame([self._pair_tests(a, b) for a, b in pairs])
         for metric in self.tested_metrics if pairs else ():
             after = table.columns.get_loc(f"{metric}_p") + 1
-            table.insert(after, f"{metric}_p_holm", holm(table[f"{metric}_p"]))
+            table.insert(after, f"{metric}_p_holm", [self.pvalue(*pair, metric) for pair in pairs])
         return table
 
     @cached_property

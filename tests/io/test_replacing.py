@@ -197,8 +197,8 @@ def test_columns_that_others_added_to_a_table_stay(url):
 
 def test_a_report_replaces_only_an_unchanged_report():
     content = ReportContent("Whom to call", "today.csv", ["Call 3 customers."], sections=[])
-    _, path = write_report("run", TrackingOptions(), content)
-    page = path.read_text()
+    page = write_report("run", TrackingOptions(), content).report.html
+    path = report_path("run", TrackingOptions())
     path.write_bytes(page.replace("\n", "\r\n").encode())
     write_report("run", TrackingOptions(), content)
     for other in ("My site", page.replace("Call 3", "Ann says: call 3"), page + "<p>More</p>"):

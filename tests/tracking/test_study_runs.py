@@ -68,6 +68,21 @@ def test_no_customer_id_reaches_the_store(shared_workspace, answer):
     assert not [path for path in stored if b"secret-" in path.read_bytes()]
 
 
+def test_a_pair_has_one_corrected_p_value_everywhere(shared_workspace, answer):
+    def table(name):
+        return pd.read_csv(shared_workspace.artifact(answer["run_id"], f"tables/{name}.csv"))
+
+    pairs = {
+        frozenset([row.a, row.b]): row.auc_p_holm for row in table("significance").itertuples()
+    }
+    best, *others = answer["leaderboard"]
+    for row in others:
+        assert pairs[frozenset([best["name"], row["name"]])] == pytest.approx(row["p_value"])
+    for row in table("remedies").itertuples():
+        pair = frozenset([row.learner, f"{row.learner} {row.rate:.0%}"])
+        assert pairs[pair] == pytest.approx(row.p_holm)
+
+
 def test_repeated_studies_keep_their_reports_and_tell_their_views_apart(shared_workspace, answer):
     study = "learners data.csv --target churn --id id --learners LR --experiment again"
     answers = [shared_workspace.json(f"{study} --seed {seed}") for seed in (1, 2)]
