@@ -9,8 +9,8 @@ from mlflow.entities import Experiment
 
 from churnflow.errors import InputError
 from churnflow.tracking.failures import EXISTS, ignoring
-from churnflow.tracking.locations import as_location, is_left_behind
-from churnflow.tracking.store import database_file, is_server, on_databricks, tracking_uri
+from churnflow.tracking.locations import as_location
+from churnflow.tracking.store import is_server, on_databricks, tracking_uri
 
 
 def experiment_name(given: str | None) -> str | None:
@@ -31,10 +31,6 @@ def open_experiment(client: MlflowClient, name: str | None) -> Experiment:
     if name is None:
         return client.get_experiment(os.environ["MLFLOW_EXPERIMENT_ID"])
     experiment = client.get_experiment_by_name(name)
-    if experiment and experiment.lifecycle_stage == "active" and has_moved(experiment):
-        # Its artifacts' place is fixed for good, so it hands its name on to a new experiment.
-        client.rename_experiment(experiment.experiment_id, _former_name(name, experiment))
-        experiment = None
     if experiment is None:
         tags = {"mlflow.experimentKind": "custom_model_development"}
         with ignoring(EXISTS):  # another command was quicker
@@ -43,23 +39,6 @@ def open_experiment(client: MlflowClient, name: str | None) -> Experiment:
     if experiment is None or experiment.lifecycle_stage != "active":
         raise InputError(f"The experiment {name!r} was deleted. Restore it, or give --experiment.")
     return experiment
-
-
-def with_predecessors(client: MlflowClient, experiment_id: str) -> list[str]:
-    """Return an experiment's id, and the ids of those that had its name before a move."""
-    name = client.get_experiment(experiment_id).name
-    former = [each for each in client.search_experiments() if each.name == _former_name(name, each)]
-    return [experiment_id, *(each.experiment_id for each in former)]
-
-
-def has_moved(experiment: Experiment) -> bool:
-    """Return whether its new runs would write to the folder that this one came from."""
-    database = database_file(tracking_uri())
-    return database is not None and is_left_behind(database, experiment.artifact_location)
-
-
-def _former_name(name: str, experiment: Experiment) -> str:
-    return f"{name} ({experiment.experiment_id}, before the move)"
 
 
 def _artifact_location() -> str | None:

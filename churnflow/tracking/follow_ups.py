@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from mlflow import entities
 from mlflow.entities.model_registry import ModelVersion
 
-from churnflow.tracking.experiments import with_predecessors
 from churnflow.tracking.failures import DENIED, ignoring
 from churnflow.tracking.models import is_logged
 from churnflow.tracking.registry import Registry, versions_of
@@ -36,11 +35,10 @@ def log_follow_up(
 
 def champions_follow_ups(run: Run, name: str) -> dict[str, entities.Run]:
     """Return one follow-up for each period of the champions of `name`, earliest period first."""
-    experiments = with_predecessors(run.client, run.experiment_id)
     query = "tags.role = 'champion' AND tags.period != ''"
     found = [
         each
-        for each in run.client.search_runs(experiments, query, order_by=["start_time DESC"])
+        for each in run.client.search_runs([run.experiment_id], query, order_by=["start_time DESC"])
         if each.data.tags["model_name"] == name
         and (each.info.status == "FINISHED" or each.info.run_id == run.id)
     ]

@@ -1,17 +1,30 @@
-"""Where artifacts are, also in a project folder that was renamed, moved or copied.
+"""The artifacts of a project folder, which may have been renamed, moved or copied.
 
-A project folder has `mlflow.db` beside `mlruns/`. MLflow records absolute paths there, and has no
-call that changes one.
+MLflow records each artifact's absolute path, and has no call that changes one. So this file alone
+writes to MLflow's tables, and only to those of a SQLite store whose schema has been checked.
 """
 
 import os
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-IN_A_PROJECT = re.compile(r"(?P<project>(?:file:|/).*)/(?P<inside>mlruns/\d+(?:/.+)?)")
-"""MLflow's default layout. Below the experiment's number come its runs and models."""
+COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+    ("model_versions", "source"),
+)
+"""Each table and column in which MLflow keeps a path."""
+
+IN_A_PROJECT = re.compile(r"(?P<project>(?:file:|/).*)/mlruns/(?P<inside>\d+(?P<owner>/.+)?)")
+"""MLflow's default layout. Below the experiment's number comes the id of a run or a model."""
+
+BUSY_SECONDS = 20
 
 
 def local_path(location: str) -> Path | None:
@@ -29,18 +42,38 @@ def as_location(folder: Path) -> str:
 
 
 def beside(database: Path, location: str) -> Path | None:
-    """Return the folder that was recorded at `location`, if it is now beside the database."""
+    """Return the folder of a run or a model, if it has come along with the database."""
     found = IN_A_PROJECT.fullmatch(location)
-    folder = database.parent / found["inside"] if found else None
+    folder = database.parent / "mlruns" / found["inside"] if found and found["owner"] else None
     return folder if folder and folder.is_dir() else None
 
 
-def is_left_behind(database: Path, location: str) -> bool:
-    """Return whether `location` is in a folder from which the database was moved or copied."""
-    found = IN_A_PROJECT.fullmatch(location)
-    former = local_path(found["project"]) if found else None
-    if former is None or former == database.parent:
+def follow_move(database: Path) -> None:
+    """Point the database at the artifacts beside it. Those that are kept elsewhere stay there."""
+    if not (os.access(database, os.W_OK) and os.access(database.parent, os.W_OK)):
+        return  # readers find the artifacts by `beside`
+    home = as_location(database.parent)
+    with closing(sqlite3.connect(database, timeout=BUSY_SECONDS)) as connection, connection:
+        elsewhere = [
+            (table, column, row, found)
+            for table, column in COLUMNS
+            for row, location in connection.execute(f"SELECT rowid, {column} FROM {table}")
+            if (found := IN_A_PROJECT.fullmatch(location or "")) and found["project"] != home
+        ]
+        moved = {found["project"] for *_, found in elsewhere if beside(database, found[0])}
+        for table, column, row, found in elsewhere:
+            project = found["project"]
+            if project in moved or (table == "experiments" and _has_left(database, project)):
+                location = f"{home}/mlruns/{found['inside']}"
+                connection.execute(
+                    f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (location, row)
+                )
+
+
+def _has_left(database: Path, project: str) -> bool:
+    """Return whether the working folder's database came from there, without its artifacts."""
+    former = local_path(project)
+    if former is None or database.parent != Path.cwd():
         return False
     # A folder that exists and has no database is one where artifacts are kept on purpose.
-    was_its_home = not os.access(former, os.F_OK) or os.access(former / database.name, os.F_OK)
-    return bool(beside(database, location)) or (was_its_home and database.parent == Path.cwd())
+    return not os.access(former, os.F_OK) or os.access(former / database.name, os.F_OK)

@@ -104,11 +104,6 @@ def download_model(client: MlflowClient, uri: str, folder: Path) -> Path:
 
 def _location(client: MlflowClient, uri: str) -> str:
     """Return where the model's files are now."""
-    if in_a_run := re.fullmatch(r"runs:/(\w+)/(.+)", uri):
-        recorded = f"{client.get_run(in_a_run[1]).info.artifact_uri}/{in_a_run[2]}"
-        present = present_location(client, recorded)
-        # MLflow also finds a logged model of that name, which is not among the run's artifacts.
-        return uri if present == recorded else present
     if not uri.startswith("models:/"):
         return uri
     # An alias is read once, since it may move between the downloads of two files.

@@ -14,7 +14,7 @@ from mlflow.entities import Dataset, Metric, Param, RunTag
 
 from churnflow.errors import InputError, interruptible
 from churnflow.tracking import ADOPTED_RUN, autologging_paused
-from churnflow.tracking.experiments import experiment_name, has_moved, open_experiment
+from churnflow.tracking.experiments import experiment_name, open_experiment
 from churnflow.tracking.failures import DENIED, STORE_ERRORS, ignoring
 from churnflow.tracking.processes import at_work, has_ended, place
 from churnflow.tracking.store import open_store
@@ -114,23 +114,13 @@ def tracked_run(command: str, subject: str, experiment: str | None) -> Iterator[
 
 
 def _start(client: MlflowClient, name: str, given: str | None, owner: str) -> Run:
-    adopted = ADOPTED_RUN.get()
-    if adopted:
-        experiment = client.get_experiment(client.get_run(adopted).info.experiment_id)
-        if given and given != experiment.name:
+    if adopted := ADOPTED_RUN.get():
+        run = Run(client, adopted, client.get_run(adopted).info.experiment_id, owner)
+        if given and given != client.get_experiment(run.experiment_id).name:
             raise InputError(f"Under `mlflow run`, give it --experiment-name {given!r} instead.")
-    else:
-        experiment = open_experiment(client, experiment_name(given))
-    if has_moved(experiment):
-        raise InputError(
-            f"This folder was moved or copied, and the experiment {experiment.name!r} would write"
-            f" to {experiment.artifact_location}. Name a new one, as with `mlflow run"
-            " --experiment-name`."
-        )
-    if adopted:
-        run = Run(client, adopted, experiment.experiment_id, owner)
         run.log(tags={OWNER: owner, "mlflow.runName": name})
         return run
+    experiment = open_experiment(client, experiment_name(given))
     tags = {OWNER: owner, "mlflow.source.name": "churnflow", "mlflow.source.type": "LOCAL"}
     with suppress(KeyError, OSError):  # a container's user may have no name
         tags["mlflow.user"] = getpass.getuser()

@@ -20,7 +20,7 @@ from churnflow.io.atomic import atomic
 from churnflow.redaction import without_secrets
 from churnflow.tracking.compatibility import require_same_schema
 from churnflow.tracking.failures import explained
-from churnflow.tracking.locations import beside
+from churnflow.tracking.locations import beside, follow_move
 
 SQLITE = "sqlite:///"
 
@@ -74,7 +74,7 @@ def database_file(uri: str) -> Path | None:
 
 
 def present_location(client: MlflowClient, location: str) -> str:
-    """Return where artifacts are now. In a project folder that has moved, MLflow does not know."""
+    """Return where artifacts are now. A read-only folder that has moved names its old place."""
     database = database_file(client.tracking_uri)
     return str((database and beside(database, location)) or location)
 
@@ -96,6 +96,8 @@ def open_store(*, create: bool = False) -> Iterator[MlflowClient]:
             _create(database)
         with announced(f"the MLflow store at {without_secrets(tracking, tracking)}"):
             client = _connect(tracking, registry)
+        if database_of_runs := database_file(tracking):
+            follow_move(database_of_runs)
         yield client
 
 

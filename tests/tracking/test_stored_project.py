@@ -5,6 +5,7 @@ models' bundled code and the runs' reports were taken out.
 """
 
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -58,9 +59,11 @@ def test_its_models_list_and_history_work(project):
     assert open_model("models:/churn/latest").uri == open_model("models:/churn/2").uri
 
 
-def test_a_store_that_cannot_be_written_is_read(project):
+def test_a_store_that_cannot_be_written_is_read(project, monkeypatch):
     """Permissions do not bind root, but another connection's claim on the right to write does."""
     database, before = project.folder / "mlflow.db", contents(project.folder)
+    allowed = os.access
+    monkeypatch.setattr(os, "access", lambda path, *how: path != database and allowed(path, *how))
     with closing(sqlite3.connect(database)) as writer:
         writer.execute("BEGIN IMMEDIATE")
         assert_scores_as_it_did(project)
@@ -78,8 +81,6 @@ def test_a_copy_runs_its_config_and_leaves_the_original_alone(project, monkeypat
     copy = Workspace(Path.cwd())
     for report in (Path(answer["report"]), copy.artifact(answer["run_id"], "report.html")):
         assert "was forced in as champion" in report.read_text()
-    experiments = {each.name for each in copy.client.search_experiments()}
-    assert experiments == {"Default", "churnflow", "churnflow (1, before the move)"}
     shutil.rmtree(project.folder)
     assert open_model("models:/churn@champion").uri == answer["model_uri"]
 

@@ -1,7 +1,6 @@
 """The champion's trend and a backtest's periods, as MLflow stores them."""
 
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from churnflow.tracking.runs import tracked_run
 from churnflow.tracking.trends import log_backtest, save_trend
 from churnflow.tracking.views import VIEW_TAG
 from tests.tracking.follow_ups import follow_up, train
-from tests.workspace import Workspace
 
 pytestmark = pytest.mark.integration
 
@@ -93,14 +91,12 @@ def test_each_period_has_one_point_in_its_place_and_only_from_a_champion(workspa
     assert line(workspace, others["trend"], "auc") == {"2025-02-01": 0.7}
 
 
-def test_numbered_periods_are_in_order_and_a_moved_folder_keeps_its_trend(workspace, monkeypatch):
+def test_numbered_periods_are_in_order(workspace):
     model = registered("crm")
     followed(model, "10", 0.7)
-    monkeypatch.chdir(shutil.copytree(".", "copy"))
-    copy = Workspace(workspace.folder / "copy")
-    (trend,) = runs_shown(copy, followed(model, "9", 0.6)["trend"])
+    (trend,) = runs_shown(workspace, followed(model, "9", 0.6)["trend"])
     for metric, values in {"period": [9, 10], "auc": [0.6, 0.7]}.items():
-        points = copy.client.get_metric_history(trend.info.run_id, metric)
+        points = workspace.client.get_metric_history(trend.info.run_id, metric)
         assert [point.value for point in points] == values
 
 
