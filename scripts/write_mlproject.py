@@ -6,6 +6,9 @@ from churnflow.options.commands import COMMANDS
 HEADER = """\
 # Written by `make MLproject`. See `churnflow COMMAND --help` for what the parameters mean.
 #
+# Only the everyday options are declared, since MLflow logs every declared parameter on the run.
+# Give any other option in the same way, as in `-P seed=1`, and MLflow passes it on.
+#
 # An empty default means "not given", so that a value in `config` or the command's own default
 # shows through. MLflow starts the command in the project's folder, but resolves `directory` to the
 # caller's, and so every relative path means what the caller meant.
@@ -16,8 +19,8 @@ entry_points:"""
 
 
 def entry_point(command_name, command):
-    others = [name for name in command.options.model_fields if name not in command.arguments]
-    options = [*others, "config", "json"]
+    everyday = [name for name in command.options.everyday if name not in command.arguments]
+    options = [*everyday, "config", "json"]
     words = [f"{{{name}}}" for name in command.arguments]
     words += [f"{flag(name)}={{{name}}}" for name in ["directory", *options]]
     return [

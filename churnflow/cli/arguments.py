@@ -37,7 +37,10 @@ def plain_flags(words: Sequence[str]) -> list[str]:
 
 def _add(plain: list[str], word: str) -> None:
     """Add a word, unless it is the value of the switch before it."""
-    if not (plain and plain[-1] in SWITCHES and word.lower() in TRUTH):
+    follows_a_switch = bool(plain) and plain[-1] in SWITCHES
+    if follows_a_switch and not word:
+        plain.pop()  # as with `--seed=`, it was not given
+    elif not (follows_a_switch and word.lower() in TRUTH):
         plain.append(word)
     elif not TRUTH[word.lower()]:
         plain[-1] = plain[-1].replace("--", "--no-", 1)

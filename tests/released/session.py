@@ -17,6 +17,7 @@ import yaml
 
 import churnflow
 from churnflow.cli.app import build_app
+from churnflow.options.commands import COMMANDS
 from tests.tables import churners, shoppers
 from tests.workspace import PROJECT, QUICK, Workspace
 
@@ -88,7 +89,8 @@ def surface(workspace, answers, project=PROJECT):
     for name, command in typer.main.get_command(build_app()).commands.items():
         names[f"{name} flags"] = {f for p in command.params for f in (*p.opts, *p.secondary_opts)}
     for name, entry in yaml.safe_load((project / "MLproject").read_text())["entry_points"].items():
-        names[f"{name} entry point"] = set(entry["parameters"])
+        options = COMMANDS["run" if name == "main" else name].options.model_fields
+        names[f"{name} entry point"] = {*entry["parameters"], *options}  # -P takes any option
     versions = [workspace.client.get_model_version("churn", number) for number in "12"]
     names["version tags"] = {key for version in versions for key in version.tags}
     return {group: sorted(found) for group, found in names.items()}
