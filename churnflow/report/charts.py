@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
@@ -22,16 +21,15 @@ from churnflow.report.content import (
     LineChart,
     ShareChart,
 )
+from churnflow.report.labels import date_axis, legend_below, shortened
 from churnflow.report.period_charts import draw_cohorts, draw_flows, draw_shares
 from churnflow.text import number
 
 COLOURS = ("#0b6e99", "#e07b00", "#2e8b57", "#b23a48", "#7b5ea7", "#8c6d31", "#d670ad", "#444444")
-GREY, PALE_BLUE = "#9aa3ab", "#9ccbe0"
+INK, MUTED, GREY, PALE_BLUE = "#1d2730", "#56626c", "#9aa3ab", "#9ccbe0"
 
-INCHES, DOTS_AN_INCH = (5.6, 3.6), 140
-SMALL_INCHES = 3.9, 2.3
-
-LONGEST_LABEL = 28
+INCHES, SMALL_INCHES, DOTS_AN_INCH = (4.7, 3.1), (3.6, 2.2), 180
+"""A chart is small beside its type, which is then legible when it fills a phone's width."""
 
 MOST_ANNOTATED_CLASSES = 12
 
@@ -45,18 +43,23 @@ def draw(chart: Chart) -> bytes:
             "axes.spines.right": False,
             "axes.edgecolor": GREY,
             "axes.axisbelow": True,
-            "axes.titlelocation": "left",
-            "axes.titleweight": "bold",
+            "axes.labelcolor": MUTED,
+            "text.color": INK,
+            "xtick.color": GREY,
+            "ytick.color": GREY,
+            "xtick.labelcolor": INK,
+            "ytick.labelcolor": INK,
             "grid.color": "#e8ebee",
             "legend.frameon": False,
         }
     )
     with style, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the same text
-        inches = SMALL_INCHES if isinstance(chart, BandChart) else INCHES
+        inches = SMALL_INCHES if is_small(chart) else INCHES
         figure = Figure(inches, DOTS_AN_INCH, layout="constrained")
         axes = figure.subplots()
-        axes.set_title(chart.title)
+        # A title of the axes would start after their labels, and might run off the edge.
+        figure.suptitle(chart.title, x=0.01, ha="left", weight="bold", size=10, wrap=True)
         match chart:
             case LineChart():
                 _lines(axes, chart)
@@ -79,6 +82,11 @@ def draw(chart: Chart) -> bytes:
     return image.getvalue()
 
 
+def is_small(chart: Chart) -> bool:
+    """Whether three such charts fit across the page, and not two."""
+    return isinstance(chart, BandChart)
+
+
 def _lines(axes: Axes, chart: LineChart) -> None:
     colours, handles = cycle(COLOURS), []
     for line in chart.lines:
@@ -91,31 +99,29 @@ def _lines(axes: Axes, chart: LineChart) -> None:
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
     axes.yaxis.set_major_formatter(_tick)
     axes.grid()
-    axes.legend(handles, [_short(line.name) for line in chart.lines], fontsize=8)
+    legend_below(axes, handles, [line.name for line in chart.lines])
     if chart.x_scale == "percent":
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     elif chart.x_scale == "log":
         axes.set_xscale("log", base=2)
         axes.xaxis.set(major_formatter=_tick, minor_formatter=NullFormatter())
     elif chart.x_scale == "date":
-        locator = AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
-        formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
-        axes.xaxis.set(major_locator=locator, major_formatter=formatter)
+        date_axis(axes)
 
 
 def _bars(axes: Axes, chart: BarChart) -> None:
     groups, series = chart.frame.shape
     places, height = np.arange(groups), 0.8 / series
-    for bar, (name, values) in enumerate(chart.frame.items()):
-        axes.barh(places + bar * height, values, height, color=COLOURS[bar], label=name)
+    for bar, (_, values) in enumerate(chart.frame.items()):
+        axes.barh(places + bar * height, values, height, color=COLOURS[bar])
     axes.set_yticks(
-        places + (series - 1) * height / 2, [_short(name) for name in chart.frame.index]
+        places + (series - 1) * height / 2, [shortened(name) for name in chart.frame.index]
     )
     axes.invert_yaxis()
     axes.set_xlabel(chart.label)
     axes.grid(axis="x")
     if series > 1:
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=series, borderaxespad=0)
+        legend_below(axes, axes.containers, chart.frame.columns)
 
 
 def _bands(axes: Axes, chart: BandChart) -> None:
@@ -129,24 +135,21 @@ def _bands(axes: Axes, chart: BandChart) -> None:
         # The figures stand in a column of their own, where no bar or dot can hide them.
         beside = axes.get_yaxis_transform()
         axes.text(1.02, place, chart.spell(observed), transform=beside, va="center", weight="bold")
-    names = (f"{_short(row.band)} ({max(row.share, 0.01):.0%})" for row in frame.itertuples())
+    names = (f"{shortened(row.band)} ({max(row.share, 0.01):.0%})" for row in frame.itertuples())
     axes.set_yticks(places, list(names))
     axes.tick_params(length=0)
     axes.set(xticks=[], xlim=np.array(chart.limits) * 1.04, ylim=(max(len(frame), 3) - 0.5, -0.5))
     axes.spines["left"].set_visible(False)
     axes.spines["bottom"].set_visible(False)
     axes.axvline(0, color=GREY, linewidth=0.8)
-    # A title over the axes would start after the bands' names, and run off the edge.
-    axes.set_title(chart.label, loc="right", weight="normal", size=8, color="#5b6770")
-    axes.set_title("")
-    axes.figure.suptitle(chart.title, x=0.01, ha="left", weight="bold", size=10, wrap=True)
+    axes.set_title(chart.label, loc="right", size=9, color=MUTED)
 
 
 def _heatmap(axes: Axes, chart: Heatmap) -> None:
     frame, places = chart.frame, range(len(chart.frame))
     axes.imshow(frame, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    axes.set_xticks(places, [_short(name) for name in frame.columns], rotation=30, ha="right")
-    axes.set_yticks(places, [_short(name) for name in frame.index])
+    axes.set_xticks(places, [shortened(name) for name in frame.columns], rotation=30, ha="right")
+    axes.set_yticks(places, [shortened(name) for name in frame.index])
     axes.set(xlabel=frame.columns.name, ylabel=frame.index.name)
     if len(frame) <= MOST_ANNOTATED_CLASSES:
         for (row, column), share in np.ndenumerate(frame.to_numpy()):
@@ -156,8 +159,3 @@ def _heatmap(axes: Axes, chart: Heatmap) -> None:
 
 def _tick(value: float, place: float) -> str:
     return number(round(value, 10) + 0.0)
-
-
-def _short(label: object) -> str:
-    text = str(label)
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1] + "…"

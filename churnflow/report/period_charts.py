@@ -1,19 +1,15 @@
 """Charts of what happens from period to period."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from churnflow.report.content import CohortChart, FlowChart, ShareChart
+from churnflow.report.labels import date_axis, legend_below
 
 GAINS, LOSSES = ("#0b6e99", "#7fc0dc"), ("#e07b00", "#b8bec4")
 INK = "#444444"
-LONGEST_NAME = 24
 
 
 def draw_shares(axes: Axes, chart: ShareChart) -> None:
@@ -30,7 +26,7 @@ def draw_shares(axes: Axes, chart: ShareChart) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     _x_axis(axes, frame.index)
     if len(lines) > 1:
-        _legend(axes, lines, frame.columns)
+        legend_below(axes, lines, frame.columns)
 
 
 def draw_flows(axes: Axes, chart: FlowChart) -> None:
@@ -46,7 +42,7 @@ def draw_flows(axes: Axes, chart: FlowChart) -> None:
     axes.yaxis.set_major_locator(MaxNLocator(7, integer=True))
     axes.yaxis.set_major_formatter(lambda count, place: f"{abs(count):,.0f}")
     _x_axis(axes, days)
-    _legend(axes, bars, [*chart.gains, *chart.losses])
+    legend_below(axes, bars, [*chart.gains, *chart.losses])
 
 
 def draw_cohorts(axes: Axes, chart: CohortChart) -> None:
@@ -73,15 +69,4 @@ def _x_axis(axes: Axes, index: pd.Index) -> None:
     elif len(index) <= 4:
         axes.set_xticks(index, [f"{day.day} {day:%b %Y}" for day in index])
     else:
-        locator = AutoDateLocator(minticks=3, maxticks=9)  # type: ignore[no-untyped-call]
-        formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
-        axes.xaxis.set(major_locator=locator, major_formatter=formatter)
-
-
-def _legend(axes: Axes, marks: Sequence[Any], names: Iterable[str]) -> None:
-    """It stands below the chart, where it hides nothing."""
-    short = [
-        name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…" for name in names
-    ]
-    columns = 4 if max(map(len, short)) < 15 else 2
-    axes.figure.legend(marks, short, loc="outside lower center", ncols=columns)
+        date_axis(axes)
