@@ -109,7 +109,7 @@ def confusion_chart(name: str, y: Ints, scores: Floats, classes: Sequence[str]) 
         index=pd.Index(classes, name="Bought"),
         columns=pd.Index(classes, name="Predicted"),
     )
-    return Heatmap("confusion", f"Confusion matrix of {name}", shares)
+    return Heatmap("confusion", f"What {name} predicts for each product's buyers", shares)
 
 
 def evidence_section(comparison: Comparison) -> Section:
@@ -129,7 +129,7 @@ def evidence_section(comparison: Comparison) -> Section:
     text = (
         "Every candidate had the same folds, and whatever learns from data saw training rows only."
     )
-    return Section("Evidence", text, tables)
+    return Section("Every candidate and test", text, tables, folded=True)
 
 
 def audit_section(audit: Audit) -> Section:
@@ -137,6 +137,5 @@ def audit_section(audit: Audit) -> Section:
         {"Column": each.name, "Read as": each.kind, "Missing": each.missing, "Note": each.note}
         for each in audit.columns
     )
-    return Section(
-        "The data", tables=[Table("audit", "How each column was read", frame, folded=True)]
-    )
+    table = Table("audit", "How each column was read", frame)
+    return Section("The data", tables=[table], folded=True)

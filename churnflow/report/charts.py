@@ -135,7 +135,8 @@ def _bands(axes: Axes, chart: BandChart) -> None:
         # The figures stand in a column of their own, where no bar or dot can hide them.
         beside = axes.get_yaxis_transform()
         axes.text(1.02, place, chart.spell(observed), transform=beside, va="center", weight="bold")
-    names = (f"{shortened(row.band)} ({max(row.share, 0.01):.0%})" for row in frame.itertuples())
+    shares = ("<1%" if share < 0.01 else f"{share:.0%}" for share in frame["share"])
+    names = map("{} ({})".format, map(shortened, frame["band"]), shares)
     axes.set_yticks(places, list(names))
     axes.tick_params(length=0)
     axes.set(xticks=[], xlim=np.array(chart.limits) * 1.04, ylim=(max(len(frame), 3) - 0.5, -0.5))

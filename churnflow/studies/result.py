@@ -34,9 +34,14 @@ class StudyResult:
     """Whether the model of `run` is clearly better than guessing."""
 
     def adding(self, sentence: str) -> Self:
-        """Return the same result, with one more sentence in its verdict."""
-        verdict = [*self.content.verdict, sentence]
-        return replace(self, content=replace(self.content, verdict=verdict))
+        """Return the same result, with one more sentence at the end of its verdict."""
+        remarks = [*self.content.remarks, sentence]
+        return replace(self, content=replace(self.content, remarks=remarks))
+
+    def cautioning(self, caveat: Notice) -> Self:
+        """Return the same result, with a caveat before all else."""
+        caveats = [caveat, *self.content.caveats]
+        return replace(self, content=replace(self.content, caveats=caveats))
 
     def advising(self, command: str) -> Self:
         """Return the same result, with a report that offers this command as the next step."""
@@ -44,7 +49,7 @@ class StudyResult:
 
     @property
     def verdict(self) -> str:
-        return " ".join(self.content.verdict)
+        return " ".join(self.content.sentences)
 
     @property
     def leaderboard(self) -> pd.DataFrame:
@@ -89,10 +94,6 @@ def conclude(
     caveats: Sequence[Notice] | None = None,
 ) -> StudyResult:
     """Add to a study's own findings what every study reports. A model brings its `caveats`."""
-    if caveats is None:
-        verdict = [*verdict, *task.leader_caveats(comparison)]
-    else:
-        verdict = list(dict.fromkeys([*caveats, *verdict]))
     dataset = comparison.dataset
     size = f"{dataset.name}: {len(dataset):,} rows, {dataset.X.shape[1]} features"
     fits = [warning for each in comparison.predictions.values() for warning in each.warnings]
@@ -102,6 +103,8 @@ def conclude(
         verdict=verdict,
         sections=[*sections, evidence_section(comparison), audit_section(dataset.audit)],
         warnings=list(dict.fromkeys([*dataset.audit.warnings, *fits, *warnings])),
+        facts=task.facts(dataset),
+        caveats=task.leader_caveats(comparison) if caveats is None else caveats,
     )
     return StudyResult(content, comparison)
 
@@ -117,7 +120,7 @@ def curves_section(task: Task, comparison: Comparison, names: Sequence[str]) -> 
         ]
     text = "Drawn on each test fold, then averaged at equal shares of customers called."
     charts = task.curves(tests, comparison.base_rate)
-    return [Section("Curves", text, charts=charts)] if charts else []
+    return [Section("Curves", text, charts=charts, folded=True)] if charts else []
 
 
 def ranking_verdict(comparison: Comparison) -> list[str]:

@@ -28,6 +28,7 @@ from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.table_spec import TableSpec
 from churnflow.report.content import Chart, Headline, Section
 from churnflow.target import Target
+from churnflow.tasks.facts import outcome_fact
 from churnflow.tasks.monitored import MonitoredTask
 
 
@@ -85,21 +86,30 @@ class Summary:
     """A task's part of the report of `run`."""
 
     title: str
-    sentences: Sequence[str]
+    advice: Sequence[str]
+    """What to do, in plain words. It opens the report."""
     picture: Chart
+    """The chart that best shows how far the model can be trusted."""
     policy: Policy
     """The one to store, now that the holdout has shown what its calls earn."""
+    observations: Sequence[str] = ()
+    """Plain sentences that follow the advice. Unlike it, they hold however good the model is."""
+    remarks: Sequence[str] = ()
+    """The advice's small print."""
+    evidence: Sequence[str] = ()
+    """Sentences on how sure the advice is."""
+    reservations: Sequence[Notice] = ()
+    """What must be known before the advice is read, such as that its costs are placeholders."""
     headlines: Sequence[Headline] = ()
-    """Like the sentences, these are left out if the model is no better than guessing."""
+    """By default they are the task's main metrics."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """What the advice rests on, beside the task's own facts."""
+    sections: Sequence[Section] = ()
+    """They explain the advice. Like it, they are left out if the model is only guessing."""
     figures: Mapping[str, float] = field(default_factory=dict)
     warnings: Sequence[Notice] = ()
     caveats: Sequence[Notice] = ()
     """They are stored with the model, and repeated wherever it is used."""
-    sections: Sequence[Section] = ()
-    calibration: Section = field(default=Section(""))
-    """Text and charts to add to the section on the holdout."""
-    facts: Sequence[str] = ()
-    """Sentences that hold however good the model is."""
 
 
 class Task(Scoring, ABC):
@@ -121,6 +131,8 @@ class Task(Scoring, ABC):
     """Whether the search's figures are too noisy to prefer any single learner to the blend."""
     uses_acceptance: ClassVar[bool] = False
     """Whether its profit rests on --acceptance, which past campaigns can measure."""
+    leading_groups: ClassVar[int] = 1
+    """How many groups the first screen names: the one above the average, then the one below."""
     is_classifier: ClassVar[bool] = False
     """Whether its scores are probabilities of classes, as those of others' models are."""
     recalibrates: ClassVar[bool] = False
@@ -201,6 +213,10 @@ class Task(Scoring, ABC):
         return test.figures
 
     # Reports
+
+    def facts(self, dataset: Dataset) -> dict[str, str]:
+        """What the first screen of every report states, by a short name."""
+        return {"Outcome": outcome_fact(dataset.schema, dataset.schema.target)}
 
     @abstractmethod
     def summary(

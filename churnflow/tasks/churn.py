@@ -18,7 +18,7 @@ from churnflow.evaluation.scoring import Metric, ScoredRows, TestSets
 from churnflow.evaluation.sections import curve_charts
 from churnflow.families.remedies import Remedies, churn_remedies
 from churnflow.inspection.dominance import dominance
-from churnflow.inspection.outcomes import Mean, Outcome, Words
+from churnflow.inspection.outcomes import Mean, Outcome, Words, share_in_words
 from churnflow.io.table import RawTable
 from churnflow.learners.logit import MultinomialLogit
 from churnflow.metrics.multiclass import wpcc
@@ -28,7 +28,7 @@ from churnflow.model.policies.base import Policy
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.table_spec import TableSpec
-from churnflow.report.content import Chart, Headline, Section
+from churnflow.report.content import Chart, Headline
 from churnflow.stats import influence
 from churnflow.stats.estimates import error_estimate, lift_estimate
 from churnflow.target import Target
@@ -36,8 +36,10 @@ from churnflow.tasks import calibration
 from churnflow.tasks.base import Findings, FittedBlend, Objective, Shift, Summary
 from churnflow.tasks.classification import Classification
 from churnflow.tasks.earnings import choose_policy, expected_maximum_profit, measure_earnings
+from churnflow.tasks.facts import outcome_fact, within
 from churnflow.tasks.latest_rate import require_complete_outcomes, shift_notice
 from churnflow.tasks.recalibration import best_shift
+from churnflow.text import number
 
 
 def _lift(key: str, title: str, depth: Callable[[ScoredRows], float]) -> Metric:
@@ -137,6 +139,10 @@ class Churn(Classification):
     def stored_metrics(self, test: HoldoutEvaluation) -> dict[str, float]:
         return super().stored_metrics(test) | {"churners": float(test.rows.y.sum())}
 
+    def facts(self, dataset: Dataset) -> dict[str, str]:
+        schema = dataset.schema
+        return {"Outcome": outcome_fact(schema, f"{schema.target} = {schema.classes[1]}")}
+
     def outcomes(self, rows: ScoredRows) -> list[Outcome]:
         return [Mean(rows=rows, values=rows.y, predicted=rows.scores, words=LEAVING)]
 
@@ -166,24 +172,35 @@ class Churn(Classification):
     ) -> Summary:
         assert isinstance(policy, CallPolicy)
         earnings = measure_earnings(policy, split, test.rows.scores, options)
-        times = test.metrics["top_decile_lift"]
-        opening = f"The model's riskiest tenth churn {times:.1f} times as often as the average."
         predicted, rate, _, _ = calibration.rates(test.rows).values()
-        blanks = policy.blank_warnings(split.blanks)
+        share, window = share_in_words(rate), within(split.train.schema)
+        leavers = f"{number(round(rate * split.customers), 2)} of {split.customers:,} customers"
+        times = test.metrics["top_decile_lift"]
         return Summary(
-            "Whom to call",
-            [opening, *earnings.sentences],
-            earnings.chart,
+            "Who leaves, and whom to call",
+            [earnings.advice],
+            calibration.calibration_chart(test.rows),
             policy.idle() if earnings.loses else policy,
-            earnings.headlines,
-            earnings.advised_figures,
-            warnings=[*policy.warnings, *blanks],
+            observations=[f"About {leavers} ({share}) leave{window}."],
+            remarks=earnings.remarks,
+            evidence=[
+                f"The model's riskiest tenth churn {times:.1f} times as often as the average.",
+                f"It predicts {share_in_words(predicted)} churn, and {share} churned.",
+            ],
+            reservations=earnings.reservations,
+            headlines=[
+                *earnings.headlines,
+                Headline("Churn rate", share, window.strip() or "of all customers"),
+                Headline(
+                    "The riskiest tenth",
+                    f"{times:.1f}\N{MULTIPLICATION SIGN}",
+                    "as likely to leave",
+                ),
+            ],
+            facts={"Costs": earnings.costs},
             sections=[earnings.section],
-            calibration=Section(
-                "",
-                f" It predicts {predicted:.1%} churn, and {rate:.1%} churned.",
-                charts=[calibration.calibration_chart(test.rows)],
-            ),
+            figures=earnings.advised_figures,
+            warnings=[*policy.warnings, *policy.blank_warnings(split.blanks)],
         )
 
     def outcome_headlines(self, rows: ScoredRows) -> list[Headline]:

@@ -8,17 +8,20 @@ from churnflow.arrays import Floats
 from churnflow.data.arms import OFFERED_LEFT_OUT
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.holdout import HoldoutSplit
+from churnflow.inspection.outcomes import share_in_words
 from churnflow.metrics.profit import empc, mpc
 from churnflow.metrics.weights import class_weights
 from churnflow.model.policies.calls import BREAK_EVEN, CallPolicy
-from churnflow.model.terms_in_words import costs_sentence, placeholder_sentences
+from churnflow.model.terms_in_words import costs_sentence
+from churnflow.notices import Notice
+from churnflow.options.base import flag
 from churnflow.options.money import ACCEPTANCE_CERTAINTY
 from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.report.content import Headline, Line, LineChart, Section
 from churnflow.stats.estimates import top_share
 from churnflow.stats.intervals import mean_of
 from churnflow.terms import Terms
-from churnflow.text import number, percent
+from churnflow.text import listed, number, percent
 
 CURVE_POINTS = 200
 
@@ -86,73 +89,99 @@ class Earnings:
         return self.figures | dict.fromkeys(("calls", "profit", "profit_low", "profit_high"), 0.0)
 
     @property
-    def sentences(self) -> list[str]:
-        return [*self._advice, *placeholder_sentences(self.policy.terms)]
+    def _has_calls(self) -> bool:
+        affordable = self.policy.terms.affordable_calls >= 1
+        return self.policy.cut is not None and affordable and not self.loses
 
     @property
-    def _advice(self) -> list[str]:
-        calls, profit, low, high = (
-            self.figures[key] for key in ("calls", "profit", "profit_low", "profit_high")
-        )
+    def advice(self) -> str:
+        calls, profit = self.figures["calls"], self.figures["profit"]
+        if self._has_calls:
+            risk = (
+                ", though it may also lose money" if self.figures["profit_low"] < 0 else ""
+            )
+            return (
+                f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
+                f" {profit:z,.0f}{risk}."
+            )
         if self.policy.cut is None:
-            return ["At these costs no call is expected to pay, so call nobody."]
-        if self.policy.terms.affordable_calls < 1:
-            return ["The budget does not cover one call and its offer, so call nobody."]
+            return "At these costs no call is expected to pay, so call nobody."
         if self.loses:
-            return [
-                f"Call nobody. The {calls:,.0f} calls that looked best in training would have lost"
-                f" {-profit:,.0f} on the holdout (95% interval of the profit {low:,.0f} to"
-                f" {high:,.0f})."
-            ]
-        warning = ", so it may also lose money" if low < 0 else ""
-        who = self.policy.whom
-        if self.budget_cut is not None:
-            last = self.policy.cut_off(self.budget_cut)
-            who = f"They are the best that the budget covers, which ends near {last}."
-        return [
-            f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
-            f" {profit:,.0f} (95% interval {low:,.0f} to {high:,.0f}{warning}).",
-            who,
-        ]
+            return (
+                f"Call nobody: the {calls:,.0f} calls that looked best would have lost"
+                f" {-profit:,.0f} when tested."
+            )
+        return "The budget does not cover one call and its offer, so call nobody."
+
+    @property
+    def remarks(self) -> list[str]:
+        """Who the called are, and how sure their profit is."""
+        interval = f"The profit has a {self._interval}."
+        if not self._has_calls:
+            return [interval] if self.loses else []
+        if self.budget_cut is None:
+            return [f"The calls go to those {self._worth_calling}.", interval]
+        last = self.policy.cut_off(self.budget_cut)
+        return [f"The calls are the best that the budget covers, which ends near {last}.", interval]
+
+    @property
+    def _worth_calling(self) -> str:
+        return f"with {self.policy.cut_off(self.policy.cut or 0)} or more"
+
+    @property
+    def _interval(self) -> str:
+        low, high = self.figures["profit_low"], self.figures["profit_high"]
+        return f"95% interval of {low:z,.0f} to {high:z,.0f}"
+
+    @property
+    def reservations(self) -> list[Notice]:
+        if not self.policy.terms.assumed:
+            return []
+        flags = listed(map(flag, self.policy.terms.assumed))
+        text = f"This advice rests on placeholders, and not on your own figures. Give {flags}."
+        return [Notice("placeholders", text)]
+
+    @property
+    def costs(self) -> str:
+        terms = self.policy.terms
+        sentences = [costs_sentence(terms)]
+        if not self.policy.predicts_effects:
+            sentences.append(f"Of the leavers who are called, {percent(terms.acceptance)} stay.")
+        if terms.budget is not None:
+            sentences.append(f"The budget is {number(terms.budget)}.")
+        return " ".join(sentences)
 
     @property
     def headlines(self) -> list[Headline]:
-        figures = self.figures
-        if self.loses:
-            return [Headline("Customers to call", "0", "calls lost money on the holdout")]
-        share = f"{figures['calls'] / self.customers:.1%} of {self.customers:,} customers"
-        interval = f"95% interval {figures['profit_low']:,.0f} to {figures['profit_high']:,.0f}"
+        if not self._has_calls:
+            return [Headline("Customers to call", "0", f"of {self.customers:,}")]
+        calls, profit = self.figures["calls"], self.figures["profit"]
+        share = f"{share_in_words(calls / self.customers)} of {self.customers:,}"
         label = "Profit, on placeholders" if self.policy.terms.assumed else "Expected profit"
         return [
-            Headline("Customers to call", f"{figures['calls']:,.0f}", share),
-            Headline(label, f"{figures['profit']:,.0f}", interval),
+            Headline("Customers to call", f"{calls:,.0f}", share),
+            Headline(label, f"{profit:z,.0f}", self._interval),
         ]
 
     @property
-    def chart(self) -> LineChart:
+    def section(self) -> Section:
         called = np.array([self.figures["calls"] / self.customers])
-        chosen = Line("chosen cut", called, np.array([self.figures["profit"]]), "dots", called >= 0)
-        title = "Profit on the holdout"
-        return LineChart(
-            "profit", title, "Customers called", "Profit", [self.curve, chosen], "percent"
-        )
+        profit = np.array([self.figures["profit"]])
+        lines = [self.curve, Line("the calls chosen", called, profit, "dots", called >= 0)]
+        title = "Profit by the length of the list"
+        chart = LineChart("profit", title, "Customers called", "Profit", lines, "percent")
+        return Section("What the calls earn", self._method, charts=[chart])
 
     @property
-    def section(self) -> Section:
-        terms = self.policy.terms
-        budget = "" if terms.budget is None else f" The budget is {number(terms.budget)}."
-        return Section(
-            "Money",
-            f"{costs_sentence(terms)} Every called stayer takes the offer, and"
-            f" {percent(terms.acceptance)} of called churners.{budget} Customers are called in"
-            " order of expected profit. The cut was chosen on out-of-fold rows, and its profit"
-            f" measured on the holdout's outcomes and scaled to {self.customers:,} customers."
-            " The score command gives another figure, as it has no outcomes: it sums the"
-            " model's probabilities for the customers in its file. The interval is of"
-            " the profit to expect from this cut: one campaign's own luck comes on top, and so does"
-            " any error in the costs or the acceptance rate. With the best cut in hindsight, the"
-            f" profit a customer is {self.figures['mpc']:.2f} (MPC), or"
-            f" {self.figures['empc']:.2f} averaged over an uncertain acceptance rate (EMPC).",
+    def _method(self) -> str:
+        return (
+            "Customers are called in order of expected profit. The offer is also paid for those who"
+            " would have stayed anyway. Where the list ends was chosen in training. Its profit was"
+            " then measured on outcomes that the model had not seen, and scaled to"
+            f" {self.customers:,} customers. One campaign's own luck comes on top of the interval,"
+            " and so does any error in the costs or in the share who stay. With the best list in"
+            f" hindsight, the profit a customer is {self.figures['mpc']:.2f} (MPC), or"
+            f" {self.figures['empc']:.2f} if that share is uncertain (EMPC)."
         )
 
 

@@ -6,8 +6,7 @@ from churnflow.arrays import Floats
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.model.policies.calls import BREAK_EVEN
 from churnflow.model.policies.effects import EffectPolicy
-from churnflow.model.terms_in_words import costs_sentence
-from churnflow.report.content import Line, Section
+from churnflow.report.content import Line
 from churnflow.stats.intervals import Estimate
 from churnflow.stats.qini import effect_scores
 from churnflow.tasks.earnings import CURVE_POINTS, Earnings
@@ -15,16 +14,18 @@ from churnflow.tasks.earnings import CURVE_POINTS, Earnings
 
 class EffectEarnings(Earnings):
     @property
-    def section(self) -> Section:
-        return Section(
-            "Money",
-            f"{costs_sentence(self.policy.terms)} The offer is paid for every called customer whose"
-            " outcome is the wanted one."
-            " A customer is called if their effect times their value covers the costs,"
-            " so those whom the offer drives away are left alone. The profit is estimated from the"
-            " outcomes of the holdout's treated and controls among those who would be called, and"
-            f" scaled to {self.customers:,} customers. Its interval does not allow for any error"
-            " in the costs.",
+    def _worth_calling(self) -> str:
+        return "on whom the offer works well enough to cover its costs"
+
+    @property
+    def _method(self) -> str:
+        return (
+            "A customer is called if the offer's effect on them, times their value, covers the"
+            " costs. So those whom it drives away are left alone. The offer is paid for every"
+            " called customer whose outcome is the wanted one. The profit is estimated from"
+            " outcomes that the model had not seen, with the offer and without, among those who"
+            f" would be called. It is scaled to {self.customers:,} customers, and its interval does"
+            " not allow for any error in the costs."
         )
 
 

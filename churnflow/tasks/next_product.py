@@ -15,7 +15,7 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows
 from churnflow.evaluation.sections import confusion_chart
 from churnflow.families.remedies import Remedies, multiclass_remedies
-from churnflow.inspection.outcomes import HIGH, Mean, Outcome, Words
+from churnflow.inspection.outcomes import HIGH, Mean, Outcome, Words, share_in_words
 from churnflow.io.table import RawTable
 from churnflow.metrics.multiclass import mean_auc, pcc, top_k_hits, wpcc
 from churnflow.model.outputs import CHOICES
@@ -23,13 +23,14 @@ from churnflow.model.policies.base import Policy
 from churnflow.model.policies.top_three import TopThree
 from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.table_spec import TableSpec
-from churnflow.report.content import Chart
+from churnflow.report.content import Chart, Headline
 from churnflow.stats import influence
 from churnflow.stats.estimates import wpcc_estimate
 from churnflow.stats.intervals import Estimate, share_of
 from churnflow.target import Target
 from churnflow.tasks.base import Objective, Summary
 from churnflow.tasks.classification import Classification
+from churnflow.tasks.facts import outcome_fact
 
 
 def _top_three(rows: ScoredRows) -> Estimate:
@@ -98,6 +99,11 @@ class NextProduct(Classification):
     def fit_policy(self, train: Dataset, out_of_fold: Floats, options: RunOptions) -> Policy:
         return TopThree(train.schema.classes)
 
+    def facts(self, dataset: Dataset) -> dict[str, str]:
+        schema = dataset.schema
+        outcome = f"One of {len(schema.classes)} products in {schema.target}"
+        return {"Outcome": outcome_fact(schema, outcome)}
+
     def outcomes(self, rows: ScoredRows) -> list[Outcome]:
         return [
             Mean(
@@ -129,9 +135,19 @@ class NextProduct(Classification):
         policy: Policy,
         options: RunOptions,
     ) -> Summary:
+        products, best_seller = split.train.schema.classes, np.bincount(split.train.y).argmax()
+        first, top_three = (share_in_words(test.metrics[key]) for key in (PCC.key, TOP_THREE.key))
+        plain = share_in_words(np.mean(test.rows.y == best_seller))
+        advice = f"Offer each customer their likeliest product: {first} of them buy that one next"
+        headlines = [Headline("The likeliest product", first, "buy it next")]
+        if len(products) > 3:
+            advice += f", and {top_three} one of their likeliest three"
+            headlines.append(Headline("The likeliest three", top_three, "buy one of them next"))
         return Summary(
             "What to offer next",
-            [f"The model names the next product of {test.metrics['pcc']:.1%} of customers."],
-            self.diagnostics(name, test.rows, split.train.schema.classes),
+            [f"{advice}."],
+            self.diagnostics(name, test.rows, products),
             policy,
+            observations=[f"The best seller, {products[best_seller]}, is bought next by {plain}."],
+            headlines=[*headlines, Headline("The best seller", plain, "buy it next")],
         )

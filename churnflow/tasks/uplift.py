@@ -29,7 +29,15 @@ from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import Metric, ScoredRows
 from churnflow.families import META_LEARNERS
-from churnflow.inspection.outcomes import HIGH, LOW, Effect, Outcome, Words, points_in_words
+from churnflow.inspection.outcomes import (
+    HIGH,
+    LOW,
+    Effect,
+    Outcome,
+    Words,
+    points_in_words,
+    share_in_words,
+)
 from churnflow.inspection.plausibility import leak_caveats
 from churnflow.io.table import RawTable
 from churnflow.lists.columns import EFFECT
@@ -41,7 +49,7 @@ from churnflow.model.policies.effects import EffectPolicy
 from churnflow.notices import Notice
 from churnflow.options.run import RunOptions
 from churnflow.options.table_spec import TableSpec
-from churnflow.report.content import Section
+from churnflow.report.content import Headline, Section
 from churnflow.stats import qini
 from churnflow.stats.intervals import Estimate
 from churnflow.stats.paired import Difference, mean_difference
@@ -51,6 +59,7 @@ from churnflow.tasks.base import FittedBlend, SegmentFigures, Summary, Task
 from churnflow.tasks.blending import fit_effect_stack
 from churnflow.tasks.classification import LOGISTIC, Classification
 from churnflow.tasks.effect_earnings import estimate_earnings
+from churnflow.tasks.facts import arms_fact, outcome_fact, within
 from churnflow.terms import Terms
 from churnflow.text import p_is
 
@@ -59,6 +68,10 @@ SELECTIVE = Notice(
     "This model learned only from the customers whom a list chose. For others its effects are"
     " untested, so only customers like those are called.",
     lasting=True,
+)
+
+RISK_IS_BETTER = Notice(
+    "risk_is_better", "Target by risk: that finds whom the offer persuades better than this model."
 )
 
 ACCEPTANCE_UNUSED = Notice(
@@ -101,6 +114,7 @@ class Uplift(Task):
     fewest_to_gate = FEWEST_IN_STRATUM
     guessing = "Nobody stands out: target by risk. With {}, the model is not clearly above chance."
     always_blends = True
+    leading_groups = 2  # whom to leave alone matters as much as whom to call
 
     def __init__(self, output: Effects, untreated: Classification) -> None:
         """`untreated` is the task by which the model is judged on those who got no offer."""
@@ -180,6 +194,16 @@ class Uplift(Task):
         tables = segment_effects(rows, split.test.segments, self.sign * changes(test.rows.scores))
         return SegmentFigures(joined(tables), groups_section(tables))
 
+    def facts(self, dataset: Dataset) -> dict[str, str]:
+        schema = dataset.schema
+        assert schema.treatment is not None
+        outcome = outcome_fact(schema, f"{schema.target} = {schema.classes[1]}")
+        wanted = "more" if self.sign > 0 else "less"
+        return {
+            "Outcome": f"{outcome} The offer should make it {wanted} common.",
+            "Arms": arms_fact(schema.treatment, dataset.target.treated.mean()),
+        }
+
     def outcomes(self, rows: ScoredRows) -> list[Outcome]:
         effect = Effect(
             rows=rows,
@@ -211,30 +235,45 @@ class Uplift(Task):
         (observed, own), (risk_qini, lead) = self._observed(rows), self.against_risk(rows)
         campaign = self._campaign(rows.target, rows.groups)
         bands = effect_table(campaign, campaign.bands(own), own)
-        sections = [
-            replace(earnings.section, charts=[earnings.chart]),
-            Section(
-                "Observed against predicted effect",
-                "The holdout's customers, in bands of their predicted effect.",
-                [bands.page("effect_bands", "By predicted effect")],
-                [effect_chart("effect_by_band", bands.frame, "Predicted effect", ideal=True)],
-            ),
-        ]
-        blanks = policy.blank_warnings(split.blanks)
         schema = split.train.schema
         overall = effect_sentence(campaign, schema.target, schema.classes)
+        by_band = Section(
+            "Observed against predicted effect",
+            f"On the holdout as a whole, {overall} Below, its customers are in bands of their"
+            " predicted effect.",
+            [bands.page("effect_bands", "By predicted effect")],
+            [effect_chart("effect_by_band", bands.frame, "Predicted effect", ideal=True)],
+            folded=True,
+        )
+        treated, controls = map(share_in_words, campaign.rates)
+        verb = "respond" if self.sign > 0 else "leave"
+        reservations = earnings.reservations
+        if lead.pvalue < ALPHA and lead.difference < 0:
+            reservations = [RISK_IS_BETTER, *reservations]
+        blanks = policy.blank_warnings(split.blanks)
         unused = [ACCEPTANCE_UNUSED] if "acceptance" in options.model_fields_set else []
         return Summary(
             "Whom the offer persuades",
-            [_beside_risk(test.metrics[QINI.key], risk_qini, lead), *earnings.sentences],
+            [earnings.advice],
             qini_chart(observed, {"by effect": own, "by risk": rows.scores[:, 0]}),
             policy.idle() if earnings.loses else policy,
-            earnings.headlines,
-            earnings.advised_figures | {"risk_qini": risk_qini, "qini_p_against_risk": lead.pvalue},
+            observations=[
+                f"Overall, {treated} {verb}{within(schema)} with the offer, and {controls} without."
+            ],
+            remarks=earnings.remarks,
+            evidence=[_beside_risk(test.metrics[QINI.key], risk_qini, lead)],
+            reservations=reservations,
+            headlines=[
+                *earnings.headlines,
+                Headline("With the offer", treated, f"of all customers {verb}"),
+                Headline("Without it", controls, f"of all customers {verb}"),
+            ],
+            facts={"Costs": earnings.costs},
+            sections=[earnings.section, by_band],
+            figures=earnings.advised_figures
+            | {"risk_qini": risk_qini, "qini_p_against_risk": lead.pvalue},
             warnings=[*policy.warnings, *blanks, *unused],
             caveats=[SELECTIVE] if schema.treatment and schema.treatment.selective else [],
-            sections=sections,
-            facts=[f"On the holdout as a whole, {overall}"],
         )
 
     def _campaign(self, target: Target, groups: Ints | None) -> CampaignRows:
@@ -267,5 +306,5 @@ def _beside_risk(own: float, risk_qini: float, lead: Difference) -> str:
             f" better than ranking by risk {figures}."
         )
     if lead.difference < 0:
-        return f"Target by risk: it finds those on whom the offer works better than this {figures}."
+        return f"The model finds whom the offer persuades less well than ranking by risk {figures}."
     return f"The model finds whom the offer persuades, and better than ranking by risk {figures}."

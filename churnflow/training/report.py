@@ -1,4 +1,4 @@
-"""What `run` says of its model in every task: the test on the holdout, and how it was chosen."""
+"""The report of `run`, in its reader's order. A task supplies the words of its own part."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,11 +8,12 @@ import pandas as pd
 from churnflow.evaluation.comparison import ALPHA, Comparison
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.sections import paper_table
+from churnflow.inspection.drivers import drivers_section
 from churnflow.notices import Notice
 from churnflow.report.content import Headline, Section, Table
 from churnflow.stats.paired import paired_test
 from churnflow.studies.result import StudyResult, conclude
-from churnflow.tasks.base import Findings
+from churnflow.tasks.base import Findings, Summary
 from churnflow.text import listed, p_is
 from churnflow.training.search_report import OPTIMISTIC, search_history, search_section
 from churnflow.training.selection import BLEND, NEAR
@@ -24,6 +25,8 @@ REFITTED = (
     " are of the model before that."
 )
 
+NO_GROUP = "No one kind of customer stands out clearly enough to be named."
+
 
 def run_result(
     tested: Tested,
@@ -32,39 +35,41 @@ def run_result(
     *,
     refit: bool,
 ) -> StudyResult:
-    """`asked` has the sections that options asked for, whose text joins the verdict."""
-    task, summary, split, search = tested.task, tested.summary, tested.split, tested.choice.search
-    verdict, headlines, findings = [], metric_headlines(tested), Findings()
+    """Tell the decision, who and why, how sure it is, and last how the model was chosen.
+
+    `asked` has the sections that options asked for, whose text joins the verdict.
+    """
+    task, split, search = tested.task, tested.split, tested.choice.search
+    summary, findings = _without_advice(tested.summary), Findings()
     if tested.is_usable:
-        verdict = [*summary.sentences, _strength(tested)]
-        headlines = [*summary.headlines, *headlines]
-        findings = task.findings(split, tested.evaluation)
-    verdict += [
-        *tested.who.sentences,
-        *summary.facts,
-        *findings.sentences,
-        *(section.text for section in asked),
-    ]
+        summary, findings = tested.summary, task.findings(split, tested.evaluation)
+        evidence = [*summary.evidence, _strength(tested), *findings.sentences]
+        headlines = summary.headlines or _metric_headlines(tested)
+        summary = replace(summary, evidence=evidence, headlines=headlines)
 
     comparison = search.compare([each.predictions for each in tested.choice.finalists])
     sections = [
-        *tested.who.sections,
+        *_who_sections(tested),
         *summary.sections,
-        holdout_section(tested, refit=refit),
         *asked,
-        choice_section(tested, comparison),
-        search_section(search),
+        _how_sure_section(tested, summary.evidence),
+        _holdout_section(tested, refit=refit),
+        _choice_section(tested, comparison),
+        replace(search_section(search), folded=True),
     ]
     warnings = [*split.warnings, *failures(search), *summary.warnings, *warnings]
     if tested.shift:
         warnings.append(tested.shift.notice)
-    result = conclude(task, summary.title, verdict, sections, comparison, warnings, tested.caveats)
-    holdout = f"Tested on {len(split.test):,} more: {split.description}."
+    verdict = [*summary.advice, *summary.observations, *_who_sentences(tested)]
+    caveats = [*tested.caveats, *summary.reservations]
+    result = conclude(task, summary.title, verdict, sections, comparison, warnings, caveats)
+    tested_on = {} if split.random else {"Tested on": f"Outcomes from {split.description}."}
     content = replace(
         result.content,
-        subject=f"{result.content.subject} {holdout}",
-        headlines=headlines,
-        opening=Section("", charts=[summary.picture]),
+        subject=f"From {split.train.name}, as measured on outcomes that the model had not seen.",
+        remarks=[*summary.remarks, *summary.evidence, *(section.text for section in asked)],
+        headlines=summary.headlines,
+        facts={**result.content.facts, **summary.facts, **tested_on},
     )
     return replace(
         result,
@@ -74,6 +79,33 @@ def run_result(
         winner=tested.choice.winner.name,
         usable=tested.is_usable,
     )
+
+
+def _without_advice(summary: Summary) -> Summary:
+    """Return what still holds if the model is no better than guessing."""
+    return Summary(
+        summary.title,
+        [],
+        summary.picture,
+        summary.policy,
+        observations=summary.observations,
+        warnings=summary.warnings,
+    )
+
+
+def _who_sentences(tested: Tested) -> list[str]:
+    who = tested.who
+    if who.drivers and tested.is_usable and not who.groups:
+        return [NO_GROUP]
+    return who.sentences[: tested.task.leading_groups]
+
+
+def _who_sections(tested: Tested) -> list[Section]:
+    if tested.is_usable:
+        return tested.who.sections
+    # The groups passed a test of their own, but the drivers are the model's.
+    drivers = [replace(drivers_section(tested.who.drivers), charts=(), folded=True)]
+    return [*replace(tested.who, drivers=[]).sections, *(drivers if tested.who.drivers else [])]
 
 
 def _strength(tested: Tested) -> str:
@@ -96,7 +128,7 @@ def against_baseline(
     return f"{subject} has {test.in_words}, {relation} plain {title} {size}."
 
 
-def metric_headlines(tested: Tested) -> list[Headline]:
+def _metric_headlines(tested: Tested) -> list[Headline]:
     task, test = tested.task, tested.evaluation
     return [
         Headline(
@@ -108,27 +140,31 @@ def metric_headlines(tested: Tested) -> list[Headline]:
     ]
 
 
-def holdout_section(tested: Tested, *, refit: bool) -> Section:
-    task, split, calibration = tested.task, tested.split, tested.summary.calibration
-    logged = REFITTED if refit else "The model that is logged is exactly the one that was tested."
+def _how_sure_section(tested: Tested, evidence: Sequence[str]) -> Section:
+    baseline = {tested.task.baseline.title.capitalize(): tested.baseline.metrics}
+    figures = Table("test", "The model's figures", tested.evaluation.table(baseline), folded=True)
+    text = [f"The holdout is the {len(tested.split.test):,} rows kept back for a test.", *evidence]
+    return Section("How sure this is", " ".join(text), [figures], [tested.summary.picture])
+
+
+def _holdout_section(tested: Tested, *, refit: bool) -> Section:
+    split, rows = tested.split, tested.evaluation.rows
+    text = [
+        f"The model learned from {len(split.train):,} rows and {split.train.X.shape[1]} features.",
+        f"No search or fit saw the holdout, and it was scored once: {split.description}.",
+    ]
     if tested.shift:
-        logged = f"Only their churn rate was taken over. {logged}"
-    text = (
-        f"No search or fit saw these rows, and they were scored once: {split.description}."
-        f" {logged}{calibration.text}"
-    )
-    name, rows = tested.choice.winner.name, tested.evaluation.rows
-    figures = tested.evaluation.table({task.baseline.title.capitalize(): tested.baseline.metrics})
+        text.append("Only its churn rate was taken over.")
+    text.append(REFITTED if refit else "The model that is logged is the one that was tested.")
     tests = {
-        name: [(rows.y, rows.scores)],
+        tested.choice.winner.name: [(rows.y, rows.scores)],
         tested.choice.baseline.name: [(rows.y, tested.baseline.rows.scores)],
     }
-    charts = [*task.curves(tests, rows.base_rate), *calibration.charts]
-    tables = [Table("test", name, figures)]
-    return Section("On the holdout", " ".join([text, *split.notes]), tables, charts)
+    charts = tested.task.curves(tests, rows.base_rate)
+    return Section("How it was tested", " ".join([*text, *split.notes]), (), charts, folded=True)
 
 
-def choice_section(tested: Tested, comparison: Comparison) -> Section:
+def _choice_section(tested: Tested, comparison: Comparison) -> Section:
     choice, ensemble = tested.choice, tested.model.ensemble
     objective = choice.search.objective.title
     values = listed(f"{each.name} ({each.value:.4f})" for each in choice.finalists)
@@ -155,4 +191,4 @@ def choice_section(tested: Tested, comparison: Comparison) -> Section:
             "The model averages five folds, and each fold has every member.",
         ),
     ]
-    return Section("How it was chosen", text, tables)
+    return Section("How it was chosen", text, tables, folded=True)
