@@ -25,6 +25,7 @@ from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit, holdout_split
 from churnflow.io.table import RawTable
 from churnflow.model.deployable import Model
+from churnflow.notices import Notice
 from churnflow.options.base import flag
 from churnflow.options.files import FileOptions
 from churnflow.options.run import RunOptions
@@ -44,9 +45,14 @@ from churnflow.training.report import REFITTED
 from churnflow.training.rivals import Rival
 from churnflow.training.train import Trained, train_model
 
-SYNTHETIC = "These customers are synthetic: the figures show how churnflow works, and nothing else."
+SYNTHETIC = Notice(
+    "synthetic",
+    "These customers are synthetic: the figures show how churnflow works, and nothing else.",
+)
 
-KEEP_THE_CHAMPION = "So go on using the champion. This report is of the version that was refused."
+KEEP_THE_CHAMPION = Notice(
+    "not_promoted", "This report is of a version that was refused, so go on using the champion."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +105,7 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             shift, tested, model = model.ensemble.shift, kept(tested), kept(model)
             remarks += [] if model.ensemble.shift == shift else [RECALIBRATION_KEPT]
         result = reduce(StudyResult.adding, remarks, trained.result)
+        result = result.cautioning(SYNTHETIC) if command == "demo" else result
         progress.begin("Logging the model")
         model_id = log_model(
             run, model, f"{options.name or Path(study.dataset.name).stem} {result.winner}"
@@ -125,7 +132,8 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             if gate.fields["champion"]:
                 if gate.fields["promoted"] or not isinstance(rival, ForeignModel):
                     scoring = _score_command_line(options, f"models:/{options.name}@champion")
-                result = result if gate.fields["promoted"] else result.adding(KEEP_THE_CHAMPION)
+                if not gate.fields["promoted"]:
+                    result = result.cautioning(KEEP_THE_CHAMPION)
             published = study.amend(run, result.advising(scoring), published)
             fields |= gate.fields
     links = {"Model": uri} | ({"To write the list": scoring} if scoring else {})
@@ -144,7 +152,6 @@ def _read(command: str, options: RunOptions, progress: Progress, champion: Model
     if corrected.options:
         figures[GUESS], options = options.acceptance, options.model_copy(update=corrected.options)
     remarks = [*inheritance_sentences(inherited), *corrected.sentences]
-    remarks += [SYNTHETIC] if command == "demo" else []
     return Setup(replace(study, options=options), options, remarks, figures)
 
 

@@ -1,6 +1,7 @@
 """The tables and charts that most studies share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,8 @@ def curve_charts(tests: TestSets, base_rate: float | None) -> list[Chart]:
             lines.append(Line(name, mean(name, x)[shown], mean(name, y)[shown]))
         chance = [0, 1] if y == "gain" else [lines[0].y[-1]] * 2
         lines.append(Line("chance", np.array([0, 1]), np.array(chance), "guide"))
-        charts.append(LineChart(key, title, x_label, y_label, lines, "percent"))
+        chart = LineChart(key, title, x_label, y_label, lines, "percent")
+        charts.append(chart if y == "lift" else replace(chart, y_scale="percent"))
     return charts
 
 

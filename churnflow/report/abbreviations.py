@@ -1,8 +1,10 @@
-"""The abbreviations that a report may use. It spells out those that it does."""
+"""The abbreviations and terms that a report may use. It spells out those that it does."""
 
 import re
 
 ABBREVIATIONS = {
+    "holdout": "the rows that were kept back from training, to test the model on",
+    "champion": "the version of the model that is in use",
     "AUC": "the area under the ROC curve, or how often a churner (or a product's buyer) is ranked"
     " above another customer; guessing gives 0.5",
     "PCC": "the percentage correctly classified",

@@ -97,7 +97,7 @@ def _lines(axes: Axes, chart: LineChart) -> None:
         if line.stressed is not None:
             axes.plot(line.x[line.stressed], line.y[line.stressed], "o", color=colour, markersize=7)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-    axes.yaxis.set_major_formatter(_tick)
+    axes.yaxis.set_major_formatter(PercentFormatter(1) if chart.y_scale == "percent" else _tick)
     axes.grid()
     legend_below(axes, handles, [line.name for line in chart.lines])
     if chart.x_scale == "percent":

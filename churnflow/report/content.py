@@ -49,6 +49,7 @@ class LineChart:
     y_label: str
     lines: Sequence[Line]
     x_scale: Scale = "plain"
+    y_scale: Literal["plain", "percent"] = "plain"
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +150,7 @@ class ReportContent:
     warnings: Sequence[Notice] = ()
     headlines: Sequence[Headline] = ()
     opening: Section | None = None
-    """Shown with the verdict, above all else."""
+    """Shown with the verdict, under no heading."""
     command: str = ""
     """The command line that writes a list."""
     facts: Mapping[str, str] = field(default_factory=dict)

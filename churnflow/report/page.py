@@ -15,6 +15,8 @@ from churnflow.report.content import ReportContent
 from churnflow.report.tables import Layout
 from churnflow.version import __version__
 
+FLAG = re.compile(r"(?<!\S)(--[a-z-]{1,24})\b")
+
 SEAL_OPENING = "\n<!-- churnflow report "
 UNSEALED_END = re.compile(r"Made by churnflow 0\.1\.0\.</footer>\s*</body>\s*</html>\s*$")
 """The reports of that release have no seal."""
@@ -47,6 +49,7 @@ def render(content: ReportContent) -> Report:
         warnings=_warnings(content),
         layout_of=Layout.of,
         is_small=is_small,
+        split_at_flags=FLAG.split,
         images={key: b64encode(image).decode() for key, image in images.items()},
         first_terms=first_screen,
         terms=first_screen | abbreviations_in(" ".join(_words(content))),

@@ -20,10 +20,13 @@ PLAIN_EMS, BOLD_EMS, PADDING_EMS = 0.64, 0.7, 1.2
 PHONE_EMS = 28
 """The widest table that a phone shows whole, in type of 13 pixels."""
 
+LONGEST_UNBROKEN = 16
+"""A cell of up to this many characters stays on one line."""
+
 MOST_CARDS = 12
 """With more rows than this, cards would be harder to read than a table that scrolls."""
 
-MOST_PRINTED_ROWS = 60
+MOST_PRINTED_ROWS = 30
 """A folded table of more rows is printed only if the reader has opened it."""
 
 
@@ -43,9 +46,13 @@ class Cell:
         return cls(text, mark=mark)
 
     @property
+    def is_short(self) -> bool:
+        return " " in self.text and len(self.text) <= LONGEST_UNBROKEN
+
+    @property
     def longest_unbroken(self) -> int:
         """The most characters that must stay on one line."""
-        return _longest([self.text, self.interval] if self.is_figure else self.text.split())
+        return _longest([self.text] if self.is_short else [*self.text.split(), self.interval])
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,8 @@ def calibration_chart(rows: ScoredRows) -> LineChart:
     )
     ideal = np.array([0, max(predicted.max(), churned.max())])
     lines = [Line("by decile", predicted, churned, "points"), Line("ideal", ideal, ideal, "guide")]
-    return LineChart("calibration", "Calibration", "Predicted", "Churned", lines, "percent")
+    title = "Predicted against observed churn"
+    return LineChart("calibration", title, "Predicted", "Churned", lines, "percent", "percent")
 
 
 def rate_shift(test_metrics: Mapping[str, float], rows: ScoredRows) -> int:

@@ -191,11 +191,7 @@ class Churn(Classification):
             headlines=[
                 *earnings.headlines,
                 Headline("Churn rate", share, window.strip() or "of all customers"),
-                Headline(
-                    "The riskiest tenth",
-                    f"{times:.1f}\N{MULTIPLICATION SIGN}",
-                    "as likely to leave",
-                ),
+                Headline("The riskiest tenth", f"{times:.1f} times", "as likely to leave"),
             ],
             facts={"Costs": earnings.costs},
             sections=[earnings.section],

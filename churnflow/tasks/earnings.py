@@ -97,9 +97,7 @@ class Earnings:
     def advice(self) -> str:
         calls, profit = self.figures["calls"], self.figures["profit"]
         if self._has_calls:
-            risk = (
-                ", though it may also lose money" if self.figures["profit_low"] < 0 else ""
-            )
+            risk = ", though it may also lose money" if self.figures["profit_low"] < 0 else ""
             return (
                 f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
                 f" {profit:z,.0f}{risk}."
@@ -116,22 +114,28 @@ class Earnings:
     @property
     def remarks(self) -> list[str]:
         """Who the called are, and how sure their profit is."""
-        interval = f"The profit has a {self._interval}."
         if not self._has_calls:
-            return [interval] if self.loses else []
-        if self.budget_cut is None:
-            return [f"The calls go to those {self._worth_calling}.", interval]
-        last = self.policy.cut_off(self.budget_cut)
-        return [f"The calls are the best that the budget covers, which ends near {last}.", interval]
+            return self._uncertainty
+        whom = f"The calls go to those {self._worth_calling}."
+        if self.budget_cut is not None:
+            last = self.policy.cut_off(self.budget_cut)
+            whom = f"The calls are the best that the budget covers, which ends near {last}."
+        return [whom, *self._uncertainty]
+
+    @property
+    def _uncertainty(self) -> list[str]:
+        if not (self._has_calls or self.loses):
+            return []
+        return [f"The profit of these calls has a 95% interval of {self._limits}."]
 
     @property
     def _worth_calling(self) -> str:
         return f"with {self.policy.cut_off(self.policy.cut or 0)} or more"
 
     @property
-    def _interval(self) -> str:
+    def _limits(self) -> str:
         low, high = self.figures["profit_low"], self.figures["profit_high"]
-        return f"95% interval of {low:z,.0f} to {high:z,.0f}"
+        return f"{low:z,.0f} to {high:z,.0f}"
 
     @property
     def reservations(self) -> list[Notice]:
@@ -160,7 +164,7 @@ class Earnings:
         label = "Profit, on placeholders" if self.policy.terms.assumed else "Expected profit"
         return [
             Headline("Customers to call", f"{calls:,.0f}", share),
-            Headline(label, f"{profit:z,.0f}", self._interval),
+            Headline(label, f"{profit:z,.0f}", f"95% interval {self._limits}"),
         ]
 
     @property
@@ -170,7 +174,8 @@ class Earnings:
         lines = [self.curve, Line("the calls chosen", called, profit, "dots", called >= 0)]
         title = "Profit by the length of the list"
         chart = LineChart("profit", title, "Customers called", "Profit", lines, "percent")
-        return Section("What the calls earn", self._method, charts=[chart])
+        text = " ".join([*self._uncertainty, self._method])
+        return Section("What the calls earn", text, charts=[chart])
 
     @property
     def _method(self) -> str:

@@ -265,8 +265,8 @@ class Uplift(Task):
             reservations=reservations,
             headlines=[
                 *earnings.headlines,
-                Headline("With the offer", treated, f"of all customers {verb}"),
-                Headline("Without it", controls, f"of all customers {verb}"),
+                Headline("With the offer", treated, f"of the campaign {verb}"),
+                Headline("Without it", controls, f"of the campaign {verb}"),
             ],
             facts={"Costs": earnings.costs},
             sections=[earnings.section, by_band],

@@ -143,7 +143,7 @@ def _metric_headlines(tested: Tested) -> list[Headline]:
 def _how_sure_section(tested: Tested, evidence: Sequence[str]) -> Section:
     baseline = {tested.task.baseline.title.capitalize(): tested.baseline.metrics}
     figures = Table("test", "The model's figures", tested.evaluation.table(baseline), folded=True)
-    text = [f"The holdout is the {len(tested.split.test):,} rows kept back for a test.", *evidence]
+    text = ["The model was tested on a holdout, which was kept back from training.", *evidence]
     return Section("How sure this is", " ".join(text), [figures], [tested.summary.picture])
 
 

@@ -46,13 +46,12 @@ def study(
         f" ({search.objective.title} {best.value:.4f}).",
         f"Its hyperparameters are {spelled(best)}.",
         *tuning_verdict(search),
-        f"{OPTIMISTIC} The run command tests on the holdout: {split.description}.",
     ]
     sections = [search_section(search)]
     warnings = [*split.warnings, *failures(search)]
     result = conclude(
         task, "Which hyperparameters are best?", verdict, sections, comparison, warnings
-    )
+    ).adding(f"{OPTIMISTIC} The run command tests on the holdout: {split.description}.")
     return replace(result, winner=best.name, figures=search_history(search))
 
 

@@ -32,7 +32,7 @@ def test_calling_everyone_is_as_uncertain_as_the_churn_rate():
 def test_only_a_policy_that_calls_nobody_has_a_certain_profit():
     for certain in earnings(cut=None), earnings(cut=0, budget=10):
         assert certain.figures["profit_low"] == certain.figures["profit_high"] == 0
-        assert "call nobody" in certain.sentences[0]
+        assert "call nobody" in certain.advice
     unmet = earnings(cut=50).figures
     assert unmet["profit_low"] < unmet["profit"] == 0 < unmet["profit_high"]
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from sklearn.dummy import DummyClassifier
 
 import churnflow
+from churnflow.notices import Notice
 from churnflow.report.content import Headline, ReportContent, Section, Table
 from churnflow.report.page import render
 from tests.services import browser_page
@@ -28,11 +29,9 @@ def test_the_page_is_self_contained_and_users_text_stays_text():
     assert f'<td class="best">{result.leaderboard["auc"][0]:.4f}</td>' in report.html
 
 
-def page_with(frame):
-    marks = {(0, frame.columns[1]): "good"}
-    sections = [
-        Section("RMNL_10 against m", "It has m = 4.", [Table("t", "Table", frame, marks=marks)])
-    ]
+def page_with(frame, folded=False):
+    table = Table("t", "Table", frame, marks={(0, frame.columns[1]): "good"})
+    sections = [Section("RMNL_10 against m", "It has m = 4.", [table], folded=folded)]
     headlines = [Headline("wPCC", "15,120,599", "to 1")] * 4
     return render(ReportContent("Title", "", ["RF leads."], sections, headlines=headlines)).html
 
@@ -48,21 +47,43 @@ CLIPPED = """() => [document.documentElement, ...document.querySelectorAll('.scr
     || [...document.querySelectorAll('.scroll')].some(e => e.scrollHeight > e.clientHeight + 1)"""
 
 
+def test_each_part_of_the_first_screen_is_text_and_is_said_once():
+    caveat, remark = Notice("doubt", f"Doubt {HOSTILE} --force."), f"Remark {HOSTILE}."
+    wide = pd.DataFrame({f'" onclick="{HOSTILE}{number}': [HOSTILE] for number in range(6)})
+    content = ReportContent(
+        "Title",
+        "",
+        [f"Verdict {HOSTILE}."],
+        [Section("More", remark, [Table("t", "Table", wide)])],
+        warnings=[Notice("doubt", "Doubt again."), Notice("other", "Warning.")],
+        facts={HOSTILE: HOSTILE},
+        caveats=[caveat],
+        remarks=[remark, "Aside."],
+    )
+    html = render(content).html
+    assert "<script" not in html
+    assert '" onclick' not in html
+    said = re.findall(r"Doubt|Verdict|Remark|Aside|Warning\.|More", html)
+    assert said == ["Doubt", "Verdict", "Aside", "Warning.", "More", "Remark"]
+
+
+SMALLEST_TYPE = """() => Math.min(...[...document.querySelectorAll('td, p')]
+    .map(e => parseFloat(getComputedStyle(e).fontSize)))"""
+
+
 @pytest.mark.services
 def test_nothing_is_cut_off_on_paper_or_on_a_phone():
-    monitored = ["Measured", "95% from", "95% to", "Promised"]
+    figures = {f"Figure {number}": "-12,345 (-23,456 to -1,234)" for number in range(6)}
     with browser_page(360, 740) as page:
-        page.set_content(
-            page_with(
-                pd.DataFrame({"Metric": ["Top-decile lift"]} | dict.fromkeys(monitored, 12.3456))
-            )
-        )
+        page.set_content(page_with(pd.DataFrame({"Plan": ["basic", "plus"]} | figures)))
         assert not page.evaluate(CLIPPED)
+        assert page.evaluate(SMALLEST_TYPE) >= 13
 
+        wide = pd.DataFrame(0.1234, range(80), [f"column_{n}" for n in range(16)])
+        page.set_content(page_with(wide, folded=True))
+        expect(page.locator("td.good")).to_be_hidden()
         page.set_viewport_size({"width": 688, "height": 1000})  # A4, less its margins
         page.emulate_media(media="print")
-        page.set_content(
-            page_with(pd.DataFrame(0.1234, range(80), [f"column_{n}" for n in range(16)]))
-        )
+        assert page.evaluate("document.querySelector('td.good').checkVisibility()")
         assert not page.evaluate(CLIPPED)
         expect(page.locator("td.good")).to_have_css("print-color-adjust", "exact")

@@ -96,7 +96,7 @@ def test_on_noise_the_search_is_optimistic_and_the_test_is_not(run):
     assert result.test["auc"] == pytest.approx(0.5, abs=0.02)
     assert result.verdict.startswith("Do not rely on this model")
     assert "Call " not in result.verdict
-    assert list(model.caveats) == [result.verdict]
+    assert list(model.caveats) == result.content.caveats
 
 
 @pytest.mark.parametrize(
@@ -171,13 +171,14 @@ def test_the_verdict_gives_the_cut_off_and_the_report_spells_money_in_full(run):
     (cut,) = re.findall(r"churn probability of ([\d.]+)% or more", result.verdict)
     around = model.policy.expected_profit(float(cut) / 100 + np.array([-0.001, 0.001]), {})
     assert around[0] < model.policy.cut < around[1]
-    assert "worth 1,500,000" in result.content.sections[0].text
-    assert "12.5% of called churners" in result.content.sections[0].text
+    assert "worth 1,500,000" in result.content.facts["Costs"]
+    assert "12.5% stay" in result.content.facts["Costs"]
 
 
 def test_the_profit_curve_ends_soon_after_its_peak(run):
     result, _, _ = run(churners(2500), value=25)
-    curve, chosen = result.content.opening.charts[0].lines
+    charts = {each.key: each for part in result.content.sections for each in part.charts}
+    curve, chosen = charts["profit"].lines
     assert 0 < chosen.x[0] < curve.x[-1] < 0.5
     assert curve.y.max() > np.ptp(curve.y) / 5
 
@@ -188,7 +189,7 @@ def test_a_budget_caps_the_calls_and_a_hopeless_offer_makes_none(run):
     risks = model.predict(churners(2500))["probability"]
     assert float(last) / 100 == pytest.approx(risks.nlargest(100).min(), abs=0.04)
     assert 90 <= capped.test["calls"] <= 100
-    assert "rests on placeholders (--value 200" in capped.verdict
+    assert capped.verdict.startswith("This advice rests on placeholders")
     assert any("placeholders: --value 200" in warning for warning in capped.warnings)
     hopeless, _, _ = run(churners(2500), value=5)
     assert (hopeless.test["calls"], hopeless.test["profit"]) == (0, 0)
@@ -215,6 +216,6 @@ def test_a_leak_that_takes_two_columns_is_doubted_and_named(run, share):
     frame.insert(1, "billed", frame["months"] - stopped * random.integers(8, 16, 1500))
     result, model, _ = run(frame)
     assert result.verdict.startswith("This may be too good to be true")
-    assert list(model.caveats) == result.content.verdict[:1]
+    assert list(model.caveats) == result.content.sentences[:1]
     assert {"billed", "months"} <= set(re.findall(r"'(\w+)'", model.caveats[0]))
     assert "'noise'" not in model.caveats[0]

@@ -78,10 +78,6 @@ class CallPolicy(Policy):
         """The most customers in both arms together. A budget pays only for the called."""
         return float(np.floor(round(self.terms.affordable_calls / (1 - self.control), 6)))
 
-    @property
-    def whom(self) -> str:
-        return f"They are those with {self.cut_off(self.cut or 0)} or more."
-
     def cut_off(self, profit: float) -> str:
         """An expected profit in words. Where all are worth the same, it is also a probability."""
         if self.value_columns:

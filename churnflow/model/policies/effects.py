@@ -41,10 +41,6 @@ class EffectPolicy(CallPolicy):
     def cut_off(self, profit: float) -> str:
         return f"an expected profit of {profit:,.2f}"
 
-    @property
-    def whom(self) -> str:
-        return "They are those whose effect times their value covers the costs."
-
     def expected_profit(self, probability: Floats, columns: Mapping[str, Floats]) -> Floats:
         without, with_offer = probability.T
         return self.profit(with_offer - without, with_offer, columns)
