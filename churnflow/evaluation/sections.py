@@ -116,8 +116,9 @@ def confusion_chart(name: str, y: Ints, scores: Floats, classes: Sequence[str]) 
 
 def evidence_section(comparison: Comparison) -> Section:
     caption = (
-        "Differences are a minus b, with 95% intervals. p_holm is corrected over all these pairs."
-        " The other columns are not, so among many pairs some will look different by luck."
+        "Differences are a minus b, with 95% intervals. p_holm is corrected over all these pairs,"
+        " or for a pair that the study set out to test, over those. The other columns are not"
+        " corrected, so among many pairs some will look different by luck."
     )
     standing = (
         "p_value is against the first row. as_good_as_best means not shown to be behind: it ends at"

@@ -101,11 +101,12 @@ def _who_sentences(tested: Tested) -> list[str]:
 
 
 def _who_sections(tested: Tested) -> list[Section]:
-    if tested.is_usable:
-        return tested.who.sections
+    who = tested.who
+    if tested.is_usable or not who.drivers:
+        return who.sections
     # The groups passed a test of their own, but the drivers are the model's.
-    drivers = [replace(drivers_section(tested.who.drivers), charts=(), folded=True)]
-    return [*replace(tested.who, drivers=[]).sections, *(drivers if tested.who.drivers else [])]
+    drivers = replace(drivers_section(who.drivers), charts=(), folded=True)
+    return [*replace(who, drivers=[]).sections, drivers]
 
 
 def _strength(tested: Tested) -> str:
