@@ -95,10 +95,12 @@ def joined(tables: Mapping[str, EffectTable]) -> pd.DataFrame:
 
 
 def differences(tables: Mapping[str, EffectTable]) -> list[str]:
-    """Word each table in which the effect is shown to differ, after Holm's correction."""
+    """Word each table in which the effect is shown to differ, the clearest first."""
     pvalues = pd.Series({name: table.unequal_pvalue for name, table in tables.items()}).dropna()
-    corrected = zip(pvalues.index, holm(pvalues), strict=True) if len(pvalues) else ()
-    return [_extremes(name, tables[name], pvalue) for name, pvalue in corrected if pvalue < ALPHA]
+    if pvalues.empty:
+        return []
+    corrected = pd.Series(holm(pvalues), pvalues.index).sort_values(kind="stable")
+    return [_extremes(name, tables[name], p) for name, p in corrected.items() if p < ALPHA]
 
 
 def groups_section(tables: Mapping[str, EffectTable]) -> Section:
@@ -134,18 +136,27 @@ def effect_sentence(rows: CampaignRows, target: str, classes: tuple[str, ...]) -
     return f"{rate_name(target, classes)} was {comparison(rows)}."
 
 
-def effect_chart(key: str, bands: pd.DataFrame, label: str, *, ideal: bool = False) -> LineChart:
+def effect_chart(
+    key: str, bands: pd.DataFrame, label: str, *, ideal: bool = False, sign: int | None = None
+) -> LineChart:
+    """Draw each band's effect against its score, which is `ideal` where the two should be equal.
+
+    Given the campaign's `sign`, it draws changes of the rate itself, as the tables have them.
+    """
     bands = bands.dropna(subset="effect")
-    x, y, low, high = bands[["predicted", "effect", "effect_low", "effect_high"]].to_numpy().T
+    x = bands["predicted"].to_numpy()
+    y, low, high = 100 * (sign or 1) * bands[["effect", "effect_low", "effect_high"]].to_numpy().T
     gaps = np.full(len(x), np.nan)  # they break one line into a bar for each band
-    bars = np.column_stack([x, x, gaps]).ravel(), np.column_stack([100 * low, 100 * high, gaps])
+    bars = np.column_stack([x, x, gaps]).ravel(), np.column_stack([low, high, gaps]).ravel()
     lines = [
-        Line("observed", x, 100 * y, "dots", x == x, colour=0),
-        Line("95% interval", bars[0], bars[1].ravel(), colour=0),
-        Line("as predicted" if ideal else "no effect", x, 100 * x * ideal, "guide"),
+        Line("observed", x, y, "dots", np.ones(len(x), bool), colour=0),
+        Line("95% interval", *bars, colour=0),
+        Line("as predicted", x, 100 * x, "guide")
+        if ideal
+        else Line("no effect", x, 0 * x, "guide"),
     ]
-    title = f"Effect by {label.lower()}"
-    return LineChart(key, title, label, "Customers gained, of 100 offered", lines, "percent")
+    y_label = "Change in the rate, points" if sign else "Customers gained, of 100 offered"
+    return LineChart(key, f"Effect by {label.lower()}", label, y_label, lines, "percent")
 
 
 def qini_chart(scores: Floats, priorities: Mapping[str, Floats]) -> LineChart:

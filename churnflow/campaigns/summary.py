@@ -60,16 +60,16 @@ class CampaignSummary:
             f"The offer was meant to {aim} {self._rate}, which was"
             f" {wording.comparison(campaign.rows)}.",
             " ".join([profit, *placeholder_sentences(campaign.terms)]),
-            *self._differences,
+            *self._differences[:1],
         ]
 
     @property
     def remarks(self) -> list[str]:
-        """What the campaign was too small to show, and where its list was wrong."""
+        """Lesser differences, what the campaign was too small to show, and its list's error."""
         if self.campaign.flaw:
             return []
         figures, rows, expected = self.campaign.figures, self.campaign.rows, self.campaign.expected
-        said = []
+        said = self._differences[1:]
         if self.campaign.finding is Finding.INCONCLUSIVE:
             least = detectable_effect(float(rows.y.mean()), rows.sign, *rows.sizes)
             if least:
@@ -105,9 +105,10 @@ class CampaignSummary:
         change = f"{100 * rows.sign * figures['effect']:+z.{wording.decimals(rows)}f} points"
         gained, customers = "won" if rows.sign > 0 else "saved", round(figures["saved"])
         low, high = figures["saved_low"], figures["saved_high"]
+        rate = self._rate.removeprefix("the ")
         headlines = [
             Headline(profit, f"{figures['profit']:z,.0f}", self._profit_interval),
-            Headline(f"Change in {self._rate}", change, wording.change_interval(rows)),
+            Headline(rate[0].upper() + rate[1:], change, wording.change_interval(rows)),
             Headline(
                 f"Customers {'lost' if customers < 0 else gained}",
                 f"{abs(customers):,}",
@@ -125,9 +126,10 @@ class CampaignSummary:
     def sections(self) -> list[Section]:
         """The effect by band and by segment, if there are any."""
         bands, segments = self.campaign.band_tables, self.campaign.segment_tables
+        sign = self.campaign.rows.sign
         charts = [
-            effect_chart(f"effect_by_{name.split()[-1]}", table.frame, name.capitalize())
-            for name, table in bands.items()
+            effect_chart(f"effect_by_{name.split()[-1]}", each.frame, name.capitalize(), sign=sign)
+            for name, each in bands.items()
         ]
         tables = bands | segments
         return [replace(groups_section(tables), charts=charts)] if tables else []

@@ -48,6 +48,8 @@ def _headlines(check: ListCheck) -> list[Headline]:
 
 def _performance(check: ListCheck, classes: Sequence[str]) -> list[Section]:
     text = "The expected figures are those that the model reached on its holdout."
+    if check.performance.rate_shift:
+        text = "The expected figures are the holdout's, adjusted to these customers' churn rate."
     if not check.is_whole:
         text = (
             "These customers are not the whole population that the model was tested on. Those who"

@@ -42,7 +42,7 @@ def test_a_rise_in_churn_reads_as_a_rise():
         in (found.evidence[0])
     )
     assert {each.label: each.value for each in found.headlines[1:]} == {
-        "Change in the churn rate": "+3.6 points",
+        "Churn rate": "+3.6 points",
         "Customers lost": "36",
     }
 
