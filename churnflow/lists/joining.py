@@ -96,8 +96,8 @@ def recorded_lists(
     entries = history.entries if ongoing else history.with_controls
     if table.times is None:
         own = [entry for entry in entries if entry.target == target]
-        lists = {entry: history.list_of(entry).spelled_like(table) for entry in own}
-        return _last_campaign(lists, table, target)
+        by_entry = {entry: history.list_of(entry).spelled_like(table) for entry in own}
+        return _last_campaign(by_entry, table, target)
     periods = np.unique(table.times)
     entries = [
         entry

@@ -57,7 +57,7 @@ class JoinedList:
         is_past = False
         if whole.raw.find(ALREADY_CHURNED):
             had_left = marked(whole.raw, ALREADY_CHURNED)
-            is_past = had_left.any() and 1 not in labels[found[~had_left & (found >= 0)]]
+            is_past = bool(had_left.any()) and 1 not in labels[found[~had_left & (found >= 0)]]
             kept = kept if is_past else kept & ~had_left
         self.listed, self.keys, self.found = whole.raw.take(kept), whole.keys[kept], found[kept]
 
@@ -80,7 +80,7 @@ class JoinedList:
 
     @property
     def matched(self) -> Mask:
-        return self.found >= 0
+        return np.asarray(self.found >= 0)
 
     @property
     def got_offer(self) -> Mask:
