@@ -1,6 +1,7 @@
 """The periods in which customers are counted. Each starts at a cutoff, and ends at the next."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -12,11 +13,13 @@ from churnflow.options.snapshot import SnapshotOptions
 from churnflow.snapshots.periods.cutoffs import Period, cutoffs_in, last_labelled
 from churnflow.snapshots.recipe.model import Recipe
 
-DAY, MONTH, YEAR = Duration(days=1), Duration(months=1), Duration(months=12)
+DAY, WEEK, MONTH, YEAR = map(Duration.of, ("1 day", "1 week", "1 month", "1 year"))
 UNITS = {"day": (1, 1), "week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (365, 366)}
 """The fewest and the most days in each."""
 FEWEST_PERIODS, MOST_PERIODS = 6, 36
 """These bound the periods that are chosen where the user names none."""
+MOST_WEEKS = 70
+"""These let the last quarter be held against the same weeks a year earlier."""
 MONDAY = 4
 """5 January 1970."""
 NEAR_DAYS = 7
@@ -38,7 +41,10 @@ class Periods:
         elif not (options.cutoffs or recipe.cutoffs):
             starts, step = _regular_starts(data, recipe, latest=starts[-1])
         elif len(starts) > 1:
-            step = _step_between(*starts[-2:])
+            steps = {_step_between(*pair) for pair in pairwise(starts)}
+            step = steps.pop() if len(steps) == 1 else step
+        if recipe.label.is_of_purchases:
+            starts = _after_warming_up(starts, data, recipe)
         # Steps of months are counted from the first, which a short month has not moved.
         is_even = step.after(starts[0], len(starts) - 1) == starts[-1]
         end = step.after(starts[0], len(starts)) if is_even else step.after(starts[-1])
@@ -101,6 +107,17 @@ def _regular_starts(data: Period, recipe: Recipe, latest: int) -> tuple[list[int
     return starts or [latest], horizon
 
 
+def _after_warming_up(starts: list[int], data: Period, recipe: Recipe) -> list[int]:
+    """In a log's first horizon, old customers show up one by one, which would pass for growth."""
+    first = recipe.horizon.after(data.first)
+    if starts[-1] < first - NEAR_DAYS:
+        raise InputError(
+            f"{data.text}, and it takes {recipe.horizon} to see who is a customer, and as long "
+            "again to see who leaves. Shorten --horizon, or choose later --cutoffs."
+        )
+    return [day for day in starts if day >= first - NEAR_DAYS]
+
+
 def _every(step: Duration, days: Ints) -> list[int]:
     """The latest days that are a step apart. Weeks start on Monday, and quarters as usual."""
     if step.months:
@@ -111,7 +128,8 @@ def _every(step: Duration, days: Ints) -> list[int]:
         if step.days % 7 == 0:
             days = days[days % 7 == MONDAY]
         starts = days[(days.max(initial=0) - days) % step.days == 0]
-    return [int(day) for day in starts[-MOST_PERIODS:]]
+    most = MOST_WEEKS if step == WEEK else MOST_PERIODS
+    return [int(day) for day in starts[-most:]]
 
 
 def _step_between(first: int, second: int) -> Duration:

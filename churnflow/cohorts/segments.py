@@ -16,12 +16,13 @@ from churnflow.schema.levels import level_spelling
 from churnflow.snapshots.company import Company
 from churnflow.snapshots.cover import DATES, Contracts, paid_contracts
 from churnflow.snapshots.features.undated import seems_rewritten
-from churnflow.snapshots.tables.store import Field, Table
+from churnflow.snapshots.tables.store import Field, Store, Table
 from churnflow.snapshots.timeline import ALWAYS, Rows, Timeline
 from churnflow.text import number
 
 MOST_NUMBERS = 12
 """A column with more different numbers is cut into bands."""
+FEWEST_RUNNING = 20
 
 
 class Segmentation:
@@ -105,11 +106,24 @@ def _has_history(table: Table, company: Company) -> bool:
 def _check_is_no_outcome(table: Table, field: Field, company: Company) -> None:
     """Today's status would put the leavers in one segment, long before they left."""
     is_updated = table.recipe.is_contract or not _has_history(table, company)
-    if is_updated and not field.is_fixed and seems_rewritten(field.name, dates_an_event=False):
+    if field.is_fixed or not is_updated:
+        return
+    if seems_rewritten(field.name, False) or _is_filled_on_ending(table, field, company.store):
         raise InputError(
             f"--by: {field.name!r} seems to be rewritten as things happen, so its segments would "
             f"be made by who has left. If it never changes, name it in `keep` of {table.name!r}."
         )
+
+
+def _is_filled_on_ending(table: Table, field: Field, store: Store) -> bool:
+    """Whether only cancelled contracts have a value, as with the reason for leaving."""
+    if not table.recipe.cancelled:
+        return False
+    running, filled = store.row(
+        f"SELECT count(*), count({field.column}) FROM {table.relation} "
+        "WHERE cancelled IS NULL AND notice IS NULL"
+    )
+    return bool(running >= FEWEST_RUNNING and not filled)
 
 
 def _levels(values: pd.DataFrame, field: Field) -> pd.Categorical:

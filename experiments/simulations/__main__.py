@@ -20,11 +20,12 @@ from experiments.simulations import (
     holdout,
     monthly,
     profit,
+    retention,
 )
 from experiments.simulations.settings import SETTINGS
 from experiments.simulations.table import table
 
-MODULES = (holdout, profit, comparisons, deployed, monthly, campaigns, groups, designs)
+MODULES = (holdout, profit, comparisons, deployed, monthly, campaigns, groups, designs, retention)
 TRIALS = {trial.__name__: trial for module in MODULES for trial in module.TRIALS}
 
 

@@ -82,6 +82,20 @@ def test_terms_of_calendar_months_are_one_spell_with_steady_revenue():
     assert periods["gross_retention"].tolist() == pytest.approx(1 - periods["churn_rate"])
 
 
+def test_a_logs_first_horizon_is_not_taken_for_growth():
+    days_bought = pd.date_range("2024-01-01", "2024-12-31")
+    log = pd.DataFrame({"at": days_bought, "who": np.arange(len(days_bought)) % 80})
+    recipe = {"id": "who", "tables": {"log": {"source": log, "date": "at"}}}
+    recipe |= {"label": {"table": "log"}, "cutoffs": {"from": "2024-02-01"}}
+    periods = measured(recipe).overall.periods
+    assert (periods["period"][0], set(periods["customers"])) == ("2024-04-01", {80})
+
+
+def test_after_uneven_cutoffs_the_last_period_is_a_horizon():
+    retention = measured(recipe_of(subscriptions()), cutoffs="2023-09-01,2024-01-15,2024-02-01")
+    assert bounds_of(retention)[-1] == date(2024, 3, 1)
+
+
 def changed_plans():
     """Nobody leaves. On 10 June a third move up, and a third down."""
     old = pd.DataFrame({"who": range(60), "start": pd.Timestamp("2024-01-05"), "fee": 20.0})
@@ -142,6 +156,7 @@ def test_no_segment_shows_a_few_people():
     ("options", "message"),
     [
         ({"by": "status"}, "seems to be rewritten"),
+        ({"by": "reason"}, "seems to be rewritten"),
         ({"by": "cnts"}, "Did you mean 'cents'"),
         ({"revenue": "cnts"}, "is no column"),
         ({"cutoffs": "2024-12-15", "label": "none"}, "outcomes are unknown"),
