@@ -47,7 +47,9 @@ def first_with_leavers(lives: pd.DataFrame, periods: Periods) -> int:
     if not 0 <= period < len(periods):
         return 0
     start = periods.starts[period]
-    ages = months_between(lives["joined"][lives["joined"] < start].to_numpy(), start)
+    # A few days are spared, since a term of 30 days is more of some months than of others.
+    day = start - LATE_DAYS
+    ages = months_between(lives["joined"][lives["joined"] < day].to_numpy(), day)
     later = _curve(_watched(lives, start, periods.bounds[-1]))
     if (1 - later.at(ages).survival).sum() < MISSING_LEAVERS:
         return 0

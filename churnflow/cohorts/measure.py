@@ -70,7 +70,9 @@ def measure_retention(
         if has_no_label:
             for counts in (overall, *by_segment.values()):
                 counts.put_all_at_risk()
-        first = first_with_leavers(overall.lives(EVERYONE), periods)
+        first = 0
+        if not recipe.label.is_of_purchases:  # a log has no endings that it could lack
+            first = first_with_leavers(overall.lives(EVERYONE), periods)
         figures = Figures.of(overall, EVERYONE, periods, first)
         if not figures.sums["at_risk"].any():
             raise InputError(
