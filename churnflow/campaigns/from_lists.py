@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints, Mask
-from churnflow.campaigns.measured import RISK, MeasuredCampaign, Outcome
+from churnflow.campaigns.measured import RISK_SCORE, MeasuredCampaign, Outcome
 from churnflow.campaigns.measuring import Assigned, measure
 from churnflow.data.loading import read_extra_columns
 from churnflow.data.segments import segments_of
@@ -96,7 +96,7 @@ def measure_lists(
         groups = pd.factorize(rows[KEY])[0]
     raw = lists[0].raw if len(lists) == 1 else None
     listed = None if raw is None else raw.take(rows.index.get_level_values("place"))
-    names = {PROBABILITY: RISK, EFFECT: "predicted effect"}
+    names = {PROBABILITY: RISK_SCORE, EFFECT: "predicted effect"}
     scores = rows.filter(names).dropna(axis="columns")
     assigned = Assigned(
         y,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints, Mask
-from churnflow.campaigns.measured import RISK, MeasuredCampaign, Outcome
+from churnflow.campaigns.measured import RISK_SCORE, MeasuredCampaign, Outcome
 from churnflow.campaigns.measuring import Assigned, measure
 from churnflow.campaigns.randomisation import (
     cross_fitted,
@@ -101,7 +101,7 @@ def measure_table(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
     # A model of both arms would learn on whom the offer works, and take that for risk.
     risk = cross_fitted(X, table.y, groups, options.seed, learn_from=~treated[known])
     if risk is not None:
-        assigned = replace(assigned, ranked={RISK: risk[place]})
+        assigned = replace(assigned, ranked={RISK_SCORE: risk[place]})
     if X.columns.empty:
         text = "There is too little to check that the offer was assigned at random."
         notices.append(Notice("unchecked", text))

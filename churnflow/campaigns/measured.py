@@ -20,7 +20,8 @@ from churnflow.evaluation.comparison import ALPHA
 from churnflow.notices import Notice
 from churnflow.terms import Terms
 
-RISK = "risk"
+RISK_SCORE = "risk"
+"""The name of the score that is the outcome's probability without the offer."""
 
 ESTIMATES = ("effect", "saved", "acceptance", "profit")
 CLAIMS = [*(name + end for name in ESTIMATES for end in ("", "_low", "_high")), "p_value"]
@@ -110,8 +111,12 @@ class MeasuredCampaign:
 
     @cached_property
     def band_tables(self) -> dict[str, EffectTable]:
-        ranked = {} if self.flaw else self.ranked
-        bands = {name: self.rows.bands(ranked[name], with_ranges=name == RISK) for name in ranked}
+        if self.flaw:
+            return {}
+        bands = {
+            name: self.rows.bands(scores, with_ranges=name == RISK_SCORE)
+            for name, scores in self.ranked.items()
+        }
         return {
             name: effect_table(self.rows, each, self.ranked[name], self._money)
             for name, each in bands.items()

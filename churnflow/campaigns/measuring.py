@@ -9,7 +9,7 @@ from scipy.stats import chi2_contingency
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.campaigns.effects import CampaignRows
-from churnflow.campaigns.measured import RISK, MeasuredCampaign, Outcome
+from churnflow.campaigns.measured import RISK_SCORE, MeasuredCampaign, Outcome
 from churnflow.campaigns.randomisation import differential_attrition, risk_imbalance
 from churnflow.errors import InputError
 from churnflow.evaluation.comparison import ALPHA
@@ -34,7 +34,7 @@ class Assigned:
     strata: Ints | None = None
     """What the user says that the draw was made within."""
     ranked: Mapping[str, Floats] = field(default_factory=dict)
-    """Scores from before the offer, by their names. The RISK must be balanced."""
+    """Scores from before the offer, by their names. The RISK_SCORE must be balanced."""
     segments: Mapping[str, pd.Categorical] = field(default_factory=dict)
 
     @property
@@ -80,8 +80,8 @@ def measure(
     rows = CampaignRows.stratified(y, treated[kept], outcome.sign, groups, blocks[kept])
     ranked = {name: scores[kept] for name, scores in assigned.ranked.items()}
     segments = {name: values[kept] for name, values in assigned.segments.items()}
-    if RISK in ranked:
-        flaw = flaw or risk_imbalance(ranked[RISK], rows.treated, groups, blocks[kept])
+    if RISK_SCORE in ranked:
+        flaw = flaw or risk_imbalance(ranked[RISK_SCORE], rows.treated, groups, blocks[kept])
     values = assigned.values[kept]
     return MeasuredCampaign(rows, outcome, terms, values, flaw, ranked, segments, expected, notices)
 
