@@ -25,7 +25,8 @@ def test_the_examples_in_the_commands_docstrings_run(workspace):
     names["churnflow"] = churnflow
     churnflow.run(names["customers"], target="churn", id="customer_id", name="churn", force=True)
     for example in examples:
-        if "churnflow.ui" not in example:
+        # The one needs a port, and the others a company's tables, as in their guide's test.
+        if not re.search(r"churnflow\.(ui|pipeline|backtest)\(", example):
             exec(example.replace('name="churn"', 'name="churn", force=True'), names)
     assert names["version"] == 1
 

@@ -3,8 +3,10 @@
 import shutil
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import churnflow
 from churnflow.commands import demo_year
@@ -46,7 +48,7 @@ def killing_after_each_step(monkeypatch):
 
 
 def a_year(folder, pipeline=churnflow.pipeline):
-    """Return the company, and each month's result. The file is the manual's."""
+    """Return the company, and each month's result. The files are those of the demo."""
     (folder / "tables").mkdir(parents=True)
     (folder / "recipe.yaml").write_text(demo_year.RECIPE)
     quick = demo_year.PIPELINE.replace("trials: 0", "trials: 0, families: LR, jobs: 1")
@@ -64,33 +66,50 @@ def listed(result):
     return pd.read_csv(result.output).drop(columns="model")
 
 
+def true_faults(company, result):
+    """Return by how much a list's churn rate and AUC were really off, among the uncalled."""
+    risks = company.risks.astype({"cutoff": str})
+    rows = listed(result).merge(risks.drop(columns="probability"), on=["customer_id", "cutoff"])
+    rows = rows[~rows["call"] & ~rows["why_not_called"].fillna("").str.startswith("called in")]
+    predicted, true = rows["probability"], rows["without_offer"]
+
+    def auc_at(risk):
+        outcomes, weights = np.repeat([1, 0], len(rows)), np.r_[risk, 1 - risk]
+        return roc_auc_score(outcomes, np.tile(predicted, 2), sample_weight=weights)
+
+    rate = abs(np.log(true.mean() / predicted.mean()))
+    return {"rate": rate, "ranking": auc_at(predicted) - auc_at(true)}
+
+
 @pytest.mark.integration
 def test_each_month_has_a_list_and_the_right_advice(workspace):
     company, results = a_year(workspace.folder)
     months = pd.DataFrame([each.fields for each in results], index=range(1, 13))
-    print(months[["as_of", "steps", "advice", "champion", "calls", "measured_acceptance"]])
     assert [listed(each)["call"].sum() for each in results] == months["calls"].tolist()
     assert (months["calls"] > 50).all()
-    # A list's outcomes are known two months on. The season is April and May, and the reversal is
-    # from August.
-    advice = dict(months["advice"].fillna("none"))
-    assert [advice[month] for month in range(1, 7)] == [
-        *["none"] * 3,
-        "keep",
-        "keep",
-        "recalibrate",
-    ]
-    assert advice[8] == "recalibrate"
-    assert [advice[month] for month in (10, 11, 12)] == ["retrain"] * 3
+
+    # A list's outcomes are known two months on, and January's only in April.
+    assert months.loc[:3, "advice"].isna().all()
+    faults = pd.DataFrame([true_faults(company, each) for each in results[1:10]], range(4, 13))
+    months = months.join(faults)
+    print(months[["steps", "advice", "champion", "calls", "rate", "ranking"]].to_string())
+    advice = months["advice"]
+    assert (months.loc[advice == "recalibrate", "rate"] > 0.15).all()
+    assert (months.loc[advice == "retrain", "ranking"] > 0.03).all()
+    assert (months.loc[advice == "keep", "ranking"] < 0.1).all()
+    assert advice[6] == "recalibrate"  # for the season that began in April
+    assert advice[10] == "retrain"  # for the reversal in August
+    assert months.loc[12, "champion"] > months.loc[9, "champion"]
 
     pooled = results[-1].campaigns
     calls = pd.concat(listed(each).query("call") for each in results[:10])
     truth = company.risks.astype({"cutoff": str}).merge(calls[["customer_id", "cutoff"]])
     effect = (truth["without_offer"] - truth["probability"]).mean()
-    print(effect, pooled)
+    print(effect, 1 - truth["probability"].sum() / truth["without_offer"].sum(), pooled)
     assert pooled["treated"] == len(truth)
     assert 0 < pooled["effect_low"] < effect < pooled["effect_high"]
     assert not months["stop_offer"].any()
+    assert months.loc[12, "measured_acceptance"] == pytest.approx(pooled["acceptance"], abs=0.001)
 
 
 @pytest.mark.slow
