@@ -19,13 +19,25 @@ from experiments.simulations import (
     groups,
     holdout,
     monthly,
+    pipeline,
     profit,
     retention,
 )
 from experiments.simulations.settings import SETTINGS
 from experiments.simulations.table import table
 
-MODULES = (holdout, profit, comparisons, deployed, monthly, campaigns, groups, designs, retention)
+MODULES = (
+    holdout,
+    profit,
+    comparisons,
+    deployed,
+    monthly,
+    campaigns,
+    groups,
+    designs,
+    retention,
+    pipeline,
+)
 TRIALS = {trial.__name__: trial for module in MODULES for trial in module.TRIALS}
 
 

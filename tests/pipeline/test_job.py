@@ -115,6 +115,21 @@ def test_the_latest_advice_that_could_tell_stands_until_it_is_acted_on(tmp_path)
     assert due_in(tmp_path, 4, {1: "retrain", 2: "recalibrate"}, changed=[3]) == "recalibrate"
 
 
+@pytest.mark.parametrize(
+    ("realised", "month", "step"), [(0.87, 5, None), (0.7, 5, "run"), (0.87, 10, "run")]
+)
+def test_a_slight_fall_is_not_answered_every_month(tmp_path, realised, month, step):
+    journal, march, day = Journal(tmp_path, "gym"), date(2024, 3, 1), date(2024, month, 1)
+    figures = {"expected": {"auc": 0.9}, "realised": {"auc": realised}}
+    fall = FollowUp(made_in=day, advice="retrain", conclusive=True, **figures)
+    tried = Change(
+        step="run", why="", list_of=date(2024, 1, 1), against=1, training_digest="", outcome="kept"
+    )
+    journal.records[march] = Record(cutoff=march, store="", change=tried, follow_up=fall)
+    due = change_due(journal, day, "", has_champion=True)
+    assert (due and due.step) == step
+
+
 def test_a_model_that_no_list_has_confirmed_for_a_year_is_challenged(tmp_path):
     assert due_in(tmp_path, 12, {1: ""}, changed=[1]) is None
     assert due_in(tmp_path, 1, {1: ""}, changed=[1], year=2025) == "run"

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal
 
-from churnflow.commands.pipeline.journal import Journal
+from churnflow.commands.pipeline.journal import FollowUp, Journal
 from churnflow.monitoring.advice import Advice
 
 LONGEST_UNCONFIRMED = timedelta(days=365)
+
+SLIGHT_FALL, REST = 0.25, timedelta(days=180)
+"""A very good model, or a very long list, shows every small fall, and training takes long. So one
+of under this share of the lead over guessing is answered only so often."""
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,7 @@ class Due:
     step: Literal["recalibrate", "run"]
     why: str
     list_of: date | None = None
-    """The period whose list to recalibrate on."""
+    """The period whose list calls for it."""
 
 
 def change_due(
@@ -37,8 +41,12 @@ def change_due(
         # After skipped periods several lists are followed up at once, and the latest knows best.
         day, latest = max(verdicts.items())
         is_answered = any(changed >= latest.made_in for changed in changes)
-        if latest.advice is Advice.RETRAIN and not is_answered:
-            return Due("run", f"The list of {day} ranked customers worse than expected.")
+        is_resting = _is_slight(latest) and any(
+            change.step == "run" and change.list_of and cutoff - changed < REST
+            for changed, change in changes.items()
+        )
+        if latest.advice is Advice.RETRAIN and not (is_answered or is_resting):
+            return Due("run", f"The list of {day} ranked customers worse than expected.", day)
         if latest.advice is Advice.RECALIBRATE and not is_answered:
             return Due("recalibrate", f"The churn rate had moved in the list of {day}.", day)
 
@@ -47,6 +55,13 @@ def change_due(
     if cutoff - max(news) >= LONGEST_UNCONFIRMED:
         return Due("run", "For a year, no list could tell whether the model still holds.")
     return None
+
+
+def _is_slight(follow_up: FollowUp) -> bool:
+    expected, realised = follow_up.expected.get("auc"), follow_up.realised.get("auc")
+    if expected is None or realised is None:
+        return False
+    return expected - realised < SLIGHT_FALL * (expected - 0.5)
 
 
 def is_trained_otherwise(journal: Journal, training_digest: str) -> bool:

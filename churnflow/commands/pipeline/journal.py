@@ -51,6 +51,8 @@ class Change(BaseModel):
 
     step: Literal["recalibrate", "run"]
     why: str
+    list_of: date | None = None
+    """The period whose list called for it."""
     against: int | None
     """The champion's version before it."""
     training_digest: str

@@ -27,6 +27,7 @@ from churnflow.commands.promote import promote_command
 from churnflow.commands.recalibrate import recalibrate_command
 from churnflow.commands.result import CommandResult
 from churnflow.commands.run import run_command
+from churnflow.data.arms import OFFERED_LEFT_OUT
 from churnflow.errors import ChurnflowError
 from churnflow.io import headers
 from churnflow.model.terms_in_words import costs_sentence
@@ -37,6 +38,9 @@ from churnflow.options.promote import PromoteOptions
 from churnflow.progress import Progress
 from churnflow.redaction import without_secrets
 from churnflow.schema.label import CUTOFF
+
+ROUTINE = {"history_used", "offered", OFFERED_LEFT_OUT}
+"""The codes of notices that tell only of what a pipeline always does."""
 
 logger = logging.getLogger(__name__)
 
@@ -122,13 +126,14 @@ class Period:
         change = self.record.change = Change(
             step=due.step,
             why=due.why,
+            list_of=due.list_of,
             against=champion.version if champion else None,
             training_digest=job.training_digest,
         )
         self.journal.save(self.record)
         with self._attempt(due.step):
             result = self._train(history) if due.step == "run" else self._recalibrate(due, history)
-            self.warnings += result.warnings
+            self.warnings += [each for each in result.warnings if each.code not in ROUTINE]
             change.version, change.outcome = result.fields["version"], _outcome(result)
             if is_obsolete and not result.fields["promoted"]:
                 change.outcome = self._replace_obsolete(result.fields["version"]) or change.outcome

@@ -24,6 +24,7 @@ from churnflow.monitoring.advice import Advice
 from churnflow.notices import Notice
 from churnflow.options.source import is_url
 from churnflow.report.content import Headline, Line, LineChart, ReportContent, Section, Table
+from churnflow.text import listed
 
 FAILED = {
     "snapshot": "The history of past periods could not be built",
@@ -173,12 +174,21 @@ class PeriodReport:
         if change:
             step = "Trained a model" if change.step == "run" else "Recalibrated the model"
             rows.append((step, change.why, change.outcome or f"{FAILED[change.step]}."))
+        elif self.advice is Advice.RETRAIN:
+            why = "The fall is slight, and training was tried in the last half-year."
+            rows.append(("Did not train", why, "The model stays."))
         if listing:
             rows.append(("Wrote the list", "A new period began.", self._model(listing)))
         table = Table(
             "steps", "In this order", pd.DataFrame(rows, columns=["Step", "Why", "Result"])
         )
-        return Section("What was done, and why", tables=[table])
+        waiting = [
+            str(day)
+            for day, record in self.journal.records.items()
+            if record.listing and day < self.record.cutoff and day not in self.follow_ups
+        ]
+        text = f"The outcomes of {listed(waiting)} were not all known yet." if waiting else ""
+        return Section("What was done, and why", text, [table])
 
     def _list(self, listing: Listing) -> Section:
         place = listing.output if is_url(listing.output) else PurePath(listing.output).name
@@ -190,6 +200,8 @@ class PeriodReport:
                 "The controls would be as worth calling, but were held out at random. If they"
                 " were called too, nobody could tell what the offer did."
             )
+        elif listing.calls:
+            sentences.append("It has no control group, so what its calls earn cannot be measured.")
         reasons = pd.DataFrame(listing.why_not_called.items(), columns=["Why", "Customers"])
         tables = [Table("not_called", "At risk, but not called", reasons)] if len(reasons) else []
         return Section("This period's list", " ".join(sentences), tables)
@@ -237,7 +249,7 @@ def caveats_among(warnings: Sequence[Notice]) -> list[Notice]:
 def pointer_to_log(warnings: Sequence[Notice]) -> list[Notice]:
     """Return a notice of the other warnings, if there are any."""
     others = len(warnings) - len(caveats_among(warnings))
-    text = f"The job's log has {others} {'warning' if others == 1 else 'warnings'} about the data."
+    text = f"For the analyst: see the job's log for warnings about the data ({others})."
     return [Notice("see_log", text)] if others else []
 
 

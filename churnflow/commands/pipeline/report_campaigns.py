@@ -37,8 +37,8 @@ def campaigns_section(listing: Listing, follow_ups: Mapping[date, FollowUp]) -> 
     if listing.campaigns.all_offers is None:
         if listing.controls:
             return Section(TITLE, "No campaign's outcomes are known yet.")
-        text = "Without a control group, nobody can tell what the calls earn."
-        return Section(TITLE, f"{text} `control: 0.1` under `score` holds a tenth out.")
+        text = "None has had a control group. To hold a tenth out, give score's option control 0.1."
+        return Section(TITLE, text)
 
     sentences = [
         earnings_sentence(listing.campaigns.all_offers),
@@ -58,7 +58,7 @@ def campaigns_section(listing: Listing, follow_ups: Mapping[date, FollowUp]) -> 
     if each.empty:
         return Section(TITLE, " ".join(sentences))
     columns = {
-        "treated": ("Called", "{:,.0f}"),
+        "treated": ("To call", "{:,.0f}"),
         "controls": ("Controls", "{:,.0f}"),
         "effect": ("Effect", "{:.1%}"),
         "profit": ("Profit", "{:,.0f}"),
@@ -67,7 +67,10 @@ def campaigns_section(listing: Listing, follow_ups: Mapping[date, FollowUp]) -> 
         {"List": list(map(str, measured))}
         | {title: each[key].map(text.format, "ignore") for key, (title, text) in columns.items()}
     )
-    caption = "One campaign's figures are mostly luck. Go by their sum."
+    caption = (
+        "One campaign's figures are mostly luck, so go by their sum. Customers count as they were"
+        " drawn, even if they were not reached or had left before a late list."
+    )
     table = Table("campaigns", "Each campaign, the latest first", frame[::-1], caption)
     days, total = pd.to_datetime(list(measured)).to_numpy(), each["profit"].cumsum().to_numpy()
     lines = [Line("profit", days, total, "points"), Line("break-even", days, 0 * total, "guide")]
@@ -79,7 +82,7 @@ def _effect(figures: Figures) -> list[str]:
     if figures["effect"] is None:
         return []
     return [
-        f"Of the {figures['treated']:,.0f} who were called, {figures['treated_rate']:.1%} churned,"
+        f"Of the {figures['treated']:,.0f} who were to be called, {figures['treated_rate']:.1%} churned,"
         f" and of the {figures['controls']:,.0f} controls {figures['control_rate']:.1%}. That is an"
         f" effect of {points(figures['effect'])} ({_interval(figures, 'effect', '{:.1%}')})."
     ]
