@@ -94,3 +94,12 @@ def tables_among(names: Iterable[str]) -> list[str]:
     """
     found = (re.fullmatch(r"(.+)_(?:days_since_first|tenure_days)", name) for name in names)
     return [each[1] for each in found if each]
+
+
+def fits(pattern: str, name: str) -> bool:
+    """Whether a name has this pattern, in which only * is special.
+
+    >>> fits("calls_*_days", "calls_count_last_7_days"), fits("fee [net]", "fee n")
+    (True, False)
+    """
+    return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name) is not None

@@ -17,7 +17,7 @@ class CostOptions(Options):
 
     # A number is tried first, so "400" is a figure and "spend" a column.
     value: float | str = Field(VALUE, union_mode="left_to_right")
-    """What a retained customer is worth: one figure, or a column, where a blank is 0."""
+    """What a retained customer is worth: a figure, or a column. The default is a placeholder."""
     offer_cost: float = Field(OFFER_COST, ge=0)
     """Cost of an offer that is taken."""
     contact_cost: float = Field(CONTACT_COST, ge=0)

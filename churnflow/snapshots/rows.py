@@ -60,8 +60,8 @@ class SnapshotRows:
             for feature, values in block.features(batch, rows):
                 name = names.new(feature.name, block.name)
                 columns[name] = values.round(4) if isinstance(values, np.ndarray) else values
-                if (prefix := block.undated_prefix(feature)) is not None:
-                    undated[prefix].append(name)
+                if (pattern := block.undated_pattern(feature)) is not None:
+                    undated[pattern].append(name)
         columns |= cohort.labels
         if undated:
             self._constants[UNDATED] = undated_cell(undated, columns)

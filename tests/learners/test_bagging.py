@@ -137,6 +137,7 @@ def test_a_stored_ensemble_of_logits_keeps_its_meaning():
         "names": ["plan", "age"],
         "levels": [["a", "b"], None],
         "classes": ["no", "yes"],
+        "literal_levels": True,
         "encoding": {
             "columns": [
                 {"level_terms": [0, 1], "missing_term": 0},
@@ -156,6 +157,7 @@ def test_a_stored_ensemble_of_logits_keeps_its_meaning():
 def test_a_stored_ensemble_of_bayes_models_keeps_its_meaning():
     state = {
         "names": None,
+        "literal_levels": True,
         "levels": [None, None],
         "classes": [0, 1],
         "encoding": {"cuts": [[], [5.0]]},

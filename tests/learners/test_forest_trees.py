@@ -6,6 +6,8 @@ import pytest
 
 from churnflow.learners.forest import Binner, RandomForest
 from churnflow.learners.forest.bootstrap import DRAW_BITS, MAX_DRAWS, fill_in_bag
+from churnflow.learners.kinds import restored
+from churnflow.model.formats import upgraded_fold
 
 
 def random_table(seed):
@@ -117,4 +119,5 @@ def test_a_stored_forest_of_the_first_format_still_opens():
         "level_ranks": np.array([[0, 3, 4, 1, 2]], np.uint8),
     }
     X = pd.DataFrame({"age": [10, 11, 11, None, 30], "plan": ["a", "a", "c", None, "new"]})
-    assert RandomForest.from_state(state).predict_proba(X)[:, 1].tolist() == [0, 0.25, 1, 1, 0.25]
+    forest = restored(upgraded_fold({"kind": "forest", "learner": state}))
+    assert forest.predict_proba(X)[:, 1].tolist() == [0, 0.25, 1, 1, 0.25]

@@ -108,15 +108,21 @@ def test_orphans_and_repeats_are_counted_and_multiply_nothing():
     assert "'people': 3 rows repeat a value of 'who'" in " ".join(taken.warnings)
 
 
+def undated(taken):
+    (line,) = set(taken.whole()["undated_columns"])
+    return set(line.split(","))
+
+
 def test_what_cannot_be_dated_is_marked_until_it_is_vouched_for():
     company = random_company(0)
     company["people"]["Status"] = "closed"
     taken, others = snapshot_of(company), "contracts_fee_*,contracts_plan_*,calls_minutes_*"
+    others += ",calls_*_minutes_last_90_days"
     assert "Table 'people': 'Status' cannot be dated" in " ".join(taken.warnings)
-    assert set(taken.whole()["undated_columns"]) == {f"town,Status,{others}"}
+    assert undated(taken) == {"town", "Status", *others.split(",")}
     settled = snapshot_of(company, TABLES | {"people": {"drop": ["status"], "keep": ["town"]}})
     assert "Status" not in [*settled.whole(), *" ".join(settled.warnings).split("'")]
-    assert set(settled.whole()["undated_columns"]) == {others}
+    assert undated(settled) == set(others.split(","))
 
 
 def test_an_end_that_was_not_agreed_is_marked():

@@ -12,9 +12,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import churnflow
+from churnflow.data.undated import undated_features
 from churnflow.datasets import demo_purchases
 from churnflow.datasets.company import DemoCompany
 from churnflow.errors import InputError
+from churnflow.io.table import RawTable
 from churnflow.snapshots.tables import expressions
 from tests.snapshots.billing import (
     EXPORT,
@@ -339,8 +341,8 @@ def test_an_undated_amount_is_undated_also_where_it_is_summed_by_level():
     bills = bills.assign(paid=bills["start"], kind=np.resize(["fee", "extra"], len(bills)))
     others = {"bills": {"source": bills.rename(columns={"cents": "amount"}), "date": "start"}}
     table = snapshot(rows[["who", "start", "end"]], others=others, options=ONCE).table
-    undated = table["undated_columns"].iloc[0].split(",")
-    assert {"bills_amount_*", "bills_kind_fee_amount_last_90_days"} <= set(undated)
+    undated = undated_features(RawTable.from_frame(table))["bills_amount"]
+    assert {"bills_amount_max", "bills_kind_fee_amount_last_90_days"} <= set(undated)
     assert "bills_kind_fee_count_last_90_days" not in undated
 
 

@@ -11,7 +11,7 @@ from churnflow.options.studies import CubeOptions, LearnersOptions, Undersamplin
 from churnflow.stats import combined_f_test, cv_auc_test, delong_test, holm
 from churnflow.studies import cube, learners, undersampling
 from churnflow.studies.plan import plan_study
-from churnflow.tasks import CHURN, choose_task
+from churnflow.tasks import CHURN
 from tests.tables import churners, dataset, shoppers
 from tests.workspace import PROJECT
 
@@ -21,9 +21,8 @@ OPTIONS = {undersampling: UndersamplingOptions, cube: CubeOptions, learners: Lea
 def run(study, frame, config=None, test=None, **given):
     options = resolve(OPTIONS[study], {"data": "table", "trees": 20} | given, config)
     data = dataset(frame)
-    return study.study(
-        plan_study(choose_task(data, CHURN), data, options, Resources(), test), options
-    )
+    CHURN.check_tables(data, test, options.base_rate, options.seed)
+    return study.study(plan_study(CHURN, data, options, Resources(), test), options)
 
 
 def table(result, key):
@@ -54,7 +53,13 @@ def test_the_significance_tables_hold_the_public_tests(sampled):
     a, b = (comparison.predictions[row[side]] for side in "ab")
     y, numbers = comparison.dataset.y, comparison.folds.numbers
     assert row["auc_p"] == pytest.approx(cv_auc_test(y, a.by_row(), b.by_row(), numbers).pvalue)
-    np.testing.assert_allclose(sampled.tests["auc_p_holm"], holm(sampled.tests["auc_p"]))
+    over_all = holm(sampled.tests["auc_p"])
+    planned = {frozenset(pair) for pair in comparison.planned}
+    is_planned = np.array([{*pair} in planned for pair in sampled.tests[["a", "b"]].to_numpy()])
+    over_all[is_planned] = np.minimum(
+        over_all[is_planned], holm(sampled.tests["auc_p"][is_planned])
+    )
+    np.testing.assert_allclose(sampled.tests["auc_p_holm"], over_all)
     errors = sampled.folds.pivot_table("error", ["repeat", "fold"], "name")
     differences = (errors[a.name] - errors[b.name]).to_numpy().reshape(5, 2)
     assert row["error_p"] == pytest.approx(combined_f_test(differences).pvalue)

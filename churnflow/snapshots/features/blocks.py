@@ -51,19 +51,21 @@ class Block:
             return event_features(table, self._levels, cells, rows)
         return customer_features(table, cells, rows)
 
-    def undated_prefix(self, feature: Feature) -> str | None:
+    def undated_pattern(self, feature: Feature) -> str | None:
         """None, unless the feature is made of a column that may have been rewritten.
 
-        It is then how the names of that column's features start, or "" if they share no start.
+        It is then the pattern, with one *, that its like share, or "" if they share none.
         """
         if feature.aggregate in OF_TERMS and self._has_undated_terms:
             return ""
-        field = self._undated.get(feature.column)
-        if field is None:
-            # A level's amount is made of two columns, and has no aggregate in its name.
-            sums_undated = feature.level.endswith(tuple(f"_{name}" for name in self._undated))
-            return "" if sums_undated and not feature.aggregate else None
-        return f"{self.name}_{field.name}_" if self._table.dated and field.kind != "date" else ""
+        if field := self._undated.get(feature.column):
+            has_many = self._table.dated and field.kind != "date"
+            return f"{self.name}_{field.name}_*" if has_many else ""
+        # A level's amount is made of two columns, and has no aggregate in its name.
+        for name in self._undated:
+            if feature.level.endswith(f"_{name}") and not feature.aggregate:
+                return replace(feature, column="*", level=name).name
+        return None
 
 
 def _fields_by_age(store: Store, table: Table, events: str, anchor: int) -> list[Field]:

@@ -9,6 +9,7 @@ import io
 import re
 from collections.abc import Collection, Mapping
 
+from churnflow.feature_names import fits
 from churnflow.io.headers import fold, listing
 from churnflow.snapshots.tables.store import Field, Store, Table
 
@@ -80,17 +81,17 @@ def has_undated_terms(store: Store, table: Table) -> bool:
 
 
 def undated_cell(features: Mapping[str, list[str]], names: Collection[str]) -> str:
-    """A line of CSV with the `features` that have each prefix, among all the `names`.
+    """A line of CSV with the `features` that have each pattern, among all the `names`.
 
-    It is repeated in every row, so a prefix with a star stands for them where it fits no other.
+    It is repeated in every row, so the pattern stands for them where it fits no other.
 
-    >>> undated_cell({"fee_": ["fee_now", "fee_mean"], "": ["a,b"]}, ["fee_now", "fee_mean", "a,b"])
+    >>> undated_cell({"fee_*": ["fee_now", "fee_max"], "": ["a,b"]}, ["fee_now", "fee_max", "a,b"])
     'fee_*,"a,b"'
     """
     items = []
-    for prefix, own in features.items():
-        is_exact = prefix and {name for name in names if name.startswith(prefix)} == set(own)
-        items += [f"{prefix}*"] if is_exact and len(own) > 1 else own
+    for pattern, own in features.items():
+        is_exact = {name for name in names if fits(pattern, name)} == set(own)
+        items += [pattern] if is_exact and len(own) > 1 else own
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(items)
     return line.getvalue()
