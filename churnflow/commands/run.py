@@ -128,16 +128,24 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             registry.tag(version, refit)
             # A refitted model has seen the holdout, so the gate judges the one that was tested.
             gate = put_to_gate(registry, version, tested, labelled(), judging)
-            result, scoring = result.adding(gate.summary), ""
-            if gate.fields["champion"]:
-                if gate.fields["promoted"] or not isinstance(rival, ForeignModel):
-                    scoring = _score_command_line(options, f"models:/{options.name}@champion")
-                if not gate.fields["promoted"]:
-                    result = result.cautioning(KEEP_THE_CHAMPION)
+            result, scoring = _with_decision(result, gate), ""
+            keeps_foreign_champion = gate.refused and isinstance(rival, ForeignModel)
+            if gate.fields["champion"] and not keeps_foreign_champion:
+                scoring = _score_command_line(options, f"models:/{options.name}@champion")
             published = study.amend(run, result.advising(scoring), published)
             fields |= gate.fields
     links = {"Model": uri} | ({"To write the list": scoring} if scoring else {})
     return replace(published, fields=published.fields | fields, links=published.links | links)
+
+
+def _with_decision(result: StudyResult, gate: CommandResult) -> StudyResult:
+    """Add what the gate decided. A promotion's reason would only repeat the verdict's AUC."""
+    if gate.refused:
+        result = result.adding(gate.summary)
+        return result.cautioning(KEEP_THE_CHAMPION) if gate.fields["champion"] else result
+    reason = gate.fields["gate"]["reason"]
+    decision = gate.summary.removesuffix(reason).strip()
+    return result.adding(decision).explaining("Why it became champion", reason)
 
 
 def _read(command: str, options: RunOptions, progress: Progress, champion: Model | None) -> Setup:

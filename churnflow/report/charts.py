@@ -127,10 +127,12 @@ def _bars(axes: Axes, chart: BarChart) -> None:
 def _bands(axes: Axes, chart: BandChart) -> None:
     frame, places = chart.frame, np.arange(len(chart.frame))
     axes.barh(places, frame["observed"], 0.7, color=PALE_BLUE)
-    axes.hlines(places, frame["low"], frame["high"], color=COLOURS[0], linewidth=1)
+    # The interval runs above the bar's middle and the model's dot below, so that both show.
+    above, below = places - 0.15, places + 0.15
+    axes.hlines(above, frame["low"], frame["high"], color=COLOURS[0], linewidth=1)
     ranges = frame["is_range"].to_numpy()
-    axes.plot(frame["predicted"][ranges], places[ranges], color=COLOURS[1], linewidth=1)
-    axes.plot(frame["predicted"], places, "o", color=COLOURS[1], markersize=4)
+    axes.plot(frame["predicted"][ranges], below[ranges], color=COLOURS[1], linewidth=1)
+    axes.plot(frame["predicted"], below, "o", color=COLOURS[1], markersize=4)
     for place, observed in enumerate(frame["observed"]):
         # The figures stand in a column of their own, where no bar or dot can hide them.
         beside = axes.get_yaxis_transform()
@@ -143,7 +145,12 @@ def _bands(axes: Axes, chart: BandChart) -> None:
     axes.spines["left"].set_visible(False)
     axes.spines["bottom"].set_visible(False)
     axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.set_title(chart.label, loc="right", size=9, color=MUTED)
+    # The blank title keeps a line free for the figures' heading, which ends at the chart's edge.
+    axes.set_title(" ", size=9, pad=2)
+    corner = "figure fraction", "axes fraction"
+    axes.annotate(
+        chart.label, (0.99, 1.02), xycoords=corner, ha="right", color=MUTED, in_layout=False
+    )
 
 
 def _heatmap(axes: Axes, chart: Heatmap) -> None:

@@ -38,6 +38,11 @@ class StudyResult:
         remarks = [*self.content.remarks, sentence]
         return replace(self, content=replace(self.content, remarks=remarks))
 
+    def explaining(self, title: str, text: str) -> Self:
+        """Return the same result with one more folded section in its report."""
+        sections = [*self.content.sections, Section(title, text, folded=True)]
+        return replace(self, content=replace(self.content, sections=sections))
+
     def cautioning(self, caveat: Notice) -> Self:
         """Return the same result, with a caveat before all else."""
         caveats = [caveat, *self.content.caveats]

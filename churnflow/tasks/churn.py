@@ -174,14 +174,14 @@ class Churn(Classification):
         earnings = measure_earnings(policy, split, test.rows.scores, options)
         predicted, rate, _, _ = calibration.rates(test.rows).values()
         share, window = share_in_words(rate), within(split.train.schema)
-        leavers = f"{number(round(rate * split.customers), 2)} of {split.customers:,} customers"
+        leavers = f"{number(round(rate * split.customers), 2)} in {split.customers:,}"
         times = test.metrics["top_decile_lift"]
         return Summary(
             "Who leaves, and whom to call",
             [earnings.advice],
             calibration.calibration_chart(test.rows),
             policy.idle() if earnings.loses else policy,
-            observations=[f"About {leavers} ({share}) leave{window}."],
+            observations=[f"About {share} of customers leave{window}, or {leavers}."],
             remarks=earnings.remarks,
             evidence=[
                 f"The model's riskiest tenth churn {times:.1f} times as often as the average.",

@@ -99,8 +99,8 @@ class Earnings:
         if self._has_calls:
             risk = ", though it may also lose money" if self.figures["profit_low"] < 0 else ""
             return (
-                f"Call {calls:,.0f} of {self.customers:,} customers, for an expected profit of"
-                f" {profit:z,.0f}{risk}."
+                f"Call {share_in_words(calls / self.customers)} of customers, or {calls:,.0f} in a"
+                f" base of {self.customers:,}, for an expected profit of {profit:z,.0f}{risk}."
             )
         if self.policy.cut is None:
             return "At these costs no call is expected to pay, so call nobody."

@@ -189,7 +189,8 @@ def _choice_section(tested: Tested, comparison: Comparison) -> Section:
             "members",
             "What the model is made of",
             members,
-            "The model averages five folds, and each fold has every member.",
+            "The model averages five folds, and each fold has every member. The weights also"
+            " calibrate it, so they need not add up to 1.",
         ),
     ]
     return Section("How it was chosen", text, tables, folded=True)

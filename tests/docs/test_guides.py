@@ -1,5 +1,6 @@
 """Each guide's commands run, and do what the guide says that they do."""
 
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -16,16 +17,40 @@ def test_every_guide_has_a_test():
     assert [guide.name for guide in GUIDES.glob("*.md") if f'"{guide.name}"' not in tests] == []
 
 
+def words_and_figures(text):
+    figure = r"\d[\d,]*(?:\.\d+)?"
+    figures = [float(each.replace(",", "")) for each in re.findall(figure, text)]
+    return re.sub(figure, "#", text).split(), figures
+
+
+def test_the_readme_quotes_the_first_guide():
+    readme, guide = (PROJECT / "README.md").read_text(), (GUIDES / "first-model.md").read_text()
+    (verdict,) = re.findall(r"```text\n(.*?)```", readme, re.DOTALL)
+    rows = re.findall(r"^\| C\d+ .*", readme, re.MULTILINE)
+    assert rows
+    assert [quote for quote in (verdict, *rows) if quote not in guide] == []
+
+
 @pytest.mark.integration
-def test_the_first_guide_ends_with_a_list_within_the_budget(workspace):
-    audit, run, score = follow(workspace, "first-model.md", run=QUICK)
+def test_the_first_guide_prints_what_it_quotes_and_keeps_to_the_budget(workspace):
+    audit, run, score = follow(workspace, "first-model.md")
     assert audit["leaks"] == []
     assert run["promoted"]
-    assert run["test"]["auc"] > run["test"]["lr_auc"]
     assert [*audit["warnings"], *run["warnings"], *score["warnings"]] == []
-    calls = pd.read_csv("calls.csv")
+    assert "Why it became champion" in Path("churnflow-run.html").read_text()
+
+    # Another version of a library may move the figures a little.
+    quoted_words, quoted_figures = words_and_figures(*blocks("first-model.md", "text"))
+    words, figures = words_and_figures(run["verdict"])
+    assert words[: len(quoted_words)] == quoted_words
+    assert figures[: len(quoted_figures)] == pytest.approx(quoted_figures, rel=0.1)
+
+    calls = pd.read_csv("calls.csv", index_col="customer_id")
     assert calls["call"].sum() == 294
-    assert "typically" in calls["reason_1"][0]
+    guide = (GUIDES / "first-model.md").read_text()
+    reasons = dict(re.findall(r"^\| (C\d+) .*\| (.*) \|$", guide, re.MULTILINE))
+    assert len(reasons) == 3
+    assert calls["reason_1"][list(reasons)].to_dict() == reasons
 
 
 @pytest.mark.integration

@@ -1,5 +1,7 @@
 """What every task must do. A new task needs a table in TABLES, and nothing else here."""
 
+from html import unescape
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -147,8 +149,9 @@ def test_its_predictions_have_reasons(task, model, data):
 
 def test_the_summary_opens_the_report(task, trained):
     result = trained.result
-    assert result.verdict.startswith("The model")
-    assert result.content.opening.charts[0].key in render(result.content).images
+    assert result.content.verdict[0] in unescape(render(result.content).html)
+    assert result.content.headlines
+    assert result.content.facts["Outcome"]
     assert {metric.key for metric in task.metrics} <= set(result.test)
 
 

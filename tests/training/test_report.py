@@ -38,10 +38,11 @@ def churn():
 def test_three_sentences_say_what_to_do_how_many_leave_and_who(churn):
     advice, how_many, who = churn.content.verdict
     figures = churn.test
-    assert advice.startswith(f"Call {figures['calls']:,.0f} of 2,000 customers")
+    calls = figures["calls"]
+    assert advice.startswith(f"Call {calls / 2000:.0%} of customers, or {calls:,.0f} in a base of")
     assert f"profit of {figures['profit']:,.0f}" in advice
     leavers, rate = round(2000 * figures["churn_rate"], -1), f"{figures['churn_rate']:.0%}"
-    assert how_many == f"About {leavers:.0f} of 2,000 customers ({rate}) leave."
+    assert how_many == f"About {rate} of customers leave, or {leavers:.0f} in 2,000."
     assert who.startswith("Most at risk: ")
     assert who.endswith(f"against {rate} overall.")
     assert churn.verdict.startswith(f"{advice} {how_many} {who}")
@@ -58,7 +59,8 @@ def test_the_first_screen_has_the_label_and_the_costs_and_no_jargon(churn):
 def test_how_the_model_was_chosen_comes_last_and_is_folded(churn):
     sections = churn.content.sections
     shown = [section.title for section in sections if not section.folded]
-    assert shown == ["Who", "Main drivers", "What the calls earn", "How sure this is"]
+    assert shown == [sections[0].title, "Main drivers", "What the calls earn", "How sure this is"]
+    assert sections[0].tables[0].key == "groups"
     assert f"AUC {churn.test['auc']:.3f}" in sections[3].text
 
 
@@ -68,7 +70,7 @@ def test_a_stated_window_is_told_and_placeholders_are_owned_up_to_first():
     (caveat,) = result.content.caveats
     assert caveat.endswith("Give --contact-cost and --acceptance.")
     assert result.verdict.startswith(caveat)
-    assert result.content.verdict[1].endswith("leave within 28 days.")
+    assert "leave within 28 days" in result.content.verdict[1]
     screen = first_screen(result)
     assert screen.index("placeholders") < screen.index("Call ")
     assert screen.count("rest") == 1, "the warning would say the same again"
