@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter
+from matplotlib.ticker import NullFormatter
 
 from churnflow.report.content import (
     BandChart,
@@ -21,7 +21,7 @@ from churnflow.report.content import (
     LineChart,
     ShareChart,
 )
-from churnflow.report.labels import date_axis, legend_below, shortened
+from churnflow.report.labels import date_axis, legend_below, percent_tick, shortened
 from churnflow.report.period_charts import draw_cohorts, draw_flows, draw_shares
 from churnflow.text import number
 
@@ -30,6 +30,8 @@ INK, MUTED, GREY, PALE_BLUE = "#1d2730", "#56626c", "#9aa3ab", "#9ccbe0"
 
 INCHES, SMALL_INCHES, DOTS_AN_INCH = (4.7, 3.1), (3.6, 2.2), 180
 """A chart is small beside its type, which is then legible when it fills a phone's width."""
+
+ROW_INCHES, MARGIN_INCHES = 0.17, 0.9
 
 MOST_ANNOTATED_CLASSES = 12
 
@@ -55,8 +57,7 @@ def draw(chart: Chart) -> bytes:
     )
     with style, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the same text
-        inches = SMALL_INCHES if is_small(chart) else INCHES
-        figure = Figure(inches, DOTS_AN_INCH, layout="constrained")
+        figure = Figure(_inches(chart), DOTS_AN_INCH, layout="constrained")
         axes = figure.subplots()
         # A title of the axes would start after their labels, and might run off the edge.
         figure.suptitle(chart.title, x=0.01, ha="left", weight="bold", size=10, wrap=True)
@@ -87,6 +88,14 @@ def is_small(chart: Chart) -> bool:
     return isinstance(chart, BandChart)
 
 
+def _inches(chart: Chart) -> tuple[float, float]:
+    width, height = SMALL_INCHES if is_small(chart) else INCHES
+    if isinstance(chart, BarChart | CohortChart | Heatmap):
+        # Each row has a label, so many rows need more height.
+        height = max(height, MARGIN_INCHES + ROW_INCHES * len(chart.frame))
+    return width, height
+
+
 def _lines(axes: Axes, chart: LineChart) -> None:
     colours, handles = cycle(COLOURS), []
     for line in chart.lines:
@@ -97,11 +106,11 @@ def _lines(axes: Axes, chart: LineChart) -> None:
         if line.stressed is not None:
             axes.plot(line.x[line.stressed], line.y[line.stressed], "o", color=colour, markersize=7)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
-    axes.yaxis.set_major_formatter(PercentFormatter(1) if chart.y_scale == "percent" else _tick)
+    axes.yaxis.set_major_formatter(percent_tick if chart.y_scale == "percent" else _tick)
     axes.grid()
     legend_below(axes, handles, [line.name for line in chart.lines])
     if chart.x_scale == "percent":
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.xaxis.set_major_formatter(percent_tick)
     elif chart.x_scale == "log":
         axes.set_xscale("log", base=2)
         axes.xaxis.set(major_formatter=_tick, minor_formatter=NullFormatter())

@@ -6,6 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+from churnflow.text import percent
+
 LONGEST_LABEL = 26
 
 LEGEND_WIDTH, KEY_WIDTH = 66, 6
@@ -15,7 +17,8 @@ LEGEND_WIDTH, KEY_WIDTH = 66, 6
 def legend_below(axes: Axes, marks: Sequence[Any], names: Iterable[object]) -> None:
     """Put the legend under the chart, where it hides nothing, in as many columns as fit."""
     labels = [shortened(name) for name in names]
-    columns = LEGEND_WIDTH // (KEY_WIDTH + max(map(len, labels)))
+    widths = [KEY_WIDTH + len(label) for label in labels]
+    columns = len(labels) if sum(widths) <= LEGEND_WIDTH else LEGEND_WIDTH // max(widths)
     axes.figure.legend(
         marks, labels, loc="outside lower center", ncols=columns, handlelength=1.5, columnspacing=1
     )
@@ -25,6 +28,10 @@ def date_axis(axes: Axes) -> None:
     locator = AutoDateLocator(minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
     formatter = ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
     axes.xaxis.set(major_locator=locator, major_formatter=formatter)
+
+
+def percent_tick(share: float, place: float) -> str:
+    return percent(round(share, 10) + 0.0)
 
 
 def shortened(label: object) -> str:

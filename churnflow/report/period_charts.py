@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from churnflow.report.content import CohortChart, FlowChart, ShareChart
-from churnflow.report.labels import date_axis, legend_below
+from churnflow.report.labels import date_axis, legend_below, percent_tick
 
 GAINS, LOSSES = ("#0b6e99", "#7fc0dc"), ("#e07b00", "#b8bec4")
 INK = "#444444"
@@ -23,7 +23,7 @@ def draw_shares(axes: Axes, chart: ShareChart) -> None:
         axes.set_ylim(0, 1.08 * frame.max(axis=None) or 0.01)
     else:
         axes.axhline(1, color=INK, linewidth=0.8)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(percent_tick)
     _x_axis(axes, frame.index)
     if len(lines) > 1:
         legend_below(axes, lines, frame.columns)
@@ -53,7 +53,9 @@ def draw_cohorts(axes: Axes, chart: CohortChart) -> None:
     for (row, column), share in np.ndenumerate(shares):
         if not np.isnan(share):
             ink = "white" if share > (1 + palest) / 2 else "black"
-            axes.text(column, row, f"{100 * share:.0f}", ha="center", va="center", color=ink)
+            axes.text(
+                column, row, f"{100 * share:.0f}", ha="center", va="center", color=ink, size=8
+            )
     axes.set_xticks(range(frame.shape[1]), frame.columns)
     axes.set_yticks(range(len(frame)), frame.index)
     axes.set(xlabel=frame.columns.name, ylabel=frame.index.name)

@@ -47,7 +47,8 @@ class Cell:
 
     @property
     def is_short(self) -> bool:
-        return " " in self.text and len(self.text) <= LONGEST_UNBROKEN
+        """Whether it is kept on one line, where a space or a hyphen would let it break."""
+        return re.search(r"\w[ -]", self.text) is not None and len(self.text) <= LONGEST_UNBROKEN
 
     @property
     def longest_unbroken(self) -> int:
