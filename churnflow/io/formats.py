@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from churnflow.errors import InputError
 from churnflow.io.headers import listing
-from churnflow.io.limits import check_whole
+from churnflow.io.limits import check_line, check_whole
 
 HEAD = 1 << 16
 TEXT, WORKBOOK = "text", "workbook"
@@ -97,8 +97,11 @@ def encoding_of(path: Path) -> str:
     A file in no known encoding is said to be UTF-8, so that reading it fails at the line to blame.
     """
     with open_bytes(path) as stream:
+        line = 0
         while (sample := stream.read(HEAD)) and sample.isascii():
-            pass
+            # A file that is one endless line is refused now, and not once it has all been read.
+            line = 0 if b"\n" in sample or b"\r" in sample else line + len(sample)
+            check_line(path.name, line)
         # Read on to the end of a character, two bytes at a time for the sake of UTF-16.
         while not sample[-1:].isascii() and len(sample) < 2 * HEAD and (more := stream.read(2)):
             sample += more

@@ -22,7 +22,8 @@ def packed(start, unit, megabytes):
     ("start", "unit"), [(b"", b"x"), (ROWS, b"x"), (ROWS, b"1,"), (ROWS, "é".encode())]
 )
 def test_a_line_of_gigabytes(start, unit, save):
-    path = save(packed(start, unit, 3000), "line.csv.gz")
+    # The damaged end shows if the file is read that far.
+    path = save(packed(start, unit, 3000) + b"damaged", "line.csv.gz")
     tracemalloc.start()
     try:
         with pytest.raises(InputError, match="a row of over 4,000,000 bytes"):
