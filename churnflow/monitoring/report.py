@@ -10,6 +10,9 @@ from churnflow.monitoring.verdict import ListCheck
 from churnflow.notices import Notice
 from churnflow.report.content import Headline, ReportContent, Section, Table
 
+MOST_HEADLINES = 4
+"""So many fit in one row, which keeps the facts on the first screen."""
+
 
 def report_content(review: Review, model_uri: str, warnings: Sequence[Notice]) -> ReportContent:
     """Lay out a review: the decisions, then what happened and to whom, and last how it is known."""
@@ -27,7 +30,7 @@ def report_content(review: Review, model_uri: str, warnings: Sequence[Notice]) -
         title, facts = "Did the campaign work, and did the model hold?", campaign.facts
         sentences = [campaign.decision, verdict.opening, *campaign.evidence]
         remarks = [*campaign.remarks, *verdict.reasons]
-        headlines = [*campaign.headlines, *headlines[:2]]
+        headlines = [*campaign.headlines, *headlines][:MOST_HEADLINES]
         sections = [*campaign.sections, *sections, campaign.method]
     return ReportContent(
         title, subject, sentences, sections, warnings, headlines, facts=facts, remarks=remarks
