@@ -134,9 +134,7 @@ def _labels(batch: range, labeller: Labeller, plan: Plan) -> dict[str, Array]:
 
 
 def _revenue(batch: range, labeller: Labeller, periods: Periods) -> Revenue | None:
-    recipe, ends = labeller.recipe, periods.ends
-    if recipe.label.is_of_purchases:  # a log's revenue is a horizon's, and is held against the next
-        ends = recipe.horizon.after(periods.starts).astype(np.int64)
+    ends = periods.revenue_ends(labeller.recipe)
     days: Ints = np.union1d(periods.bounds, ends)
     amounts = labeller.revenue(batch, Rows.every(batch, days.tolist()))
     if amounts is None:

@@ -88,6 +88,12 @@ class Periods:
         distances = np.abs(self.bounds - YEAR.after(self.starts)[:, None])
         return np.where(distances.min(axis=1) <= NEAR_DAYS, distances.argmin(axis=1), -1)
 
+    def revenue_ends(self, recipe: Recipe) -> Ints:
+        """The days with which the starts' revenue is compared. A log's is a horizon's spend."""
+        if recipe.label.is_of_purchases:
+            return recipe.horizon.after(self.starts).astype(np.int64)
+        return self.ends
+
     def containing(self, days: Floats | float) -> Ints:
         """The position of each day's period: -1 before the first, and `len` after the last."""
         return np.asarray(np.searchsorted(self.bounds, days, "right") - 1)

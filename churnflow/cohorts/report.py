@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import date
 
-import numpy as np
 import pandas as pd
 
 from churnflow.cohorts.figures import Breakdown, Figures
 from churnflow.cohorts.measure import Retention
 from churnflow.cohorts.periods import Periods
+from churnflow.cohorts.revenue import KeptRevenue
 from churnflow.cohorts.summary import Summary
 from churnflow.cohorts.tables import segment_table
 from churnflow.cohorts.words import day_in_words, days_in_words, per, revenue_definition, share
@@ -96,9 +96,7 @@ def _revenue(retention: Retention) -> Section | None:
         "customers still bring, none counted above their start. The rest is revenue churn. Net "
         "retention also counts their growth. New customers are in neither."
     )
-    is_log = retention.recipe.label.is_of_purchases
-    over = retention.recipe.horizon if is_log else f"each {retention.periods.unit}"
-    charts = []
+    charts, over = [], _revenue_span(retention)
     for prefix, span in {"": f"over {over}", "annual_": "over the following year"}.items():
         names = {f"{prefix}net_retention": "Net", f"{prefix}gross_retention": "Gross"}
         kept = table[list(names)].rename(columns=names).dropna(how="all")
@@ -106,6 +104,11 @@ def _revenue(retention: Retention) -> Section | None:
             title = f"Revenue retention {span}"
             charts.append(ShareChart(f"{prefix}revenue_retention", title, kept, from_zero=False))
     return Section("How much revenue stays?", text, charts=charts)
+
+
+def _revenue_span(retention: Retention) -> str:
+    is_log = retention.recipe.label.is_of_purchases
+    return str(retention.recipe.horizon) if is_log else f"each {retention.periods.unit}"
 
 
 def _lifetimes(retention: Retention) -> Section | None:
@@ -120,6 +123,8 @@ def _lifetimes(retention: Retention) -> Section | None:
             f"end of that {unit} and of each later one, with those who were won back. A blank is "
             "not yet known."
         )
+    if retention.recipe.label.is_of_purchases:
+        texts.append("A first purchase makes a customer for a while, so all start at 100%.")
     if len(figures.survival):
         curve = _from_joining(figures)
         interval = curve["survival_low"].to_numpy(), curve["survival_high"].to_numpy()
@@ -153,15 +158,14 @@ def _segments(retention: Retention, breakdown: Breakdown, number: int) -> Sectio
     title, table = f"By {breakdown.column}", segment_table(retention, breakdown)
     if table.empty:
         return Section(title, "No segment has enough customers to be shown.")
-    shown = _readable(table)
-    shown[HEADINGS["churn_rate"]] += [
-        "" if np.isnan(low) else f" ({share(low)} to {share(high)})"
-        for low, high in zip(table["churn_rate_low"], table["churn_rate_high"], strict=True)
-    ]
-    caption = (
-        "Customers are the latest count. Rates are averages over at most the last year. Churn is "
-        f"{per(retention.recipe.horizon)}, with a 95% interval."
-    )
+    shown, churn = _readable(table), HEADINGS["churn_rate"]
+    if churn in shown:
+        limits = table[["churn_rate_low", "churn_rate_high"]].map(share)
+        shown[churn] += " (" + limits["churn_rate_low"] + " to " + limits["churn_rate_high"] + ")"
+    shown = shown.rename(columns={churn: f"Churn {per(retention.recipe.horizon)}"})
+    caption = "Churn is the average of at most the last year, with a 95% interval."
+    if kept := KeptRevenue.latest(retention, retention.overall):
+        caption += f" Revenue retention is over {kept.when}, by the segment at the start."
     text = f"Each customer counts under their {breakdown.column!r}. {breakdown.origin}"
     charts = list(_segment_charts(breakdown, number))
     return Section(title, text, [Table(f"by_{number}", "Segments", shown, caption)], charts)
@@ -202,6 +206,8 @@ def _details(retention: Retention) -> Section:
         caption += (
             f" Another {passing:,} joined and left within a {unit}, and are only in the cohorts."
         )
+    if "revenue" in table:
+        caption += f" Revenue churn and retention are over {_revenue_span(retention)}."
     title = f"Every {unit}, latest first"
     return Section(
         "The figures",

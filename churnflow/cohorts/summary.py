@@ -1,10 +1,9 @@
 """The first screen: how retention stands and where it is heading, in three sentences."""
 
-from dataclasses import dataclass
-
 import pandas as pd
 
 from churnflow.cohorts.measure import Retention
+from churnflow.cohorts.revenue import KeptRevenue
 from churnflow.cohorts.trend import Stretch, Trend
 from churnflow.cohorts.words import (
     churn_definition,
@@ -17,16 +16,6 @@ from churnflow.cohorts.words import (
 from churnflow.report.content import Headline
 
 YEAR_MONTHS = 12
-KINDS = ("gross", "net")
-
-
-@dataclass(frozen=True)
-class KeptRevenue:
-    """Gross and net revenue retention over the days that `when` names."""
-
-    gross: float
-    net: float
-    when: str
 
 
 class Summary:
@@ -38,6 +27,7 @@ class Summary:
         self.trend = Trend.of(self._figures.sums, self._periods, self._horizon)
         self.churn_rate = float(self.trend.recent.churn_rate(self._figures.sums)[0])
         self.customers = int(self._figures.sums["customers_at_end"].iloc[-1])
+        self.kept_revenue = KeptRevenue.latest(retention, self._figures)
 
     @property
     def sentences(self) -> list[str]:
@@ -68,7 +58,7 @@ class Summary:
         if pd.notna(self.churn_rate):
             when = f"{per(self._horizon)}, {self._windows(self.trend.recent)}"
             found.append(Headline("Customer churn", share(self.churn_rate), when))
-        if kept := self.kept_revenue():
+        if kept := self.kept_revenue:
             lost = f"{kept.when}; revenue churn {share(1 - kept.gross)}"
             found.append(Headline("Gross revenue retention", share(kept.gross), lost))
             found.append(Headline("Net revenue retention", share(kept.net), kept.when))
@@ -87,21 +77,6 @@ class Summary:
         if pd.notna(self.churn_rate):
             found["churn_rate"] = self.churn_rate
         return found
-
-    def kept_revenue(self) -> KeptRevenue | None:
-        """The revenue that was kept over the latest year, or without one over the latest period."""
-        table, periods = self._figures.periods, self._periods
-        if "revenue" not in table:
-            return None
-        is_log = self._retention.recipe.label.is_of_purchases
-        ends = self._horizon.after(periods.starts) if is_log else periods.ends
-        for prefix, until in {"annual_": periods.bounds[periods.a_year_on()], "": ends}.items():
-            position = table[f"{prefix}net_retention"].last_valid_index()
-            if position is not None:
-                gross, net = (table[f"{prefix}{kind}_retention"][position] for kind in KINDS)
-                when = days_in_words(periods.starts[position], until[position])
-                return KeptRevenue(gross, net, when)
-        return None
 
     def _churn_sentence(self) -> str:
         trend, sums = self.trend, self._figures.sums
@@ -136,7 +111,7 @@ class Summary:
         )
 
     def _revenue_sentence(self) -> str | None:
-        kept = self.kept_revenue()
+        kept = self.kept_revenue
         if kept is None:
             return None
         text = f"{during(kept.when)}, {share(kept.gross)} of existing customers' revenue was kept"

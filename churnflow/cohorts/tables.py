@@ -2,8 +2,9 @@
 
 import pandas as pd
 
-from churnflow.cohorts.figures import Breakdown, Figures
+from churnflow.cohorts.figures import Breakdown
 from churnflow.cohorts.measure import Retention
+from churnflow.cohorts.revenue import KeptRevenue
 from churnflow.cohorts.trend import YEAR_DAYS, Stretch
 
 OF_FIGURES = ("periods", "cohorts", "survival")
@@ -29,22 +30,19 @@ def all_tables(retention: Retention) -> dict[str, pd.DataFrame]:
 
 
 def segment_table(retention: Retention, breakdown: Breakdown) -> pd.DataFrame:
-    """Each segment's latest size, and its figures over the last year."""
+    """Each segment's latest size and revenue retention, and its churn over the last year."""
     year = Stretch.latest(retention.periods, retention.recipe.horizon, YEAR_DAYS)
-    return pd.DataFrame(
-        {"segment": name, **_over(year, figures)} for name, figures in breakdown.segments.items()
-    )
-
-
-def _over(stretch: Stretch, figures: Figures) -> dict[str, float]:
-    rate, low, high = stretch.churn_rate(figures.sums)
-    total, survival = stretch.total(figures.sums), figures.survival.set_index("months")["survival"]
-    row = {"customers": int(figures.sums["customers_at_end"].iloc[-1]), "churn_rate": rate}
-    row |= {"churn_rate_low": low, "churn_rate_high": high}
-    if "revenue" in total:
-        base = total["base"] or float("nan")
-        row |= {"gross_retention": total["gross"] / base, "net_retention": total["net"] / base}
-    return row | {"first_year_survival": survival.get(12, float("nan"))}
+    rows = []
+    for name, figures in breakdown.segments.items():
+        rate, low, high = year.churn_rate(figures.sums)
+        row = {"segment": name, "customers": int(figures.sums["customers_at_end"].iloc[-1])}
+        row |= {"churn_rate": rate, "churn_rate_low": low, "churn_rate_high": high}
+        survival = figures.survival.set_index("months")["survival"]
+        row["first_year_survival"] = survival.get(12, float("nan"))
+        if kept := KeptRevenue.latest(retention, figures):
+            row |= {"gross_retention": kept.gross, "net_retention": kept.net}
+        rows.append(row)
+    return pd.DataFrame(rows)
 
 
 def _stacked(tables: dict[str, pd.DataFrame], key: str) -> pd.DataFrame:

@@ -126,7 +126,7 @@ def test_a_blank_price_is_no_loss():
 def test_no_revenue_at_all_gives_no_retention():
     retention = june_and_july(changed_plans().assign(fee=0))
     assert retention.overall.periods["net_retention"].isna().all()
-    assert Summary(retention).kept_revenue() is None
+    assert Summary(retention).kept_revenue is None
 
 
 def test_a_segment_is_the_one_of_the_time_and_not_todays():
@@ -138,6 +138,15 @@ def test_a_segment_is_the_one_of_the_time_and_not_todays():
     assert june["moved"].to_dict() == {"Basic": -40, "Lite": 20, "Pro": 20}
     named = all_tables(june_and_july(changed_plans(), others, by="customers.plan"))
     assert set(named["segment_periods"]["customers"]) == {20}
+
+
+def test_segments_tell_revenue_retention_over_the_same_year_as_the_summary():
+    retention = measured(
+        recipe_of(subscriptions().assign(town="Ghent"), {"revenue": "cents"}), by="town"
+    )
+    kept = Summary(retention).kept_revenue
+    assert kept.when == "Dec 2023 to Nov 2024"
+    assert all_tables(retention)["segments"]["net_retention"].tolist() == pytest.approx([kept.net])
 
 
 def test_no_segment_shows_a_few_people():
