@@ -31,8 +31,8 @@ from churnflow.schema.classes import class_codes
 from churnflow.schema.label import Label
 from churnflow.terms import Terms
 from churnflow.tracking.opening import open_model
+from churnflow.tracking.reports import log_options, log_report
 from churnflow.tracking.runs import tracked_run
-from churnflow.tracking.studies import log_options, log_report
 
 
 def campaign_command(options: CampaignOptions, progress: Progress) -> CommandResult:

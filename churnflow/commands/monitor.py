@@ -19,8 +19,8 @@ from churnflow.options.monitor import MonitorOptions
 from churnflow.progress import Progress
 from churnflow.tracking.follow_ups import log_follow_up
 from churnflow.tracking.registry import Registry
+from churnflow.tracking.reports import log_options, log_report
 from churnflow.tracking.runs import Run, tracked_run
-from churnflow.tracking.studies import log_options, log_report
 from churnflow.tracking.trends import save_trend
 from churnflow.tracking.ui import labelled_links
 from churnflow.tracking.views import run_link

@@ -22,8 +22,8 @@ from churnflow.tasks import task_of
 from churnflow.tasks.recalibration import best_shift, calibration_test
 from churnflow.tracking.models import log_model
 from churnflow.tracking.registry import Registry, reporting_champion_changes
+from churnflow.tracking.reports import log_options
 from churnflow.tracking.runs import Run, tracked_run
-from churnflow.tracking.studies import log_options
 from churnflow.training.decisions import Decision
 
 

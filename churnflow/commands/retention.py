@@ -19,8 +19,8 @@ from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.snapshots.drafting.draft import draft_recipe
 from churnflow.snapshots.recipe.read import read_recipe
+from churnflow.tracking.reports import log_options, log_report
 from churnflow.tracking.runs import tracked_run
-from churnflow.tracking.studies import log_options, log_report
 
 
 def retention_command(options: RetentionOptions, progress: Progress) -> CommandResult:

@@ -23,8 +23,9 @@ from churnflow.progress import Progress
 from churnflow.redaction import without_secrets
 from churnflow.studies.result import StudyResult
 from churnflow.tasks import Task, choose_task
+from churnflow.tracking.reports import log_options, log_verdict
 from churnflow.tracking.runs import Run, tracked_run
-from churnflow.tracking.studies import log_dataset, log_options, log_study, log_trial, log_verdict
+from churnflow.tracking.studies import log_dataset, log_study, log_trial
 from churnflow.tracking.study_views import StudyViews
 from churnflow.tracking.ui import labelled_links
 from churnflow.tracking.views import run_link, set_main_view

@@ -29,7 +29,9 @@ class Review:
         campaign, policy = self.campaign, joined.model.call_policy
         holds = self.verdict.advice is Advice.KEEP and self.verdict.is_conclusive
         if campaign and campaign.fell_short and policy and policy.predicts_effects:
-            self.verdict = Verdict.of(Advice.RETRAIN, "The offer did less than the model predicted.")
+            self.verdict = Verdict.of(
+                Advice.RETRAIN, "The offer did less than the model predicted."
+            )
         elif campaign and campaign.should_stop and holds:
             opening = "The model still finds who leaves, so it is the offer that must change."
             self.verdict = replace(self.verdict, opening=opening)

@@ -23,8 +23,8 @@ from churnflow.options.pipeline import BacktestOptions
 from churnflow.options.running import WorkerOptions
 from churnflow.progress import Progress
 from churnflow.schema.label import LABEL_END
+from churnflow.tracking.reports import log_options, log_report
 from churnflow.tracking.runs import tracked_run
-from churnflow.tracking.studies import log_options, log_report
 from churnflow.tracking.trends import log_backtest
 from churnflow.tracking.ui import labelled_links
 

@@ -18,9 +18,9 @@ from churnflow.notices import Notice
 from churnflow.options.pipeline import JobOptions, PipelineOptions
 from churnflow.progress import Progress
 from churnflow.redaction import without_secrets
+from churnflow.tracking.reports import log_options, log_report
 from churnflow.tracking.runs import tracked_run
 from churnflow.tracking.store import registry_uri
-from churnflow.tracking.studies import log_options, log_report
 from churnflow.tracking.trends import save_trend
 
 A_STEP_FAILED = 1
