@@ -97,10 +97,12 @@ def build_table(
     if options.target is not None:
         labelled = labelled_rows(raw, options.target, classes, options)
         raw, target = labelled.raw, labelled.target
-        roles[options.target] = InferredColumn("target", labelled.left_out, _target_note(target))
+        is_campaign = TableSpec.of(options).treatment is not None
+        note = _target_note(target, "is the outcome" if is_campaign else "means churn")
+        roles[options.target] = InferredColumn("target", labelled.left_out, note)
         warnings += labelled.warnings
         # A campaign's outcome may well be a wanted one.
-        if TableSpec.of(options).treatment is None:
+        if not is_campaign:
             warnings += audit.target_warnings(options, classes)
     period, times = None, None
     if options.time is not None:
@@ -171,12 +173,12 @@ def _holding(
     return InferredColumn(column.kind, found.missing, "", (), column, column.read(cells, options))
 
 
-def _target_note(target: Target) -> str:
+def _target_note(target: Target, meaning: str) -> str:
     if not target.is_class:
         return "an amount"
     if len(target.classes) > 2:
         return f"{len(target.classes)} classes"
-    return f"{target.classes[1]!r} means churn: {target.values.mean():.1%} of rows"
+    return f"{target.classes[1]!r} {meaning}: {target.values.mean():.1%} of rows"
 
 
 def _non_features(raw: RawTable, options: TableOptions) -> dict[str, InferredColumn]:

@@ -17,7 +17,7 @@ class TrackingOptions(OverwriteOptions, ExperimentOptions):
     heading = Heading.OUTPUT
 
     report: Path | None = None
-    """Where to write a copy of the HTML report. By default churnflow-COMMAND.html."""
+    """Where to put the report. Default: churnflow-reports/, and as churnflow-COMMAND.html."""
 
 
 class SegmentOptions(Options):
