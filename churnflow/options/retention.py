@@ -9,7 +9,7 @@ from churnflow.options.source import Destination, Source
 class RetentionOptions(TrackingOptions, SnapshotCommandOptions):
     """Report customers won and lost, revenue retention, cohorts and survival. It needs no model."""
 
-    everyday = ("recipe", "id", "date", "amount", "horizon", "cutoffs", "revenue", "by", "report")
+    everyday = ("recipe", "id", "date", "amount", "horizon", "revenue", "by", "report")
 
     log: Source | None = None
     """Transaction log: a file, or a URL with --table. A folder or a bare URL is read as drafted."""

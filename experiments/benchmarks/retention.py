@@ -26,13 +26,14 @@ def main():
         (folder / "recipe.yaml").write_text(RECIPE)
         write_company(folder, 20_000)
         churnflow(["retention", "--recipe=recipe.yaml"], folder)  # a store is made only once
-        for lines in map(int, sys.argv[1:] or [100_000, 5_000_000]):
+        for lines in map(int, sys.argv[1:] or [100_000, 3_000_000]):
             for name, (write, options) in CASES.items():
                 write(folder, lines)
                 output = ["--output=table.parquet", "--overwrite"]
                 theirs = churnflow(["snapshot", *options, *output], folder).cpu
                 ours = churnflow(["retention", *options], folder).cpu
-                print(f"| {name} | {lines:,} | {theirs:.1f} | {ours:.1f} | {ours / theirs:.2f} |")
+                figures = f"{theirs:.1f} | {ours:.1f} | {ours / theirs:.2f}"
+                print(f"| {name} | {lines:,} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -78,10 +78,11 @@ def cutoffs_in(period: Period, recipe: Recipe, options: SnapshotOptions) -> list
             f"{spell_date(latest)} or earlier, shorten --horizon, or set --label none." + if_whole
         )
     if cutoffs[-1] > period.last + (1 if options.until else max(LATE_DAYS, period.longest_gap)):
+        # With --until the day is given, as in a scheduled job, and only newer data can help.
+        otherwise = "." if options.until else f", or set --cutoffs {LATEST}.{if_whole}"
         raise InputError(
             f"{period.text}, so everyone would look inactive from then to the cutoff "
-            f"{spell_date(cutoffs[-1])}. Bring the data up to date, or set --cutoffs {LATEST}."
-            + if_whole
+            f"{spell_date(cutoffs[-1])}. Bring the data up to date{otherwise}"
         )
     return cutoffs
 
