@@ -109,7 +109,7 @@ class Summary:
     figures: Mapping[str, float] = field(default_factory=dict)
     warnings: Sequence[Notice] = ()
     caveats: Sequence[Notice] = ()
-    """They are stored with the model, and repeated wherever it is used."""
+    """They come first, however good the model is. The lasting ones are stored with it."""
 
 
 class Task(Scoring, ABC):

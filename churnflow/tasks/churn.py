@@ -36,7 +36,7 @@ from churnflow.tasks import calibration
 from churnflow.tasks.base import Findings, FittedBlend, Objective, Shift, Summary
 from churnflow.tasks.classification import Classification
 from churnflow.tasks.earnings import choose_policy, expected_maximum_profit, measure_earnings
-from churnflow.tasks.facts import outcome_fact, within
+from churnflow.tasks.facts import outcome_fact, positive_label, within
 from churnflow.tasks.latest_rate import require_complete_outcomes, shift_notice
 from churnflow.tasks.recalibration import best_shift
 from churnflow.text import number
@@ -62,7 +62,7 @@ ERROR = Metric(
 )
 TOP_DECILE_LIFT = _lift("top_decile_lift", "Top-decile lift", lambda rows: 0.1)
 
-LEAVING = Words("Churn rate", "Most at risk", "Most loyal", "{} of them leave", "all leavers")
+LEAVING = Words("Churn rate", "At high risk", "Loyal", "{} of them leave", "all leavers")
 
 
 class Churn(Classification):
@@ -140,8 +140,7 @@ class Churn(Classification):
         return super().stored_metrics(test) | {"churners": float(test.rows.y.sum())}
 
     def facts(self, dataset: Dataset) -> dict[str, str]:
-        schema = dataset.schema
-        return {"Outcome": outcome_fact(schema, f"{schema.target} = {schema.classes[1]}")}
+        return {"Outcome": outcome_fact(dataset.schema, positive_label(dataset.schema))}
 
     def outcomes(self, rows: ScoredRows) -> list[Outcome]:
         return [Mean(rows=rows, values=rows.y, predicted=rows.scores, words=LEAVING)]
@@ -173,6 +172,7 @@ class Churn(Classification):
         assert isinstance(policy, CallPolicy)
         earnings = measure_earnings(policy, split, test.rows.scores, options)
         predicted, rate, _, _ = calibration.rates(test.rows).values()
+        label = positive_label(split.train.schema)
         share, window = share_in_words(rate), within(split.train.schema)
         leavers = f"{number(round(rate * split.customers), 2)} in {split.customers:,}"
         times = test.metrics["top_decile_lift"]
@@ -181,7 +181,7 @@ class Churn(Classification):
             [earnings.advice],
             calibration.calibration_chart(test.rows),
             policy.idle() if earnings.loses else policy,
-            observations=[f"About {share} of customers leave{window}, or {leavers}."],
+            observations=[f"About {share} of customers leave ({label}){window}, or {leavers}."],
             remarks=earnings.remarks,
             evidence=[
                 f"The model's riskiest tenth churn {times:.1f} times as often as the average.",

@@ -15,6 +15,11 @@ MEANINGS = {
 """By the kind of label, which a snapshot's definition starts with."""
 
 
+def positive_label(schema: Schema) -> str:
+    """Return the class whose probability is predicted, as "churn = Yes"."""
+    return f"{schema.target} = {schema.classes[1]}"
+
+
 def within(schema: Schema) -> str:
     """Return the label's window as " within 30 days", or nothing if nobody stated it."""
     horizon = horizon_in_words(schema.label, schema.period)

@@ -115,7 +115,7 @@ class NextProduct(Classification):
                     f"Likeliest to buy {product}",
                     f"Least likely to buy {product}",
                     "{} of them buy it",
-                    "its buyers",
+                    "the product's buyers",
                     axis=f"Buy {product}",
                 ),
                 most_groups={HIGH: 1},

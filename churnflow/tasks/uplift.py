@@ -59,7 +59,7 @@ from churnflow.tasks.base import FittedBlend, SegmentFigures, Summary, Task
 from churnflow.tasks.blending import fit_effect_stack
 from churnflow.tasks.classification import LOGISTIC, Classification
 from churnflow.tasks.effect_earnings import estimate_earnings
-from churnflow.tasks.facts import arms_fact, outcome_fact, within
+from churnflow.tasks.facts import arms_fact, outcome_fact, positive_label, within
 from churnflow.terms import Terms
 from churnflow.text import p_is
 
@@ -71,7 +71,13 @@ SELECTIVE = Notice(
 )
 
 RISK_IS_BETTER = Notice(
-    "risk_is_better", "Target by risk: that finds whom the offer persuades better than this model."
+    "risk_is_better",
+    "Target by risk, or not at all: risk tells the offer's effect better than this model.",
+)
+
+HARMFUL = Notice(
+    "harmful_offer",
+    "On the whole the offer does harm. Make it only to customers whom it is shown to help.",
 )
 
 ACCEPTANCE_UNUSED = Notice(
@@ -87,9 +93,9 @@ PREVENTING_WORDS = Words(
 )
 RAISING_WORDS = replace(
     PREVENTING_WORDS,
-    title="Points of response gained",
+    title="Points of success gained",
     low="Put off by the offer",
-    finding="{} of them respond",
+    finding="the success rate is {}",
 )
 
 FEWEST_IN_ARM, FEWEST_IN_STRATUM = 100, 10
@@ -112,7 +118,10 @@ class Uplift(Task):
     baseline = LOGISTIC
     margin = 0.001
     fewest_to_gate = FEWEST_IN_STRATUM
-    guessing = "Nobody stands out: target by risk. With {}, the model is not clearly above chance."
+    guessing = (
+        "Nobody stands out: target by risk, if the offer works at all. With {}, the model is not"
+        " clearly above chance."
+    )
     always_blends = True
     leading_groups = 2  # whom to leave alone matters as much as whom to call
 
@@ -197,7 +206,7 @@ class Uplift(Task):
     def facts(self, dataset: Dataset) -> dict[str, str]:
         schema = dataset.schema
         assert schema.treatment is not None
-        outcome = outcome_fact(schema, f"{schema.target} = {schema.classes[1]}")
+        outcome = outcome_fact(schema, positive_label(schema))
         wanted = "more" if self.sign > 0 else "less"
         return {
             "Outcome": f"{outcome} The offer should make it {wanted} common.",
@@ -246,34 +255,42 @@ class Uplift(Task):
             folded=True,
         )
         treated, controls = map(share_in_words, campaign.rates)
-        verb = "respond" if self.sign > 0 else "leave"
+        rate = "success rate" if self.sign > 0 else "churn rate"
         reservations = earnings.reservations
         if lead.pvalue < ALPHA and lead.difference < 0:
             reservations = [RISK_IS_BETTER, *reservations]
+        advice = earnings.advice
+        caveats = [SELECTIVE] if schema.treatment and schema.treatment.selective else []
+        if campaign.effect["effect_high"] < 0:
+            # It is a caveat, as it holds even if the model tells nobody apart.
+            caveats.append(HARMFUL)
+            if not earnings.advised_figures["calls"]:
+                advice = "Stop this offer: no customers are found for whom it pays."
         blanks = policy.blank_warnings(split.blanks)
         unused = [ACCEPTANCE_UNUSED] if "acceptance" in options.model_fields_set else []
         return Summary(
-            "Whom the offer persuades",
-            [earnings.advice],
+            "What the offer does, and to whom",
+            [advice],
             qini_chart(observed, {"by effect": own, "by risk": rows.scores[:, 0]}),
             policy.idle() if earnings.loses else policy,
             observations=[
-                f"Overall, {treated} {verb}{within(schema)} with the offer, and {controls} without."
+                f"Overall, the {rate}{within(schema)} is {treated} with the offer, and {controls}"
+                " without."
             ],
             remarks=earnings.remarks,
             evidence=[_beside_risk(test.metrics[QINI.key], risk_qini, lead)],
             reservations=reservations,
             headlines=[
                 *earnings.headlines,
-                Headline("With the offer", treated, f"of the campaign {verb}"),
-                Headline("Without it", controls, f"of the campaign {verb}"),
+                Headline("With the offer", treated, f"the campaign's {rate}"),
+                Headline("Without it", controls, f"the campaign's {rate}"),
             ],
             facts={"Costs": earnings.costs},
             sections=[earnings.section, by_band],
             figures=earnings.advised_figures
             | {"risk_qini": risk_qini, "qini_p_against_risk": lead.pvalue},
             warnings=[*policy.warnings, *blanks, *unused],
-            caveats=[SELECTIVE] if schema.treatment and schema.treatment.selective else [],
+            caveats=caveats,
         )
 
     def _campaign(self, target: Target, groups: Ints | None) -> CampaignRows:
@@ -302,9 +319,11 @@ def _beside_risk(own: float, risk_qini: float, lead: Difference) -> str:
     figures = f"(Qini {own:.4f} against {risk_qini:.4f}, {p_is(lead.pvalue)})"
     if lead.pvalue >= ALPHA:
         return (
-            "The model finds customers on whom the offer works better, but is not shown to do so"
+            "The model ranks by the offer's effect, but is not shown to do so"
             f" better than ranking by risk {figures}."
         )
     if lead.difference < 0:
-        return f"The model finds whom the offer persuades less well than ranking by risk {figures}."
-    return f"The model finds whom the offer persuades, and better than ranking by risk {figures}."
+        return (
+            f"The model ranks by the offer's effect, but less well than ranking by risk {figures}."
+        )
+    return f"The model ranks by the offer's effect, and better than ranking by risk {figures}."

@@ -61,7 +61,8 @@ def run_result(
     if tested.shift:
         warnings.append(tested.shift.notice)
     verdict = [*summary.advice, *summary.observations, *_who_sentences(tested)]
-    caveats = [*tested.caveats, *summary.reservations]
+    # What is wrong with the offer comes before what is wrong with the model, which is stored.
+    caveats = [*sorted(tested.caveats, key=lambda each: each.lasting), *summary.reservations]
     result = conclude(task, summary.title, verdict, sections, comparison, warnings, caveats)
     tested_on = {} if split.random else {"Tested on": f"Outcomes from {split.description}."}
     content = replace(

@@ -72,7 +72,7 @@ def test_the_gate_compares_only_like_with_like(trained):
 @pytest.mark.integration
 def test_where_nobody_stands_out_it_says_so(workspace):
     result = churnflow.run(offers(2000, effect=0), name="placebo", **RUN)
-    assert result.verdict.startswith("Nobody stands out: target by risk.")
+    assert result.verdict.startswith("Nobody stands out: target by risk")
     assert not result.promoted
 
 

@@ -42,8 +42,8 @@ def test_three_sentences_say_what_to_do_how_many_leave_and_who(churn):
     assert advice.startswith(f"Call {calls / 2000:.0%} of customers, or {calls:,.0f} in a base of")
     assert f"profit of {figures['profit']:,.0f}" in advice
     leavers, rate = round(2000 * figures["churn_rate"], -1), f"{figures['churn_rate']:.0%}"
-    assert how_many == f"About {rate} of customers leave, or {leavers:.0f} in 2,000."
-    assert who.startswith("Most at risk: ")
+    assert how_many == f"About {rate} of customers leave (churn = Yes), or {leavers:.0f} in 2,000."
+    assert who.startswith("At high risk: ")
     assert who.endswith(f"against {rate} overall.")
     assert churn.verdict.startswith(f"{advice} {how_many} {who}")
 
@@ -70,7 +70,7 @@ def test_a_stated_window_is_told_and_placeholders_are_owned_up_to_first():
     (caveat,) = result.content.caveats
     assert caveat.endswith("Give --contact-cost and --acceptance.")
     assert result.verdict.startswith(caveat)
-    assert "leave within 28 days" in result.content.verdict[1]
+    assert "leave (churn = 1) within 28 days" in result.content.verdict[1]
     screen = first_screen(result)
     assert screen.index("placeholders") < screen.index("Call ")
     assert screen.count("rest") == 1, "the warning would say the same again"
@@ -85,11 +85,19 @@ def test_a_model_that_guesses_says_so_first_and_advises_nothing():
 
 
 def test_a_campaign_states_its_arms_and_aim_and_whom_to_leave_alone():
-    screen = first_screen(trained(campaign(offers(6000)), value=400, offer_cost=15, contact_cost=2))
+    screen = first_screen(trained(campaign(offers(4000)), value=400, offer_cost=15, contact_cost=2))
     assert "The offer should make it less common." in screen
     assert re.search(r"\d+% got the offer \(\w+ = \w+\), and the others are controls", screen)
     assert re.search("Persuaded by the offer: .* Driven away by the offer: .*yearly", screen)
     assert "Qini" not in screen
+
+
+def test_an_offer_that_harms_everyone_is_said_to_before_all_else():
+    frame = offers(1500, effect=0)
+    frame.loc[(frame["offer"] == "yes") & (frame.index % 3 == 0), "churn"] = "Yes"
+    result = trained(campaign(frame), families="LR", value=400, offer_cost=15, contact_cost=2)
+    assert result.content.caveats[0].code == "harmful_offer"
+    assert not re.search("Call |[Pp]ersuade", result.verdict)
 
 
 def test_the_next_product_is_held_against_the_best_seller():
