@@ -168,7 +168,8 @@ def _warnings(figures: Figures, recipe: Recipe, periods_left_out: int) -> Iterat
     if periods_left_out:
         text = (
             f"The figures start on {figures.periods['period'].iloc[0]}. Before that nobody leaves, "
-            "though many would have, so the data seems to lack its earlier leavers."
+            "though many would have, so the data seems to lack its earlier leavers. Any of "
+            "them who come back count as won, not won back."
         )
         yield Notice("earlier_leavers_missing", text)
     if recipe.label.revenue and figures.sums["unknown_revenue"].any():

@@ -16,7 +16,7 @@ from churnflow.snapshots.recipe.model import Recipe
 DAY, WEEK, MONTH, YEAR = map(Duration.of, ("1 day", "1 week", "1 month", "1 year"))
 UNITS = {"day": (1, 1), "week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (365, 366)}
 """The fewest and the most days in each."""
-FEWEST_PERIODS, MOST_PERIODS = 6, 36
+FEWEST_PERIODS, MOST_PERIODS = 4, 36
 """These bound the periods that are chosen where the user names none."""
 MOST_WEEKS = 70
 """These let the last quarter be held against the same weeks a year earlier."""

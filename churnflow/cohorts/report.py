@@ -208,10 +208,16 @@ def _details(retention: Retention) -> Section:
         )
     if "revenue" in table:
         caption += f" Revenue churn and retention are over {_revenue_span(retention)}."
-    title = f"Every {unit}, latest first"
+    title, shown = f"Every {unit}, latest first", _readable(table[::-1])
+    horizon = retention.recipe.horizon
+    if per(horizon) != f"a {unit}":  # the rate is then of other days, and so of other people
+        lost, churn = HEADINGS["churned"], HEADINGS["churn_rate"]
+        shown = shown.rename(
+            columns={lost: f"Lost in the {unit}", churn: f"Churn in the next {horizon}"}
+        )
     return Section(
         "The figures",
-        tables=[Table("periods", title, _readable(table[::-1]), caption)],
+        tables=[Table("periods", title, shown, caption)],
         folded=True,
     )
 
