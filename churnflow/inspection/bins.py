@@ -28,7 +28,7 @@ FEWEST_CALENDAR_CUTS = 4
 RATIOS = np.array([0, 0.25, 0.5, 0.75, 1, 1.5, 2])
 """What is a round trend, as the recent amount over the earlier one."""
 
-MOST_LEVELS = 30
+MOST_LEVELS, LONGEST_LEVEL = 30, 50
 LEAST_LEVEL_SHARE = 0.01
 
 FEWEST_NAMED = 10
@@ -45,7 +45,8 @@ class Bins:
     """A number's bin `i` reaches up to cut `i`, and includes it."""
     values: tuple[float | str, ...]
     """Each bin's level, or its number if all its rows have the same, or else NaN."""
-    is_whole: bool = False
+    step: float = 0.0
+    """As in a `Condition`."""
 
     @classmethod
     def of(
@@ -58,6 +59,8 @@ class Bins:
         """
         if isinstance(cells.dtype, pd.CategoricalDtype):
             return cls._of_levels(cells, customers)
+        if wording.is_code and cells.nunique() <= MOST_LEVELS:
+            return cls._of_levels(cells.astype("category"), customers)
         present = cells.dropna()
         cuts = round_cuts(present.to_numpy(), wording)
         if at_common_values:
@@ -66,13 +69,15 @@ class Bins:
         codes = np.where(cells.isna(), len(cuts) + 2, np.searchsorted(cuts, cells))
         ends = cells.groupby(codes).agg(["min", "max"]).reindex(range(len(cuts) + 1))
         values = tuple(low if low == high else math.nan for low, high in ends.to_numpy().tolist())
-        return cls(str(cells.name), codes, cuts, values, not (present % 1).any())
+        unit = 0.01 if wording.column.percent == "sign" else 1.0
+        is_whole = np.allclose(present / unit, (present / unit).round(), rtol=0, atol=1e-6)
+        return cls(str(cells.name), codes, cuts, values, unit if is_whole else 0.0)
 
     @classmethod
     def _of_levels(cls, cells: pd.Series, customers: Ints) -> Self:
         sizes = _customers_by_value(cells, customers)
         sizes = sizes[sizes >= max(FEWEST_NAMED, LEAST_LEVEL_SHARE * sizes.sum())]
-        levels = [each for each in sizes.nlargest(MOST_LEVELS).index if not PSEUDONYM.match(each)]
+        levels = [each for each in sizes.nlargest(MOST_LEVELS).index if _can_name(str(each))]
         codes = cells.cat.set_categories(levels).cat.codes.to_numpy(int)
         codes = np.select([cells.isna(), codes < 0], [len(levels) + 1, len(levels)], codes)
         return cls(str(cells.name), codes, None, tuple(levels))
@@ -104,7 +109,12 @@ class Bins:
             return Condition(self.column, (self.values[known[0]],), blanks=blanks)
         limits = np.r_[-math.inf, self.cuts, math.inf]
         above, at_most = float(limits[known[0]]), float(limits[known[-1] + 1])
-        return Condition(self.column, None, above, at_most, blanks=blanks, is_whole=self.is_whole)
+        return Condition(self.column, None, above, at_most, blanks=blanks, step=self.step)
+
+
+def _can_name(level: str) -> bool:
+    """A long text is a note and not a level, and may be about a person."""
+    return len(level) <= LONGEST_LEVEL and not PSEUDONYM.match(level)
 
 
 def _customers_by_value(cells: pd.Series, customers: Ints) -> pd.Series:

@@ -11,6 +11,8 @@ from churnflow.arrays import Mask
 from churnflow.inspection.wording import Wording
 from churnflow.text import listed
 
+FEW = 5
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -24,8 +26,8 @@ class Condition:
     """Whether it has any value but those."""
     blanks: bool = False
     """Whether it holds for a blank too."""
-    is_whole: bool = False
-    """Whether the column has only whole numbers."""
+    step: float = 0.0
+    """What all the column's numbers are multiples of, such as 1, or else 0."""
 
     def holds(self, X: pd.DataFrame) -> Mask:
         cells = X[self.column]
@@ -42,11 +44,10 @@ class Condition:
         if self._is_any_value:
             return wording.present
         if self._reaches_the_future(wording):
-            said = f"{wording.before}is {self.band(wording)}"
+            said = f"{wording.label} is {self.band(wording)}"
         else:
             said = wording.phrase(self._values_in_words(wording))
-        # To say that a blank "is not gold" needs no more words.
-        return f"{said} (or {wording.none})" if self.blanks and not self.negated else said
+        return f"{said} (or {wording.none})" if self.blanks else said
 
     def band(self, wording: Wording) -> str:
         """Just its values in words, such as "at most 12"."""
@@ -69,17 +70,21 @@ class Condition:
             return f"not {named}" if self.negated else named
         if math.isinf(self.above):
             return f"at most {wording.spell(self.at_most)}"
+        over = wording.spell(self.above)
+        least = wording.spell(self._least) if self.step else None
         if math.isinf(self.at_most):
-            if wording.kind == "count" and self.is_whole:
-                return f"at least {wording.spell(math.floor(self.above) + 1)}"
-            return f"over {wording.spell(self.above)}"
-        first, last = wording.spell(self.above), wording.spell(self.at_most)
-        if self.is_whole and not last.endswith(("year", "years")):
-            first = wording.spell(math.floor(self.above) + 1)
-        # A unit is said once: "31 to 90 days".
-        figure, _, unit = first.partition(" ")
-        is_same_unit = unit and last.rstrip("s").endswith(unit.rstrip("s"))
-        return f"{figure if is_same_unit else first} to {last}"
+            # "At least 2 tickets" is plainer than "over 1", but "over 12" is rounder than "13".
+            is_few = wording.kind == "count" or (self.step == 1 and 0 <= self.above < FEW)
+            return f"at least {least}" if least and is_few else f"over {over}"
+        last = wording.spell(self.at_most)
+        if least and "year" not in over:
+            return f"{_without_unit_of(least, last)} to {last}"
+        return f"over {_without_unit_of(over, last)} up to {last}"
+
+    @property
+    def _least(self) -> float:
+        """The first multiple of the step that is in the range."""
+        return (math.floor(round(self.above / self.step, 6)) + 1) * self.step
 
     def _reaches_the_future(self, wording: Wording) -> bool:
         """Whether it names a day that is still to come, which "ago" does not fit."""
@@ -96,7 +101,17 @@ class Condition:
             return f"{day(self.at_most)} or later"
         if math.isinf(self.at_most):
             return f"earlier than {day(self.above)}"
-        return f"from {day(self.at_most)} to {day(self.above)}"
+        furthest = self._least if self.step else self.above
+        if self.at_most < 0:
+            return f"{_without_unit_of(day(self.at_most), day(furthest))} to {day(furthest)}"
+        return f"from {day(self.at_most)} to {day(furthest)}"
+
+
+def _without_unit_of(first: str, last: str) -> str:
+    """The first of two values, without a unit that the last says too: "31 to 90 days"."""
+    figure, _, unit = first.partition(" ")
+    is_same = unit.replace("s", "") == last.partition(" ")[2].replace("s", "")
+    return figure if is_same else first
 
 
 Rule = Sequence[Condition]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc, ndtri
 from sklearn.tree import DecisionTreeRegressor
 
 from churnflow.arrays import Ints
@@ -17,6 +18,9 @@ MOST_DRIVERS = 6
 
 LEAST_WEIGHT = 0.05
 """A driver moves the predictions at least this share as far as the first does."""
+
+ALPHA = 0.01
+"""Of the test that a driver's bands differ. It is strict, since the model chose the column."""
 
 MOST_BANDS = 6
 LEAST_BAND_SHARE = 0.04
@@ -54,14 +58,15 @@ class Driver:
 def find_drivers(train: TrainingRows) -> list[Driver]:
     """The main drivers, the strongest first."""
     drivers, largest = [], train.topics[0].move
-    for topic in train.topics[:MOST_DRIVERS]:
+    for topic, name in zip(train.topics[:MOST_DRIVERS], train.speakers, strict=False):
         if topic.move <= LEAST_WEIGHT * largest:
             break
-        name = topic.columns[0]
         bins, wording = train.bins[name], train.wordings[name]
-        outcome = max(train.outcomes, key=lambda each: _variance_between(bins, each))
+        outcome = max(train.outcomes, key=lambda each: train.spread(name, each))
         bands = _measured_bands(bins, wording, outcome)
-        if len(bands) > 1:
+        # A chart would mislead if it left out a large band that is only a few customers' rows.
+        is_whole = len(bands) > 1 and bands["share"].sum() > 1 - LEAST_BAND_SHARE
+        if is_whole and (not drivers or _bands_differ(bands)):
             drivers.append(Driver(name, wording.label, topic.move / largest, outcome, bands))
     return drivers
 
@@ -86,6 +91,7 @@ def drivers_section(drivers: list[Driver]) -> Section:
     ]
     rows = [
         {
+            "Driver": driver.label,
             "Column": driver.column,
             "Weight": share_in_words(driver.weight),
             "Band": band.band,
@@ -97,7 +103,10 @@ def drivers_section(drivers: list[Driver]) -> Section:
         for driver in drivers
         for band in driver.bands.itertuples()
     ]
-    table = Table("drivers", "The drivers' figures", pd.DataFrame(rows), CAPTION, folded=True)
+    frame = pd.DataFrame(rows)
+    hidden = ["Column"] if frame["Figure"].nunique() > 1 else ["Column", "Figure"]
+    shown = list(frame.columns.drop(hidden))
+    table = Table("drivers", "The drivers' figures", frame, CAPTION, folded=True, shown=shown)
     return Section("Main drivers", TEXT, [table], charts)
 
 
@@ -126,6 +135,14 @@ def _measured_bands(bins: Bins, wording: Wording, outcome: Outcome) -> pd.DataFr
     return pd.DataFrame(rows)
 
 
+def _bands_differ(bands: pd.DataFrame) -> bool:
+    """Whether the observed figures differ by more than chance. If not, the model fitted noise."""
+    errors = ((bands["high"] - bands["low"]) / (2 * ndtri(0.975))).clip(lower=1e-12)
+    common = np.average(bands["observed"], weights=errors**-2)
+    spread = (((bands["observed"] - common) / errors) ** 2).sum()
+    return bool(chdtrc(len(bands) - 1, spread) < ALPHA)
+
+
 def _ranges(bins: Bins, outcome: Outcome) -> list[Ints]:
     """A number's bins in a few runs, which are parted where the predictions change most."""
     known = bins.codes < bins.other
@@ -144,8 +161,3 @@ def _levels(bins: Bins, outcome: Outcome) -> list[Ints]:
     commonest = range(min(bins.other, MOST_BANDS))
     ordered = sorted(commonest, key=lambda level: -outcome.expected(bins.codes == level))
     return [np.array([level]) for level in ordered]
-
-
-def _variance_between(bins: Bins, outcome: Outcome) -> float:
-    """How much an outcome's predictions differ between the bins."""
-    return float(pd.Series(outcome.predicted).groupby(bins.codes).transform("mean").var())

@@ -170,4 +170,7 @@ def _figures_once_named(outcome: Outcome, inside: Mask, side: int, clearance: fl
     needed = errors[tails > 0.05].max(initial=errors[0])
     limit = f"{outcome.key}_{'low' if side == HIGH else 'high'}"
     wider = outcome.figures(inside, level=1 - 2 * ndtr(-needed))
-    return outcome.figures(inside) | {limit: wider[limit]}
+    figures = outcome.figures(inside)
+    # The test has shown on which side of the average the group lies, so the widening ends there.
+    end = figures.get("overall", wider[limit])
+    return figures | {limit: float(np.median([figures[limit], wider[limit], end]))}

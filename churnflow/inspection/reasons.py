@@ -2,9 +2,8 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from heapq import merge
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,9 @@ from churnflow.schema.schema import Schema
 
 LEAST_CONTRIBUTION = 0.001
 
-KEPT = 1000
-"""How many of a column's remarks are remembered, since most values recur."""
+LEAST_SHARE, LEAST_SHARE_IF_MIDDLING = 0.15, 0.5
+"""A reason has this share of its row's strongest contribution, since less is mostly the model's
+noise. A middling number tells an agent nothing, unless it matters much, as a code may."""
 
 HIGH_VALUE = 1.25
 """A customer's value is a reason from this multiple of the typical one."""
@@ -68,17 +68,26 @@ class Reasons:
         self._names = [each.name for each in profiles]
         self._sets = similar_sets(profiles)
         self._bonuses = np.array([wordings[name].bonus for name in self._names])
-        self._remarks = [lru_cache(KEPT)(Remarks(wordings[p.name], p).on) for p in profiles]
+        self._remarks = [Remarks(wordings[each.name], each) for each in profiles]
 
     def table(
-        self, X: pd.DataFrame, found: Contributions, count: int, worth: Worth | None = None
+        self,
+        X: pd.DataFrame,
+        found: Contributions,
+        count: int,
+        worth: Worth | None = None,
+        days: Floats | None = None,
     ) -> pd.DataFrame:
-        """The `count` strongest reasons of each row. They are blank where it has fewer."""
+        """The `count` strongest reasons of each row. They are blank where it has fewer.
+
+        `days` has the day from which each row's dates were counted, if the model has dates.
+        """
         totals = np.array([found.by_column[columns].sum(axis=0) for columns in self._sets]).T
         strengths = found.by_column.T * self._bonuses
         texts = np.full((len(X), count), "", dtype=object)
         for row, (index, *cells) in enumerate(X.itertuples(name=None)):
-            reasons = self._of_row(cells, totals[row], strengths[row])
+            today = None if days is None else days[row]
+            reasons = self._of_row(cells, totals[row], strengths[row], today)
             value = worth.reason(index, found.predicted[row]) if worth else None
             if value:
                 others = (each for each in reasons if each.column != value.column)
@@ -87,12 +96,18 @@ class Reasons:
                 texts[row, place] = reason.text
         return pd.DataFrame(texts, X.index, [f"reason_{n + 1}" for n in range(count)], dtype="str")
 
-    def _of_row(self, cells: list[object], totals: Floats, strengths: Floats) -> Iterator[Reason]:
+    def _of_row(
+        self, cells: list[object], totals: Floats, strengths: Floats, today: float | None
+    ) -> Iterator[Reason]:
         """A row's reasons, the strongest first."""
-        for place in np.argsort(-totals, kind="stable")[: (totals >= LEAST_CONTRIBUTION).sum()]:
+        least = max(LEAST_CONTRIBUTION, LEAST_SHARE * totals.max())
+        for place in np.argsort(-totals, kind="stable")[: (totals >= least).sum()]:
             raising = self._sets[place][strengths[self._sets[place]] > 0]
-            for column in raising[np.argsort(-strengths[raising], kind="stable")]:
-                text = self._remarks[column](cells[column])
-                if text:
-                    yield Reason(totals[place], self._names[column], text)
-                    break
+            ordered = raising[np.argsort(-strengths[raising], kind="stable")]
+            by_strength = [c for c in ordered if not self._remarks[c].is_common(cells[c])]
+            telling = (c for c in by_strength if not self._remarks[c].is_middling(cells[c]))
+            matters_much = totals[place] >= LEAST_SHARE_IF_MIDDLING * totals.max()
+            column = next(chain(telling, by_strength if matters_much else []), None)
+            if column is not None:
+                text = self._remarks[column].on(cells[column], today)
+                yield Reason(totals[place], self._names[column], text)

@@ -1,5 +1,6 @@
 """One customer's value as a reason: what it is, and how it differs from what is usual."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from churnflow.text import number
 
 MOST = 0.55
 """A bin with this share is mostly one value, since at most a twentieth lies between two edges."""
+
+COMMON = 0.75
 
 LARGE_BIN = 1.5 / QUANTILES
 
@@ -25,13 +28,30 @@ class Remarks:
     wording: Wording
     profile: ColumnProfile
 
-    def on(self, value: object) -> str:
-        """The value in words, or nothing if it is a middling number, which explains nothing."""
+    def on(self, value: object, today: float | None = None) -> str:
+        """The value in words. `today` is the day from which the row's dates were counted."""
         if pd.isna(value):
             return self.wording.blank
         if self.profile.levels is not None:
             return self._on_level(str(value))
+        if self.wording.column.kind == "date" and today is not None:
+            return self._on_date(float(str(value)), today)
         return self._on_number(float(str(value)))
+
+    def is_common(self, value: object) -> bool:
+        """Whether so many customers have this value that it sets nobody apart."""
+        if pd.isna(value):
+            return bool(self.profile.counts[BLANK] > COMMON * self.profile.counts.sum())
+        return value in self._common
+
+    def is_middling(self, value: object) -> bool:
+        """Whether this is a number that is neither high nor low."""
+        if pd.isna(value) or self.profile.edges is None or self._is_mostly_blank:
+            return False
+        own, (low, high) = float(str(value)), self._middle
+        # The least or the greatest value tells something however common it is, as "no visits" does.
+        is_inner = self.profile.edges[0] < own < self.profile.edges[-1]
+        return bool(is_inner and (low <= own <= high or self._is_usual(own)))
 
     def _on_level(self, level: str) -> str:
         said = self.wording.phrase(self.wording.spell(level))
@@ -40,20 +60,23 @@ class Remarks:
             return said
         return f"{said}; most customers have {self.wording.spell(majority[0])}"
 
+    def _on_date(self, days_ago: float, today: float) -> str:
+        """The date itself, which stays true however long after its day the list is read."""
+        days = (math.floor(round(today - ago, 6)) for ago in (days_ago, self._median))
+        own, usual = map(self.wording.column.spell, days)
+        said = f"{self.wording.label} is {own}"
+        if self._is_mostly_blank or own == usual or self.is_middling(days_ago):
+            return said
+        return f"{said}; typically {usual}"
+
     def _on_number(self, own: float) -> str:
-        if self.profile.counts[BLANK] > MOST * self.profile.counts.sum():
+        if self._is_mostly_blank:
             return f"{self._fact(own, own)}; most customers have none"
-        usual = self._quantile(0.5)
-        low, high = map(self._quantile, MIDDLING)
-        is_usual = self._spell(own) == self._spell(usual)
-        # The least or the greatest value tells something however common it is, as "no visits" does.
-        is_extreme = not self._shares.index[0] < own < self._shares.index[-1]
-        if not is_extreme and (is_usual or low <= own <= high):
-            return ""
-        if is_usual:
+        usual, is_shared = self._median, self._shares.max() > MOST
+        if self._is_usual(own) or self.is_middling(own) or (self.wording.is_code and not is_shared):
             return self._fact(own, own)
         is_amount = self.wording.kind in ("number", "count")
-        opening = "most customers have" if is_amount and self._shares.max() > MOST else "typically"
+        opening = "most customers have" if is_amount and is_shared else "typically"
         if self.wording.kind == "days":  # "typically in 6 months", "typically for 2 years"
             opening += f" {self.wording.before.split()[-1]}"
         return f"{self._fact(own, usual)}; {opening} {self._spell(usual)}"
@@ -68,8 +91,11 @@ class Remarks:
             return f"{wording.before}{text}"
         if wording.kind == "days" and own < 0:
             return f"{wording.label} is {text}"
-        # Of a flag's or a code's two values, neither is high.
-        if wording.kind == "number" and own != usual and len(self._shares) > 2:
+        # Neither of a flag's two values is high, and nor is a code or a year.
+        is_amount = len(self._shares) > 2 and not (
+            wording.is_code or wording.label.endswith("year")
+        )
+        if wording.kind == "number" and is_amount and own != usual:
             return wording.phrase(f"{'high' if own > usual else 'low'} at {text}")
         return wording.phrase(text)
 
@@ -82,6 +108,25 @@ class Remarks:
             case "trend":
                 return _movement(value)
         return self.wording.spell(value)
+
+    def _is_usual(self, value: float) -> bool:
+        return self._spell(value) == self._spell(self._median)
+
+    @cached_property
+    def _is_mostly_blank(self) -> bool:
+        return bool(self.profile.counts[BLANK] > MOST * self.profile.counts.sum())
+
+    @cached_property
+    def _common(self) -> set[object]:
+        return set(self._shares.index[self._shares > COMMON])
+
+    @cached_property
+    def _median(self) -> float:
+        return self._quantile(0.5)
+
+    @cached_property
+    def _middle(self) -> list[float]:
+        return [self._quantile(share) for share in MIDDLING]
 
     @cached_property
     def _shares(self) -> pd.Series:

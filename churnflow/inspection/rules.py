@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.inspection.bins import Bins
 from churnflow.inspection.conditions import Rule
-from churnflow.inspection.training_rows import Topic, TrainingRows
+from churnflow.inspection.training_rows import TrainingRows
 
 MOST_CONDITIONS = 3
 BEAM_WIDTH = 12
@@ -53,7 +54,7 @@ class RuleSearch:
         self._weights = weights / weights.sum()
         self._excess = scores - self._weights @ scores
         self._options = [
-            Option(train.bins[name], chosen, number, cost + _cost_of(name, topic, train))
+            Option(train.bins[name], chosen, number, cost + _cost_of(name, train))
             for number, topic in enumerate(train.topics)
             for name in topic.columns
             for chosen, cost in self._choices(train.bins[name])
@@ -154,14 +155,14 @@ class RuleSearch:
         yield np.array([bins.blank]), 0
 
 
-def _cost_of(name: str, topic: Topic, train: TrainingRows) -> float:
+def _cost_of(name: str, train: TrainingRows) -> float:
     """What any condition on this column costs."""
     wording = train.wordings[name]
     cost = CONDITION_COST + LETTER_COST * len(wording.label)
     if not wording.is_plain:
         cost += 2 * DETAIL_COST
     # Groups and drivers should speak of a topic by the same column, where that does as well.
-    if name != topic.columns[0]:
+    if name not in train.speakers:
         cost += 2 * DETAIL_COST
     return cost
 
@@ -171,7 +172,8 @@ def _ranges(bins: Bins, has_blanks: bool) -> Iterator[tuple[Ints, float]]:
     for first, end in combinations(range(bins.other + 1), 2):
         chosen = np.arange(first, end)
         if first > 0 and end < bins.other:
-            yield chosen, 2
+            is_one_value = len(chosen) == 1 and not pd.isna(bins.values[first])
+            yield chosen, 0 if is_one_value else 2
             continue
         yield chosen, 0
         if has_blanks and len(chosen) < bins.other:
@@ -183,7 +185,8 @@ def _sets_of_levels(bins: Bins, means: Floats) -> Iterator[tuple[Ints, float]]:
     for level in range(bins.other):
         letters = len(str(bins.values[level])) * LETTER_COST / DETAIL_COST
         yield np.array([level]), letters
-        yield np.delete(np.arange(len(bins)), level), letters + 0.5
+        if bins.other > 2:  # Of two levels, "is not no" would only be a riddle for "is yes".
+            yield np.delete(np.arange(bins.blank), level), letters + 0.5
     order = np.argsort(means, kind="stable")
     for count in range(2, min(MOST_LISTED_LEVELS + 1, bins.other - 1)):
         yield np.sort(order[:count]), count

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats
@@ -20,7 +21,6 @@ class Topic:
     """Some columns that say nearly the same."""
 
     columns: Sequence[str]
-    """The first speaks for them: the model relies on it most, or it is easier to say."""
     move: float = 0.0
     """How far they move a customer's predictions together, on average."""
 
@@ -39,16 +39,31 @@ class TrainingRows:
         customers = self.outcomes[0].customers
         return {name: Bins.of(self.X[name], self.wordings[name], customers) for name in self.X}
 
+    @cached_property
+    def speakers(self) -> list[str]:
+        """The column that names each topic: it parts the customers best, or is easier to say.
 
-def ranked_topics(
-    profiles: Sequence[ColumnProfile], wordings: Mapping[str, Wording], by_column: Floats
-) -> list[Topic]:
+        Contributions would be a poor guide, since a model shares them out among twins at will.
+        """
+
+        def merit(name: str) -> float:
+            spread = max(self.spread(name, outcome) for outcome in self.outcomes)
+            return spread * self.wordings[name].bonus
+
+        return [max(topic.columns, key=merit) for topic in self.topics]
+
+    def spread(self, name: str, outcome: Outcome) -> float:
+        """The standard deviation, over the rows, of the mean prediction in each row's bin."""
+        codes = self.bins[name].codes
+        means = np.bincount(codes, outcome.predicted) / np.bincount(codes).clip(1)
+        return float(means[codes].std())
+
+
+def ranked_topics(profiles: Sequence[ColumnProfile], by_column: Floats) -> list[Topic]:
     """A model's topics, the strongest first. `by_column` has the contributions of some rows."""
-    strengths = mean_move(by_column) * [wordings[each.name].bonus for each in profiles]
     topics = []
     for columns in similar_sets(profiles):
-        names = [profiles[each].name for each in sorted(columns, key=lambda c: -strengths[c])]
         # Similar columns may share one contribution, or cancel out, so they are added first.
         (move,) = mean_move(by_column[columns].sum(axis=0, keepdims=True))
-        topics.append(Topic(names, float(move)))
+        topics.append(Topic([profiles[each].name for each in columns], float(move)))
     return sorted(topics, key=lambda each: -each.move)

@@ -74,7 +74,7 @@ def describe_customers(
     )
     contributions = to_all(model.ensemble.explained, few, model.profiles)
     wordings = Wording.of(model.schema)
-    topics = ranked_topics(model.profiles, wordings, contributions)
+    topics = ranked_topics(model.profiles, contributions)
     training = TrainingRows(X, learned_outcomes, wordings, topics)
     groups = confirmed_groups(find_candidates(training), split.test.X, outcomes, wordings)
     return Who(groups, find_drivers(training))

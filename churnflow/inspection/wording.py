@@ -10,7 +10,7 @@ from typing import Literal, Self
 from churnflow.feature_names import Feature, tables_among
 from churnflow.schema.columns import Column
 from churnflow.schema.schema import Schema
-from churnflow.text import number
+from churnflow.text import listed, number
 
 Kind = Literal["level", "number", "count", "trend", "days", "days ago", "date"]
 """How values are said. Only models of formats 1 and 2 have dates that are not "days ago"."""
@@ -45,6 +45,9 @@ RECENCIES = {"days_since_last": "last", "days_since_first": "first"}
 WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[_\s]+")
 """Where one word of a name ends and the next begins."""
 
+CODE = re.compile(r"(?i)\b(code|id|type|zone|category|class|channel|segment|region)$")
+"""The end of the name of a column whose numbers only tell kinds apart."""
+
 DAYS_A_MONTH, DAYS_A_YEAR = 30.44, 365.25
 
 
@@ -77,7 +80,7 @@ class Wording:
             return replace(plain, kind="level")
         if column.kind == "date":
             if is_relative:
-                return replace(plain, kind="days ago", before=f"{label} ", after=" ago")
+                return replace(plain, kind="days ago", after=" ago")
             return replace(plain, kind="date")
         if aggregate == "count":
             period = period or " in all"
@@ -102,6 +105,11 @@ class Wording:
         return self.kind in ("count", "days", "days ago") or not self.feature.aggregate
 
     @property
+    def is_code(self) -> bool:
+        """Whether its numbers are only names, so that none is high or low."""
+        return self.kind == "number" and bool(CODE.search(self.label))
+
+    @property
     def bonus(self) -> int:
         """How many times its contribution counts when one of some similar columns is named."""
         return 2 if self.is_plain else 1
@@ -122,7 +130,7 @@ class Wording:
         """The phrase for a customer who has no value."""
         if self.feature.aggregate in RECENCIES:
             return f"no {_things(self.feature)} so far"
-        return f"{self.label} is blank"
+        return f"{self.label} is {self.none}"
 
     @property
     def present(self) -> str:
@@ -134,7 +142,12 @@ class Wording:
     @property
     def none(self) -> str:
         """A blank, as one of the column's values."""
-        return "never" if self.feature.aggregate in RECENCIES else "blank"
+        if self.feature.aggregate in RECENCIES:
+            return "never"
+        # The user's cells may hold a word or a figure that was read as "no value".
+        if self.column.placeholders:
+            return listed([*map(self.column.spell, self.column.placeholders), "blank"], "or")
+        return "missing" if self.column.missing_words else "blank"
 
     def phrase(self, values: str) -> str:
         """A whole phrase, from a value or a range of them in words."""

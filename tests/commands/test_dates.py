@@ -50,7 +50,7 @@ def test_a_few_lapsed_customers_need_the_day_and_are_told_so(shared_workspace, m
     np.testing.assert_allclose(told["probability"], everyone["probability"][lapsed.index])
     assert (
         told["reason_1"]
-        .str.fullmatch(r"last login \d+ (days|months) ago; typically \d+ days ago")
+        .str.fullmatch(r"last login is \d+ (days|months) ago; typically \d+ days ago")
         .all()
     )
 

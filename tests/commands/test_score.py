@@ -138,7 +138,7 @@ def test_reasons_name_the_planted_drivers_and_a_budget_caps_the_calls(score):
     assert 0 < table["call"].sum() <= 10
     named = set(table["reason_1"].str.partition(" is ")[0])
     assert named - {"complaints", "tenure", "contract"} == {"worth more than most: spend"}
-    assert table["reason_2"].str.eq("contract is monthly").any()
+    assert table["reason_2"].eq("contract is monthly").any()
 
 
 def test_a_renamed_level_stops_and_spares_the_old_list(shared_workspace, model, score):

@@ -192,13 +192,37 @@ def test_each_product_has_its_buyers():
             {"at_most": -1 / 3},
             "change in calls over 30 days is at most -50%",
         ),
+        (
+            "calls_days_since_last",
+            {"above": 180, "at_most": 730},
+            "last call 181 days to 2 years ago",
+        ),
+        ("fee", {"above": 20, "at_most": 30, "step": 0}, "fee is over 20 up to 30"),
+        ("days_since_renewal", {"above": -30, "at_most": -1}, "renewal is 1 to 29 days ahead"),
         ("order_value", {"above": 1500}, "order value is over 1500"),
     ],
 )
 def test_a_condition_reads_as_one_would_say_it(name, condition, said):
     X = pd.DataFrame({name: np.arange(60) % 7, "calls_days_since_first": np.arange(60) % 11})
-    condition = Condition(name, **{"values": None, "is_whole": True} | condition)
+    condition = Condition(name, **{"values": None, "step": 1} | condition)
     assert condition.phrase(wordings_of(X)[name]) == said
+
+
+def test_a_note_is_no_level_to_name():
+    note = "Called J. Smith on 07700 900123 about his divorce, and he wants to cancel"
+    cells = pd.Series(["ok", note] * 50, dtype="category")
+    assert Bins.of(cells, WORDINGS["plan"], np.arange(100)).values == ("ok",)
+
+
+def test_codes_are_levels_and_a_placeholder_is_named():
+    X = pd.DataFrame({"region_code": np.arange(140) % 7 + 1.0})
+    wording = wordings_of(X)["region_code"]
+    bins = Bins.of(X["region_code"], wording, np.arange(140))
+    condition = bins.condition(np.array([1, 3]))
+    assert condition.phrase(wording) == "region code is 2 or 4"
+    assert (condition.holds(X) == X["region_code"].isin([2, 4])).all()
+    wording = replace(wording, column=replace(wording.column, placeholders=(-999.0,)))
+    assert wording.blank == "region code is -999 or blank"
 
 
 @pytest.mark.parametrize("name", TRAIN)
@@ -210,13 +234,15 @@ def test_a_condition_holds_in_just_its_bins(name):
         assert (holds == np.isin(bins.codes, chosen)).all()
 
 
-def test_drivers_show_what_happened_and_equal_columns_are_one():
+def test_drivers_show_what_happened_and_neither_twins_nor_noise():
     X = TRAIN.assign(months_again=TRAIN["TenureMonths"])
-    rows = churn(X, np.where(X["TenureMonths"] <= 12, 0.5, 0.1))
+    rows = churn(
+        X, np.where(X["TenureMonths"] <= 12, 0.5, 0.1) + 0.2 * (TRAIN["plan"] == "gold").to_numpy()
+    )
     numbers = zip(X, [1, 2, 3, 4, 2], strict=True)
     profiles = [replace(ColumnProfile.of(X[name]), group=number) for name, number in numbers]
-    contributions, wordings = np.array([0.03, 0.03, 0.0001, 0, 0.02])[:, None, None], wordings_of(X)
-    topics = ranked_topics(profiles, wordings, contributions)
+    contributions, wordings = np.array([0.03, 0.03, 0.02, 0, 0.02])[:, None, None], wordings_of(X)
+    topics = ranked_topics(profiles, contributions)
     tenure, plan = find_drivers(TrainingRows(X, CHURN.outcomes(rows), wordings, topics))
     assert (tenure.label, plan.label, plan.weight) == ("tenure months", "plan", pytest.approx(0.6))
     for band in plan.bands.itertuples():

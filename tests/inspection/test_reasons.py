@@ -9,7 +9,7 @@ from churnflow.inspection.remarks import Remarks
 from churnflow.inspection.similarity import grouped
 from churnflow.inspection.wording import Wording
 from churnflow.model.profile import ColumnProfile
-from tests.tables import churners, dataset
+from tests.tables import churners, dataset, logins
 
 DATA = dataset(churners(500))
 PROFILES = [ColumnProfile.of(cells) for _, cells in DATA.X.items()]
@@ -107,6 +107,31 @@ def test_a_value_that_is_also_a_feature_is_said_once():
     assert (found.map(lambda text: "complaints" in text).sum(axis=1) == 1).all()
 
 
+def test_a_middling_number_is_a_reason_only_where_it_matters_much():
+    @explainable
+    def spiked(X):
+        return planted(X) + 0.06 * X[["tenure"]].isin(range(28, 33)).to_numpy()
+
+    found = reasons(spiked)[DATA.X["tenure"] == 30]
+    is_alone = (DATA.X["contract"] != "monthly") & (DATA.X["complaints"] < 3)
+    assert (found["reason_1"] == "tenure is 30").equals(is_alone[found.index])
+    is_outweighed = (DATA.X["contract"] == "monthly")[found.index]
+    assert not found["reason_2"][is_outweighed].str.startswith("tenure").any()
+
+
+def test_what_nearly_everyone_has_is_no_reason():
+    data = dataset(churners(500).assign(contract=["yearly"] * 50 + ["monthly"] * 450))
+    found = reasons(planted, data, [ColumnProfile.of(x) for _, x in data.X.items()])
+    assert not found.map(lambda text: "contract" in text).any(axis=None)
+
+
+def test_a_date_is_said_as_it_stands_in_the_file():
+    data = dataset(logins("2025-06-30"), as_of="2025-06-30")
+    remarks = Remarks(Wording.of(data.schema)["last_login"], ColumnProfile.of(data.X["last_login"]))
+    today = (pd.Timestamp("2025-06-30") - pd.Timestamp(0)).days
+    assert remarks.on(74, today).startswith("last login is 2025-04-17; typically 2025-06-")
+
+
 def remark(name, values, own):
     others = dict.fromkeys(["calls_days_since_first", "duration_since_first"], values[::-1])
     data = dataset(pd.DataFrame({name: values, **others, "churn": [0, 1] * 50}))
@@ -125,6 +150,7 @@ def remark(name, values, own):
         ("calls_count_trend_30_days", 0, -0.5, "calls over 30 days: down 70%; typically level"),
         ("calls_days_to_term_end", 180, 6, "term ends in 6 days; typically in 6 months"),
         ("Complain", 0, 1, "complain is 1; most customers have 0"),
+        ("region_code", 2, 7, "region code is 7; most customers have 2"),
         ("login_count", 0, 1, "login count is 1; most customers have 0"),
     ],
 )
@@ -138,9 +164,9 @@ def test_a_reason_is_compared_only_with_what_differs(name, usual, own, said):
         (94.657, "monthly fee is high at 94.657; typically 49"),
         (12_345, "monthly fee is high at 12,345; typically 49"),
         (3, "monthly fee is low at 3; typically 49"),
-        (49, ""),
-        (53, ""),
+        (49, "monthly fee is 49"),
+        (53, "monthly fee is 53"),
     ],
 )
-def test_a_middling_number_is_no_reason(own, said):
+def test_a_middling_number_is_neither_high_nor_low(own, said):
     assert remark("MonthlyFee", [each + 0.01 * (each % 2) for each in range(100)], own) == said
