@@ -52,7 +52,7 @@ class Words:
     title: str
     """It heads the figure's column, which a task's outcomes share: "Churn rate"."""
     high: str
-    """The heading of a group above the average: "Most at risk"."""
+    """The heading of a group above the average: "At high risk"."""
     low: str
     finding: str
     """It has a place for the figure: "{} of them leave"."""

@@ -44,7 +44,7 @@ class Who:
     def sections(self) -> list[Section]:
         sections = []
         if self.groups:
-            sections.append(Section("Who", tables=[groups_table(self.groups)]))
+            sections.append(Section("Who they are", tables=[groups_table(self.groups)]))
         if self.drivers:
             sections.append(drivers_section(self.drivers))
         return sections

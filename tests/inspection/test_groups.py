@@ -102,7 +102,7 @@ def test_a_group_that_passes_narrowly_may_be_nearer_the_average():
 def test_the_loyal_are_named_too():
     learned, tested = (churn(X, np.where(X["plan"] == "gold", 0.02, 0.3)) for X in (TRAIN, TEST))
     (loyal,) = (each for each in groups_of(CHURN, learned, tested) if each.side == LOW)
-    assert loyal.sentence.startswith("Most loyal: plan is gold. They are 2")
+    assert loyal.sentence.startswith("Loyal: plan is gold. They are 2")
 
 
 def test_a_few_customers_are_no_group_however_risky():
