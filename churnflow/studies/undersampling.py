@@ -33,7 +33,9 @@ def study(plan: Plan, options: UndersamplingOptions) -> StudyResult:
         for rate in rates:
             sampler = UnderSampler(rate, random_state=None)
             candidates.append(sampled(plain, sampler, "random", _name(name, rate)))
-    rate_of = {(_name(name, rate), name): rate for name in asked for rate in rates}
+    rate_of: dict[Pair, float] = {
+        (_name(name, rate), name): rate for name in asked for rate in rates
+    }
     comparison = plan.compare(candidates).planning(rate_of)
 
     learners = comparison.finished(asked)

@@ -71,8 +71,9 @@ def log_backtest(run: Run, periods: pd.DataFrame) -> dict[str, str]:
         child = run.child(str(cutoff), {"level": "period", "period": str(cutoff)})
         child.log(row.dropna().to_dict())
         child.end()
+    # The UI picks a line's dashes by its place, so each rival has the same place in every chart.
     charts = [
-        [figure, *(column for column in figures if column.endswith(f"_{figure}"))]
+        [figure, *sorted(column for column in figures if column.endswith(f"_{figure}"))]
         for figure in BACKTEST_CHARTS
     ]
     name, runs = view_name(run, "periods"), children_of(run, "period")
