@@ -57,7 +57,8 @@ class Driver:
 
 def find_drivers(train: TrainingRows) -> list[Driver]:
     """The main drivers, the strongest first."""
-    drivers, largest = [], train.topics[0].move
+    drivers: list[Driver] = []
+    largest = train.topics[0].move
     for topic, name in zip(train.topics[:MOST_DRIVERS], train.speakers, strict=False):
         if topic.move <= LEAST_WEIGHT * largest:
             break
