@@ -21,6 +21,9 @@ from churnflow.lists.columns import CALL
 from churnflow.notices import Notice
 from churnflow.progress import Progress
 
+MOST_SUSPECTED = 3
+"""When so many first models seem to rest on a leak, the recipe is at fault, and not their luck."""
+
 
 @dataclass(frozen=True, eq=False)
 class Lists:
@@ -66,6 +69,8 @@ class Replay:
     journal: Journal
     progress: Progress
     frozen: Champion | None = None
+    suspected: int = 0
+    """How many first models were refused as too good to be true."""
     busy_until: dict[object, date] = field(default_factory=dict)
     """By id, the end of the window of those whom the rule has called."""
 
@@ -116,6 +121,8 @@ class Replay:
         change = period.record.change
         assert change is not None
         if change.version and barring_caveats(self.job.name, change.version) - {"unreliable"}:
+            self.suspected += 1
+        if self.suspected == MOST_SUSPECTED:
             raise InputError(f"The pipeline would have had no model. {change.outcome}")
         return change.outcome
 

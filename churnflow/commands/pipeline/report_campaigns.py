@@ -37,7 +37,7 @@ def campaigns_section(listing: Listing, follow_ups: Mapping[date, FollowUp]) -> 
     if listing.campaigns.all_offers is None:
         if listing.controls:
             return Section(TITLE, "No campaign's outcomes are known yet.")
-        text = "None has had a control group. To hold a tenth out, give score's option control 0.1."
+        text = "None has had a control group. The option control of score holds one out."
         return Section(TITLE, text)
 
     sentences = [
