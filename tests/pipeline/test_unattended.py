@@ -80,12 +80,14 @@ def test_the_champion_writes_the_list_when_training_fails(gym, workspace):
     assert Path(failed["output"]).stat().st_mtime_ns == written
 
 
+@pytest.mark.slow
 def test_without_a_champion_a_refusal_leaves_no_list(new_gym, workspace):
     new_gym.export(tables(members=150))
     refused = workspace.json("pipeline gym.yaml --as-of 2024-10-01", status=3)
     assert (refused["steps"], refused["champion"], refused["output"]) == (["run"], None, None)
 
 
+@pytest.mark.slow
 def test_a_new_label_needs_a_new_name_and_new_columns_a_new_model(gym):
     gym.describe(horizon="2 months")
     with pytest.raises(InputError, match="another `name`"):
@@ -105,6 +107,7 @@ def test_a_file_of_the_users_stops_the_job_before_any_step(gym):
     assert not (gym.folder / "churnflow-pipeline" / "gym" / "2024-10-01" / "monitor.html").exists()
 
 
+@pytest.mark.slow
 def test_a_short_list_without_controls_in_a_database_is_remembered(gym):
     output = {"output": "sqlite:///crm.db", "output_table": "calls"}
     gym.plan(run=RUN | {"offer_cost": 18}, score={"top": 30, "budget": 400} | output)
@@ -132,6 +135,7 @@ def test_cron_without_the_stores_variable_does_not_start_afresh(gym, workspace, 
         gym.on(DECEMBER)
 
 
+@pytest.mark.slow
 def test_an_offer_that_does_nothing_is_stopped_and_another_may_be_tried(new_gym):
     new_gym.export(tables(members=8000))
     terms = RUN | {"offer_cost": 60, "contact_cost": 10, "acceptance": 0.9}
@@ -153,6 +157,7 @@ def test_an_offer_that_does_nothing_is_stopped_and_another_may_be_tried(new_gym)
         ("quarter", "1 month", ["2025-01-01", "2025-04-01"]),
     ],
 )
+@pytest.mark.slow
 def test_weekly_and_quarterly_jobs(new_gym, every, horizon, days):
     new_gym.describe(cutoffs={"from": "2024-04-01", "every": every}, horizon=horizon)
     first, second = map(new_gym.on, days)
@@ -160,6 +165,7 @@ def test_weekly_and_quarterly_jobs(new_gym, every, horizon, days):
     assert (second.steps[0], second.campaigns["treated"]) == ("monitor", first.calls)
 
 
+@pytest.mark.slow
 def test_two_at_once_do_the_work_once(gym, workspace):
     jobs = [workspace.start(f"pipeline gym/gym.yaml --as-of {DECEMBER} --json") for _ in range(2)]
     steps = sorted(json.loads(job.communicate()[0])["steps"] for job in jobs)
@@ -168,8 +174,9 @@ def test_two_at_once_do_the_work_once(gym, workspace):
     assert len(gym.contacts()) == 3
 
 
+@pytest.mark.slow
 def test_a_job_for_the_next_product(workspace):
-    churnflow.datasets.demo_purchases(400).to_parquet("purchases.parquet")
+    churnflow.datasets.demo_purchases(800).to_parquet("purchases.parquet")
     label = {"table": "purchases", "kind": "next", "amount": "paid", "category": "category"}
     shop = Gym(workspace.folder)
     cutoffs = {"from": "2025-01-01", "every": "month"}
@@ -182,3 +189,10 @@ def test_a_job_for_the_next_product(workspace):
     assert "prediction" in shop.list_of("2025-06-01")
     replayed = churnflow.backtest(shop.file, periods=1)
     assert (replayed.periods["auc"][0] > 0.55, replayed.profit) == (True, None)
+
+
+def test_another_pipelines_list_is_not_replaced(gym):
+    gym.on(DECEMBER)
+    gym.plan(name="other")
+    with pytest.raises(InputError, match="another pipeline"):
+        gym.on(DECEMBER)

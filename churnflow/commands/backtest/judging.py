@@ -8,6 +8,7 @@ import pandas as pd
 from churnflow.commands.backtest.earnings import stakes
 from churnflow.commands.backtest.replay import Lists, Replayed
 from churnflow.commands.pipeline.job import Job
+from churnflow.data.arms import OFFERED_LEFT_OUT
 from churnflow.data.dataset import Dataset
 from churnflow.data.later_tables import dataset_like, read_labelled
 from churnflow.evaluation.scoring import ScoredRows
@@ -62,6 +63,7 @@ def judged(job: Job, replayed: Replayed, outcomes: pd.DataFrame) -> Judged:
     calls = stakes(terms, dataset.y).assign(customer=ids.to_numpy())
     calls = calls.join(lists.calls.iloc[places].reset_index(drop=True))
     row["churn_rate"] = dataset.y.mean()
+    row["had_campaign"] = any(each.code == OFFERED_LEFT_OUT for each in dataset.audit.warnings)
     return Judged(row | _money(lists, calls), calls[calls[list(PREFIXES)].any(axis="columns")])
 
 

@@ -29,7 +29,7 @@ METHOD = (
 )
 
 MONEY_METHOD = (
-    "Nobody was really called, so the profit assumes the acceptance and the costs of the"
+    "The replay calls nobody, so its profit assumes the acceptance and the costs of the"
     " pipeline's file, and its interval is only of the luck in who churned. A campaign with"
     " controls measures the acceptance. No controls were held out here, and no exclusions applied."
     " The rule sorts by the column that had ranked best until that day, and calls as many as the"
@@ -48,6 +48,11 @@ def backtest_report(
         spread = f"from {aucs.min():.3f} to {aucs.max():.3f}"
         verdict.append(f"The lists' AUC was {aucs.mean():.3f} on average, and ran {spread}.")
         headlines.append(Headline("Mean AUC", f"{aucs.mean():.3f}", spread))
+    if any(periods.get("had_campaign", pd.Series()).dropna()):
+        verdict.append(
+            "Real campaigns ran in some of these periods. Those who got an offer are left out, and"
+            " any controls stand in for them. Without controls, the profit is understated."
+        )
     if missed := periods["version"].isna().sum():
         verdict.append(f"In {missed} of the {len(periods)} periods there would have been no list.")
     return ReportContent(

@@ -7,7 +7,7 @@ from typing import Any
 from churnflow.commands.pipeline.champion import current_champion
 from churnflow.commands.pipeline.job import Job
 from churnflow.commands.pipeline.journal import Journal, Record
-from churnflow.commands.pipeline.listing import has_output
+from churnflow.commands.pipeline.listing import is_still_there
 from churnflow.commands.pipeline.period import Period
 from churnflow.commands.pipeline.report import PeriodReport, as_metrics
 from churnflow.commands.pipeline.workplace import runs_of_their_own, working_in
@@ -40,7 +40,8 @@ def pipeline_command(options: PipelineOptions, progress: Progress) -> CommandRes
         report_path("pipeline", options)
         with journal.opened():
             period = Period(job, journal, _record_of(journal, cutoff), day, progress)
-            is_listed = bool(period.record.listing) and has_output(job, cutoff)
+            listing = period.record.listing
+            is_listed = listing is not None and is_still_there(job, cutoff, listing.output)
             if (period.record.is_finished and is_listed) or _is_over(journal, period.record):
                 return _result(period, PeriodReport.of(period), is_repeat=True)
             _require_the_same_store(job, journal)
@@ -142,7 +143,8 @@ def _result(period: Period, told: PeriodReport, *, is_repeat: bool = False) -> C
     warnings = [Notice("step_failed", text) for text in period.failure_sentences()]
     if is_repeat:
         sentences.insert(0, f"Nothing is due: the list of {record.cutoff} has been written.")
-    if listing and listing.digest != period.job.digest:
+    is_latest = record.cutoff == max(period.journal.records)
+    if listing and is_latest and listing.digest != period.job.digest:
         text = (
             "The file or its recipe has changed since this list was written, which will count from"
             " the next period. For a new list now, delete this one and run the pipeline again."

@@ -19,7 +19,7 @@ from urllib.parse import quote
 from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
-from churnflow.errors import StorageError
+from churnflow.errors import InputError, StorageError
 from churnflow.io.atomic import atomic
 from churnflow.monitoring.advice import Advice
 from churnflow.tracking.store import announced
@@ -141,6 +141,17 @@ class Journal:
         self.records = dict(sorted((self.records | {record.cutoff: record}).items()))
         with atomic(self.file_of(record.cutoff, "period.json")) as draft:
             draft.write_text(record.model_dump_json(indent=2), encoding="utf-8")
+
+    def refuse_others_list(self, cutoff: date, output: str) -> None:
+        """Two pipelines in one folder would otherwise replace each other's list of a period."""
+        for path in self.folder.parent.glob(f"*/{cutoff}/period.json"):
+            listing = _read(path).listing
+            is_taken = listing and listing.output == output and Path(output).exists()
+            if is_taken and self.folder not in path.parents:
+                raise InputError(
+                    f"{output} is the list of another pipeline in this folder. Give this one an"
+                    " `output` of its own under `score`."
+                )
 
     def file_of(self, cutoff: date, name: str) -> Path:
         """Return the path of one of a period's files, in a folder that exists."""

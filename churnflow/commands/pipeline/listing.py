@@ -14,6 +14,7 @@ from churnflow.errors import InputError
 from churnflow.lists.columns import WHY_NOT
 from churnflow.lists.history import ContactHistory
 from churnflow.options.score import ScoreOptions
+from churnflow.options.source import is_url
 from churnflow.progress import Progress
 from churnflow.schema.label import CUTOFF
 
@@ -31,11 +32,13 @@ def check_output(job: Job, cutoff: date, today: Path) -> None:
     list_output(options, (today, options), options.exclude, carried, history.has_controls_of)
 
 
-def has_output(job: Job, cutoff: date) -> bool:
-    """Whether a list that was written is still there."""
+def is_still_there(job: Job, cutoff: date, written_to: str) -> bool:
+    """Whether a list is still where it was written, which the file may no longer name."""
     options = _options(job, cutoff)
-    if isinstance(options.output, Path):
-        return options.output.exists()
+    if not is_url(written_to):
+        path = Path(written_to)
+        # If its folder is gone, the whole project may have moved, and the list with it.
+        return (path if path.parent.exists() else Path(str(options.output))).exists()
     return Output(options, "list", lambda existing: None).existing() is not None
 
 

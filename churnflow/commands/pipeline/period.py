@@ -38,6 +38,7 @@ from churnflow.options.promote import PromoteOptions
 from churnflow.progress import Progress
 from churnflow.redaction import without_secrets
 from churnflow.schema.label import CUTOFF
+from churnflow.tasks.facts import outcome_fact, positive_label
 
 ROUTINE = {"history_used", "offered", OFFERED_LEFT_OUT}
 """The codes of notices that tell only of what a pipeline always does."""
@@ -69,6 +70,7 @@ class Period:
         job = self.job
         today = snapshots.unlabelled(job, self.cutoff, self.journal.today, self.progress)
         if not is_listed:
+            self.journal.refuse_others_list(self.cutoff, str(job.output_of(self.cutoff)))
             check_output(job, self.cutoff, today.path)
         self.warnings += today.warnings
         wanted = [*job.score.carry, *job.run.by]
@@ -261,6 +263,10 @@ def _facts(
     if policy is None:
         return {}
     terms = policy.terms.overridden(dict(job.score)).overridden({"acceptance": measured or guess})
-    source = "as the campaigns so far have shown" if measured else "which is a guess"
-    kept = f"The offer keeps {terms.acceptance:.0%} of the churners who are called, {source}."
-    return {"Costs": costs_sentence(terms), "Acceptance": kept}
+    source = "Campaigns so far have replaced the guess" if measured else "That is a guess"
+    kept = f"The list assumes that the offer keeps {terms.acceptance:.0%} of the churners called."
+    return {
+        "Outcome": outcome_fact(champion.model.schema, positive_label(champion.model.schema)),
+        "Costs": costs_sentence(terms),
+        "Acceptance": f"{kept} {source}.",
+    }

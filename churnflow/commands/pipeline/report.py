@@ -121,6 +121,7 @@ class PeriodReport:
         sentences = [*self._stop(listing), self._decision(listing), self._model(listing)]
         if listing.campaigns.all_offers:
             sentences.append(earnings_sentence(listing.campaigns.all_offers))
+        sentences += _new_acceptance(listing)
         for step in self.failed:
             sentences.append(f"{FAILED[step]}, and will be tried again. The job's log says why.")
         return sentences
@@ -194,7 +195,7 @@ class PeriodReport:
         place = listing.output if is_url(listing.output) else PurePath(listing.output).name
         sentences = [f"It is in {place}."]
         if listing.calls:
-            sentences.append("Call the customers who are marked in its column `call`.")
+            sentences.append("Call the customers who are marked in its call column.")
         if listing.controls:
             sentences.append(
                 "The controls would be as worth calling, but were held out at random. If they"
@@ -251,6 +252,21 @@ def pointer_to_log(warnings: Sequence[Notice]) -> list[Notice]:
     others = len(warnings) - len(caveats_among(warnings))
     text = f"For the analyst: see the job's log for warnings about the data ({others})."
     return [Notice("see_log", text)] if others else []
+
+
+def _new_acceptance(listing: Listing) -> list[str]:
+    """Say so if the list no longer rests on the guess, since that changes how many are called."""
+    offer, used = listing.campaigns.this_offer, listing.measured_acceptance
+    if not (offer and used):
+        return []
+    value, high = offer.figures["acceptance"] or 0, offer.figures["acceptance_high"] or 0
+    sentence = f"The offer has kept {max(value, 0):.0%} of the churners"
+    if offer.should_stop or value >= high / 2:
+        return [f"{sentence}, and the list assumes that in place of the guess."]
+    return [
+        f"{sentence}, and at most {high:.0%}. The list assumes half of that in place of the guess,"
+        " so that bad luck alone does not end the calls."
+    ]
 
 
 def _short_finding(follow_up: FollowUp) -> str:

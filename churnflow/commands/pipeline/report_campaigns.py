@@ -5,9 +5,9 @@ from datetime import date
 
 import pandas as pd
 
+from churnflow.campaigns.wording import change_in_words, limits_in_words
 from churnflow.commands.pipeline.journal import Figures, FollowUp, Listing, Pooled
 from churnflow.report.content import Headline, Line, LineChart, Section, Table
-from churnflow.text import points
 
 TITLE = "All campaigns so far"
 
@@ -60,7 +60,8 @@ def campaigns_section(listing: Listing, follow_ups: Mapping[date, FollowUp]) -> 
     columns = {
         "treated": ("To call", "{:,.0f}"),
         "controls": ("Controls", "{:,.0f}"),
-        "effect": ("Effect", "{:.1%}"),
+        "treated_rate": ("Of whom churned", "{:.1%}"),
+        "control_rate": ("Of controls", "{:.1%}"),
         "profit": ("Profit", "{:,.0f}"),
     }
     frame = pd.DataFrame(
@@ -68,7 +69,8 @@ def campaigns_section(listing: Listing, follow_ups: Mapping[date, FollowUp]) -> 
         | {title: each[key].map(text.format, "ignore") for key, (title, text) in columns.items()}
     )
     caption = (
-        "One campaign's figures are mostly luck, so go by their sum. Customers count as they were"
+        "One campaign's figures are mostly luck, so go by the pooled ones. Those pool the controls"
+        " too, and so differ a little from this table's sum. Customers count as they were"
         " drawn, even if they were not reached or had left before a late list."
     )
     table = Table("campaigns", "Each campaign, the latest first", frame[::-1], caption)
@@ -81,10 +83,12 @@ def campaigns_section(listing: Listing, follow_ups: Mapping[date, FollowUp]) -> 
 def _effect(figures: Figures) -> list[str]:
     if figures["effect"] is None:
         return []
+    low, high = (-100 * (figures[end] or 0) for end in ("effect_high", "effect_low"))
     return [
-        f"Of the {figures['treated']:,.0f} who were to be called, {figures['treated_rate']:.1%} churned,"
-        f" and of the {figures['controls']:,.0f} controls {figures['control_rate']:.1%}. That is an"
-        f" effect of {points(figures['effect'])} ({_interval(figures, 'effect', '{:.1%}')})."
+        f"Of the {figures['treated']:,.0f} who were to be called, {figures['treated_rate']:.1%}"
+        f" churned, and of the {figures['controls']:,.0f} controls {figures['control_rate']:.1%}."
+        f" With the offer, the rate was {change_in_words(-figures['effect'])} (95% interval"
+        f" {limits_in_words(low, high, 'lower', 'higher', '.1f')})."
     ]
 
 
