@@ -48,11 +48,8 @@ def test_a_few_lapsed_customers_need_the_day_and_are_told_so(shared_workspace, m
     _, told = score(shared_workspace, model, lapsed, "--as-of 2025-06-30 --reasons 1")
     assert "too few to go by" in refusal
     np.testing.assert_allclose(told["probability"], everyone["probability"][lapsed.index])
-    assert (
-        told["reason_1"]
-        .str.fullmatch(r"last login is \d+ (days|months) ago; typically \d+ days ago")
-        .all()
-    )
+    dates = told["reason_1"].str.extract(r"^last login is (\S+); typically 2025-06-")[0]
+    assert dates.tolist() == lapsed["last_login"].astype(str).tolist()
 
 
 def test_a_served_model_counts_from_its_parameter_or_from_today(shared_workspace, model):

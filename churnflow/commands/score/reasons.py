@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from churnflow.arrays import Floats
 from churnflow.commands.score.scored_file import ScoredFile
 from churnflow.evaluation.workers import workers_for
 from churnflow.inspection.contributions import to_likeliest
@@ -16,6 +19,12 @@ from churnflow.threads import in_threads
 EXPLAINED_AT_ONCE = 4000
 
 
+class Batch(NamedTuple):
+    X: pd.DataFrame
+    days: Floats | None
+    """The day from which each row's dates are counted, if the model has dates."""
+
+
 def reasons_for(file: ScoredFile, listed: pd.DataFrame) -> pd.DataFrame:
     """Return the reason columns of a list, whose index has the rows' places in the file."""
     model, parts = file.model, []
@@ -25,8 +34,9 @@ def reasons_for(file: ScoredFile, listed: pd.DataFrame) -> pd.DataFrame:
     explain = partial(to_likeliest, model.ensemble.explained, profiles=model.profiles)
     with workers_for(explain, file.options) as (contributions_of, jobs):
 
-        def in_words(X: pd.DataFrame) -> pd.DataFrame:
-            return reasons.table(X, contributions_of(X), file.options.reasons, worth)
+        def in_words(batch: Batch) -> pd.DataFrame:
+            found = contributions_of(batch.X)
+            return reasons.table(batch.X, found, file.options.reasons, worth, batch.days)
 
         file.progress.begin("Finding reasons", len(listed))
         for part in in_threads(in_words, _batches(file, listed.index), jobs):
@@ -35,12 +45,14 @@ def reasons_for(file: ScoredFile, listed: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts)
 
 
-def _batches(file: ScoredFile, listed: pd.Index) -> Iterator[pd.DataFrame]:
+def _batches(file: ScoredFile, listed: pd.Index) -> Iterator[Batch]:
     """Yield the listed rows' features, indexed by their places in the file."""
     first_row = 0
     for raw in file.chunks():
         X = model_features(file.model.schema, raw, file.days_of, file.options)
         X.index, first_row = X.index + first_row, first_row + len(raw)
-        X = X[X.index.isin(listed)]
-        for start in range(0, len(X), EXPLAINED_AT_ONCE):
-            yield X.iloc[start : start + EXPLAINED_AT_ONCE]
+        days = file.days_of(raw) if file.days else None
+        places = np.flatnonzero(X.index.isin(listed))
+        for start in range(0, len(places), EXPLAINED_AT_ONCE):
+            rows = places[start : start + EXPLAINED_AT_ONCE]
+            yield Batch(X.take(rows), None if days is None else days[rows])
