@@ -71,7 +71,7 @@ class ContactsOptions(HistoryOptions):
 
     everyday = ("forget", "add")
 
-    forget: int | None = Field(None, ge=1)
+    forget: int | None = Field(default=None, ge=1)
     """Number of a list to take out, as it was a trial and nobody was called."""
     add: Sources = ()
     """A list with controls that the history lacks. It may be given several times."""

@@ -20,5 +20,5 @@ class DemoOptions(RunOptions):
     """Only write a generated company's tables to this new SQLite file, to try a recipe on."""
     export: Path | None = None
     """Only write a generated company's raw billing export, as CSV files, to this new folder."""
-    customers: int | None = Field(None, ge=500, le=1_000_000)
+    customers: int | None = Field(default=None, ge=500, le=1_000_000)
     """How many customers to generate. By default 6,000, or 3,000 for --company and --export."""

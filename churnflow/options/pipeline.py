@@ -28,5 +28,5 @@ class BacktestOptions(WorkerOptions, JobOptions):
 
     everyday = ("periods",)
 
-    periods: int = Field(12, ge=1)
+    periods: int = Field(default=12, ge=1)
     """How many periods to replay: the latest whose outcomes are known."""

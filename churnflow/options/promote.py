@@ -33,7 +33,7 @@ class GateOptions(ForceOptions):
 
     policy: Literal["better", "not-worse"] = "better"
     """What the challenger must be shown to be. 'not-worse' suits routine refreshes."""
-    margin: float = Field(0.01, gt=0, lt=1)
+    margin: float = Field(default=0.01, gt=0, lt=1)
     """Under 'not-worse', the loss of AUC (wPCC for many classes) to rule out. Qini's is 0.001."""
     trust_model: bool = False
     """Load a version that churnflow did not make, which runs its code."""

@@ -1,6 +1,6 @@
 """Options of the search, and of `run`, which is built on it."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -16,21 +16,21 @@ class TuneOptions(OfferedOptions, MoneyOptions, ChoiceOptions, StudyOptions):
     """Search for the best settings as `run` does, but wider, and log no model."""
 
     heading = Heading.SEARCH
-    everyday = ("target", "id", "trials", "families", "metric")
+    everyday: ClassVar[tuple[str, ...]] = ("target", "id", "trials", "families", "metric")
 
     task: str | None = None
     """churn, next_product or uplift. It is needed only where the table leaves doubt."""
-    trees: int = Field(100, ge=1, le=100_000)
+    trees: int = Field(default=100, ge=1, le=100_000)
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Literal["auc", "lift", "empc", "wpcc"] = "auc"
     """What the search maximises. Lift and EMPC need two classes. With --treatment it is Qini."""
     families: Names = ()
     """Families to search, of LR, CL, RNB, RMNL, GBM and RF. Plain LR stays as the baseline."""
-    trials: int = Field(60, ge=0)
+    trials: int = Field(default=60, ge=0)
     """Most trials after the initial ones. The search ends sooner if every family levels off."""
-    timeout: float | None = Field(None, gt=0)
+    timeout: float | None = Field(default=None, gt=0)
     """Seconds after which only initial trials start. Results then depend on the machine."""
-    test_periods: int = Field(1, ge=1)
+    test_periods: int = Field(default=1, ge=1)
     """With --time, hold out this many of the latest periods."""
 
 
@@ -40,9 +40,9 @@ class RunOptions(GateOptions, SegmentOptions, TuneOptions):
     heading = Heading.STUDY
     everyday = ("target", "id", "name", *MoneyOptions.model_fields, "budget")
 
-    trials: int = Field(30, ge=0)
+    trials: int = Field(default=30, ge=0)
     """Most trials after the initial ones. The search ends sooner if every family levels off."""
-    budget: float | None = Field(None, ge=0)
+    budget: float | None = Field(default=None, ge=0)
     """Most that one campaign may cost, should every offer be taken."""
     name: ModelName | None = None
     """Register the model under this name as challenger, and apply the gate."""

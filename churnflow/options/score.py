@@ -15,15 +15,15 @@ class NewTermsOptions(Options):
 
     heading = Heading.MONEY
 
-    value: float | str | None = Field(None, union_mode="left_to_right")
+    value: float | str | None = Field(default=None, union_mode="left_to_right")
     """What a retained customer is worth (a figure or a column), in place of training's."""
-    offer_cost: float | None = Field(None, ge=0)
+    offer_cost: float | None = Field(default=None, ge=0)
     """Cost of an offer that is taken, in place of training's."""
-    contact_cost: float | None = Field(None, ge=0)
+    contact_cost: float | None = Field(default=None, ge=0)
     """Cost of one call, in place of training's."""
     acceptance: Share | None = None
     """Share of called churners who take the offer and stay, in place of training's."""
-    budget: float | None = Field(None, ge=0)
+    budget: float | None = Field(default=None, ge=0)
     """This campaign's budget, in place of the one given at training."""
 
 
@@ -56,9 +56,9 @@ class ScoreOptions(
     """Model URI, as models:/churn@champion or models:/churn/3. A model's folder starts sooner."""
     id: str | None = None
     """Id column, if it is not the one that the model was trained with."""
-    top: int | None = Field(None, ge=1)
+    top: int | None = Field(default=None, ge=1)
     """List only this many customers: those whose calls are worth most."""
-    reasons: int = Field(0, ge=0, le=20)
+    reasons: int = Field(default=0, ge=0, le=20)
     """Reasons to give for each listed customer. They are slow, so use --top on a large file."""
     carry: Names = ()
     """Columns to copy to the list, such as a name and a phone number: a,b."""

@@ -23,15 +23,15 @@ class LabelOptions(Options):
     """Column that multiplies --amount."""
     category: str | None = None
     """Product category column."""
-    category_digits: int | None = Field(None, gt=0)
+    category_digits: int | None = Field(default=None, gt=0)
     """Keep only this many leading characters of --category, to group product codes."""
-    share: float = Field(0.5, gt=0, le=1)
+    share: float = Field(default=0.5, gt=0, le=1)
     """For --label partial, the share of a customer's usual spend below which they defect."""
-    classes: int = Field(9, ge=2, le=100)
+    classes: int = Field(default=9, ge=2, le=100)
     """For --label next, how many of the most frequent next categories to keep."""
-    active: int | None = Field(None, gt=0)
+    active: int | None = Field(default=None, gt=0)
     """Keep only customers who bought in this many days before the cutoff. Default: --horizon."""
-    due: int | None = Field(None, gt=0)
+    due: int | None = Field(default=None, gt=0)
     """Keep only customers whose contract's term ends within this many days of the cutoff."""
 
 

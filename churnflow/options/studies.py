@@ -1,6 +1,6 @@
 """Options of the commands that audit a table or compare candidates on it."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field
 
@@ -20,7 +20,7 @@ PAPER_RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 class AuditOptions(DatabaseOptions, TableOptions):
     """Show how each column is read, and what looks wrong."""
 
-    everyday = ("target", "id")
+    everyday: ClassVar[tuple[str, ...]] = ("target", "id")
 
     data: Source
     """Customer table: CSV, gzip, xlsx, Parquet or a database's URL."""
@@ -35,7 +35,7 @@ class StudyOptions(WorkerOptions, TrackingOptions, AuditOptions):
     """Table to test on, if --test is a database's URL."""
     base_rate: Share | None = None
     """Real churn rate, if the export over-samples churners."""
-    trees: int = Field(500, ge=1, le=100_000)
+    trees: int = Field(default=500, ge=1, le=100_000)
     """Trees in a forest."""
     fold_runs: bool = False
     """Also log an MLflow run for each fold, tagged level=fold."""
@@ -94,7 +94,7 @@ class ChoiceOptions(Options):
     """The 0/1 columns, named as --attributes are, of what each customer could choose."""
     owned: str | None = None
     """Yes/no columns such as has_{class}. A product that is owned is never offered."""
-    classes: int | None = Field(None, ge=3, le=100)
+    classes: int | None = Field(default=None, ge=3, le=100)
     """Keep only this many of the commonest classes, and leave out the other rows."""
 
 
@@ -106,13 +106,13 @@ class MulticlassOptions(ChoiceOptions, StudyOptions):
 
     validation: Literal["5x2", "one-shot"] = "one-shot"
     """A training half and a test half, or that ten times over by 5x2 cross-validation."""
-    trials: int = Field(6, ge=0)
+    trials: int = Field(default=6, ge=0)
     """Values of m that Optuna tries for each ensemble, besides the paper's default."""
     grid: Literal["search", "full"] = "search"
     """'full' tries every value of m, and the SVM's whole grids, as the paper does."""
-    members: int = Field(100, ge=10, le=10_000)
+    members: int = Field(default=100, ge=10, le=10_000)
     """Members of Random MNL and Random NB."""
     blocks: Names = ()
     """Column prefixes of the MNL's feature blocks. A snapshot's are found without it."""
-    svm_rows: int = Field(2000, ge=100)
+    svm_rows: int = Field(default=2000, ge=100)
     """Most rows that the SVM is trained on. Its cost grows with their square."""

@@ -10,5 +10,5 @@ class UiOptions(Options):
 
     everyday = ("port",)
 
-    port: int = Field(5000, ge=1, le=65535)
+    port: int = Field(default=5000, ge=1, le=65535)
     """Port on 127.0.0.1. The links that later commands print use it too."""

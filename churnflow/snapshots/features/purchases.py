@@ -42,7 +42,7 @@ class PurchaseBlock:
             if "amount" in self._roles or not any(word in feature.aggregate for word in OF_MONEY):
                 yield feature, values
 
-    def undated_prefix(self, feature: Feature) -> None:
+    def undated_pattern(self, feature: Feature) -> None:
         """A purchase is never rewritten."""
 
     def _order(self, lines: Lines, visits: Timeline) -> Features:
