@@ -44,6 +44,7 @@ def test_a_period_is_replayed_blind_and_judged_by_a_plain_count(new_gym, workspa
     assert set(periods["rule"]) == {"the highest contracts_distance_current"}
     assert set(workspace.children(result.run_id)) == {*periods.index, "trend"}
     assert not workspace.client.search_registered_models()
+    assert "A retained customer is worth 400" in result.html
 
     # From 1 December on, other members leave, join and visit.
     changed, december = tables(), pd.Timestamp("2024-12-01")

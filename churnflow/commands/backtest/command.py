@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -31,6 +31,13 @@ from churnflow.tracking.ui import labelled_links
 ALWAYS_SHOWN = ["cutoff", "version", "auc", "lift", "calls", "profit"]
 
 
+class ReplayedPeriods(NamedTuple):
+    periods: list[Judged]
+    warnings: list[Notice]
+    facts: dict[str, str]
+    """Those of the latest list."""
+
+
 def backtest_command(options: BacktestOptions, progress: Progress) -> CommandResult:
     job = _with_workers(read_job(options), options)
     options = options.model_copy(update=own_settings(job, options))
@@ -39,10 +46,11 @@ def backtest_command(options: BacktestOptions, progress: Progress) -> CommandRes
         report_path("backtest", options)
         with tracked_run("backtest", job.name, options.experiment) as run:
             log_options(run, options)
-            periods, warnings = _replayed(job, options, progress)
-            table = _table(periods)
-            totals = _totals(periods)
+            replayed = _replayed(job, options, progress)
+            table, totals = _table(replayed.periods), _totals(replayed.periods)
+            warnings = replayed.warnings
             content = backtest_report(job, table, totals, warnings)
+            content = replace(content, facts=replayed.facts)
             report, path = write_report("backtest", options, content)
             log_report(run, content, report, {})
             run.log(totals)
@@ -63,9 +71,7 @@ def _with_workers(job: Job, options: BacktestOptions) -> Job:
     return replace(job, run=job.run.model_copy(update=given))
 
 
-def _replayed(
-    job: Job, options: BacktestOptions, progress: Progress
-) -> tuple[list[Judged], list[Notice]]:
+def _replayed(job: Job, options: BacktestOptions, progress: Progress) -> ReplayedPeriods:
     periods: list[Judged] = []
     replays: list[Replayed] = []
     with scratch_folder(job.folder) as scratch, apart_in(scratch):
@@ -85,7 +91,8 @@ def _replayed(
     for each in replays:
         if each.problem:
             warnings.append(Notice("no_list", f"{each.cutoff} has no list. {each.problem}"))
-    return periods, list(dict.fromkeys(warnings))
+    facts = next(each.facts for each in reversed(replays) if not each.problem)
+    return ReplayedPeriods(periods, list(dict.fromkeys(warnings)), facts)
 
 
 def _cutoffs(job: Job, known: list[date], options: BacktestOptions) -> list[date]:

@@ -48,6 +48,8 @@ class Replayed:
     problem: str | None
     """Why there is no list, if so."""
     warnings: list[Notice]
+    facts: dict[str, str]
+    """The outcome and the costs that its list rests on."""
 
 
 @dataclass
@@ -114,6 +116,7 @@ class Replay:
             lists,
             problem,
             [*caveats_among(period.warnings), *(failures if lists else [])],
+            period.record.listing.facts if period.record.listing else {},
         )
 
     def _refusal(self, period: Period) -> str | None:

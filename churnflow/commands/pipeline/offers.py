@@ -82,7 +82,8 @@ class PastCampaigns:
 
     def _pooled(self, entries: Sequence[Entry]) -> Pooled | None:
         campaign = self._measured(entries)
-        return campaign and pooled(campaign, len({str(entry.window) for entry in entries}))
+        periods = {str(entry.window) for entry in entries}
+        return pooled(campaign, len(periods)) if campaign else None
 
     def _measured(self, entries: Sequence[Entry]) -> MeasuredCampaign | None:
         lists = [self._contacts.list_of(entry) for entry in entries]
