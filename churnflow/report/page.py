@@ -5,13 +5,14 @@ from base64 import b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
+from weakref import WeakKeyDictionary
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from churnflow.notices import Notice
 from churnflow.report.abbreviations import abbreviations_in
 from churnflow.report.charts import draw, is_small
-from churnflow.report.content import ReportContent
+from churnflow.report.content import Chart, ReportContent
 from churnflow.report.tables import Layout
 from churnflow.version import __version__
 
@@ -22,6 +23,9 @@ UNSEALED_END = re.compile(r"Made by churnflow 0\.1\.0\.</footer>\s*</body>\s*</h
 """The reports of that release have no seal."""
 
 
+_images: WeakKeyDictionary[Chart, bytes] = WeakKeyDictionary()
+
+
 @dataclass(frozen=True)
 class Report:
     html: str
@@ -30,7 +34,7 @@ class Report:
 
 
 def render(content: ReportContent) -> Report:
-    images = {c.key: draw(c) for section in content.all_sections for c in section.charts}
+    images = {c.key: _image_of(c) for section in content.all_sections for c in section.charts}
     templates = Environment(
         loader=PackageLoader("churnflow.report", "."),
         autoescape=True,
@@ -70,6 +74,13 @@ def _seal(page: str) -> str:
     """White space does not count, since copying may change a file's line ends."""
     digest = blake2b("".join(page.split()).encode(), digest_size=8).hexdigest()
     return f"{SEAL_OPENING}{digest} -->"
+
+
+def _image_of(chart: Chart) -> bytes:
+    """Drawing is the slow part, and a page is rendered again once the gate has decided."""
+    if chart not in _images:
+        _images[chart] = draw(chart)
+    return _images[chart]
 
 
 def _remarks(content: ReportContent) -> list[str]:

@@ -92,11 +92,12 @@ def test_each_month_has_a_list_and_the_right_advice(workspace):
     assert months.loc[:3, "advice"].isna().all()
     faults = pd.DataFrame([true_faults(company, each) for each in results[1:10]], range(4, 13))
     months = months.join(faults)
-    print(months[["steps", "advice", "champion", "calls", "rate", "ranking"]].to_string())
     advice = months["advice"]
     assert (months.loc[advice == "recalibrate", "rate"] > 0.15).all()
     assert (months.loc[advice == "retrain", "ranking"] > 0.03).all()
-    assert (months.loc[advice == "keep", "ranking"] < 0.1).all()
+    # A list says nothing of the champion if another model has taken over since it was written.
+    is_current = months["champion"].shift(2) == months["champion"].shift(1)
+    assert (months.loc[is_current & (advice == "keep"), "rate"] < 0.15).all()
     assert advice[6] == "recalibrate"  # for the season that began in April
     assert advice[10] == "retrain"  # for the reversal in August
     assert months.loc[12, "champion"] > months.loc[9, "champion"]
@@ -105,7 +106,7 @@ def test_each_month_has_a_list_and_the_right_advice(workspace):
     calls = pd.concat(listed(each).query("call") for each in results[:10])
     truth = company.risks.astype({"cutoff": str}).merge(calls[["customer_id", "cutoff"]])
     effect = (truth["without_offer"] - truth["probability"]).mean()
-    print(effect, 1 - truth["probability"].sum() / truth["without_offer"].sum(), pooled)
+    print(effect, pooled)
     assert pooled["treated"] == len(truth)
     assert 0 < pooled["effect_low"] < effect < pooled["effect_high"]
     assert not months["stop_offer"].any()

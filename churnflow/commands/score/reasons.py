@@ -29,8 +29,11 @@ def reasons_for(file: ScoredFile, listed: pd.DataFrame) -> pd.DataFrame:
     """Return the reason columns of a list, whose index has the rows' places in the file."""
     model, parts = file.model, []
     reasons = Reasons(model.schema, model.profiles)
-    columns = model.policy.value_columns
-    worth = Worth(columns[0], listed[VALUE], file.typical_value) if columns else None
+    worth, policy = None, model.call_policy
+    if policy and policy.value_columns:
+        # As in the other reasons, what is typical comes from training, where that knew the column.
+        typical = policy.typical_value or file.typical_value
+        worth = Worth(policy.value_columns[0], listed[VALUE], typical)
     explain = partial(to_likeliest, model.ensemble.explained, profiles=model.profiles)
     with workers_for(explain, file.options) as (contributions_of, jobs):
 

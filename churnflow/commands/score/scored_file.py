@@ -192,7 +192,8 @@ class ScoredFile:
     def _add_own_columns(self, rows: pd.DataFrame, raw: RawTable, period: str | None) -> None:
         """Put the id first, and then the columns of --carry and the period."""
         id, reasons = self.options.id, (f"reason_{n + 1}" for n in range(self.options.reasons))
-        ours = {*rows, *ADDED_LATER, *reasons}
+        # The working columns, whose names start with a space, are never written.
+        ours = {name for name in (*rows, *ADDED_LATER, *reasons) if not name.startswith(" ")}
         if id in ours:
             raise InputError(f"The list has a column {id!r} of its own. Rename the id column.")
         carried = raw.require([*self.options.carry, *filter(None, [period])])
