@@ -158,7 +158,7 @@ def test_the_callers_folder_store_and_run_are_left_alone(workspace, monkeypatch)
     finally:
         mlflow.lightgbm.autolog(disable=True)
         mlflow.set_tracking_uri(None)
-    assert Path(result.report).parent.name == "elsewhere"
+    assert Path(result.report).parts[-3:-1] == ("elsewhere", "churnflow-reports")
     unnested = [run for run in workspace.runs() if "mlflow.parentRunId" not in run.data.tags]
     assert {run.info.run_id for run in unnested} == {own.info.run_id, result.run_id}
 

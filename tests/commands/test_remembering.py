@@ -145,8 +145,7 @@ def test_retraining_leaves_out_the_called_and_believes_what_their_offer_did(work
     assert churnflow.monitor(placebo, april).campaign["stop_offer"]
     table = pd.concat([april, month(6)])
     assert churnflow.run(table, **RUN, force=True).test["calls"] < 50
-    another_offer = churnflow.run(table, **RUN, offer_cost=5)
-    assert any("--acceptance 0.3" in warning for warning in another_offer.warnings)
+    assert "--acceptance 0.3" in churnflow.run(table, **RUN, offer_cost=5).verdict, "another offer"
 
 
 @pytest.mark.integration
