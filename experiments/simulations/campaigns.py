@@ -13,6 +13,7 @@ from churnflow.arrays import Floats, Ints, Mask
 from churnflow.campaigns.effects import CampaignRows
 from churnflow.campaigns.measured import MeasuredCampaign, Outcome
 from churnflow.campaigns.randomisation import predictable_assignment, risk_imbalance
+from churnflow.campaigns.report import differences
 from churnflow.data.arms import control_weights
 from churnflow.evaluation.holdout import HoldoutSplit, with_stand_ins
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
@@ -106,7 +107,7 @@ def campaign(customers: Customers, share: float) -> Claims:
     placebo, gap = customers.measured(sample.y), sample.setting.rate / 2
     # This share of all customers do as they were assigned, whatever their risk.
     equal = np.where(customers.luck() < gap, ~treated, sample.y)
-    said = " ".join(customers.measured(equal).sentences)
+    even = customers.measured(equal)
     return {
         f"A campaign's {key}": Interval(*(figures[key + end] for end in ENDS), truth[key])
         for key in ("effect", "acceptance", "profit")
@@ -114,7 +115,7 @@ def campaign(customers: Customers, share: float) -> Claims:
     } | {
         "A placebo works or harms": placebo.finding != "inconclusive",
         "A placebo paid": placebo.paid is True,
-        "Equal effects differ": "The effect differs" in said,
+        "Equal effects differ": bool(differences(even.band_tables | even.segment_tables)),
     }
 
 

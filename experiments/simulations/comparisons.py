@@ -35,8 +35,8 @@ DIRECTION = np.array([0.8, 0.6, 0.0])
 
 TUNED = 12
 
-RATES = [0.5, 0.7, 0.9]
-REMEDIES = [(f"LR {rate:.0%}", "LR") for rate in RATES]
+RATE_OF = {(f"LR {rate:.0%}", "LR"): rate for rate in (0.5, 0.7, 0.9)}
+REMEDIES = list(RATE_OF)
 SAMPLERS = [("LR CUBE", "LR random")]
 CHURN_NAMES = ["LR", *(remedy for remedy, _ in REMEDIES), *SAMPLERS[0]]
 PRODUCT_NAMES = ["MNL", "RMNL_100", "RMNL_10", "NB", "RNB_100", "RNB_10"]
@@ -50,7 +50,7 @@ def cross_validated(setting: Setting, rng: Generator) -> Claims:
     study = _compare(sample, folds, CHURN_NAMES, _churn_signal(sample))
     row, pair = study.leaderboard.set_index("name").loc["LR"], SAMPLERS[0]
     remedied = study.planning(REMEDIES)
-    remedy = undersampling._verdict(undersampling._against_no_remedy(remedied, RATES))
+    remedy = undersampling._verdict(undersampling._against_no_remedy(remedied, RATE_OF))
     return {
         "Leaderboard AUC": Interval(*row[["auc", "auc_low", "auc_high"]], _true_auc(setting)),
         "A pair's AUC difference": _difference(study, *pair),

@@ -23,7 +23,7 @@ def retention(setting: Setting, rng: Generator) -> Claims:
 
     Two in five joined before the first period. With repeated ids, whoever leaves comes back.
     """
-    if setting.base_rate or setting.earlier_rate or setting.auc != Setting.auc:
+    if setting.base_rate or setting.earlier_rate or setting.auc > 0.9:
         return {}
     periods = Periods(PERIOD.days * np.arange(PERIODS + 1))
     staying = (1 - setting.rate) ** (1 / 90)

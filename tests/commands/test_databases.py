@@ -56,7 +56,7 @@ def test_a_month_on_postgresql_leaves_no_password_behind(workspace, monkeypatch)
         ]
         said = "".join(workspace.invoke(command).output for command in commands)
         said += workspace.invoke(
-            f"audit '{url.replace('42', '43')}' --table a --target b", 1
+            f"audit '{url.replace('42@', '43@')}' --table a --target b", 1
         ).output
         assert "password authentication failed" in " ".join(said.split())
         joined = "SELECT * FROM calls JOIN customers USING (customer_id)"

@@ -106,11 +106,19 @@ def test_each_month_has_a_list_and_the_right_advice(workspace):
     calls = pd.concat(listed(each).query("call") for each in results[:10])
     truth = company.risks.astype({"cutoff": str}).merge(calls[["customer_id", "cutoff"]])
     effect = (truth["without_offer"] - truth["probability"]).mean()
-    print(effect, pooled)
     assert pooled["treated"] == len(truth)
     assert 0 < pooled["effect_low"] < effect < pooled["effect_high"]
     assert not months["stop_offer"].any()
     assert months.loc[12, "measured_acceptance"] == pytest.approx(pooled["acceptance"], abs=0.001)
+
+
+@pytest.mark.slow
+def test_the_demo_plays_the_company_month_by_month(workspace, monkeypatch):
+    monkeypatch.setattr(demo_year, "MONTHS", demo_year.MONTHS[:2])
+    played = workspace.json("demo --year acme --customers 3000")
+    assert [month["steps"] for month in played["periods"]] == ["run, score", "score"]
+    assert pd.read_csv("acme/lists/2025-02-01.csv")["call"].sum() == played["calls"] > 0
+    assert "in use" in workspace.error("demo --year acme")
 
 
 @pytest.mark.slow

@@ -137,7 +137,7 @@ def test_cron_without_the_stores_variable_does_not_start_afresh(gym, workspace, 
 
 @pytest.mark.slow
 def test_an_offer_that_does_nothing_is_stopped_and_another_may_be_tried(new_gym):
-    new_gym.export(tables(members=8000))
+    new_gym.export(tables(members=40_000))
     terms = RUN | {"offer_cost": 60, "contact_cost": 10, "acceptance": 0.9}
     new_gym.plan(run=terms, score={"control": 0.5})
     first, later = new_gym.on("2024-10-01"), new_gym.on(DECEMBER)

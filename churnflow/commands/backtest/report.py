@@ -134,12 +134,14 @@ def _charts(periods: pd.DataFrame) -> list[LineChart]:
         "profit": ("Profit, added up", periods.filter(regex="profit$").cumsum()),
         "auc": ("How well each list ranked (AUC)", periods),
     }
+    # A model that was never replaced is its own rival, whose line would hide its own.
+    hidden = "frozen_" if periods["version"].nunique() == 1 else None
     charts = []
     for key, (title, table) in series.items():
         lines = [
             Line(name, days, table[prefix + key].to_numpy(float), "points", colour=colour)
             for colour, (prefix, name) in enumerate(CONTENDERS.items())
-            if prefix + key in table and table[prefix + key].count() > 1
+            if prefix != hidden and prefix + key in table and table[prefix + key].count() > 1
         ]
         if lines:
             charts.append(LineChart(f"{key}_by_period", title, "", "", lines, "date"))

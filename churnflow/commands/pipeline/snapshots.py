@@ -5,6 +5,7 @@ So a repeat makes the same list, and a replay sees nothing of the future.
 
 from dataclasses import dataclass
 from datetime import date
+from math import ceil
 from pathlib import Path
 from typing import Any, Self
 
@@ -61,7 +62,11 @@ class SnapshotFile:
 
 def unlabelled(job: Job, cutoff: date, path: Path, progress: Progress) -> SnapshotFile:
     """Take the snapshot of the customers to score."""
-    return SnapshotFile.take(job, path, progress, cutoffs=str(cutoff), label="none", until=cutoff)
+    options: dict[str, Any] = {"cutoffs": str(cutoff), "label": "none", "until": cutoff}
+    if job.recipe.label.kind == "next" and not job.recipe.label.active:
+        # Such a model has learned from buyers alone, and knows nothing of those who left long ago.
+        options["active"] = ceil(job.recipe.horizon.mean_days)
+    return SnapshotFile.take(job, path, progress, **options)
 
 
 def gone_since(job: Job, today: SnapshotFile, day: date, progress: Progress) -> set[str]:
