@@ -1,6 +1,8 @@
 """The search as MLflow stores it."""
 
 import json
+import re
+from html import unescape
 from pathlib import Path
 
 import mlflow
@@ -110,7 +112,7 @@ def test_run_marks_and_names_its_model_and_says_how_to_score(workspace):
     assert model.name.startswith(f"loyalty-{answer['winner'][:2]}")
 
     command = "score today.csv --model models:/loyalty@champion '--separator=;' --output list.csv"
-    assert command.replace("'", "&#39;") in Path(answer["report"]).read_text()
+    assert command in unescape(re.sub("<[^>]*>", "", Path(answer["report"]).read_text()))
     refused = workspace.json(f"run {DATA} {QUICK} --name loyalty --separator ';' --families RNB")
     assert "go on using the champion" in refused["verdict"]
     assert refused["model_uri"] not in Path(refused["report"]).read_text()
