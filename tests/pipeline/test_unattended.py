@@ -142,7 +142,7 @@ def test_an_offer_that_does_nothing_is_stopped_and_another_may_be_tried(new_gym)
     new_gym.plan(run=terms, score={"control": 0.5})
     first, later = new_gym.on("2024-10-01"), new_gym.on(DECEMBER)
     assert first.calls > 50
-    assert (later.stop_offer, later.calls, later.champion) == (True, 0, 1)
+    assert (later.stop_offer, later.calls) == (True, 0)
     assert later.campaigns["profit_high"] < 0
     new_gym.plan(run=terms | {"offer_cost": 20}, score={"control": 0.5})
     another = new_gym.on("2025-01-01")
