@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Self
 
@@ -61,7 +62,7 @@ class Column:
     heading: str
     cells: Sequence[Cell]
 
-    @property
+    @cached_property
     def is_text(self) -> bool:
         """Whether it is mostly words. Figures are set flush right, to be compared."""
         filled = [cell for cell in self.cells if cell.text]
@@ -76,6 +77,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Layout:
+    """The template asks about the whole table at each cell, so the answers are cached."""
+
     table: Table
     columns: Sequence[Column]
 
@@ -88,7 +91,7 @@ class Layout:
             columns.append(Column(str(name), cells))
         return cls(table, columns)
 
-    @property
+    @cached_property
     def ems(self) -> int:
         """The table's least width. Paper cannot scroll, so there the type shrinks to fit."""
         return math.ceil(sum(column.ems for column in self.columns)) or 1
