@@ -7,10 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from churnflow.arrays import Floats
+from churnflow.errors import InputError
 from churnflow.options import money
 
 COSTS = ("value", "offer_cost", "contact_cost", "acceptance")
-TERMS = (*COSTS, "budget")
+MARGIN = "profit_margin"
+TERMS = (*COSTS, MARGIN, "budget")
 """The options' names, which are also the fields' and the stored keys."""
 
 
@@ -28,33 +30,56 @@ class Terms:
     """The most that the calls may cost, should every offer be taken."""
     assumed: tuple[str, ...] = ()
     """The costs that nobody has given, and so are placeholders."""
+    is_predicted: bool = False
+    """Whether `value` names a column of the model's predictions, and not of the user's table."""
+    profit_margin: float = money.PROFIT_MARGIN
+    """The share of a predicted value that is profit."""
 
     @classmethod
-    def of(cls, options: money.CostOptions) -> Self:
-        """Return the terms that a command was given, with placeholders for the others."""
+    def of(cls, options: money.CostOptions, predicted: str | None = None) -> Self:
+        """Return the terms that a command was given, with placeholders for the others.
+
+        `predicted` is the model's column that takes the place of --value, if it has one.
+        """
         given = {name: getattr(options, name) for name in options.model_fields_set}
-        return cls(assumed=COSTS).overridden(given)
+        if predicted is None:
+            return cls(assumed=COSTS).overridden(given)
+        assumed = tuple(MARGIN if name == "value" else name for name in COSTS)
+        return cls(predicted, assumed=assumed, is_predicted=True).overridden(given)
 
     def overridden(self, given: Mapping[str, Any]) -> Self:
         """Return these terms with each that `given` has in its place. None means not given."""
         given = {name: given[name] for name in TERMS if given.get(name) is not None}
+        if self.is_predicted and "value" in given:
+            raise InputError(
+                "This model predicts what each customer is worth. Omit --value, and give the share"
+                " of that which is profit in --profit-margin."
+            )
+        if MARGIN in given and not (self.is_predicted or MARGIN in self.assumed):
+            raise InputError(
+                "--profit-margin is the share of a predicted value that is profit, and these values"
+                " are taken as they stand. Omit it, or give what a customer is worth in --value."
+            )
         return replace(self, assumed=tuple(n for n in self.assumed if n not in given), **given)
 
     @property
     def given(self) -> dict[str, Any]:
         """The terms that somebody gave, by their options' names."""
         terms = {name: getattr(self, name) for name in TERMS if name not in self.assumed}
+        terms.pop("value" if self.is_predicted else MARGIN, None)
         return {name: figure for name, figure in terms.items() if figure is not None}
 
     @property
     def value_columns(self) -> tuple[str, ...]:
-        return (self.value,) if isinstance(self.value, str) else ()
+        """The columns of the user's table that say what customers are worth."""
+        return (self.value,) if isinstance(self.value, str) and not self.is_predicted else ()
 
     def for_rows(self, columns: Mapping[str, Floats]) -> Self:
         """Put each row's value in place of its column's name. A blank or a debt counts as 0."""
         if not isinstance(self.value, str):
             return self
-        return replace(self, value=np.nan_to_num(columns[self.value]).clip(min=0))
+        values = np.nan_to_num(columns[self.value]).clip(min=0)
+        return replace(self, value=self.profit_margin * values)
 
     @property
     def affordable_calls(self) -> float:

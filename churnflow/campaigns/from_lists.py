@@ -21,7 +21,7 @@ from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.list_files import AS_WRITTEN, deleted_rows
 from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.treatment import TREATED
-from churnflow.terms import COSTS, Terms
+from churnflow.terms import COSTS, TERMS, Terms
 
 ROW, DRAW, EXPECTED = "row", "draw", "expected"
 """A customer's row among the outcomes, their list's period, and the effect that it expected."""
@@ -136,6 +136,8 @@ def _arms(listed: CallList, terms: Terms, outcomes: OutcomeTable) -> pd.DataFram
         rows[VALUE] = np.append(terms.for_rows(columns).value, 0)[rows[ROW]]
     elif terms.value != VALUE:
         rows[VALUE] = terms.value
+    else:  # a margin can be given only for a list that was written without one
+        rows[VALUE] *= terms.profit_margin
     rows[EXPECTED] = rows.get(EFFECT, terms.acceptance * rows.get(PROBABILITY, np.nan))
     return rows[listed.in_an_arm & (listed.keys != "")]
 
@@ -175,7 +177,7 @@ def _pooled(terms: Sequence[Terms], rows: pd.DataFrame, took_offer: Mask) -> Ter
     value = float(values.iloc[0]) if values.nunique() == 1 else column
     # The acceptance is measured, so it is no placeholder here.
     placeholders = {name for each in terms for name in each.assumed} - {"acceptance"}
-    assumed = [name for name in COSTS if name in placeholders]
+    assumed = [name for name in TERMS if name in placeholders]
     pooled = replace(terms[-1], value=value, assumed=tuple(assumed))
     if len({(each.offer_cost, each.contact_cost) for each in terms}) == 1 or not took_offer.any():
         return pooled

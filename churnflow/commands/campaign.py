@@ -10,7 +10,6 @@ from churnflow.campaigns.summary import CampaignSummary
 from churnflow.commands.reports import report_path, write_report
 from churnflow.commands.result import CommandResult
 from churnflow.errors import InputError
-from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_file
 from churnflow.io.table import RawTable
 from churnflow.lists.call_list import CallList
@@ -27,9 +26,9 @@ from churnflow.notices import Notice
 from churnflow.options.campaigns import CampaignOptions
 from churnflow.progress import Progress
 from churnflow.report.content import ReportContent
-from churnflow.schema.classes import class_codes
 from churnflow.schema.label import Label
-from churnflow.terms import Terms
+from churnflow.schema.schema import outcome_codes
+from churnflow.terms import TERMS
 from churnflow.tracking.opening import open_model
 from churnflow.tracking.reports import log_options, log_report
 from churnflow.tracking.runs import tracked_run
@@ -92,9 +91,10 @@ def _of_lists(raw: RawTable, options: CampaignOptions) -> MeasuredCampaign:
             require_the_same_window(listed, table)
             require_a_closed_window(listed, table, schema.label if schema else Label())
 
-    labels = class_codes(RawColumn(raw, outcome.target), outcome.classes)
-    terms, outcomes = Terms.of(options), OutcomeTable(table, labels, outcome, group)
-    measured = measure_lists(lists, outcomes, given=terms.given, default=terms, by=options.by)
+    labels = outcome_codes(raw, outcome.target, outcome.classes, options)
+    given = options.model_dump(include=options.model_fields_set & set(TERMS))
+    outcomes = OutcomeTable(table, labels, outcome, group)
+    measured = measure_lists(lists, outcomes, given=given, by=options.by)
     notices = [*raw.notes, *measured.notices]
     for each in waiting:
         text = f"{raw.name} has no outcomes of {each.window}, so {each.name} was left out."
@@ -122,7 +122,7 @@ def _outcome(raw: RawTable, options: CampaignOptions, model: Model | None) -> Ou
         schema = model.schema
         if (own := raw.find(schema.target)) and own == raw.find(options.target):
             horizon = stated_horizon(raw, options) or horizon_in_words(schema.label, schema.period)
-            return Outcome(own, schema.classes, model.sign, horizon)
+            return Outcome(own, schema.labels, model.sign, horizon)
     return outcome_of(raw, options)
 
 

@@ -65,7 +65,7 @@ def _measured(options: RunOptions, dataset: Dataset) -> MeasuredCampaign | None:
         and (is_guess or np.isclose(each.terms.acceptance, options.acceptance))
     ]
     outcomes = OutcomeTable(
-        table, schema.labels_of(raw), Outcome(schema.target, schema.classes, -1)
+        table, schema.labels_of(raw, options=options), Outcome(schema.target, schema.labels, -1)
     )
     try:
         return measure_lists(same_offer, outcomes) if same_offer else None

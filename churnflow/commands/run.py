@@ -34,6 +34,7 @@ from churnflow.progress import Progress
 from churnflow.redaction import with_password_variable, without_secrets
 from churnflow.studies.result import StudyResult
 from churnflow.tasks import task_named
+from churnflow.terms import MARGIN
 from churnflow.tracking.compatibility import require_logged_models
 from churnflow.tracking.foreign import load_any_model
 from churnflow.tracking.models import log_model
@@ -154,6 +155,8 @@ def _read(command: str, options: RunOptions, progress: Progress, champion: Model
     study = Study.read(command, reading, progress, reading.value_columns, task_named(options.task))
     if not study.task.uses_acceptance:
         inherited.pop("acceptance", None)
+    # A champion's value or margin means nothing to a model that goes by the other.
+    inherited.pop("value" if study.task.terms(options).is_predicted else MARGIN, None)
     inherited |= inherited_base_rate(options, champion, study.task, study.dataset)
     options = options.model_copy(update=inherited)
     corrected, figures = corrected_acceptance(options, study.task, study.dataset), {}

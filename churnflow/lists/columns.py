@@ -9,6 +9,9 @@ ROW = "row"
 PROBABILITY, EFFECT, RANK = "probability", "effect", "rank"
 EXPECTED_PROFIT, CALL, CONTROL = "expected_profit", "call", "control"
 
+VALUE_AT_RISK = "value_at_risk"
+"""The probability times what the model predicts the customer to bring in if they stay."""
+
 WHY_NOT = "why_not_called"
 BUDGET_SPENT = "the budget is spent"
 

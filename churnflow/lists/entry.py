@@ -1,6 +1,6 @@
 """A list as the contact history knows it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 
 from churnflow.lists.window import Window
@@ -36,7 +36,10 @@ class Entry:
 
     def is_like(self, other: "Entry") -> bool:
         """Tell whether one model made both from one table, on the same costs."""
-        own, its = (replace(each.terms, value=0.0, budget=None) for each in (self, other))
+        own, its = (
+            (terms.offer_cost, terms.contact_cost, terms.acceptance, terms.assumed)
+            for terms in (self.terms, other.terms)
+        )
         return (self.model, self.checksum, own) == (other.model, other.checksum, its)
 
     def has_begun_by(self, window: Window) -> bool:

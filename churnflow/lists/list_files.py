@@ -20,7 +20,7 @@ from churnflow.schema.columns import Column, numbers_of, times_of
 from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.label import CUTOFF
 from churnflow.schema.treatment import HELD_OUT, NO_YES, OUTSIDE, TREATED, marked
-from churnflow.terms import COSTS, Terms
+from churnflow.terms import COSTS, TERMS, Terms
 
 AS_WRITTEN = FileOptions()
 """A command's options about separators and sheets are for its other file, not for a list."""
@@ -105,7 +105,7 @@ def _stated_terms(drawn: RawTable) -> Terms | None:
     if not drawn.find(columns.PLACEHOLDERS):
         return terms
     assumed = RawColumn(drawn, columns.PLACEHOLDERS).texts[0].as_py().split()
-    return replace(terms, assumed=tuple(name for name in COSTS if name in assumed))
+    return replace(terms, assumed=tuple(name for name in TERMS if name in assumed))
 
 
 def _latest_day(raw: RawTable, name: str, options: FileOptions) -> float:

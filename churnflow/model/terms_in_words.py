@@ -6,12 +6,14 @@ from typing import Any
 from churnflow.options.base import flag
 from churnflow.schema.parsing import spell_number
 from churnflow.terms import Terms
-from churnflow.text import listed, number
+from churnflow.text import listed, number, percent
 
 
 def costs_sentence(terms: Terms) -> str:
     if isinstance(terms.value, int | float):
         worth = number(terms.value)
+    elif terms.is_predicted:
+        worth = f"{percent(terms.profit_margin)} of their predicted {terms.value}"
     else:
         worth = f"their {terms.value}" if terms.value_columns else "their own value"
     return (

@@ -5,6 +5,7 @@ from pydantic import Field
 from churnflow.options.base import Heading, Options, Share
 
 VALUE, OFFER_COST, CONTACT_COST, ACCEPTANCE = 200.0, 10.0, 1.0, 0.3
+PROFIT_MARGIN = 1.0
 
 ACCEPTANCE_CERTAINTY = 20
 """EMPC draws the acceptance rate from a Beta with this a + b: Beta(6, 14) at the usual 0.3."""
@@ -22,6 +23,8 @@ class CostOptions(Options):
     """Cost of an offer that is taken."""
     contact_cost: float = Field(CONTACT_COST, ge=0)
     """Cost of one call."""
+    profit_margin: float = Field(PROFIT_MARGIN, gt=0, le=1)
+    """Share of a predicted spend or lifetime value that is profit. It replaces --value."""
 
     @property
     def value_columns(self) -> tuple[str, ...]:

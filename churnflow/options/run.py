@@ -38,7 +38,16 @@ class RunOptions(GateOptions, SegmentOptions, TuneOptions):
     """Find a model, test it on a holdout, write the report and log the model."""
 
     heading = Heading.STUDY
-    everyday = ("target", "id", "name", *MoneyOptions.model_fields, "budget")
+    everyday = (
+        "target",
+        "id",
+        "name",
+        "value",
+        "offer_cost",
+        "contact_cost",
+        "acceptance",
+        "budget",
+    )
 
     trials: int = Field(default=30, ge=0)
     """Most trials after the initial ones. The search ends sooner if every family levels off."""

@@ -21,6 +21,8 @@ class NewTermsOptions(Options):
     """Cost of an offer that is taken, in place of training's."""
     contact_cost: float | None = Field(default=None, ge=0)
     """Cost of one call, in place of training's."""
+    profit_margin: float | None = Field(default=None, gt=0, le=1)
+    """Share of a predicted value that is profit, in place of training's."""
     acceptance: Share | None = None
     """Share of called churners who take the offer and stay, in place of training's."""
     budget: float | None = Field(default=None, ge=0)

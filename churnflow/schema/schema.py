@@ -14,7 +14,7 @@ from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
 from churnflow.schema.calendar import Calendar
 from churnflow.schema.classes import class_codes
-from churnflow.schema.columns import Column
+from churnflow.schema.columns import Column, numbers_of
 from churnflow.schema.dates import spell_days
 from churnflow.schema.holdings import is_owned
 from churnflow.schema.label import Label
@@ -22,6 +22,24 @@ from churnflow.schema.reference_day import RelativeDates
 from churnflow.schema.treatment import Treatment
 
 NO_OPTIONS = FileOptions()
+
+OF_AN_AMOUNT = ("more than 0", "0")
+"""The two outcomes of an amount. Whoever spends nothing has left."""
+
+
+def outcome_codes(
+    raw: RawTable,
+    name: str,
+    labels: tuple[str, ...],
+    options: FileOptions = NO_OPTIONS,
+    *,
+    others: bool = False,
+) -> Ints:
+    """Return each row's position in `labels`: -1 for a blank or, with `others`, another label."""
+    if labels != OF_AN_AMOUNT:
+        return class_codes(RawColumn(raw, name), labels, others=others)
+    amounts = numbers_of(raw, name, options)
+    return np.where(np.isnan(amounts), -1, amounts <= 0)
 
 
 @dataclass(frozen=True)
@@ -74,10 +92,17 @@ class Schema:
         """Finds a table's reference days, and counts its dates from them."""
         return Calendar(self._by_name, self.period, self.relative_dates)
 
-    def labels_of(self, raw: RawTable, target: str | None = None) -> Ints:
-        """Each row's position in `classes`, or -1 if it has no label."""
-        cells = RawColumn(raw, target or self.target)
-        return class_codes(cells, self.classes, others=self.other_classes)
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The outcomes by which a campaign is judged: the classes, or the two of an amount."""
+        return self.classes or OF_AN_AMOUNT
+
+    def labels_of(
+        self, raw: RawTable, target: str | None = None, options: FileOptions = NO_OPTIONS
+    ) -> Ints:
+        """Each row's position in `labels`, or -1 if it has no label."""
+        name = target or self.target
+        return outcome_codes(raw, name, self.labels, options, others=self.other_classes)
 
     def holdings(self, X: pd.DataFrame) -> Mask | None:
         """(rows, classes): what each customer already has. None without --owned."""

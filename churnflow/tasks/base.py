@@ -28,8 +28,10 @@ from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.table_spec import TableSpec
 from churnflow.report.content import Chart, Headline, Section
 from churnflow.target import Target
+from churnflow.tasks.at_risk import AtRisk
 from churnflow.tasks.facts import outcome_fact
 from churnflow.tasks.monitored import MonitoredTask
+from churnflow.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -185,6 +187,20 @@ class Task(Scoring, ABC):
     def shift_to_holdout(self, split: HoldoutSplit, rows: ScoredRows) -> Shift | None:
         """The correction that the holdout's later outcomes call for, if any."""
         return None
+
+    # Calls
+
+    def predicted_value(self, options: TuneOptions) -> str | None:
+        """The column of its predictions that takes the place of --value, if there is one."""
+        return None
+
+    def terms(self, options: TuneOptions) -> Terms:
+        """What a call costs and may bring in. Terms that do not suit the task are refused."""
+        return Terms.of(options, self.predicted_value(options))
+
+    def at_risk(self, rows: Dataset, scores: Floats) -> AtRisk:
+        """The rows as a churn table, in a task whose list calls by the risk of leaving."""
+        return AtRisk(rows, scores)
 
     # Judging the result
 

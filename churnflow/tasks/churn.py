@@ -105,7 +105,8 @@ class Churn(Classification):
 
     def objective(self, train: Dataset, options: TuneOptions) -> Objective:
         def profit(tested: Mask, scores: Floats) -> float:
-            return expected_maximum_profit(train.take(tested), scores, options)
+            terms = self.terms(options)
+            return expected_maximum_profit(train.take(tested), scores, terms, options.base_rate)
 
         def balanced_accuracy(tested: Mask, scores: Floats) -> float:
             return wpcc(train.y[tested], (scores > 0.5).astype(int))
@@ -128,7 +129,9 @@ class Churn(Classification):
         return FittedBlend(members, blend)
 
     def fit_policy(self, train: Dataset, out_of_fold: Floats, options: RunOptions) -> Policy:
-        return choose_policy(train, out_of_fold, options)
+        return choose_policy(
+            self.at_risk(train, out_of_fold), self.terms(options), options.base_rate
+        )
 
     def shift_to_holdout(self, split: HoldoutSplit, rows: ScoredRows) -> Shift | None:
         # A random holdout's rate can differ only by chance.

@@ -16,10 +16,11 @@ from churnflow.model.terms_in_words import costs_sentence
 from churnflow.notices import Notice
 from churnflow.options.base import flag
 from churnflow.options.money import ACCEPTANCE_CERTAINTY
-from churnflow.options.run import RunOptions, TuneOptions
+from churnflow.options.run import RunOptions
 from churnflow.report.content import Headline, Line, LineChart, Section
 from churnflow.stats.estimates import top_share
 from churnflow.stats.intervals import mean_of
+from churnflow.tasks.at_risk import AtRisk
 from churnflow.terms import Terms
 from churnflow.text import listed, number, percent
 
@@ -30,8 +31,10 @@ CURVE_REACH, SHORTEST_CURVE = 3, 0.02
 everyone would dwarf the peak."""
 
 
-def expected_maximum_profit(rows: Dataset, scores: Floats, options: TuneOptions) -> float:
-    terms = Terms.of(options).for_rows(rows.extra_columns)
+def expected_maximum_profit(
+    rows: Dataset, scores: Floats, terms: Terms, base_rate: float | None
+) -> float:
+    terms = terms.for_rows(rows.extra_columns)
     return empc(
         rows.y,
         scores,
@@ -40,14 +43,16 @@ def expected_maximum_profit(rows: Dataset, scores: Floats, options: TuneOptions)
         f=terms.contact_cost,
         alpha=ACCEPTANCE_CERTAINTY * terms.acceptance,
         beta=ACCEPTANCE_CERTAINTY * (1 - terms.acceptance),
-        base_rate=options.base_rate,
+        base_rate=base_rate,
     ).profit
 
 
-def choose_policy(train: Dataset, out_of_fold: Floats, options: RunOptions) -> CallPolicy:
-    policy = CallPolicy(Terms.of(options)).with_typical_value(train.extra_columns)
+def choose_policy(at_risk: AtRisk, terms: Terms, base_rate: float | None) -> CallPolicy:
+    """Return the policy whose cut earned most on the training rows, by their out-of-fold risks."""
+    train, out_of_fold = at_risk
+    policy = CallPolicy(terms).with_typical_value(train.extra_columns)
     earned = policy.expected_profit(train.y.astype(float), train.extra_columns)
-    earned *= class_weights(train.y, options.base_rate)
+    earned *= class_weights(train.y, base_rate)
     policy = policy.with_best_cut(policy.expected_profit(out_of_fold, train.extra_columns), earned)
     could_pay = earned.max() >= BREAK_EVEN
     if policy.cut is None and could_pay and _lacks_the_offered(train):
@@ -200,7 +205,7 @@ def measure_earnings(
     expected = policy.expected_profit(scores, test.extra_columns)
     best = mpc(test.y, scores, terms, real_rate)
     figures = _campaign_figures(policy, split, scores, real_rate) | {"mpc": best.profit}
-    figures["empc"] = expected_maximum_profit(test, scores, options)
+    figures["empc"] = expected_maximum_profit(test, scores, policy.terms, real_rate)
 
     order = np.argsort(-expected, kind="stable")
     reached = np.r_[0, weights[order].cumsum()] / split.customers

@@ -17,7 +17,7 @@ MEANINGS = {
 
 def positive_label(schema: Schema) -> str:
     """Return the class whose probability is predicted, as "churn = Yes"."""
-    return f"{schema.target} = {schema.classes[1]}"
+    return f"{schema.target} = {schema.labels[1]}"
 
 
 def within(schema: Schema) -> str:

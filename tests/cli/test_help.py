@@ -25,7 +25,8 @@ def test_a_command_shows_its_everyday_options_first_and_the_rest_in_groups():
     shown = panels("score")
     assert list(shown)[:3] == ["Arguments", "Options", Heading.LIST]
     assert shown["Options"] == [*map(flag, COMMANDS["score"].options.everyday), "--help"]
-    assert shown[Heading.MONEY] == ["--value", "--offer-cost", "--contact-cost", "--acceptance"]
+    costs = ["--value", "--offer-cost", "--contact-cost", "--profit-margin", "--acceptance"]
+    assert shown[Heading.MONEY] == costs
 
 
 @pytest.mark.parametrize("name", COMMANDS)

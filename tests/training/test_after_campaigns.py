@@ -7,7 +7,8 @@ from churnflow.data.loading import load_dataset
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.options.config import resolve
 from churnflow.options.run import RunOptions
-from churnflow.tasks.earnings import choose_policy, measure_earnings
+from churnflow.tasks import CHURN
+from churnflow.tasks.earnings import measure_earnings
 
 
 def stored_policy(seed, called_above):
@@ -18,7 +19,7 @@ def stored_policy(seed, called_above):
     given = {"data": table.assign(called=risk > called_above), "offered": "called"}
     options = resolve(RunOptions, given | {"target": "churn", "value": 200})
     split = holdout_split(load_dataset(options.data, options), None, seed)
-    policy = choose_policy(split.train, split.train.X["risk"].to_numpy(), options)
+    policy = CHURN.fit_policy(split.train, split.train.X["risk"].to_numpy(), options)
     earnings = measure_earnings(policy, split, split.test.X["risk"].to_numpy(), options)
     return policy.idle() if earnings.loses else policy
 

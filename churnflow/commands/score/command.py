@@ -152,7 +152,7 @@ def _remarks(file: ScoredFile, ranked: RankedFile) -> list[str]:
 def _meaning(file: ScoredFile, ranked: RankedFile) -> str:
     """Say what the list predicts, and for when."""
     schema, policy = file.model.schema, file.model.call_policy
-    outcome = f"{schema.target} = {schema.classes[1]}" if policy else schema.target
+    outcome = f"{schema.target} = {schema.labels[1]}" if policy else schema.target
     if file.horizon_days:
         return f"The list predicts {outcome} within {file.horizon_days} days of {ranked.window}."
     if periods := horizon_in_words(schema.label, schema.period):

@@ -30,10 +30,11 @@ def reasons_for(file: ScoredFile, listed: pd.DataFrame) -> pd.DataFrame:
     model, parts = file.model, []
     reasons = Reasons(model.schema, model.profiles)
     worth, policy = None, model.call_policy
-    if policy and policy.value_columns:
+    if policy and isinstance(policy.terms.value, str):
         # As in the other reasons, what is typical comes from training, where that knew the column.
         typical = policy.typical_value or file.typical_value
-        worth = Worth(policy.value_columns[0], listed[VALUE], typical)
+        column = policy.terms.value
+        worth = Worth(column, listed[column if policy.terms.is_predicted else VALUE], typical)
     explain = partial(to_likeliest, model.ensemble.explained, profiles=model.profiles)
     with workers_for(explain, file.options) as (contributions_of, jobs):
 

@@ -167,7 +167,11 @@ class ScoredFile:
         if model.audience:
             rows[BARRED] = rows[BARRED].where(model.audience.includes(X), UNFAMILIAR)
         rows[ALREADY_CHURNED] = self._lapsing.among(raw, X)
-        if model.sign < 0 and raw.find(schema.target):
+        if not schema.classes:
+            # A column of that name in today's table may well be last period's spend.
+            if raw.find(LABEL_END) and raw.find(schema.target):
+                self.is_labelled |= not RawColumn(raw, schema.target).blank.all()
+        elif model.sign < 0 and raw.find(schema.target):
             # One word in every row, such as "pending", says nothing. Others may mean churn.
             labels = RawColumn(raw, schema.target)
             churned = class_codes(labels, schema.classes, others=(~labels.blank).sum() < 2) == 1

@@ -21,7 +21,7 @@ from churnflow.lists.columns import (
 from churnflow.model.policies.base import Policy
 from churnflow.model.terms_in_words import placeholder_flags
 from churnflow.notices import Notice
-from churnflow.terms import COSTS, TERMS, Terms
+from churnflow.terms import COSTS, MARGIN, TERMS, Terms
 from churnflow.text import number
 
 BREAK_EVEN = 1e-9
@@ -45,11 +45,15 @@ class CallPolicy(Policy):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        terms = Terms(**{key: state[key] for key in TERMS}, assumed=tuple(state["placeholders"]))
+        # Only a model that predicts the value stores a margin.
+        stored = {key: state[key] for key in TERMS if key != MARGIN or key in state}
+        terms = Terms(**stored, assumed=tuple(state["placeholders"]), is_predicted=MARGIN in state)
         return cls(terms, state["cut"], state["typical_value"])
 
     def to_state(self) -> State:
         terms = {key: getattr(self.terms, key) for key in TERMS}
+        if not self.terms.is_predicted:
+            del terms[MARGIN]
         terms["placeholders"] = list(self.terms.assumed)
         return terms | {"cut": self.cut, "typical_value": self.typical_value}
 
@@ -80,7 +84,7 @@ class CallPolicy(Policy):
 
     def cut_off(self, profit: float) -> str:
         """An expected profit in words. Where all are worth the same, it is also a probability."""
-        if self.value_columns:
+        if isinstance(self.terms.value, str):
             return f"an expected profit of {number(profit, 3)}"
         stayer, churner = self.expected_profit(np.array([0.0, 1.0]), {})
         risk = (profit - stayer) / (churner - stayer)
@@ -88,7 +92,9 @@ class CallPolicy(Policy):
 
     def with_terms(self, given: Mapping[str, Any]) -> Self:
         terms = self.terms.overridden(given)
-        same_costs = all(getattr(terms, name) == getattr(self.terms, name) for name in COSTS)
+        same_costs = all(
+            getattr(terms, name) == getattr(self.terms, name) for name in (*COSTS, MARGIN)
+        )
         typical = self.typical_value if terms.value == self.terms.value else None
         # The cut was chosen for the old costs. With others, every call that pays is made.
         cut = self.cut if same_costs else BREAK_EVEN
@@ -96,10 +102,12 @@ class CallPolicy(Policy):
 
     def with_typical_value(self, columns: Mapping[str, Floats]) -> Self:
         """The same policy, remembering enough of the values to notice a change of unit."""
-        for name in self.value_columns:
-            if len(values := columns[name][columns[name] > 0]):
-                return replace(self, typical_value=float(f"{np.median(values):.2g}"))
-        return self
+        if not isinstance(self.terms.value, str):
+            return self
+        values = columns[self.terms.value]
+        if not (values > 0).any():
+            return self
+        return replace(self, typical_value=float(f"{np.median(values[values > 0]):.2g}"))
 
     @property
     def holds_out(self) -> bool:
@@ -123,6 +131,8 @@ class CallPolicy(Policy):
         return replace(self, cut=float(-cuts[totals.argmax()]) if (totals > 0).any() else None)
 
     def annotate(self, predictions: pd.DataFrame, values: Mapping[str, Floats]) -> pd.DataFrame:
+        if self.terms.is_predicted:
+            values = {name: column.to_numpy() for name, column in predictions.items()}
         expected = self.expected_profit(self._scores(predictions), values)
         worth = self.terms.for_rows(values).value
         more = {CALL: False, VALUE: worth, BARRED: pd.Series(index=predictions.index, dtype="str")}
