@@ -3,7 +3,6 @@
 It is added on writing and taken off on reading, so a text comes back as it was.
 """
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,14 +12,17 @@ EXPONENT = r"[-+][\d.]+[eE][-+]?\d+"
 GUARDED = rf"(?s)^'('*{FORMULA})"
 
 
-def guarded(texts: pd.Series) -> pd.Series:
+def guarded(texts: pa.Array) -> pa.Array:
     """Put an apostrophe before each formula. A text that has one gets another, and so keeps it.
 
-    >>> guarded(pd.Series(["+Plus", "-1.5e3", "'=1", "'t Hooft"])).tolist()
+    >>> guarded(pa.array(["+Plus", "-1.5e3", "'=1", "'t Hooft"])).to_pylist()
     ["'+Plus", '-1.5e3', "''=1", "'t Hooft"]
     """
-    runs = texts.str.contains(rf"(?s)^'*{FORMULA}") & ~texts.str.fullmatch(EXPONENT)
-    return texts.mask(runs, "'" + texts)
+    runs = pc.match_substring_regex(texts, rf"(?s)^'*{FORMULA}")
+    if not pc.any(runs).as_py():
+        return texts
+    runs = pc.and_not(runs, pc.match_substring_regex(texts, f"^{EXPONENT}$"))
+    return pc.if_else(runs, pc.binary_join_element_wise("'", texts, ""), texts)
 
 
 def unguarded(texts: pa.Array) -> pa.Array:

@@ -85,10 +85,12 @@ def _csv_cells(column: pd.Series) -> pa.Array:
     cells = column.astype("str") if column.dtype == object else column
     # Each distinct text is looked at once.
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    texts = guarded(pd.Series(distinct).astype("str"))
-    quoted = '"' + texts.str.replace('"', '""') + '"'
-    texts = texts.mask(texts.str.contains(r'[",;\t\r\n]'), quoted)
-    return _strings(texts).take(codes)
+    texts = guarded(_strings(pd.Series(distinct).astype("str")))
+    needs_quotes = pc.match_substring_regex(texts, r'[",;\t\r\n]')
+    if pc.any(needs_quotes).as_py():
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
+        texts = pc.if_else(needs_quotes, quoted, texts)
+    return texts.take(codes)
 
 
 def _numbers(column: pd.Series) -> pa.Array:

@@ -32,7 +32,7 @@ def schema_of(uri: str) -> Literal["older", "same", "newer"]:
             found = MigrationContext.configure(connection).get_current_revision()
     finally:
         engine.dispose()
-    if found in (None, _revisions()[0]):
+    if found in (None, own_revision()):
         return "same"
     return "older" if found in _revisions() else "newer"
 
@@ -67,6 +67,11 @@ def require_logged_models(client: MlflowClient, experiment_id: str) -> None:
             f"The server at {place} cannot store logged models, which came with MLflow 3. Upgrade"
             " it, or unset MLFLOW_TRACKING_URI to use a store in this folder."
         ) from None
+
+
+def own_revision() -> str:
+    """Return the name of the schema that the installed MLflow makes and opens."""
+    return _revisions()[0]
 
 
 @cache

@@ -3,9 +3,10 @@
 import logging
 import os
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Timer
 
@@ -18,7 +19,7 @@ from sqlalchemy import URL, make_url
 from churnflow.errors import InputError
 from churnflow.io.atomic import atomic
 from churnflow.redaction import without_secrets
-from churnflow.tracking.compatibility import require_same_schema
+from churnflow.tracking.compatibility import own_revision, require_same_schema
 from churnflow.tracking.failures import explained
 from churnflow.tracking.locations import beside, follow_move
 
@@ -39,6 +40,9 @@ PATIENT_SECONDS = 10
 """A longer wait is announced."""
 
 CREATION_SECONDS = 120
+
+EMPTY_STORE = Path(__file__).with_name("empty_store.sql")
+"""What the migrations of the tested MLflow make of an empty database."""
 
 logger = logging.getLogger(__name__)
 
@@ -146,9 +150,18 @@ def _create(database: Path) -> None:
     with scratch as folder, announced(f"a new store at {database}"), lock:
         if _is_absent(database):
             built = Path(folder, database.name)
+            _add_tables(built)
             MlflowClient(URL.create("sqlite", database=built.as_posix()).render_as_string())
             with atomic(database) as draft:
                 shutil.copyfile(built, draft)
+
+
+def _add_tables(database: Path) -> None:
+    """Spare MLflow the seconds of its seventy migrations, if it is known what they would make."""
+    script = EMPTY_STORE.read_text(encoding="utf-8")
+    if own_revision() in script:
+        with closing(sqlite3.connect(database)) as connection:
+            connection.executescript(script)
 
 
 def _connect(tracking: str, registry: str) -> MlflowClient:

@@ -53,7 +53,9 @@ def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool)
 
     # The UI lists the newest run first, so the best is made last.
     for name, reason in comparison.failures.items():
-        _end_failed(_candidate_run(run, comparison, name), reason)
+        child = run.child(name, {"level": "config"})
+        child.log(params=_candidate_params(comparison, name))
+        _end_failed(child, reason)
     for row in reversed(result.leaderboard.to_dict("records")):
         _log_candidate(run, result, row, fold_runs)
 
@@ -80,14 +82,12 @@ def family_metric(family: str, metric: str) -> str:
     return re.sub(r"[^\w -]", "_", family) + f"/{metric}"
 
 
-def _candidate_run(run: Run, comparison: Comparison, name: str) -> Run:
+def _candidate_params(comparison: Comparison, name: str) -> dict[str, Any]:
     params = dict(comparison.predictions[name].params)
     if "sampling" in params:
         # A chart leaves out a run that lacks its axis, so no sampling is the table's own rate.
         params.setdefault(SAMPLING_RATE, own_rate(comparison.dataset.y))
-    child = run.child(name, {"level": "config"})
-    child.log(params=params)
-    return child
+    return params
 
 
 def _end_failed(run: Run, reason: str) -> None:
@@ -117,8 +117,10 @@ def _log_candidate(run: Run, result: StudyResult, row: dict[str, Any], fold_runs
 
     # The UI cuts a number from the right, which turns 8.03e-07 into 8.03. So p is text as well.
     tags = {"as_good_as_best": str(row["as_good_as_best"]).lower(), "p": p_value(row["p_value"])}
-    child = _candidate_run(run, comparison, name)
-    child.log(metrics, tags=tags | ({"chosen": "true"} if name == result.winner else {}))
+    if name == result.winner:
+        tags["chosen"] = "true"
+    child = run.child(name, {"level": "config"} | tags)
+    child.log(metrics, _candidate_params(comparison, name))
     if fold_runs:
         for fold, figures in zip(comparison.folds, folds.to_dict("records"), strict=True):
             fold_run = child.child(f"{name}, fold {fold.repeat}.{fold.number}", {"level": "fold"})

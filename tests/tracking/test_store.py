@@ -6,6 +6,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import mlflow
 import pytest
 from filelock import FileLock
 
@@ -73,6 +74,32 @@ def test_only_a_command_that_logs_creates_a_store(workspace, command):
     Path("mlflow.db").unlink()
     assert "There is no MLflow store at" in workspace.error(command)
     assert list(workspace.folder.iterdir()) == []
+
+
+def contents_of(database):
+    """Return the lines of a store's SQL, in any order, since MLflow's constraints have none."""
+    with closing(sqlite3.connect(database)) as store:
+        store.execute("UPDATE experiments SET artifact_location = '', creation_time = 0")
+        store.execute("UPDATE experiments SET last_update_time = 0")
+        statements = [[line.strip(", ") for line in each.splitlines()] for each in store.iterdump()]
+    return sorted(map(sorted, statements))
+
+
+def test_a_new_store_is_what_mlflow_makes_without_its_migrations(workspace, monkeypatch):
+    Path("mlflow.db").rename("migrated.db")
+    if mlflow.__version__ == TESTED:
+        monkeypatch.delattr("alembic.command.upgrade")
+    with open_store(create=True):
+        assert contents_of("mlflow.db") == contents_of("migrated.db")
+
+
+@pytest.mark.integration
+def test_an_mlflow_of_another_schema_makes_its_own_tables(workspace, monkeypatch):
+    Path("mlflow.db").rename("migrated.db")
+    Path("other.sql").write_text("CREATE TABLE runs (of_another_release TEXT);")
+    monkeypatch.setattr("churnflow.tracking.store.EMPTY_STORE", Path("other.sql"))
+    with open_store(create=True):
+        assert contents_of("mlflow.db") == contents_of("migrated.db")
 
 
 def test_the_wait_for_a_new_store_has_a_deadline(workspace, monkeypatch):
