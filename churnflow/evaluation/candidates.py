@@ -26,8 +26,10 @@ class Candidate:
     params: Mapping[str, Any] = field(default_factory=dict)
     family: str | None = None
     """Candidates of one family share a worker, and any equal `prepare` or `estimator`."""
+    sampling_rate: float | None = None
+    """The training fold's stayers are first under-sampled to this share of churners."""
     prepare: Sequence[Any] = ()
-    """Transformers that are fitted on the whole training fold, before any sampling."""
+    """Transformers that are fitted on the training fold, before an estimator's own sampling."""
     postprocess: Callable[[Any, Any, Array], Any] | None = None
     """Derives the estimator to test from the fitted one, without fitting again."""
     extract: Callable[[Any, Any, Array], State] | None = None
@@ -36,7 +38,8 @@ class Candidate:
     @property
     def signature(self) -> str:
         """Everything that decides this candidate's results on a given fold."""
-        return describe([self.prepare, self.estimator, self.postprocess, self.extract])
+        steps = [self.sampling_rate, self.prepare, self.estimator, self.postprocess, self.extract]
+        return describe(steps)
 
 
 @dataclass(frozen=True, eq=False)

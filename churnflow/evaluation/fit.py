@@ -1,7 +1,7 @@
 """What a worker does: fit one family of candidates on one fold, and return arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from time import perf_counter
 from typing import Any
@@ -18,6 +18,7 @@ from churnflow.evaluation.folds import Fold
 from churnflow.evaluation.scoring import Scoring
 from churnflow.learners.convergence import collected_warnings
 from churnflow.notices import Notice
+from churnflow.sampling import UnderSampler
 from churnflow.schema.holdings import without_owned
 from churnflow.target import Target
 
@@ -30,6 +31,10 @@ class Rows:
     target: Target
     groups: Ints | None = None
     owned: Mask | None = None
+
+    def take(self, rows: Ints) -> "Rows":
+        groups, owned = (None if each is None else each[rows] for each in (self.groups, self.owned))
+        return Rows(self.X.take(rows), self.target.take(rows), groups, owned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +64,10 @@ class _FoldFitter:
     def __init__(self, rows: Rows, fit: FoldFit, threads: int) -> None:
         self.rows, self.tested, self.threads = rows, fit.fold.tested, threads
         self.scoring = fit.scoring
-        self.target = rows.target.take(~self.tested)
-        self.groups = None if rows.groups is None else rows.groups[~self.tested]
         # Seeded by the fold alone, so that no number depends on the worker or the other candidates.
         entropy = [fit.seed, fit.fold.repeat, fit.fold.number]
         self.seed = int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 1)
-        self.prepared: dict[str, tuple[Any, Any]] = {}
+        self.prepared: dict[str, tuple[Rows, Any]] = {}
         self.fitted: dict[str, tuple[Any, list[Notice]]] = {}
 
     def attempt(self, candidate: Candidate) -> FoldResult | Failure:
@@ -76,35 +79,43 @@ class _FoldFitter:
 
     def _evaluate(self, candidate: Candidate) -> FoldResult:
         started = perf_counter()
-        train, test = self._prepare(candidate.prepare)
+        train, test = self._prepare(candidate)
         fitted, warnings = self._fit(candidate, train)
         if candidate.postprocess:
-            fitted = candidate.postprocess(fitted, train, self.target.values)
+            fitted = candidate.postprocess(fitted, train.X, train.target.values)
         owned = None if self.rows.owned is None else self.rows.owned[self.tested]
         scores = self.scoring.predict(fitted, test)
         if not np.isfinite(scores).all():
             raise ValueError("some of its predictions are not finite")
-        extras = candidate.extract(fitted, train, self.target.values) if candidate.extract else {}
+        extras = (
+            candidate.extract(fitted, train.X, train.target.values) if candidate.extract else {}
+        )
         return FoldResult(without_owned(scores, owned), perf_counter() - started, extras, warnings)
 
-    def _prepare(self, steps: Sequence[Any]) -> tuple[Any, Any]:
-        key = describe(steps)
+    def _prepare(self, candidate: Candidate) -> tuple[Rows, Any]:
+        """The rows to fit, and the features of those to test."""
+        key = describe([candidate.sampling_rate, candidate.prepare])
         if key not in self.prepared:
-            train, test = self.rows.X[~self.tested], self.rows.X[self.tested]
-            for step in steps:
-                fitted = clone(step).fit(train, self.target.values)
-                train, test = fitted.transform(train), fitted.transform(test)
+            rows = np.flatnonzero(~self.tested)
+            if candidate.sampling_rate:
+                # Before the features are copied, as it may keep a small part of a large table.
+                sampler = UnderSampler(candidate.sampling_rate, self.seed)
+                rows = rows[sampler.choose(None, self.rows.target.values[rows])]
+            train, test = self.rows.take(rows), self.rows.X[self.tested]
+            for step in candidate.prepare:
+                fitted = clone(step).fit(train.X, train.target.values)
+                train, test = replace(train, X=fitted.transform(train.X)), fitted.transform(test)
             self.prepared = {key: (train, test)}
         return self.prepared[key]
 
-    def _fit(self, candidate: Candidate, train: Any) -> tuple[Any, list[Notice]]:
+    def _fit(self, candidate: Candidate, train: Rows) -> tuple[Any, list[Notice]]:
         """The fitted estimator, and what it warned of."""
-        key = describe([candidate.prepare, candidate.estimator])
+        key = describe([candidate.sampling_rate, candidate.prepare, candidate.estimator])
         if key not in self.fitted:
             self.fitted.clear()
             estimator = self._configured(candidate.estimator)
             with collected_warnings() as warnings:
-                fitted = self.scoring.fit(estimator, train, self.target, self.groups)
+                fitted = self.scoring.fit(estimator, train.X, train.target, train.groups)
             self.fitted[key] = fitted, warnings
         return self.fitted[key]
 

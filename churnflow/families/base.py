@@ -77,6 +77,10 @@ class SearchSpace:
     """Grids that are tried across their range, one after the other, before the sampler chooses."""
     cost: float = 1.0
     """Roughly what a trial takes, in default forests. A clock would not give the same twice."""
+    scoring_cost: float = 1.0
+    """Roughly what scoring a row takes, in logits. Of equally good models, the cheaper is taken."""
+    grows_with_rows: bool = False
+    """Whether its best settings on a sample are too cautious for the whole table."""
 
 
 class Preset(NamedTuple):

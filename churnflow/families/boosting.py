@@ -7,6 +7,7 @@ import numpy as np
 
 from churnflow.families.base import (
     Family,
+    Grid,
     Hyperparameters,
     Params,
     Preset,
@@ -14,6 +15,7 @@ from churnflow.families.base import (
     Range,
     SearchSpace,
 )
+from churnflow.families.remedies import SAMPLING_RATE
 from churnflow.learners.boosting import Boosting
 from churnflow.options.studies import ChurnStudyOptions
 
@@ -41,7 +43,13 @@ def search_space(problem: Problem) -> SearchSpace:
     }
     y = problem.dataset.y
     build = partial(_build, refit=bool(len(y) - np.bincount(y).max() < FEW_ROWS))
-    return SearchSpace(build, hyperparameters | problem.sampling, initial_trials, cost=3)
+    # The lower rates of a large table are left to the sweeps of families that are cheaper to fit.
+    least = problem.remedies.default_rate or 0
+    if rates := [rate for rate in problem.remedies.sampling_rates if rate >= least]:
+        hyperparameters[SAMPLING_RATE] = Grid(rates)
+    return SearchSpace(
+        build, hyperparameters, initial_trials, cost=3, scoring_cost=2, grows_with_rows=True
+    )
 
 
 def _build(num_leaves: int, **params: Any) -> Boosting:

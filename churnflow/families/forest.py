@@ -34,7 +34,8 @@ def search_space(problem: Problem) -> SearchSpace:
         weighting.name: Grid(weighting.values),
         **problem.sampling,
     }
-    return SearchSpace(build, grids | {"min_samples_leaf": Range(1, 100)}, initial_trials, [*grids])
+    hyperparameters = grids | {"min_samples_leaf": Range(1, 100)}
+    return SearchSpace(build, hyperparameters, initial_trials, [*grids], scoring_cost=20)
 
 
 PRESETS = {

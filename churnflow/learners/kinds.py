@@ -9,7 +9,6 @@ from churnflow.learners.boosting import Boosting
 from churnflow.learners.conditional import ConditionalLogit
 from churnflow.learners.forest import RandomForest
 from churnflow.learners.logit import MultinomialLogit
-from churnflow.learners.resampled import Resampled
 from churnflow.learners.uplift import BoostedUplift, LinearUplift
 
 KINDS: dict[str, type[Learner]] = {
@@ -27,9 +26,8 @@ KINDS: dict[str, type[Learner]] = {
 
 def stored(fitted: Any, X: Any = None, y: Array | None = None) -> State:
     """A fitted learner in the stored format. With `X` and `y` it fits a candidate's `extract`."""
-    learner = fitted.estimator_ if isinstance(fitted, Resampled) else fitted
-    kind = next(kind for kind, cls in KINDS.items() if type(learner) is cls)
-    return {"kind": kind, "learner": learner.to_state()}
+    kind = next(kind for kind, cls in KINDS.items() if type(fitted) is cls)
+    return {"kind": kind, "learner": fitted.to_state()}
 
 
 def restored(state: State) -> Learner:

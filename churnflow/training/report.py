@@ -47,7 +47,9 @@ def run_result(
         headlines = summary.headlines or _metric_headlines(tested)
         summary = replace(summary, evidence=evidence, headlines=headlines)
 
-    comparison = search.compare([each.predictions for each in tested.choice.finalists])
+    comparison = tested.choice.validation.compare(
+        [each.predictions for each in tested.choice.finalists]
+    )
     sections = [
         *_who_sections(tested),
         *summary.sections,
@@ -151,8 +153,9 @@ def _how_sure_section(tested: Tested, evidence: Sequence[str]) -> Section:
 
 def _holdout_section(tested: Tested, *, refit: bool) -> Section:
     split, rows = tested.split, tested.evaluation.rows
+    train = tested.choice.validation.runner.dataset
     text = [
-        f"The model learned from {len(split.train):,} rows and {split.train.X.shape[1]} features.",
+        f"The model learned from {len(train):,} rows and {train.X.shape[1]} features.",
         f"No search or fit saw the holdout, and it was scored once: {split.description}.",
     ]
     if tested.shift:

@@ -15,15 +15,14 @@ import pandas as pd
 
 from churnflow.arrays import Floats
 from churnflow.evaluation.candidates import Candidate, Predictions
-from churnflow.evaluation.comparison import Comparison
 from churnflow.evaluation.folds import Folds
 from churnflow.evaluation.optimizer import Optimizer
 from churnflow.evaluation.runner import Runner
-from churnflow.evaluation.scoring import ScoredRows
 from churnflow.evaluation.trials import TrialRecord, TrialStatus
 from churnflow.families.base import Params
 from churnflow.tasks.base import Objective
 from churnflow.training.space import FamilySpace
+from churnflow.training.validation import CrossValidation
 
 Stage = Literal["initial", "sweep", "TPE"]
 Proposal = tuple[FamilySpace, Params, Stage]
@@ -68,11 +67,16 @@ class Trial:
         return self.candidate.name
 
     @property
+    def out_of_fold(self) -> Floats:
+        """Its score of each row, or NaN in the folds that it did not fit."""
+        return np.asarray(self.predictions.by_row()[0])
+
+    @property
     def is_default(self) -> bool:
         return self.stage == "initial" and self.state == "complete"
 
 
-class Search:
+class Search(CrossValidation):
     """One Optuna study for each family. Trials go to those that are good, cheap and improving."""
 
     def __init__(
@@ -83,8 +87,8 @@ class Search:
         objective: Objective,
         base_rate: float | None = None,
     ) -> None:
-        self.families, self.runner, self.objective = families, runner, objective
-        self.validation, self.folds, self.base_rate = folds, list(folds), base_rate
+        super().__init__(runner, folds, objective, base_rate)
+        self.families = families
         self.optimizers = {
             family: Optimizer(family.distributions, runner.seed, random_trials=2)
             for family in families
@@ -115,10 +119,6 @@ class Search:
 
     def of(self, family: FamilySpace) -> list[Trial]:
         return [trial for trial in self.trials if trial.family is family]
-
-    def compare(self, predictions: Sequence[Predictions]) -> Comparison:
-        scoring, dataset = self.runner.scoring, self.runner.dataset
-        return Comparison(scoring, dataset, self.validation, predictions, self.base_rate)
 
     def _sweeps(self, places: Sequence[float]) -> Iterator[Proposal]:
         """One hyperparameter varies at a time, and the others stay at the family's best so far."""
@@ -188,7 +188,7 @@ class Search:
         first, rest = self.folds[:FIRST_FOLDS], self.folds[FIRST_FOLDS:]
         (predictions,) = self.runner.predict([candidate], first, extras=False)
         bar = self.leaders()[family].folds[self.objective.key].to_numpy()[:FIRST_FOLDS]
-        if predictions.failure or (self._values(predictions) < bar - HOPELESS * abs(bar)).all():
+        if predictions.failure or (self.values(predictions) < bar - HOPELESS * abs(bar)).all():
             self.runner.progress.advance(len(rest), reused=True)
         else:
             (later,) = self.runner.predict([candidate], rest, extras=False)
@@ -204,7 +204,7 @@ class Search:
         candidate: Candidate,
         predictions: Predictions,
     ) -> None:
-        key, values = self.objective.key, self._values(predictions)
+        key, values = self.objective.key, self.values(predictions)
         state: TrialStatus
         if predictions.failure:
             state, value = "failed", np.nan
@@ -214,7 +214,7 @@ class Search:
             leader = self.leaders()[family]
             gap = leader.folds[key][: len(values)].mean() - values.mean()
             state, value = "pruned", float(leader.value - gap)
-        folds, number = self._metrics(predictions).assign(**{key: values}), len(self.trials)
+        folds, number = self.metrics(predictions).assign(**{key: values}), len(self.trials)
         self.trials.append(
             Trial(number, family, params, stage, state, candidate, predictions, folds, value)
         )
@@ -229,19 +229,6 @@ class Search:
                 {f"search_{key}": value, "fit_seconds": seconds},
                 predictions.failure,
             )
-        )
-
-    def _values(self, predictions: Predictions) -> Floats:
-        tested = zip(predictions.folds, predictions.results, strict=False)
-        return np.array(
-            [self.objective.value(fold.tested, result.scores) for fold, result in tested]
-        )
-
-    def _metrics(self, predictions: Predictions) -> pd.DataFrame:
-        scoring, target = self.runner.scoring, self.runner.dataset.target
-        return pd.DataFrame(
-            scoring.measure(ScoredRows.in_fold(target, fold.tested, result.scores, self.base_rate))
-            for fold, result in zip(predictions.folds, predictions.results, strict=False)
         )
 
 

@@ -36,7 +36,7 @@ def spelled(trial: Trial) -> str:
         name: f"{name} = {number(value, 3) if isinstance(value, float) else value}"
         for name, value in trial.params.items()
     }
-    if trial.params.get(SAMPLING_RATE, -1) == trial.family.no_remedy.get(SAMPLING_RATE):
+    if trial.params.get(SAMPLING_RATE, -1) == trial.family.remedies.own_rate:
         words[SAMPLING_RATE] = "no sampling"
     return ", ".join(words.values())
 

@@ -1,6 +1,6 @@
 """From the search's trials to one calibrated ensemble."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,12 +15,16 @@ from churnflow.schema.holdings import without_owned
 from churnflow.target import Target
 from churnflow.tasks import Task
 from churnflow.training.search import Search, Trial
-from churnflow.training.tune import finalists
+from churnflow.training.space import FamilySpace
+from churnflow.training.validation import CrossValidation
 
 BLEND = "Blend"
 
 NEAR = 0.0005
 """Within this of the best figure (this share of it, if it is above 1), a simpler default wins."""
+
+UNMISSED = 0.0002
+"""A blend may lose this much, likewise, by leaving members out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +43,41 @@ class Finalist:
 
 
 @dataclass(frozen=True, eq=False)
+class Round:
+    """The trials that were fitted on every fold of one table or sample, the baseline first."""
+
+    validation: CrossValidation
+    trials: list[Trial]
+
+    @property
+    def best(self) -> Trial:
+        return max(self.trials, key=lambda trial: trial.value)
+
+    @property
+    def singles(self) -> list[Trial]:
+        """The baseline and each family's best, the cheapest to score first."""
+        leaders: dict[FamilySpace, Trial] = {}
+        for trial in sorted(self.trials, key=lambda trial: (-trial.value, trial.number)):
+            leaders.setdefault(trial.family, trial)
+        return list(dict.fromkeys([self.trials[0], *_cheapest_first(leaders.values())]))
+
+
+@dataclass(frozen=True, eq=False)
 class Choice:
     search: Search
+    rounds: list[Round]
     finalists: list[Finalist]
-    """The baseline, each family's best, and a blend of those and the initial trials."""
+    """Of the last round: the baseline, each family's best, and a blend of all its trials."""
     winner: Finalist
 
     @property
     def baseline(self) -> Finalist:
         return self.finalists[0]
+
+    @property
+    def validation(self) -> CrossValidation:
+        """That of the finalists."""
+        return self.rounds[-1].validation
 
 
 class Assembled(NamedTuple):
@@ -56,17 +86,49 @@ class Assembled(NamedTuple):
     """Its scores of the training rows."""
 
 
-def choose(task: Task, search: Search) -> Choice:
-    singles = finalists(search)
-    initial = [trial for trial in search.trials if trial.is_default]
-    pool = list(dict.fromkeys([*initial, *singles]))
-    blend = _finalist(task, search, pool, BLEND, {"family": "blend"})
-    candidates = [
-        *(_finalist(task, search, [t], t.name, dict(t.candidate.params)) for t in singles),
-        blend,
+def choose(task: Task, search: Search, rounds: list[Round]) -> Choice:
+    validation, pool = rounds[-1].validation, rounds[-1].trials
+    singles = [
+        _finalist(task, validation, [trial], trial.name, dict(trial.candidate.params))
+        for trial in rounds[-1].singles
     ]
-    winner = blend if task.always_blends else simplest_of_the_best(candidates)
-    return Choice(search, candidates, winner)
+    blend = _finalist(task, validation, pool, BLEND, {"family": "blend"})
+    if task.always_blends:
+        return Choice(search, rounds, [*singles, blend], blend)
+    winner = simplest_of_the_best([*singles, blend])
+    if winner is blend:
+        members = worth_their_cost(task, validation, pool)
+        winner = blend = _finalist(task, validation, members, BLEND, {"family": "blend"})
+    return Choice(search, rounds, [*singles, blend], winner)
+
+
+def worth_their_cost(
+    task: Task, validation: CrossValidation, trials: Sequence[Trial]
+) -> list[Trial]:
+    """The members of the trials' blend, less those that it hardly misses. Costly ones go first."""
+    folds = trials[0].predictions.folds
+    rows = np.any([fold.tested for fold in folds], axis=0)
+    target, scores = validation.runner.dataset.target, {t: t.out_of_fold for t in trials}
+
+    def blend_of(members: Sequence[Trial]) -> tuple[list[Trial], float]:
+        useful, blend = task.fit_blend([scores[t][rows] for t in members], target.take(rows))
+        members = [members[position] for position in useful]
+        blended = without_owned(
+            blend.apply([scores[t] for t in members]), validation.runner.rows.owned
+        )
+        return members, float(validation.values_of(blended, folds).mean())
+
+    kept, best = blend_of(trials)
+    for trial in reversed(_cheapest_first(kept)):
+        if trial in kept and len(kept) > 1:
+            others, value = blend_of([each for each in kept if each is not trial])
+            if value >= best - UNMISSED * max(1, abs(best)):
+                kept = others
+    return kept
+
+
+def _cheapest_first(trials: Iterable[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda trial: (trial.family.scoring_cost, -trial.value))
 
 
 def simplest_of_the_best(candidates: Sequence[Finalist]) -> Finalist:
@@ -75,10 +137,12 @@ def simplest_of_the_best(candidates: Sequence[Finalist]) -> Finalist:
     return next(each for each in candidates if each.value >= (best if each.tuned else near))
 
 
-def assemble(task: Task, finalist: Finalist, search: Search, base_rate: float | None) -> Assembled:
+def assemble(task: Task, finalist: Finalist, validation: CrossValidation) -> Assembled:
     """The finalist as a predictor."""
-    candidates, scores = [each.candidate for each in finalist.trials], _out_of_fold(finalist.trials)
-    return blended(task, candidates, scores, search.runner, search.folds, base_rate)
+    candidates = [trial.candidate for trial in finalist.trials]
+    scores = [trial.out_of_fold for trial in finalist.trials]
+    runner, folds = validation.runner, validation.folds
+    return blended(task, candidates, scores, runner, folds, validation.base_rate)
 
 
 def blended(
@@ -101,17 +165,21 @@ def blended(
 
 
 def _finalist(
-    task: Task, search: Search, trials: Sequence[Trial], name: str, params: dict[str, object]
+    task: Task,
+    validation: CrossValidation,
+    trials: Sequence[Trial],
+    name: str,
+    params: dict[str, object],
 ) -> Finalist:
-    target, scores = search.runner.dataset.target, _out_of_fold(trials)
-    results, values, holdings = [], [], search.runner.rows.owned
-    for fold in search.folds:
+    target, scores = validation.runner.dataset.target, [trial.out_of_fold for trial in trials]
+    results, values, holdings = [], [], validation.runner.rows.owned
+    for fold in validation.folds:
         seconds = sum(trial.predictions.results[fold.number].seconds for trial in trials)
         owned = None if holdings is None else holdings[fold.tested]
         blend = without_owned(cross_fitted(task, scores, target, fold.tested), owned)
         results.append(FoldResult(blend, seconds))
-        values.append(search.objective.value(fold.tested, results[-1].scores))
-    predictions = Predictions(name, params, search.folds, results)
+        values.append(validation.objective.value(fold.tested, results[-1].scores))
+    predictions = Predictions(name, params, validation.folds, results)
     tuned = all(trial.stage != "initial" for trial in trials)
     return Finalist(trials, predictions, float(np.mean(values)), tuned)
 
@@ -120,7 +188,3 @@ def cross_fitted(task: Task, scores: Sequence[Floats], target: Target, tested: M
     """The `tested` rows' blended scores, with members and weights chosen on the other rows."""
     useful, blend = task.fit_blend([member[~tested] for member in scores], target.take(~tested))
     return blend.apply([scores[member][tested] for member in useful])
-
-
-def _out_of_fold(trials: Sequence[Trial]) -> list[Floats]:
-    return [trial.predictions.by_row()[0] for trial in trials]

@@ -1,6 +1,7 @@
 """Each family's search space for one table, in Optuna's terms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,30 @@ from optuna.distributions import (
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.evaluation.candidates import Candidate
-from churnflow.families.base import Family, Grid, Params, Problem, Range, SearchSpace
+from churnflow.families.base import (
+    Family,
+    Grid,
+    Hyperparameters,
+    Params,
+    Problem,
+    Range,
+    SearchSpace,
+)
 from churnflow.families.remedies import SAMPLING_RATE, Remedies
 from churnflow.learners.kinds import stored
-from churnflow.learners.resampled import Resampled
-from churnflow.sampling import UnderSampler
 from churnflow.text import listed
 
 
 class FamilySpace:
     def __init__(self, name: str, space: SearchSpace, remedies: Remedies) -> None:
-        self.name, self.no_remedy = name, remedies.none
+        self.name, self.remedies = name, remedies
         self.build, self.swept, self.cost = space.build, space.swept, space.cost
+        self.scoring_cost, self.grows_with_rows = space.scoring_cost, space.grows_with_rows
         searched = space.hyperparameters
         self.distributions = {name: _distribution(each) for name, each in searched.items()}
         self.grids = {name: each for name, each in searched.items() if isinstance(each, Grid)}
         self.initial_trials = {
-            trial: {name: (self.no_remedy | params)[name] for name in searched}
+            trial: {name: (remedies.defaults | params)[name] for name in searched}
             for trial, params in space.initial_trials.items()
         }
 
@@ -53,15 +61,14 @@ class FamilySpace:
 
     def described(self, params: Params) -> Params:
         """The parameters to log. MLflow's chart of a remedy would drop a trial that lacked it."""
-        return {"family": self.name} | self.no_remedy | params
+        return {"family": self.name} | self.remedies.defaults | params
 
     def candidate(self, name: str, params: Params) -> Candidate:
-        estimator: Any = self.build(**{k: v for k, v in params.items() if k != SAMPLING_RATE})
+        estimator = self.build(**{k: v for k, v in params.items() if k != SAMPLING_RATE})
         described = self.described(params)
         rate = described.get(SAMPLING_RATE)
-        if rate and rate != self.no_remedy[SAMPLING_RATE]:
-            estimator = Resampled(UnderSampler(rate, random_state=None), estimator)
-        return Candidate(name, estimator, described, extract=stored)
+        rate = None if rate == self.remedies.own_rate else rate
+        return Candidate(name, estimator, described, sampling_rate=rate, extract=stored)
 
 
 def family_spaces(families: Sequence[Family], problem: Problem) -> list[FamilySpace]:
@@ -89,7 +96,8 @@ def _wanted(given: Sequence[str], names: list[str]) -> list[str]:
 def _baseline(space: SearchSpace) -> SearchSpace:
     """The space's first trial alone, with nothing left to search."""
     name, plain = next(iter(space.initial_trials.items()))
-    return SearchSpace(space.build, {k: [v] for k, v in plain.items()}, {name: plain})
+    fixed: Hyperparameters = {key: [value] for key, value in plain.items()}
+    return replace(space, hyperparameters=fixed, initial_trials={name: plain}, swept=())
 
 
 def _distribution(values: Range | Grid | list[Any]) -> BaseDistribution:

@@ -52,14 +52,16 @@ class Tested:
 def judge_on_holdout(
     task: Task, choice: Choice, split: HoldoutSplit, options: RunOptions
 ) -> Tested:
-    train, test, base_rate = split.train, split.test, options.base_rate
+    # The out-of-fold scores are of the last round's rows, which may be a sample.
+    train, test, base_rate = choice.validation.runner.dataset, split.test, options.base_rate
+    fitted = replace(split, train=train)
 
     def scored(ensemble: Ensemble) -> ScoredRows:
         scores = ensemble.scores(test.X)
         return ScoredRows(test.target, scores, train.y.mean(), test.groups, base_rate)
 
-    ensemble, out_of_fold = assemble(task, choice.winner, choice.search, base_rate)
-    baseline = scored(assemble(task, choice.baseline, choice.search, base_rate).ensemble)
+    ensemble, out_of_fold = assemble(task, choice.winner, choice.validation)
+    baseline = scored(assemble(task, choice.baseline, choice.validation).ensemble)
     policy = task.fit_policy(train, out_of_fold, options)
     rows = unshifted = scored(ensemble)
     if shift := task.shift_to_holdout(split, rows):
@@ -72,13 +74,13 @@ def judge_on_holdout(
     summary = task.summary(choice.winner.name, evaluation, split, policy, options)
     unreliable = no_better_than_guessing(task, evaluation)
     caveats = unreliable or task.leak_caveats(
-        ensemble, split, rows.scores, out_of_fold, options.seed
+        ensemble, fitted, rows.scores, out_of_fold, options.seed
     )
     caveats = [*caveats, *summary.caveats]
     model = Model(
         ensemble,
         split.fingerprints,
-        profile_columns(train, base_rate),
+        profile_columns(split.train, base_rate),
         summary.policy,
         task.stored_metrics(evaluation),
         [caveat for caveat in caveats if caveat.lasting],
@@ -95,7 +97,7 @@ def judge_on_holdout(
         is_usable=not unreliable,
         shift=shift,
         unshifted=unshifted,
-        who=describe_customers(model, task.outcomes, split, out_of_fold, rows, options.seed),
+        who=describe_customers(model, task.outcomes, fitted, out_of_fold, rows, options.seed),
     )
 
 

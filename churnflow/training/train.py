@@ -8,19 +8,16 @@ import pandas as pd
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.runner import Resources
+from churnflow.evaluation.workers import local_workers
 from churnflow.model.deployable import Model
 from churnflow.options.run import RunOptions
 from churnflow.studies.result import StudyResult
 from churnflow.tasks import Task
-from churnflow.training.report import (
-    run_result,
-)
+from churnflow.training.halving import search_in_rounds
+from churnflow.training.report import run_result
 from churnflow.training.rivals import Rival, rivals_section
-from churnflow.training.selection import (
-    choose,
-)
+from churnflow.training.selection import choose
 from churnflow.training.testing import judge_on_holdout
-from churnflow.training.tune import SHORT_SWEEP, run_search
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +38,10 @@ def train_model(
     rivals: Sequence[Rival] = (),
 ) -> Trained:
     task.check_holdout(split, options.base_rate)
-    with resources.runner(task, split.train, options.seed) as runner:
-        search = run_search(task, runner, options, SHORT_SWEEP)
-        resources.progress.begin("Blending and testing")
-        choice = choose(task, search)
+    search, rounds = search_in_rounds(task, split.train, options, resources)
+    resources.progress.begin("Blending and testing")
+    with local_workers(resources.threads):
+        choice = choose(task, search, rounds)
         tested = judge_on_holdout(task, choice, split, options)
 
     tables = {"groups": pd.DataFrame(group.record for group in tested.who.groups)}

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from churnflow.errors import InputError
-from churnflow.evaluation.folds import cross_validation
+from churnflow.evaluation.folds import Folds, cross_validation
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.evaluation.runner import Resources, Runner
 from churnflow.families.base import Problem
+from churnflow.families.remedies import Remedies
 from churnflow.notices import Notice
 from churnflow.options.run import TuneOptions
 from churnflow.studies.result import StudyResult, conclude
@@ -55,13 +56,20 @@ def study(
     return replace(result, winner=best.name, figures=search_history(search))
 
 
-def run_search(task: Task, runner: Runner, options: TuneOptions, sweep: Sequence[float]) -> Search:
+def run_search(
+    task: Task,
+    runner: Runner,
+    options: TuneOptions,
+    sweep: Sequence[float],
+    folds: Folds | None = None,
+    remedies: Remedies | None = None,
+) -> Search:
+    """Search on the runner's table. A sample is given the whole table's `folds` and `remedies`."""
     dataset = runner.dataset
     objective = task.objective(dataset, options)
-    folds = cross_validation(dataset, 1, FOLDS, options.seed)
-    families = family_spaces(
-        task.families, Problem(dataset, task.remedies(dataset.target), options)
-    )
+    folds = folds or cross_validation(dataset, 1, FOLDS, options.seed)
+    problem = Problem(dataset, remedies or task.remedies(dataset.target), options)
+    families = family_spaces(task.families, problem)
     search = Search(families, runner, folds, objective, options.base_rate)
     search.run(options.trials, sweep, options.timeout)
     if reason := search.trials[0].predictions.failure:

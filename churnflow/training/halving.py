@@ -1,0 +1,110 @@
+"""Successive halving: ever fewer trials get ever more rows, for as long as they gain from them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import sem
+
+from churnflow.arrays import Mask
+from churnflow.data.dataset import Dataset
+from churnflow.errors import InputError
+from churnflow.evaluation.folds import cross_validation
+from churnflow.evaluation.runner import Resources
+from churnflow.options.run import RunOptions
+from churnflow.tasks import Task
+from churnflow.training.samples import Sample, growing_samples
+from churnflow.training.search import Search, Trial
+from churnflow.training.selection import Round, worth_their_cost
+from churnflow.training.tune import FOLDS, SHORT_SWEEP, finalists, run_search
+from churnflow.training.validation import CrossValidation
+
+CONTENDING = 0.005
+"""A family goes on from the search if its best is within this share of the best of all."""
+
+RACING_ROWS = 2000
+"""Contenders are compared on as few folds as hold so many rows of the scarcest stratum."""
+
+LEAST_GAIN = 0.003
+"""A sample is the last if it clearly gained less than this share. The next would gain under half
+as much, since a learning curve flattens."""
+
+
+def search_in_rounds(
+    task: Task, train: Dataset, options: RunOptions, resources: Resources
+) -> tuple[Search, list[Round]]:
+    """The search, and its rounds. The first is the search's own, and a small table has no other."""
+    folds = cross_validation(train, 1, FOLDS, options.seed)
+    remedies = task.remedies(train.target).for_rows(len(train))
+    samples = growing_samples(train, folds, remedies.fitted_share, options.seed)
+    if task.always_blends:  # Its figures are too noisy to drop a trial, even on all rows.
+        samples = iter([Sample(np.ones(len(train), bool), train, folds)])
+
+    sample = next(samples)
+    with resources.runner(task, sample.dataset, options.seed) as runner:
+        search = run_search(task, runner, options, SHORT_SWEEP, sample.folds, remedies)
+    defaults = [trial for trial in search.trials if trial.is_default]
+    rounds = [Round(search, list(dict.fromkeys([*defaults, *finalists(search)])))]
+
+    for larger in samples:
+        earlier = rounds[-1]
+        contenders = _contenders(task, search, earlier)
+        objective = task.objective(larger.dataset, options)
+        with resources.runner(task, larger.dataset, options.seed) as runner:
+            validation = CrossValidation(runner, larger.folds, objective, options.base_rate)
+            rounds.append(_race(task, validation, search.trials[0], contenders))
+        if _has_levelled_off(earlier, rounds[-1], sample.rows[larger.rows]):
+            break
+        sample = larger
+    return search, rounds
+
+
+def _contenders(task: Task, search: Search, earlier: Round) -> list[Trial]:
+    if earlier.validation is not search:
+        return earlier.trials
+    leaders = list(search.leaders().values())
+    best = max(trial.value for trial in leaders)
+    blended = worth_their_cost(task, search, leaders)
+    strong = [t for t in leaders if t in blended or t.value >= best - CONTENDING * abs(best)]
+    # Large trees lose on a sample, and may win once there are rows to fill their leaves.
+    growing = [t for t in search.trials if t.is_default and t.family.grows_with_rows]
+    return list(dict.fromkeys([*strong, *growing]))
+
+
+def _race(
+    task: Task, validation: CrossValidation, baseline: Trial, contenders: Sequence[Trial]
+) -> Round:
+    """All contenders fit the first folds, and those that add to the others fit the rest."""
+    runner, folds = validation.runner, validation.folds
+    rows = len(runner.dataset)
+    raced = folds[: int(np.ceil(len(folds) * RACING_ROWS / runner.dataset.target.scarcest().rows))]
+    runner.progress.begin(f"Trying the best on {rows:,} rows", len(contenders) * len(raced))
+    started = _fitted(validation, contenders, len(raced))
+    kept = {trial.number for trial in worth_their_cost(task, validation, started)}
+
+    # The baseline always gets the same rows, or beating it would mean little.
+    chosen = [baseline, *(t for t in contenders if t.number in kept - {baseline.number})]
+    runner.progress.begin(f"Fitting the finalists on {rows:,} rows", len(chosen) * len(folds))
+    finished = _fitted(validation, chosen, len(folds))
+    if not finished or finished[0].number != baseline.number:
+        raise InputError(f"{runner.dataset.name}: {task.baseline.title} fails on {rows:,} rows.")
+    return Round(validation, finished)
+
+
+def _fitted(validation: CrossValidation, trials: Sequence[Trial], folds: int) -> list[Trial]:
+    """The trials that do not fail, with their figures on the first folds of another table."""
+    candidates = [trial.candidate for trial in trials]
+    predicted = validation.runner.predict(candidates, validation.folds[:folds], extras=False)
+    return [
+        replace(trial, predictions=each, value=float(validation.values(each).mean()))
+        for trial, each in zip(trials, predicted, strict=True)
+        if not each.failure
+    ]
+
+
+def _has_levelled_off(earlier: Round, later: Round, shared: Mask) -> bool:
+    """Compare the best of each round on the rows that both have, which takes out most noise."""
+    validation = earlier.validation
+    before = validation.values(earlier.best.predictions)
+    after = validation.values_of(later.best.out_of_fold[shared], validation.folds)
+    return bool((after - before).mean() + sem(after - before) < LEAST_GAIN * abs(before.mean()))
