@@ -20,6 +20,8 @@ SHARED_PARAMS: State = {
     "cat_smooth": 50,
     "cat_l2": 50,
     "max_cat_threshold": 8,
+    # Finding the bins takes as long as boosting, unless it is done on a sample.
+    "bin_construct_sample_cnt": 20_000,
     # One binned table then serves any `min_data_in_leaf`.
     "feature_pre_filter": False,
     # The same trees on every run. The runner has the other cores busy with other folds.

@@ -15,6 +15,9 @@ from churnflow.schema.personal import FEWEST_CUSTOMERS
 
 QUANTILES = 20
 
+MOST_ROWS = 30_000
+"""The quantiles are of a sample of so many rows. The histogram counts them all."""
+
 GROWING_NAME = re.compile(
     r"(?i)tenure|lifetime|seniority|cumulative|since.?(first|born|birth|join|sign|start|creat)"
     r"|(?<![a-z])(age|dob)(?![a-z])|birth|(member|customer).?since"
@@ -51,8 +54,9 @@ class ColumnProfile:
         if isinstance(cells.dtype, pd.CategoricalDtype):
             return cls._of_category(cells, weights)
         edges = _edges(cells, customers)
-        within = cells.clip(edges[0], edges[-1])
-        beyond = weights[np.abs(cells - within) > 0].sum()
+        values = cells.to_numpy()
+        within = pd.Series(values.clip(edges[0], edges[-1]), copy=False)
+        beyond = weights[(values < edges[0]) | (values > edges[-1])].sum()
         uncounted = cls(str(cells.name), edges, None, np.zeros(0, int))
         novelties = float(beyond + 2 * max(weights.max(), 1))
         return replace(uncounted, counts=uncounted.histogram(within, weights), novelties=novelties)
@@ -138,8 +142,10 @@ def _edges(cells: pd.Series, customers: Ints | None) -> Floats:
 
     The few most extreme customers are passed over, and a value that few customers have is rounded.
     """
-    present = cells.notna().to_numpy()
-    owners = np.flatnonzero(present) if customers is None else customers[present]
+    present = np.flatnonzero(cells.notna())
+    if len(present) > MOST_ROWS:
+        present = np.random.default_rng(0).choice(present, MOST_ROWS, replace=False, shuffle=False)
+    owners = present if customers is None else customers[present]
     values = pd.Series(cells.to_numpy(float)[present], owners)
     lows = highs = values
     if customers is not None:
@@ -149,7 +155,9 @@ def _edges(cells: pd.Series, customers: Ints | None) -> Floats:
     ends = lows.nsmallest(FEWEST_CUSTOMERS).max(), highs.nlargest(FEWEST_CUSTOMERS).min()
     quantiles = np.quantile(values, np.linspace(0, 1, QUANTILES + 1), method="lower")
     edges = np.unique(quantiles.clip(min(ends), max(ends)))
-    shared = [values.index[values == edge].nunique() >= FEWEST_CUSTOMERS for edge in edges]
+    shared = [
+        len(pd.unique(owners[values.to_numpy() == edge])) >= FEWEST_CUSTOMERS for edge in edges
+    ]
     return np.unique(np.where(shared, edges, rounded_to(edges, nearest_gaps(edges))))
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.optimize import minimize, nnls
-from scipy.special import log_softmax
 
 from churnflow.arrays import Floats, Ints
 from churnflow.learners.uplift.meta import offset
@@ -51,10 +50,14 @@ def fit_logit_blend(
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         weights, offsets = parameters[:members], parameters[members:]
-        predicted = log_softmax(np.tensordot(weights, evidence, 1) + offsets[:, None], axis=0)
-        excess = np.exp(predicted) - observed
+        # SciPy's log_softmax and then an exponential would take three times as long.
+        utilities = np.tensordot(weights, evidence, 1) + offsets[:, None]
+        utilities -= utilities.max(axis=0)
+        odds = np.exp(utilities)
+        totals = odds.sum(axis=0)
+        excess = odds / totals - observed
         slopes = np.r_[np.tensordot(evidence, excess) + 2 * shrinkage * weights, excess.sum(1)]
-        value = shrinkage * weights @ weights - np.vdot(predicted, observed)
+        value = shrinkage * weights @ weights - np.vdot(utilities, observed) + np.log(totals).sum()
         return float(value / rows), slopes / rows
 
     start = np.r_[np.full(members, 1 / members), np.zeros(classes)]

@@ -38,9 +38,11 @@ def search_in_rounds(
     remedies = task.remedies(train.target).for_rows(len(train))
     samples = growing_samples(train, folds, remedies.fitted_share, options.seed)
     if task.always_blends:  # Its figures are too noisy to drop a trial, even on all rows.
-        samples = iter([Sample(np.ones(len(train), bool), train, folds)])
+        samples = iter([Sample.whole(train, folds)])
 
     sample = next(samples)
+    if sample.dataset is not train:
+        sample = sample.in_two_folds()
     with resources.runner(task, sample.dataset, options.seed) as runner:
         search = run_search(task, runner, options, SHORT_SWEEP, sample.folds, remedies)
     defaults = [trial for trial in search.trials if trial.is_default]

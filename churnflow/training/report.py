@@ -16,7 +16,7 @@ from churnflow.studies.result import StudyResult, conclude
 from churnflow.tasks.base import Findings, Summary
 from churnflow.text import listed, p_is
 from churnflow.training.search_report import OPTIMISTIC, search_history, search_section
-from churnflow.training.selection import BLEND, NEAR
+from churnflow.training.selection import BLEND, NEAR, Choice
 from churnflow.training.testing import Tested
 from churnflow.training.tune import failures
 
@@ -197,4 +197,20 @@ def _choice_section(tested: Tested, comparison: Comparison) -> Section:
             " calibrate it, so they need not add up to 1.",
         ),
     ]
+    if len(choice.rounds) > 1:
+        tables.append(_rounds_table(choice, len(tested.split.train)))
     return Section("How it was chosen", text, tables, folded=True)
+
+
+def _rounds_table(choice: Choice, rows: int) -> Table:
+    """The trials that went on from the search, with a column for each sample that they fitted."""
+    figures = {
+        f"On {len(each.validation.runner.dataset):,} rows": {t.name: t.value for t in each.trials}
+        for each in choice.rounds
+    }
+    went_on = [trial.name for trial in choice.rounds[1].trials]
+    frame = pd.DataFrame(figures).loc[went_on].rename_axis("Trial").reset_index()
+    note = "The search ran on a sample. A trial got more rows if it added to the others."
+    if len(choice.validation.runner.dataset) < rows:
+        note += f" The last sample gained too little for all {rows:,} rows to be worth fitting."
+    return Table("rounds", f"{choice.search.objective.title} as the rows grew", frame, note)

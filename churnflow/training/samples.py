@@ -6,6 +6,7 @@ sampling rate means what it does on the whole table.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,8 @@ from churnflow.arrays import Mask
 from churnflow.data.dataset import Dataset
 from churnflow.evaluation.folds import Folds
 
-SEARCH_ROWS = 8000
-"""A trial with the default sampling rate learns from about this many rows, over all folds."""
+SEARCH_ROWS = 10_000
+"""The default sampling rate keeps about this many of the search's rows."""
 
 FEWEST_SCARCE = 500
 """The search also needs so many rows of the scarcest stratum, or its figures are mostly noise."""
@@ -25,7 +26,7 @@ FEWEST_IN_A_FOLD = 5
 
 GROWTH = 5
 
-MOST_SHARE = 0.5
+MOST_SHARE = 0.6
 """A sample of more than this share would save too little, and the whole table takes its place."""
 
 
@@ -35,7 +36,14 @@ class Sample:
     """Which rows of the whole table it has. They include those of every smaller sample."""
     dataset: Dataset
     folds: Folds
-    """A row is in the same fold in every sample."""
+
+    @classmethod
+    def whole(cls, train: Dataset, folds: Folds) -> Self:
+        return cls(np.ones(len(train), bool), train, folds)
+
+    def in_two_folds(self) -> Self:
+        """With its folds merged into two, which rank trials as well at a third of the cost."""
+        return replace(self, folds=Folds(self.folds.numbers % 2, "2-fold cross-validation"))
 
 
 def growing_samples(
@@ -55,4 +63,4 @@ def growing_samples(
         rows = ((draws < share) | (places <= FEWEST_IN_A_FOLD)).to_numpy()
         yield Sample(rows, train.take(rows), replace(folds, numbers=folds.numbers[:, rows]))
         share *= GROWTH
-    yield Sample(np.ones(len(train), bool), train, folds)
+    yield Sample.whole(train, folds)

@@ -188,7 +188,8 @@ class Search(CrossValidation):
         first, rest = self.folds[:FIRST_FOLDS], self.folds[FIRST_FOLDS:]
         (predictions,) = self.runner.predict([candidate], first, extras=False)
         bar = self.leaders()[family].folds[self.objective.key].to_numpy()[:FIRST_FOLDS]
-        if predictions.failure or (self.values(predictions) < bar - HOPELESS * abs(bar)).all():
+        is_over = predictions.failure or not rest
+        if is_over or (self.values(predictions) < bar - HOPELESS * abs(bar)).all():
             self.runner.progress.advance(len(rest), reused=True)
         else:
             (later,) = self.runner.predict([candidate], rest, extras=False)

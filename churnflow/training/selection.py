@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from churnflow.arrays import Floats, Mask
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.evaluation.candidates import Candidate, FoldResult, Predictions
 from churnflow.evaluation.folds import Fold
 from churnflow.evaluation.runner import Runner
@@ -25,6 +25,9 @@ NEAR = 0.0005
 
 UNMISSED = 0.0002
 """A blend may lose this much, likewise, by leaving members out."""
+
+ENOUGH_SCARCE = 3000
+"""Rows of the scarcest stratum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +110,8 @@ def worth_their_cost(
 ) -> list[Trial]:
     """The members of the trials' blend, less those that it hardly misses. Costly ones go first."""
     folds = trials[0].predictions.folds
-    rows = np.any([fold.tested for fold in folds], axis=0)
     target, scores = validation.runner.dataset.target, {t: t.out_of_fold for t in trials}
+    rows = _enough(np.any([fold.tested for fold in folds], axis=0), target)
 
     def blend_of(members: Sequence[Trial]) -> tuple[list[Trial], float]:
         useful, blend = task.fit_blend([scores[t][rows] for t in members], target.take(rows))
@@ -125,6 +128,12 @@ def worth_their_cost(
             if value >= best - UNMISSED * max(1, abs(best)):
                 kept = others
     return kept
+
+
+def _enough(rows: Mask, target: Target) -> Ints:
+    """As many of the rows as it takes to fit a few weights, for blends that are only compared."""
+    share = ENOUGH_SCARCE / target.scarcest().rows
+    return np.flatnonzero(rows & (np.random.default_rng(0).random(len(rows)) < share))
 
 
 def _cheapest_first(trials: Iterable[Trial]) -> list[Trial]:
@@ -186,5 +195,6 @@ def _finalist(
 
 def cross_fitted(task: Task, scores: Sequence[Floats], target: Target, tested: Mask) -> Floats:
     """The `tested` rows' blended scores, with members and weights chosen on the other rows."""
-    useful, blend = task.fit_blend([member[~tested] for member in scores], target.take(~tested))
+    rows = _enough(~tested, target)
+    useful, blend = task.fit_blend([member[rows] for member in scores], target.take(rows))
     return blend.apply([scores[member][tested] for member in useful])
