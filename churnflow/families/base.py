@@ -62,7 +62,9 @@ class Problem:
 
     @property
     def sampling(self) -> Hyperparameters:
-        rates = self.remedies.sampling_rates
+        """The rates from the default up. Lower ones would have a large table fitted whole."""
+        least = self.remedies.default_rate or 0
+        rates = [rate for rate in self.remedies.sampling_rates if rate >= least]
         return {SAMPLING_RATE: Grid(rates)} if rates else {}
 
 

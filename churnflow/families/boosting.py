@@ -7,7 +7,6 @@ import numpy as np
 
 from churnflow.families.base import (
     Family,
-    Grid,
     Hyperparameters,
     Params,
     Preset,
@@ -15,7 +14,6 @@ from churnflow.families.base import (
     Range,
     SearchSpace,
 )
-from churnflow.families.remedies import SAMPLING_RATE
 from churnflow.learners.boosting import Boosting
 from churnflow.options.studies import ChurnStudyOptions
 
@@ -43,10 +41,7 @@ def search_space(problem: Problem) -> SearchSpace:
     }
     y = problem.dataset.y
     build = partial(_build, refit=bool(len(y) - np.bincount(y).max() < FEW_ROWS))
-    # The lower rates of a large table are left to the sweeps of families that are cheaper to fit.
-    least = problem.remedies.default_rate or 0
-    if rates := [rate for rate in problem.remedies.sampling_rates if rate >= least]:
-        hyperparameters[SAMPLING_RATE] = Grid(rates)
+    hyperparameters |= problem.sampling
     return SearchSpace(
         build, hyperparameters, initial_trials, cost=3, scoring_cost=2, grows_with_rows=True
     )

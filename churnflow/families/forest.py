@@ -29,10 +29,11 @@ def search_space(problem: Problem) -> SearchSpace:
     }
     if 0.5 in problem.remedies.sampling_rates[1:]:
         initial_trials["RF 50%"] = paper | {SAMPLING_RATE: 0.5}
+    # Swept in this order, as a large mtry would make each later sweep several times as slow.
     grids = {
-        "mtry": problem.random_features(mtry),
         weighting.name: Grid(weighting.values),
         **problem.sampling,
+        "mtry": problem.random_features(mtry),
     }
     hyperparameters = grids | {"min_samples_leaf": Range(1, 100)}
     return SearchSpace(build, hyperparameters, initial_trials, [*grids], scoring_cost=20)

@@ -33,6 +33,9 @@ FIRST_FOLDS = 2
 HOPELESS = 0.003
 """It is pruned if each of them is behind its family's best by this share of the best's figure."""
 
+WEAK = 0.01
+"""After its sweeps, a family is dropped if even its promise is this share behind the best."""
+
 LEAST_GAIN = 0.0005
 """A family has made progress if its best figure rises by this share."""
 
@@ -136,7 +139,11 @@ class Search(CrossValidation):
         exhausted: set[FamilySpace] = set()
         default = max((t.value for t in self.trials if t.is_default), default=np.inf)
         while True:
+            best = max((trial.value for trial in self.leaders().values()), default=0)
             ranked = sorted(self.leaders(), key=self._promise, reverse=True)
+            ranked = [
+                family for family in ranked if self._promise(family) >= best - WEAK * abs(best)
+            ]
             has_paid = any(trial.value > _next_bar(default) for trial in self.trials)
             left = patience if has_paid else patience - PLATEAU
             prices = {

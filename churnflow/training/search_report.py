@@ -109,8 +109,8 @@ def search_section(search: Search) -> Section:
     pruned = (trials["state"] == "pruned").sum()
     text = [
         *tuning_verdict(search),
-        f"There were {len(trials)} trials on {len(search.folds)} folds of"
-        f" {len(search.runner.dataset):,} rows, the defaults included, and {pruned} were pruned. {OPTIMISTIC}",
+        f"There were {len(trials)} trials, the defaults included, on {len(search.folds)} folds of"
+        f" {len(search.runner.dataset):,} rows, and {pruned} were pruned. {OPTIMISTIC}",
     ]
     if sweeps:
         text.append(

@@ -91,18 +91,17 @@ class Assembled(NamedTuple):
 
 def choose(task: Task, search: Search, rounds: list[Round]) -> Choice:
     validation, pool = rounds[-1].validation, rounds[-1].trials
-    singles = [
-        _finalist(task, validation, [trial], trial.name, dict(trial.candidate.params))
-        for trial in rounds[-1].singles
-    ]
-    blend = _finalist(task, validation, pool, BLEND, {"family": "blend"})
-    if task.always_blends:
-        return Choice(search, rounds, [*singles, blend], blend)
-    winner = simplest_of_the_best([*singles, blend])
-    if winner is blend:
+    singles = {trial: _finalist(task, validation, [trial]) for trial in rounds[-1].singles}
+    winner = blend = _finalist(task, validation, pool, BLEND)
+    if not task.always_blends:
+        winner = simplest_of_the_best([*singles.values(), blend])
+    if winner is blend and not task.always_blends:
         members = worth_their_cost(task, validation, pool)
-        winner = blend = _finalist(task, validation, members, BLEND, {"family": "blend"})
-    return Choice(search, rounds, [*singles, blend], winner)
+        if len(members) > 1:
+            winner = blend = _finalist(task, validation, members, BLEND)
+        else:
+            winner = singles.setdefault(members[0], _finalist(task, validation, members))
+    return Choice(search, rounds, [*singles.values(), blend], winner)
 
 
 def worth_their_cost(
@@ -174,12 +173,9 @@ def blended(
 
 
 def _finalist(
-    task: Task,
-    validation: CrossValidation,
-    trials: Sequence[Trial],
-    name: str,
-    params: dict[str, object],
+    task: Task, validation: CrossValidation, trials: Sequence[Trial], name: str | None = None
 ) -> Finalist:
+    """One trial under its own name, or a blend under `name`."""
     target, scores = validation.runner.dataset.target, [trial.out_of_fold for trial in trials]
     results, values, holdings = [], [], validation.runner.rows.owned
     for fold in validation.folds:
@@ -188,7 +184,8 @@ def _finalist(
         blend = without_owned(cross_fitted(task, scores, target, fold.tested), owned)
         results.append(FoldResult(blend, seconds))
         values.append(validation.objective.value(fold.tested, results[-1].scores))
-    predictions = Predictions(name, params, validation.folds, results)
+    params = {"family": "blend"} if name else dict(trials[0].candidate.params)
+    predictions = Predictions(name or trials[0].name, params, validation.folds, results)
     tuned = all(trial.stage != "initial" for trial in trials)
     return Finalist(trials, predictions, float(np.mean(values)), tuned)
 
