@@ -53,9 +53,8 @@ def growing_samples(
 
     `fitted_share` is the share of the rows that the default sampling rate keeps.
     """
-    share = max(
-        SEARCH_ROWS / (fitted_share * len(train)), FEWEST_SCARCE / train.target.scarcest().rows
-    )
+    scarce = train.target.scarcest().rows
+    share = max(SEARCH_ROWS / (fitted_share * len(train)), FEWEST_SCARCE / scarce)
     # A stream of its own, as the folds were drawn with the bare seed.
     draws = pd.Series(np.random.default_rng([seed, len(train)]).random(len(train)))
     places = draws.groupby(train.target.strata() * len(folds) + folds.numbers[0]).rank()

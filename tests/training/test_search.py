@@ -92,8 +92,8 @@ def test_the_grids_are_ordered_and_cover_the_papers():
 
 def test_a_trials_settings_reach_its_estimator():
     params = {"mtry": 2, "churner_weight": 8.0, "sampling_rate": 0.9, "min_samples_leaf": 3}
-    sampled = spaces()["RF"].candidate("it", params).estimator
-    assert sampled.sampler.rate == 0.9
+    sampled = spaces()["RF"].candidate("it", params)
+    assert sampled.sampling_rate == 0.9
     assert (sampled.estimator.max_features, sampled.estimator.class_weight) == (2, {0: 1, 1: 8})
 
     products = dataset(shoppers(300))
@@ -158,9 +158,10 @@ def test_trials_go_to_the_cheap_and_the_promising_until_they_level_off():
         found = toy_search(families, trials=110)
         return [len(found.of(family)) - 1 for family in families]
 
-    good, poor = tried(toy("good", flat(1)), toy("poor", flat(2)))
+    good, poor = tried(toy("good", flat(1)), toy("poor", flat(1.02)))
     assert 0 < 3 * poor <= good
     assert good + poor < 30
+    assert tried(toy("good", flat(1)), toy("weak", flat(2)))[1] == 0
     assert tried(toy("dear", flat(1), cost=5))[0] <= good / 3
 
 

@@ -18,6 +18,7 @@ from churnflow.tasks import CHURN, infer_task
 from churnflow.training import tune
 from churnflow.training.selection import (
     Finalist,
+    Round,
     assemble,
     choose,
     simplest_of_the_best,
@@ -129,8 +130,8 @@ def test_a_model_trained_at_fifty_fifty_predicts_the_true_rate(resources, rate):
     found = search(data, resources(), trees=60)
     halved = next(trial for trial in found.trials if trial.params.get("sampling_rate") == 0.5)
     assert halved.predictions.by_row().mean() > 1.5 * rate
-    found.trials = [found.trials[0], halved]
-    ensemble, _ = assemble(CHURN, choose(CHURN, found).finalists[1], found, base_rate=None)
+    choice = choose(CHURN, found, [Round(found, [found.trials[0], halved])])
+    ensemble, _ = assemble(CHURN, choice.finalists[1], found)
     assert [member.name for member in ensemble.members] == ["RF 50%"]
     assert ensemble.scores(fresh.X).mean() == pytest.approx(rate, rel=0.1)
 
