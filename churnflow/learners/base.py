@@ -7,6 +7,7 @@ are refused.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
+    assert_all_finite,
     check_array,
     check_consistent_length,
     check_is_fitted,
@@ -25,6 +27,7 @@ from sklearn.utils.validation import (
 
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
+from churnflow.learners.distinct import Distinct
 from churnflow.learners.levels import level_codes, levels_of
 from churnflow.metrics.checks import check_several_classes, column_positions
 
@@ -37,7 +40,8 @@ NUMERIC_CELLS = {"integer", "floating", "mixed-integer-float", "decimal", "empty
 class SharedTable:
     """A DataFrame that several estimators read, one after the other.
 
-    They get one matrix, in which a column is coded again only if its levels differ from the last.
+    They get one matrix or one set of columns, in which a column is coded again only if its levels
+    are new.
     """
 
     def __init__(self, frame: pd.DataFrame) -> None:
@@ -45,6 +49,11 @@ class SharedTable:
         self._matrix = np.empty(0)
         self._codings: dict[int, tuple[list[str] | None, bool]] = {}
         self._derived: dict[Hashable, Any] = {}
+
+    @cached_property
+    def cells(self) -> list[pd.Series]:
+        """The frame's columns, which pandas is slow to hand out."""
+        return [cells for _, cells in self.frame.items()]
 
     def once(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
         """The result of `derive`, which is called only for the first estimator with this `key`."""
@@ -60,10 +69,25 @@ class SharedTable:
         for position, levels in enumerate(column_levels):
             if self._codings.get(position) != (levels, literal):
                 self._codings[position] = levels, literal
-                self._matrix[:, position] = _coded(self.frame.iloc[:, position], levels, literal)
+                self._matrix[:, position] = _coded(self.cells[position], levels, literal)
         if is_new:
             check_array(self._matrix, ensure_all_finite="allow-nan", input_name="X")
         return self._matrix
+
+    def columns(
+        self, column_levels: Sequence[list[str] | None], *, literal: bool
+    ) -> list[Distinct]:
+        """The columns of `matrix`, each as its distinct values."""
+
+        def distinct(position: int) -> Distinct:
+            column = Distinct.of(_coded(self.cells[position], column_levels[position], literal))
+            assert_all_finite(column.values, allow_nan=True, input_name="X")
+            return column
+
+        return [
+            self.once((position, repr(levels), literal), partial(distinct, position))
+            for position, levels in enumerate(column_levels)
+        ]
 
 
 class TableEstimator(BaseEstimator):
@@ -87,8 +111,9 @@ class TableEstimator(BaseEstimator):
         if matrix is not None:
             self.levels_ = [None] * matrix.shape[1]
             return matrix
-        self.levels_ = [_levels_of(column) for _, column in X.items()]
-        return self._encoded(SharedTable(X))
+        table = SharedTable(X)
+        self.levels_ = list(map(_levels_of, table.cells))
+        return self._encoded(table)
 
     def _read_table(self, X: Any) -> Floats:
         """Return a later table as a matrix, coded as the training table was."""
@@ -96,6 +121,15 @@ class TableEstimator(BaseEstimator):
         table = X if isinstance(X, SharedTable) else SharedTable(X)
         matrix = self._validated(table.frame, reset=False)
         return self._encoded(table) if matrix is None else matrix
+
+    def _read_columns(self, X: Any) -> list[Distinct]:
+        """Return the columns of `_read_table`, for a learner that codes each on its own."""
+        check_is_fitted(self)
+        table = X if isinstance(X, SharedTable) else SharedTable(X)
+        if not isinstance(table.frame, pd.DataFrame) or table.frame.empty:
+            return list(map(Distinct.of, columns_of(self._read_table(table))))
+        self._validated(table.frame, reset=False)
+        return table.columns(self.levels_, literal=self._literal_levels)
 
     def _learn_classes(self, y: Any, table: Any) -> Ints:
         """Set `classes_`, and return each row's position in it."""

@@ -6,6 +6,7 @@ codes that is a few vector instructions for dozens of rows.
 """
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, Self
@@ -16,6 +17,7 @@ from churnflow.arrays import Array, Floats, Ints
 from churnflow.kernels import lean_kernel
 from churnflow.learners.blurring import blurred_cuts
 from churnflow.learners.checks import check_stored, is_within
+from churnflow.learners.distinct import Distinct
 from churnflow.learners.intervals import MOST_CUTS, interval_codes
 
 BLOCK = 1024
@@ -80,13 +82,17 @@ class BoostedTrees:
 
     def margins(self, table: Floats) -> Floats:
         """The sums of the trees' leaf values, as (outputs, rows)."""
-        return self._sum(np.arange(len(self)), self._codes(table))
+        return self.margins_of(list(map(Distinct, table.T)))
+
+    def margins_of(self, columns: Sequence[Distinct]) -> Floats:
+        """The `margins` of the table that has these columns."""
+        return self._sum(np.arange(len(self)), self._codes(columns))
 
     def margins_without(self, table: Floats, typical: Floats) -> Floats:
         """The mean margins when a feature takes its typical values: (outputs, features, rows)."""
-        codes = self._codes(table)
+        codes = self._codes(list(map(Distinct, table.T)))
         margins = self._sum(np.arange(len(self)), codes)[:, None].repeat(self.features, axis=1)
-        for feature, swaps in enumerate(self._codes(typical)):
+        for feature, swaps in enumerate(self._codes(list(map(Distinct, typical.T)))):
             trees = self._trees_of[feature]  # No other tree's values change.
             if len(trees):
                 margins[:, feature] -= self._sum(trees, codes)
@@ -97,9 +103,14 @@ class BoostedTrees:
                 codes[feature] = own
         return margins
 
-    def _codes(self, table: Floats) -> Ints:
-        check_stored(table.shape[1] == self.features, "its trees do not match its columns")
-        return np.array(list(map(interval_codes, table.T, self.cuts)))
+    def _codes(self, columns: Sequence[Distinct]) -> Ints:
+        """Each cell's interval, as (features, rows). A feature that no tree splits is passed over."""
+        check_stored(len(columns) == self.features, "its trees do not match its columns")
+        codes = np.empty((self.features, len(columns[0])), np.uint16)
+        for column, cuts, own in zip(columns, self.cuts, codes, strict=True):
+            if len(cuts):
+                column.spread(interval_codes(column.values, cuts), own)
+        return codes
 
     def _sum(self, trees: Ints, codes: Ints) -> Floats:
         sums = np.zeros((self.outputs, codes.shape[1]))

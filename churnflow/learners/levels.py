@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,14 @@ def levels_of(column: pd.Series) -> list[str]:
     >>> levels_of(pd.Series(["Gold", "basic", 1, 1.0, True, None]))
     ['1', 'basic', 'Gold']
     """
-    texts = {_text(level) for level in column.unique().tolist() if not pd.isna(level)}
-    return sorted(texts, key=lambda text: (level_key(text), text))
+    cells = column.array
+    if isinstance(cells, pd.Categorical):
+        # A missing cell's code is -1. This is several times as fast as `unique`.
+        rows = np.bincount(cells.codes.astype(int) + 1, minlength=1)[1:]
+        present = list(compress(cells.categories.tolist(), rows))
+    else:
+        present = column.dropna().unique().tolist()
+    return sorted(set(map(_text, present)), key=lambda text: (level_key(text), text))
 
 
 def level_codes(column: pd.Series, levels: Sequence[str], *, literal: bool) -> Floats:
@@ -30,7 +37,7 @@ def level_codes(column: pd.Series, levels: Sequence[str], *, literal: bool) -> F
     A cell that is not among them as it is written is looked up as a later file's would be. With
     `literal`, only its `str` counts.
     """
-    cells = column.array if column.dtype == "category" else pd.Categorical(column)
+    cells = column.array if isinstance(column.array, pd.Categorical) else pd.Categorical(column)
     positions = {level: position for position, level in enumerate(levels)}
     texts = list(map(str if literal else _text, cells.categories.tolist()))
     if not literal and (others := set(texts) - positions.keys()):

@@ -12,7 +12,7 @@ from churnflow.learners.checks import as_weights, check_number, stored_floats
 from churnflow.learners.convergence import warn_unless
 from churnflow.learners.linear.encoding import LogitEncoding
 from churnflow.learners.linear.likelihood import EXACT, fit_logit
-from churnflow.learners.linear.products import probabilities, scores_without
+from churnflow.learners.linear.products import scores_without
 
 
 @dataclass(eq=False, repr=False)
@@ -69,8 +69,8 @@ class MultinomialLogit(TableClassifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""
-        table = self._read_table(X)
-        return probabilities(self._encoding.design(table), self._coefficients).T
+        scores = self._encoding.scores(self._read_columns(X), self._coefficients)
+        return np.asarray(softmax(scores, axis=0)).T
 
     def _without_each(self, table: Floats, typical: Floats) -> Floats:
         design, usual = map(self._encoding.design, (table, typical))

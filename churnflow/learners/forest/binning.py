@@ -5,6 +5,7 @@ a level that the training rows did not have, and from 2 on for those that they h
 one or two levels has only one way to be split, so it is binned as a number.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -15,8 +16,9 @@ from sklearn.base import TransformerMixin
 from churnflow.arrays import Array, Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.kernels import lean_kernel
-from churnflow.learners.base import TableEstimator
+from churnflow.learners.base import TableEstimator, columns_of
 from churnflow.learners.blurring import cuts_between
+from churnflow.learners.distinct import Distinct
 from churnflow.learners.intervals import BLOCK, search_edges
 from churnflow.learners.levels import UNSEEN
 
@@ -51,10 +53,17 @@ class Bins:
 
     def encode(self, matrix: Floats) -> "Binned":
         """Code a matrix that a TableEstimator has read."""
-        codes = np.empty(matrix.shape[::-1], dtype=np.uint16)
-        # numba would compile anew for another layout, or for a read-only array.
-        columns = np.require(matrix.T, np.float64, ["C", "W"])
-        _encode(columns, np.array(self.edges), self.level_counts, codes)
+        return self.encode_columns(list(map(Distinct, columns_of(matrix))))
+
+    def encode_columns(self, columns: Sequence[Distinct]) -> "Binned":
+        """Code the table that has these columns."""
+        codes, edges = np.empty((len(columns), len(columns[0])), np.uint16), np.array(self.edges)
+        for feature, column in enumerate(columns):
+            # numba would compile anew for a read-only array.
+            values = np.require(column.values, requirements="W")
+            found = np.empty(len(values), np.uint16)
+            _encode(values, edges[feature], self.level_counts[feature], found)
+            column.spread(found, codes[feature])
         return Binned(self, codes)
 
     @cached_property
@@ -135,17 +144,15 @@ def _ends_of_even_bins(counts: Ints) -> Ints:
 
 
 @lean_kernel
-def _encode(columns: Floats, edges: Floats, level_counts: Ints, codes: Array) -> None:
+def _encode(column: Floats, edges: Floats, levels: int, codes: Array) -> None:
     """Fill `codes`, a block of rows at a time so that the search stays in the cache."""
-    for feature in range(len(columns)):
-        levels, own_edges = level_counts[feature], edges[feature]
-        for first in range(0, columns.shape[1], BLOCK):
-            values, found = columns[feature, first : first + BLOCK], codes[feature, first:]
-            search_edges(values, own_edges, found)
-            for row in range(len(values)):
-                value = values[row]
-                if np.isnan(value) or (0 < levels <= 2 and value == UNSEEN):
-                    found[row] = MISSING
-                elif levels > 2:
-                    # UNSEEN is -1, and so becomes 1.
-                    found[row] = value + 2 if value < MAX_LEVELS else 1
+    for first in range(0, len(column), BLOCK):
+        values, found = column[first : first + BLOCK], codes[first:]
+        search_edges(values, edges, found)
+        for row in range(len(values)):
+            value = values[row]
+            if np.isnan(value) or (0 < levels <= 2 and value == UNSEEN):
+                found[row] = MISSING
+            elif levels > 2:
+                # UNSEEN is -1, and so becomes 1.
+                found[row] = value + 2 if value < MAX_LEVELS else 1

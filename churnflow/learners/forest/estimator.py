@@ -178,9 +178,9 @@ class RandomForest(TableClassifier):
     def _read_bins(self, X: Any) -> Binned:
         check_is_fitted(self, "_trees")
         if isinstance(X, SharedTable):
-            return X.once(self._bins.key, lambda: self._bins.encode(self._read_table(X)))
+            return X.once(self._bins.key, lambda: self._bins.encode_columns(self._read_columns(X)))
         if not isinstance(X, Binned):
-            return self._bins.encode(self._read_table(X))
+            return self._bins.encode_columns(self._read_columns(X))
         if X.bins.key != self._bins.key:
             raise InputError(
                 "This table has other bins than the forest's training table. "

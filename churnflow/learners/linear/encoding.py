@@ -1,6 +1,6 @@
 """From a raw table to a logit's design: imputing, flagging, pooling and standardising."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from itertools import count
 from typing import Self
@@ -11,7 +11,8 @@ from churnflow.arrays import Floats, Ints, State
 from churnflow.learners.base import columns_of
 from churnflow.learners.blurring import blurred
 from churnflow.learners.checks import check_stored, stored_positions
-from churnflow.learners.linear.design import Design, write
+from churnflow.learners.distinct import Distinct
+from churnflow.learners.linear.design import TILE, Design, write
 from churnflow.learners.linear.terms import write_ranks, write_standardised
 
 RARE_ROWS = 20
@@ -76,6 +77,13 @@ class NumberTerms:
         if self.flagged:
             write(tiles, next(slots), np.isnan(column))
 
+    def scores(self, column: Floats, coefficients: Floats) -> Floats:
+        """The sums of the terms times their `coefficients`, as (classes but the first, values)."""
+        tiles = np.zeros((-(-len(column) // TILE), self.count, TILE), np.float32)
+        self.write(column, tiles, count())
+        products = np.einsum("sc,tsr->ctr", coefficients, tiles, order="C")
+        return np.asarray(products.reshape(len(products), -1)[:, : len(column)])
+
 
 @dataclass(frozen=True)
 class LevelTerms:
@@ -101,6 +109,10 @@ class LevelTerms:
     def codes(self, column: Floats) -> Ints:
         terms = np.array([*self.level_terms, self.missing_term, 0])  # UNSEEN picks the last
         return terms.take(np.where(np.isnan(column), len(self.level_terms), column).astype(int))
+
+    def scores(self, column: Floats, coefficients: Floats) -> Floats:
+        """Each level's `coefficients`, as (classes but the first, values)."""
+        return coefficients.T.take(self.codes(column), axis=1)
 
 
 @dataclass(frozen=True)
@@ -148,6 +160,22 @@ class LogitEncoding:
             else:
                 self.numbers[feature].write(column, design.numbers, number_slots)
         return design
+
+    def scores(self, columns: Sequence[Distinct], coefficients: Floats) -> Floats:
+        """Each class's sum of terms, as (classes, rows). The first class's is zero.
+
+        They are those of the table's `design`, which for one model is not worth making.
+        """
+        scores = np.zeros((coefficients.shape[1] + 1, len(columns[0])))
+        scores[1:] = coefficients[0, :, None]
+        first = 1
+        for kind in self.numbers, self.categories:
+            for feature, terms in kind.items():
+                column, own = columns[feature], coefficients[first : first + terms.count]
+                for part, sums in zip(terms.scores(column.values, own), scores[1:], strict=True):
+                    column.add(part, sums)
+                first += terms.count
+        return scores
 
     def in_original_units(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The intercepts, and the slopes as (classes but the first, terms but the intercept)."""
