@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from churnflow.arrays import Array, Floats, Ints, State
+from churnflow.arrays import Array, Floats, Ints, State, read_only
 from churnflow.errors import InputError
 from churnflow.kernels import lean_kernel
 from churnflow.learners.base import TableEstimator, columns_of
@@ -57,12 +57,10 @@ class Bins:
 
     def encode_columns(self, columns: Sequence[Distinct]) -> "Binned":
         """Code the table that has these columns."""
-        codes, edges = np.empty((len(columns), len(columns[0])), np.uint16), np.array(self.edges)
+        codes, edges = np.empty((len(columns), len(columns[0])), np.uint16), read_only(self.edges)
         for feature, column in enumerate(columns):
-            # numba would compile anew for a read-only array.
-            values = np.require(column.values, requirements="W")
-            found = np.empty(len(values), np.uint16)
-            _encode(values, edges[feature], self.level_counts[feature], found)
+            found = np.empty(len(column.values), np.uint16)
+            _encode(read_only(column.values), edges[feature], self.level_counts[feature], found)
             column.spread(found, codes[feature])
         return Binned(self, codes)
 

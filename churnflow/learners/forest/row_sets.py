@@ -1,11 +1,11 @@
 """Predicting with trees of up to a few thousand nodes, on sets of rows that are one bit a row.
 
-For a block of 512 rows, a table holds the rows up to each bin of each feature. A node then splits
+For a block of 1,024 rows, a table holds the rows up to each bin of each feature. A node then splits
 its set by two of those in a few instructions, however many rows it has. The votes are exactly those
 of `count_votes`.
 
 A forest is first written out as a `Program` of such steps, which name sets by their *places* in the
-table. Every tree uses the same places for its nodes and leaves, so the table stays in the cache.
+table. Every tree uses the same places for its leaves, so the table stays in the cache.
 """
 
 from typing import NamedTuple
@@ -17,13 +17,16 @@ from churnflow.kernels import lean_kernel, lean_loop
 from churnflow.learners.forest.binning import CODES, Binned, Bins
 from churnflow.learners.forest.trees import LEAF, Trees
 from churnflow.learners.simd.bitsets import BITS, ROWS, WORDS, get, put
-from churnflow.learners.simd.vectors import aligned, load, store
+from churnflow.learners.simd.vectors import L1, aligned, load, prefetch, store
 
 MOST_STEPS = 3000
 """Beyond this many steps for the average tree, most sets are empty, and partitioning is faster."""
 
+AHEAD = 16
+"""The codes' sets outgrow the cache, so each is asked for so many steps before its use."""
+
 NOBODY, EVERYONE, UNUSED, FIRST_CODE = range(4)
-"""Places in the table. The sets of codes, ranked levels, nodes and leaves follow, in that order."""
+"""Places in the table. The sets of codes, ranked levels and leaves follow, in that order."""
 
 
 class Program(NamedTuple):
@@ -58,16 +61,14 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
     if steps > MOST_STEPS or trees.tree_sizes.max() > 2**BITS:
         return None
 
-    # Give each node the place of the rows that reach it, counting within its own tree.
     tree = np.arange(n_trees).repeat(trees.tree_sizes)
     roots, is_leaf = trees.roots, trees.node_features == LEAF
     nodes, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
-    leaf_starts = np.searchsorted(tree[leaves], np.arange(n_trees + 1))
-    first_node = starts[-1] + levels.sum()
-    first_leaf = first_node + np.bincount(tree[nodes], minlength=1).max()
-    places = np.empty(len(tree), int)
-    places[nodes] = first_node + np.arange(len(nodes)) - np.searchsorted(tree[nodes], tree[nodes])
-    places[leaves] = first_leaf + np.arange(len(leaves)) - leaf_starts[tree[leaves]]
+    left = roots[tree[nodes]] + trees.node_links[nodes]
+    numbers, first_leaf = _leftmost_leaves(tree, nodes, left), starts[-1] + levels.sum()
+    leaves = leaves[np.lexsort([numbers[leaves], tree[leaves]])]
+    # A node's rows are kept in the place of its leftmost leaf, so that few places are written.
+    places = first_leaf + numbers
     places[roots] = EVERYONE
 
     # Each split takes the difference of two sets. For a number those are the rows up to the cut and
@@ -80,7 +81,6 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
         levels[feature], beyond, starts[feature] + np.minimum(cuts, sizes[feature] - 1)
     )
     tests[1, missing_left] = np.where(levels[feature], EVERYONE, NOBODY)[missing_left]
-    left = roots[tree[nodes]] + trees.node_links[nodes]
     splits = np.column_stack([places[nodes], *tests, places[left], places[left + 1]])
 
     # A stable sort by tree leaves a tree's rankings before its splits, and parents before children.
@@ -88,12 +88,27 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
     return Program(
         np.vstack([rankings, splits])[np.argsort(owners, kind="stable")].astype(np.uint32),
         np.cumsum([0, *np.bincount(owners, minlength=n_trees)]),
-        leaf_starts,
+        np.searchsorted(tree[leaves], np.arange(n_trees + 1)),
         _votes_by_pair(trees, classes).take(trees.node_links[leaves], axis=1),
         starts,
         bins.level_starts,
         int(first_leaf),
     )
+
+
+def _leftmost_leaves(tree: Ints, nodes: Ints, left: Ints) -> Ints:
+    """The number, within its tree, of the leaf that each node reaches by always going left.
+
+    A root has number 0, and each right child the next number. A left child has its parent's.
+    """
+    numbers = np.zeros(len(tree), int)
+    numbers[left + 1] = 1 + np.arange(len(nodes)) - np.searchsorted(tree[nodes], tree[nodes])
+    ancestor = np.arange(len(tree))
+    ancestor[left] = nodes
+    # Each round doubles the distance, until all have reached a root or a right child.
+    while not np.array_equal(ancestor, further := ancestor[ancestor]):
+        ancestor = further
+    return np.asarray(numbers[ancestor])
 
 
 def _ranked_levels(
@@ -135,21 +150,22 @@ def run_program(program: Program, binned: Binned, rows: range) -> Floats:
     places = program.first_leaf + np.diff(program.leaf_starts).max() + 1
     table, planes = aligned((places, WORDS), np.uint16), aligned((2 * BITS, WORDS), np.uint16)
     table[EVERYONE] = 2**BITS - 1
-    votes = np.zeros((len(program.leaf_votes), -(-len(rows) // ROWS) * ROWS, 2))
-    _run(program, binned.codes, rows.start, rows.stop, table, planes, votes)
+    # The last block is filled up with blanks, and a feature's codes lie as a set's words do.
+    codes = np.pad(binned.codes[:, rows.start : rows.stop], [(0, 0), (0, -len(rows) % ROWS)])
+    votes = np.zeros((len(program.leaf_votes), codes.shape[1], 2))
+    _run(program, codes.reshape(len(codes), -1, WORDS), table, planes, votes)
     return votes[:, : len(rows)].swapaxes(1, 2).reshape(-1, len(rows))
 
 
 @lean_kernel
-def _run(
-    program: Program, codes: Ints, start: int, stop: int, table: Ints, planes: Ints, votes: Floats
-) -> None:
-    steps = program.steps
-    for first in range(start, stop, ROWS):
-        _tabulate(program, codes, first, min(ROWS, stop - first), table)
+def _run(program: Program, codes: Ints, table: Ints, planes: Ints, votes: Floats) -> None:
+    steps, last = program.steps, len(program.steps) - 1
+    for block in range(codes.shape[1] // BITS):
+        _tabulate(program, codes, block, table)
         for tree in range(len(program.leaf_starts) - 1):
             for position in range(program.step_starts[tree], program.step_starts[tree + 1]):
                 step = steps[np.uint64(position)]
+                prefetch(table, (steps[np.uint64(min(position + AHEAD, last)), 1], 0), WORDS, L1)
                 rows, to_left, to_right = get(table, step[0]), step[3], step[4]
                 left = rows & (get(table, step[1]) ^ get(table, step[2]))
                 put(table, to_left, left)
@@ -158,7 +174,7 @@ def _run(
             leaf = program.leaf_starts[tree]
             _number_leaves(table, program.first_leaf, program.leaf_starts[tree + 1] - leaf, planes)
             for pair in range(len(votes)):
-                values, sums = program.leaf_votes[pair, leaf:], votes[pair, first - start :]
+                values, sums = program.leaf_votes[pair, leaf:], votes[pair, block * ROWS :]
                 for bit in range(BITS):
                     for word in range(WORDS):
                         row = bit * WORDS + word
@@ -166,17 +182,27 @@ def _run(
 
 
 @lean_loop
-def _tabulate(program: Program, codes: Ints, first: int, rows: int, table: Ints) -> None:
-    """Fill in the sets of all features' codes, for so many `rows` from the `first` on."""
+def _tabulate(program: Program, codes: Ints, block: int, table: Ints) -> None:
+    """Fill in the sets of all features' codes, for one block of rows."""
     for feature in range(len(codes)):
         start, stop = program.code_starts[feature], program.code_starts[feature + 1]
-        seen, sets, column = get(table, NOBODY), table[start:stop], codes[feature, first:]
-        for code in range(len(sets)):
-            put(sets, code, seen)
-        for row in range(rows):
-            sets[column[row], row & (WORDS - 1)] |= 1 << (np.uint64(row) // np.uint64(WORDS))
+        sets, column = table[start:stop], codes[feature, block * BITS :]
+        # Everyone is split by the lowest binary digit of their code, each half by the next digit,
+        # and so on, until each code has a set of its own.
+        put(sets, 0, get(table, EVERYONE))
+        digit = 0
+        while 1 << digit < len(sets):
+            ones = get(table, NOBODY)
+            for bit in range(BITS):
+                ones = ones ^ (((get(column, bit) >> digit) & 1) << bit)
+            for code in range(min(1 << digit, len(sets) - (1 << digit))):
+                rows = get(sets, code)
+                put(sets, code + (1 << digit), rows & ones)
+                put(sets, code, rows ^ (rows & ones))
+            digit += 1
         # For a number, add up the sets. They share no row, so ^ is their union.
         if program.level_starts[feature] == program.level_starts[feature + 1]:
+            seen = get(table, NOBODY)
             for code in range(len(sets)):
                 seen = seen ^ get(sets, code)
                 put(sets, code, seen)

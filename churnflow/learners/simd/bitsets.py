@@ -1,4 +1,4 @@
-"""Sets of up to 512 rows, which a kernel handles as single values, with ^, &, << and >>.
+"""Sets of up to 1,024 rows, which a kernel handles as single values, with ^, &, << and >>.
 
 A table of them is an array of (sets, WORDS) uint16. Row r is bit r // WORDS of word r % WORDS.
 """
@@ -17,7 +17,7 @@ from churnflow.learners.simd.vectors import (
     repeated,
 )
 
-WORDS, BITS = 32, 16
+WORDS, BITS = 64, 16
 ROWS = WORDS * BITS
 
 SET = Vector(types.uint16, WORDS)
