@@ -13,3 +13,13 @@ Hashes: TypeAlias = NDArray[np.uint64]
 
 State: TypeAlias = dict[str, Any]
 """What a stored model keeps of one part: nested JSON values and numeric arrays, nothing else."""
+
+
+def read_only(values: Floats) -> Floats:
+    """Return contiguous floats that cannot be written, without a copy if they are pandas' own.
+
+    A kernel is compiled anew for each layout of its arguments, so it is given only this one.
+    """
+    view = np.ascontiguousarray(values, np.float64).view()
+    view.flags.writeable = False
+    return view

@@ -48,7 +48,7 @@ class Workspace:
     def invoke(self, command, status=0):
         """Run a command in this process, which saves the imports."""
         words = plain_flags(shlex.split(command))
-        result = CliRunner().invoke(build_app(), words, catch_exceptions=False)
+        result = CliRunner().invoke(build_app(words), words, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result
 

@@ -22,7 +22,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a letter
     try:
-        build_app()(plain_flags(sys.argv[1:]), prog_name="churnflow")
+        arguments = plain_flags(sys.argv[1:])
+        build_app(arguments)(arguments, prog_name="churnflow")
     except SystemExit as leaving:
         if leaving.code in (FAILED, INTERRUPTED):
             # Worker threads may be deep in a kernel, which a normal exit would have to wait for.

@@ -1,7 +1,7 @@
 """The Typer app: it calls the functions of `api.py`, and turns their results into exit codes."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from inspect import Signature
 from pathlib import Path
@@ -22,10 +22,12 @@ from churnflow.tracking import ADOPTED_RUN
 FAILED, BAD_INPUT, REFUSED, INTERRUPTED = 1, 2, 3, 130
 
 
-def build_app() -> typer.Typer:
+def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
+    """Return the app. If the `arguments` name a command it has only that one, which is quicker."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_churnflow)
-    for name, command in COMMANDS.items():
+    for name in [name for name in arguments[:1] if name in COMMANDS] or COMMANDS:
+        command = COMMANDS[name]
         register = app.command(name, help=command.options.__doc__, rich_help_panel=command.purpose)
         register(_callback(name))
     return app

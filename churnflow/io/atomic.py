@@ -10,7 +10,6 @@ from pathlib import Path
 from uuid import uuid4
 
 from filelock import FileLock
-from xlsxwriter.exceptions import FileCreateError
 
 from churnflow.errors import InputError, StorageError
 
@@ -37,7 +36,7 @@ def atomic(path: str | Path) -> Iterator[Path]:
             if target.is_file():
                 _copy_access(target, temporary)
             temporary.replace(target)
-    except (OSError, FileCreateError) as error:
+    except OSError as error:
         full = "Free some space, or choose another folder."
         advice = IN_USE if isinstance(error, PermissionError) else full
         raise StorageError(f"Could not write {target} ({error}). {advice}") from error

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import clevercsv
 import pandas as pd
 import pyarrow as pa
 
@@ -84,6 +83,8 @@ def _separator(head: str, options: FileOptions, name: str) -> str:
     declared = DECLARED_SEPARATOR.match(head)
     if declared and declared[1]:
         return declared[1]
+    import clevercsv  # here, since other formats need not wait for it
+
     sample = "".join(islice(StringIO(head[:SAMPLE]), headers.HEAD_ROWS)).replace("\0", "")
     detected = clevercsv.Detector().detect(sample, delimiters=SEPARATORS) if sample else None
     return str(detected.delimiter) if detected and detected.delimiter else SEPARATORS[0]

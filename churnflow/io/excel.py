@@ -16,7 +16,6 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
-from xlsxwriter.utility import xl_cell_to_rowcol
 
 from churnflow.errors import InputError
 from churnflow.io import headers
@@ -117,5 +116,7 @@ def _check_size(path: Path) -> None:
 
 def _is_too_large(cells: Iterable[bytes]) -> bool:
     """Whether the rectangle from A1 that holds some cells, such as C7, is past the limit."""
+    from xlsxwriter.utility import xl_cell_to_rowcol  # here, since only workbooks need it
+
     places = np.fromiter((xl_cell_to_rowcol(cell.decode()) for cell in cells), (np.int64, 2))
     return bool((places.max(axis=0, initial=0) + 1).prod() > MAX_SHEET_CELLS)

@@ -2,17 +2,18 @@
 
 import gzip
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
-import xlsxwriter
 
 from churnflow.errors import InputError
 from churnflow.io.atomic import atomic, check_writable
@@ -121,15 +122,7 @@ def _write_parquet(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path
 def _write_xlsx(
     first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path, formats: Mapping[str, str]
 ) -> None:
-    settings = {
-        "constant_memory": True,
-        "tmpdir": path.parent,  # The private folder, which is removed whatever happens.
-        "default_date_format": "yyyy-mm-dd",
-        "nan_inf_to_errors": True,
-        "remove_timezone": True,
-        "use_zip64": True,
-    }
-    with xlsxwriter.Workbook(path, settings) as workbook:
+    with _workbook(path) as workbook:
         sheet = workbook.add_worksheet()
         # By default, text that looks like a formula or a link would become one.
         sheet.add_write_handler(str, type(sheet).write_string)
@@ -153,6 +146,26 @@ def _write_xlsx(
                     )
                 written += 1
         sheet.autofilter(0, 0, written - 1, max(first.shape[1] - 1, 0))
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Any]:
+    """Yield a new workbook, which is written when the block ends."""
+    import xlsxwriter  # here, since other formats need not wait for it
+
+    settings = {
+        "constant_memory": True,
+        "tmpdir": path.parent,  # The private folder, which is removed whatever happens.
+        "default_date_format": "yyyy-mm-dd",
+        "nan_inf_to_errors": True,
+        "remove_timezone": True,
+        "use_zip64": True,
+    }
+    try:
+        with xlsxwriter.Workbook(path, settings) as workbook:
+            yield workbook
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise OSError(str(error)) from error
 
 
 def _excel_cell(value: object) -> object:

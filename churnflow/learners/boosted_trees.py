@@ -104,7 +104,7 @@ class BoostedTrees:
         return margins
 
     def _codes(self, columns: Sequence[Distinct]) -> Ints:
-        """Each cell's interval, as (features, rows). A feature that no tree splits is passed over."""
+        """Each cell's interval, as (features, rows). Features without a split are passed over."""
         check_stored(len(columns) == self.features, "its trees do not match its columns")
         codes = np.empty((self.features, len(columns[0])), np.uint16)
         for column, cuts, own in zip(columns, self.cuts, codes, strict=True):

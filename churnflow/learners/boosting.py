@@ -81,8 +81,8 @@ class Boosting(TableClassifier):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        table = self._read_table(X)
-        return _probabilities(self.trees_.margins(table))
+        columns = self._read_columns(X)
+        return _probabilities(self.trees_.margins_of(columns))
 
     def _without_each(self, table: Floats, typical: Floats) -> Floats:
         return _probabilities(self.trees_.margins_without(table, typical))

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from churnflow.arrays import Array, Floats, Ints
+from churnflow.arrays import Array, Floats, Ints, read_only
 from churnflow.kernels import lean_kernel
 
 MOST_VALUES = 4096
@@ -38,10 +38,8 @@ class Distinct:
 
     @classmethod
     def of(cls, column: Floats) -> Self:
-        column = np.ascontiguousarray(column, np.float64)
-        # Bits are compared, since NaN equals no number. One layout needs only one compilation.
-        bits = column.view(np.uint64)
-        bits.flags.writeable = False
+        column = read_only(column)
+        bits = column.view(np.uint64)  # which are compared, since NaN equals no number
         found, places = np.empty(MOST_VALUES, np.uint64), np.empty(len(column), np.uint16)
         count = _find_distinct(bits, np.zeros(2**SLOT_BITS, np.uint16), found, places)
         return cls(column) if count > MOST_VALUES else cls(found[:count].view(np.float64), places)

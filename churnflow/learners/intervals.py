@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from churnflow.arrays import Floats, Ints
+from churnflow.arrays import Floats, Ints, read_only
 from churnflow.kernels import lean_kernel, lean_loop
 
 MOST_CUTS = 2**16 - 2
@@ -19,8 +19,35 @@ def interval_codes(column: Floats, cuts: Floats) -> Ints:
     [1, 1, 2, 0, 3]
     """
     codes = np.empty(len(column), np.uint16)
-    _count_cuts(np.require(column, float, ["C", "W"]), np.array(cuts, float), codes)
+    _count_cuts(read_only(column), read_only(cuts), codes)
     return codes
+
+
+def interval_counts(column: Floats, cuts: Floats) -> Ints:
+    """How many values have each of the `interval_codes`.
+
+    >>> interval_counts(np.array([0, 2, 2.5, np.nan]), np.array([2.0, 5.0])).tolist()
+    [1, 2, 1, 0]
+    """
+    beyond = np.zeros(len(cuts) + 1, np.int64)
+    _count_values(read_only(column), read_only(cuts), beyond)
+    return -np.diff(beyond, prepend=len(column), append=0)
+
+
+@lean_kernel
+def _count_values(column: Floats, cuts: Floats, beyond: Ints) -> None:
+    """Count the values that are not missing, and then those above each cut."""
+    for first in range(0, len(column), BLOCK):
+        values = column[first : first + BLOCK]
+        known = 0
+        for row in range(len(values)):
+            known += not np.isnan(values[row])
+        beyond[0] += known
+        for place in range(len(cuts)):
+            above = 0
+            for row in range(len(values)):
+                above += values[row] > cuts[place]
+            beyond[place + 1] += above
 
 
 @lean_kernel

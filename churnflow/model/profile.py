@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats, Ints, State
-from churnflow.learners.intervals import interval_codes
+from churnflow.learners.intervals import interval_codes, interval_counts
 from churnflow.schema.levels import RARE
 from churnflow.schema.personal import FEWEST_CUSTOMERS
 
@@ -72,20 +72,19 @@ class ColumnProfile:
         return replace(uncounted, counts=counts, novelties=float(counts[NOVEL] + nearly_rare))
 
     def histogram(self, cells: pd.Series, weights: Floats | None = None) -> Array:
+        """The cells' counts or `weights` in the layout of `counts`."""
         if self.edges is None:
-            categories, size = cells.cat.categories, len(self.levels or ())
-            bins = np.append(BLANK, pd.Index(self.levels).get_indexer(categories) + 2)
-            codes = cells.cat.codes.to_numpy(int) + 1
+            categorical, size = cells.array, len(self.levels or ())
+            bins = np.append(BLANK, pd.Index(self.levels).get_indexer(categorical.categories) + 2)
+            counts = np.bincount(categorical.codes.astype(int) + 1, weights, len(bins))
         else:
-            cuts, size = (
-                np.append(np.nextafter(self.edges[0], -np.inf), self.edges),
-                len(self.edges),
-            )
-            bins = np.r_[BLANK, NOVEL, np.arange(size) + 2, NOVEL]
-            codes = interval_codes(cells.to_numpy(), cuts)
-        return np.bincount(bins, np.bincount(codes, weights, len(bins)), size + 2).astype(
-            int if weights is None else float
-        )
+            size, cuts = len(self.edges), np.r_[np.nextafter(self.edges[0], -np.inf), self.edges]
+            bins = np.array([BLANK, NOVEL, *range(2, size + 2), NOVEL])
+            if weights is None:
+                counts = interval_counts(cells.to_numpy(), cuts)
+            else:
+                counts = np.bincount(interval_codes(cells.to_numpy(), cuts), weights, len(bins))
+        return np.bincount(bins, counts, size + 2).astype(int if weights is None else float)
 
     @property
     def expected_novelties(self) -> float:

@@ -83,21 +83,24 @@ class DriftDetector:
         self.level = FALSE_ALARMS / (CHECKS_A_COLUMN * max(len(profiles), 1))
         self.rows_a_customer = 1.0
         self._random = np.random.default_rng(0)
-        self._sample: pd.DataFrame | None = None
+        self._lowest = np.zeros(0)
+        self._candidates: list[pd.DataFrame] = []  # for the sample, by their random numbers
 
     def see(self, X: pd.DataFrame) -> None:
         """Tally a chunk's features."""
         for profile in self.profiles:
-            cells, new = X[profile.name], self.new_levels[profile.name]
-            self.histograms[profile.name] += profile.histogram(_without_growth(profile, cells))
-            if profile.levels is not None:
+            cells = X[profile.name]
+            histogram = profile.histogram(_without_growth(profile, cells))
+            self.histograms[profile.name] += histogram
+            if profile.levels is not None and histogram[NOVEL]:
                 unseen = cells[~cells.isin(profile.levels)].value_counts()
-                new.update(unseen[unseen > 0].head(LEVELS_NAMED).to_dict())
+                most = unseen[unseen > 0].head(LEVELS_NAMED)
+                self.new_levels[profile.name].update(most.to_dict())
         # The rows with the lowest random numbers are the same sample however the file is cut.
         numbers = self._random.random(len(X))
-        lowest = np.argpartition(numbers, min(SAMPLE_ROWS, len(X)) - 1)[:SAMPLE_ROWS]
-        rows = pd.concat([self._sample, X.take(lowest).set_axis(numbers[lowest])])
-        self._sample = rows.sort_index().iloc[:SAMPLE_ROWS]
+        self._lowest = np.sort(np.append(self._lowest, numbers))[:SAMPLE_ROWS]
+        chosen = np.flatnonzero(numbers <= self._lowest.max(initial=0))
+        self._candidates.append(X.take(chosen).set_axis(numbers[chosen]))
 
     def result(self, predict: Predict, rows_a_customer: float = 1.0) -> Drift:
         """Say what has moved, and which of it changes what the model would `predict`."""
@@ -117,7 +120,8 @@ class DriftDetector:
         """Find the columns that look broken, and whose repair would move the predictions."""
         largest = {each.column: each for each in reversed(self._all_findings())}
         categories = [each.name for each in self.profiles if each.levels is not None]
-        sample = pd.DataFrame(self._sample).astype(dict.fromkeys(categories, "category"))
+        sample = pd.concat(self._candidates).sort_index().iloc[:SAMPLE_ROWS]
+        sample = sample.astype(dict.fromkeys(categories, "category"))
         # A small file is repeated, so that it meets rare values among those that are drawn.
         sample = pd.concat([sample] * (SAMPLE_ROWS // len(sample)), ignore_index=True)
         drawn = drawn_rows(self.profiles, len(sample))
@@ -215,8 +219,9 @@ def _without_growth(profile: ColumnProfile, cells: pd.Series) -> pd.Series:
     """Cap the values that time has raised. Those further out, as days for months, stay novel."""
     if profile.edges is None or not profile.grows:
         return cells
-    most = profile.edges[-1]
-    return cells.mask(cells.between(most, most + MOST_GROWTH * np.ptp(profile.edges)), most)
+    values, most = cells.to_numpy(), profile.edges[-1]
+    is_near = values <= most + MOST_GROWTH * np.ptp(profile.edges)
+    return pd.Series(np.where(is_near, np.minimum(values, most), values), copy=False)
 
 
 def _comparable(profile: ColumnProfile, histogram: Array) -> Array:

@@ -62,6 +62,7 @@ class Options(BaseModel):
         use_attribute_docstrings=True,
         coerce_numbers_to_str=True,  # a column or a label may be called 1
         allow_inf_nan=False,
+        defer_build=True,  # a command needs the validators of only a few of these models
     )
 
     heading: ClassVar[Heading] = Heading.OWN

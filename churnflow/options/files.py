@@ -44,6 +44,10 @@ class AsOfOptions(FileOptions):
     """Day of the export DATA, as 2024-01-31. Dates are counted from it. Default: inferred."""
 
 
+# A served model checks each request's day, perhaps on several threads, so this is not deferred.
+AsOfOptions.model_rebuild()
+
+
 class TableOptions(AsOfOptions):
     """These give a customer table's columns their roles."""
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from churnflow.arrays import Floats, Ints, State
+from churnflow.arrays import Floats, Ints, State, read_only
 from churnflow.learners.base import columns_of
 from churnflow.learners.blurring import blurred
 from churnflow.learners.checks import check_stored, stored_positions
@@ -69,8 +69,7 @@ class NumberTerms:
 
     def write(self, column: Floats, tiles: Floats, slots: Iterator[int]) -> None:
         """Each term takes the next of a design's `slots`."""
-        # numba would compile anew for a read-only array.
-        column = np.require(column, requirements="W")
+        column = read_only(column)
         write_standardised(tiles, next(slots), column, self.low, self.high, self.mean, self.scale)
         if self.knots:
             write_ranks(tiles, next(slots), column, self.knots, self.knot_ranks)
