@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from churnflow.arrays import Array, Ints, Mask
+from churnflow.arrays import Array, Floats, Ints, Mask
 
 CONTROL_ARM = 0
 
@@ -35,6 +35,8 @@ class Target:
     """In a randomised campaign: CONTROL_ARM, or the offer's number from 1."""
     weight: Ints | None = None
     """How many customers a row counts for, where controls stand in for those who got an offer."""
+    entry: Floats | None = None
+    """Of durations: how much had passed when the row was first seen, if not nothing."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -55,6 +57,26 @@ class Target:
     @property
     def is_class(self) -> bool:
         return self.values.dtype.kind != "f"
+
+    @property
+    def weights(self) -> Floats:
+        """What each row counts for."""
+        return np.ones(len(self)) if self.weight is None else self.weight.astype(np.float64)
+
+    @property
+    def ended(self) -> Mask:
+        """The durations whose end was seen."""
+        return np.ones(len(self), bool) if self.observed is None else self.observed
+
+    @property
+    def entries(self) -> Floats:
+        """The duration from which each row was at risk."""
+        return np.zeros(len(self)) if self.entry is None else self.entry
+
+    def censored_at(self, limits: Floats) -> Self:
+        """The durations as they would be if no row had been followed beyond its limit."""
+        ended = self.ended & (self.values <= limits)
+        return replace(self, values=np.minimum(self.values, limits), observed=ended)
 
     @property
     def treated(self) -> Mask:

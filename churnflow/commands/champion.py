@@ -46,10 +46,18 @@ def champion_named(name: str | None) -> Model | None:
 
 
 def inherited_options(options: RunOptions, champion: Model | None) -> dict[str, object]:
-    """The champion's costs, budget and horizon, where none are given."""
+    """The champion's costs, budget, horizon, entry and fee, where none are given."""
     if champion is None:
         return {}
     known = champion.policy.given_terms | {"horizon": champion.schema.label.as_option}
+    if durations := champion.schema.durations:
+        # A snapshot states its own horizon, unless the champion was given another.
+        known["horizon"] = (
+            None if durations.horizon == durations.label_horizon else durations.horizon
+        )
+        if options.duration or durations.label_horizon:
+            known["entry"] = durations.entry
+            known["revenue"] = None if "value" in options.model_fields_set else durations.revenue
     if GUESS in champion.test_metrics:  # what was measured holds only for that offer
         known["acceptance"] = champion.test_metrics[GUESS]
     return {

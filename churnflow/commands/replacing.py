@@ -17,7 +17,14 @@ from churnflow.io.raw_column import RawColumn, matches
 from churnflow.io.table import RawTable
 from churnflow.lists import columns
 from churnflow.lists.columns import CALL, CONTROL, WHY_NOT
-from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END
+from churnflow.schema.label import (
+    CUTOFF,
+    DURATION,
+    LABEL_DEFINITION,
+    LABEL_END,
+    LABEL_HORIZON,
+    LABEL_REVENUE,
+)
 
 LIST_MARKS = (columns.PROBABILITY, columns.RANK, columns.MODEL, columns.SCORED_ON)
 LIST_COLUMNS = re.compile(
@@ -25,7 +32,8 @@ LIST_COLUMNS = re.compile(
         [
             *LIST_MARKS,
             *(columns.ROW, columns.AS_OF, columns.WINDOW_END, columns.ALREADY_CHURNED),
-            columns.HORIZON_DAYS,
+            *(columns.HORIZON_DAYS, columns.HORIZON, columns.DURATION_SO_FAR),
+            *(columns.EXPECTED_LIFETIME, columns.LIFETIME_VALUE, columns.VALUE_AT_RISK),
             *(columns.EFFECT, columns.EXPECTED_PROFIT, CALL, CONTROL, WHY_NOT, r"reason_\d+"),
             *(*columns.TERM_COLUMNS.values(), columns.PLACEHOLDERS),
             *("prediction", "second", "third", "probability_.+"),
@@ -44,7 +52,18 @@ LONG_NAME = 57
 """A name that was shortened has at least this many bytes."""
 LOG_PREFIXES = ("general", "order", "duration")
 SNAPSHOT_KEYS = re.compile(
-    "|".join([CUTOFF, LABEL_END, LABEL_DEFINITION, "churn", "next_category"])
+    "|".join(
+        [
+            CUTOFF,
+            LABEL_END,
+            LABEL_DEFINITION,
+            LABEL_HORIZON,
+            LABEL_REVENUE,
+            DURATION,
+            "churn",
+            "next_category",
+        ]
+    )
 )
 
 

@@ -158,7 +158,9 @@ def _read(command: str, options: RunOptions, progress: Progress, champion: Model
     # A champion's value or margin means nothing to a model that goes by the other.
     inherited.pop("value" if study.task.terms(options).is_predicted else MARGIN, None)
     inherited |= inherited_base_rate(options, champion, study.task, study.dataset)
-    options = options.model_copy(update=inherited)
+    usual = study.task.usual_options(study.dataset)
+    usual = {name: usual[name] for name in usual.keys() - options.model_fields_set}
+    options = options.model_copy(update=usual | inherited)
     corrected, figures = corrected_acceptance(options, study.task, study.dataset), {}
     if corrected.options:
         figures[GUESS], options = options.acceptance, options.model_copy(update=corrected.options)

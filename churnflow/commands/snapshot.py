@@ -20,7 +20,7 @@ from churnflow.snapshots.drafting.draft import draft_recipe
 from churnflow.snapshots.labels.endings import describe_endings
 from churnflow.snapshots.recipe.model import Recipe
 from churnflow.snapshots.recipe.read import read_recipe
-from churnflow.snapshots.snapshot import Snapshot, take_snapshot
+from churnflow.snapshots.snapshot import WINDOW_OPEN, Snapshot, take_snapshot
 
 LEFT_OUT = {
     "no_amount": "lines with a blank or zero amount",
@@ -80,6 +80,7 @@ def _summary(snapshot: Snapshot) -> str:
         summary += f"\n  {at.Index}: {at.customers:,} customers"
         if "churners" in counts and at.customers:
             summary += f", {at.churners:,} churn ({at.churn_rate:.1%})"
+            summary += " so far" if getattr(at, WINDOW_OPEN, False) else ""
     if left_out := [f"{counts[key]:,} {what}" for key, what in LEFT_OUT.items() if counts.get(key)]:
         summary += f"\nLeft out: {'; '.join(left_out)}."
     if len(snapshot.endings):

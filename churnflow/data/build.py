@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, combinations
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,8 @@ import pandas as pd
 from churnflow.arrays import Floats, Ints
 from churnflow.data import audit
 from churnflow.data.copies import with_copies
+from churnflow.data.durations import learn_durations, with_durations
+from churnflow.data.exit_columns import exit_columns, exit_warnings
 from churnflow.data.keys import RowKeys, identify
 from churnflow.data.leakage import LeakScore, leak_scores
 from churnflow.data.panels import customer_codes
@@ -27,14 +29,18 @@ from churnflow.options.table_spec import TableSpec
 from churnflow.schema.calendar import check_horizon, periods
 from churnflow.schema.classes import small_classes
 from churnflow.schema.columns import Column
+from churnflow.schema.durations import Durations
 from churnflow.schema.holdings import constant_column
 from churnflow.schema.ids import NO_ID, id_column
 from churnflow.schema.infer import InferredColumn, infer_column
-from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END
+from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END, LABEL_HORIZON, LABEL_REVENUE
 from churnflow.target import Target
 
 SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}
 """A snapshot's columns of product codes, which may look like numbers."""
+
+MAY_COINCIDE = ({"id", "group"}, {"group", "time"})
+"""The roles that one column can have together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +56,7 @@ class TypedTable:
     period: Column | None
     times: Floats | None
     audit: audit.Audit
+    durations: Durations | None = None
 
     @property
     def y(self) -> Ints:
@@ -61,16 +68,16 @@ def resolve(raw: RawTable, options: Roles) -> Roles:
     check_size(raw.name, *raw.cells.shape)
     single = {
         role: raw.require([name])[0]
-        for role in ("target", "id", "group", "time")
-        if (name := getattr(options, role)) is not None
+        for role in ("target", "id", "group", "time", "duration", "entry", "revenue")
+        if (name := getattr(options, role, None)) is not None
     }
     lists = {role: tuple(raw.require(getattr(options, role))) for role in ("drop", "categorical")}
     # To vouch for a company's column is to vouch for every feature that was made of it.
     made_of = undated_features(raw)
     kept = (made_of.get(name.removesuffix("_*")) or [name] for name in options.keep)
     lists["keep"] = tuple(raw.require(chain.from_iterable(kept)))
-    for one, other in (("target", "id"), ("target", "group"), ("target", "time"), ("id", "time")):
-        if one in single and single[one] == single.get(other):
+    for one, other in combinations(single, 2):
+        if single[one] == single[other] and {one, other} not in MAY_COINCIDE:
             raise InputError(f"Column {single[one]!r} is both --{one} and --{other}. Choose one.")
     if both := sorted(set(lists["drop"]) & set(lists["keep"])):
         raise InputError(f"Column {both[0]!r} is in both --drop and --keep. Choose one.")
@@ -89,7 +96,7 @@ def build_table(
     The `owned` columns are features in any case, and rule classes out by design. The `ignored`
     ones never are, and each has a note.
     """
-    warnings: list[Notice] = list(raw.notes)
+    spec, warnings = TableSpec.of(options), list(raw.notes)
     roles = {name: InferredColumn("ignored", 0, note) for name, note in (ignored or {}).items()}
     if options.target in roles:
         raise InputError(f"Column {options.target!r} cannot be the outcome and the offer too.")
@@ -97,7 +104,7 @@ def build_table(
     if options.target is not None:
         labelled = labelled_rows(raw, options.target, classes, options)
         raw, target = labelled.raw, labelled.target
-        is_campaign = TableSpec.of(options).treatment is not None
+        is_campaign = spec.treatment is not None
         note = _target_note(target, "is the outcome" if is_campaign else "means churn")
         roles[options.target] = InferredColumn("target", labelled.left_out, note)
         warnings += labelled.warnings
@@ -107,10 +114,10 @@ def build_table(
     period, times = None, None
     if options.time is not None:
         period, times = periods(raw, options.time, options)
-        if options.horizon:
+        if options.horizon and not spec.duration:
             check_horizon(RawColumn(raw, options.time), period, options.horizon)
         roles[options.time] = InferredColumn(period.kind, 0, "the period; not a feature")
-    roles = _non_features(raw, options) | roles
+    roles = _non_features(raw, spec) | roles
 
     customers = customer_codes(raw, options)
     inferred = {
@@ -133,6 +140,12 @@ def build_table(
     keys = with_copies(named, raw, X, y)
     warnings += audit.column_warnings(inferred, has_id=bool(options.id or options.group))
     warnings += _customer_warnings(options, keys, roles)
+    columns = tuple(found.column for found in inferred.values() if found.column)
+    durations, at_exit = learn_durations(raw, spec, keys.ids, times), {}
+    if durations and options.target is not None:
+        target = with_durations(target, raw, durations, options)
+        at_exit = exit_columns(X, columns, target, durations)
+        warnings += exit_warnings(at_exit, options.keep)
     scores: dict[str, LeakScore] = {}
     if classes and (small := small_classes(raw, y, classes)):
         warnings.append(Notice("small_class", f"Too {small}."))
@@ -145,6 +158,7 @@ def build_table(
         warnings += audit.leak_warnings(scores, options.keep, target.code_names())
 
     every = roles | inferred
+    leaks = dict.fromkeys([*(name for name in scores if scores[name].leaks), *at_exit])
     undated = set(chain.from_iterable(undated_features(raw).values())) - set(options.keep)
     report = audit.Audit(
         rows=len(raw),
@@ -154,12 +168,11 @@ def build_table(
         ),
         positives=audit.count_positives(y, classes),
         warnings=warnings,
-        leaks=tuple(name for name in scores if scores[name].leaks and name not in options.keep),
+        leaks=tuple(name for name in leaks if name not in options.keep),
         kept=options.keep,
         undated=tuple(name for name in X if name in undated),
     )
-    columns = tuple(found.column for found in inferred.values() if found.column)
-    return TypedTable(raw, X, target, columns, keys, period, times, report)
+    return TypedTable(raw, X, target, columns, keys, period, times, report, durations)
 
 
 def _holding(
@@ -181,14 +194,17 @@ def _target_note(target: Target, meaning: str) -> str:
     return f"{target.classes[1]!r} {meaning}: {target.values.mean():.1%} of rows"
 
 
-def _non_features(raw: RawTable, options: TableOptions) -> dict[str, InferredColumn]:
+def _non_features(raw: RawTable, options: TableSpec) -> dict[str, InferredColumn]:
     """The columns that the options, or a snapshot's names, keep from being features."""
     roles = dict.fromkeys(options.drop, ("ignored", "named in --drop"))
     if raw.find(LABEL_END):
         window = filter(None, map(raw.find, (CUTOFF, LABEL_END)))
         roles |= dict.fromkeys(window, ("ignored", "the label's window"))
-    remarks = filter(None, map(raw.find, (LABEL_DEFINITION, UNDATED)))
+    remarks = filter(None, map(raw.find, (LABEL_DEFINITION, LABEL_HORIZON, LABEL_REVENUE, UNDATED)))
     roles |= dict.fromkeys(remarks, ("ignored", "says how the snapshot was made"))
+    for name, note in ((options.duration, "the duration"), (options.entry, "the entry")):
+        if name is not None:
+            roles[name] = ("target", note)
     for name, note in ((options.group, "the group"), (options.id, "the customer")):
         if name is not None:
             roles[name] = ("id", note)

@@ -22,9 +22,12 @@ def labels_carry_over(dataset: Dataset, test_periods: int) -> bool:
     start = np.unique(dataset.times)[-test_periods:][0]
     trained = dataset.times < start if dataset.label_ends is None else dataset.label_ends <= start
     order = np.argsort(dataset.times, kind="stable")
-    labels = pd.Series(dataset.y, customers).iloc[order]
+    # Of a duration, it is the ending that every earlier row tells of.
+    outcomes = dataset.y if dataset.target.observed is None else dataset.target.codes()
+    labels = pd.Series(outcomes, customers).iloc[order]
     before = labels[trained[order]].groupby(level=0).last()
     after = labels[dataset.times[order] >= start].groupby(level=0).first()
     # Most stayers stay again, which shows nothing.
-    before = before[(before != labels.mode()[0]) & before.index.isin(after.index)]
+    usual = labels.mode()[0] if dataset.target.observed is None else 0
+    before = before[(before != usual) & before.index.isin(after.index)]
     return len(before) >= FEWEST_CUSTOMERS and (before == after[before.index]).mean() >= NEARLY_ALL

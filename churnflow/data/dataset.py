@@ -76,6 +76,8 @@ class Dataset:
                 digest.update(json.dumps(column.cat.categories.tolist()).encode())
         if not self.target.is_class:
             digest.update(self.y.astype("<f8").tobytes())
+        if self.target.entry is not None:
+            digest.update(self.target.entry.astype("<f8").tobytes())
         for values in (self.target.strata(), self.groups, self.times, self.label_ends):
             digest.update(b"none" if values is None else values.astype("<f8").tobytes())
         return digest.hexdigest()[:32]
@@ -104,6 +106,31 @@ class Dataset:
         # The copies of a row are one customer, or every interval would be too narrow.
         groups = rows if self.groups is None else self.groups[rows]
         return replace(self.take(rows).unweighted(), groups=groups)
+
+    @property
+    def closed_periods(self) -> Floats:
+        """The periods whose outcomes are all in. Only a snapshot with durations has others."""
+        assert self.times is not None
+        durations = self.schema.durations
+        if durations is None or durations.label_horizon is None:
+            return np.unique(self.times)
+        return np.unique(self.times[self.y >= durations.span])
+
+    def as_known_on(self, day: float) -> Self:
+        """A snapshot's durations as they stood before a day, without the rows that had none yet.
+
+        Any other label is whole or not known at all, and stays as it is.
+        """
+        durations = self.schema.durations
+        if durations is None or durations.label_horizon is None or self.times is None:
+            return self
+        days = day - durations.grace - self.times
+        begun = days > 0
+        if self.label_ends is None or not begun.any():
+            return self
+        rows, ends = self.take(begun), np.minimum(self.label_ends[begun], day)
+        limits = durations.in_mean_months(self.times[begun], days[begun])
+        return replace(rows, target=rows.target.censored_at(limits), label_ends=ends)
 
     def unweighted(self) -> Self:
         return replace(self, target=replace(self.target, weight=None))

@@ -9,6 +9,7 @@ from churnflow.data.audit import Audit, ColumnAudit, count_positives
 from churnflow.data.build import TypedTable
 from churnflow.data.copies import with_copies
 from churnflow.data.dataset import Dataset
+from churnflow.data.durations import with_durations
 from churnflow.data.keys import identify
 from churnflow.data.loading import assemble
 from churnflow.data.targets import (
@@ -101,5 +102,8 @@ def dataset_like(
     columns = [ColumnAudit(n, kind, int(X[n].isna().sum()), "") for n, kind in schema.kinds.items()]
     columns.append(ColumnAudit(schema.target, "target", labelled.left_out, ""))
     audit = Audit(len(y), tuple(columns), count_positives(y, schema.classes), warnings)
-    table = TypedTable(raw, X, labelled.target, schema.columns, keys, schema.period, times, audit)
+    target = labelled.target
+    if schema.durations:
+        target = with_durations(target, raw, schema.durations, options)
+    table = TypedTable(raw, X, target, schema.columns, keys, schema.period, times, audit)
     return assemble(table, arms, schema, reference, extra, TableSpec.of(options))

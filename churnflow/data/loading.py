@@ -12,6 +12,7 @@ from churnflow.data.arms import Arms, arms_of
 from churnflow.data.audit import Audit
 from churnflow.data.build import TypedTable, build_table, resolve
 from churnflow.data.dataset import Dataset
+from churnflow.data.durations import followed_until
 from churnflow.data.hashing import checksum, combine, hash_rows
 from churnflow.data.roles import with_evident_roles
 from churnflow.data.segments import segments_of
@@ -78,6 +79,7 @@ def dataset_from(
         other_classes=bool(spec.classes),
         treatment=treatment,
         label=_label(table, spec),
+        durations=table.durations,
     )
     relative_dates, reference = schema.calendar.learn(table.raw, spec, spec.as_of)
     schema = replace(schema, relative_dates=relative_dates)
@@ -87,6 +89,7 @@ def dataset_from(
 
 def audit_file(source: str | Source, options: TableOptions) -> Audit:
     """How a file would be read for training. Leaks and small classes are reported, not refused."""
+    options = TableSpec.of(options)
     raw, options = with_evident_roles(read_file(source, options, _named(options)), options)
     options = resolve(raw, options)
     classes = () if options.target is None else target_classes(raw, options)
@@ -107,6 +110,10 @@ def assemble(
     ends = label_ends(table.raw, table.times, spec)
     if ends is None and table.times is not None:
         ends = schema.label.ends(table.times)
+    if durations := schema.durations:
+        extra = [*extra, *filter(None, [durations.revenue])]
+        if durations.label_horizon and ends is not None:
+            ends = followed_until(table.raw, durations, spec)
     return Dataset(
         X=schema.calendar.count_dates(table.X, reference.days),
         target=arms.given_to(table.target, table.raw.lines),
@@ -142,10 +149,11 @@ def read_extra_columns(
 
 def _require_honest_features(table: TypedTable) -> None:
     if leaks := table.audit.leaks:
+        when = "at exit" if table.durations else "after the outcome"
         raise InputError(
             f"{table.raw.name}: leak found. Alone, {'each of ' if len(leaks) > 1 else ''}"
-            f"{', '.join(map(repr, leaks))} gives the target away, as a column filled in after "
-            "the outcome does. Name it in --drop, or in --keep if it is truly known beforehand."
+            f"{', '.join(map(repr, leaks))} gives the target away, as a column filled in "
+            f"{when} does. Name it in --drop, or in --keep if it is truly known beforehand."
         )
     if not table.columns:
         raise InputError(
@@ -165,7 +173,9 @@ def _with_own_lists(raw: RawTable, spec: TableSpec) -> RawTable:
 
 
 def _label(table: TypedTable, spec: TableSpec) -> Label:
-    label = stated_label(table.raw, table.period, table.times, spec, spec.horizon)
+    # Beside durations, --horizon says how far a list looks, and not how long the label was watched.
+    horizon = None if table.durations else spec.horizon
+    label = stated_label(table.raw, table.period, table.times, spec, horizon)
     if table.times is not None or table.keys.ids is None:
         return label
     # Without periods, only the set of churners can show that a later file has these same outcomes.
@@ -178,6 +188,7 @@ def _target(options: TableOptions) -> str:
     return options.target
 
 
-def _named(options: TableOptions) -> list[str]:
+def _named(options: TableSpec) -> list[str]:
     roles = filter(None, (options.target, options.id, options.group, options.time))
-    return [*roles, *options.drop, *options.categorical]
+    of_durations = filter(None, (options.duration, options.entry, options.revenue))
+    return [*roles, *of_durations, *options.drop, *options.categorical]

@@ -15,7 +15,7 @@ from churnflow.notices import Notice
 from churnflow.options.files import TableOptions
 from churnflow.schema.columns import times_of
 from churnflow.schema.ids import id_codes
-from churnflow.schema.label import CUTOFF, LABEL_END
+from churnflow.schema.label import CUTOFF, DURATION, LABEL_END, LABEL_HORIZON
 
 Roles = TypeVar("Roles", bound=TableOptions)
 
@@ -61,10 +61,13 @@ def _of_snapshot(raw: RawTable, options: TableOptions) -> dict[str, str]:
         cells = RawColumn(raw, first)
         if _once_a_period(id_codes(cells), RawColumn(raw, CUTOFF).codes):
             found["id"] = first
+    if raw.find(LABEL_HORIZON):
+        found["duration"] = DURATION
     starts, ends = (_times(raw, name, options) for name in (CUTOFF, LABEL_END))
     if options.time is None and starts is not None and ends is not None:
         # Where every label reaches into the latest period, a test on it would leave nothing.
         can_be_tested = starts.min() == starts.max() or ends.min() <= starts.max()
+        can_be_tested |= "duration" in found  # those are cut short, and not left out
         if can_be_tested and len(np.unique(starts)) * FEWEST_CUSTOMERS <= len(raw):
             found["time"] = CUTOFF
     return found

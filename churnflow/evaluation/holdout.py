@@ -97,7 +97,7 @@ def with_stand_ins(split: HoldoutSplit) -> HoldoutSplit:
 
 def _holdout_split(dataset: Dataset, test: Dataset | None, seed: int, periods: int) -> HoldoutSplit:
     times = dataset.times
-    is_panel = test is None and times is not None and times.min() < times.max()
+    is_panel = test is None and times is not None and len(dataset.closed_periods) > 1
     if periods > 1 and not is_panel:
         raise InputError("--test-periods needs a --time column of several periods, and no --test.")
     if test is not None:
@@ -115,18 +115,18 @@ def _holdout_split(dataset: Dataset, test: Dataset | None, seed: int, periods: i
 
 
 def _by_time(dataset: Dataset, times: Floats, count: int) -> HoldoutSplit:
-    periods, schema = np.unique(times), dataset.schema
+    periods, schema = dataset.closed_periods, dataset.schema
     if count >= len(periods):
         raise InputError(f"--test-periods {count} leaves none of the {len(periods)} to train on.")
     first, last = (schema.spell(schema.time or "", periods[at]) for at in (-count, -1))
     description = f"the latest period, {last}"
     if count > 1:
         description = f"the latest {count} periods, {first} to {last}"
-    tested = times >= periods[-count]
+    tested = np.isin(times, periods[-count:])
     is_small = minority_rows(dataset.target.strata()[tested]) < FEWEST_TO_GATE
     advice = [more_periods(dataset)] if is_small else []
     try:
-        split = _split(dataset.take(~tested), dataset.take(tested), description)
+        split = _split(dataset.take(times < periods[-count]), dataset.take(tested), description)
     except InputError as error:
         raise InputError(" ".join([str(error), *advice]).strip()) from None
     few = f"The holdout has under {FEWEST_TO_GATE} rows of a second class, too few for the gate."
@@ -138,7 +138,7 @@ def more_periods(dataset: Dataset) -> str:
     """How many periods would give the gate enough churners, if half of them or fewer do."""
     if (times := dataset.times) is None:
         return ""
-    periods = np.unique(times)[::-1]
+    periods = dataset.closed_periods[::-1]
     for count, first in enumerate(periods[: len(periods) // 2], start=1):
         if (found := minority_rows(dataset.target.strata()[times >= first])) >= FEWEST_TO_GATE:
             return f"--test-periods {count} would hold out {found:,}." if count > 1 else ""
@@ -196,6 +196,8 @@ def against_file(dataset: Dataset, test: Dataset) -> HoldoutSplit:
 def _split(earlier: Dataset, test: Dataset, description: str) -> HoldoutSplit:
     """Split by time or by file. No training label may be observed within the test period."""
     _require_testable(test, np.ones(len(test), bool), description)
+    if test.times is not None:
+        earlier = earlier.as_known_on(test.times.min())
     train, notes = earlier, []
     warnings: list[Notice] = []
     if earlier.label_ends is not None and test.times is not None:

@@ -8,6 +8,7 @@ from churnflow.learners.base import Learner
 from churnflow.learners.boosting import Boosting
 from churnflow.learners.conditional import ConditionalLogit
 from churnflow.learners.forest import RandomForest
+from churnflow.learners.hazards import BoostedHazard, LinearHazard
 from churnflow.learners.logit import MultinomialLogit
 from churnflow.learners.uplift import BoostedUplift, LinearUplift
 
@@ -20,6 +21,8 @@ KINDS: dict[str, type[Learner]] = {
     "forest": RandomForest,
     "linear_uplift": LinearUplift,
     "boosted_uplift": BoostedUplift,
+    "linear_hazard": LinearHazard,
+    "boosted_hazard": BoostedHazard,
 }
 """Stored models name their learners by these keys, so a key never changes."""
 

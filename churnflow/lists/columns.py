@@ -12,6 +12,11 @@ EXPECTED_PROFIT, CALL, CONTROL = "expected_profit", "call", "control"
 VALUE_AT_RISK = "value_at_risk"
 """The probability times what the model predicts the customer to bring in if they stay."""
 
+EXPECTED_LIFETIME, LIFETIME_VALUE = "expected_lifetime", "lifetime_value"
+
+DURATION_SO_FAR, HORIZON = "duration_so_far", "horizon"
+"""Where on a customer's survival curve the window of their probability opens, and its length."""
+
 WHY_NOT = "why_not_called"
 BUDGET_SPENT = "the budget is spent"
 

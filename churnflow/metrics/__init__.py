@@ -3,6 +3,7 @@
 from churnflow.metrics.multiclass import wpcc
 from churnflow.metrics.profit import empc
 from churnflow.metrics.ranking import auc, error_rate, lift
+from churnflow.metrics.survival import concordance
 from churnflow.metrics.uplift import autoc, qini
 
-__all__ = ["auc", "autoc", "empc", "error_rate", "lift", "qini", "wpcc"]
+__all__ = ["auc", "autoc", "concordance", "empc", "error_rate", "lift", "qini", "wpcc"]

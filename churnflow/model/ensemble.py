@@ -50,6 +50,9 @@ class Ensemble:
     calibrated_on: float | None = None
     """The period whose churn rate the shift was taken from."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "output", self.output.for_schema(self.schema))
+
     def scores(self, X: pd.DataFrame, typical: pd.DataFrame | None = None) -> Floats:
         """Given `typical` rows, X comes once for each column, as in `predictions_of`."""
         if not len(X):

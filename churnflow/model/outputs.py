@@ -6,19 +6,27 @@ what they mean. The other half, which training needs, is in `tasks`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Floats, Ints, State
+from churnflow.curves import Curves
 from churnflow.errors import InputError
-from churnflow.lists.columns import EFFECT, PROBABILITY, RANK
+from churnflow.io.table import RawTable
+from churnflow.lists.columns import DURATION_SO_FAR, EFFECT, HORIZON, PROBABILITY, RANK
 from churnflow.model.blends import Blend, EffectStack, LogitBlend
+from churnflow.model.lifetimes import HazardBlend, outlook, reach_of
 from churnflow.model.policies.base import Policy
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.model.policies.effects import EffectPolicy
 from churnflow.model.policies.top_three import TopThree
+from churnflow.options.files import FileOptions
+from churnflow.schema.columns import numbers_of
+from churnflow.schema.durations import Durations
+from churnflow.schema.schema import Schema
 from churnflow.stats.qini import changes
 
 ReadColumn = Callable[[str], Floats]
@@ -27,6 +35,10 @@ ReadColumn = Callable[[str], Floats]
 class Output(ABC):
     key: str
     """Stored models and the cache name their task by it, so it never changes."""
+
+    def for_schema(self, schema: Schema) -> Self:
+        """The output of one model, if what it makes of the scores depends on that."""
+        return self
 
     def to_scores(self, predictions: Floats) -> Floats:
         """The scores that one learner's predictions stand for."""
@@ -43,6 +55,12 @@ class Output(ABC):
     @abstractmethod
     def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
         """What a served model returns."""
+
+    def tabulate_for(
+        self, raw: RawTable, options: FileOptions, scores: Floats, classes: Sequence[str]
+    ) -> pd.DataFrame:
+        """The same for the rows of a table, which has the schema's `other_inputs`."""
+        return self.tabulate(scores, classes)
 
     @abstractmethod
     def restore_blend(self, weights: Floats, offsets: Floats) -> Blend: ...
@@ -145,15 +163,65 @@ class Effects(Output):
         return replace(EffectPolicy.from_state(state or {}), sign=self.sign)
 
 
+@dataclass(frozen=True)
+class Survival(Output):
+    """A row's scores are its survival curve, from the start of its duration. See `Curves`."""
+
+    key = "lifetime"
+    durations: Durations | None = field(default=None, compare=False)
+
+    def for_schema(self, schema: Schema) -> Self:
+        return replace(self, durations=schema.durations)
+
+    def no_scores(self, classes: Sequence[str]) -> Floats:
+        return np.empty((0, 2, 1))
+
+    def to_explained(self, scores: Floats) -> Floats:
+        """The risk within the horizon. Where that depends on the tenure, it is a mean tenure's."""
+        assert self.durations is not None
+        curves, span = Curves.of(scores), self.durations.span
+        over = span if self.durations.from_cutoff else reach_of(curves)
+        return np.asarray(-np.expm1(-curves.hazard_between(0, over) * span / over))[:, None]
+
+    def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
+        """Of new customers who pay the typical fee."""
+        return self._table(scores, np.zeros(len(scores)), np.full(len(scores), np.nan))
+
+    def tabulate_for(
+        self, raw: RawTable, options: FileOptions, scores: Floats, classes: Sequence[str]
+    ) -> pd.DataFrame:
+        assert self.durations is not None
+        revenue, tenures = self.durations.revenue, self.durations.tenures(raw, options)
+        fees = numbers_of(raw, revenue, options) if revenue else np.zeros(len(raw))
+        return self._table(scores, tenures, fees)
+
+    def _table(self, scores: Floats, tenures: Floats, fees: Floats) -> pd.DataFrame:
+        assert self.durations is not None
+        table = outlook(Curves.of(scores), self.durations, tenures, fees)
+        table[RANK] = ranks(table[PROBABILITY].to_numpy())
+        # With these, `monitor` can tell from later durations who left within the window.
+        if not self.durations.from_cutoff:
+            table[DURATION_SO_FAR] = tenures
+        return table.assign(**{HORIZON: self.durations.span})
+
+    def restore_blend(self, weights: Floats, offsets: Floats) -> HazardBlend:
+        return HazardBlend(weights, offsets)
+
+    def restore_policy(self, state: State | None, classes: Sequence[str]) -> Policy:
+        return CallPolicy.from_state(state or {})
+
+
 def ranks(scores: Floats) -> Ints:
     """From 1 for the highest. Of equal scores, the earlier row comes first."""
     return np.argsort(np.argsort(-scores, kind="stable")) + 1
 
 
-RISK, CHOICES = Risk(), Choices()
+RISK, CHOICES, SURVIVAL = Risk(), Choices(), Survival()
 PREVENTING, RAISING = Effects("uplift", -1), Effects("uplift_raise", 1)
 
-OUTPUTS: dict[str, Output] = {each.key: each for each in (RISK, CHOICES, PREVENTING, RAISING)}
+OUTPUTS: dict[str, Output] = {
+    each.key: each for each in (RISK, CHOICES, PREVENTING, RAISING, SURVIVAL)
+}
 
 
 def output_named(key: str) -> Output:

@@ -36,7 +36,7 @@ def score_chunk(
     schema = ensemble.schema
     features = model_features(schema, raw, days_of, options)
     scores = (predict or ensemble.scores)(features)
-    return ScoredChunk(features, ensemble.output.tabulate(scores, schema.classes))
+    return ScoredChunk(features, ensemble.output.tabulate_for(raw, options, scores, schema.classes))
 
 
 def model_features(

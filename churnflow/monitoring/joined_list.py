@@ -1,6 +1,7 @@
 """A past list, joined with what its customers did."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,11 +14,12 @@ from churnflow.data.hashing import checksum, hash_texts
 from churnflow.data.seen_rows import seen_customers
 from churnflow.errors import InputError
 from churnflow.lists.call_list import CallList
-from churnflow.lists.columns import ALREADY_CHURNED, CALL
+from churnflow.lists.columns import ALREADY_CHURNED, CALL, HORIZON
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.list_files import AS_WRITTEN
 from churnflow.lists.window import horizon_in_words
 from churnflow.model.deployable import Model
+from churnflow.monitoring.durations import within_the_window
 from churnflow.options.monitor import OutcomeOptions
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.treatment import marked
@@ -45,9 +47,12 @@ class JoinedList:
     ) -> None:
         self.model, self.task, self.whole = model, monitoring_of(model), whole
         assert whole.raw is not None
-        schema, labels = model.schema, model.schema.labels_of(table.raw, options.target)
+        schema, labels = model.schema, model.schema.labels_of(table.raw, options.target, options)
         horizon = horizon_in_words(schema.label, schema.period)
-        outcome = Outcome(options.target or schema.target, schema.classes, model.sign, horizon)
+        outcome = Outcome(options.target or schema.target, schema.labels, model.sign, horizon)
+        if schema.durations and whole.raw.find(HORIZON):
+            labels, horizon = within_the_window(whole, table, schema, outcome.target)
+            outcome = replace(outcome, horizon=horizon)
         self.outcomes = OutcomeTable(table, labels, outcome, schema.group)
         found = whole.join(table, labels)
         kept = np.asarray(~whole.keys.duplicated() & (whole.keys != ""))
@@ -73,7 +78,7 @@ class JoinedList:
         if options.offered and not (is_past and options.offered == CALL):
             self.offered = self.keys.isin(_offered(whole, table, options.offered))
 
-        self.scores = self.task.output.read_scores(self._probabilities, schema.classes)
+        self.scores = self.task.output.read_scores(self._probabilities, schema.labels)
         if schema.owned:
             # What is owned has a probability of 0. As in the test, buying it again is no outcome.
             self.found[self.scores[np.arange(len(self.found)), labels[self.found]] == 0] = -1

@@ -85,7 +85,7 @@ def _cause(joined: JoinedList) -> str:
         return "It has no row with both an id and an outcome."
     if labels.min() == labels.max():
         return (
-            f"Every outcome in it is {joined.model.schema.classes[labels[0]]!r}. Add the customers"
+            f"Every outcome in it is {joined.model.schema.labels[labels[0]]!r}. Add the customers"
             " who did otherwise: a customer who is absent is not taken to have any outcome."
         )
     if not joined.matched.any():

@@ -22,7 +22,7 @@ def report_content(review: Review, model_uri: str, warnings: Sequence[Notice]) -
     headlines = _headlines(review.check) if review.check else []
     sections = [review.segments.section] if review.segments else []
     if review.check:
-        sections += _performance(review.check, joined.model.schema.classes, model_uri)
+        sections += _performance(review.check, joined.model.schema.labels, model_uri)
     if review.campaign:
         campaign = CampaignSummary(review.campaign)
         title, facts = "Did the campaign work, and did the model hold?", campaign.facts

@@ -43,6 +43,7 @@ class Heading(StrEnum):
     MONEY = "Money"
     CAMPAIGNS = "Campaigns"
     PRODUCTS = "Next product"
+    LIFETIME = "Time to churn"
     SEARCH = "The search"
     STUDY = "Training and testing"
     GATE = "The gate"

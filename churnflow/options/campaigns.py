@@ -9,7 +9,7 @@ from churnflow.options.money import CostOptions
 from churnflow.options.reports import SegmentOptions, TrackingOptions
 from churnflow.options.running import SeedOptions
 from churnflow.options.source import Destination, Sources
-from churnflow.options.studies import AuditOptions
+from churnflow.options.studies import DataOptions
 
 
 class HistoryOptions(Options):
@@ -49,7 +49,7 @@ class OfferedOptions(TreatmentOptions):
 
 
 class CampaignOptions(
-    SeedOptions, SegmentOptions, CostOptions, TreatmentOptions, TrackingOptions, AuditOptions
+    SeedOptions, SegmentOptions, CostOptions, TreatmentOptions, TrackingOptions, DataOptions
 ):
     """Measure a randomised campaign's effect and profit."""
 

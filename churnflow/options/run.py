@@ -9,17 +9,17 @@ from churnflow.options.campaigns import OfferedOptions
 from churnflow.options.money import MoneyOptions
 from churnflow.options.promote import GateOptions, ModelName
 from churnflow.options.reports import SegmentOptions
-from churnflow.options.studies import ChoiceOptions, StudyOptions
+from churnflow.options.studies import ChoiceOptions, DurationOptions, StudyOptions
 
 
-class TuneOptions(OfferedOptions, MoneyOptions, ChoiceOptions, StudyOptions):
+class TuneOptions(OfferedOptions, MoneyOptions, ChoiceOptions, DurationOptions, StudyOptions):
     """Search for the best settings as `run` does, but wider, and log no model."""
 
     heading = Heading.SEARCH
     everyday: ClassVar[tuple[str, ...]] = ("target", "id", "trials", "families", "metric")
 
     task: str | None = None
-    """churn, next_product or uplift. It is needed only where the table leaves doubt."""
+    """churn, next_product, uplift or lifetime. It is needed only where the table leaves doubt."""
     trees: int = Field(default=100, ge=1, le=100_000)
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Literal["auc", "lift", "empc", "wpcc"] = "auc"

@@ -5,6 +5,7 @@ from pydantic import Field
 from churnflow.options.base import Heading, Names, Options, Share
 from churnflow.options.campaigns import HistoryOptions
 from churnflow.options.databases import DatabaseOptions, OutputOptions
+from churnflow.options.duration import Horizon
 from churnflow.options.files import AsOfOptions
 from churnflow.options.running import WorkerOptions
 from churnflow.options.source import Source, Sources
@@ -58,6 +59,8 @@ class ScoreOptions(
     """Model URI, as models:/churn@champion or models:/churn/3. A model's folder starts sooner."""
     id: str | None = None
     """Id column, if it is not the one that the model was trained with."""
+    horizon: Horizon | None = None
+    """For a lifetime model: rank by the risk within this time, in place of training's."""
     top: int | None = Field(default=None, ge=1)
     """List only this many customers: those whose calls are worth most."""
     reasons: int = Field(default=0, ge=0, le=20)

@@ -50,8 +50,8 @@ class SnapshotOptions(LabelOptions, FileOptions):
     """Days on which features end and outcomes start: 2024-01-01,2024-04-01. Default: latest."""
     horizon: Horizon = Duration(days=90)
     """Days from the cutoff in which the outcome is observed, or calendar months: '1 month'."""
-    label: Literal["churn", "partial", "next", "contract", "event", "none"] = "churn"
-    """Outcome: no purchase, spend below --share, next category, a contract's end, an event."""
+    label: Literal["churn", "partial", "next", "contract", "event", "duration", "none"] = "churn"
+    """Outcome: no purchase, less spend, next category, a contract's end, an event, days to it."""
     until: Day | None = None
     """See the tables as they stood before this day, as 2024-01-31."""
 

@@ -17,8 +17,8 @@ Learners = Annotated[tuple[Learner, ...], Commas, Field(min_length=1)]
 PAPER_RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
-class AuditOptions(DatabaseOptions, TableOptions):
-    """Show how each column is read, and what looks wrong."""
+class DataOptions(DatabaseOptions, TableOptions):
+    """A customer table, and the roles of its columns."""
 
     everyday: ClassVar[tuple[str, ...]] = ("target", "id")
 
@@ -26,7 +26,22 @@ class AuditOptions(DatabaseOptions, TableOptions):
     """Customer table: CSV, gzip, xlsx, Parquet or a database's URL."""
 
 
-class StudyOptions(WorkerOptions, TrackingOptions, AuditOptions):
+class DurationOptions(Options):
+    heading = Heading.LIFETIME
+
+    duration: str | None = None
+    """Column with the time until each customer left, or so far. --horizon is then in its unit."""
+    entry: str | None = None
+    """Column with the --duration at which each was first seen, if the data began after some did."""
+    revenue: str | None = None
+    """Column with the fee for each unit of --duration, or in a snapshot for a month."""
+
+
+class AuditOptions(DurationOptions, DataOptions):
+    """Show how each column is read, and what looks wrong."""
+
+
+class StudyOptions(WorkerOptions, TrackingOptions, DataOptions):
     heading = Heading.STUDY
 
     test: Source | None = None

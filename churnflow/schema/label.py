@@ -11,6 +11,9 @@ from churnflow.options.duration import DAYS_A_MONTH, Duration
 CUTOFF, LABEL_END, LABEL_DEFINITION = "cutoff", "label_end", "label_definition"
 """The columns in which a snapshot states its label."""
 
+DURATION, LABEL_HORIZON, LABEL_REVENUE = "duration", "label_horizon", "label_revenue"
+"""Those that a snapshot with durations has too. The last names the feature that is the fee."""
+
 SHORTEST_MONTH, LONGEST_MONTH = 28, 31
 
 

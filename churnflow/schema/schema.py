@@ -1,7 +1,7 @@
 """What training decided about a table, stored with the model and applied to every later file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,15 +9,18 @@ import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Ints, Mask, State
+from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
+from churnflow.options.duration import Duration
 from churnflow.options.files import FileOptions
 from churnflow.schema.calendar import Calendar
 from churnflow.schema.classes import class_codes
 from churnflow.schema.columns import Column, numbers_of
 from churnflow.schema.dates import spell_days
+from churnflow.schema.durations import Durations, in_stated_horizon
 from churnflow.schema.holdings import is_owned
-from churnflow.schema.label import Label
+from churnflow.schema.label import Horizon, Label
 from churnflow.schema.reference_day import RelativeDates
 from churnflow.schema.treatment import Treatment
 
@@ -37,7 +40,8 @@ def outcome_codes(
 ) -> Ints:
     """Return each row's position in `labels`: -1 for a blank or, with `others`, another label."""
     if labels != OF_AN_AMOUNT:
-        return class_codes(RawColumn(raw, name), labels, others=others)
+        codes = class_codes(RawColumn(raw, name), labels, others=others)
+        return in_stated_horizon(raw, codes, options)
     amounts = numbers_of(raw, name, options)
     return np.where(np.isnan(amounts), -1, amounts <= 0)
 
@@ -61,11 +65,37 @@ class Schema:
     """Whether the target has rarer labels too, whose rows are left out."""
     treatment: Treatment | None = None
     label: Label = field(default_factory=Label)
+    durations: Durations | None = None
+    """If the target says who has left at all, and another column after how long."""
 
     @property
     def features(self) -> list[str]:
         """The features' names, in training order."""
         return [column.name for column in self.columns]
+
+    @property
+    def other_inputs(self) -> list[str]:
+        """The columns that predicting reads beside the features: a tenure, and a fee."""
+        if self.durations is None:
+            return []
+        names = [*self.durations.tenure_columns, self.durations.revenue]
+        return [name for name in names if name and name not in self.features]
+
+    def looking_ahead(self, horizon: Duration | None) -> Self:
+        """The schema of a list over this horizon, or by default over the model's own."""
+        if self.durations is None:
+            if horizon:
+                raise InputError(
+                    "Only a lifetime model can look further ahead, or less far, than its label."
+                    " Omit --horizon, or train a model with --duration."
+                )
+            return self
+        durations = self.durations.with_horizon(horizon or self.durations.horizon)
+        label, horizon = self.label, durations.horizon
+        if durations.label_horizon not in (None, horizon):
+            window = Horizon(horizon.months, horizon.days + durations.grace)
+            label = replace(label, horizons=(window,))
+        return replace(self, durations=durations, label=label)
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -136,6 +166,7 @@ class Schema:
             "other_classes": self.other_classes,
             "offers": self.treatment.to_state() if self.treatment else None,
             "label": self.label.to_state(),
+            "durations": self.durations.to_state() if self.durations else None,
         }
 
     @classmethod
@@ -154,4 +185,5 @@ class Schema:
             state["other_classes"],
             Treatment.from_state(state["offers"]) if state["offers"] else None,
             Label.from_state(state["label"]),
+            Durations.from_state(state["durations"]) if state.get("durations") else None,
         )

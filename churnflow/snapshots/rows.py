@@ -12,10 +12,18 @@ import pyarrow.compute as pc
 
 from churnflow.data.undated import UNDATED
 from churnflow.errors import InputError
+from churnflow.feature_names import Feature
 from churnflow.io.headers import fold
 from churnflow.io.spool import Spool
 from churnflow.schema.dates import spell_date
-from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END
+from churnflow.schema.label import (
+    CUTOFF,
+    DURATION,
+    LABEL_DEFINITION,
+    LABEL_END,
+    LABEL_HORIZON,
+    LABEL_REVENUE,
+)
 from churnflow.snapshots.features.blocks import Block
 from churnflow.snapshots.features.purchases import PurchaseBlock
 from churnflow.snapshots.features.undated import undated_cell
@@ -46,6 +54,8 @@ class SnapshotRows:
         # What a snapshot tells `run` about itself is in columns, which every format can hold. The
         # definition is there without a label too, so that a model knows a table to be its own kind.
         self._constants = {LABEL_DEFINITION: label_definition(recipe)}
+        if labelled and recipe.label.durations:
+            self._constants[LABEL_HORIZON] = str(recipe.horizon)
         self._parts, self._cutoffs = Spool(), list[int]()
         self._schemas: list[pa.Schema] = []
 
@@ -62,6 +72,8 @@ class SnapshotRows:
                 columns[name] = values.round(4) if isinstance(values, np.ndarray) else values
                 if (pattern := block.undated_pattern(feature)) is not None:
                     undated[pattern].append(name)
+        if LABEL_HORIZON in self._constants:
+            self._note_durations(columns)
         columns |= cohort.labels
         if undated:
             self._constants[UNDATED] = undated_cell(undated, columns)
@@ -72,6 +84,18 @@ class SnapshotRows:
         for cutoff, start, size in zip(cutoffs, starts, sizes, strict=True):
             self._parts.append(table.slice(start, size))
             self._cutoffs.append(cutoff)
+
+    def _note_durations(self, features: Iterable[str]) -> None:
+        """Name the feature that is the label's `revenue`, and refuse one with the label's name."""
+        names, label = {fold(name): name for name in features}, self.recipe.label
+        if DURATION in names:
+            raise InputError(
+                f"The label 'duration' writes a column {DURATION!r}, and a table has one too. Give"
+                " that another name in its `columns`, and `drop` it."
+            )
+        fee = fold(Feature(label.table, label.revenue or "", "sum_of_running").name)
+        if fee in names:
+            self._constants[LABEL_REVENUE] = names[fee]
 
     @property
     def columns(self) -> int:

@@ -12,18 +12,22 @@ import pyarrow.compute as pc
 from churnflow.errors import InputError
 from churnflow.io.limits import check_size
 from churnflow.notices import Notice
+from churnflow.options.duration import Duration
 from churnflow.options.snapshot import SnapshotOptions
 from churnflow.options.source import Source
 from churnflow.progress import SILENT, Progress
 from churnflow.schema.dates import spell_date
-from churnflow.schema.label import CUTOFF
+from churnflow.schema.label import CUTOFF, DURATION
 from churnflow.snapshots.company import Company
 from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, Plan
 from churnflow.snapshots.labels.endings import Endings
-from churnflow.snapshots.periods.cutoffs import Period, cutoffs_in
+from churnflow.snapshots.periods.cutoffs import Period, cutoffs_in, known_until
 from churnflow.snapshots.recipe.read import read_recipe
 from churnflow.snapshots.rows import SnapshotRows
 from churnflow.snapshots.tables.store import open_store
+
+WINDOW_OPEN = "window_open"
+"""In a table by cutoff: whether its horizon runs past the data, as only that of durations can."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,9 @@ def take_snapshot(
         company.check_survivors(period)
         cutoffs = cutoffs_in(period, recipe, options)
         endings = Endings(cutoffs, recipe.horizon, period.last)
-        plan = Plan(cutoffs, options.label != "none", endings)
+        labelled = options.label != "none"
+        until = known_until(period, recipe) if labelled and recipe.label.durations else None
+        plan = Plan(cutoffs, labelled, endings, until)
         if plan.labelled:
             endings.fates.update(labeller.unseen_endings())
         elif cutoffs[-1] > period.last:
@@ -75,12 +81,13 @@ def take_snapshot(
             if len(cohort.rows):
                 rows.add(cohort, batch, blocks)
             progress.advance(len(batch))
-        endings.check_gaps()
+        if not plan.followed_until:  # a duration leaves no gaps
+            endings.check_gaps()
 
         tables = company.account()
         counts = {"lines": sum(table["rows"] for table in tables), **labeller.counts}
         keys = _kept_keys(rows, counts)
-        by_cutoff = _by_cutoff(keys, cutoffs)
+        by_cutoff = _by_cutoff(keys, plan, recipe.horizon)
         counts |= {"rows": len(keys), "customers": pc.count_distinct(keys[recipe.id]).as_py()}
         if "churners" in by_cutoff:
             counts["churners"] = int(by_cutoff["churners"].sum())
@@ -111,13 +118,20 @@ def _kept_keys(rows: SnapshotRows, counts: dict[str, int]) -> pa.Table:
     return keys
 
 
-def _by_cutoff(keys: pa.Table, cutoffs: list[int]) -> pd.DataFrame:
+def _by_cutoff(keys: pa.Table, plan: Plan, horizon: Duration) -> pd.DataFrame:
+    """With durations, the churners are those within the horizon, so far as it has passed."""
+    cutoffs = plan.cutoffs
     positions = np.searchsorted(cutoffs, keys[CUTOFF])
     index = pd.Index(map(spell_date, cutoffs), name=CUTOFF)
     table = pd.DataFrame({"customers": np.bincount(positions, minlength=len(cutoffs))}, index)
     if CHURN in keys.column_names:
-        table["churners"] = np.bincount(positions, keys[CHURN], len(cutoffs)).astype(np.int64)
+        churns, ends = keys[CHURN].to_numpy(), horizon.after(cutoffs)
+        if plan.followed_until:
+            churns = churns * (keys[DURATION].to_numpy() <= (ends - cutoffs)[positions])
+        table["churners"] = np.bincount(positions, churns, len(cutoffs)).astype(np.int64)
         table["churn_rate"] = table["churners"] / table["customers"]
+        if plan.followed_until:
+            table[WINDOW_OPEN] = ends > plan.followed_until
     return table
 
 

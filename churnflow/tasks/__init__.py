@@ -7,10 +7,11 @@ from churnflow.errors import InputError, did_you_mean
 from churnflow.learners.base import Learner
 from churnflow.learners.kinds import KINDS
 from churnflow.model.deployable import Model
-from churnflow.model.outputs import OUTPUTS, PREVENTING, RAISING
+from churnflow.model.outputs import OUTPUTS, PREVENTING, RAISING, SURVIVAL
 from churnflow.tasks.base import Task
 from churnflow.tasks.churn import Churn
 from churnflow.tasks.classification import Classification
+from churnflow.tasks.lifetime import Lifetime
 from churnflow.tasks.monitored import MonitoredTask
 from churnflow.tasks.next_product import NextProduct
 from churnflow.tasks.uplift import Uplift
@@ -34,7 +35,11 @@ CHURN, NEXT_PRODUCT = Churn(), NextProduct()
 UPLIFT = {output.sign: Uplift(output, CHURN) for output in (PREVENTING, RAISING)}
 """By the sign of the change that is wanted."""
 
-TASKS: dict[str, Task] = {task.key: task for task in (CHURN, NEXT_PRODUCT, *UPLIFT.values())}
+LIFETIME = Lifetime(SURVIVAL, CHURN)
+
+TASKS: dict[str, Task] = {
+    task.key: task for task in (CHURN, NEXT_PRODUCT, *UPLIFT.values(), LIFETIME)
+}
 
 
 def add_task(task: Task, learners: Mapping[str, type[Learner]]) -> None:
@@ -47,7 +52,7 @@ def add_task(task: Task, learners: Mapping[str, type[Learner]]) -> None:
 
 
 def task_of(model: Model) -> Task:
-    return TASKS[model.output.key]
+    return TASKS[model.output.key].for_schema(model.schema)
 
 
 def monitoring_of(model: Model) -> MonitoredTask:
@@ -75,8 +80,24 @@ def infer_task(classes: Sequence[str]) -> Classification:
 def choose_task(dataset: Dataset, wanted: Task | None = None) -> Task:
     """The task that the table shows, unless one is `wanted`. Two classes can be two products."""
     treatment = dataset.schema.treatment
+    if dataset.schema.durations or wanted is LIFETIME:
+        return _of_durations(dataset, wanted)
     if treatment is None or not treatment.randomised:
         return wanted or infer_task(dataset.schema.classes)
     if wanted and wanted not in UPLIFT.values():
         raise InputError(f"--treatment is for uplift, and --task is {wanted.key}. Omit one.")
     return UPLIFT[treatment.sign]
+
+
+def _of_durations(dataset: Dataset, wanted: Task | None) -> Task:
+    schema = dataset.schema
+    is_campaign = schema.treatment and schema.treatment.randomised
+    if schema.durations and (is_campaign or wanted not in (None, LIFETIME)):
+        remedy = (
+            "Take it without --label duration"
+            if schema.durations.label_horizon
+            else "Omit --duration"
+        )
+        other = wanted.name if wanted and not is_campaign else "uplift"
+        raise InputError(f"{dataset.name} has durations, which are not for {other}. {remedy}.")
+    return LIFETIME.for_schema(schema)

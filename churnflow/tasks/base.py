@@ -27,6 +27,7 @@ from churnflow.notices import Notice
 from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.table_spec import TableSpec
 from churnflow.report.content import Chart, Headline, Section
+from churnflow.schema.schema import Schema
 from churnflow.target import Target
 from churnflow.tasks.at_risk import AtRisk
 from churnflow.tasks.facts import outcome_fact
@@ -140,6 +141,10 @@ class Task(Scoring, ABC):
     recalibrates: ClassVar[bool] = False
     """Whether a shift of the log-odds can bring its model to a new rate."""
 
+    def for_schema(self, schema: Schema) -> Self:
+        """The task of one table or model, if it depends on more than the rows."""
+        return self
+
     # Reading the table
 
     @abstractmethod
@@ -164,6 +169,10 @@ class Task(Scoring, ABC):
         return None
 
     # Training
+
+    def usual_options(self, dataset: Dataset) -> dict[str, object]:
+        """The defaults of `run` that are otherwise for this table."""
+        return {}
 
     def remedies(self, target: Target) -> Remedies:
         """What the search may do about class imbalance."""

@@ -51,6 +51,8 @@ def _signature(model: Model) -> ModelSignature:
     nobody = model.output.tabulate(scores, model.schema.classes)
     types = {"f": DataType.double, "i": DataType.long}
     outputs = [ColSpec(types.get(t.kind, DataType.string), n) for n, t in nobody.dtypes.items()]
+    # Either of two columns may hold a tenure, and predicting says what it lacks.
+    inputs += [ColSpec(AnyType(), name, required=False) for name in model.schema.other_inputs]
     if model.schema.id:
         inputs.append(ColSpec(AnyType(), model.schema.id, required=False))
     if model.schema.relative_dates and model.schema.time:

@@ -206,7 +206,7 @@ def _tested(
     decision = against_champion(task, rows, rival, gate)
     if not (isinstance(challenger, Model) and isinstance(champion, Model)):
         return decision
-    is_same = np.allclose(scores, rival, rtol=0, atol=1e-9)
+    is_same = scores.shape == rival.shape and np.allclose(scores, rival, rtol=0, atol=1e-9)
     # A recalibrated copy ranks as the champion does, so only its probabilities can be better.
     if task.recalibrates and challenger.ranks_like(champion) and not is_same:
         decision = Decision(*calibration_test(rows, rival, fitted=False))
@@ -225,6 +225,8 @@ def _tested(
 def _missing_column(schema: Schema, raw: RawTable) -> str | None:
     # Without the id or the period, rows that the model was trained on would pass for fresh.
     needed = [*schema.features, schema.target, schema.id, schema.time]
+    if durations := schema.durations:
+        needed += [durations.column, durations.entry, durations.revenue]
     return next((name for name in needed if name and not raw.find(name)), None)
 
 

@@ -22,7 +22,6 @@ from churnflow.notices import Notice
 from churnflow.options.pipeline import BacktestOptions
 from churnflow.options.running import WorkerOptions
 from churnflow.progress import Progress
-from churnflow.schema.label import LABEL_END
 from churnflow.tracking.reports import log_options, log_report
 from churnflow.tracking.runs import tracked_run
 from churnflow.tracking.trends import log_backtest
@@ -76,7 +75,7 @@ def _replayed(job: Job, options: BacktestOptions, progress: Progress) -> Replaye
     replays: list[Replayed] = []
     with scratch_folder(job.folder) as scratch, apart_in(scratch):
         everything = SnapshotFile.take(job, scratch / "outcomes.parquet", progress)
-        labels = [job.recipe.id, LABEL_END, everything.target]
+        labels = [job.recipe.id, *everything.label_columns]
         replay = Replay.in_folder(job, scratch, progress)
         cutoffs = _cutoffs(job, everything.cutoffs, options)
         with replay.journal.opened():

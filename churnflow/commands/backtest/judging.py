@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from churnflow.arrays import Floats
 from churnflow.commands.backtest.earnings import stakes
 from churnflow.commands.backtest.replay import Lists, Replayed
 from churnflow.commands.pipeline.job import Job
 from churnflow.data.arms import OFFERED_LEFT_OUT
 from churnflow.data.dataset import Dataset
 from churnflow.data.later_tables import dataset_like, read_labelled
-from churnflow.evaluation.scoring import ScoredRows
+from churnflow.evaluation.scoring import ScoredRows, Scoring
 from churnflow.metrics import auc
 from churnflow.model.deployable import Model
 from churnflow.options.source import Frame
@@ -45,31 +46,39 @@ def judged(job: Job, replayed: Replayed, outcomes: pd.DataFrame) -> Judged:
     raw = read_labelled(table, model.schema, job.run)
     values = policy.value_columns if policy else ()
     dataset = dataset_like(raw, model.schema, job.run, values).whole()
-    ids = raw.at(dataset.lines).cells[id].astype(str)
+    task, scores = task_of(model), model.ensemble.scores(dataset.X)
+    at_risk = task.at_risk(dataset, scores).rows
+    ids = raw.at(at_risk.lines).cells[id].astype(str)
     places = pd.Index(lists.customers[id].astype(str)).get_indexer(ids)
 
-    if dataset.target.scarcest().rows:
+    if at_risk.target.scarcest().rows:
         row |= _metrics(model, dataset)
         frozen = lists.frozen.model
         its_rows = dataset_like(raw, frozen.schema, job.run).whole()
         row["frozen_auc"] = _metrics(frozen, its_rows).get("auc")
         if lists.rule:
-            scores = lists.rule.scores(lists.customers)[places]
-            row["baseline_auc"] = auc(dataset.y, scores)
+            row["baseline_auc"] = auc(at_risk.y, lists.rule.scores(lists.customers)[places])
     if policy is None:
         return Judged(row)
 
-    terms = policy.terms.for_rows(dataset.extra_columns)
-    calls = stakes(terms, dataset.y).assign(customer=ids.to_numpy())
+    terms = policy.terms.for_rows(at_risk.extra_columns)
+    calls = stakes(terms, at_risk.y).assign(customer=ids.to_numpy())
     calls = calls.join(lists.calls.iloc[places].reset_index(drop=True))
-    row["churn_rate"] = dataset.y.mean()
+    row["churn_rate"] = at_risk.y.mean()
     row["had_campaign"] = any(each.code == OFFERED_LEFT_OUT for each in dataset.audit.warnings)
     return Judged(row | _money(lists, calls), calls[calls[list(PREFIXES)].any(axis="columns")])
 
 
 def _metrics(model: Model, rows: Dataset) -> dict[str, float]:
-    scored = ScoredRows(rows.target, model.ensemble.scores(rows.X), float(rows.y.mean()))
-    return task_of(model).measure(scored)
+    """Return the task's own metrics, and those by which `monitor` would judge the list."""
+    task, scores = task_of(model), model.ensemble.scores(rows.X)
+    at_risk = task.at_risk(rows, scores)
+    of_list = _measured(task.monitoring or task, *at_risk)
+    return of_list | _measured(task, rows, scores)
+
+
+def _measured(scoring: Scoring, rows: Dataset, scores: Floats) -> dict[str, float]:
+    return scoring.measure(ScoredRows(rows.target, scores, float(rows.y.mean())))
 
 
 def _money(lists: Lists, calls: pd.DataFrame) -> dict[str, Any]:

@@ -150,9 +150,9 @@ class Replay:
     def _rule(self, champion: Champion) -> Rule:
         """Choose it from the history that the pipeline had on the same day."""
         schema = champion.model.schema
-        history = pd.read_parquet(self.journal.history, columns=[*schema.features, schema.target])
-        y = schema.labels_of(RawTable.from_frame(history[[schema.target]]))
-        return Rule.best(history[schema.features], y)
+        history = pd.read_parquet(self.journal.history)
+        y = schema.labels_of(RawTable.from_frame(history.drop(columns=schema.features)))
+        return Rule.best(history.loc[y >= 0, schema.features], y[y >= 0])
 
     def _calls_by(self, rule: Rule, customers: pd.DataFrame, count: int, cutoff: date) -> pd.Series:
         """Call as many as the pipeline did, and as it does, nobody whose window is open."""

@@ -13,7 +13,6 @@ from churnflow.notices import Notice
 from churnflow.options.monitor import MonitorOptions
 from churnflow.options.source import Frame
 from churnflow.progress import Progress
-from churnflow.schema.label import LABEL_END
 
 
 def lists_due(journal: Journal, past: PastCampaigns, store: str) -> list[Record]:
@@ -76,6 +75,6 @@ def _predict_again(journal: Journal, cutoff: date, past: PastCampaigns, progress
     """The history has a past period's features as they then were, or very nearly."""
     history, author = past.history, past.author_of(cutoff)
     assert author is not None
-    rows = history.rows_of(cutoff).drop(columns=[history.target, LABEL_END])
+    rows = history.rows_of(cutoff).drop(columns=history.label_columns)
     data = Frame(rows, f"the snapshot of {cutoff}")
     keep_predictions(past.job, author, data, journal.predictions_of(cutoff), progress)

@@ -77,6 +77,10 @@ class Job:
         run_options = _checked(RunOptions, run | common | {"name": name}, file, "run")
         score_options = _checked(ScoreOptions, score | common | {"model": name}, file, "score")
         _check_files(run_options, score_options, file)
+        if score_options.horizon or (run_options.horizon and recipe.label.durations):
+            raise InputError(
+                f"{file.name}: take `horizon` out. Lists are followed up after the recipe's."
+            )
 
         written_recipe = read_yaml(recipe_file, "recipe")
         training = {

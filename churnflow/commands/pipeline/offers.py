@@ -96,11 +96,11 @@ class PastCampaigns:
     @cached_property
     def _outcomes(self) -> OutcomeTable:
         schema, id = self.model.schema, self.job.recipe.id
-        needed = {id, CUTOFF, schema.target, schema.group}
+        needed = {id, CUTOFF, *self.history.label_columns, schema.group}
         frame = self.history.read([name for name in self.history.columns if name in needed])
         raw = RawTable.from_frame(frame, self.history.path.name)
         table = CustomerTable.of(raw, id, CUTOFF, FileOptions())
-        outcome = Outcome(schema.target, schema.classes, self.model.sign)
+        outcome = Outcome(schema.target, schema.labels, self.model.sign)
         return OutcomeTable(table, schema.labels_of(raw), outcome, schema.group)
 
 

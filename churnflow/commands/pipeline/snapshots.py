@@ -19,11 +19,14 @@ from churnflow.commands.snapshot import snapshot_command
 from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.io.table import RawTable
 from churnflow.notices import Notice
+from churnflow.options.files import FileOptions
 from churnflow.options.snapshot import SnapshotCommandOptions
 from churnflow.progress import Progress
+from churnflow.schema.durations import in_stated_horizon
 from churnflow.schema.ids import id_keys, ids_of
-from churnflow.schema.label import CUTOFF, LABEL_DEFINITION
+from churnflow.schema.label import CUTOFF, DURATION, LABEL_DEFINITION, LABEL_END, LABEL_HORIZON
 from churnflow.snapshots.labels.base import LABELS
+from churnflow.snapshots.snapshot import WINDOW_OPEN
 from churnflow.target import minority_rows
 
 HOLDOUT_CHURNERS = 2 * FEWEST_TO_GATE
@@ -35,19 +38,26 @@ class SnapshotFile:
     path: Path
     columns: list[str]
     cutoffs: list[date]
-    """Those at which there are customers."""
+    """Those at which there are customers, and whose outcomes are all in."""
     warnings: list[Notice]
 
     @classmethod
     def take(cls, job: Job, path: Path, progress: Progress, **options: Any) -> Self:
         result = _snapshot(job, progress, output=path, overwrite=True, **options)
-        days = result.fields["cutoffs"].query("customers > 0")[CUTOFF]
+        table = result.fields["cutoffs"].query("customers > 0")
+        days = table[CUTOFF][~table[WINDOW_OPEN]] if WINDOW_OPEN in table else table[CUTOFF]
         cutoffs = list(map(date.fromisoformat, days))
         return cls(path, pyarrow.parquet.read_schema(path).names, cutoffs, list(result.warnings))
 
     @property
     def target(self) -> str:
         return next(name for name in LABELS if name in self.columns)
+
+    @property
+    def label_columns(self) -> list[str]:
+        """All that it takes to tell each row's outcome, beside its cutoff."""
+        of_durations = [DURATION, LABEL_HORIZON] if LABEL_HORIZON in self.columns else []
+        return [self.target, LABEL_END, *of_durations]
 
     @property
     def label_definition(self) -> str:
@@ -84,10 +94,12 @@ def gone_since(job: Job, today: SnapshotFile, day: date, progress: Progress) -> 
 
 def holdout_periods(job: Job, history: SnapshotFile) -> int:
     """Return how many periods to hold out, so that a small company's models can pass the gate."""
-    rows, cutoffs = history.read([CUTOFF, history.target]), history.cutoffs
+    rows, cutoffs = history.read([CUTOFF, *history.label_columns]), history.cutoffs
     if is_float_dtype(rows[history.target]):
         return 1  # an amount has no rare class
-    classes, days = pd.factorize(rows[history.target])[0], rows[CUTOFF].astype(str)
+    classes = pd.factorize(rows[history.target], sort=True)[0]
+    classes = in_stated_horizon(RawTable.from_frame(rows), classes, FileOptions())
+    classes, days = classes[classes >= 0], rows[CUTOFF][classes >= 0].astype(str)
     for count in range(1, len(cutoffs)):
         is_enough = minority_rows(classes[days >= str(cutoffs[-count])]) >= HOLDOUT_CHURNERS
         # Training loses the periods whose windows reach into the holdout, and must keep the most.

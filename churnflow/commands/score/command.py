@@ -13,12 +13,16 @@ from churnflow.commands.score.call_decisions import CallDecisions, policy_for
 from churnflow.commands.score.ranked_file import RankedFile
 from churnflow.commands.score.reasons import reasons_for
 from churnflow.commands.score.scored_file import ScoredFile
+from churnflow.curves import Curves
 from churnflow.errors import ChurnflowError, InputError, StorageError
 from churnflow.inspection.reasons import CAUTION
 from churnflow.lists import columns
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.partitions import Partitions
 from churnflow.lists.window import horizon_in_words
+from churnflow.model.deployable import Model
+from churnflow.model.lifetimes import lifetime_limit
+from churnflow.model.profile import typical_rows
 from churnflow.options.score import ScoreOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
@@ -42,7 +46,7 @@ def score_command(
     """
     progress.begin("Loading the model")
     logged = open_model(options.model)
-    model = replace(logged.model, policy=policy_for(logged.model, options))
+    model = _as_asked(logged.model, options)
     options = options.model_copy(update={"id": options.id or model.schema.id})
     if (options.exclude or options.control) and not options.id:
         flag = "--exclude" if options.exclude else "--control"
@@ -89,6 +93,15 @@ def score_command(
         fields["as_of"] = file.days.reference.latest
     summary = " ".join([*sentences, *_remarks(file, ranked)])
     return CommandResult(fields, summary, warnings, table, links={"List": output} if output else {})
+
+
+def _as_asked(model: Model, options: ScoreOptions) -> Model:
+    """Return the model on the terms, and over the horizon, that `score` was given."""
+    ensemble = replace(model.ensemble, schema=model.schema.looking_ahead(options.horizon))
+    if ensemble.schema.durations != model.schema.durations and options.horizon:
+        # The cut was chosen for the risks within another horizon.
+        model = replace(model, policy=model.policy.recalibrated())
+    return replace(model, ensemble=ensemble, policy=policy_for(model, options))
 
 
 def _recorded_calls(
@@ -153,6 +166,14 @@ def _meaning(file: ScoredFile, ranked: RankedFile) -> str:
     """Say what the list predicts, and for when."""
     schema, policy = file.model.schema, file.model.call_policy
     outcome = f"{schema.target} = {schema.labels[1]}" if policy else schema.target
+    if durations := schema.durations:
+        limit = lifetime_limit(
+            Curves.of(file.model.ensemble.scores(typical_rows(file.model.profiles, 1)))
+        )
+        return (
+            f"The list predicts {outcome} within {durations.spell(durations.span)}, and the"
+            f" lifetime still to come within {durations.spell(limit)}."
+        )
     if file.horizon_days:
         return f"The list predicts {outcome} within {file.horizon_days} days of {ranked.window}."
     if periods := horizon_in_words(schema.label, schema.period):

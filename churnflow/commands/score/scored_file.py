@@ -92,6 +92,7 @@ class ScoredFile:
         schema, policy, options = self.model.schema, self.model.policy, self.options
         wanted = [*schema.features, *policy.value_columns, *filter(None, [options.id])]
         optional = [*schema.calendar.day_columns, *SNAPSHOT_COLUMNS, schema.target]
+        optional += schema.other_inputs
         progress, done = self.progress if stage else Progress(), 0.0
         progress.begin(f"{stage} {options.data.name}", 1)
         for raw in read_chunks(options.data, options, [*wanted, *options.carry], optional):

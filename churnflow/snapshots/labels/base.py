@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from churnflow.arrays import Array, Floats, Mask
 from churnflow.notices import Notice
+from churnflow.schema.label import DURATION
 from churnflow.snapshots.labels.endings import Endings
 from churnflow.snapshots.labels.membership import Membership
 from churnflow.snapshots.labels.survivors import Lives
@@ -31,6 +33,21 @@ class Plan:
     labelled: bool
     endings: Endings
     """The account in which a labeller enters the endings that it meets."""
+    followed_until: int | None = None
+    """If the label is a duration: the day at which it is censored."""
+
+    def durations(
+        self, rows: Rows, last_days: Floats, counts: Mask
+    ) -> dict[str, Array | pd.Series]:
+        """The label of customers with these last days. An ending that `counts` is churn.
+
+        Any other ending censors the duration. The last day is a part of it, so one who churns
+        within a horizon of 30 days has a duration of 30 at most.
+        """
+        assert self.followed_until is not None
+        days = np.minimum(last_days + 1, self.followed_until) - rows.cutoff
+        churns = counts & (last_days < self.followed_until)
+        return {DURATION: days.astype(np.int64), CHURN: churns.astype(np.int64)}
 
 
 @dataclass(frozen=True, eq=False)

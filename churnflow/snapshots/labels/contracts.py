@@ -88,13 +88,16 @@ class ContractLabeller(Labeller):
 
         spells = contracts.spells(label.grace)
         rows, spell = rows.take(kept), spells.of_row[kept]
-        leaves = spells.decided[spell] < self.recipe.horizon.after(rows.cutoff)
+        until = plan.followed_until or self.recipe.horizon.after(rows.cutoff)
+        leaves = spells.decided[spell] < until
         churns = leaves & spells.counts[spell]
         labelled_at = np.full(len(spells.decided), np.nan)
         np.fmin.at(labelled_at, spell[churns], rows.cutoff[churns])
         self._enter_endings(plan, contracts, spells, labelled_at)
         is_back = spells.next_gap[spell[churns]] <= label.grace.mean_days + SOON_DAYS
         self._tally.update(left=churns.sum(), back=is_back.sum())
+        if plan.followed_until:
+            return Cohort(rows, plan.durations(rows, spells.decided[spell], churns))
         # Those who leave in another way did not stay, and are no example of either class.
         others = leaves & ~churns
         self.count_left_out("other_leavers", others)

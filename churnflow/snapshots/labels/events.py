@@ -91,14 +91,19 @@ class EventLabeller(Labeller):
             return Cohort(rows)
 
         counts = np.asarray(events["counts"].to_numpy(), bool)
-        ahead = Timeline.of(events, rows).between(
-            rows.cutoff, self.recipe.horizon.after(rows.cutoff)
-        )
+        until = self.recipe.horizon.after(rows.cutoff)
+        if plan.followed_until:
+            until = np.full(len(rows), plan.followed_until)
+        ahead = Timeline.of(events, rows).between(rows.cutoff, until)
         churns = ahead.where(counts).count() > 0
         row, event = ahead.pairs()
         labelled_at = np.full(len(events), np.nan)
         np.fmin.at(labelled_at, event, rows.cutoff[row])
         plan.endings.add(ahead.days, counts, np.where(counts, labelled_at, np.nan))
+        if plan.followed_until:
+            ending = ahead.where(counts | (not self._repeats))
+            last_days = np.nan_to_num(pick(ending.days, ending.first), nan=np.inf)
+            return Cohort(rows, plan.durations(rows, last_days, churns))
         # An event that does not repeat is a customer's last, also if the label does not pick it.
         others = ~churns & (ahead.count() > 0) & (not self._repeats)
         self.count_left_out("other_leavers", others)

@@ -59,11 +59,16 @@ def cutoffs_in(period: Period, recipe: Recipe, options: SnapshotOptions) -> list
             f"{period.text}, which leaves no history before a window of {horizon}{with_grace}. "
             "Shorten --horizon."
         )
+    whole_window = latest
+    if labelled and recipe.label.durations:
+        latest = known_until(period, recipe) - 1  # a duration can be censored after any day
     if recipe.schedule and not options.cutoffs:
         cutoffs = _scheduled(recipe.schedule, latest)
     else:
         texts = options.cutoffs or recipe.cutoffs or [LATEST]
-        cutoffs = sorted({latest if text == LATEST else _day(text, options) for text in texts})
+        cutoffs = sorted(
+            {whole_window if each == LATEST else _day(each, options) for each in texts}
+        )
     if options.until and not options.cutoffs:  # the recipe's later cutoffs were still to come
         cutoffs = [day for day in cutoffs if day <= latest] or cutoffs
     if cutoffs[0] <= period.first:
@@ -95,7 +100,15 @@ def label_end(recipe: Recipe, cutoffs: ArrayLike) -> Floats:
 def last_labelled(period: Period, recipe: Recipe) -> int:
     """The last cutoff whose label the data can tell."""
     days = np.arange(period.first, period.last + 1)
-    ends = label_end(recipe, days)
+    return int(
+        days[recipe.horizon.after(days) <= known_until(period, recipe)].max(initial=period.first)
+    )
+
+
+def known_until(period: Period, recipe: Recipe) -> int:
+    """The first day of which the data cannot tell who left on it."""
+    days = np.arange(period.first, period.last + 2)
+    ends = recipe.label.grace.after(days)
     if recipe.label.kind == "contract" and not recipe.label.grace:
         ends += 1  # a renewal still starts on the day after its contract's end
     return int(days[ends <= period.last + 1].max(initial=period.first))

@@ -6,7 +6,10 @@ from churnflow.errors import InputError, did_you_mean
 from churnflow.options.snapshot import LabelOptions
 from churnflow.snapshots.recipe.model import Recipe, TableRecipe
 
-LABEL_KEYS = {"contract": {"grace", "due", "where", "revenue"}, "event": {"active", "where"}}
+LABEL_KEYS = {
+    "contract": {"grace", "due", "where", "revenue", "durations"},
+    "event": {"active", "where", "durations"},
+}
 """The keys that each kind of label takes. A label of purchases takes those of `LabelOptions`."""
 
 
@@ -77,6 +80,12 @@ def _check_label(recipe: Recipe) -> None:
         raise InputError(
             f"The label's table {label.table!r} must be one of the recipe's contracts or events."
             + (did_you_mean(label.table, recipe.tables) if table is None else "")
+        )
+    if label.durations and label.is_of_purchases:
+        raise InputError(
+            "The label 'duration' needs a recipe with contracts, or with events such as"
+            " cancellations: a log does not say on which day a customer left. For a shop, use"
+            " --label spend."
         )
     if (label.kind == "contract") != table.is_contract:
         raise InputError(

@@ -57,6 +57,8 @@ class Label(LabelOptions):
     """Picks the endings, or the events, that count."""
     revenue: str | None = None
     """The column with each contract's recurring revenue."""
+    durations: bool = False
+    """Whether the label is the time until the end, and not the end within the horizon."""
 
     @property
     def is_of_purchases(self) -> bool:

@@ -125,8 +125,14 @@ def _label(written: object, tables: dict[str, Any], given: dict[str, Any]) -> di
     """The written label under the flags. A recipe's only table of contracts is its default."""
     label = _mapping(written, "the label", "{table: subscriptions, kind: contract, grace: 30}")
     label |= {name: given[name] for name in LabelOptions.model_fields if name in given}
-    if given.get("label", "none") != "none":
-        label["kind"] = given["label"]
+    if given.get("label") == "duration":
+        label["durations"] = True
+    elif given.get("label", "none") != "none":
+        label |= {"kind": given["label"], "durations": False}
+    if label.get("kind") == "duration":
+        # It is a form of the label that the table has anyway.
+        label["durations"] = True
+        del label["kind"]
     contracts = [name for name, keys in tables.items() if {"term_end", "cancelled"} & set(keys)]
     if len(contracts) == 1:
         label.setdefault("table", contracts[0])
