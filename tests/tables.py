@@ -95,6 +95,11 @@ def campaign(frame, **options):
     return dataset_from(RawTable.from_frame(frame), TuneOptions(**roles))
 
 
+def lives(frame, **options):
+    roles = {"data": "", "target": "churn", "id": "customer_id", "duration": "months"} | options
+    return dataset_from(RawTable.from_frame(frame), TuneOptions(**roles))
+
+
 def logins(day, rows=600, seed=0):
     """An export made on `day`. Risk rises with the days since `last_login`."""
     random, day = np.random.default_rng(seed), pd.Timestamp(day)

@@ -58,10 +58,10 @@ def learn_durations(
             f"{spec.revenue!r} is paid by the month, and {spec.duration!r} reaches {longest:,.0f},"
             f" which can hardly be months. Give its unit in its name, as '{spec.duration}_days'."
         )
-    if durations.revenue:
+    if revenue := durations.revenue:
         # The fee is taken to be for one unit, so the report had better name that unit.
         durations = replace(durations, unit=durations.unit or durations.revenue_unit)
-        durations = replace(durations, typical_revenue=_typical_fee(raw, durations.revenue, spec))
+        durations = replace(durations, typical_revenue=_typical_fee(raw, revenue, spec))
     return durations.with_horizon(spec.horizon) if spec.horizon else durations
 
 

@@ -14,13 +14,13 @@ from churnflow.metrics.checks import as_finite, as_outcomes
 class Pairs(NamedTuple):
     """Each row's comparable pairs. A pair is in the entries of both of its rows."""
 
-    count: Floats
+    comparable: Floats
     lead: Floats
     """How many more of them the risks order rightly than wrongly."""
 
     @property
     def concordance(self) -> float:
-        total = self.count.sum()
+        total = self.comparable.sum()
         return float(1 + self.lead.sum() / total) / 2 if total else 0.5
 
 
@@ -47,7 +47,7 @@ def concordance(
     if entries is not None and (entries > times).any():
         raise InputError(f"{(entries > times).sum():,} entries are later than their times.")
     pairs = comparable_pairs(times, ended, as_finite(risk, "risk", len(times)), entries)
-    if not pairs.count.any():
+    if not pairs.comparable.any():
         raise InputError("No two rows can be compared: nobody left while another was seen to stay.")
     return pairs.concordance
 

@@ -131,7 +131,7 @@ class Durations:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        horizons = {
+        horizons: State = {
             key: Duration.of(state[key]) for key in ("horizon", "label_horizon") if state[key]
         }
         return cls(**state | horizons)

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from churnflow.arrays import Floats
 from churnflow.curves import Curves
-from churnflow.learners.hazards.life_table import LifeTable
+from churnflow.learners.hazards.life_table import LifeTable, resolution
 from churnflow.model.lifetimes import HazardBlend, tail_shape
 from churnflow.target import Target
 from churnflow.tasks.base import FittedBlend
@@ -75,14 +75,15 @@ def _fitted(evidence: Floats, lives: LifeTable, least: float) -> Floats:
 
 def _decay(curves: Curves, target: Target) -> float:
     """How fast the hazard falls late in life, among customers of the same relative risk."""
-    reach = curves.ends[-1]
+    reach, step = curves.ends[-1], resolution(target.values)
+    grid = np.unique(np.round(reach * TAIL_GRID / step)) * step  # so that no month is cut in two
     # The first band is before the grid, and the last after it.
-    lives = LifeTable.of(target, np.r_[reach * TAIL_GRID, np.inf])
+    lives = LifeTable.of(target, np.r_[grid, np.inf])
     events = lives.events.sum(axis=0)[1:-1]
     exposure = (curves.hazard_between(reach / 2, reach) @ lives.exposure)[1:-1]
     if not events.any():
         return 0.0
-    shapes = np.array([tail_shape(TAIL_GRID, decay) for decay in DECAYS])
+    shapes = np.array([tail_shape(grid / reach, decay) for decay in DECAYS])
     likelihoods = np.log(shapes / (shapes @ exposure)[:, None]) @ events
     # A falling hazard makes lives longer and worth more, so it needs evidence.
     return float(DECAYS[np.argmax(likelihoods >= likelihoods.max() - 0.5)])

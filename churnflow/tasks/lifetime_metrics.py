@@ -28,9 +28,9 @@ def _concordance(target: Target, scores: Floats) -> Measured:
     curves, exits = Curves.of(scores), target.values[target.ended]
     times = np.quantile(exits if len(exits) else target.values, RANKED_AT)
     risks = np.mean([curves.risk(0, time) for time in times], axis=0)
-    pairs = comparable_pairs(target.values, target.ended, risks, target.entry, target.weight)
-    value, total = pairs.concordance, max(pairs.count.sum(), 1)
-    return Measured(value, (pairs.lead - (2 * value - 1) * pairs.count) / total)
+    pairs = comparable_pairs(target.values, target.ended, risks, target.entry, target.weights)
+    value, total = pairs.concordance, max(pairs.comparable.sum(), 1)
+    return Measured(value, (pairs.lead - (2 * value - 1) * pairs.comparable) / total)
 
 
 def risks_of(rows: ScoredRows) -> Risks:

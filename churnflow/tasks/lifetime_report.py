@@ -161,13 +161,13 @@ class CurvesOnHoldout:
         times = np.linspace(0, reach, CURVE_POINTS)
         fifths = np.array_split(np.argsort(curves.expected_life(0, reach)), RISK_BANDS)
         shown = {
-            "everybody": slice(None),
+            "everybody": np.concatenate(fifths),
             "most loyal fifth": fifths[-1],
             "riskiest fifth": fifths[0],
         }
         lines = []
         for name, rows in shown.items():
-            some = curves.take(np.arange(len(curves.hazards))[rows])
+            some = curves.take(rows)
             staying = [1 - some.risk(0, time).mean() for time in times]
             lines.append(Line(name, times, np.array(staying)))
         unit = self.durations.unit

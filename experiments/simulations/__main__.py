@@ -18,6 +18,7 @@ from experiments.simulations import (
     designs,
     groups,
     holdout,
+    lifetime,
     monthly,
     pipeline,
     profit,
@@ -37,6 +38,7 @@ MODULES = (
     designs,
     retention,
     pipeline,
+    lifetime,
 )
 TRIALS = {trial.__name__: trial for module in MODULES for trial in module.TRIALS}
 

@@ -8,7 +8,15 @@ from scipy.stats import binom
 from sklearn.linear_model import LogisticRegression
 
 from churnflow.stats import intervals, paired
-from experiments.simulations import campaigns, comparisons, designs, holdout, profit, settings
+from experiments.simulations import (
+    campaigns,
+    comparisons,
+    designs,
+    holdout,
+    lifetime,
+    profit,
+    settings,
+)
 from experiments.simulations.__main__ import TRIALS
 from experiments.simulations.table import MOST_FALSE, Interval, cell, coverage, repeat
 
@@ -82,6 +90,8 @@ def small_population(monkeypatch):
         (campaigns.uplift, FEW_CONTROLS, 60),
         (campaigns.after_a_campaign, FEW_CONTROLS, 100),
         (designs.strata, SMALL, 100),
+        (lifetime.lifetime_figures, REPEATED_IDS, 60),
+        (lifetime.lifetime_verdicts, REPEATED_IDS, 100),
         *((trial, SMALL, 30) for trial in comparisons.TRIALS),
     ],
 )

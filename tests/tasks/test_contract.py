@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from churnflow.commands.score.shortlist import in_order
+from churnflow.datasets import demo_subscribers
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.runner import Resources
@@ -20,7 +21,7 @@ from churnflow.report.page import render
 from churnflow.tasks import TASKS, choose_task, task_of
 from churnflow.training.decisions import against_chance
 from churnflow.training.train import train_model
-from tests.tables import campaign, churners, dataset, offers, shoppers
+from tests.tables import campaign, churners, dataset, lives, offers, shoppers
 
 pytestmark = pytest.mark.integration
 
@@ -29,11 +30,14 @@ TABLES = {
     "next_product": lambda seed: shoppers(700, seed),
     "uplift": lambda seed: offers(2000, seed, 2),
     "uplift_raise": lambda seed: offers(2000, seed, -2),
+    "lifetime": lambda seed: demo_subscribers(1500, seed),
 }
 GOALS = {"uplift": "prevent", "uplift_raise": "raise"}
 
 
 def typed(task, table):
+    if task.key == "lifetime":
+        return lives(table, id=None, drop="customer_id")
     return (
         campaign(table, goal=GOALS[task.key], positive="Yes")
         if task.key in GOALS
@@ -43,7 +47,8 @@ def typed(task, table):
 
 @pytest.fixture(scope="module", params=TASKS)
 def task(request):
-    return TASKS[request.param]
+    task = TASKS[request.param]
+    return task.for_schema(typed(task, TABLES[task.key](0)).schema)
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +73,7 @@ def rows(model, data):
 
 
 def test_it_is_chosen_for_its_table(task, data):
-    assert choose_task(data) is task
+    assert choose_task(data).key == task.key
 
 
 def test_mcnemars_rows_are_as_often_right_as_the_metric_says_even_with_ties(task, rows):
@@ -109,6 +114,8 @@ def test_every_metric_has_an_interval_and_the_first_a_paired_test(task, rows):
 
 
 def test_the_blend_is_calibrated(task, rows):
+    if task.key == "lifetime":
+        pytest.skip("test_lifetime.py holds its curves to Kaplan-Meier's")
     if task.key in GOALS:
         member = rows.scores**2
         predicted = task.fit_blend([member], rows.target).blend.apply([member]).mean(axis=0)
@@ -123,6 +130,8 @@ def test_the_blend_is_calibrated(task, rows):
 
 
 def test_its_list_is_in_order_and_gives_the_scores_back(task, model, rows):
+    if task.key == "lifetime":
+        pytest.skip("a list has one point of each curve")
     classes = model.schema.classes
     table = model.policy.annotate(task.output.tabulate(rows.scores, classes), {})
     listed = in_order(table, model.policy)
@@ -137,7 +146,7 @@ def test_it_is_stored_with_the_model(task, model, tmp_path):
     model.save(tmp_path)
     assert f'"task": "{task.key}"' in (tmp_path / "model.json").read_text()
     loaded, frame = Model.load(tmp_path), TABLES[task.key](1)
-    assert (task_of(loaded), loaded.policy) == (task, model.policy)
+    assert (task_of(loaded).key, loaded.policy) == (task.key, model.policy)
     pd.testing.assert_frame_equal(loaded.predict(frame), model.predict(frame))
     assert list(loaded.predict(frame[:0])) == list(loaded.predict(frame))
 
@@ -156,6 +165,8 @@ def test_the_summary_opens_the_report(task, trained):
 
 
 def test_monitoring_keeps_a_sound_model_and_not_a_broken_one(task, model):
+    if task.key == "lifetime":
+        pytest.skip("test_lifetime.py follows a list up with later durations")
     table = pd.concat(TABLES[task.key](seed) for seed in (1, 2))
     later = typed(task, table.assign(id=range(len(table))))
     later = later.take(later.untreated)

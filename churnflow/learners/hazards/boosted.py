@@ -55,7 +55,7 @@ class BoostedHazard(HazardLearner):
 
         params = self._params()
         categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
-        held = validation_rows(has_left.any(axis=1).astype(np.int64), groups, random, 8)[row]
+        held = validation_rows(np.asarray(has_left.any(axis=1), np.int64), groups, random, 8)[row]
         train = dataset(~held, categorical_feature=categories, params=params)
         stop = lightgbm.early_stopping(round(PATIENCE / LEARNING_RATE), verbose=False)
         booster = lightgbm.train(

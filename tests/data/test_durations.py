@@ -1,0 +1,106 @@
+"""What is refused of a table of durations, and what is not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import churnflow
+from churnflow.datasets import demo_subscribers
+from churnflow.errors import InputError
+from churnflow.evaluation.holdout import holdout_split
+from churnflow.tasks import CHURN, choose_task
+from tests.tables import lives
+
+TABLE = demo_subscribers(1000)
+
+
+def changed(column, value):
+    return TABLE.assign(**{column: TABLE[column].mask(TABLE.index == 7, value)})
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (changed("months", -1), {}, "'months' is negative, as in 1 of"),
+        (changed("months", np.nan), {}, "'months' is blank, as in 1 of"),
+        (TABLE.assign(seen=np.where(TABLE.index == 7, 99, 0)), {"entry": "seen"}, "after the exit"),
+        (TABLE.assign(months=3), {}, "need to differ"),
+        (TABLE, {"duration": None, "revenue": "monthly_fee"}, "--revenue goes with durations"),
+        (TABLE, {"entry": "months"}, "both --duration and --entry"),
+        (TABLE.rename(columns={"months": "t"}), {"duration": "t", "horizon": "1 month"}, "bare"),
+        (TABLE.assign(t=30 * TABLE.months), {"duration": "t", "revenue": "monthly_fee"}, "hardly"),
+    ],
+)
+def test_durations_that_cannot_be_right_are_refused(table, options, message):
+    with pytest.raises(InputError, match=message):
+        lives(table, **options)
+
+
+def test_too_few_events_are_refused():
+    data = lives(TABLE.assign(churn=TABLE.churn * (TABLE.churn.cumsum() <= 20)))
+    with pytest.raises(InputError, match="too few events: 20 customers"):
+        choose_task(data).check_tables(data, None, None, 0)
+
+
+def test_durations_are_for_no_other_task():
+    with pytest.raises(InputError, match="Omit --duration"):
+        choose_task(lives(TABLE), CHURN)
+
+
+def test_a_monthly_fee_is_spread_over_durations_in_days():
+    table = TABLE.assign(tenure_days=30 * TABLE.months).drop(columns="months")
+    read = lives(table, duration="tenure_days", revenue="monthly_fee", horizon="3 months")
+    assert read.schema.durations.fees_a_unit == pytest.approx(12 / 365.25)
+    assert read.schema.durations.span == pytest.approx(365.25 / 4)
+
+
+def test_columns_that_grow_until_the_exit_are_stopped_and_no_others():
+    random = np.random.default_rng(0)
+    table = TABLE.assign(
+        billed=TABLE.monthly_fee * TABLE.months + 40,
+        visits=random.poisson(TABLE.months * random.gamma(1, 3, len(TABLE))),
+        years=-TABLE.months / 12,
+        old_tariff=TABLE.months > 30,
+    )
+    found = churnflow.audit(table, target="churn", id="customer_id", duration="months")
+    assert found.leaks == ["billed", "visits", "years"]
+    with pytest.raises(InputError, match="'billed', 'years' gives the target away"):
+        lives(table, keep="visits")
+
+
+def test_a_total_as_of_the_entry_is_sound_and_one_as_of_the_exit_is_not():
+    table = TABLE.assign(seen=np.random.default_rng(0).integers(0, 30, len(TABLE)))
+    table = table[table.months > table.seen]
+    table = table.assign(before=10 * table.seen + table.age, after=10 * table.months + table.age)
+    found = churnflow.audit(table, target="churn", duration="months", entry="seen")
+    assert found.leaks == ["after"]
+
+
+def panel(duration):
+    months = pd.DataFrame({"month": [1, 2, 3]})
+    rows = TABLE[TABLE.months > 3].merge(months, how="cross")
+    return rows.assign(months=duration(rows))
+
+
+def test_a_panel_of_growing_tenures_needs_their_entries():
+    with pytest.raises(InputError, match="--entry"):
+        lives(panel(lambda rows: rows.months + rows.month), time="month")
+
+
+def test_a_panel_of_times_still_to_come_is_tested_on_other_customers():
+    data = lives(panel(lambda rows: rows.months - rows.month), time="month")
+    split = holdout_split(data, None, 0)
+    assert data.schema.durations.from_cutoff
+    assert not np.isin(split.test.id_hashes, split.train.id_hashes).any()
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "duration", "stopped"),
+    [
+        ("fitness_club.csv.gz", "dropout", "months", "dayswfreq tbilled nentries nrenewals"),
+        ("telco_ibm.csv", "Churn", "tenure", "TotalCharges"),
+        ("employee_turnover.csv.gz", "event", "stag", ""),
+    ],
+)
+def test_public_files_are_stopped_at_their_totals(shared_data, file, target, duration, stopped):
+    assert churnflow.audit(shared_data / file, target=target, duration=duration).leaks == stopped.split()

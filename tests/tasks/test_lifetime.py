@@ -1,0 +1,157 @@
+"""The lifetime task through whole commands, on subscribers whose true hazards are known."""
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+
+import churnflow
+from churnflow.datasets.subscribers import Subscribers
+from churnflow.errors import InputError
+from churnflow.stats import kaplan_meier
+from churnflow.terms import Terms
+from tests.pipeline import gym
+
+pytestmark = pytest.mark.integration
+
+COMPANY, HORIZON = Subscribers(8000), 3
+COSTS = {"offer_cost": 25, "contact_cost": 3, "acceptance": 0.3}
+QUICK = {"target": "churn", "id": "customer_id", "trials": 0, "jobs": 1}
+TABLE = COMPANY.table()
+TODAY = TABLE[TABLE["churn"] == 0].drop(columns="churn")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("lifetime")
+
+
+@pytest.fixture(scope="module")
+def trained(folder):
+    options = {"duration": "months", "revenue": "monthly_fee", "horizon": HORIZON} | COSTS
+    return churnflow.run(
+        TABLE, **QUICK, **options, profit_margin=0.5, name="life", by="plan", directory=folder
+    )
+
+
+def listed(folder, trained, table=TODAY, **options):
+    result = churnflow.score(table, model=trained.model_uri, jobs=1, directory=folder, **options)
+    return result.table.set_index("customer_id").loc[table["customer_id"]]
+
+
+def truth(months):
+    """Each present customer's chance to be still there after each of the next months."""
+    ahead = TODAY["months"].to_numpy()[:, None] + np.arange(months)
+    return np.cumprod(1 - np.take_along_axis(COMPANY.hazards[TODAY.index], ahead, axis=1), axis=1)
+
+
+def test_it_is_tested_against_a_linear_hazard_and_kaplan_meier_and_becomes_champion(trained):
+    test = trained.test
+    assert test["concordance_low"] > 0.6
+    assert test["concordance"] > test["baseline_concordance"] - 0.01
+    assert test["brier"] < test["kaplan_meier_brier"]
+    assert trained.promoted
+    assert set(trained.segments["value"]) == {"Monthly", "Yearly"}
+    assert all(trained.groups["rate_low"] < trained.groups["rate_high"])
+    assert len(trained.groups) > 1
+
+
+def test_new_customers_leave_as_kaplan_meier_says(folder, trained):
+    curve = kaplan_meier(TABLE["months"], TABLE["churn"])
+    for horizon in 1, 11, 12, 30:
+        risks = listed(folder, trained, TABLE.assign(months=0), horizon=horizon)["probability"]
+        assert risks.mean() == pytest.approx(1 - curve.at([horizon]).survival[0], rel=0.08)
+
+
+def test_risks_and_lives_are_those_from_each_customers_tenure(folder, trained):
+    table, staying = listed(folder, trained), truth(int(trained.test["lifetime_limit"]))
+    assert np.corrcoef(table["probability"], 1 - staying[:, HORIZON - 1])[0, 1] > 0.85
+    assert table["expected_lifetime"].mean() == pytest.approx(staying.sum(axis=1).mean(), rel=0.1)
+    value = table["expected_lifetime"] * TODAY["monthly_fee"].to_numpy()
+    np.testing.assert_allclose(table["lifetime_value"], value)
+    np.testing.assert_allclose(table["value_at_risk"], table["probability"] * value)
+
+
+def test_the_list_earns_nearly_what_the_truth_would_and_more_than_a_churn_list(folder, trained):
+    staying = truth(190)
+    values = 0.5 * TODAY["monthly_fee"].to_numpy() * staying.sum(axis=1)
+    gains = Terms(values, **COSTS).profit_at_risk(1 - staying[:, HORIZON - 1])
+    earlier = COMPANY.table(-HORIZON).query("churn == 0").assign(churn=TABLE["churn"])
+    plain = churnflow.run(
+        earlier, **QUICK, **COSTS, value=values.mean(), families="GBM", directory=folder
+    )
+    own, its = (gains[listed(folder, each)["call"]].sum() for each in (trained, plain))
+    print(own / gains.clip(min=0).sum(), its / gains.clip(min=0).sum())
+    assert own >= 0.9 * gains.clip(min=0).sum()
+    assert own > its
+
+
+def test_a_served_model_gives_what_the_list_has(folder, trained, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/mlflow.db")
+    served = mlflow.pyfunc.load_model(trained.model_uri).predict(TODAY)
+    table, shared = (
+        listed(folder, trained, reasons=1, top=len(TODAY)),
+        ["probability", "lifetime_value"],
+    )
+    np.testing.assert_allclose(served[shared], table[shared])
+    assert (table["reason_1"] != "").mean() > 0.5
+
+
+def test_a_table_without_tenures_is_refused_and_a_blank_fee_is_the_typical_one(folder, trained):
+    with pytest.raises(InputError, match="0 for a new customer"):
+        listed(folder, trained, TODAY.drop(columns="months"))
+    blank = TODAY.assign(monthly_fee=TODAY["monthly_fee"].mask(TODAY.index == TODAY.index[0]))
+    first = listed(folder, trained, blank).iloc[0]
+    assert first["lifetime_value"] == pytest.approx(
+        first["expected_lifetime"] * TABLE["monthly_fee"].median()
+    )
+
+
+def test_monitor_counts_only_those_who_left_within_the_lists_horizon(folder, trained):
+    table = listed(folder, trained).reset_index()
+
+    def monitored(outcomes):
+        return churnflow.monitor(table, outcomes=outcomes, directory=folder)
+
+    just, long_after = (monitored(COMPANY.table(later)) for later in (HORIZON, 12))
+    assert (just.advice, just.conclusive) == ("keep", True)
+    assert long_after.realised == just.realised
+    assert just.realised["churn_rate"] == COMPANY.table(HORIZON).loc[TODAY.index, "churn"].mean()
+    with pytest.raises(InputError, match="later export"):
+        monitored(COMPANY.table(1))
+    shuffled = COMPANY.table(HORIZON).loc[TODAY.index]
+    left = np.random.default_rng(0).permutation(shuffled["churn"])
+    assert (
+        monitored(shuffled.assign(churn=left, months=TODAY["months"] + HORIZON)).advice == "retrain"
+    )
+
+
+def test_a_challenger_with_other_bands_meets_the_champion_and_inherits_from_it(folder, trained):
+    later = COMPANY.table(12)
+    result = churnflow.run(
+        later, **QUICK, duration="months", families="LR", name="life", directory=folder
+    )
+    assert "champion_concordance" in result.gate
+    assert listed(folder, result)["horizon"].iloc[0] == HORIZON
+    assert "lifetime_value" in result.test
+
+
+def test_a_pipeline_lists_follows_up_and_is_replayed(tmp_path):
+    tables, club = gym.tables(members=1500), gym.Gym(tmp_path)
+    tables["contracts"]["fee"] = np.random.default_rng(1).choice([50, 150], 1500)
+    contracts = gym.RECIPE["tables"]["contracts"] | {"keep": "distance,fee"}
+    club.export(tables)
+    club.describe(
+        label={"table": "contracts", "kind": "duration", "revenue": "fee"},
+        tables={"contracts": contracts},
+    )
+    club.plan(run={key: each for key, each in gym.RUN.items() if key != "value"})
+    assert club.on("2025-04-02").steps == ["run", "score"]
+    assert club.on("2025-06-02").steps[0] == "monitor"
+    table = club.list_of("2025-06-01").merge(tables["contracts"])
+    months = table["expected_lifetime"] * 12 / 365.25
+    np.testing.assert_allclose(table["lifetime_value"], table["fee"] * months)
+    assert table["call"].sum() == gym.CALLS
+    periods = pd.DataFrame(churnflow.backtest(club.file, periods=1).periods)
+    assert periods[["auc", "concordance"]].gt(0.65).all(axis=None)
+    assert periods["calls"].iloc[0] > 0
