@@ -26,7 +26,7 @@ def linear_space(problem: Problem) -> SearchSpace:
         },
         {
             "LR": {"ridge": 1.0, "stage_ridge": PROPORTIONAL, "ranks": False},
-            "staged LR": {"ridge": 10.0, "stage_ridge": 30.0, "ranks": True},
+            "staged LR": {"ridge": 5.0, "stage_ridge": 100.0, "ranks": True},
         },
     )
 

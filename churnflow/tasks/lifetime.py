@@ -36,12 +36,12 @@ from churnflow.schema.schema import Schema
 from churnflow.stats.censoring import FollowUp
 from churnflow.target import Target, minority_rows
 from churnflow.tasks.at_risk import AtRisk
-from churnflow.tasks.base import Baseline, FittedBlend, SegmentFigures, Summary, Task
+from churnflow.tasks.base import Baseline, FittedBlend, Objective, SegmentFigures, Summary, Task
 from churnflow.tasks.classification import Classification
 from churnflow.tasks.earnings import choose_policy, measure_earnings
 from churnflow.tasks.facts import positive_label
 from churnflow.tasks.hazard_blend import fit_hazard_blend
-from churnflow.tasks.lifetime_metrics import BRIER, CONCORDANCE
+from churnflow.tasks.lifetime_metrics import BRIER, CONCORDANCE, likelihood_gain
 from churnflow.tasks.lifetime_report import CurvesOnHoldout, RemainingLife, ShareLeft
 from churnflow.tasks.windows import Windows
 from churnflow.text import number
@@ -118,6 +118,20 @@ class Lifetime(Task):
         # The holdout needs a whole horizon, so only a refit can learn from the cutoffs after it.
         is_tested_in_time = dataset.times is not None and self.durations.label_horizon is not None
         return {"refit": True} if is_tested_in_time else {}
+
+    def objective(self, train: Dataset, options: TuneOptions) -> Objective:
+        """Concordance sees only who leaves first, and a list also needs to know when."""
+        if "metric" in options.model_fields_set:
+            raise InputError("For lifetime the search maximises the likelihood. Omit --metric.")
+        targets = [train.target]
+        if self.durations.from_cutoff:
+            # The first horizon is what a list ranks by, so it counts as much as the whole.
+            targets.append(train.target.censored_at(np.full(len(train), self.durations.span)))
+
+        def gain(tested: Mask, scores: Floats) -> float:
+            return float(np.mean([likelihood_gain(each.take(tested), scores) for each in targets]))
+
+        return Objective("likelihood_gain", "likelihood gain", gain)
 
     def fit(self, estimator: Any, X: Any, target: Target, groups: Ints | None) -> Any:
         return estimator.fit(X, target, groups)

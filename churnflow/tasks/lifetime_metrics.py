@@ -7,6 +7,7 @@ import numpy as np
 from churnflow.arrays import Floats
 from churnflow.curves import Curves
 from churnflow.evaluation.scoring import Metric, ScoredRows
+from churnflow.learners.hazards.life_table import LifeTable
 from churnflow.metrics.survival import comparable_pairs
 from churnflow.stats.censoring import FollowUp
 from churnflow.stats.influence import Measured, Statistic
@@ -31,6 +32,17 @@ def _concordance(target: Target, scores: Floats) -> Measured:
     pairs = comparable_pairs(target.values, target.ended, risks, target.entry, target.weights)
     value, total = pairs.concordance, max(pairs.comparable.sum(), 1)
     return Measured(value, (pairs.lead - (2 * value - 1) * pairs.comparable) / total)
+
+
+def likelihood_gain(target: Target, scores: Floats) -> float:
+    """How much higher the curves' log-likelihood is than that of one constant hazard, a leaver."""
+    curves = Curves.of(scores)
+    lives = LifeTable.of(target, curves.ends)
+    events, exposure = lives.events.sum(), lives.exposure.sum()
+    if not events:
+        return 0.0
+    own = np.vdot(lives.events, np.log(curves.hazards)) - np.vdot(lives.exposure, curves.hazards)
+    return float(own / events - np.log(events / exposure) + 1)
 
 
 def risks_of(rows: ScoredRows) -> Risks:

@@ -103,4 +103,7 @@ def test_a_panel_of_times_still_to_come_is_tested_on_other_customers():
     ],
 )
 def test_public_files_are_stopped_at_their_totals(shared_data, file, target, duration, stopped):
-    assert churnflow.audit(shared_data / file, target=target, duration=duration).leaks == stopped.split()
+    assert (
+        churnflow.audit(shared_data / file, target=target, duration=duration).leaks
+        == stopped.split()
+    )

@@ -22,9 +22,7 @@ def exponential(rows=4000, seed=0):
         np.ceil(random.exponential(np.exp(3 - 0.8 * X["x"]))),
         random.integers(1, 40, rows),
     )
-    return X, Target(
-        np.minimum(lives, followed), observed=lives <= followed
-    )
+    return X, Target(np.minimum(lives, followed), observed=lives <= followed)
 
 
 @pytest.mark.parametrize(("learner", "error"), [(LinearHazard(), 0.015), (BoostedHazard(), 0.04)])

@@ -15,7 +15,7 @@ from tests.pipeline import gym
 pytestmark = pytest.mark.integration
 
 COMPANY, HORIZON = Subscribers(8000), 3
-COSTS = {"offer_cost": 25, "contact_cost": 3, "acceptance": 0.3}
+COSTS = {"offer_cost": 15, "contact_cost": 2, "acceptance": 0.3}
 QUICK = {"target": "churn", "id": "customer_id", "trials": 0, "jobs": 1}
 TABLE = COMPANY.table()
 TODAY = TABLE[TABLE["churn"] == 0].drop(columns="churn")
@@ -73,7 +73,7 @@ def test_risks_and_lives_are_those_from_each_customers_tenure(folder, trained):
 
 
 def test_the_list_earns_nearly_what_the_truth_would_and_more_than_a_churn_list(folder, trained):
-    staying = truth(190)
+    staying = truth(int(trained.test["lifetime_limit"]))
     values = 0.5 * TODAY["monthly_fee"].to_numpy() * staying.sum(axis=1)
     gains = Terms(values, **COSTS).profit_at_risk(1 - staying[:, HORIZON - 1])
     earlier = COMPANY.table(-HORIZON).query("churn == 0").assign(churn=TABLE["churn"])

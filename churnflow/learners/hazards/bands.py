@@ -25,10 +25,10 @@ LEAST_GAIN = 5.0
 """In log-likelihood. The best of many cuts gains nearly this by chance."""
 
 SPIKE = 2.0
-"""A band with so many times the hazard of both its neighbours is a renewal, or the like."""
+"""A band with so many times the hazard of its neighbours is a renewal, or the like."""
 
-LAST_FOLLOWED = 0.99
-"""The curves reach to this quantile of the durations. Beyond it too few customers are left."""
+LAST_FOLLOWED, LAST_SHARE = 20, 0.002
+"""The curves reach as far as so many rows were followed, and at least this share of all."""
 
 
 class Bands(NamedTuple):
@@ -61,8 +61,9 @@ class Bands(NamedTuple):
 
 def reach_of(target: Target) -> float:
     """How far the durations can be trusted to show the hazard."""
-    reach = np.quantile(target.values[target.values > 0], LAST_FOLLOWED, method="lower")
-    return round_figure(float(reach))
+    longest = np.sort(target.values[target.values > 0])[::-1]
+    enough = max(LAST_FOLLOWED, round(LAST_SHARE * len(longest)))
+    return round_figure(float(longest[:enough][-1]))
 
 
 def round_figure(time: float) -> float:
@@ -104,7 +105,7 @@ class _Totals(NamedTuple):
     def spikes(self, cuts: Ints) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
             hazards = np.diff(self.events[cuts]) / np.diff(self.exposure[cuts])
-        beside = np.maximum(np.r_[np.inf, hazards[:-1]], np.r_[hazards[1:], np.inf])
+        beside = np.maximum(np.r_[np.inf, hazards[:-1]], np.r_[hazards[1:], 0])
         return np.asarray(hazards > SPIKE * beside)
 
     def _best_stretch(self, first: int, last: int) -> tuple[float, int, int]:

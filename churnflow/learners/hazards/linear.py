@@ -17,6 +17,9 @@ from churnflow.learners.linear.products import class_scores, project, scores_wit
 PROPORTIONAL = 1e6
 """A `stage_ridge` that leaves all stages the same coefficients, so hazards are proportional."""
 
+SMALL_GAP = 0.05
+"""Up to this distance between stages the penalty is a ridge's, and beyond it grows linearly."""
+
 TOLERANCE = 1e-4
 """In log-likelihood."""
 
@@ -37,8 +40,6 @@ class LinearHazard(HazardLearner):
         design, in_stage = self._encoding.design(table), self._in_stage
         by_band, by_stage = lives.events.sum(axis=0), (lives.events @ in_stage).T
         stages = len(by_stage)
-        mean = np.full((stages, stages), 1 / stages)
-        penalty = self.ridge * mean / stages + self.stage_ridge * (np.eye(stages) - mean)
 
         def objective(coefficients: Floats) -> tuple[float, Floats]:
             """Cox's partial likelihood, in which the baseline has dropped out."""
@@ -47,17 +48,32 @@ class LinearHazard(HazardLearner):
             at_risk = lives.exposure * np.exp(log_risks).T[:, self.stages_]
             totals = at_risk.sum(axis=0).clip(min=1e-300)
             excess = (at_risk @ (in_stage * (by_band / totals)[:, None])).T - by_stage
-            shrinkage = coefficients @ penalty
+            price, shrinkage = self._penalty(coefficients)
             loss = by_band @ np.log(totals) - np.vdot(by_stage, log_risks)
             # `project` passes over the first row, which in a logit is the reference class's.
             gradient = project(design, np.vstack([excess[:1], excess])) + shrinkage
-            return float(loss + np.vdot(shrinkage, coefficients) / 2), gradient
+            return float(loss + price), gradient
 
         expected = lives.exposure @ lives.baseline()
-        guide = _preconditioner(design.gram(expected), by_stage.sum(axis=1), penalty)
+        mean = np.full((stages, stages), 1 / stages)
+        curvature = self.ridge * mean / stages + self.stage_ridge * (np.eye(stages) - mean)
+        guide = _preconditioner(design.gram(expected), by_stage.sum(axis=1), curvature)
         found = minimise(objective, np.zeros((design.n_terms, stages)), guide, TOLERANCE)
         warn_unless(found.converged)
         self._coefficients = found.point
+
+    def _penalty(self, coefficients: Floats) -> tuple[float, Floats]:
+        """The penalty and its gradient."""
+        means = coefficients.mean(axis=1, keepdims=True)
+        apart = coefficients - means
+        # Most terms act alike in all stages, but a few, such as a yearly plan, not at all. So the
+        # penalty is Huber's, which lets those few go.
+        roots = np.sqrt(1 + np.square(apart / SMALL_GAP).sum(axis=1, keepdims=True))
+        price = (
+            self.ridge * np.square(means).sum() / 2
+            + self.stage_ridge * SMALL_GAP**2 * (roots - 1).sum()
+        )
+        return price, self.ridge * means / coefficients.shape[1] + self.stage_ridge * apart / roots
 
     def _log_risks(self, table: Floats, typical: Floats | None = None) -> Floats:
         design, features = self._encoding.design(table), np.arange(table.shape[1])
