@@ -10,7 +10,7 @@ QUICK = {"id": "id", "families": "LR", "trials": 0, "jobs": 1}
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (churners, {"task": "chrun"}, "--task takes churn, next_product or uplift.*'churn'"),
+        (churners, {"task": "chrun"}, "--task takes churn, next_product, .*'churn'"),
         (churners, {"task": "uplift"}, "Name it in --treatment"),
         (offers, {"task": "churn", "treatment": "offer"}, "--treatment is for uplift"),
         (shoppers, {"task": "churn", "target": "bought"}, "has 3 classes"),
