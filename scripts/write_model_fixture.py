@@ -1,20 +1,26 @@
 """Store small models in today's format, with their predictions, for the compatibility tests.
 
-Run it once for each new format, from the project's folder: python -m scripts.write_model_fixture
+Run it once for each new format or task, from the project's folder:
+
+    python -m scripts.write_model_fixture
 """
 
 import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 from sklearn.base import clone
 
+from churnflow.datasets import demo_subscribers
 from churnflow.evaluation.holdout import holdout_split
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import ConditionalLogit, MultinomialLogit, RandomForest, RandomMNL, RandomNB
 from churnflow.learners.boosting import Boosting
+from churnflow.learners.hazards import BoostedHazard, LinearHazard
+from churnflow.learners.hazards.bands import Bands
 from churnflow.learners.uplift import BoostedUplift, LinearUplift
 from churnflow.model.ensemble import Member
 from churnflow.model.formats import FORMAT_VERSION
@@ -23,7 +29,7 @@ from churnflow.tasks import choose_task
 from churnflow.tasks.blending import fit_effect_stack, fit_logit_blend
 from churnflow.tracking.pyfunc import save_pyfunc
 from churnflow.training.train import train_model
-from tests.tables import campaign, churners, dataset, offers, shoppers
+from tests.tables import campaign, churners, dataset, lives, offers, shoppers
 
 LEARNERS = [
     MultinomialLogit(ranks=True),
@@ -36,12 +42,27 @@ UPLIFT_LEARNERS = [
     *(LinearUplift(method=method) for method in ("risk", "T", "X", "DR")),
     *(BoostedUplift(method=method, n_estimators=4) for method in ("S", "X", "DR")),
 ]
+BANDS = Bands(ends=(4.0, 11.0, 12.0, 45.0), stages=(0, 1, 2, 1))
+HAZARDS = [LinearHazard(bands=BANDS, stage_ridge=100, ranks=True), BoostedHazard(bands=BANDS)]
 PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
+
+
+def typed(frame):
+    if "months" in frame:
+        return lives(frame, id="id", revenue="monthly_fee")
+    return (campaign if "offer" in frame else dataset)(frame)
+
+
+def subscribers(rows):
+    frame = demo_subscribers(rows).drop(columns="customer_id").astype({"age": float})
+    return frame.assign(id=[f"s{row}" for row in range(rows)])[
+        ["id", "age", *frame.drop(columns="age")]
+    ]
 
 
 def model_of_every_kind(frame, learners):
     """What `run` makes, but with two folds, and one member of each kind that can be stored."""
-    split = holdout_split((campaign if "offer" in frame else dataset)(frame), None, seed=0)
+    split = holdout_split(typed(frame), None, seed=0)
     task, options = choose_task(split.train), RunOptions(data="table", trees=5, trials=0)
     model = train_model(task, split, options, Resources()).model
     X, target = split.train.X, split.train.target
@@ -53,6 +74,9 @@ def model_of_every_kind(frame, learners):
     scores = [task.predict(member.learners[0], X) for member in members]
     if "offer" in frame:
         blend = fit_effect_stack(scores, target)
+    elif "months" in frame:
+        useful, blend = task.fit_blend(scores, target)
+        members = [members[each] for each in useful]
     else:
         blend = fit_logit_blend(task.output, scores, target.values, least=0.1)
     return replace(model, ensemble=replace(model.ensemble, members=members, blend=blend))
@@ -69,12 +93,28 @@ def write(folder, frame, learners):
     model.predict(rows).to_csv(folder / "predictions.csv", index=False)
 
 
-if __name__ == "__main__":
-    archive = Path(f"tests/model/stored/format_{FORMAT_VERSION}")
-    if archive.with_suffix(".zip").exists():
-        raise SystemExit(f"{archive}.zip exists, and stands for models that users have stored.")
+FIXTURES = {
+    "churn": (churners(300).astype({"tenure": float}), LEARNERS),
+    "next_product": (shoppers(300), [*LEARNERS, PRICES]),
+    "uplift": (offers(900).astype({"tenure": float}), UPLIFT_LEARNERS),
+    "lifetime": (subscribers(900), HAZARDS),
+}
+
+
+def main():
+    """An archive stands for models that users have stored, so a later task gets one of its own."""
+    folder = Path("tests/model/stored")
+    archives = list(folder.glob(f"*_{FORMAT_VERSION}.zip"))
+    stored = {name.partition("/")[0] for each in archives for name in ZipFile(each).namelist()}
+    lacking = [task for task in FIXTURES if task not in stored]
+    if not lacking:
+        raise SystemExit(f"Every task has a fixture of format {FORMAT_VERSION}.")
     with tempfile.TemporaryDirectory() as temporary:
-        write(Path(temporary, "churn"), churners(300).astype({"tenure": float}), LEARNERS)
-        write(Path(temporary, "next_product"), shoppers(300), [*LEARNERS, PRICES])
-        write(Path(temporary, "uplift"), offers(900).astype({"tenure": float}), UPLIFT_LEARNERS)
-        shutil.make_archive(archive, "zip", temporary)
+        for task in lacking:
+            write(Path(temporary, task), *FIXTURES[task])
+        name = "_".join(lacking) if archives else "format"
+        shutil.make_archive(folder / f"{name}_{FORMAT_VERSION}", "zip", temporary)
+
+
+if __name__ == "__main__":
+    main()

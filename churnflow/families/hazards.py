@@ -47,6 +47,8 @@ def boosted_space(problem: Problem) -> SearchSpace:
             "GBM, extra trees": usual | {"num_leaves": 16, "colsample": 0.8, "extra_trees": True},
         },
         cost=3,
+        scoring_cost=4,
+        grows_with_rows=True,
     )
 
 

@@ -52,6 +52,10 @@ class Output(ABC):
     def to_explained(self, scores: Floats) -> Floats:
         """What reasons and drivers are about. Of several columns, reasons take a row's largest."""
 
+    def to_explained_in(self, listed: pd.DataFrame, scores: Floats) -> Floats:
+        """The same for some rows of a list. The scores may go through those rows several times."""
+        return self.to_explained(scores)
+
     @abstractmethod
     def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
         """What a served model returns."""
@@ -182,6 +186,13 @@ class Survival(Output):
         curves, span = Curves.of(scores), self.durations.span
         over = span if self.durations.from_cutoff else reach_of(curves)
         return np.asarray(-np.expm1(-curves.hazard_between(0, over) * span / over))[:, None]
+
+    def to_explained_in(self, listed: pd.DataFrame, scores: Floats) -> Floats:
+        """The risk from each one's own tenure, at which a yearly plan may be a reason."""
+        if DURATION_SO_FAR not in listed:
+            return self.to_explained(scores)
+        tenures = np.resize(listed[DURATION_SO_FAR].to_numpy(), len(scores))
+        return Curves.of(scores).risk(tenures, listed[HORIZON].iloc[0])[:, None]
 
     def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
         """Of new customers who pay the typical fee."""

@@ -83,7 +83,7 @@ def _decay(curves: Curves, target: Target) -> float:
     exposure = (curves.hazard_between(reach / 2, reach) @ lives.exposure)[1:-1]
     if not events.any():
         return 0.0
-    shapes = np.array([tail_shape(grid / reach, decay) for decay in DECAYS])
-    likelihoods = np.log(shapes / (shapes @ exposure)[:, None]) @ events
+    hazards = np.array([tail_shape(grid / reach, decay) for decay in DECAYS]) / np.diff(grid)
+    likelihoods = np.log(hazards / (hazards @ exposure)[:, None]) @ events
     # A falling hazard makes lives longer and worth more, so it needs evidence.
     return float(DECAYS[np.argmax(likelihoods >= likelihoods.max() - 0.5)])

@@ -35,7 +35,8 @@ model.predict(rows).to_csv("out.csv", index=False)
 @pytest.fixture(scope="module", params=FORMATS)
 def stored(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
-    shutil.unpack_archive(STORED / f"format_{request.param}.zip", folder)
+    for archive in STORED.glob(f"*_{request.param}.zip"):
+        shutil.unpack_archive(archive, folder)
     return folder
 
 

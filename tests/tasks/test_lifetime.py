@@ -94,7 +94,8 @@ def test_a_served_model_gives_what_the_list_has(folder, trained, monkeypatch):
         ["probability", "lifetime_value"],
     )
     np.testing.assert_allclose(served[shared], table[shared])
-    assert (table["reason_1"] != "").mean() > 0.5
+    renewing = (TODAY["plan"] == "Yearly") & (TODAY["months"] == 11)
+    assert (table["reason_1"][renewing.to_numpy()] == "plan is Yearly").mean() > 0.5
 
 
 def test_a_table_without_tenures_is_refused_and_a_blank_fee_is_the_typical_one(folder, trained):

@@ -13,6 +13,7 @@ from churnflow.evaluation.workers import workers_for
 from churnflow.inspection.contributions import to_likeliest
 from churnflow.inspection.reasons import Reasons, Worth
 from churnflow.lists.columns import VALUE
+from churnflow.model.ensemble import Ensemble
 from churnflow.model.scoring import model_features
 from churnflow.threads import in_threads
 
@@ -35,7 +36,8 @@ def reasons_for(file: ScoredFile, listed: pd.DataFrame) -> pd.DataFrame:
         typical = policy.typical_value or file.typical_value
         column = policy.terms.value
         worth = Worth(column, listed[column if policy.terms.is_predicted else VALUE], typical)
-    explain = partial(to_likeliest, model.ensemble.explained, profiles=model.profiles)
+    predict = partial(_explained, model.ensemble, listed.select_dtypes("number"))
+    explain = partial(to_likeliest, predict, profiles=model.profiles)
     with workers_for(explain, file.options) as (contributions_of, jobs):
 
         def in_words(batch: Batch) -> pd.DataFrame:
@@ -47,6 +49,12 @@ def reasons_for(file: ScoredFile, listed: pd.DataFrame) -> pd.DataFrame:
             parts.append(part)
             file.progress.advance(len(part))
     return pd.concat(parts)
+
+
+def _explained(
+    ensemble: Ensemble, listed: pd.DataFrame, X: pd.DataFrame, typical: pd.DataFrame | None = None
+) -> Floats:
+    return ensemble.output.to_explained_in(listed.loc[X.index], ensemble.scores(X, typical))
 
 
 def _batches(file: ScoredFile, listed: pd.Index) -> Iterator[Batch]:
