@@ -32,6 +32,7 @@ from churnflow.options.run import RunOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.redaction import with_password_variable, without_secrets
+from churnflow.schema.columns import times_of
 from churnflow.studies.result import StudyResult
 from churnflow.tasks import task_named
 from churnflow.terms import MARGIN
@@ -77,9 +78,12 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
     setup = _read(command, options, progress, predecessor)
     study, options, remarks = setup.study, setup.options, setup.remarks
     split = holdout_split(study.dataset, study.test, options.seed, options.test_periods)
+    if not options.refit:
+        # The split has its own copy of the features, and a large table should not be held twice.
+        study = replace(study, dataset=study.dataset.without_features())
+        setup = replace(setup, study=study)
     # Only rivals and the gate need the table's text, so it is read again if there are any.
-    schema = study.dataset.schema
-    labelled = cache(lambda: read_labelled(options.test or options.data, schema, options))
+    labelled = cache(partial(_rows_to_judge_on, split, options))
     with reporting_champion_changes() as watched, study.tracked() as run:
         require_logged_models(run.client, run.experiment_id)
         registry = Registry(run.client, options.name) if options.name else None
@@ -137,6 +141,15 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             fields |= gate.fields
     links = {"Model": uri} | ({"To write the list": scoring} if scoring else {})
     return replace(published, fields=published.fields | fields, links=published.links | links)
+
+
+def _rows_to_judge_on(split: HoldoutSplit, options: RunOptions) -> RawTable:
+    """The table that has the holdout, less a panel's training periods, where no row is fresh."""
+    schema, trained = split.train.schema, split.train.times
+    raw = read_labelled(options.test or options.data, schema, options)
+    if options.test or split.random or trained is None or schema.time is None:
+        return raw
+    return raw.take(times_of(raw, schema.time, options, schema.period).values > trained.max())
 
 
 def _with_decision(result: StudyResult, gate: CommandResult) -> StudyResult:

@@ -71,7 +71,7 @@ class Dataset:
         digest = hashlib.sha256(json.dumps([self.schema.kinds, self.schema.classes]).encode())
         digest.update(json.dumps(self.schema.owned).encode() if self.schema.owned else b"")
         for _, column in self.X.items():
-            digest.update(column_bits(column).astype("<u8").tobytes())
+            digest.update(column_bits(column).astype("<u8", copy=False))
             if isinstance(column.dtype, pd.CategoricalDtype):
                 digest.update(json.dumps(column.cat.categories.tolist()).encode())
         if not self.target.is_class:
@@ -92,7 +92,7 @@ class Dataset:
         """How many different customers the rows are about."""
         weight = self.target.weight
         offered = 0 if weight is None else int(weight.sum()) - len(self)
-        return offered + (len(self) if self.id_hashes is None else len(np.unique(self.id_hashes)))
+        return offered + (len(self) if self.id_hashes is None else len(pd.unique(self.id_hashes)))
 
     @property
     def untreated(self) -> Mask:
@@ -131,6 +131,12 @@ class Dataset:
         rows, ends = self.take(begun), np.minimum(self.label_ends[begun], day)
         limits = durations.in_mean_months(self.times[begun], days[begun])
         return replace(rows, target=rows.target.censored_at(limits), label_ends=ends)
+
+    def without_features(self) -> Self:
+        """With an empty `X`, so that its memory can be freed. The digest stays the whole table's."""
+        rest = replace(self, X=pd.DataFrame(index=self.X.index))
+        vars(rest)["digest"] = self.digest
+        return rest
 
     def unweighted(self) -> Self:
         return replace(self, target=replace(self.target, weight=None))

@@ -20,14 +20,21 @@ def hash_texts(texts: Iterable[str]) -> Hashes:
     return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
 
 
+def distinct(hashes: Hashes) -> Hashes:
+    """Return the sorted set of some hashes. On millions, `np.unique` takes ten times as long."""
+    return np.sort(pd.unique(hashes))
+
+
 def checksum(hashes: Hashes) -> int:
     """Return a checksum of a set, which is too short to tell anything of one member."""
-    return int(np.unique(hashes).sum() % 2**32)
+    return int(distinct(hashes).sum() % 2**32)
 
 
 def float_bits(values: Floats) -> Hashes:
     """Return the bits of each number, with one zero and one NaN."""
-    return np.where(np.isnan(values), BLANK, (values.astype(np.float64) + 0.0).view(np.uint64))
+    bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+    bits[np.isnan(values)] = BLANK
+    return bits
 
 
 def column_bits(column: pd.Series) -> Hashes:
@@ -53,6 +60,9 @@ def hash_rows(features: pd.DataFrame) -> Hashes:
 
 def _mix(bits: Hashes) -> Hashes:
     """The finaliser of SplitMix64: every input bit reaches every output bit."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+    bits = bits ^ (bits >> np.uint64(30))
+    bits *= np.uint64(0xBF58476D1CE4E5B9)
+    bits ^= bits >> np.uint64(27)
+    bits *= np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return bits

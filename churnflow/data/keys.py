@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from churnflow.arrays import Hashes, Ints
 from churnflow.data.hashing import hash_rows, hash_texts
 from churnflow.io.table import RawTable
-from churnflow.schema.ids import id_column, id_keys
+from churnflow.schema.ids import id_column, keys_of
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def identify(raw: RawTable, id: str | None, group: str | None, X: pd.DataFrame) 
 def _hashed(raw: RawTable, name: str, X: pd.DataFrame, fallback: Hashes | None) -> Hashes:
     """Rows with a blank key are not one customer: each goes by `fallback`, or by its features."""
     cells = id_column(raw, name)
-    keys = id_keys(cells.written.to_pylist())
+    keys = keys_of(cells.written).to_numpy(zero_copy_only=False)
     hashes, blank = hash_texts(keys)[cells.codes], (keys == "")[cells.codes]
     if blank.any():
         hashes[blank] = hash_rows(X[blank]) if fallback is None else fallback[blank]

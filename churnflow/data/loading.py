@@ -41,6 +41,7 @@ def load_dataset(
     """Read, type and audit a training file. See `dataset_from`."""
     spec = TableSpec.of(options)
     raw = read_file(source, options, [_target(spec), *_named(spec), *extra, *spec.by])
+    pa.default_memory_pool().release_unused()  # the reader's buffers, before the table is typed
     data = dataset_from(raw, spec, extra, read_target)
     del raw
     # Arrow would hold on to the memory of the file's text, which is larger than the typed table.

@@ -8,7 +8,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Hashes, Mask
 from churnflow.data.dataset import Dataset
-from churnflow.data.hashing import combine, float_bits, hash_texts
+from churnflow.data.hashing import combine, distinct, float_bits, hash_texts
 from churnflow.model.fingerprints import Fingerprints
 from churnflow.schema.label import SHORTEST_MONTH
 from churnflow.schema.levels import RARE
@@ -28,10 +28,10 @@ def fingerprints_of(train: Dataset, next_period: float | None = None) -> Fingerp
     if train.prefix_hashes is not None:
         _, value, counts = np.unique(rows, return_inverse=True, return_counts=True)
         rows = np.where(counts[value] < COMMON, rows, train.prefix_hashes)
-    elif len(values := np.unique(train.value_hashes)) >= DISTINCT * len(train):
+    elif len(values := distinct(train.value_hashes)) >= DISTINCT * len(train):
         rows = np.r_[rows, values]
     groups = train.customer_hashes if train.schema.group else None
-    hashes = np.unique(rows), np.unique(rows[:0] if groups is None else groups)
+    hashes = distinct(rows), distinct(rows[:0] if groups is None else groups)
     if train.times is None:
         return Fingerprints(*hashes)
     last = float(train.times.max())

@@ -45,11 +45,13 @@ def read_typed(kind: str, path: Path, encoding: str | None, *, whole: bool) -> I
     elif kind == "Parquet":
         # Without these settings Arrow holds a whole row group, which may be the whole file.
         with pa.parquet.ParquetFile(seekable(path), pre_buffer=False, buffer_size=1 << 16) as file:
+            rows, columns = file.metadata.num_rows, len(file.schema_arrow)
             if whole:  # The footer states the size, so no row is read in vain.
-                check_size(path.name, file.metadata.num_rows, len(file.schema_arrow))
-            size = BLOCK_CELLS // max(len(file.schema_arrow), 1)
+                check_size(path.name, rows, columns)
+            # Arrow gives a block room for up to twice its rows, which a whole table would keep.
+            size = max(rows, 1) if whole else BLOCK_CELLS // max(columns, 1)
             batches = file.iter_batches(size, use_threads=False)
-            yield from numbered(batches, path.name, file.metadata.num_rows)
+            yield from numbered(batches, path.name, rows)
     else:
         try:
             frame = FRAME_READERS[kind](path, encoding)

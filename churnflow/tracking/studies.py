@@ -27,13 +27,14 @@ def log_dataset(run: Run, dataset: Dataset, context: str) -> Run:
     """Log the table's lineage, and return the run that links a model's metrics to that table."""
     types = {"number": "double", "category": "string", "date": "datetime"}
     columns = [{"type": types[kind], "name": name} for name, kind in dataset.schema.kinds.items()]
+    size = {"num_rows": len(dataset), "num_elements": len(dataset) * len(columns)}
     logged = LoggedDataset(
         name=dataset.name,
         digest=dataset.digest,  # MLflow's own would cover only 10,000 rows
         source_type="local",
         source=json.dumps({"uri": dataset.source or dataset.name}),
         schema=json.dumps({"mlflow_colspec": columns}),
-        profile=json.dumps({"num_rows": len(dataset), "num_elements": dataset.X.size}),
+        profile=json.dumps(size),
     )
     tags = [InputTag("mlflow.data.context", context)]
     run.client.log_inputs(run.id, [DatasetInput(logged, tags)])
