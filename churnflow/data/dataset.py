@@ -133,7 +133,7 @@ class Dataset:
         return replace(rows, target=rows.target.censored_at(limits), label_ends=ends)
 
     def without_features(self) -> Self:
-        """With an empty `X`, so that its memory can be freed. The digest stays the whole table's."""
+        """With an empty `X`, so that its memory can be freed, and the same digest."""
         rest = replace(self, X=pd.DataFrame(index=self.X.index))
         vars(rest)["digest"] = self.digest
         return rest
