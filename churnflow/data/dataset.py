@@ -71,7 +71,7 @@ class Dataset:
         digest = hashlib.sha256(json.dumps([self.schema.kinds, self.schema.classes]).encode())
         digest.update(json.dumps(self.schema.owned).encode() if self.schema.owned else b"")
         for _, column in self.X.items():
-            digest.update(column_bits(column).astype("<u8", copy=False))
+            digest.update(column_bits(column).astype("<u8", copy=False).data)
             if isinstance(column.dtype, pd.CategoricalDtype):
                 digest.update(json.dumps(column.cat.categories.tolist()).encode())
         if not self.target.is_class:

@@ -33,7 +33,8 @@ class Rows:
     owned: Mask | None = None
 
     def take(self, rows: Ints) -> "Rows":
-        groups, owned = (None if each is None else each[rows] for each in (self.groups, self.owned))
+        groups = None if self.groups is None else self.groups[rows]
+        owned = None if self.owned is None else self.owned[rows]
         return Rows(self.X.take(rows), self.target.take(rows), groups, owned)
 
 

@@ -38,7 +38,7 @@ class RunOptions(GateOptions, SegmentOptions, TuneOptions):
     """Find a model, test it on a holdout, write the report and log the model."""
 
     heading = Heading.STUDY
-    everyday = (
+    everyday: ClassVar[tuple[str, ...]] = (
         "target",
         "id",
         "name",
