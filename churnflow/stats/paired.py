@@ -105,9 +105,7 @@ class Influence:
         """One test set's AUC gets the skewed interval of an `Estimate`. Any other share gets
         Wilson's, as an equally precise binomial would, and every other metric Student's."""
         if self.n_aucs and len(self.fold_values) == 1:
-            weight = AUC_PSEUDO_COUNT / (self.n_rarest + 1) / self.n_aucs
-            steps = -weight * self.estimate, weight * (1 - self.estimate)
-            estimate = Estimate(self.estimate, self.unit_deviations, steps, (0.0, 1.0))
+            estimate = auc_estimate(self.estimate, self.unit_deviations, self.n_rarest, self.n_aucs)
             return estimate.interval(level=as_share(level, "level"))
         error, freedom = _error(self.unit_deviations, self.n_rarest, self.repeat_values)
         if not self.statistic.is_share:
@@ -121,6 +119,12 @@ class Influence:
         margin = math.sqrt(shrinkage * (spread + shrinkage / 4)) / (1 + shrinkage)
         low, high = np.clip([centre - margin, centre + margin], 0, 1)
         return min(float(low), self.estimate), max(float(high), self.estimate)
+
+
+def auc_estimate(value: float, deviations: Floats, n_rarest: int, n_aucs: int = 1) -> Estimate:
+    """One test set's AUC, or the mean of `n_aucs`, with what its interval needs."""
+    weight = AUC_PSEUDO_COUNT / (n_rarest + 1) / n_aucs
+    return Estimate(value, deviations, (-weight * value, weight * (1 - value)), (0.0, 1.0))
 
 
 def influence(
