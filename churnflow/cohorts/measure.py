@@ -95,7 +95,7 @@ def _as_counted(recipe: Recipe, options: RetentionOptions) -> Recipe:
     label = recipe.label
     if options.revenue and label.kind != "contract":
         raise InputError("--revenue is for contracts. The revenue of a log is its --amount.")
-    kind = "churn" if label.kind == "next" else label.kind
+    kind = "churn" if label.kind in ("next", "spend") else label.kind
     label = label.model_copy(update={"kind": kind, "revenue": options.revenue or label.revenue})
     return recipe.model_copy(update={"label": label})
 

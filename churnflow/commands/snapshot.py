@@ -17,6 +17,7 @@ from churnflow.options.snapshot import SnapshotCommandOptions
 from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.snapshots.drafting.draft import draft_recipe
+from churnflow.snapshots.labels.base import SPEND
 from churnflow.snapshots.labels.endings import describe_endings
 from churnflow.snapshots.recipe.model import Recipe
 from churnflow.snapshots.recipe.read import read_recipe
@@ -81,6 +82,7 @@ def _summary(snapshot: Snapshot) -> str:
         if "churners" in counts and at.customers:
             summary += f", {at.churners:,} churn ({at.churn_rate:.1%})"
             summary += " so far" if getattr(at, WINDOW_OPEN, False) else ""
+            summary += f", spend {at.spend:,.0f}" if SPEND in snapshot.cutoffs else ""
     if left_out := [f"{counts[key]:,} {what}" for key, what in LEFT_OUT.items() if counts.get(key)]:
         summary += f"\nLeft out: {'; '.join(left_out)}."
     if len(snapshot.endings):

@@ -11,6 +11,8 @@ from churnflow.options.duration import Duration, Horizon
 from churnflow.options.files import Day, FileOptions
 from churnflow.options.source import Database, Source
 
+Outcome = Literal["churn", "partial", "spend", "next", "contract", "event", "duration", "none"]
+
 
 class LabelOptions(Options):
     """Each is a flag, and a key of a recipe's `label`."""
@@ -50,8 +52,8 @@ class SnapshotOptions(LabelOptions, FileOptions):
     """Days on which features end and outcomes start: 2024-01-01,2024-04-01. Default: latest."""
     horizon: Horizon = Duration(days=90)
     """Days from the cutoff in which the outcome is observed, or calendar months: '1 month'."""
-    label: Literal["churn", "partial", "next", "contract", "event", "duration", "none"] = "churn"
-    """Outcome: no purchase, less spend, next category, a contract's end, an event, days to it."""
+    label: Outcome = "churn"
+    """Outcome: no purchase, a fall in spend, spend, next category, an ending, or the days to it."""
     until: Day | None = None
     """See the tables as they stood before this day, as 2024-01-31."""
 

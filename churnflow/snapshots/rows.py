@@ -18,7 +18,6 @@ from churnflow.io.spool import Spool
 from churnflow.schema.dates import spell_date
 from churnflow.schema.label import (
     CUTOFF,
-    DURATION,
     LABEL_DEFINITION,
     LABEL_END,
     LABEL_HORIZON,
@@ -27,12 +26,12 @@ from churnflow.schema.label import (
 from churnflow.snapshots.features.blocks import Block
 from churnflow.snapshots.features.purchases import PurchaseBlock
 from churnflow.snapshots.features.undated import undated_cell
-from churnflow.snapshots.labels.base import LABELS, Cohort
+from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, Cohort
 from churnflow.snapshots.labels.definition import label_definition
 from churnflow.snapshots.periods.cutoffs import label_end
 from churnflow.snapshots.recipe.model import Recipe
 
-OWN_COLUMNS = (CUTOFF, LABEL_END, LABEL_DEFINITION, UNDATED, *LABELS)
+OWN_COLUMNS = (CUTOFF, LABEL_END, LABEL_DEFINITION, UNDATED, CHURN, NEXT_CATEGORY)
 CHUNK_CELLS = 5_000_000
 LONGEST_NAME = 63
 """In bytes, as in PostgreSQL."""
@@ -72,8 +71,9 @@ class SnapshotRows:
                 columns[name] = values.round(4) if isinstance(values, np.ndarray) else values
                 if (pattern := block.undated_pattern(feature)) is not None:
                     undated[pattern].append(name)
+        _require_free_names(cohort.labels, columns)
         if LABEL_HORIZON in self._constants:
-            self._note_durations(columns)
+            self._note_revenue(columns)
         columns |= cohort.labels
         if undated:
             self._constants[UNDATED] = undated_cell(undated, columns)
@@ -85,14 +85,9 @@ class SnapshotRows:
             self._parts.append(table.slice(start, size))
             self._cutoffs.append(cutoff)
 
-    def _note_durations(self, features: Iterable[str]) -> None:
-        """Name the feature that is the label's `revenue`, and refuse one with the label's name."""
+    def _note_revenue(self, features: Iterable[str]) -> None:
+        """Name the feature that is the label's `revenue`."""
         names, label = {fold(name): name for name in features}, self.recipe.label
-        if DURATION in names:
-            raise InputError(
-                f"The label 'duration' writes a column {DURATION!r}, and a table has one too. Give"
-                " that another name in its `columns`, and `drop` it."
-            )
         fee = fold(Feature(label.table, label.revenue or "", "sum_of_running").name)
         if fee in names:
             self._constants[LABEL_REVENUE] = names[fee]
@@ -124,6 +119,15 @@ class SnapshotRows:
             keys[name] = pd.array(list(map(spell_date, days.tolist())), "str").take(positions)
         rest = rows.drop_columns([self.id, CUTOFF]).to_pandas(use_threads=False)
         return pd.concat([pd.DataFrame(keys | self._constants), rest], axis="columns")
+
+
+def _require_free_names(labels: Iterable[str], features: Iterable[str]) -> None:
+    """Only the OWN_COLUMNS are kept free, since stored models know their features by name."""
+    for name in set(labels).intersection(map(fold, features)):
+        raise InputError(
+            f"The label {name!r} writes a column of that name, and a table has one too. Give that"
+            " another name in its `columns`, and `drop` it."
+        )
 
 
 class Names:

@@ -19,7 +19,7 @@ from churnflow.progress import SILENT, Progress
 from churnflow.schema.dates import spell_date
 from churnflow.schema.label import CUTOFF, DURATION
 from churnflow.snapshots.company import Company
-from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, Plan
+from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, SPEND, Plan
 from churnflow.snapshots.labels.endings import Endings
 from churnflow.snapshots.periods.cutoffs import Period, cutoffs_in, known_until
 from churnflow.snapshots.recipe.read import read_recipe
@@ -124,6 +124,9 @@ def _by_cutoff(keys: pa.Table, plan: Plan, horizon: Duration) -> pd.DataFrame:
     positions = np.searchsorted(cutoffs, keys[CUTOFF])
     index = pd.Index(map(spell_date, cutoffs), name=CUTOFF)
     table = pd.DataFrame({"customers": np.bincount(positions, minlength=len(cutoffs))}, index)
+    if SPEND in keys.column_names:
+        table[SPEND] = np.bincount(positions, keys[SPEND], len(cutoffs)).round(4)
+        keys = keys.append_column(CHURN, pc.equal(keys[SPEND], 0))
     if CHURN in keys.column_names:
         churns, ends = keys[CHURN].to_numpy(), horizon.after(cutoffs)
         if plan.followed_until:

@@ -102,6 +102,14 @@ def test_labels_worked_by_hand(snapshot):
     assert "general_spend_on_T" in snapshot(category_digits=1).whole()
 
 
+def test_spend_is_less_returns_and_at_least_nothing(snapshot):
+    taken = snapshot(label="spend")
+    assert taken.whole()["spend"].tolist() == [3, 90, 0]
+    assert taken.cutoffs[["spend", "churners"]].to_numpy().tolist() == [[93, 1]]
+    returned = LOG + "8,2024-02-10,30,-1,Tea\n007,2024-02-09,3,-1,Tea\n"
+    assert snapshot(returned, **BY_HAND, label="spend").whole()["spend"].tolist() == [0, 60, 0]
+
+
 def test_default_cutoffs_are_the_latest_that_fit(snapshot):
     assert set(snapshot(cutoffs="").whole()["cutoff"]) == {"2024-02-02"}
     today = snapshot(cutoffs="", label="none").whole()

@@ -21,7 +21,7 @@ from churnflow.snapshots.tables.customers import Customers
 from churnflow.snapshots.tables.store import Table
 from churnflow.snapshots.timeline import Rows
 
-CHURN, NEXT_CATEGORY = LABELS = ("churn", "next_category")
+CHURN, NEXT_CATEGORY, SPEND = LABELS = ("churn", "next_category", "spend")
 """The columns in which a snapshot may have its label."""
 
 

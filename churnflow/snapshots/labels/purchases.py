@@ -11,7 +11,7 @@ from churnflow.errors import InputError
 from churnflow.notices import Notice
 from churnflow.schema.dates import spell_date
 from churnflow.snapshots.cover import Spells
-from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, Cohort, Labeller, Plan
+from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, SPEND, Cohort, Labeller, Plan
 from churnflow.snapshots.labels.membership import Membership
 from churnflow.snapshots.labels.survivors import Lives
 from churnflow.snapshots.periods.cutoffs import Period
@@ -28,8 +28,17 @@ HIGHEST_RATE = 0.8
 SHARED_ID_SHARE = 0.1
 
 
+def _net_spend(lines: Lines, rows: Rows, first: Ints, end: Array) -> Floats:
+    """What was bought from the day `first` until before `end`, less returns, and at least 0."""
+    bought, refunded = (
+        Timeline.of(each, rows).between(first, end).total(numbers_of(each, "amount"))
+        for each in (lines.visits, lines.returns)
+    )
+    return np.asarray(np.maximum(bought - refunded, 0))
+
+
 class PurchaseLabeller(Labeller):
-    """Makes the labels `churn`, `partial` and `next`."""
+    """Makes the labels `churn`, `partial`, `spend` and `next`."""
 
     def __init__(self, customers: Customers, table: Table, recipe: Recipe) -> None:
         super().__init__(customers, table, recipe)
@@ -84,16 +93,11 @@ class PurchaseLabeller(Labeller):
     def revenue(self, batch: range, rows: Rows) -> Floats | None:
         if not self.recipe.label.amount:
             return None
-        lines, since = self.purchases.of(batch), self.recipe.horizon.after(rows.cutoff, -1)
-        bought, refunded = (
-            Timeline.of(each, rows)
-            .between(since.astype(np.int64), rows.cutoff)
-            .total(numbers_of(each, "amount"))
-            for each in (lines.visits, lines.returns)
-        )
+        since = self.recipe.horizon.after(rows.cutoff, -1)
+        spend = _net_spend(self.purchases.of(batch), rows, since.astype(np.int64), rows.cutoff)
         # A window that starts before the log has only a part of the spend.
         is_whole = since >= self._span.first - self._span.longest_gap
-        return np.where(is_whole, np.maximum(bought - refunded, 0), np.nan)
+        return np.where(is_whole, spend, np.nan)
 
     def warnings(self, plan: Plan, rates: pd.DataFrame | None) -> Iterator[Notice]:
         habits = pd.concat(self._habits)
@@ -132,6 +136,9 @@ class PurchaseLabeller(Labeller):
             named = lines.purchases[lines.purchases["category"] != NO_CATEGORY]
             first = Timeline.of(named, rows).between(rows.cutoff, ends).first
             return {NEXT_CATEGORY: self.purchases.category_at(named, first)}
+        if label.kind == "spend":
+            # Rounding makes exactly nothing of purchases that were all returned.
+            return {SPEND: _net_spend(lines, rows, rows.cutoff, ends).round(4)}
         visits, amounts = Timeline.of(lines.visits, rows), numbers_of(lines.visits, "amount")
         spend = visits.between(rows.cutoff, ends).total(amounts)
         churns = spend == 0

@@ -90,13 +90,15 @@ def _check_label(recipe: Recipe) -> None:
     if (label.kind == "contract") != table.is_contract:
         raise InputError(
             f"The label {label.kind!r} does not fit table {label.table!r}. A table with `term_end` "
-            "or `cancelled` in a recipe takes `contract`, and a log takes churn, partial, next or "
-            "event."
+            "or `cancelled` in a recipe takes `contract`, and a log takes churn, partial, spend, "
+            "next or event."
         )
     if label.due and not table.term_end:
         raise InputError(f"--due needs contracts with a `term_end`, and {label.table!r} has none.")
     allowed = {"table", "kind", *LABEL_KEYS.get(label.kind, LabelOptions.model_fields)}
     if unused := sorted(label.model_dump(exclude_defaults=True).keys() - allowed):
         raise InputError(f"`{unused[0]}` has no meaning for the label {label.kind!r}. Remove it.")
+    if label.kind == "spend" and label.amount is None:
+        raise InputError("The label 'spend' needs each line's amount: name its column in `amount`.")
     if label.category is None and (label.kind == "next" or label.category_digits):
         raise InputError("--label next and --category-digits need a column: set --category.")

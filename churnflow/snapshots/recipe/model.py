@@ -51,7 +51,7 @@ class Label(LabelOptions):
     """The table that says what became of each customer, and how it is read."""
 
     table: str
-    kind: Literal["churn", "partial", "next", "contract", "event"]
+    kind: Literal["churn", "partial", "spend", "next", "contract", "event"]
     grace: Duration = Duration()
     where: str | None = None
     """Picks the endings, or the events, that count."""
