@@ -9,6 +9,9 @@ from churnflow.arrays import Array, Floats, Ints, Mask
 
 CONTROL_ARM = 0
 
+FEWEST_ZEROS = 25
+"""So many amounts of 0 are a stratum that is large enough for the gate."""
+
 
 class Stratum(NamedTuple):
     name: str
@@ -90,14 +93,15 @@ class Target:
     def codes(self) -> Ints:
         """The outcome as classes, for checks that know nothing else.
 
-        A duration has ended or is censored, and an amount is in the lower or the upper half.
+        A duration has ended or is censored. An amount is nothing or something, or if few are
+        nothing, in the lower or the upper half.
         """
         if self.is_class:
             return np.asarray(self.values, np.int64)
         if self.observed is not None:
             return self.observed.astype(np.int64)
-        if not len(self):
-            return np.zeros(0, np.int64)
+        if not len(self) or self._is_often_nothing:
+            return np.asarray(self.values != 0, np.int64)
         middle = np.median(self.values)
         # Where most rows share the greatest amount, none is above the median.
         upper = self.values >= middle if middle == self.values.max() else self.values > middle
@@ -106,7 +110,13 @@ class Target:
     def code_names(self) -> tuple[str, ...]:
         if self.is_class:
             return self.classes or tuple(map(str, range(self.values.max(initial=1) + 1)))
-        return ("lower half", "upper half") if self.observed is None else ("censored", "ended")
+        if self.observed is not None:
+            return "censored", "ended"
+        return ("nothing", "something") if self._is_often_nothing else ("lower half", "upper half")
+
+    @property
+    def _is_often_nothing(self) -> bool:
+        return bool((self.values == 0).sum() >= min(FEWEST_ZEROS, len(self) / 2))
 
     def strata(self) -> Ints:
         """What every split keeps in proportion: the outcome's `codes`, within each arm."""

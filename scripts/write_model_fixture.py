@@ -21,6 +21,7 @@ from churnflow.learners import ConditionalLogit, MultinomialLogit, RandomForest,
 from churnflow.learners.boosting import Boosting
 from churnflow.learners.hazards import BoostedHazard, LinearHazard
 from churnflow.learners.hazards.bands import Bands
+from churnflow.learners.hurdle import BoostedHurdle, LinearHurdle
 from churnflow.learners.uplift import BoostedUplift, LinearUplift
 from churnflow.model.ensemble import Member
 from churnflow.model.formats import FORMAT_VERSION
@@ -29,7 +30,8 @@ from churnflow.tasks import choose_task
 from churnflow.tasks.blending import fit_effect_stack, fit_logit_blend
 from churnflow.tracking.pyfunc import save_pyfunc
 from churnflow.training.train import train_model
-from tests.tables import campaign, churners, dataset, lives, offers, shoppers
+from tests.tables import amounts, campaign, churners, dataset, lives, offers, shoppers
+from tests.tasks.shop import spenders
 
 LEARNERS = [
     MultinomialLogit(ranks=True),
@@ -44,10 +46,13 @@ UPLIFT_LEARNERS = [
 ]
 BANDS = Bands(ends=(4.0, 11.0, 12.0, 45.0), stages=(0, 1, 2, 1))
 HAZARDS = [LinearHazard(bands=BANDS, stage_ridge=100, ranks=True), BoostedHazard(bands=BANDS)]
+HURDLES = [LinearHurdle(), BoostedHurdle(), BoostedHurdle(from_linear=False)]
 PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
 
 
 def typed(frame):
+    if "spend" in frame:
+        return amounts(frame)
     if "months" in frame:
         return lives(frame, id="id", revenue="monthly_fee")
     return (campaign if "offer" in frame else dataset)(frame)
@@ -74,7 +79,7 @@ def model_of_every_kind(frame, learners):
     scores = [task.predict(member.learners[0], X) for member in members]
     if "offer" in frame:
         blend = fit_effect_stack(scores, target)
-    elif "months" in frame:
+    elif "months" in frame or "spend" in frame:
         useful, blend = task.fit_blend(scores, target)
         members = [members[each] for each in useful]
     else:
@@ -98,6 +103,7 @@ FIXTURES = {
     "next_product": (shoppers(300), [*LEARNERS, PRICES]),
     "uplift": (offers(900).astype({"tenure": float}), UPLIFT_LEARNERS),
     "lifetime": (subscribers(900), HAZARDS),
+    "value": (spenders(900).astype({"idle_days": float}), HURDLES),
 }
 
 

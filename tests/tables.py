@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from churnflow.data.amounts import read_spend
 from churnflow.data.loading import dataset_from
 from churnflow.io.table import RawTable
 from churnflow.options.files import TableOptions
@@ -93,6 +94,11 @@ def dataset(frame, extra=(), **options):
 def campaign(frame, **options):
     roles = {"data": "", "target": "churn", "id": "id", "treatment": "offer"} | options
     return dataset_from(RawTable.from_frame(frame), TuneOptions(**roles))
+
+
+def amounts(frame):
+    roles = TableOptions(target="spend", id="id")
+    return dataset_from(RawTable.from_frame(frame), roles, read_target=read_spend)
 
 
 def lives(frame, **options):

@@ -33,6 +33,7 @@ LIST_COLUMNS = re.compile(
             *LIST_MARKS,
             *(columns.ROW, columns.AS_OF, columns.WINDOW_END, columns.ALREADY_CHURNED),
             *(columns.HORIZON_DAYS, columns.HORIZON, columns.DURATION_SO_FAR),
+            *(columns.EXPECTED_SPEND, columns.VALUE_IF_RETAINED),
             *(columns.EXPECTED_LIFETIME, columns.LIFETIME_VALUE, columns.VALUE_AT_RISK),
             *(columns.EFFECT, columns.EXPECTED_PROFIT, CALL, CONTROL, WHY_NOT, r"reason_\d+"),
             *(*columns.TERM_COLUMNS.values(), columns.PLACEHOLDERS),
@@ -62,6 +63,7 @@ SNAPSHOT_KEYS = re.compile(
             DURATION,
             "churn",
             "next_category",
+            "spend",
         ]
     )
 )

@@ -9,10 +9,10 @@ from typing import Self
 
 from churnflow.commands.reports import report_path, rewrite_report, write_report
 from churnflow.commands.result import CommandResult
+from churnflow.data.amounts import read_evident_target
 from churnflow.data.dataset import Dataset
 from churnflow.data.later_tables import load_like
 from churnflow.data.loading import load_dataset
-from churnflow.data.targets import read_classes
 from churnflow.errors import ChurnflowError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.runner import Resources
@@ -59,7 +59,7 @@ class Study:
         cache = PredictionCache.from_environment()
         resources = Resources(options.jobs, options.cluster, cache, progress)
         progress.begin(f"Reading {options.data.name}")
-        read_target = wanted.read_target if wanted else read_classes
+        read_target = wanted.read_target if wanted else read_evident_target
         dataset = load_dataset(options.data, options, extra, read_target)
         task = choose_task(dataset, wanted)
         test = load_like(options.test, dataset.schema, options, extra) if options.test else None

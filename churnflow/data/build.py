@@ -9,6 +9,7 @@ import pandas as pd
 
 from churnflow.arrays import Floats, Ints
 from churnflow.data import audit
+from churnflow.data.amounts import amount_leak_scores
 from churnflow.data.copies import with_copies
 from churnflow.data.durations import learn_durations, with_durations
 from churnflow.data.exit_columns import exit_columns, exit_warnings
@@ -34,6 +35,7 @@ from churnflow.schema.holdings import constant_column
 from churnflow.schema.ids import NO_ID, id_column
 from churnflow.schema.infer import InferredColumn, infer_column
 from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END, LABEL_HORIZON, LABEL_REVENUE
+from churnflow.schema.schema import OF_AN_AMOUNT
 from churnflow.target import Target
 
 SNAPSHOT_CATEGORIES = {f"order_{which}_category" for which in ("first", "previous", "last")}
@@ -150,12 +152,16 @@ def build_table(
     if classes and (small := small_classes(raw, y, classes)):
         warnings.append(Notice("small_class", f"Too {small}."))
     elif options.target is not None:
-        scores = leak_scores(X.drop(columns=list(owned)), y, named.groups, customers)
+        scores = (
+            leak_scores(X.drop(columns=list(owned)), y, named.groups, customers)
+            if classes
+            else amount_leak_scores(X, target.values, named.groups, customers)
+        )
         if raw.find(LABEL_END):
             # A snapshot's features predate its label, so certainty in some rows is no leak.
             own = [name for name in scores if Feature.parse(name).is_of_purchases]
             scores |= {name: replace(scores[name], partial=None) for name in own}
-        warnings += audit.leak_warnings(scores, options.keep, target.code_names())
+        warnings += audit.leak_warnings(scores, options.keep, classes or OF_AN_AMOUNT)
 
     every = roles | inferred
     leaks = dict.fromkeys([*(name for name in scores if scores[name].leaks), *at_exit])

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from churnflow.arrays import Floats
+from churnflow.data.amounts import is_spend
 from churnflow.data.arms import Arms, arms_of
 from churnflow.data.audit import Audit
 from churnflow.data.build import TypedTable, build_table, resolve
@@ -93,7 +94,8 @@ def audit_file(source: str | Source, options: TableOptions) -> Audit:
     options = TableSpec.of(options)
     raw, options = with_evident_roles(read_file(source, options, _named(options)), options)
     options = resolve(raw, options)
-    classes = () if options.target is None else target_classes(raw, options)
+    has_classes = options.target is not None and not is_spend(raw, options)
+    classes = target_classes(raw, options) if has_classes else ()
     return build_table(raw, options, classes).audit
 
 

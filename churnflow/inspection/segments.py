@@ -78,11 +78,15 @@ class Segments:
         )
         return Section("By segment", self.sentence, [Table("segments", "Segments", page, caption)])
 
-    def _of_column(self, column: str) -> pd.DataFrame:
+    def masks(self, column: str) -> dict[str, Mask]:
+        """Each segment's rows, by its value, in the table's order."""
         rows = self.rows
         customers = pd.Series(range(len(rows.y)) if rows.groups is None else rows.groups)
         segments = shown(self.columns[column], customers)
-        masks = {value: np.asarray(segments == value) for value in segments.categories}
+        return {value: np.asarray(segments == value) for value in segments.categories}
+
+    def _of_column(self, column: str) -> pd.DataFrame:
+        rows, masks = self.rows, self.masks(column)
         table = pd.DataFrame(
             {"column": column, "value": value} | self._figures(own) for value, own in masks.items()
         )

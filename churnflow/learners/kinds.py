@@ -9,6 +9,7 @@ from churnflow.learners.boosting import Boosting
 from churnflow.learners.conditional import ConditionalLogit
 from churnflow.learners.forest import RandomForest
 from churnflow.learners.hazards import BoostedHazard, LinearHazard
+from churnflow.learners.hurdle import BoostedHurdle, LinearHurdle
 from churnflow.learners.logit import MultinomialLogit
 from churnflow.learners.uplift import BoostedUplift, LinearUplift
 
@@ -23,6 +24,8 @@ KINDS: dict[str, type[Learner]] = {
     "boosted_uplift": BoostedUplift,
     "linear_hazard": LinearHazard,
     "boosted_hazard": BoostedHazard,
+    "linear_hurdle": LinearHurdle,
+    "boosted_hurdle": BoostedHurdle,
 }
 """Stored models name their learners by these keys, so a key never changes."""
 

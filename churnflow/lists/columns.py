@@ -12,6 +12,7 @@ EXPECTED_PROFIT, CALL, CONTROL = "expected_profit", "call", "control"
 VALUE_AT_RISK = "value_at_risk"
 """The probability times what the model predicts the customer to bring in if they stay."""
 
+EXPECTED_SPEND, VALUE_IF_RETAINED = "expected_spend", "value_if_retained"
 EXPECTED_LIFETIME, LIFETIME_VALUE = "expected_lifetime", "lifetime_value"
 
 DURATION_SO_FAR, HORIZON = "duration_so_far", "horizon"

@@ -16,13 +16,23 @@ from churnflow.arrays import Floats, Ints, State
 from churnflow.curves import Curves
 from churnflow.errors import InputError
 from churnflow.io.table import RawTable
-from churnflow.lists.columns import DURATION_SO_FAR, EFFECT, HORIZON, PROBABILITY, RANK
+from churnflow.lists.columns import (
+    DURATION_SO_FAR,
+    EFFECT,
+    EXPECTED_SPEND,
+    HORIZON,
+    PROBABILITY,
+    RANK,
+    VALUE_AT_RISK,
+    VALUE_IF_RETAINED,
+)
 from churnflow.model.blends import Blend, EffectStack, LogitBlend
 from churnflow.model.lifetimes import HazardBlend, outlook, reach_of
 from churnflow.model.policies.base import Policy
 from churnflow.model.policies.calls import CallPolicy
 from churnflow.model.policies.effects import EffectPolicy
 from churnflow.model.policies.top_three import TopThree
+from churnflow.model.spend import HurdleBlend, SpendPolicy, expected_spend
 from churnflow.options.files import FileOptions
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.durations import Durations
@@ -30,6 +40,9 @@ from churnflow.schema.schema import Schema
 from churnflow.stats.qini import changes
 
 ReadColumn = Callable[[str], Floats]
+
+TINY = 1e-12
+"""Less than any customer's value, in any unit."""
 
 
 class Output(ABC):
@@ -222,16 +235,47 @@ class Survival(Output):
         return CallPolicy.from_state(state or {})
 
 
+@dataclass(frozen=True)
+class Spend(Output):
+    """A row's scores are its chance of spending nothing, and what it spends if it buys at all."""
+
+    key = "value"
+
+    def no_scores(self, classes: Sequence[str]) -> Floats:
+        return np.empty((0, 2))
+
+    def to_explained(self, scores: Floats) -> Floats:
+        """Drivers are about both the risk and the value, and reasons about the risk alone."""
+        # A quarter of a logarithm moves as a probability near one half does. It is kept below 0,
+        # since reasons take a row's largest column.
+        return np.column_stack([scores[:, 0], np.log(TINY / scores[:, 1]) / 4])
+
+    def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
+        risk, value = scores.T
+        table = {
+            PROBABILITY: risk,
+            EXPECTED_SPEND: expected_spend(scores),
+            VALUE_IF_RETAINED: value,
+        }
+        return pd.DataFrame(table | {VALUE_AT_RISK: risk * value, RANK: ranks(risk * value)})
+
+    def restore_blend(self, weights: Floats, offsets: Floats) -> HurdleBlend:
+        return HurdleBlend(weights, offsets)
+
+    def restore_policy(self, state: State | None, classes: Sequence[str]) -> Policy:
+        return SpendPolicy.from_state(state or {})
+
+
 def ranks(scores: Floats) -> Ints:
     """From 1 for the highest. Of equal scores, the earlier row comes first."""
     return np.argsort(np.argsort(-scores, kind="stable")) + 1
 
 
-RISK, CHOICES, SURVIVAL = Risk(), Choices(), Survival()
+RISK, CHOICES, SPEND, SURVIVAL = Risk(), Choices(), Spend(), Survival()
 PREVENTING, RAISING = Effects("uplift", -1), Effects("uplift_raise", 1)
 
 OUTPUTS: dict[str, Output] = {
-    each.key: each for each in (RISK, CHOICES, PREVENTING, RAISING, SURVIVAL)
+    each.key: each for each in (RISK, CHOICES, PREVENTING, RAISING, SPEND, SURVIVAL)
 }
 
 

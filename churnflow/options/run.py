@@ -19,7 +19,7 @@ class TuneOptions(OfferedOptions, MoneyOptions, ChoiceOptions, DurationOptions, 
     everyday: ClassVar[tuple[str, ...]] = ("target", "id", "trials", "families", "metric")
 
     task: str | None = None
-    """churn, next_product, uplift or lifetime. It is needed only where the table leaves doubt."""
+    """churn, next_product, uplift, value or lifetime, where the table leaves doubt."""
     trees: int = Field(default=100, ge=1, le=100_000)
     """Trees in a forest. The model averages five forests, one a fold."""
     metric: Literal["auc", "lift", "empc", "wpcc"] = "auc"
@@ -39,13 +39,8 @@ class RunOptions(GateOptions, SegmentOptions, TuneOptions):
 
     heading = Heading.STUDY
     everyday: ClassVar[tuple[str, ...]] = (
-        "target",
-        "id",
-        "name",
-        "value",
-        "offer_cost",
-        "contact_cost",
-        "acceptance",
+        *("target", "id", "name"),
+        *MoneyOptions.model_fields,
         "budget",
     )
 

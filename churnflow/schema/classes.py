@@ -38,7 +38,8 @@ def learn_classes(
     if labels is None or len(labels) > MAX_CLASSES:
         raise InputError(
             f"{where} has {distinct:,} different values, and the limit is {MAX_CLASSES} classes. "
-            "Set --target to a column of outcomes, not of amounts or ids."
+            "Set --target to a column of outcomes, not of ids. For what customers spend, give "
+            "`run` --task value."
         )
     labels = _without_synonyms(labels)
     if len(labels) < 2:

@@ -15,12 +15,14 @@ from churnflow.tasks.lifetime import Lifetime
 from churnflow.tasks.monitored import MonitoredTask
 from churnflow.tasks.next_product import NextProduct
 from churnflow.tasks.uplift import Uplift
+from churnflow.tasks.value import Value
 from churnflow.text import listed
 
 __all__ = [
     "CHURN",
     "NEXT_PRODUCT",
     "TASKS",
+    "VALUE",
     "Task",
     "add_task",
     "choose_task",
@@ -35,10 +37,10 @@ CHURN, NEXT_PRODUCT = Churn(), NextProduct()
 UPLIFT = {output.sign: Uplift(output, CHURN) for output in (PREVENTING, RAISING)}
 """By the sign of the change that is wanted."""
 
-LIFETIME = Lifetime(SURVIVAL, CHURN)
+VALUE, LIFETIME = Value(CHURN), Lifetime(SURVIVAL, CHURN)
 
 TASKS: dict[str, Task] = {
-    task.key: task for task in (CHURN, NEXT_PRODUCT, *UPLIFT.values(), LIFETIME)
+    task.key: task for task in (CHURN, NEXT_PRODUCT, *UPLIFT.values(), VALUE, LIFETIME)
 }
 
 
@@ -59,6 +61,8 @@ def monitoring_of(model: Model) -> MonitoredTask:
     task = task_of(model)
     if task.monitoring is None:
         raise InputError(f"The lists of a model of {task.name} cannot be monitored.")
+    if "auc" not in model.test_metrics:
+        raise InputError("Hardly anybody left in this model's test, so it cannot be monitored.")
     return task.monitoring
 
 
@@ -83,7 +87,8 @@ def choose_task(dataset: Dataset, wanted: Task | None = None) -> Task:
     if dataset.schema.durations or wanted is LIFETIME:
         return _of_durations(dataset, wanted)
     if treatment is None or not treatment.randomised:
-        return wanted or infer_task(dataset.schema.classes)
+        classes = dataset.schema.classes
+        return wanted or (infer_task(classes) if classes else VALUE)
     if wanted and wanted not in UPLIFT.values():
         raise InputError(f"--treatment is for uplift, and --task is {wanted.key}. Omit one.")
     return UPLIFT[treatment.sign]

@@ -9,6 +9,7 @@ from churnflow.schema.treatment import LISTED_ARM, NO_YES, Treatment
 MEANINGS = {
     "churn": "no purchase",
     "partial": "a sharp fall in spending",
+    "spend": "purchases less returns",
     "contract": "the contract ends",
     "next": "the first category bought",
 }

@@ -23,6 +23,7 @@ from experiments.simulations import (
     pipeline,
     profit,
     retention,
+    spend,
 )
 from experiments.simulations.settings import SETTINGS
 from experiments.simulations.table import table
@@ -39,6 +40,7 @@ MODULES = (
     retention,
     pipeline,
     lifetime,
+    spend,
 )
 TRIALS = {trial.__name__: trial for module in MODULES for trial in module.TRIALS}
 

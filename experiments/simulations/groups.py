@@ -93,7 +93,7 @@ def _claims(
     candidates = _candidates(draw, setting, int(rng.integers(TRAININGS)))
 
     def named(outcome: Outcome) -> list[Group]:
-        return confirmed_groups(candidates, table.X, [outcome], _wordings())
+        return confirmed_groups(candidates, table.X, [outcome], wordings())
 
     def interval(rule: Rule, figures: Figures) -> Interval:
         limits = (figures[table.outcome.key + end] for end in ("", "_low", "_high"))
@@ -108,7 +108,7 @@ def _claims(
 
 
 @cache
-def _wordings() -> dict[str, Wording]:
+def wordings() -> dict[str, Wording]:
     sample = Sample.of(settings.SETTINGS[0], np.random.default_rng(0))
     return Wording.of(sample.dataset().schema)
 
@@ -117,7 +117,7 @@ def _wordings() -> dict[str, Wording]:
 def _candidates(draw: Draw, setting: Setting, seed: int) -> list[Candidates]:
     table = draw(Sample.of(replace(setting, rows=TRAINING_ROWS), np.random.default_rng(seed)))
     topics = [Topic([name]) for name in table.X]
-    return find_candidates(TrainingRows(table.X, [table.outcome], _wordings(), topics))
+    return find_candidates(TrainingRows(table.X, [table.outcome], wordings(), topics))
 
 
 @cache

@@ -67,6 +67,17 @@ def test_the_guide_to_logs_keeps_its_model_and_offers_products(workspace):
 
 
 @pytest.mark.integration
+def test_the_guide_to_value_calls_where_most_is_at_stake(workspace):
+    answers = follow(workspace, "customer-value.md", run="--families LR --trials 0")
+    assert all(answer["promoted"] for answer in answers if "promoted" in answer)
+    assert [warning for answer in answers for warning in answer["warnings"]] == []
+
+    shoppers = pd.read_csv("shoppers-to-call.csv")
+    at_risk = shoppers.groupby("call")["value_at_risk"].mean()
+    assert at_risk[True] > 2 * at_risk[False]
+
+
+@pytest.mark.integration
 def test_the_guide_to_databases_ends_with_a_call_list_in_the_database(workspace):
     follow(workspace, "database.md", run=QUICK)
     assert Path("recipe.yaml").read_text().endswith(*blocks("database.md", "yaml"))

@@ -16,6 +16,7 @@ from experiments.simulations import (
     lifetime,
     profit,
     settings,
+    spend,
 )
 from experiments.simulations.__main__ import TRIALS
 from experiments.simulations.table import MOST_FALSE, Interval, cell, coverage, repeat
@@ -92,6 +93,8 @@ def small_population(monkeypatch):
         (designs.strata, SMALL, 100),
         (lifetime.lifetime_figures, REPEATED_IDS, 60),
         (lifetime.lifetime_verdicts, REPEATED_IDS, 100),
+        (spend.spend_figures, REPEATED_IDS, 60),
+        (spend.spend_verdicts, REPEATED_IDS, 60),
         *((trial, SMALL, 30) for trial in comparisons.TRIALS),
     ],
 )

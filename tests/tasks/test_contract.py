@@ -21,7 +21,8 @@ from churnflow.report.page import render
 from churnflow.tasks import TASKS, choose_task, task_of
 from churnflow.training.decisions import against_chance
 from churnflow.training.train import train_model
-from tests.tables import campaign, churners, dataset, lives, offers, shoppers
+from tests.tables import amounts, campaign, churners, dataset, lives, offers, shoppers
+from tests.tasks.shop import spenders
 
 pytestmark = pytest.mark.integration
 
@@ -31,11 +32,14 @@ TABLES = {
     "uplift": lambda seed: offers(2000, seed, 2),
     "uplift_raise": lambda seed: offers(2000, seed, -2),
     "lifetime": lambda seed: demo_subscribers(1500, seed),
+    "value": lambda seed: spenders(1000, seed),
 }
 GOALS = {"uplift": "prevent", "uplift_raise": "raise"}
 
 
 def typed(task, table):
+    if task.key == "value":
+        return amounts(table)
     if task.key == "lifetime":
         return lives(table, id=None, drop="customer_id")
     return (
@@ -116,6 +120,8 @@ def test_every_metric_has_an_interval_and_the_first_a_paired_test(task, rows):
 def test_the_blend_is_calibrated(task, rows):
     if task.key == "lifetime":
         pytest.skip("test_lifetime.py holds its curves to Kaplan-Meier's")
+    if task.key == "value":
+        pytest.skip("test_hurdle.py checks both parts of its blend")
     if task.key in GOALS:
         member = rows.scores**2
         predicted = task.fit_blend([member], rows.target).blend.apply([member]).mean(axis=0)
@@ -138,8 +144,8 @@ def test_its_list_is_in_order_and_gives_the_scores_back(task, model, rows):
     assert listed[model.policy.order[0]].is_monotonic_decreasing
     output = task.monitoring.output
     read = output.read_scores(lambda name: listed[name].sort_index().to_numpy(), classes)
-    untreated = rows.scores[:, 0] if task.key in GOALS else rows.scores
-    np.testing.assert_allclose(read, untreated, atol=1e-15)
+    monitored = rows.scores if task.monitoring is task else rows.scores[:, 0]
+    np.testing.assert_allclose(read, monitored, atol=1e-15)
 
 
 def test_it_is_stored_with_the_model(task, model, tmp_path):
@@ -179,5 +185,6 @@ def test_monitoring_keeps_a_sound_model_and_not_a_broken_one(task, model):
         outcomes = UntreatedOutcomes(y, scores, {"matched": len(y)}, nobody, scores[:0], scores)
         return ListCheck(task.monitoring, model.test_metrics, outcomes).verdict.advice != "keep"
 
-    assert not retrain(later.y)
-    assert retrain(np.random.default_rng(0).permutation(later.y))
+    outcomes = later.y if classes else (later.y == 0).astype(int)
+    assert not retrain(outcomes)
+    assert retrain(np.random.default_rng(0).permutation(outcomes))
