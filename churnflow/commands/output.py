@@ -49,14 +49,14 @@ class Output:
             check_output(destination)
         return self._replaceable()
 
-    def write(self, chunks: Iterable[pd.DataFrame]) -> str | None:
+    def write(self, chunks: Iterable[pd.DataFrame], jobs: int = 1) -> str | None:
         """Write the table, and return where it is: a full path, or a database and a table."""
         destination = self.options.output
         # The writers check once more at the end, since agents may have gone on working meanwhile.
         if destination is None:
             return None
         if isinstance(destination, Path):
-            write_table(chunks, destination, self._replaceable, NUMBER_FORMATS)
+            write_table(chunks, destination, self._replaceable, NUMBER_FORMATS, jobs)
             return str(destination.absolute())
         from churnflow.io.sql.write import write_database
 

@@ -9,15 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 
 from churnflow.errors import InputError
 from churnflow.io.atomic import atomic, check_writable
-from churnflow.io.formulas import guarded
+from churnflow.io.csv_lines import csv_lines
+from churnflow.threads import in_threads
 
 SUFFIXES = (".csv", ".csv.gz", ".xlsx", ".parquet")
 CSV_ROWS = 50_000
@@ -32,11 +31,13 @@ def write_table(
     path: str | Path,
     last_check: Callable[[], object] = lambda: None,
     number_formats: Mapping[str, str] | None = None,
+    jobs: int = 1,
 ) -> None:
     """Write chunks that have the same columns, in the format that the suffix names.
 
     `last_check` may raise, and runs just before an existing file is replaced.
     `number_formats` says how a workbook shows some columns, such as {"share": "0.0%"}.
+    `jobs` threads spell the lines of a CSV file.
     """
     check_output(path)
     remaining = iter(chunks)
@@ -48,7 +49,7 @@ def write_table(
             case ".parquet":
                 _write_parquet(first, remaining, temporary)
             case _:
-                _write_csv(first, remaining, temporary)
+                _write_csv(first, remaining, temporary, jobs)
         last_check()
 
 
@@ -64,47 +65,16 @@ def _suffix(path: Path) -> str:
     return ".csv.gz" if path.name.lower().endswith(".csv.gz") else path.suffix.lower()
 
 
-def _write_csv(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:
-    """Lines are joined in Arrow: pandas' writer is slower, and Arrow's own quotes every text."""
+def _write_csv(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path, jobs: int) -> None:
+    header = pd.DataFrame([first.columns], dtype="str")
+    parts = (
+        chunk.iloc[start : start + CSV_ROWS]
+        for chunk in chain([header, first], rest)
+        for start in range(0, len(chunk), CSV_ROWS)
+    )
     opener = gzip.open if _suffix(path) == ".csv.gz" else open
     with opener(path, "wb") as file:
-        names = _csv_cells(pd.Series(first.columns, dtype="str")).to_pylist()
-        file.write(f"{','.join(names)}\n".encode())
-        for chunk in chain([first], rest):
-            for start in range(0, len(chunk), CSV_ROWS):
-                part = chunk.iloc[start : start + CSV_ROWS]
-                columns = [_csv_cells(cells) for _, cells in part.items()]
-                lines = pc.binary_join_element_wise(*columns, ",")
-                text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-                file.writelines([text[0].as_buffer(), b"\n"])
-
-
-def _csv_cells(column: pd.Series) -> pa.Array:
-    """Text gets an apostrophe if it would run as a formula, and quotes if it needs them."""
-    if column.dtype.kind in "iuf":
-        return _numbers(column)
-    cells = column.astype("str") if column.dtype == object else column
-    # Each distinct text is looked at once.
-    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    texts = guarded(_strings(pd.Series(distinct).astype("str")))
-    needs_quotes = pc.match_substring_regex(texts, r'[",;\t\r\n]')
-    if pc.any(needs_quotes).as_py():
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
-        texts = pc.if_else(needs_quotes, quoted, texts)
-    return texts.take(codes)
-
-
-def _numbers(column: pd.Series) -> pa.Array:
-    """Arrow would give a phone number an exponent, where a blank has made its column float."""
-    texts, values = _strings(column), column.to_numpy(float, na_value=np.nan)
-    long = (np.abs(values) >= 1e9) & (np.abs(values) < 2**53) & (values == np.floor(values))
-    whole = pa.array(values[long].astype(np.int64)).cast(pa.string())
-    return pc.replace_with_mask(texts, long, whole) if long.any() else texts
-
-
-def _strings(column: pd.Series) -> pa.Array:
-    whole = pa.table([pa.array(column, from_pandas=True)], [""])[0].combine_chunks()
-    return whole.cast(pa.string()).fill_null("")
+        file.writelines(in_threads(csv_lines, parts, jobs))
 
 
 def _write_parquet(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path) -> None:

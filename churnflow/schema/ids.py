@@ -86,7 +86,8 @@ def keys_of(texts: pa.Array) -> pa.Array:
 
 def _shortened(texts: pa.Array) -> Mask:
     """Flag the texts with fewer digits than their exponent calls for, as 4.00020E+12 has."""
-    short = matches(texts, SCIENTIFIC) & ~matches(texts, ROUND_NUMBER)
+    short = matches(texts, SCIENTIFIC).copy()
+    short[short.copy()] = ~matches(texts.filter(short), ROUND_NUMBER)
     parts = (text.split("e") for text in pc.utf8_lower(texts.filter(short)).to_pylist())
     short[short.copy()] = [sum(map(str.isdigit, digits)) <= int(power) for digits, power in parts]
     return short

@@ -68,7 +68,9 @@ def plain_numbers(column: pd.Series) -> Floats | None:
     >>> plain_numbers(pd.Series(["1.234", "7"])) is None
     True
     """
-    if column.dtype.kind in "iu" or (column.dtype.kind == "f" and column.dtype.itemsize == 8):
+    if column.dtype.kind in "iu":
+        return np.asarray(column.to_numpy(float, na_value=np.nan))
+    if column.dtype.kind == "f" and column.dtype.itemsize == 8:
         values = column.to_numpy(float, na_value=np.nan) + 0.0  # Adding 0.0 turns -0.0 into 0.0.
         return None if np.isinf(values).any() else np.asarray(values)
     if not (column.dtype == "str" or column.dtype == pd.ArrowDtype(pa.string())):

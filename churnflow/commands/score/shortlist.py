@@ -55,8 +55,9 @@ class Shortlist:
             table = table.sort_values(ARM, key=pd.isna, kind="stable")
         # Whoever the budget may still reach is kept, so the others' calls are already decided.
         keep = max(self.top or len(table), self.policy.most_calls or 0)
-        self._kept = table.iloc[:keep].copy()
+        self._kept = table
         if len(table) > keep:
+            self._kept = table.iloc[:keep].copy()  # a view would hold on to all the rows
             self.calls_below_top += self.policy.calls_in(self.policy.decide(_ranked(table))[keep:])
 
     def finish(self) -> pd.DataFrame:
