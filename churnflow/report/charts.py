@@ -22,6 +22,7 @@ from churnflow.report.content import (
     ShareChart,
 )
 from churnflow.report.labels import date_axis, legend_below, percent_tick, shortened
+from churnflow.report.margins import fit_margins
 from churnflow.report.period_charts import draw_cohorts, draw_flows, draw_shares
 from churnflow.text import number
 
@@ -30,6 +31,9 @@ INK, MUTED, GREY, PALE_BLUE = "#1d2730", "#56626c", "#9aa3ab", "#9ccbe0"
 
 INCHES, SMALL_INCHES, DOTS_AN_INCH = (4.7, 3.1), (3.6, 2.2), 180
 """A chart is small beside its type, which is then legible when it fills a phone's width."""
+
+QUICK_PNG = {"compress_level": 3}
+"""It takes half the time of the default, for files that are a tenth larger."""
 
 ROW_INCHES, MARGIN_INCHES = 0.17, 0.9
 
@@ -45,6 +49,7 @@ def draw(chart: Chart) -> bytes:
             "axes.spines.right": False,
             "axes.edgecolor": GREY,
             "axes.axisbelow": True,
+            "axes.titley": 1.0,  # or placing a title would measure the labels again
             "axes.labelcolor": MUTED,
             "text.color": INK,
             "xtick.color": GREY,
@@ -57,10 +62,12 @@ def draw(chart: Chart) -> bytes:
     )
     with style, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables have the same text
-        figure = Figure(_inches(chart), DOTS_AN_INCH, layout="constrained")
-        axes = figure.subplots()
+        figure = Figure(_inches(chart), DOTS_AN_INCH)
+        canvas, axes = FigureCanvasAgg(figure), figure.subplots()
         # A title of the axes would start after their labels, and might run off the edge.
-        figure.suptitle(chart.title, x=0.01, ha="left", weight="bold", size=10, wrap=True)
+        title = figure.suptitle(
+            chart.title, x=0.01, y=0.985, ha="left", weight="bold", size=10, wrap=True
+        )
         match chart:
             case LineChart():
                 _lines(axes, chart)
@@ -77,9 +84,9 @@ def draw(chart: Chart) -> bytes:
                 draw_flows(axes, chart)
             case CohortChart():
                 draw_cohorts(axes, chart)
+        fit_margins(axes, title)
         image = BytesIO()
-        # savefig would lay it out twice.
-        FigureCanvasAgg(figure).print_png(image)  # type: ignore[no-untyped-call]
+        canvas.print_png(image, pil_kwargs=QUICK_PNG)  # type: ignore[no-untyped-call]
     return image.getvalue()
 
 

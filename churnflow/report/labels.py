@@ -20,7 +20,7 @@ def legend_below(axes: Axes, marks: Sequence[Any], names: Iterable[object]) -> N
     widths = [KEY_WIDTH + len(label) for label in labels]
     columns = len(labels) if sum(widths) <= LEGEND_WIDTH else LEGEND_WIDTH // max(widths)
     axes.figure.legend(
-        marks, labels, loc="outside lower center", ncols=columns, handlelength=1.5, columnspacing=1
+        marks, labels, loc="lower center", ncols=columns, handlelength=1.5, columnspacing=1
     )
 
 
