@@ -39,12 +39,17 @@ def cluster_workers(address: str, rows: Rows) -> Iterator[None]:
         yield
 
 
+def scoring_threads(options: ScoreOptions) -> int:
+    """Return how many of this machine's threads `score` may keep busy."""
+    return options.jobs or min(int(cpu_count()), FED_BY_ONE_READER)
+
+
 @contextmanager
 def workers_for(
     work: Callable[[Item], Result], options: ScoreOptions
 ) -> Iterator[tuple[Callable[[Item], Result], int]]:
     """`work`, or a stand-in that has the cluster do it, and how many threads should call that."""
-    jobs = options.jobs or min(int(cpu_count()), FED_BY_ONE_READER)
+    jobs = scoring_threads(options)
     with native_threads().limit(limits=1):
         if not options.cluster:
             yield work, jobs

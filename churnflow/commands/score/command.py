@@ -15,6 +15,7 @@ from churnflow.commands.score.reasons import reasons_for
 from churnflow.commands.score.scored_file import ScoredFile
 from churnflow.curves import Curves
 from churnflow.errors import ChurnflowError, InputError, StorageError
+from churnflow.evaluation.workers import scoring_threads
 from churnflow.inspection.reasons import CAUTION
 from churnflow.lists import columns
 from churnflow.lists.history import ContactHistory
@@ -72,7 +73,8 @@ def score_command(
         if options.id:  # a DataFrame or a database gets its ids back in their own type
             table[table.columns[0]] = own_ids(table.iloc[:, 0], options.data, options.id)
         progress.begin("Writing the list")
-        output = destination.write([table if isinstance(options.output, Database) else listed])
+        written = table if isinstance(options.output, Database) else listed
+        output = destination.write([written], scoring_threads(options))
     except ChurnflowError:
         if calls:
             calls.take_back()
