@@ -83,11 +83,13 @@ def _separator(head: str, options: FileOptions, name: str) -> str:
     declared = DECLARED_SEPARATOR.match(head)
     if declared and declared[1]:
         return declared[1]
-    import clevercsv  # here, since other formats need not wait for it
-
     sample = "".join(islice(StringIO(head[:SAMPLE]), headers.HEAD_ROWS)).replace("\0", "")
-    detected = clevercsv.Detector().detect(sample, delimiters=SEPARATORS) if sample else None
-    return str(detected.delimiter) if detected and detected.delimiter else SEPARATORS[0]
+    if set(SEPARATORS).intersection(sample) <= {","}:
+        return ","
+    import clevercsv  # here, since most files leave no doubt, and need not wait for it
+
+    detected = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
+    return str(detected.delimiter) if detected and detected.delimiter else ","
 
 
 def _header(head: str, dialect: Dialect, wanted: Collection[str]) -> Row:
