@@ -61,6 +61,7 @@ class SnapshotOptions(LabelOptions, FileOptions):
 class SnapshotCommandOptions(OutputOptions, DatabaseOptions, SnapshotOptions):
     """Turn a transaction log, or a company's tables, into a customer table."""
 
+    heading = Heading.SNAPSHOT
     everyday = ("output", "recipe", "id", "date", "amount", "cutoffs", "horizon", "label")
 
     log: Source | None = None

@@ -249,7 +249,7 @@ def test_only_the_most_frequent_next_categories_are_kept(snapshot):
 @pytest.mark.slow
 def test_the_online_retail_log(shared_data):
     columns = {"id": "CustomerID", "date": "InvoiceDate", "amount": "UnitPrice"}
-    options = SnapshotOptions(**columns, quantity="Quantity")
+    options = SnapshotOptions(**columns, quantity="Quantity", active=400)
     taken = take_snapshot(shared_data / "online_retail.csv.gz", options)
     assert (taken.counts["no_customer"], taken.counts["returns"]) == (135_080, 8905)
     assert "17850" in set(taken.whole()["CustomerID"])
