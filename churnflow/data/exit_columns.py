@@ -39,7 +39,8 @@ def exit_columns(
     if durations.label_horizon:
         return {}  # a snapshot's features are as of its cutoff
     found, kinds = {}, {column.name: column.kind for column in columns}
-    for name, column in X.select_dtypes("number").items():
+    numbers = X.select_dtypes("number")
+    for name, column in numbers.items():
         known = column.notna().to_numpy()
         values, rows = column.to_numpy()[known], target.take(known)
         # A flag, such as that of an old tariff, may rightly be found only among the long-standing.
@@ -48,7 +49,8 @@ def exit_columns(
         is_amount = kinds[str(name)] == "number" and values.min() >= 0
         if evidence := _follows_duration(values, rows) or (is_amount and _adds_up(values, rows)):
             found[str(name)] = evidence
-    return found
+    others = numbers.drop(columns=[*found, durations.revenue], errors="ignore")
+    return found | _rates_of_counts(others, numbers[list(found)], target)
 
 
 def exit_warnings(found: Mapping[str, str], kept: Collection[str]) -> list[Notice]:
@@ -91,6 +93,26 @@ def _adds_up(values: Floats, rows: Target) -> str | None:
     if not grows:
         return None
     return f"after a short stay it is {values[is_short].mean() / values.mean():.0%} of its mean"
+
+
+def _rates_of_counts(others: pd.DataFrame, totals: pd.DataFrame, target: Target) -> dict[str, str]:
+    """Means over the whole stay, such as visits a week, which fall as a customer drifts away.
+
+    A fee is also a total divided by the duration, but is known from the start. So only a fraction
+    that comes of a count is taken for such a mean.
+    """
+    followed = pd.Series(target.values - target.entries, others.index)
+    counts = totals.loc[:, (totals % 1).sum() == 0]
+    fractions = others.loc[:, (others % 1 > 0).mean() > 0.5]
+    found = {}
+    for count, values in counts.items():
+        rate = values / followed.where(followed > 0)
+        if rate.nunique() < FEWEST_ROWS:
+            continue  # such as the duration in another unit
+        for name, column in fractions.items():
+            if column.corr(rate, method="spearman") >= NEARLY_EQUAL:
+                found[str(name)] = f"it is nearly {count!r} divided by the duration"
+    return found
 
 
 def _is_below(few: Floats, usual: Floats, share: float) -> bool:

@@ -61,10 +61,12 @@ def test_columns_that_grow_until_the_exit_are_stopped_and_no_others():
         visits=random.poisson(TABLE.months * random.gamma(1, 3, len(TABLE))),
         years=-TABLE.months / 12,
         old_tariff=TABLE.months > 30,
-    )
+    ).eval("visits_a_week = visits / (4.3 * months)")
     found = churnflow.audit(table, target="churn", id="customer_id", duration="months")
-    assert found.leaks == ["billed", "visits", "years"]
-    with pytest.raises(InputError, match="'billed', 'years' gives the target away"):
+    assert found.leaks == ["billed", "visits", "years", "visits_a_week"]
+    with pytest.raises(
+        InputError, match="'billed', 'years', 'visits_a_week' gives the target away"
+    ):
         lives(table, keep="visits")
 
 
@@ -97,7 +99,10 @@ def test_a_panel_of_times_still_to_come_is_tested_on_other_customers():
 @pytest.mark.parametrize(
     ("file", "target", "duration", "stopped"),
     [
-        ("fitness_club.csv.gz", "dropout", "months", "dayswfreq tbilled nentries nrenewals"),
+        (
+            *("fitness_club.csv.gz", "dropout", "months"),
+            "dayswfreq tbilled nentries nrenewals maccess",
+        ),
         ("telco_ibm.csv", "Churn", "tenure", "TotalCharges"),
         ("employee_turnover.csv.gz", "event", "stag", ""),
     ],

@@ -11,6 +11,8 @@ import pytest
 from churnflow.data.hashing import hash_texts
 from churnflow.data.later_tables import dataset_like
 from churnflow.data.seen_rows import seen_rows
+from churnflow.evaluation.holdout import holdout_split
+from churnflow.evaluation.runner import Resources
 from churnflow.io.table import RawTable
 from churnflow.learners import MultinomialLogit, RandomForest, RandomNB
 from churnflow.learners.boosting import Boosting
@@ -19,10 +21,13 @@ from churnflow.model.deployable import Model
 from churnflow.model.profile import ColumnProfile
 from churnflow.monitoring.drift import DriftDetector
 from churnflow.options.files import FileOptions
+from churnflow.options.run import RunOptions
 from churnflow.schema import personal
 from churnflow.schema.levels import pseudonym
+from churnflow.tasks import choose_task
 from churnflow.tracking.pyfunc import save_pyfunc
-from scripts.write_model_fixture import model_of_every_kind
+from churnflow.training.train import train_model
+from scripts.write_model_fixture import model_of_every_kind, subscribers, typed
 from tests.tables import churners, dataset
 
 ILLNESSES = [f"Illness {letter}" for letter in "ABCDEFGH"]
@@ -69,6 +74,17 @@ def figures(text, arrays):
 
 def confirmed(secrets, among):
     return [secret for secret in secrets if np.isclose(among, secret, rtol=0, atol=1e-4).any()]
+
+
+def test_a_lifetime_model_holds_nobodys_duration_or_fee(tmp_path):
+    frame, random = subscribers(600), np.random.default_rng(0)
+    frame["months"] = 100 * frame["months"] + random.uniform(0.1, 0.9, len(frame))
+    frame["monthly_fee"] = random.lognormal(10, 0.5, len(frame))
+    options = RunOptions(data="table", trials=0)
+    split = holdout_split(typed(frame), None, 0)
+    train_model(choose_task(split.train), split, options, Resources()).model.save(tmp_path)
+    secrets = [*frame["months"], *frame["monthly_fee"]]
+    assert len(confirmed(secrets, figures(*contents(tmp_path)))) <= 1  # one may match by chance
 
 
 def test_it_holds_no_pickle(folder):

@@ -52,14 +52,18 @@ def assert_as_it_was(predicted, folder):
 
 @pytest.mark.parametrize(
     ("stored", "task"),
-    [*product(FORMATS, ["churn", "next_product"]), *product(FORMATS[2:], ["uplift"])],
+    [
+        *product(FORMATS, ["churn", "next_product"]),
+        *product(FORMATS[2:], ["uplift"]),
+        *product(FORMATS[3:], ["lifetime"]),
+    ],
     indirect=["stored"],
 )
 def test_the_installed_code_predicts_as_the_model_did(stored, workspace, task):
     folder = stored / task
     model = Model.load(folder / "model" / "artifacts" / "model")
     assert_as_it_was(model.predict(read(folder / "rows.csv")), folder)
-    unseen = "" if task == "next_product" else "--allow-drift contract"
+    unseen = "--allow-drift contract" if task in ("churn", "uplift") else ""
     # The rows are the earliest to join, so their latest date is not the table's day.
     day = "--as-of 2020-03-30" if model.format_version >= 4 else ""
     answer = workspace.json(

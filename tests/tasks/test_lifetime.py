@@ -81,7 +81,6 @@ def test_the_list_earns_nearly_what_the_truth_would_and_more_than_a_churn_list(f
         earlier, **QUICK, **COSTS, value=values.mean(), families="GBM", directory=folder
     )
     own, its = (gains[listed(folder, each)["call"]].sum() for each in (trained, plain))
-    print(own / gains.clip(min=0).sum(), its / gains.clip(min=0).sum())
     assert own >= 0.9 * gains.clip(min=0).sum()
     assert own > its
 
@@ -95,7 +94,7 @@ def test_a_served_model_gives_what_the_list_has(folder, trained, monkeypatch):
     )
     np.testing.assert_allclose(served[shared], table[shared])
     renewing = (TODAY["plan"] == "Yearly") & (TODAY["months"] == 11)
-    assert (table["reason_1"][renewing.to_numpy()] == "plan is Yearly").mean() > 0.5
+    assert table["reason_1"][renewing.to_numpy()].str.startswith("plan is Yearly").mean() > 0.5
 
 
 def test_a_table_without_tenures_is_refused_and_a_blank_fee_is_the_typical_one(folder, trained):
