@@ -9,6 +9,7 @@ from churnflow.monitoring.joined_list import JoinedList
 from churnflow.monitoring.outcomes import TRAINING_ROWS, TooFewOutcomesError, untreated_outcomes
 from churnflow.monitoring.verdict import ListCheck
 from churnflow.tasks import task_of
+from churnflow.tasks.base import Findings
 
 
 class Review:
@@ -18,6 +19,7 @@ class Review:
         self.joined, self.campaign = joined, joined.campaign(by)
         self.check: ListCheck | None = None
         self.segments: Segments | None = None
+        self.findings = Findings()
         try:
             self.verdict = self._judge_the_model(by)
         except TooFewOutcomesError as error:
@@ -43,17 +45,22 @@ class Review:
             return {"promised": {}, "realised": {}, "ids": self.joined.counts}
         performance = self.check.performance
         realised = performance.realised.figures | {"p_value": performance.pvalue}
+        realised |= self.findings.figures
         return {"promised": self.check.promised, "realised": realised, "ids": self.joined.counts}
 
     def _judge_the_model(self, by: Sequence[str]) -> Verdict:
-        joined, used = self.joined, self.joined.untreated
+        joined, used, task = self.joined, self.joined.untreated, task_of(self.joined.model)
         self.check = ListCheck(joined.task, joined.model.test_metrics, untreated_outcomes(joined))
         verdict = self.check.verdict
-        if verdict.advice is Advice.RECALIBRATE and not task_of(joined.model).recalibrates:
+        if verdict.advice is Advice.RECALIBRATE and not task.recalibrates:
             verdict = Verdict.of(Advice.RETRAIN, *verdict.reasons)
+        table, target = joined.outcomes.table, joined.outcomes.outcome.target
+        listed, later = joined.listed.take(used), table.raw.take(joined.found[used])
+        self.findings = task.follow_up(listed, later, target, table.options)
+        verdict = replace(verdict, reasons=[*verdict.reasons, *self.findings.sentences])
         if not by:
             return verdict
-        columns = joined.outcomes.segments(by, joined.found[used], joined.listed.take(used))
+        columns = joined.outcomes.segments(by, joined.found[used], listed)
         rows = self.check.performance.rows
         self.segments = Segments(joined.task, rows, columns, joined.called[used])
         return replace(verdict, reasons=[*verdict.reasons, self.segments.sentence])

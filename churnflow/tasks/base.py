@@ -24,6 +24,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.ensemble import Ensemble
 from churnflow.model.policies.base import Policy
 from churnflow.notices import Notice
+from churnflow.options.files import FileOptions
 from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.table_spec import TableSpec
 from churnflow.report.content import Chart, Headline, Section
@@ -236,6 +237,12 @@ class Task(Scoring, ABC):
     def stored_metrics(self, test: HoldoutEvaluation) -> dict[str, float]:
         """What a model keeps of its test, for `monitor` to hold it to."""
         return test.figures
+
+    def follow_up(
+        self, listed: RawTable, later: RawTable, target: str, options: FileOptions
+    ) -> Findings:
+        """What else `monitor` says of a list's rows, given the same customers' `later` ones."""
+        return Findings()
 
     # Reports
 

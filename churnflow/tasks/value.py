@@ -19,15 +19,18 @@ from churnflow.inspection.outcomes import Outcome
 from churnflow.inspection.plausibility import leak_caveats
 from churnflow.inspection.segments import Segments
 from churnflow.io.table import RawTable
-from churnflow.lists.columns import VALUE_IF_RETAINED
+from churnflow.lists.columns import EXPECTED_SPEND, VALUE_IF_RETAINED
+from churnflow.lists.list_files import AS_WRITTEN
 from churnflow.model.deployable import Model
 from churnflow.model.ensemble import Ensemble
 from churnflow.model.outputs import SPEND
 from churnflow.model.policies.base import Policy
 from churnflow.model.spend import SpendPolicy, expected_spend
 from churnflow.notices import Notice
+from churnflow.options.files import FileOptions
 from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.table_spec import TableSpec
+from churnflow.schema.columns import numbers_of
 from churnflow.target import Target
 from churnflow.tasks import value_report
 from churnflow.tasks.at_risk import AtRisk
@@ -126,6 +129,15 @@ class Value(Task):
             return {key: each for key, each in test.figures.items() if np.isfinite(each)}
         as_churn = HoldoutEvaluation(self.churn, leaving(test.rows))
         return test.figures | self.churn.stored_metrics(as_churn)
+
+    def follow_up(
+        self, listed: RawTable, later: RawTable, target: str, options: FileOptions
+    ) -> Findings:
+        if not listed.find(EXPECTED_SPEND):  # whoever made the calls may have cut the list down
+            return Findings()
+        expected = np.nan_to_num(numbers_of(listed, EXPECTED_SPEND, AS_WRITTEN))
+        spent = numbers_of(later, target, options).clip(min=0)
+        return value_report.what_was_spent(spent, expected)
 
     def summary(
         self,

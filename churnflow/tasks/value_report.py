@@ -15,7 +15,7 @@ from churnflow.evaluation.scoring import ScoredRows
 from churnflow.inspection.outcomes import Figures, Mean, Words, share_in_words
 from churnflow.inspection.segments import Segments
 from churnflow.metrics.ranking import Ranking
-from churnflow.metrics.spend import capped
+from churnflow.metrics.spend import capped, gini
 from churnflow.model.spend import SpendPolicy, errors_in_words, expected_spend, past_errors_in_words
 from churnflow.report.content import Headline, Line, LineChart, Section, Table
 from churnflow.stats.paired import paired_test
@@ -157,6 +157,17 @@ def against_last_period(split: HoldoutSplit, test: HoldoutEvaluation) -> Finding
     )
     figures = {f"last_period_{name}": rival.metrics[name] for name in rival.influences}
     return Findings([sentence, CAPPING], figures | {f"{key}_p_against_last_period": gain.pvalue})
+
+
+def what_was_spent(spent: Floats, expected: Floats) -> Findings:
+    """Set a past list's expected spend beside the real one. It has no bearing on the advice."""
+    figures = {"gini": gini(spent, expected), "total_error": expected.sum() / spent.sum() - 1}
+    sentence = (
+        f"The {len(spent):,} customers who were judged spent {money(spent.sum())}, and their"
+        f" predicted total was {errors_in_words([figures['total_error']])}. Their spend was ranked"
+        f" with a Gini of {figures['gini']:.3f}."
+    )
+    return Findings([sentence], figures)
 
 
 def with_spend(segments: Segments, rows: ScoredRows) -> SegmentFigures:

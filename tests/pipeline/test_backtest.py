@@ -93,3 +93,10 @@ def test_the_rule_is_the_best_column_in_its_best_direction():
     rule = Rule.best(features, y)
     assert (rule.column, rule.direction, rule.blanks_first) == ("usage", -1, True)
     assert Rule.best(features.drop(columns="usage"), y).column == "plan"
+
+    features["fee"] = random.lognormal(3, 2, 500)
+    assert Rule.best(features[["plan", "fee"]], y).column == "plan"
+    assert (
+        str(Rule.best(features[["plan", "fee"]], y * features["fee"].to_numpy()))
+        == "the highest fee"
+    )

@@ -146,6 +146,10 @@ def test_a_total_comes_with_past_errors_and_a_campaign_is_measured_in_predicted_
     assert measured.paid
     followed = churnflow.monitor("list.csv", outcomes)
     assert (followed.advice, followed.campaign["profit"]) == ("keep", measured.profit)
+    uncalled = listed[~listed["call"]].merge(outcomes, on="id")
+    spent, expected = uncalled["spend"], uncalled["expected_spend"]
+    assert followed.realised["gini"] == pytest.approx(gini(spent, expected))
+    assert followed.realised["total_error"] == pytest.approx(expected.sum() / spent.sum() - 1)
     with pytest.raises(InputError, match="taken as they stand"):
         churnflow.campaign(outcomes, target="spend", profit_margin=0.2)
 

@@ -21,6 +21,9 @@ from churnflow.lists.columns import CALL
 from churnflow.notices import Notice
 from churnflow.progress import Progress
 
+RULE_ROWS = 20_000
+"""The rule is chosen on so many of the latest rows."""
+
 MOST_SUSPECTED = 3
 """When so many first models seem to rest on a leak, the recipe is at fault, and not their luck."""
 
@@ -149,10 +152,18 @@ class Replay:
 
     def _rule(self, champion: Champion) -> Rule:
         """Choose it from the history that the pipeline had on the same day."""
-        schema = champion.model.schema
-        history = pd.read_parquet(self.journal.history)
+        model, history = champion.model, pd.read_parquet(self.journal.history)
+        schema, policy = model.schema, model.call_policy
+        assert policy is not None
         y = schema.labels_of(RawTable.from_frame(history.drop(columns=schema.features)))
-        return Rule.best(history.loc[y >= 0, schema.features], y[y >= 0])
+        latest = np.flatnonzero(y >= 0)[-RULE_ROWS:]
+        rows, lost = history.take(latest), y[latest].astype(float)
+        terms = policy.with_terms(dict(self.job.score)).terms
+        if isinstance(terms.value, str):
+            # By risk alone it would call those who are worth least, and be too easy to beat.
+            values = (model.predict(rows) if terms.is_predicted else rows)[terms.value]
+            lost *= terms.for_rows({terms.value: values.to_numpy(float, na_value=0)}).value
+        return Rule.best(rows[schema.features], lost)
 
     def _calls_by(self, rule: Rule, customers: pd.DataFrame, count: int, cutoff: date) -> pd.Series:
         """Call as many as the pipeline did, and as it does, nobody whose window is open."""

@@ -16,6 +16,7 @@ COLUMNS = {
     "cutoff": ("List", "{}"),
     "version": ("Version", "{}"),
     "auc": ("AUC", "{:.3f}"),
+    "gini": ("Gini of spend", "{:.3f}"),
     "lift": ("Lift", "{:.1f}"),
     "calls": ("Calls", "{:,}"),
     "profit": ("Profit", "{:,.0f}"),

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from churnflow.arrays import Floats, Ints
-from churnflow.metrics import auc
+from churnflow.arrays import Floats
+from churnflow.metrics.spend import capped, concentration
 
-MOST_ROWS = 20_000
 MOST_LEVELS = 20
 """A column with more would be a model of its own, and would win by fitting noise."""
 
@@ -22,20 +21,23 @@ class Rule:
     direction: int = 1
     blanks_first: bool = False
     rates: pd.Series | None = None
-    """The churn rate of each level, if the column is not a number."""
+    """The mean loss at each level, if the column is not a number."""
 
     @classmethod
-    def best(cls, features: pd.DataFrame, y: Ints) -> Self:
-        """Return the rule with the highest AUC on the latest of these rows."""
-        features, y = features.tail(MOST_ROWS), y[-MOST_ROWS:]
-        rules = (rule for name in features for rule in cls._candidates(features[name], y))
-        return max(rules, key=lambda rule: auc(y, rule.scores(features)))
+    def best(cls, features: pd.DataFrame, lost: Floats) -> Self:
+        """Return the rule that best ranks the value that was `lost` with each of these rows.
+
+        That is 0 for a stayer. Where all are worth the same, it is the rule with the highest AUC.
+        """
+        lost, ones = capped(lost), np.ones(len(lost))
+        rules = (rule for name in features for rule in cls._candidates(features[name], lost))
+        return max(rules, key=lambda rule: concentration(lost, rule.scores(features), ones))
 
     @classmethod
-    def _candidates(cls, cells: pd.Series, y: Ints) -> Iterator[Self]:
+    def _candidates(cls, cells: pd.Series, lost: Floats) -> Iterator[Self]:
         name = str(cells.name)
         if not is_numeric_dtype(cells):
-            rates = pd.Series(y, cells.index).groupby(cells.astype("str"), dropna=False).mean()
+            rates = pd.Series(lost, cells.index).groupby(cells.astype("str"), dropna=False).mean()
             yield cls(name, rates=rates if len(rates) <= MOST_LEVELS else rates[:0])
             return
         for direction in 1, -1:

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import pandas as pd
 import pyarrow.parquet
-from pandas.api.types import is_float_dtype
 
 from churnflow.commands.pipeline.job import Job
 from churnflow.commands.result import CommandResult
@@ -25,9 +24,9 @@ from churnflow.progress import Progress
 from churnflow.schema.durations import in_stated_horizon
 from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.label import CUTOFF, DURATION, LABEL_DEFINITION, LABEL_END, LABEL_HORIZON
-from churnflow.snapshots.labels.base import LABELS
+from churnflow.snapshots.labels.base import LABELS, SPEND
 from churnflow.snapshots.snapshot import WINDOW_OPEN
-from churnflow.target import minority_rows
+from churnflow.target import Target, minority_rows
 
 HOLDOUT_CHURNERS = 2 * FEWEST_TO_GATE
 """Twice what the gate needs, since those who got an offer are left out of the test."""
@@ -95,9 +94,9 @@ def gone_since(job: Job, today: SnapshotFile, day: date, progress: Progress) -> 
 def holdout_periods(job: Job, history: SnapshotFile) -> int:
     """Return how many periods to hold out, so that a small company's models can pass the gate."""
     rows, cutoffs = history.read([CUTOFF, *history.label_columns]), history.cutoffs
-    if is_float_dtype(rows[history.target]):
-        return 1  # an amount has no rare class
-    classes = pd.factorize(rows[history.target], sort=True)[0]
+    labels = rows[history.target]
+    is_amount = history.target == SPEND
+    classes = Target(labels.to_numpy()).codes() if is_amount else pd.factorize(labels, sort=True)[0]
     classes = in_stated_horizon(RawTable.from_frame(rows), classes, FileOptions())
     classes, days = classes[classes >= 0], rows[CUTOFF][classes >= 0].astype(str)
     for count in range(1, len(cutoffs)):
