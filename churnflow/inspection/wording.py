@@ -67,6 +67,10 @@ class Wording:
     def of(cls, schema: Schema) -> dict[str, Self]:
         """The wording of each of a model's columns."""
         features = features_named(schema.features)
+        for name, feature in features.items():
+            # Beside a target of that name, a log's "spend" would read as the outcome.
+            if feature == Feature(column=schema.target):
+                features[name] = Feature(column=f"past {schema.target}")
         is_relative = schema.relative_dates is not None
         return {c.name: cls._of(c, features[c.name], is_relative) for c in schema.columns}
 

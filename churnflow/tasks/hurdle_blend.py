@@ -10,6 +10,7 @@ from churnflow.arrays import Floats
 from churnflow.learners.hurdle.gamma import gamma_loss
 from churnflow.model.spend import HurdleBlend, margins
 from churnflow.target import Target
+from churnflow.tasks.base import FittedBlend
 
 SHRINKAGE = 20.0
 """A penalty that keeps the weights near a plain average, since amounts are noisy."""
@@ -18,7 +19,7 @@ Loss = Callable[[Floats], tuple[Floats, Floats]]
 """From the blended margins to each row's loss, and its slope."""
 
 
-def fit_hurdle_blend(scores: Sequence[Floats], target: Target) -> HurdleBlend:
+def fit_hurdle_blend(scores: Sequence[Floats], target: Target) -> FittedBlend:
     """Return the blend that is likeliest for who spent nothing, and for what the others spent."""
     log_odds, log_spend = np.stack(list(map(margins, scores)), axis=-1)
     left, bought = target.values <= 0, target.values > 0
@@ -32,7 +33,8 @@ def fit_hurdle_blend(scores: Sequence[Floats], target: Target) -> HurdleBlend:
 
     risk = _stacked(log_odds, weights, of_risk)
     spend = _stacked(log_spend[bought], weights[bought], of_spend)
-    return HurdleBlend(spend[1:], np.r_[spend[0], risk])
+    blend = HurdleBlend(spend[1:], np.r_[spend[0], risk])
+    return FittedBlend(np.arange(len(scores)), blend)
 
 
 def _stacked(members: Floats, weights: Floats, loss: Loss) -> Floats:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Mask
 from churnflow.data.amounts import read_spend
 from churnflow.data.dataset import Dataset
 from churnflow.data.targets import TargetColumn
@@ -34,12 +34,28 @@ from churnflow.schema.columns import numbers_of
 from churnflow.target import Target
 from churnflow.tasks import value_report
 from churnflow.tasks.at_risk import AtRisk
-from churnflow.tasks.base import Baseline, Findings, FittedBlend, SegmentFigures, Summary, Task
+from churnflow.tasks.base import (
+    Baseline,
+    Findings,
+    FittedBlend,
+    Objective,
+    SegmentFigures,
+    Summary,
+    Task,
+)
 from churnflow.tasks.classification import Classification
 from churnflow.tasks.earnings import choose_policy, measure_earnings
 from churnflow.tasks.hurdle_blend import fit_hurdle_blend
 from churnflow.tasks.spend_checks import past_errors, period_errors, require_complete_spend
-from churnflow.tasks.value_metrics import AUC, CAPPED_GINI, GINI, has_leavers, leaving, total_error
+from churnflow.tasks.value_metrics import (
+    AUC,
+    CAPPED_GINI,
+    GINI,
+    has_leavers,
+    leaving,
+    likelihood_gain,
+    total_error,
+)
 
 
 class Value(Task):
@@ -50,7 +66,7 @@ class Value(Task):
     families = hurdles.FAMILIES
     baseline = Baseline("baseline", "linear regression")
     margin = 0.02  # a Gini moves twice as far as an AUC
-    always_blends = uses_acceptance = True
+    uses_acceptance = True
 
     def __init__(self, churn: Classification) -> None:
         """`churn` is the task by which the chance of spending nothing is judged."""
@@ -84,10 +100,20 @@ class Value(Task):
             )
         return None
 
+    def objective(self, train: Dataset, options: TuneOptions) -> Objective:
+        """A Gini sees only the order of the expected spend, and calls need both of its parts."""
+        if "metric" in options.model_fields_set:
+            raise InputError("For value the search maximises the likelihood. Omit --metric.")
+
+        def gain(tested: Mask, scores: Floats) -> float:
+            return likelihood_gain(train.target.take(tested), scores)
+
+        return Objective("likelihood_gain", "likelihood gain", gain)
+
     def fit_blend(
         self, scores: Sequence[Floats], target: Target, base_rate: float | None = None
     ) -> FittedBlend:
-        return FittedBlend(np.arange(len(scores)), fit_hurdle_blend(scores, target))
+        return fit_hurdle_blend(scores, target)
 
     def predicted_value(self, options: TuneOptions) -> str:
         return VALUE_IF_RETAINED

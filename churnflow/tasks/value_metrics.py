@@ -7,9 +7,10 @@ import numpy as np
 
 from churnflow.arrays import Floats
 from churnflow.evaluation.scoring import Metric, ScoredRows
+from churnflow.learners.hurdle.gamma import gamma_loss
 from churnflow.metrics.ranking import Ranking
 from churnflow.metrics.spend import above, capped
-from churnflow.model.spend import expected_spend
+from churnflow.model.spend import expected_spend, margins
 from churnflow.stats.gini import gini_deviations, gini_estimate
 from churnflow.stats.influence import Measured, Statistic, auc_deviations
 from churnflow.stats.intervals import Estimate
@@ -56,6 +57,20 @@ def _auc_estimate(rows: ScoredRows) -> Estimate:
     left = leaving(rows)
     value, deviations = auc_deviations(left.y, left.scores)
     return auc_estimate(value, deviations, int(np.bincount(left.y).min()))
+
+
+def likelihood_gain(target: Target, scores: Floats) -> float:
+    """Return how much higher a row's log-likelihood is than if all customers were alike."""
+    left, bought, weights = target.values <= 0, target.values > 0, target.weights
+
+    def loss(log_odds: Floats, log_spend: Floats) -> float:
+        losses = np.logaddexp(0, log_odds) - left * log_odds
+        losses[bought] += gamma_loss(np.log(target.values[bought]) - log_spend[bought]).values
+        return float(np.average(losses, weights=weights))
+
+    usual = capped(target.values[bought]).mean() if bought.any() else 1.0
+    alike = np.tile([np.average(left, weights=weights), usual], (len(left), 1))
+    return loss(*margins(alike)) - loss(*margins(scores))
 
 
 def total_error(amounts: Floats, scores: Floats) -> float:

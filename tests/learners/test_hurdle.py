@@ -68,7 +68,7 @@ def test_the_blend_calibrates_both_parts_and_honours_weights():
     # Of those who spent nothing only a third is kept, and each counts for three.
     kept = (y > 0) | (np.arange(len(y)) % 3 == 0)
     target = Target(y, weight=np.where(y > 0, 1, 3)).take(kept)
-    blend = fit_hurdle_blend([each[kept] for each in members], target)
+    blend = fit_hurdle_blend([each[kept] for each in members], target).blend
     assert blend.weights == pytest.approx([0.5, 0], abs=0.03)
     assert blend.apply(members)[:, 0].mean() == pytest.approx(np.mean(y == 0), abs=0.02)
     assert expected_spend(blend.apply(members)).sum() == pytest.approx(y.sum(), rel=0.06)
