@@ -1,140 +1,125 @@
-"""What people wait for, beside an earlier release, on synthetic tables.
+"""`score` beside a script with one LightGBM model, on the generated company of panels.py.
 
-    python experiments/benchmarks/speed.py --release FOLDER [--tl2cgen PYTHON] [PART ...]
+    python experiments/benchmarks/speed.py [--kept FOLDER] [--tl2cgen PYTHON] [PART ...]
 
-FOLDER holds that release's source, which runs on this Python. The release trains the model that
-both score. PYTHON has `tl2cgen` and `treelite`, and finds gcc. Each time is the least of --repeats.
+FOLDER keeps the tables and the models for the next time. PYTHON has `tl2cgen` and `treelite`, and
+finds gcc. Those that are compared take turns, and each figure is the least of --repeats.
 """
 
 import argparse
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from measuring import churnflow, generate, measured
+from measuring import churnflow, measured
+from panels import RUN, panel
 
 HERE = Path(__file__).resolve().parent
-ROLES = ["--target", "churn", "--id", "customer"]
+MILLION = 1_000_000
+MODELS = {"default": "the default model", "slowest": "the slowest blend"}
 
 
 @dataclass
 class Bench:
     folder: Path
-    sources: dict
     repeats: int
     tl2cgen: Path | None
 
-    def table(self, rows, columns=74, suffix="csv", churn_rate=0.063):
-        path = self.folder / f"{rows}x{columns}.{suffix}"
+    def call(self, script, *arguments, python=sys.executable):
+        return measured([python, HERE / script, *map(str, arguments)], self.folder)
+
+    def train(self):
+        """Make the panel, and our two models and the script's, unless they were kept."""
+        if not (self.folder / "all.parquet").exists():
+            panel("Generated company", None, self.folder)
+        if not (self.folder / "lightgbm.txt").exists():
+            self.call("speed_peer.py", "train", "all.parquet")
+        if not (self.folder / "default").exists():
+            churnflow(["run", "all.parquet", *RUN], self.folder)
+            next(self.folder.glob("mlruns/*/*/artifacts/model")).rename(self.folder / "default")
+        if not (self.folder / "slowest").exists():
+            self.call("speed_inputs.py", "slowest_blend")
+
+    def table(self, rows):
+        path = self.folder / f"{rows}.parquet"
         if not path.exists():
-            generate(f"customers({rows}, {columns}, {churn_rate})", path)
+            self.call("speed_inputs.py", "customers", rows)
         return path
 
-    @property
-    def model(self):
-        """A blend of trees and logits, the slowest kind to score."""
-        if not (found := list(self.folder.glob("**/MLmodel"))):
-            command = ["run", self.table(10_000), *ROLES, "--trials", "0"]
-            trained = churnflow(command, self.folder, PYTHONPATH=self.sources["release"])
-            assert trained.answer["winner"] == "Blend", trained.answer["winner"]
-            return self.model
-        return found[0].parent
+    def script(self, rows=MILLION):
+        return partial(self.call, "speed_peer.py", "score", self.table(rows), "script.csv")
 
-    def command(self, who, arguments, repeats=None, compiled=True):
-        """Each run has a new store and cache."""
+    def score(self, model="default", *options, rows=MILLION, jobs=1):
+        command = ["score", self.table(rows), f"--model={model}", f"--jobs={jobs}", *options]
+        return partial(churnflow, [*command, "--output=list.csv"], self.folder)
+
+    def compare(self, what, figure, ours, beside):
+        """Print a row with one `figure` of the two processes' costs."""
         costs = []
-        for _ in range(repeats or self.repeats):
-            with tempfile.TemporaryDirectory() as own:
-                kernels = {} if compiled else {"NUMBA_CACHE_DIR": f"{own}/kernels"}
-                costs.append(churnflow(arguments, own, PYTHONPATH=self.sources[who], **kernels))
-        return min(costs, key=lambda cost: cost.wall)
-
-    def score(self, who, table, *options, jobs=1):
-        """The release has no --jobs, and scores on one thread."""
-        own = ["--jobs", str(jobs)] if who == "ours" else []
-        command = ["score", table, "--model", self.model, "--output", "list.csv", *options, *own]
-        return self.command(who, command)
+        for _ in range(self.repeats):
+            for each in ours, beside:
+                # A list that is to be replaced would be read first.
+                (self.folder / "list.csv").unlink(missing_ok=True)
+                costs.append(getattr(each(), figure))
+        report(what, min(costs[::2]), min(costs[1::2]))
 
 
-def report(name, beside, ours):
-    print(f"| {name} | {beside:.3g} | {ours:.3g} | {beside / ours:.2f} |", flush=True)
+def report(what, ours, beside):
+    print(f"| {what} | {ours:.3g} | {beside:.3g} | {ours / beside:.2f} |", flush=True)
 
 
-def predict(bench):
-    """Seconds in the library, from features in memory."""
-
-    def timed(what, who, python=sys.executable):
-        script = [python, HERE / "speed_calls.py", what, bench.model, bench.table(100_000)]
-        return measured(script, bench.folder, PYTHONPATH=bench.sources[who]).answer
-
-    release, ours = (timed("churnflow", who) for who in ("release", "ours"))
-    for kind in "blend", "boosted":
-        report(f"Predicting 100,000 x 74, {kind}", release[kind], ours[kind])
-    report("Its trees, beside LightGBM's predict", ours["LightGBM"], ours["kernel"])
-    if bench.tl2cgen:
-        compiled = timed("tl2cgen", "ours", bench.tl2cgen)["TL2cgen"]
-        report("Its trees, beside TL2cgen", compiled, ours["kernel"])
+def million(bench):
+    for model, name in MODELS.items():
+        what = f"A million rows with {name}, beside the script: CPU s"
+        bench.compare(what, "cpu", bench.score(model), bench.script())
 
 
-def score(bench):
-    for suffix in "csv", "parquet":
-        table = bench.table(1_000_000, suffix=suffix)
-        release, one = (bench.score(who, table) for who in ("release", "ours"))
-        report(f"`score`, 1,000,000 x 74, {suffix}", release.wall, one.wall)
-        report("The same, one worker beside two", one.wall, bench.score("ours", table, jobs=2).wall)
-
-
-def memory(bench):
-    large, small = (
-        bench.score("ours", bench.table(rows), "--top", "1000") for rows in (4_000_000, 1_000_000)
-    )
-    report(
-        "`score --top 1000`, GB for 4,000,000 rows beside 1,000,000",
-        large.gigabytes,
-        small.gigabytes,
-    )
-
-
-def reasons(bench):
-    costs = [bench.score(who, bench.table(1000), "--reasons", "3") for who in ("release", "ours")]
-    report("`score --reasons 3`, 1,000 x 74", *(cost.wall for cost in costs))
-    plain = [bench.score(who, bench.table(1000)) for who in ("release", "ours")]
-    extras = (cost.wall - without.wall for cost, without in zip(costs, plain, strict=True))
-    report("Its reasons alone", *extras)
-
-
-def wide(bench):
-    for who in bench.sources:
-        runs = (["run", bench.table(2000, n, churn_rate=0.2), *ROLES] for n in (500, 50))
-        costs = [bench.command(who, [*run, "--jobs", "1"], repeats=1) for run in runs]
-        report(f"`run`, 500 columns beside 50, {who}", *(cost.wall for cost in costs))
+def workers(bench):
+    """This part needs two idle cores."""
+    for model, name in MODELS.items():
+        what = f"Two workers with {name}, beside one: wall s"
+        bench.compare(what, "wall", bench.score(model, jobs=2), bench.score(model))
 
 
 def start(bench):
-    costs = [bench.score(who, bench.table(100)) for who in ("release", "ours")]
-    report("`score`, 100 x 74", *(cost.wall for cost in costs))
-    run, extras = ["run", bench.table(2000, 20, churn_rate=0.2), *ROLES, "--trials", "0"], []
-    for who in "release", "ours":
-        first, later = (bench.command(who, run, compiled=each) for each in (False, True))
-        extras.append(first.wall - later.wall)
-    report("A first `run`, beyond a later one", *extras)
+    what = "100 rows, beside the script: CPU s"
+    bench.compare(what, "cpu", bench.score(rows=100), bench.script(100))
+    reasons, plain = bench.score("default", "--reasons=3", rows=1000), bench.score(rows=1000)
+    bench.compare("1,000 rows with `--reasons 3`, beside none: CPU s", "cpu", reasons, plain)
 
 
-PARTS = {part.__name__: part for part in (predict, score, memory, reasons, wide, start)}
+def memory(bench):
+    large, small = (bench.score("default", "--top=1000", rows=n * MILLION) for n in (4, 1))
+    bench.compare("`--top 1000` of four million rows, beside one: GB", "gigabytes", large, small)
+
+
+def trees(bench):
+    seconds = bench.call("speed_trees.py", "churnflow", "slowest", bench.table(100_000)).answer
+    if bench.tl2cgen:
+        seconds |= bench.call("speed_trees.py", "tl2cgen", python=bench.tl2cgen).answer
+    ours = seconds.pop("ours")
+    for peer, beside in seconds.items():
+        report(f"Boosted trees on 100,000 rows, beside {peer}: CPU s", ours, beside)
+
+
+PARTS = {part.__name__: part for part in (million, workers, start, memory, trees)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--release", type=lambda path: Path(path).absolute(), required=True)
+    parser.add_argument("--kept", type=Path)
     parser.add_argument("--tl2cgen", type=lambda path: Path(path).absolute())
     parser.add_argument("--repeats", type=int, default=2)
     given = parser.parse_args()
-    sources = {"release": given.release, "ours": HERE.parents[1]}
-    print("| What | Beside | Ours | Ratio |\n|---|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), sources, given.repeats, given.tl2cgen)
+    with tempfile.TemporaryDirectory() as temporary:
+        bench = Bench(Path(given.kept or temporary).absolute(), given.repeats, given.tl2cgen)
+        bench.folder.mkdir(exist_ok=True)
+        bench.train()
+        bench.score("slowest", "--reasons=1", rows=100)()  # which compiles the kernels
+        print("| What | Ours | Beside | Ratio |\n|---|--:|--:|--:|")
         for part in given.parts:
             PARTS[part](bench)
 
