@@ -29,6 +29,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -97,8 +98,16 @@ class _Cache(FunctionCache):
             self.flush()
             return True
 
-    def load_overload(self, *request: Any) -> Any:
-        return None if self.is_empty() else super().load_overload(*request)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Return the cached machine code, or None. It needs only numba's runtime.
+
+        numba's own method first imports all that it can compile, which takes half a second.
+        """
+        if self.is_empty():
+            return None
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def _cached(function: Function, **options: Any) -> Function:

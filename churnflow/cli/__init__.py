@@ -14,9 +14,13 @@ from churnflow.cli.arguments import plain_flags
 COLLECT_EVERY = 50_000
 """New objects between collections. Imports make millions, and Python's default is 700."""
 
+REUSED_BYTES = 33_000_000
+"""Once glibc has freed a block, of up to 32 MiB, it keeps smaller ones for the next array."""
+
 
 def main() -> None:
     gc.set_threshold(COLLECT_EVERY)
+    bytes(REUSED_BYTES)  # or each chunk's arrays would come from the system anew, page by page
     signal.signal(signal.SIGTERM, _interrupt)  # a scheduler's stop cleans up as Ctrl-C does
     os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -268,7 +268,9 @@ class Spend(Output):
 
 def ranks(scores: Floats) -> Ints:
     """From 1 for the highest. Of equal scores, the earlier row comes first."""
-    return np.argsort(np.argsort(-scores, kind="stable")) + 1
+    places = np.empty(len(scores), int)
+    places[np.argsort(-scores, kind="stable")] = np.arange(1, len(scores) + 1)
+    return places
 
 
 RISK, CHOICES, SPEND, SURVIVAL = Risk(), Choices(), Spend(), Survival()
