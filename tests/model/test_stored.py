@@ -55,7 +55,7 @@ def assert_as_it_was(predicted, folder):
     [
         *product(FORMATS, ["churn", "next_product"]),
         *product(FORMATS[2:], ["uplift"]),
-        *product(FORMATS[3:], ["lifetime"]),
+        *product(FORMATS[3:], ["lifetime", "value"]),
     ],
     indirect=["stored"],
 )
