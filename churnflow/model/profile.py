@@ -74,7 +74,6 @@ class ColumnProfile:
     def histogram(self, cells: pd.Series, weights: Floats | None = None) -> Array:
         """The cells' counts or `weights` in the layout of `counts`."""
         counts: Array
-        counts: Array
         if self.edges is None:
             categorical, size = cells.array, len(self.levels or ())
             bins = np.append(BLANK, pd.Index(self.levels).get_indexer(categorical.categories) + 2)
