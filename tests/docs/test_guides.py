@@ -72,9 +72,11 @@ def test_the_guide_to_value_calls_where_most_is_at_stake(workspace):
     assert all(answer["promoted"] for answer in answers if "promoted" in answer)
     assert [warning for answer in answers for warning in answer["warnings"]] == []
 
-    shoppers = pd.read_csv("shoppers-to-call.csv")
-    at_risk = shoppers.groupby("call")["value_at_risk"].mean()
-    assert at_risk[True] > 2 * at_risk[False]
+    for listed in map(pd.read_csv, ["shoppers-to-call.csv", "subscribers-to-call.csv"]):
+        at_risk = listed.groupby("call")["value_at_risk"].mean()
+        assert at_risk[True] > 2 * at_risk[False]
+    left = pd.read_csv("subscribers.csv").query("churn == 1")
+    assert not listed.merge(left, on="customer_id")["call"].any()
 
 
 @pytest.mark.integration
