@@ -51,7 +51,7 @@ PRICES = ConditionalLogit({"price": ["price.fridge", "price.oven", "price.tv"]})
 
 
 def typed(frame):
-    if "spend" in frame:
+    if frame.columns[-1] == "spend":
         return amounts(frame)
     if "months" in frame:
         return lives(frame, id="id", revenue="monthly_fee")
@@ -77,9 +77,9 @@ def model_of_every_kind(frame, learners):
         for each in learners
     ]
     scores = [task.predict(member.learners[0], X) for member in members]
-    if "offer" in frame:
+    if task.name == "uplift":
         blend = fit_effect_stack(scores, target)
-    elif "months" in frame or "spend" in frame:
+    elif task.name in ("lifetime", "value"):
         useful, blend = task.fit_blend(scores, target)
         members = [members[each] for each in useful]
     else:

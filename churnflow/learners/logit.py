@@ -69,7 +69,8 @@ class MultinomialLogit(TableClassifier):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""
-        scores = self._encoding.scores(self._read_columns(X), self._coefficients)
+        columns = self._read_columns(X)
+        scores = self._encoding.scores(columns, self._coefficients)
         return np.asarray(softmax(scores, axis=0)).T
 
     def _without_each(self, table: Floats, typical: Floats) -> Floats:

@@ -40,8 +40,7 @@ class RunOptions(GateOptions, SegmentOptions, TuneOptions):
     heading = Heading.STUDY
     everyday: ClassVar[tuple[str, ...]] = (
         *("target", "id", "name"),
-        *MoneyOptions.model_fields,
-        "budget",
+        *("value", "offer_cost", "contact_cost", "acceptance", "budget"),
     )
 
     trials: int = Field(default=30, ge=0)
