@@ -14,6 +14,7 @@ import sqlparse
 from churnflow.errors import InputError, did_you_mean
 from churnflow.io import headers
 from churnflow.io.raw_column import text_of
+from churnflow.io.selection import EVERYTHING, Selection
 from churnflow.io.spool import Spool
 from churnflow.io.sql.catalog import StoredTable
 from churnflow.io.sql.connection import connect, tables_in
@@ -38,7 +39,7 @@ _fetched: WeakKeyDictionary[Database, _Fetched] = WeakKeyDictionary()
 database promises neither, so it is asked once."""
 
 
-def read_database(database: Database) -> Iterator[RawTable]:
+def read_database(database: Database, selection: Selection = EVERYTHING) -> Iterator[RawTable]:
     """Yield the rows of a table or a query, the same ones each time."""
     blocks = _fetched[database].blocks if database in _fetched else _fetch(database)
     source = " ".join(filter(None, [str(database), database.table]))
