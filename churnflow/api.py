@@ -16,6 +16,7 @@ import pandas as pd
 from churnflow.commands.progress_bar import progress_bar
 from churnflow.commands.result import CommandResult
 from churnflow.errors import interruptible
+from churnflow.io.lake.pinning import pinning
 from churnflow.options.commands import COMMANDS, COMMON
 from churnflow.options.config import describe, folder, resolve
 
@@ -30,7 +31,7 @@ def _call(name: str, /, **given: Any) -> CommandResult:
     config, directory = given.pop("config", None), given.pop("directory", None)
     with chdir(folder(directory)) if directory else nullcontext():
         options = resolve(command.options, given, Path(config) if config else None)
-        with interruptible(), progress_bar() as progress:
+        with interruptible(), pinning(), progress_bar() as progress:
             # Imports are most of a short command's time, so each loads only its own module.
             module = import_module(f"churnflow.commands.{command.module}")
             result: CommandResult = getattr(module, f"{name}_command")(options, progress)

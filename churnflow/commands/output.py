@@ -12,14 +12,15 @@ import pandas as pd
 from churnflow.commands.replacing import Contents, list_in, snapshot_in
 from churnflow.errors import InputError
 from churnflow.io.atomic import check_not_read
-from churnflow.io.existing import Existing, existing_file
+from churnflow.io.existing import Existing, existing_at
+from churnflow.io.lake.folders import check_not_matched
 from churnflow.io.read import NoRowsError, first_rows, read_chunks
 from churnflow.io.table import RawTable
 from churnflow.io.write import check_output, write_table
 from churnflow.lists.columns import EXPECTED_PROFIT, PROBABILITY
 from churnflow.options.databases import OutputOptions
 from churnflow.options.files import FileOptions
-from churnflow.options.source import Database, Source
+from churnflow.options.source import Database, Place, Source
 from churnflow.schema.ids import with_type_of
 
 NUMBER_FORMATS = {PROBABILITY: "0.0%", EXPECTED_PROFIT: "#,##0.00"}
@@ -45,7 +46,10 @@ class Output:
 
             check_table(destination, [each for each in sources if isinstance(each, Database)])
         elif destination:
-            check_not_read(destination, [each for each in sources if isinstance(each, Path)])
+            places = [each for each in sources if isinstance(each, Place)]
+            if isinstance(destination, Path):
+                check_not_read(destination, [each for each in places if isinstance(each, Path)])
+            check_not_matched(destination, places)
             check_output(destination)
         return self._replaceable()
 
@@ -55,7 +59,7 @@ class Output:
         # The writers check once more at the end, since agents may have gone on working meanwhile.
         if destination is None:
             return None
-        if isinstance(destination, Path):
+        if isinstance(destination, Place):
             write_table(chunks, destination, self._replaceable, NUMBER_FORMATS, jobs)
             return str(destination.absolute())
         from churnflow.io.sql.write import write_database
@@ -76,7 +80,7 @@ class Output:
             from churnflow.io.sql.destination import existing_table
 
             return existing_table(self.options.output)
-        return existing_file(self.options.output) if self.options.output else None
+        return existing_at(self.options.output) if self.options.output else None
 
     def refusal(self, problem: str) -> InputError:
         flag = "--output-table" if isinstance(self.options.output, Database) else "--output"
@@ -145,7 +149,7 @@ def _columns(tables: Iterable[Input]) -> Iterator[str]:
 
 def own_ids(ids: pd.Series, source: Source, column: str) -> pd.Series:
     """Give ids, which are handled as text, the type that they had in a DataFrame or a database."""
-    if isinstance(source, Path):
+    if isinstance(source, Place):
         return ids
     from churnflow.io.sql.read import holds_uuids
 

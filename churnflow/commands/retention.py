@@ -15,7 +15,7 @@ from churnflow.commands.reports import report_path, write_report
 from churnflow.commands.result import CommandResult
 from churnflow.io.existing import Existing
 from churnflow.options.retention import RetentionOptions
-from churnflow.options.source import Database
+from churnflow.options.source import Database, Place
 from churnflow.progress import Progress
 from churnflow.snapshots.drafting.draft import draft_recipe
 from churnflow.snapshots.recipe.read import read_recipe
@@ -26,7 +26,7 @@ from churnflow.tracking.runs import tracked_run
 def retention_command(options: RetentionOptions, progress: Progress) -> CommandResult:
     report_path("retention", options)  # a report that could not be written stops it before any work
     draft, reading = None, options
-    if options.drafting and isinstance(options.log, Path | Database):
+    if options.drafting and isinstance(options.log, Place | Database):
         progress.begin("Drafting a recipe")
         draft = draft_recipe(options.log, options, Path())
         reading = options.model_copy(update={"recipe": yaml.load(draft, yaml.BaseLoader)})

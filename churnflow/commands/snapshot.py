@@ -14,7 +14,7 @@ from churnflow.io.atomic import atomic, check_writable
 from churnflow.io.headers import fold
 from churnflow.io.read import NoRowsError
 from churnflow.options.snapshot import SnapshotCommandOptions
-from churnflow.options.source import Database
+from churnflow.options.source import Database, Place
 from churnflow.progress import Progress
 from churnflow.snapshots.drafting.draft import draft_recipe
 from churnflow.snapshots.labels.base import SPEND
@@ -35,7 +35,7 @@ LEFT_OUT = {
 
 
 def snapshot_command(options: SnapshotCommandOptions, progress: Progress) -> CommandResult:
-    if options.drafting and isinstance(options.log, Path | Database):
+    if options.drafting and isinstance(options.log, Place | Database):
         return _draft(options.log, options, progress)
     recipe = read_recipe(options.log, options)
     tables = recipe.tables.values()
@@ -91,7 +91,7 @@ def _summary(snapshot: Snapshot) -> str:
 
 
 def _draft(
-    place: Path | Database, options: SnapshotCommandOptions, progress: Progress
+    place: Place | Database, options: SnapshotCommandOptions, progress: Progress
 ) -> CommandResult:
     output = options.output
     if output and not (isinstance(output, Path) and output.suffix.lower() in (".yaml", ".yml")):

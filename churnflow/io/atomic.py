@@ -26,16 +26,22 @@ def atomic(path: str | Path) -> Iterator[Path]:
     A symbolic link stays, and its target is replaced.
     """
     target = Path(os.path.realpath(path))
+    with reporting_failure(target), scratch_folder(target.parent) as folder:
+        temporary = folder / Path(path).name
+        yield temporary
+        # Otherwise a power cut could leave the new name on an empty file.
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.is_file():
+            _copy_access(target, temporary)
+        temporary.replace(target)
+
+
+@contextmanager
+def reporting_failure(target: Path) -> Iterator[None]:
+    """Raise the system's refusal to write as our error."""
     try:
-        with scratch_folder(target.parent) as folder:
-            temporary = folder / Path(path).name
-            yield temporary
-            # Otherwise a power cut could leave the new name on an empty file.
-            with temporary.open("rb+") as file:
-                os.fsync(file.fileno())
-            if target.is_file():
-                _copy_access(target, temporary)
-            temporary.replace(target)
+        yield
     except OSError as error:
         full = "Free some space, or choose another folder."
         advice = IN_USE if isinstance(error, PermissionError) else full

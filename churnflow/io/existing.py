@@ -5,16 +5,20 @@ import zipfile
 from codecs import BOM_UTF8
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from churnflow.errors import InputError
 from churnflow.io.grids import read_grids
+from churnflow.io.lake.delta import delta_table, is_delta
+from churnflow.io.lake.opening import Download
+from churnflow.io.lake.store import store_of
 from churnflow.io.raw_column import text_of
 from churnflow.io.read import NoRowsError, first_rows, read_chunks, without_spare_columns
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
+from churnflow.options.source import Place
 
 WORKBOOK_PARTS = {
     "another sheet": r"xl/(chartsheets/|worksheets/(?!sheet1\.xml)[^/]+$)",
@@ -46,9 +50,32 @@ class Existing:
     """Whether another program is known to have saved it."""
 
 
-def existing_file(path: Path) -> Existing | None:
-    """Describe a file. Returns None if there is none, or if it holds at most a header."""
-    if not path.exists() or _is_blank(path):
+def existing_at(place: Place) -> Existing | None:
+    """Describe what is there at this moment. Returns None if nothing would be lost."""
+    store = store_of(place)
+    if is_delta(store, place):
+        table = delta_table(store, place)
+        try:
+            columns = list(first_rows(table, FileOptions()).cells)
+        except NoRowsError:
+            return None
+        return Existing(str(place), columns, partial(read_chunks, table, FileOptions()))
+    if not store.exists(place) or store.is_folder(place):  # an empty one, for a new Delta table
+        return None
+    if isinstance(place, Path):
+        return _existing_file(place)
+    copy = Download(place)
+
+    def read(columns: Collection[str]) -> Iterator[RawTable]:
+        yield from read_chunks(copy.path, FileOptions(), columns)  # which keeps the copy until then
+
+    existing = _existing_file(copy.path)
+    return existing and replace(existing, name=str(place), read=read)
+
+
+def _existing_file(path: Path) -> Existing | None:
+    """Describe a file. Returns None if it holds at most a header."""
+    if _is_blank(path):
         return None
     extras, is_resaved, columns = [], False, []
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as workbook:

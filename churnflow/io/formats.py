@@ -6,6 +6,7 @@ import gzip
 import lzma
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO, TextIOWrapper
@@ -15,6 +16,7 @@ from typing import IO
 
 import charset_normalizer
 import pyarrow as pa
+from python_calamine import CalamineError
 
 from churnflow.errors import InputError
 from churnflow.io.headers import listing
@@ -45,9 +47,11 @@ READABLE = {
     "JSON": START + rb'(\[\s*[\[\]{]|\{\s*")',
     "ARFF": START + rb"(%[^\n]*+\s*+)*+(?i:@relation)\s",
 }
-SQLITE = b"SQLite format 3\0"
+DATABASES = {
+    "sqlite": ("an SQLite database", rb"SQLite format 3\0"),
+    "duckdb": ("a DuckDB database", rb".{8}DUCK[\x00-\xff]\0"),
+}
 UNREADABLE = {
-    "a DuckDB database": rb".{8}DUCK[\x00-\xff]\0",
     "an Access database": rb"\0\x01\0\0Standard (Jet|ACE)",
     "an SPSS file": rb"\$FL[23]",
     "a SAS transport file": rb"HEADER RECORD\*{7}|\*\*COMPRESSED\*\*",
@@ -75,15 +79,31 @@ ENCODINGS = [UTF_8, "utf_16", WESTERN]
 NOT_WESTERN = re.compile(rb"(?!(.)\1)[\x80-\xff]{4}|\xc3[\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 """Nearly any bytes are valid cp1252. These are a word in another script, or a letter in UTF-8."""
 
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    """Raise each library's error for a damaged file as ours."""
+    try:
+        yield
+    except (*DAMAGE, CalamineError, pa.ArrowInvalid) as error:
+        raise damaged(name, str(error)) from error
+
+
+def damaged(name: str, cause: str) -> InputError:
+    return InputError(
+        f"{name} cannot be read ({cause}). Check that it is complete, readable, and holds a table."
+    )
+
 
 def format_of(path: Path) -> str:
     """Return a key of `READABLE`, or `TEXT`."""
     with open_bytes(path) as stream:
         head = stream.read(HEAD)
-    if head.startswith(SQLITE):
-        raise InputError(
-            f"{path.name} is an SQLite database. Give it as sqlite:///{path}, with --table."
-        )
+    for scheme, (what, start) in DATABASES.items():
+        if re.match(start, head, re.DOTALL):
+            raise InputError(f"{path.name} is {what}. Give it as {scheme}:///{path}, with --table.")
     formats = READABLE | UNREADABLE
     name = next((name for name in formats if re.match(formats[name], head, re.DOTALL)), TEXT)
     if name in UNREADABLE:

@@ -1,14 +1,15 @@
 """Every row of a text file or of each sheet, for a reader that may pass over none of them."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from churnflow.errors import InputError
 from churnflow.io.delimited import all_rows
 from churnflow.io.excel import filled_rows, open_sheets
-from churnflow.io.formats import TEXT, WORKBOOK, format_of
-from churnflow.io.read import reporting_damage
+from churnflow.io.formats import TEXT, WORKBOOK, format_of, reporting_damage
+from churnflow.io.lake.opening import opened
+from churnflow.io.lake.parquet import ParquetTable
+from churnflow.options.source import Place
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,14 @@ class Grid:
     rows: list[list[Any]]
 
 
-def read_grids(path: Path) -> list[Grid] | None:
+def read_grids(place: Place) -> list[Grid] | None:
     """Return a grid for each sheet that is not empty, or None if the format names its columns."""
-    with reporting_damage(path):
-        kind = format_of(path) if path.is_file() else None
+    found = opened(place)
+    if isinstance(found, ParquetTable):
+        return None
+    path = found.path
+    with reporting_damage(path.name):
+        kind = format_of(path)
         if kind == TEXT:
             sheets = {path.name: dict(all_rows(path))}
         elif kind == WORKBOOK:

@@ -1,34 +1,36 @@
 """From any source to a `RawTable`, whole or in chunks. No cell is given a type here."""
 
-import lzma
-import zlib
 from collections.abc import Collection, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from python_calamine import CalamineError
 
 from churnflow.errors import InputError
 from churnflow.io import headers, typed_files
 from churnflow.io.delimited import read_delimited
 from churnflow.io.excel import read_workbook
-from churnflow.io.formats import TEXT, WORKBOOK, format_of
+from churnflow.io.formats import TEXT, WORKBOOK, format_of, reporting_damage, seekable
+from churnflow.io.lake.opening import opened
+from churnflow.io.lake.parquet import ParquetTable, Part
+from churnflow.io.lake.store import Store
 from churnflow.io.limits import check_size
 from churnflow.io.raw_column import RawColumn, text_of
+from churnflow.io.selection import EVERYTHING, Selection
 from churnflow.io.table import RawTable
 from churnflow.io.totals import is_totals
 from churnflow.notices import Notice
 from churnflow.options.files import FileOptions
-from churnflow.options.source import Database, Frame, Source
+from churnflow.options.source import Database, Frame, Place, Source
 
 CHUNK_CELLS = 4_000_000
-DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, CalamineError, pa.ArrowInvalid)
+TOP = Selection(cells=100_000)
+
+Readable: TypeAlias = str | Source | ParquetTable
 
 
 class NoRowsError(InputError):
@@ -53,31 +55,36 @@ def read_file(data: str | Source, options: FileOptions, wanted: Collection[str])
 
 
 def read_chunks(
-    data: str | Source,
+    data: Readable,
     options: FileOptions,
     wanted: Collection[str],
     optional: Collection[str] | None = (),
+    selection: Selection = EVERYTHING,
 ) -> Iterator[RawTable]:
     """Yield the wanted columns, and the optional ones that exist, a few million cells at a time.
 
     With `optional=None` those are all the others. No note is repeated in a later chunk.
+    A source may leave out rows that are not in the `selection`, and leave its other columns blank.
     """
-    reread = partial(_blocks, data, options, wanted)
+    # A database is asked only once, so it must also send what a later reading will want.
+    if optional is not None and selection.only is None and not isinstance(data, Database):
+        selection = replace(selection, only=frozenset([*wanted, *optional]))
+    read = partial(_blocks, data, options, wanted)
     file_evidence: dict[str, dict[str, set[str]]] = {}
     said: set[str] = set()
-    for chunk in _chunks(reread()):
+    for chunk in _chunks(read(selection)):
         cells = chunk.cells
         if optional is not None:
             names = [*chunk.require(wanted), *filter(None, map(chunk.find, optional))]
             cells = cells[list(dict.fromkeys(names))]
         notes = tuple(note for note in chunk.notes if note not in said)
         said.update(notes)
-        yield replace(chunk, cells=cells, notes=notes, reread=reread, file_evidence=file_evidence)
+        yield replace(chunk, cells=cells, notes=notes, reread=read, file_evidence=file_evidence)
 
 
-def first_rows(data: Source, options: FileOptions) -> RawTable:
+def first_rows(data: Readable, options: FileOptions) -> RawTable:
     """Read the top of a table, to see what it is."""
-    with closing(_blocks(data, options, ())) as blocks:
+    with closing(_blocks(data, options, (), TOP)) as blocks:
         return next(filter(len, blocks))
 
 
@@ -86,18 +93,6 @@ def without_spare_columns(raw: RawTable) -> RawTable:
     unnamed = [name for name in raw.cells if name.startswith(headers.UNNAMED)]
     spare = [name for name in unnamed if RawColumn(raw, name).blank.all()]
     return replace(raw, cells=raw.cells.drop(columns=spare))
-
-
-@contextmanager
-def reporting_damage(path: Path) -> Iterator[None]:
-    """Raise each library's error for a damaged file as ours."""
-    try:
-        yield
-    except DAMAGE as error:
-        raise InputError(
-            f"{path.name} cannot be read ({error}). Check that it is complete, readable, and "
-            "holds a table."
-        ) from error
 
 
 def _chunks(blocks: Iterator[RawTable]) -> Iterator[RawTable]:
@@ -117,7 +112,12 @@ def _joined(blocks: list[RawTable]) -> RawTable:
 
 
 def _blocks(
-    data: str | Source, options: FileOptions, wanted: Collection[str], *, whole: bool = False
+    data: Readable,
+    options: FileOptions,
+    wanted: Collection[str],
+    selection: Selection = EVERYTHING,
+    *,
+    whole: bool = False,
 ) -> Generator[RawTable, None, None]:
     """Yield a table's rows, at least one. `whole` says that all of them are to be held."""
     data = Path(data) if isinstance(data, str) else data
@@ -126,9 +126,13 @@ def _blocks(
     elif isinstance(data, Database):
         from churnflow.io.sql.read import read_database  # SQLAlchemy is slow to import.
 
-        blocks = read_database(data)
+        blocks = read_database(data, selection)
+    elif isinstance(data, ParquetTable):
+        blocks = data.blocks(selection, whole=whole)
     else:
-        blocks = _file_blocks(data, options, wanted, whole=whole)
+        source = str(data.resolve() if isinstance(data, Path) else data)
+        found = _blocks_at(data, options, wanted, selection, whole=whole)
+        blocks = (replace(block, source=source) for block in found)
     is_empty = True
     for block in blocks:
         block.require(wanted)
@@ -138,21 +142,30 @@ def _blocks(
         raise NoRowsError(f"{data.name} has a header but no rows. Export it again.")
 
 
-def _file_blocks(
-    path: Path, options: FileOptions, wanted: Collection[str], *, whole: bool
+def _blocks_at(
+    place: Place,
+    options: FileOptions,
+    wanted: Collection[str],
+    selection: Selection,
+    *,
+    whole: bool,
 ) -> Iterator[RawTable]:
-    if not path.is_file():
-        problem = "is not a file" if path.exists() else "does not exist"
-        raise InputError(f"{path.absolute()} {problem}. Give a CSV, xlsx or Parquet file.")
-    with reporting_damage(path):
+    found = opened(place)
+    if isinstance(found, ParquetTable):
+        yield from found.blocks(selection, whole=whole)
+        return
+    path = found.path
+    with reporting_damage(path.name):
         kind = format_of(path)
         if kind == TEXT:
-            blocks = _data_rows(read_delimited(path, options, wanted))
+            yield from _data_rows(read_delimited(path, options, wanted))
         elif kind == WORKBOOK:
-            blocks = _data_rows(read_workbook(path, options.sheet, wanted))
+            yield from _data_rows(read_workbook(path, options.sheet, wanted))
+        elif kind == "Parquet":
+            part = Part(Store(), path, unpack=partial(seekable, path))
+            yield from ParquetTable(path.name, [part]).blocks(selection, whole=whole)
         else:
-            blocks = typed_files.read_typed(kind, path, options.encoding, whole=whole)
-        yield from (replace(block, source=str(path.resolve())) for block in blocks)
+            yield from typed_files.read_typed(kind, path, options.encoding)
 
 
 def _data_rows(blocks: Iterator[RawTable]) -> Iterator[RawTable]:

@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 
+from churnflow.arrays import Ints
 from churnflow.errors import InputError
 from churnflow.io import headers
 from churnflow.io.formats import seekable, whole_text
-from churnflow.io.limits import check_size
 from churnflow.io.table import RawTable
 from churnflow.options.source import Frame
 
@@ -37,21 +36,11 @@ def read_frame(frame: Frame, cells: int) -> Iterator[RawTable]:
         )
 
 
-def read_typed(kind: str, path: Path, encoding: str | None, *, whole: bool) -> Iterator[RawTable]:
-    """Yield the rows of a file in one of these formats. Only Arrow's come in several blocks."""
+def read_typed(kind: str, path: Path, encoding: str | None) -> Iterator[RawTable]:
+    """Yield the rows of a file in one of these formats. Only Feather comes in several blocks."""
     if kind == "Feather":
         with pa.ipc.open_file(seekable(path)) as file:
             yield from numbered(map(file.get_batch, range(file.num_record_batches)), path.name)
-    elif kind == "Parquet":
-        # Without these settings Arrow holds a whole row group, which may be the whole file.
-        with pa.parquet.ParquetFile(seekable(path), pre_buffer=False, buffer_size=1 << 16) as file:
-            rows, columns = file.metadata.num_rows, len(file.schema_arrow)
-            if whole:  # The footer states the size, so no row is read in vain.
-                check_size(path.name, rows, columns)
-            # Arrow gives a block room for up to twice its rows, which a whole table would keep.
-            size = max(rows, 1) if whole else BLOCK_CELLS // max(columns, 1)
-            batches = file.iter_batches(size, use_threads=False)
-            yield from numbered(batches, path.name, rows)
     else:
         try:
             frame = FRAME_READERS[kind](path, encoding)
@@ -65,15 +54,19 @@ def read_typed(kind: str, path: Path, encoding: str | None, *, whole: bool) -> I
         yield RawTable.from_frame(frame, path.name)
 
 
-def numbered(batches: Iterable[pa.RecordBatch], name: str, rows: int = 0) -> Iterator[RawTable]:
-    """Yield Arrow's batches as blocks of one table, which has `rows` rows if that is known."""
+def numbered(batches: Iterable[pa.RecordBatch], name: str) -> Iterator[RawTable]:
+    """Yield Arrow's batches as blocks of one table."""
     done = 0
     for batch in batches:
         named = batch.rename_columns(headers.column_names(batch.schema.names, name))
-        cells = named.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
-        lines = done + 1 + np.arange(len(cells))
-        done += len(cells)
-        yield RawTable(cells, name, lines, share_read=done / rows if rows else 0.0)
+        yield block_of(named, name, done + 1 + np.arange(len(batch)))
+        done += len(batch)
+
+
+def block_of(batch: pa.RecordBatch, name: str, lines: Ints, rows: int = 0) -> RawTable:
+    """Return some `lines` of a table, which has `rows` rows if that is known."""
+    cells = batch.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+    return RawTable(cells, name, lines, share_read=int(lines[-1]) / rows if rows else 0.0)
 
 
 def _text(path: Path, encoding: str | None) -> str:

@@ -1,4 +1,4 @@
-"""Writing a table as CSV, xlsx or Parquet: in chunks, all or nothing, text kept as text."""
+"""Writing a table as CSV, xlsx, Parquet or Delta: in chunks, all or nothing, text kept as text."""
 
 import gzip
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -7,6 +7,7 @@ from datetime import date, time
 from decimal import Decimal
 from itertools import chain
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import pandas as pd
@@ -14,11 +15,14 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from churnflow.errors import InputError
-from churnflow.io.atomic import atomic, check_writable
+from churnflow.io.atomic import atomic, check_writable, reporting_failure, scratch_folder
 from churnflow.io.csv_lines import csv_lines
+from churnflow.io.lake import delta
+from churnflow.io.lake.store import bucket_of, store_of
+from churnflow.options.source import Place, S3Path
 from churnflow.threads import in_threads
 
-SUFFIXES = (".csv", ".csv.gz", ".xlsx", ".parquet")
+SUFFIXES = (".csv", ".csv.gz", ".xlsx", ".parquet", ".delta")
 CSV_ROWS = 50_000
 EXCEL_ROWS = 1_048_576
 EXCEL_COLUMNS = 16_384
@@ -28,7 +32,7 @@ SIZING_ROWS, WIDEST_COLUMN = 1000, 70
 
 def write_table(
     chunks: Iterable[pd.DataFrame],
-    path: str | Path,
+    path: str | Place,
     last_check: Callable[[], object] = lambda: None,
     number_formats: Mapping[str, str] | None = None,
     jobs: int = 1,
@@ -39,10 +43,11 @@ def write_table(
     `number_formats` says how a workbook shows some columns, such as {"share": "0.0%"}.
     `jobs` threads spell the lines of a CSV file.
     """
-    check_output(path)
+    place = Path(path) if isinstance(path, str) else path
+    check_output(place)
     remaining = iter(chunks)
     first = next(remaining, pd.DataFrame())
-    with atomic(path) as temporary:
+    with _replacing(place, last_check) as temporary:
         match _suffix(temporary):
             case ".xlsx":
                 _write_xlsx(first, remaining, temporary, number_formats or {})
@@ -50,19 +55,63 @@ def write_table(
                 _write_parquet(first, remaining, temporary)
             case _:
                 _write_csv(first, remaining, temporary, jobs)
-        last_check()
 
 
-def check_output(path: str | Path) -> None:
-    """Refuse, before any work is done, a path that `write_table` could not write."""
-    path = Path(path)
-    if _suffix(path) not in SUFFIXES:
-        raise InputError(f"Cannot write {path.name}: its name must end in {', '.join(SUFFIXES)}.")
-    check_writable(path)
+def check_output(place: Place) -> None:
+    """Refuse, before any work is done, a place that `write_table` could not write."""
+    if _is_for_delta(place):
+        _check_delta(place)
+    elif _suffix(place) not in SUFFIXES:
+        raise InputError(f"Cannot write {place.name}: its name must end in {', '.join(SUFFIXES)}.")
+    else:
+        _check_file(place)
 
 
-def _suffix(path: Path) -> str:
-    return ".csv.gz" if path.name.lower().endswith(".csv.gz") else path.suffix.lower()
+def _check_file(place: Place) -> None:
+    if isinstance(place, Path):
+        check_writable(place)
+    elif bucket_of(place).is_folder(place):
+        raise InputError(f"Cannot write {place}: it is a folder. Give a file's name.")
+    else:
+        bucket_of(place).check_writable(place)
+
+
+def _check_delta(place: Place) -> None:
+    delta.library(place)
+    store = store_of(place)
+    is_folder = store.is_folder(place)
+    is_taken = store.entries(place) if is_folder else store.exists(place)
+    if is_taken and not delta.is_delta(store, place):
+        raise InputError(f"Cannot write {place}: it exists, and is no Delta table. Name another.")
+    _check_file(place / "part.parquet" if is_folder or store.is_remote else place)
+
+
+def _is_for_delta(place: Place) -> bool:
+    return _suffix(place) == ".delta" or delta.is_delta(store_of(place), place)
+
+
+@contextmanager
+def _replacing(place: Place, last_check: Callable[[], object]) -> Iterator[Path]:
+    """Yield a local file, which takes the place's content over if the block succeeds."""
+    is_for_delta = _is_for_delta(place)
+    if isinstance(place, Path) and not is_for_delta:
+        with atomic(place) as temporary:
+            yield temporary
+            last_check()
+        return
+    with reporting_failure(Path(gettempdir())), scratch_folder(gettempdir()) as folder:
+        staged = folder / ("rows.parquet" if is_for_delta else place.name)
+        yield staged
+        if isinstance(place, S3Path) and not is_for_delta:
+            last_check()
+            bucket_of(place).upload(staged, place)
+        else:
+            delta.write_delta(store_of(place), staged, place, last_check)
+
+
+def _suffix(place: Place) -> str:
+    name = place.name.lower()
+    return ".csv.gz" if name.endswith(".csv.gz") else Path(name).suffix
 
 
 def _write_csv(first: pd.DataFrame, rest: Iterator[pd.DataFrame], path: Path, jobs: int) -> None:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from churnflow.io.raw_column import text_of
 from churnflow.io.read import NoRowsError, read_file
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
-from churnflow.options.source import Source
+from churnflow.options.source import Place, Source
 from churnflow.schema.ids import id_keys, ids_of
 
 
@@ -39,7 +38,7 @@ class BarredIds:
 def barred_ids(source: Source, id: str) -> list[BarredIds]:
     """Read the ids of each sheet of a file, or of a database's table."""
     try:
-        grids = read_grids(source) if isinstance(source, Path) else None
+        grids = read_grids(source) if isinstance(source, Place) else None
         if grids is None:
             return [_in_table(read_file(source, FileOptions(), []), id)]
         return [_in_grid(grid, id) for grid in grids]

@@ -11,7 +11,7 @@ from churnflow.io.table import RawTable
 from churnflow.lists.call_list import CallList
 from churnflow.lists.columns import CONTROL
 from churnflow.lists.entry import Entry
-from churnflow.options.source import Destination
+from churnflow.options.source import Database
 from churnflow.schema.ids import id_keys, ids_of
 from churnflow.schema.treatment import marked
 
@@ -24,7 +24,7 @@ FOLDER, FILE = Path("churnflow-contacts"), "contacts.db"
 class ContactHistory:
     """A folder that only its owner may read, or a database. The place `none` turns it off."""
 
-    def __init__(self, place: Destination | None) -> None:
+    def __init__(self, place: Path | Database | None) -> None:
         self.place = FOLDER if place is None else place
         self.is_off = isinstance(place, Path) and place.name == "none"
         if isinstance(self.place, Path) and not self.is_off and self.place.is_file():

@@ -1,5 +1,6 @@
 """Options that say who got a campaign's offer, and those of `campaign` and `contacts`."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -8,14 +9,14 @@ from churnflow.options.base import Heading, Options, Share
 from churnflow.options.money import CostOptions
 from churnflow.options.reports import SegmentOptions, TrackingOptions
 from churnflow.options.running import SeedOptions
-from churnflow.options.source import Destination, Sources
+from churnflow.options.source import Database, Sources
 from churnflow.options.studies import DataOptions
 
 
 class HistoryOptions(Options):
     heading = Heading.CAMPAIGNS
 
-    contacts: Destination | None = None
+    contacts: Path | Database | None = None
     """The contact history: a folder, a database's URL, or none. Default: churnflow-contacts."""
 
 

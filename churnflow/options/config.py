@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from churnflow.errors import InputError, did_you_mean
 from churnflow.options.base import Options, flag
 from churnflow.options.databases import with_databases
-from churnflow.options.source import Database, Frame, Source, Sources, relative_to
+from churnflow.options.source import Database, Frame, S3Path, Source, Sources, relative_to
 from churnflow.redaction import without_secrets
 
 Resolved = TypeVar("Resolved", bound=Options)
@@ -64,7 +64,7 @@ def _plain(name: str, value: Any, field: FieldInfo) -> Any:
     if field.annotation == Sources:
         one = FieldInfo.from_annotation(Source)  # type: ignore[arg-type]
         return [_plain(name, item, one) for item in _as_list(value) if not _is_blank(item)]
-    is_located = isinstance(value, str | PathLike | Frame | Database)
+    is_located = isinstance(value, str | PathLike | S3Path | Frame | Database)
     if Frame in get_args(field.annotation) and not is_located:
         return Frame(value, "the table" if name == "data" else f"the {name} table")
     # NumPy and pandas are known by their attributes, so that `--help` need not import them.

@@ -9,7 +9,7 @@ from churnflow.options.base import Heading, Names, Options
 from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.duration import Duration, Horizon
 from churnflow.options.files import Day, FileOptions
-from churnflow.options.source import Database, Source
+from churnflow.options.source import Database, S3Path, Source
 
 Outcome = Literal["churn", "partial", "spend", "next", "contract", "event", "duration", "none"]
 
@@ -79,4 +79,8 @@ class SnapshotCommandOptions(OutputOptions, DatabaseOptions, SnapshotOptions):
         """Whether a whole folder or database was given, with nothing to say how it is read."""
         if isinstance(self.log, Database):
             return not (self.recipe or self.date or self.table or self.query)
-        return not (self.recipe or self.date) and isinstance(self.log, Path) and self.log.is_dir()
+        if self.recipe or self.date:
+            return False
+        if isinstance(self.log, S3Path):
+            return not Path(self.log.key).suffix
+        return isinstance(self.log, Path) and self.log.is_dir()

@@ -7,14 +7,14 @@ from churnflow.options.base import Options
 from churnflow.options.campaigns import OfferedOptions
 from churnflow.options.files import TableOptions
 from churnflow.options.reports import SegmentOptions
-from churnflow.options.source import Destination
+from churnflow.options.source import Database
 from churnflow.options.studies import ChoiceOptions, DurationOptions
 
 
 class TableSpec(OfferedOptions, ChoiceOptions, DurationOptions, SegmentOptions, TableOptions):
     """The roles, the treatment, past lists, segments, owned products and durations."""
 
-    contacts: Destination | None = Path("none")
+    contacts: Path | Database | None = Path("none")
     """A command that has no --contacts does not read the contact history."""
 
     @classmethod

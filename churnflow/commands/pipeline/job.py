@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 
 from churnflow.commands.pipeline.timetable import Timetable
 from churnflow.errors import InputError, did_you_mean
+from churnflow.io.lake.folders import WILDCARD
 from churnflow.io.write import check_output
 from churnflow.options.base import Options
 from churnflow.options.config import read_yaml, resolve, written_options
@@ -18,7 +19,7 @@ from churnflow.options.promote import RollbackOptions
 from churnflow.options.run import RunOptions
 from churnflow.options.score import ScoreOptions
 from churnflow.options.snapshot import SnapshotOptions
-from churnflow.options.source import Database, Destination
+from churnflow.options.source import Database, Destination, S3Path
 from churnflow.snapshots.recipe.model import Recipe
 from churnflow.snapshots.recipe.read import read_recipe
 from churnflow.terms import TERMS
@@ -105,6 +106,8 @@ class Job:
         output = self.score.output
         if isinstance(output, Database):
             return Database(output.url, output.table and output.table.replace(AS_OF, str(cutoff)))
+        if isinstance(output, S3Path):
+            return S3Path(output.url.replace(AS_OF, str(cutoff)))
         assert output is not None
         return dated(output, cutoff)
 
@@ -185,12 +188,12 @@ def _check_placeholders(paths: list[object], file: Path) -> None:
 
 
 def _check_files(run: RunOptions, score: ScoreOptions, file: Path) -> None:
-    if isinstance(score.output, Path):
+    if isinstance(score.output, Path) and not score.output.is_dir():
         check_output(file.parent / score.output.name)  # its own folder may not exist yet
     inputs = {"exclude": score.exclude, "lists": run.lists, "test": [run.test]}
     for name, sources in inputs.items():
         for source in sources:
-            if isinstance(source, Path) and not source.exists():
+            if isinstance(source, Path) and not (source.exists() or WILDCARD.search(str(source))):
                 raise InputError(f"{file.name}: `{name}` names {source}, which does not exist.")
 
 

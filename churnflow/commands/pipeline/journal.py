@@ -21,6 +21,7 @@ from pydantic import BaseModel, ValidationError
 
 from churnflow.errors import InputError, StorageError
 from churnflow.io.atomic import atomic
+from churnflow.io.lake.opening import is_file_there
 from churnflow.monitoring.advice import Advice
 from churnflow.tracking.store import announced
 
@@ -146,7 +147,7 @@ class Journal:
         """Two pipelines in one folder would otherwise replace each other's list of a period."""
         for path in self.folder.parent.glob(f"*/{cutoff}/period.json"):
             listing = _read(path).listing
-            is_taken = listing and listing.output == output and Path(output).exists()
+            is_taken = listing and listing.output == output and is_file_there(output)
             if is_taken and self.folder not in path.parents:
                 raise InputError(
                     f"{output} is the list of another pipeline in this folder. Give this one an"

@@ -11,10 +11,11 @@ from churnflow.commands.pipeline.job import Job
 from churnflow.commands.result import CommandResult
 from churnflow.commands.score import score_command
 from churnflow.errors import InputError
+from churnflow.io.lake.opening import is_file_there
 from churnflow.lists.columns import WHY_NOT
 from churnflow.lists.history import ContactHistory
 from churnflow.options.score import ScoreOptions
-from churnflow.options.source import is_url
+from churnflow.options.source import S3Path, at_url, is_url
 from churnflow.progress import Progress
 from churnflow.schema.label import CUTOFF
 
@@ -39,6 +40,8 @@ def is_still_there(job: Job, cutoff: date, written_to: str) -> bool:
         path = Path(written_to)
         # If its folder is gone, the whole project may have moved, and the list with it.
         return (path if path.parent.exists() else Path(str(options.output))).exists()
+    if isinstance(at_url(written_to), S3Path):
+        return is_file_there(written_to)
     return Output(options, "list", lambda existing: None).existing() is not None
 
 

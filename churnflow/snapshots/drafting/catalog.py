@@ -2,14 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import sqlalchemy as sa
 
+from churnflow.errors import InputError
+from churnflow.io.lake import catalog as lake
 from churnflow.io.sql.connection import connect, tables_in
-from churnflow.options.source import Database, Source
+from churnflow.options.source import Database, Place, Source
 from churnflow.snapshots.drafting.questions import Answers, OpenQuestionError
-from churnflow.snapshots.recipe.read import tables_in_folder
 
 # SQLAlchemy lists a partition as a table, and does not say who may read which.
 POSTGRESQL_TABLES = """
@@ -32,9 +32,15 @@ class Entry:
     """The table that each declared foreign key refers to."""
 
 
-def catalog_of(place: Path | Database, answers: Answers) -> list[Entry]:
-    if isinstance(place, Path):
-        return [Entry(name, path) for name, path in tables_in_folder(place).items()]
+def catalog_of(place: Place | Database, answers: Answers) -> list[Entry]:
+    if isinstance(place, Place):
+        if not lake.is_folder(place):
+            raise InputError(
+                f"{place} is no folder. For a single log, give --id, --date, --amount."
+            )
+        if lake.is_one_table(place):
+            return [Entry(lake.table_name(place.absolute().name), place)]
+        return [Entry(name, path) for name, path in lake.tables_in(place).items()]
     with connect(place) as connection:
         schemas = _schemas(connection, answers)
         return [_declared(place, sa.inspect(connection), *each) for each in schemas.items()]

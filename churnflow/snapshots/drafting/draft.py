@@ -12,7 +12,7 @@ from churnflow.errors import InputError
 from churnflow.io.headers import listing
 from churnflow.options.files import FileOptions
 from churnflow.options.snapshot import SnapshotCommandOptions
-from churnflow.options.source import Database
+from churnflow.options.source import DATABASE_FILE, Database, Place, S3Path
 from churnflow.redaction import with_password_variable
 from churnflow.schema.dates import day_number, spell_date
 from churnflow.schema.personal import ID_NAME
@@ -36,7 +36,7 @@ MOST_DAYS, FEWEST_DAYS = 730, 270
 SNAPSHOT_COLUMN = re.compile(r"label_end|general_visits|.*_(count_last_\d+_days|tenure_days)")
 
 
-def draft_recipe(place: Path | Database, options: SnapshotCommandOptions, home: Path) -> str:
+def draft_recipe(place: Place | Database, options: SnapshotCommandOptions, home: Path) -> str:
     """A recipe for the tables of a folder or a database, as YAML that will lie in `home`.
 
     Where a wrong guess would change the label, it raises `OpenQuestionError` instead.
@@ -158,11 +158,14 @@ def _cleaned(tables: list[Draft], label: DraftLabel) -> list[Draft]:
     return cleaned
 
 
-def _source(place: Path | Database, home: Path) -> str:
+def _source(place: Place | Database, home: Path) -> str:
     """The recipe's `source`, as seen from `home` and without a password."""
     if isinstance(place, Path):
         return str(place if place.is_absolute() else os.path.relpath(place, home))
-    if local := re.fullmatch(r"(sqlite[\w+]*:///)(?!file:|\$|/)(.+)", place.url):
+    if isinstance(place, S3Path):
+        return place.url
+    local = DATABASE_FILE.fullmatch(place.url)
+    if local and not local[2].startswith("/"):
         return local[1] + os.path.relpath(local[2], home)
     return with_password_variable(place.url)
 

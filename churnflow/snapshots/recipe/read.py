@@ -8,16 +8,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from churnflow.errors import InputError, did_you_mean
+from churnflow.io.lake.catalog import is_folder, is_one_table, table_name, tables_in
 from churnflow.options.base import flag
 from churnflow.options.config import expectation, read_yaml
 from churnflow.options.files import FileOptions
 from churnflow.options.snapshot import LabelOptions, SnapshotOptions
-from churnflow.options.source import Database, Frame, Source, relative_to
+from churnflow.options.source import Database, Frame, Place, S3Path, Source, at_url, relative_to
 from churnflow.redaction import without_secrets
 from churnflow.snapshots.recipe.checks import check_recipe
 from churnflow.snapshots.recipe.model import Label, Recipe, SingleLog, TableRecipe
-
-TABLE_FILES = ".csv .tsv .txt .dat .parquet .feather .xlsx .xls .ods .json .jsonl .dta .sas7bdat"
 
 
 def read_recipe(source: Source | None, options: SnapshotOptions) -> Recipe:
@@ -43,18 +42,6 @@ def read_recipe(source: Source | None, options: SnapshotOptions) -> Recipe:
         raise InputError(without_secrets(_explain(error))) from None
     check_recipe(recipe)
     return recipe
-
-
-def tables_in_folder(folder: Path) -> dict[str, Path]:
-    """A folder's tables, by their names without suffixes."""
-    files = [path for path in sorted(folder.iterdir()) if path.is_file()]
-    kinds = set(TABLE_FILES.split())
-    found: dict[str, Path] = {}
-    for path in (path for path in files if kinds & set(map(str.lower, path.suffixes))):
-        if (name := path.name.partition(".")[0]) in found:
-            raise InputError(f"{folder} has both {found[name].name} and {path.name}. Move one.")
-        found[name] = path
-    return {name: path for name, path in found.items() if name and not name.startswith("~$")}
 
 
 def in_recipe_words(message: str) -> str:
@@ -113,7 +100,7 @@ def _completed(
         table = {"id": recipe["id"]} | shared | _mapping(keys, f"table {name!r}", "{date: day}")
         own = _located(table["source"], name, folder) if "source" in table else default
         choice = table.pop("table", None), table.pop("query", None)
-        tables[name] = table | {"source": _table_at(own, name, *choice)}
+        tables[name] = table | {"source": _table_at(own, name, *choice, is_own="source" in table)}
     if isinstance(recipe.get("cutoffs"), Mapping):
         recipe["schedule"] = _mapping(recipe.pop("cutoffs"), "cutoffs", "")
     elif isinstance(recipe.get("cutoffs"), list | tuple):
@@ -142,27 +129,46 @@ def _label(written: object, tables: dict[str, Any], given: dict[str, Any]) -> di
 def _located(value: Any, name: str, folder: Path) -> Source:
     if isinstance(value, str | PathLike):
         place = relative_to(folder, str(value))
-        return place if isinstance(place, Path) else Database(place)
-    return value if isinstance(value, Frame | Database) else Frame(value, name)
+        return place if isinstance(place, Path) else at_url(place)
+    return value if isinstance(value, S3Path | Frame | Database) else Frame(value, name)
 
 
-def _table_at(place: Source, name: str, table: str | None, query: str | None) -> Source:
+def _table_at(
+    place: Source, name: str, table: str | None, query: str | None, *, is_own: bool
+) -> Source:
     """The table of this name in a database or a folder. Any other place is the table itself."""
     if table and query:
         raise InputError(f"Table {name!r} has both `table` and `query`. Keep one.")
     if isinstance(place, Database) and not (place.table or place.query):
         return Database(place.url, None if query else table or name, query)
-    if isinstance(place, Path) and place.is_dir() and not query:
-        files = tables_in_folder(place)
-        if (table or name) not in files:
-            raise InputError(
-                f"Table {name!r} is not in the folder {place}.{did_you_mean(table or name, files)} "
-                "Give it, or the recipe, a `source`: a file or a database's URL."
-            )
-        return files[table or name]
+    if isinstance(place, Place) and not query and is_folder(place):
+        return _in_folder(place, name, table, is_own)
     if table or query:
         raise InputError(f"Table {name!r} has a `table` or `query`, so its `source` must be a URL.")
     return place
+
+
+def _in_folder(folder: Place, name: str, table: str | None, is_own: bool) -> Place:
+    """The table of this name in a folder, or the folder itself if that is the table.
+
+    `is_own` says that the folder is this table's `source`, and not the whole recipe's.
+    """
+    # In orders/, the file orders.parquet is only a part if orders_2.parquet lies beside it.
+    if (
+        not table
+        and table_name(folder.absolute().name) == table_name(name)
+        and is_one_table(folder)
+    ):
+        return folder
+    name = table or name
+    if found := tables_in(folder, name):
+        return found[name]
+    if not table and is_own:
+        return folder
+    raise InputError(
+        f"Table {name!r} is not in the folder {folder}.{did_you_mean(name, tables_in(folder))} "
+        "Give it, or the recipe, a `source`: a file, a folder of Parquet files or a database's URL."
+    )
 
 
 def _explain(error: ValidationError) -> str:

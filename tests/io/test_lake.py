@@ -1,0 +1,318 @@
+"""Folders of Parquet files, globs and Delta tables on a disk."""
+
+import json
+import struct
+import sys
+from datetime import date, datetime
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from deltalake import DeltaTable, write_deltalake
+
+from churnflow.commands.output import list_output
+from churnflow.errors import InputError, StorageError
+from churnflow.io.lake.catalog import is_one_table, tables_in
+from churnflow.io.lake.pinning import pinning
+from churnflow.io.read import read_chunks, read_file
+from churnflow.io.selection import Days, OneOf, Selection
+from churnflow.io.write import check_output, write_table
+from churnflow.options.config import resolve
+from churnflow.options.databases import OutputOptions
+from churnflow.options.files import FileOptions
+from churnflow.options.score import ScoreOptions
+from churnflow.options.snapshot import SnapshotOptions
+from churnflow.snapshots.recipe.read import read_recipe
+
+AS_WRITTEN = FileOptions()
+
+
+@pytest.fixture(autouse=True)
+def _in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def put(path, **columns):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path)
+
+
+def read(place):
+    return read_file(Path(place), AS_WRITTEN, []).cells.to_dict("list")
+
+
+def selected(place, column, **selection):
+    chunks = read_chunks(Path(place), AS_WRITTEN, [column], selection=Selection(**selection))
+    return [value for chunk in chunks for value in chunk.cells[column]]
+
+
+def spoil(path, column):
+    """Overwrite a column's pages, and leave the footer as it is."""
+    chunk, content = pq.read_metadata(path).row_group(0).column(column), Path(path).read_bytes()
+    start, size = chunk.dictionary_page_offset, chunk.total_compressed_size
+    Path(path).write_bytes(content[:start] + b"\x15" * size + content[start + size :])
+
+
+@pytest.fixture
+def events():
+    for month in 1, 2, 10:
+        put(f"events/month={month}/part-0.parquet", id=[month], day=[date(2024, month, 15)])
+    for left_behind in "_SUCCESS", "README.md", "month=1/.part-0.parquet.crc":
+        Path("events", left_behind).write_text("no rows")
+    return Path("events")
+
+
+def test_a_folder_is_one_table_with_its_partition_keys(events):
+    table = read(events)
+    assert (table["id"], table["month"]) == ([1, 2, 10], [1, 2, 10])
+
+
+def test_a_partition_key_keeps_its_spelling():
+    for store in "007", "a%2Fb", "__HIVE_DEFAULT_PARTITION__":
+        put(f"sales/store={store}/000000_0", id=[1])
+    assert read("sales")["store"] == ["007", None, "a/b"]
+    assert selected("sales", "store")[0] == "007"
+
+
+@pytest.mark.parametrize(
+    ("glob", "ids"),
+    [("month=1*", [1, 10]), ("*/*.parquet", [1, 2, 10]), ("**/month=[12]/p*", [1, 2])],
+)
+def test_a_glob(events, glob, ids):
+    assert read(events / glob)["month"] == ids
+
+
+def test_a_name_with_brackets_is_no_glob():
+    put("old [1]/a.parquet", id=[1])
+    assert read("old [1]") == read("old [1]/*.parquet") == {"id": [1]}
+
+
+def test_types_that_differ_only_in_width_are_joined():
+    put("t/0.parquet", n=pa.array([1], pa.int8()), plan=pa.nulls(1))
+    put("t/1.parquet", plan=pa.array(["a"]).dictionary_encode(), n=[2.5])
+    assert read("t") == {"n": [1, 2.5], "plan": [None, "a"]}
+
+
+def test_sparks_last_day_does_not_overflow():
+    ends = pa.table({"end": [datetime(9999, 12, 31)]})
+    pq.write_table(ends, "t.parquet", use_deprecated_int96_timestamps=True)
+    assert read("t.parquet")["end"][0].year == 9999
+
+
+LAST = "events/month=10/part-0.parquet"
+FAULTS = {
+    "month=10/part-0.parquet cannot be read": lambda: Path(LAST).write_bytes(
+        Path(LAST).read_bytes()[:-20]
+    ),
+    "part-1.parquet cannot be read": Path("events/month=2/part-1.parquet").touch,
+    "events is half written": Path("events/_temporary").mkdir,
+    "month=2 is half written": Path("events/month=2/_temporary").mkdir,
+    "month=1/part-0.parquet has 'day', and .*month=10/part-0.parquet does not": lambda: put(
+        LAST, id=[1]
+    ),
+    "month=10/part-0.parquet has 'age'": lambda: put(LAST, id=[1], day=[None], age=[3]),
+    "'id' is string in .*month=10": lambda: put(LAST, id=["a"], day=[None]),
+    "has month=2/late.csv, and only Parquet": Path("events/month=2/late.csv").touch,
+    "is a Hudi table": Path("events/.hoodie").mkdir,
+}
+
+
+@pytest.mark.parametrize("place", ["events", "events/month=*"])
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_faulty_folder_stops_before_its_first_row(events, place, message):
+    FAULTS[message]()
+    with pytest.raises(InputError, match=message):
+        next(read_chunks(Path(place), AS_WRITTEN, ["id"]))
+
+
+@pytest.mark.parametrize("place", ["empty", "empty/*.parquet", "absent/*"])
+def test_nothing_to_read(place):
+    Path("empty").mkdir()
+    with pytest.raises(InputError, match="no Parquet file in"):
+        read(place)
+
+
+@pytest.mark.parametrize("place", ["events", LAST])
+def test_a_column_that_is_not_used_is_not_read(events, place):
+    spoil(LAST, column=1)
+    assert selected(place, "id")[-1] == 10
+    with pytest.raises(InputError, match="cannot be read"):
+        read(place)
+
+
+def test_dates_prune_by_the_footers_and_keep_rows_without_one(events):
+    put("events/month=11/part-0.parquet", id=[11, 12], day=[date(2024, 11, 15), None])
+    spoil(LAST, column=0)
+    days = Days("Day", date(2024, 2, 15), date(2024, 10, 14))
+    assert selected(events, "id", days=days) == [2, 11, 12]
+
+
+def test_rows_keep_their_numbers_when_row_groups_are_passed_over():
+    days = [date(2024, month, 1) for month in (1, 9, 2, 3)]
+    pq.write_table(pa.table({"day": days}), "t.parquet", row_group_size=1)
+    early = Selection(days=Days("day", last=date(2024, 3, 1)))
+    [chunk] = read_chunks(Path("t.parquet"), AS_WRITTEN, ["day"], selection=early)
+    assert chunk.lines.tolist() == [1, 3, 4]
+
+
+def test_a_pruned_partition_is_not_even_opened():
+    put("t/kind=sale/day=2024-01-01/0.parquet", id=[1])
+    put("t/kind=01/day=2024-01-01/0.parquet", id=[2])  # SQL may take this for '1'
+    for other in "kind=view/day=2024-01-01", "kind=sale/day=2024-01-02":
+        Path("t", other).mkdir(parents=True)
+        Path("t", other, "0.parquet").touch()
+    filters, days = (OneOf("kind", ("sale", "1")),), Days("day", last=date(2024, 1, 1))
+    assert selected("t", "id", filters=filters, days=days) == [2, 1]
+
+
+def test_a_command_sees_one_version_of_a_table(events):
+    with pinning():
+        before = read(events)
+        put("events/month=0/part-0.parquet", id=[0], day=[None])
+        assert read(events) == before
+    assert read(events)["id"] == [0, 1, 2, 10]
+
+
+@pytest.mark.parametrize("settings", [{}, {"delta.columnMapping.mode": "name"}])
+def test_a_delta_table_is_its_newest_version(settings):
+    rows = pa.table({"id": [3, 1, 2], "the plan": ["c/%", "a b", "a b"]})
+    write_deltalake("t", rows, partition_by="the plan", configuration=settings)
+    DeltaTable("t").delete("id = 1")
+    assert read("t") == {"id": [2, 3], "the plan": ["a b", "c/%"]}
+
+
+def test_a_column_that_was_added_to_a_delta_table_is_blank_before():
+    write_deltalake("t", pa.table({"id": [1]}))
+    write_deltalake("t", pa.table({"id": [2], "age": [30]}), mode="append", schema_mode="merge")
+    assert read("t") == {"id": [1, 2], "age": [None, 30]}
+
+
+def commit(table, *actions):
+    Path(table, f"_delta_log/{1:020}.json").write_text("\n".join(map(json.dumps, actions)))
+
+
+def z85(content):
+    signs = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+    words = struct.unpack(f">{len(content) // 4}I", content)
+    return "".join(signs[word // 85**power % 85] for word in words for power in range(4, -1, -1))
+
+
+def test_rows_that_a_deletion_vector_marks_are_gone():
+    """Databricks deletes in this way. `deltalake` does not, so the commit is written by hand."""
+    rows = pa.table({"id": range(5), "plan": ["a b"] * 5})
+    settings = {"delta.enableDeletionVectors": "true"}
+    write_deltalake("my t", rows, partition_by="plan", configuration=settings)
+    log = Path(f"my t/_delta_log/{0:020}.json").read_text().splitlines()
+    [file] = [action["add"] for action in map(json.loads, log) if "add" in action]
+    # A 64-bit roaring bitmap of the positions 0 and 2.
+    bitmap = struct.pack("<IQIIIHHIHH", 1681511377, 1, 0, 12346, 1, 0, 1, 16, 0, 2)
+    vector = {"storageType": "i", "pathOrInlineDv": z85(bitmap), "cardinality": 2}
+    vector["sizeInBytes"] = len(bitmap)
+    removed = {"path": file["path"], "dataChange": True}
+    commit("my t", {"remove": removed}, {"add": file | {"deletionVector": vector}})
+    assert read("my t")["id"] == [1, 3, 4]
+
+
+def test_a_delta_feature_that_is_not_known_is_refused():
+    write_deltalake("t", pa.table({"id": [1]}))
+    features = {"readerFeatures": ["timeTravel2"], "writerFeatures": ["timeTravel2"]}
+    commit("t", {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7} | features})
+    with pytest.raises((InputError, StorageError), match="timeTravel2"):
+        read("t")
+
+
+@pytest.mark.parametrize("place", ["t/*/*.parquet", "t/plan=a", "."])
+def test_a_delta_tables_files_are_not_read_without_its_log(place):
+    write_deltalake("t", pa.table({"id": [1], "plan": ["a"]}), partition_by="plan")
+    with pytest.raises(InputError, match="t is a Delta table"):
+        read(place)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    write_deltalake("t", pa.table({"id": [1]}))
+    monkeypatch.delitem(sys.modules, "churnflow.io.lake.s3", raising=False)
+    for module in "deltalake", "boto3":
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=r"churnflow\[delta\]"):
+        read("t")
+    with pytest.raises(InputError, match=r"churnflow\[delta\]"):
+        check_output(Path("list.delta"))
+    with pytest.raises(InputError, match=r"churnflow\[s3\]"):
+        check_output(resolve(OutputOptions, {"output": "s3://crm/list.csv"}).output)
+
+
+def test_a_delta_table_is_written_whole_or_not_at_all():
+    def failing():
+        yield pd.DataFrame({"id": [9]})
+        raise InputError("the second chunk failed")
+
+    def another_commits():
+        write_deltalake("t.delta", pa.table({"id": [3], "a b": ["z"]}), mode="append")
+
+    write_table([pd.DataFrame({"old": [0]})], "t.delta")
+    write_table([pd.DataFrame({"id": [n], "a b": ["x"]}) for n in (1, 2)], "t.delta")
+    with pytest.raises(InputError, match="second chunk"):
+        write_table(failing(), "t.delta")
+    with pytest.raises(StorageError, match="Cannot write the Delta table"):
+        write_table([pd.DataFrame({"id": [9], "a b": ["y"]})], "t.delta", another_commits)
+    assert read("t.delta") == {"id": [1, 2, 3], "a b": ["x", "x", "z"]}
+
+
+@pytest.mark.parametrize(
+    ("data", "output", "message"),
+    [
+        ("events", "events/month=1/list.parquet", "part of events, which is read"),
+        ("*.parquet", "list.parquet", r"part of \*.parquet, which is read"),
+        ("events", "theirs", "theirs is not a list"),
+        ("events", "files.delta", "exists, and is no Delta table"),
+    ],
+)
+def test_an_output_harms_no_table(events, data, output, message):
+    write_deltalake("theirs", pa.table({"id": [1]}))
+    put("files.delta/0.parquet", id=[1])
+    with pytest.raises(InputError, match=message):
+        list_output(OutputOptions(output=Path(output)), (Path(data), AS_WRITTEN))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"data": "s3://AKIA:hunter2@crm/a.csv"}, "without credentials"),
+        ({"data": "s3://crm/a.csv?secret_key=hunter2"}, "without credentials"),
+        ({"data": "s3://"}, "s3://bucket/path"),
+        ({"data": "gs://crm/a.csv"}, "only s3://"),
+        ({"data": "s3://crm/a.csv", "table": "a"}, "need a database's URL"),
+        ({"data": "a.csv", "contacts": "s3://crm/history"}, "--contacts cannot be on S3"),
+    ],
+)
+def test_an_address_that_cannot_be_used(given, message):
+    with pytest.raises(InputError, match=message) as caught:
+        resolve(ScoreOptions, given | {"model": "m"})
+    assert "hunter2" not in str(caught.value)
+
+
+def test_the_tables_of_a_folder(events):
+    write_deltalake("plans", pa.table({"id": [1]}))
+    tables = ["calls/2024/01/0.parquet", "orders.parquet/part.0.parquet", "customers.parquet"]
+    tables += ["orders.parquet/part.1.parquet", "sales/jan.parquet", "sales/feb.parquet"]
+    for path in [*tables, "archive/customers.parquet", ".cache/0.parquet"]:
+        put(path, id=[1])
+    put("archive/orders.parquet", amount=[1])
+    Path("mlruns/1").mkdir(parents=True)
+    assert list(tables_in(Path())) == ["calls", "customers", "events", "orders", "plans", "sales"]
+    assert is_one_table(events)
+    assert not any(map(is_one_table, [Path(), Path("archive")]))
+
+
+def test_a_recipes_folder_is_a_table_or_holds_it(events):
+    for path in "all/orders", "all/refunds", "calls/calls", "calls/calls_2":
+        put(f"{path}.parquet", id=[1])
+    sources = {"orders": "all", "visits": "events", "calls": "calls"}
+    tables = {name: {"source": source, "date": "day"} for name, source in sources.items()}
+    written = {"id": "id", "label": {"table": "orders", "amount": "n"}}
+    written["tables"] = tables | {"events": {"date": "day"}}
+    recipe = read_recipe(None, SnapshotOptions(recipe=written))
+    found = [str(table.source) for table in recipe.tables.values()]
+    assert found == ["all/orders.parquet", "events", "calls", "events"]
