@@ -40,7 +40,7 @@ def put(path, **columns):
 
 
 def read(place):
-    return read_file(Path(place), AS_WRITTEN, []).cells.to_dict("list")
+    return pa.table(read_file(Path(place), AS_WRITTEN, []).cells).to_pydict()
 
 
 def selected(place, column, **selection):
@@ -251,7 +251,7 @@ def test_a_delta_table_is_written_whole_or_not_at_all():
     def another_commits():
         write_deltalake("t.delta", pa.table({"id": [3], "a b": ["z"]}), mode="append")
 
-    write_table([pd.DataFrame({"old": [0]})], "t.delta")
+    write_table([pd.DataFrame({"old": [0], "a b": [7]})], "t.delta")
     write_table([pd.DataFrame({"id": [n], "a b": ["x"]}) for n in (1, 2)], "t.delta")
     with pytest.raises(InputError, match="second chunk"):
         write_table(failing(), "t.delta")

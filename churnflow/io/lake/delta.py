@@ -64,16 +64,18 @@ def delta_table(store: Store, place: Place) -> ParquetTable:
 
 def write_delta(store: Store, file: Path, place: Place, last_check: Callable[[], object]) -> None:
     """Make a Parquet file's rows the table's next version, in one commit."""
+    deltalake = library(place)
     with _reporting(store, place, "write"), pa.parquet.ParquetFile(file) as staged:
         # It is opened before the check, so that the commit fails if another comes in between.
         table = _log(store, place) if is_delta(store, place) else None
         last_check()
-        library(place).write_deltalake(
+        deltalake.write_deltalake(
             table or str(place.absolute()),
             pa.RecordBatchReader.from_batches(staged.schema_arrow, staged.iter_batches()),
             mode="overwrite" if table else "error",
             schema_mode="overwrite" if table else None,
             storage_options=store.delta_options(),
+            commit_properties=deltalake.CommitProperties(max_commit_retries=0),
         )
 
 
