@@ -70,10 +70,10 @@ def test_a_folder_is_one_table_with_its_partition_keys(events):
 
 
 def test_a_partition_key_keeps_its_spelling():
-    for store in "007", "a%2Fb", "__HIVE_DEFAULT_PARTITION__":
+    for store in "007", "a%2Fb.html", "__HIVE_DEFAULT_PARTITION__":
         put(f"sales/store={store}/000000_0", id=[1])
-    assert read("sales")["store"] == ["007", None, "a/b"]
-    assert selected("sales", "store")[0] == "007"
+    assert read("sales")["store"] == ["007", None, "a/b.html"]
+    assert selected("sales", "store")[0] == "007"  # though no column of the files is read
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,9 @@ from churnflow.options.source import Place
 
 WILDCARD = re.compile(r"[*?]|\[.+\]")
 DELTA_LOG, UNFINISHED = "_delta_log", "_temporary"
-NO_DATA = re.compile(
-    r"(?i)\..*|_[^=]*|.*\$folder\$|read_?me.*|.*manifest(\.json)?|.*\.(md|html|ya?ml)"
-)
-"""What writers and people leave beside a table's files, such as _SUCCESS and checksums."""
+HIDDEN = re.compile(r"\..*|_[^=]*")
+"""What writers leave beside a table's files, such as _SUCCESS and checksums."""
+NOTES = re.compile(r"(?i).*\$folder\$|read_?me(\.txt)?|.*manifest(\.json)?|.*\.(md|html|ya?ml)")
 TABLE_SUFFIXES = ".csv .tsv .txt .dat .parquet .feather .xlsx .xls .ods .json .jsonl .dta .sas7bdat"
 NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
@@ -79,7 +78,8 @@ def _steps(place: Place) -> Sequence[str]:
 
 
 def is_data(entry: Entry) -> bool:
-    return not any(map(NO_DATA.fullmatch, entry.steps))
+    is_note = not entry.is_folder and NOTES.fullmatch(entry.steps[-1])
+    return not is_note and not any(map(HIDDEN.fullmatch, entry.steps))
 
 
 def table_suffixes(name: str) -> set[str]:

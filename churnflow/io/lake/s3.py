@@ -40,8 +40,10 @@ class Bucket(Store):
                     f"s3://{name} needs credentials, and none were found. Set AWS_PROFILE, or "
                     "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
                 )
-            self._credentials()
-            self._client = self._client_in(self._region())
+            self._credentials()  # so that `cause` knows them from the first request on
+            self._client = self._client_in(None)
+            if (region := self._region()) != self._client.meta.region_name:
+                self._client = self._client_in(region)
 
     def arrow(self) -> FileSystem:
         meta = self._client.meta
@@ -64,7 +66,7 @@ class Bucket(Store):
 
     def cause(self, error: Exception) -> str:
         # A server's own answer, in XML, may quote the whole signed request.
-        text = super().cause(error).partition("<")[0]
+        text = super().cause(error).partition("<")[0].rstrip(": ")
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
         return without_secrets(text)
@@ -87,8 +89,8 @@ class Bucket(Store):
 
     def upload(self, source: Path, file: S3Path) -> None:
         """Replace an object all at once. Arrow would publish an interrupted upload's first part."""
-        with self.reporting(file, "write"):
-            self._client.upload_file(str(source), self.name, file.key)
+        with source.open("rb") as content, self.reporting(file, "write"):
+            self._client.upload_fileobj(content, self.name, file.key)
 
     def check_writable(self, file: S3Path) -> None:
         """Begin an upload and give it up, which takes the permission and changes nothing."""
@@ -107,7 +109,7 @@ class Bucket(Store):
     def _region(self) -> str | None:
         """Arrow follows no redirect to the bucket's region, so ask the endpoint for it."""
         try:
-            answer = self._client_in(None).head_bucket(Bucket=self.name)
+            answer = self._client.head_bucket(Bucket=self.name)
         except ClientError as error:
             answer = error.response  # A refusal names it too, and a folder may still be allowed.
         if answer["ResponseMetadata"]["HTTPStatusCode"] == 404:

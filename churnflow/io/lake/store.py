@@ -16,6 +16,9 @@ from churnflow.options.source import Place, S3Path
 if TYPE_CHECKING:
     from churnflow.io.lake.s3 import Bucket
 
+COLOURED_ARROW = re.compile(r"\s*\x1b\[\d+m↳\x1b\[0m")
+"""What `deltalake` puts between an error and its cause."""
+
 
 class Entry(NamedTuple):
     """A file or a folder, by its path from the folder that was listed."""
@@ -46,7 +49,7 @@ class Store:
 
     def cause(self, error: Exception) -> str:
         """Return a library's message, as it may be shown."""
-        return " ".join(str(error).split())
+        return " ".join(COLOURED_ARROW.sub(":", str(error)).split())
 
     def delta_options(self) -> dict[str, str]:
         """Return what `deltalake` needs to reach this store."""
