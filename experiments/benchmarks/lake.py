@@ -27,7 +27,7 @@ def purchases(random, month, rows, customers):
     first, end = np.array([month, month + 1], "datetime64[D]")
     days = np.sort(first + random.integers((end - first).astype(int), size=rows))
     amounts = random.lognormal(2, 1, rows).round(2)
-    who = random.integers(customers, size=rows)
+    who = (customers * random.random(rows) ** 4).astype(int)  # Most buy seldom, so some churn.
     return pa.table({"customer": who, "day": days, "amount": amounts})
 
 
@@ -40,7 +40,7 @@ def notes(random, rows):
 def write(folder, events):
     random, rows, months = np.random.default_rng(0), events // len(MONTHS), []
     for month in MONTHS:
-        months.append(purchases(random, month, rows, customers=events // 250))
+        months.append(purchases(random, month, rows, customers=events // 100))
         wide = months[-1].append_column("notes", notes(random, rows))
         for name, table in ("monthly", months[-1]), ("wide", wide):
             partition = folder / name / f"month={month}"

@@ -10,8 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import yaml
 from deltalake import DeltaTable, write_deltalake
 
+import churnflow
 from churnflow.commands.output import list_output
 from churnflow.errors import InputError, StorageError
 from churnflow.io.lake.catalog import is_one_table, tables_in
@@ -25,6 +27,7 @@ from churnflow.options.files import FileOptions
 from churnflow.options.score import ScoreOptions
 from churnflow.options.snapshot import SnapshotOptions
 from churnflow.snapshots.recipe.read import read_recipe
+from tests.pipeline import gym
 
 AS_WRITTEN = FileOptions()
 
@@ -167,6 +170,12 @@ def test_a_pruned_partition_is_not_even_opened():
     assert selected("t", "id", filters=filters, days=days) == [2, 1]
 
 
+def test_a_key_that_the_files_store_too_prunes_nothing():
+    for month in 1, 2:
+        put(f"t/day=2024-0{month}-01/0.parquet", id=[month], day=[date(2024, month, 20)])
+    assert selected("t", "id", days=Days("day", first=date(2024, 1, 10))) == [1, 2]
+
+
 def test_a_command_sees_one_version_of_a_table(events):
     with pinning():
         before = read(events)
@@ -251,7 +260,7 @@ def test_a_delta_table_is_written_whole_or_not_at_all():
     def another_commits():
         write_deltalake("t.delta", pa.table({"id": [3], "a b": ["z"]}), mode="append")
 
-    write_table([pd.DataFrame({"old": [0], "a b": [7]})], "t.delta")
+    write_table([pd.DataFrame({"old": [0], "a b": [7]})[:0]], "t.delta")
     write_table([pd.DataFrame({"id": [n], "a b": ["x"]}) for n in (1, 2)], "t.delta")
     with pytest.raises(InputError, match="second chunk"):
         write_table(failing(), "t.delta")
@@ -316,3 +325,13 @@ def test_a_recipes_folder_is_a_table_or_holds_it(events):
     recipe = read_recipe(None, SnapshotOptions(recipe=written))
     found = [str(table.source) for table in recipe.tables.values()]
     assert found == ["all/orders.parquet", "events", "calls", "events"]
+
+
+@pytest.mark.integration
+def test_a_draft_makes_no_feature_of_the_calendar_in_folders_names():
+    contracts, visits = gym.tables(members=300).values()
+    contracts.to_parquet("contracts.parquet")
+    keys = {"year": visits.day.dt.year, "club": visits.index % 2}
+    visits.assign(**keys).to_parquet("visits", partition_cols=list(keys))
+    drafted = yaml.safe_load(churnflow.snapshot(".").recipe)["tables"]
+    assert drafted["visits"] == {"date": "day", "drop": ["year"]}

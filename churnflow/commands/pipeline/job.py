@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar
 from churnflow.commands.pipeline.timetable import Timetable
 from churnflow.errors import InputError, did_you_mean
 from churnflow.io.lake.folders import WILDCARD
+from churnflow.io.lake.opening import is_file_there
 from churnflow.io.write import check_output
 from churnflow.options.base import Options
 from churnflow.options.config import read_yaml, resolve, written_options
@@ -19,7 +20,7 @@ from churnflow.options.promote import RollbackOptions
 from churnflow.options.run import RunOptions
 from churnflow.options.score import ScoreOptions
 from churnflow.options.snapshot import SnapshotOptions
-from churnflow.options.source import Database, Destination, S3Path
+from churnflow.options.source import Database, Destination, Place, S3Path
 from churnflow.snapshots.recipe.model import Recipe
 from churnflow.snapshots.recipe.read import read_recipe
 from churnflow.terms import TERMS
@@ -193,7 +194,8 @@ def _check_files(run: RunOptions, score: ScoreOptions, file: Path) -> None:
     inputs = {"exclude": score.exclude, "lists": run.lists, "test": [run.test]}
     for name, sources in inputs.items():
         for source in sources:
-            if isinstance(source, Path) and not (source.exists() or WILDCARD.search(str(source))):
+            is_one_path = isinstance(source, Place) and not WILDCARD.search(str(source))
+            if is_one_path and not is_file_there(str(source)):
                 raise InputError(f"{file.name}: `{name}` names {source}, which does not exist.")
 
 

@@ -4,7 +4,8 @@ import re
 
 from churnflow.errors import InputError
 from churnflow.io.lake.folders import DELTA_LOG, UNFINISHED, is_data, table_suffixes
-from churnflow.io.lake.parquet import Part
+from churnflow.io.lake.opening import opened
+from churnflow.io.lake.parquet import ParquetTable, Part
 from churnflow.io.lake.store import Entry, Store, store_of
 from churnflow.options.source import Place
 
@@ -35,6 +36,12 @@ def tables_in(folder: Place, only: str | None = None) -> dict[str, Place]:
 
 def table_name(file_name: str) -> str:
     return file_name.partition(".")[0]
+
+
+def partition_keys(table: Place) -> set[str]:
+    found = opened(table)
+    parts = found.parts if isinstance(found, ParquetTable) else []
+    return {key for part in parts for key in part.partition}
 
 
 def is_one_table(folder: Place) -> bool:

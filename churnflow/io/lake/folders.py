@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -120,13 +120,17 @@ def _check_whole(store: Store, root: Place, entries: list[Entry]) -> None:
 
 def _partitions(files: list[Entry]) -> list[dict[str, pa.Scalar]]:
     """Return each file's partition keys, from folders such as month=2024-01."""
-    written = [
-        dict(map(unquote, step.split("=", 1)) for step in file.steps[:-1] if "=" in step)
-        for file in files
-    ]
+    written = [dict(_keys_in(file)) for file in files]
     keys = {key for each in written for key in each}
     typed = {key: _typed([each.get(key) for each in written]) for key in keys}
     return [{key: typed[key][row] for key in each} for row, each in enumerate(written)]
+
+
+def _keys_in(file: Entry) -> Iterator[tuple[str, str]]:
+    for folder in file.steps[:-1]:
+        key, sign, value = folder.partition("=")
+        if sign:
+            yield unquote(key), unquote(value)
 
 
 def _typed(values: list[str | None]) -> pa.Array:

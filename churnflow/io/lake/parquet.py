@@ -23,6 +23,7 @@ from churnflow.io.typed_files import BLOCK_CELLS, block_of
 from churnflow.options.source import Place
 
 REQUESTS_AT_ONCE = 16
+UNLIKE = "Write them again alike, or give a path or a glob that has only one table's files."
 
 
 class Footer(NamedTuple):
@@ -93,7 +94,7 @@ class ParquetTable:
 
     def blocks(self, selection: Selection, *, whole: bool) -> Iterator[RawTable]:
         """Yield the rows. A column that is not selected is blank."""
-        parts = [part for part in self.parts if may_hold(part.partition, selection)]
+        parts = self._pruned(selection)
         if not parts:
             return
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
@@ -118,6 +119,13 @@ class ParquetTable:
                 if len(batch):
                     yield block_of(columns, self.name, before + positions + 1, rows)
             before += size
+
+    def _pruned(self, selection: Selection) -> Sequence[Part]:
+        kept = [part for part in self.parts if may_hold(part.partition, selection)]
+        # A column that the files store need not equal its key: date=2024-01-01 may hold a month.
+        if kept and kept[0].partition.keys() & set(kept[0].footer().schema.names):
+            return self.parts
+        return kept
 
     def _stored(self, column: str) -> str:
         return self.stored_as.get(column, column)
@@ -145,7 +153,7 @@ def common_schema(table: str, parts: Sequence[Part]) -> pa.Schema:
             has, lacks = (part, first) if odd[0] in own.names else (first, part)
             raise InputError(
                 f"The files of {table} have different columns: {has.place} has {odd[0]!r}, and "
-                f"{lacks.place} does not. Write them again alike, or pick some with a glob."
+                f"{lacks.place} does not. {UNLIKE}"
             )
         if own != schema:
             fields = (_wider(each, own.field(each.name), table, part) for each in schema)
@@ -169,8 +177,7 @@ def _wider(known: pa.Field, other: pa.Field, table: str, part: Part) -> pa.Field
     except pa.ArrowException:
         raise InputError(
             f"The files of {table} have different columns: {known.name!r} is {plain[1]} in "
-            f"{part.place}, and {plain[0]} in the files before it. Write them again alike, or "
-            "pick some with a glob."
+            f"{part.place}, and {plain[0]} in the files before it. {UNLIKE}"
         ) from None
 
 

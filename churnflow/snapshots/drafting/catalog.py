@@ -30,20 +30,24 @@ class Entry:
     key: str | None = None
     references: dict[str, str] = field(default_factory=dict)
     """The table that each declared foreign key refers to."""
+    partition_keys: set[str] = field(default_factory=set)
 
 
 def catalog_of(place: Place | Database, answers: Answers) -> list[Entry]:
     if isinstance(place, Place):
-        if not lake.is_folder(place):
-            raise InputError(
-                f"{place} is no folder. For a single log, give --id, --date, --amount."
-            )
-        if lake.is_one_table(place):
-            return [Entry(lake.table_name(place.absolute().name), place)]
-        return [Entry(name, path) for name, path in lake.tables_in(place).items()]
+        tables = _tables_at(place).items()
+        return [Entry(name, at, partition_keys=lake.partition_keys(at)) for name, at in tables]
     with connect(place) as connection:
         schemas = _schemas(connection, answers)
         return [_declared(place, sa.inspect(connection), *each) for each in schemas.items()]
+
+
+def _tables_at(place: Place) -> dict[str, Place]:
+    if not lake.is_folder(place):
+        raise InputError(f"{place} is no folder. For a single log, give --id, --date and --amount.")
+    if lake.is_one_table(place):
+        return {lake.table_name(place.absolute().name): place}
+    return lake.tables_in(place)
 
 
 def _schemas(connection: sa.Connection, answers: Answers) -> dict[str, str | None]:

@@ -33,6 +33,7 @@ from churnflow.snapshots.drafting.vocabulary import noun
 HISTORY_DAYS = 90
 MOST_DAYS, FEWEST_DAYS = 730, 270
 """The first cutoff is so many days before the end of the data, if that is long enough."""
+CALENDAR_KEY = re.compile(r"(?i)(^|_)(year|quarter|month|week|day|hour|date|dt|ds|yyyy|mm|dd|hh)$")
 SNAPSHOT_COLUMN = re.compile(r"label_end|general_visits|.*_(count_last_\d+_days|tenure_days)")
 
 
@@ -151,11 +152,19 @@ def _cleaned(tables: list[Draft], label: DraftLabel) -> list[Draft]:
             if f"failed_{table.name}" not in {each.name for each in tables}:
                 cleaned += filter(None, [split_off_failures(table)])
     for table in cleaned:
+        table.drop(*_calendar_keys(table))
         drop_undatable(table, label, tables)
         source = table.profile.entry.source
         if isinstance(source, Database) and source.table != table.name:
             table.keys["table"] = source.table
     return cleaned
+
+
+def _calendar_keys(table: Draft) -> list[str]:
+    """The partition keys that only repeat a row's date. A sum of years would be no feature."""
+    keys = [each for each in table.features if each in table.profile.entry.partition_keys]
+    dated = [each for each in keys if each in table.profile.dates or CALENDAR_KEY.search(each)]
+    return dated if "date" in table.keys else []
 
 
 def _source(place: Place | Database, home: Path) -> str:
