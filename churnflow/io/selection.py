@@ -28,16 +28,17 @@ class OneOf(NamedTuple):
 
 @dataclass(frozen=True)
 class Selection:
-    """A reader may always give more than this, but never less. Names are matched by `fold`.
+    """A reader may always give more than this, but never less.
 
     >>> selection = Selection(without=frozenset({"notes"}))
-    >>> selection.takes("Notes"), selection.takes("plan")
+    >>> selection.takes("notes"), selection.takes("plan")
     (False, True)
     """
 
     only: frozenset[str] | None = None
     """The columns that are used, or None for all. The table need not have each."""
     without: frozenset[str] = frozenset()
+    """These are matched exactly, since a column that differs only in case may be used."""
     days: Days | None = None
     filters: tuple[OneOf, ...] = ()
     """A row that is used passes all of these."""
@@ -46,7 +47,7 @@ class Selection:
 
     def takes(self, column: str) -> bool:
         """Whether a column is used."""
-        if fold(column) in map(fold, self.without):
+        if column in self.without:
             return False
         return self.only is None or fold(column) in map(fold, self.only)
 

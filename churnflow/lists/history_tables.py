@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import sqlalchemy as sa
 
-from churnflow.errors import StorageError
-from churnflow.io.sql.connection import connect, file_of, url_of
+from churnflow.errors import InputError, StorageError
+from churnflow.io.sql.bulk import insert_rows
+from churnflow.io.sql.catalog import StoredTable
+from churnflow.io.sql.connection import WAREHOUSES, backend_of, connect, file_of, url_of
 from churnflow.lists.columns import ARM, EFFECT, KEY, PROBABILITY, VALUE
 from churnflow.lists.entry import Entry
 from churnflow.lists.window import Window
@@ -62,6 +64,11 @@ class HistoryTables:
         if isinstance(place, Path):
             url = sa.URL.create("sqlite", database=str(place.absolute()))
             place = Database(url.render_as_string())
+        elif backend_of(url_of(place)) in WAREHOUSES:
+            raise InputError(
+                f"{place} enforces no primary key, so two lists could get one number there. Keep "
+                "--contacts in a file, or in another database."
+            )
         self.database = place
 
     def entries(self) -> list[Entry]:
@@ -97,7 +104,8 @@ class HistoryTables:
                 connection.execute(LISTS.insert(), _stored(entry))
             except sa.exc.IntegrityError:
                 return False
-            connection.execute(CUSTOMERS.insert(), rows.to_dict("records"))
+            columns = [CUSTOMERS.c[name] for name in rows]
+            insert_rows(StoredTable(connection, None, CUSTOMERS.name), columns, [rows])
             connection.commit()
         return True
 

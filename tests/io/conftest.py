@@ -30,9 +30,9 @@ def mariadb_url(mariadb_server):
     return mariadb_server
 
 
-@pytest.fixture(params=["sqlite", *SERVERS])
+@pytest.fixture(params=["sqlite", pytest.param("duckdb", marks=pytest.mark.integration), *SERVERS])
 def url(request, tmp_path):
     """An empty database of each kind."""
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/crm.db"
+    if request.param in ("sqlite", "duckdb"):
+        return f"{request.param}:///{tmp_path}/crm.db"
     return request.getfixturevalue(f"{request.param}_url")

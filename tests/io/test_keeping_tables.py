@@ -14,7 +14,7 @@ from churnflow.errors import InputError, StorageError
 from churnflow.io.sql.destination import check_table
 from churnflow.io.sql.write import write_database
 from churnflow.options.source import Database
-from tests.io.databases import cells, execute
+from tests.io.databases import after_each_statement, cells, execute
 
 JANUARY = pd.DataFrame({"id": [1, 2], "probability": [0.9, 0.123456789], "called": [True, False]})
 FEBRUARY = pd.DataFrame({"id": [3], "probability": [0.7], "called": [True]})
@@ -32,6 +32,8 @@ def indexes(url):
 
 
 def test_indexes_views_and_triggers_outlast_a_change_of_columns(url):
+    if url.startswith("duckdb"):
+        pytest.skip("DuckDB has no triggers, and a test of its own")
     logging = "INSERT INTO seen VALUES (NEW.id)"
     trigger = "CREATE TRIGGER logs AFTER INSERT ON calls FOR EACH ROW"
     put(url, JANUARY)
@@ -81,7 +83,8 @@ def test_grants_and_row_security_stay(postgresql_url, anew):
 
 @pytest.mark.parametrize("anew", [False, True])
 def test_rows_of_another_table_are_never_lost(url, anew):
-    link = "FOREIGN KEY (id) REFERENCES calls (id) ON DELETE CASCADE"
+    link = "FOREIGN KEY (id) REFERENCES calls (id)"
+    link += "" if url.startswith("duckdb") else " ON DELETE CASCADE"
     execute(url, "CREATE TABLE calls (id BIGINT PRIMARY KEY)")
     execute(url, f"CREATE TABLE notes (id BIGINT, {link})")
     put(url, JANUARY)
@@ -95,18 +98,15 @@ def test_rows_of_another_table_are_never_lost(url, anew):
 
 @pytest.mark.parametrize("anew", [False, True])
 def test_a_failure_halfway_changes_nothing(url, anew):
-    def interrupt(connection, cursor, statement, *_):
-        if statement.startswith("INSERT"):
+    def interrupt(_, statement):
+        if statement.startswith(("INSERT", "COPY")):
             raise KeyboardInterrupt
 
     put(url, JANUARY)
-    sa.event.listen(sa.Engine, "after_cursor_execute", interrupt)
-    try:
+    with after_each_statement(interrupt):
         for table in ("calls", "new_one"):
             with pytest.raises(KeyboardInterrupt):
                 put(url, EXPLAINED, table, anew=anew)
-    finally:
-        sa.event.remove(sa.Engine, "after_cursor_execute", interrupt)
     assert cells(url, "calls") == JANUARY.to_dict("list")
     assert execute(url) == ["calls"]
 
@@ -118,7 +118,7 @@ from churnflow.options.source import Database
 
 @sa.event.listens_for(sa.Engine, "after_cursor_execute")
 def die(connection, cursor, statement, *_):
-    if statement.startswith("INSERT"):
+    if statement.startswith(("INSERT", "COPY")):
         os.kill(os.getpid(), 9)
 
 write_database([pd.DataFrame({"id": range(9), "reason_1": "new"})], Database(sys.argv[1], "calls"))
@@ -137,6 +137,8 @@ def test_nor_does_a_kill(url):
 
 @pytest.mark.parametrize("exists", [False, True])
 def test_of_several_writers_one_list_remains(url, exists):
+    if url.startswith("duckdb"):
+        pytest.skip("a second writer of a DuckDB file stops")
     together = Barrier(3)
 
     def write(writer):
@@ -172,7 +174,7 @@ def test_no_value_is_rounded_or_cut(url, kind, value):
     except InputError as error:
         assert "column 'x'" in str(error)  # noqa: PT017
     else:
-        assert url.startswith("sqlite")  # whose types have no width
+        assert url.startswith(("sqlite", "duckdb"))  # whose texts have no width
         assert cells(url, "calls") == {"x": [value]}
 
 
@@ -184,7 +186,7 @@ def test_a_column_of_ours_widens_when_its_values_do(url):
 
 
 def test_names_are_found_in_any_case(url):
-    schema = {"s": "main", "p": "public", "m": "crm"}[url[0]]
+    schema = {"s": "main", "d": "main", "p": "public", "m": "crm"}[url[0]]
     execute(url, "CREATE TABLE calls (ID BIGINT, PROBABILITY DOUBLE PRECISION, CALLED BOOLEAN)")
     put(url, FEBRUARY, f"{schema.upper()}.Calls")
     assert list(cells(url, "calls").values()) == [[3], [0.7], [True]]

@@ -10,7 +10,7 @@ from churnflow.io.sql import read
 from churnflow.io.sql.destination import check_table
 from churnflow.io.sql.write import write_database
 from churnflow.options.source import Database
-from tests.io.databases import cells, execute
+from tests.io.databases import after_each_statement, cells, execute
 
 HOSTILE = 'a"`; DROP TABLE kept; -- %s :x'
 FRAME = pd.DataFrame(
@@ -63,9 +63,13 @@ def test_mistakes_are_named(url):
         check_table(Database(url, "calls"), [Database(url, query="SELECT * FROM Calls")])
 
 
-def test_a_missing_file_is_not_made(tmp_path):
+@pytest.mark.parametrize("scheme", ["sqlite", "duckdb"])
+def test_a_missing_file_is_made_only_by_writing_it(tmp_path, scheme):
     with pytest.raises(InputError, match="does not exist"):
-        cells(f"sqlite:///{tmp_path}/typo.db", "calls")
+        cells(f"{scheme}:///{tmp_path}/typo.db", "calls")
+    with pytest.raises(InputError, match="folder does not exist"):
+        check_table(Database(f"{scheme}:///{tmp_path}/typo/crm.db", "calls"), [])
+    check_table(Database(f"{scheme}:///{tmp_path}/new.db", "calls"), [])
     assert not list(tmp_path.iterdir())
 
 
@@ -77,6 +81,38 @@ def test_a_missing_driver_is_named(scheme, package):
     with pytest.raises(InputError, match=f"pip install '{package}'") as raised:
         cells(f"{scheme}://ann:sesame@127.0.0.1/crm", "calls")
     assert "sesame" not in str(raised.value)
+
+
+def test_a_database_without_a_safe_way_to_replace_is_no_output():
+    with pytest.raises(InputError, match="Write a Parquet or CSV file"):
+        check_table(Database("oracle://ann@127.0.0.1/crm", "calls"), [])
+
+
+def test_awkward_values_survive_the_bulk_write(url):
+    texts = ["", None, "\\N", "\\.", 'a,"b"\r\nc', "NULL", "日本 🙂", " padded "]
+    numbers = [0.1 + 0.2, None, 1e-300, -1e300, 2.0**53, 0, 1, 2]
+    times = pd.to_datetime(["2024-02-29 23:59:59.123456", None] * 4)
+    frame = pd.DataFrame({"text": texts, "number": numbers, "at": times})
+    for _ in range(2):  # into a new table, and into one that is there
+        write_database([frame], Database(url, "calls"))
+        found = cells(url, "calls")
+        assert (found["text"], found["number"]) == (texts, numbers)
+        assert list(map(str, found["at"][:2])) == ["2024-02-29 23:59:59.123456", "None"]
+
+
+@pytest.mark.services
+def test_rows_are_sent_in_bulk(postgresql_url, mariadb_url):
+    many, sent = pd.DataFrame({"id": range(5000), "reason": "few visits"}), []
+    with after_each_statement(lambda _, statement: sent.append(statement.split()[0])):
+        write_database([many], Database(postgresql_url, "calls"))
+    assert (sent.count("COPY"), sent.count("INSERT")) == (1, 0)
+
+    def inserts():
+        return int(cells(mariadb_url, query="SHOW GLOBAL STATUS LIKE 'Com_insert'")["Value"][0])
+
+    before = inserts()
+    write_database([many], Database(mariadb_url, "calls"))
+    assert inserts() - before == 1
 
 
 @pytest.mark.services

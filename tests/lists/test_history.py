@@ -12,6 +12,8 @@ import pytest
 
 import churnflow
 from churnflow.errors import InputError
+from churnflow.lists.history_tables import HistoryTables
+from churnflow.options.source import Database
 from churnflow.tracking.opening import open_model
 from churnflow.tracking.pyfunc import save_pyfunc
 from tests.services import mariadb, postgres
@@ -166,6 +168,14 @@ def scored_twice_at_once(score, contacts):
 @pytest.mark.parametrize("contacts", ["elsewhere/50% #1?", "sqlite:///contacts.db"])
 def test_two_scores_at_once_make_one_draw(score, contacts):
     scored_twice_at_once(score, contacts)
+
+
+def test_the_history_may_be_in_a_duckdb_file_but_not_in_a_warehouse(score):
+    drawn = score(contacts="duckdb:///contacts.duckdb", control=0.2)
+    again = score(contacts="duckdb:///contacts.duckdb", control=0.2, seed=9)
+    assert controls(again) == controls(drawn) != set()
+    with pytest.raises(InputError, match="enforces no primary key"):
+        HistoryTables(Database("snowflake://ann@crm"))
 
 
 @pytest.mark.services

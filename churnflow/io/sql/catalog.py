@@ -25,6 +25,9 @@ REFERRERS = {
     "mysql": """
         SELECT constraint_schema, table_name FROM information_schema.referential_constraints
         WHERE unique_constraint_schema = :schema AND referenced_table_name = :name""",
+    "duckdb": """
+        SELECT schema_name, table_name FROM duckdb_constraints()
+        WHERE schema_name = :schema AND lower(referenced_table) = lower(:name)""",
 }
 """The tables, of any schema, that have a foreign key to this one."""
 
@@ -41,6 +44,11 @@ DEFINITIONS = {
         SELECT view_definition FROM information_schema.views WHERE instr(view_definition, :name)
         UNION ALL SELECT action_statement FROM information_schema.triggers
         WHERE event_object_table = :name OR instr(action_statement, :name)""",
+    "duckdb": """
+        SELECT sql FROM duckdb_views() WHERE NOT internal AND contains(lower(sql), lower(:name))
+        UNION ALL SELECT constraint_text FROM duckdb_constraints() WHERE table_name = :name
+        UNION ALL SELECT column_name FROM duckdb_columns() -- An index holds all columns in place.
+        WHERE table_name = :name AND table_oid IN (SELECT table_oid FROM duckdb_indexes())""",
 }
 """Texts that name the columns which this table's views, triggers and policies use."""
 
@@ -78,11 +86,18 @@ class StoredTable:
         inspector = sa.inspect(self.connection)
         if not inspector.has_table(self.name, self.schema):
             return {}
-        # The names are those of a query, since MySQL's reflection doubles a backtick.
-        nothing = sa.select(sa.text("*")).select_from(self.clause).where(sa.false())
-        names = self.connection.execute(nothing).keys()
         found = {column["name"]: column for column in inspector.get_columns(self.name, self.schema)}
+        for column in found.values():
+            if isinstance(column["type"], sa.TypeDecorator):  # as some of Databricks' are
+                column["type"] = column["type"].impl_instance
+        # The names are those of a query, since MySQL's reflection doubles a backtick.
+        names = self.column_names()
         return {name: found.get(name) or found[name.replace("`", "``")] for name in names}
+
+    def column_names(self) -> list[str]:
+        nothing = sa.select(sa.text("*")).select_from(self.clause).where(sa.false())
+        with self.connection.execute(nothing) as result:
+            return list(result.keys())
 
     @property
     def clause(self) -> sa.TableClause:
@@ -92,6 +107,15 @@ class StoredTable:
     def quoted(self) -> str:
         """Its name in a statement, where a driver may want a percent sign doubled."""
         return self.connection.dialect.identifier_preparer.format_table(self.clause)
+
+    def with_columns(self, columns: Iterable[sa.Column[Any]]) -> str:
+        """Its name and those of some columns, as an INSERT has them."""
+        quote = self.connection.dialect.identifier_preparer.quote
+        return f"{self.quoted} ({', '.join(quote(column.name) for column in columns)})"
+
+    def has_row_security(self) -> bool:
+        """Whether PostgreSQL applies policies to this user."""
+        return bool(self._ask("SELECT row_security_active(to_regclass(:quoted))")[0][0])
 
     def has_rows(self, *conditions: sa.ColumnElement[bool]) -> bool:
         some = sa.select(sa.text("1")).select_from(self.clause).where(*conditions)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
+from sqlalchemy.dialects import mssql, mysql
 from sqlalchemy.types import NullType, TypeEngine
 
 from churnflow.io.raw_column import text_of
@@ -22,9 +22,13 @@ TYPES: dict[str, TypeEngine[Any]] = {
     "i": sa.BigInteger(),
     "u": sa.BigInteger(),
     "f": sa.Double(),
-    "M": sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb"),
+    "M": sa.DateTime()
+    .with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+    .with_variant(mssql.DATETIME2(), "mssql"),  # type: ignore[no-untyped-call]
 }
 """The column's type for each kind of dtype. Any other is text."""
+TEXT = sa.Text().with_variant(sa.NVARCHAR(), "mssql")
+"""SQL Server's own TEXT has only the letters of one code page."""
 
 CODE = re.compile(r"\s*(\+|0\d)")
 """Digits that are no number, such as a phone's."""
@@ -34,7 +38,7 @@ def type_for(cells: pd.Series, dialect: sa.Dialect) -> TypeEngine[Any]:
     """Return the type of a new column for these cells."""
     if cells.dtype == object and dialect.supports_native_uuid and UUID in set(map(type, cells)):
         return sa.Uuid()
-    return TYPES.get(cells.dtype.kind, sa.Text())
+    return TYPES.get(cells.dtype.kind, TEXT)
 
 
 def wider_type(kind: TypeEngine[Any], cells: pd.Series) -> TypeEngine[Any] | None:
@@ -44,21 +48,25 @@ def wider_type(kind: TypeEngine[Any], cells: pd.Series) -> TypeEngine[Any] | Non
     is_flag = isinstance(kind, sa.Boolean | mysql.TINYINT)
     is_double = isinstance(kind, sa.Double) and getattr(kind, "scale", None) is None
     if is_flag or is_double or isinstance(kind, sa.BigInteger | sa.DateTime | sa.Uuid):
-        return sa.Text()
+        return TEXT
     return None
 
 
 def takes_any(kind: TypeEngine[Any], cells: pd.Series) -> bool:
     """Whether a column holds every value that these cells' dtype can."""
-    usual = TYPES.get(cells.dtype.kind, sa.Text())
+    usual = TYPES.get(cells.dtype.kind, TEXT)
     has_limit = any(getattr(kind, limit, None) is not None for limit in ("scale", "length"))
     return isinstance(kind, type(usual)) and not (has_limit or isinstance(kind, mysql.DATETIME))
 
 
+def arrow_of(cells: pd.Series) -> pa.Array:
+    """Return the values as a new column would hold them."""
+    return pa.array(cells if cells.dtype.kind in TYPES else cells.astype("str"), from_pandas=True)
+
+
 def values_for(cells: pd.Series, kind: TypeEngine[Any], dialect: sa.Dialect) -> list[Any]:
     """Return what to insert in a column of this type. Raises ValueError if a value would change."""
-    plain = cells if cells.dtype.kind in TYPES else cells.astype("str")
-    values: list[Any] = pa.array(plain, from_pandas=True).to_pylist()
+    values: list[Any] = arrow_of(cells).to_pylist()
     if takes_any(kind, cells):
         return values
     try:

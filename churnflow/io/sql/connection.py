@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import sqlalchemy as sa
@@ -24,12 +25,16 @@ PACKAGES = {
     "mysql": "mysql-connector-python",
     "bigquery": "sqlalchemy-bigquery",
     "databricks": "databricks-sqlalchemy",
-    "duckdb": "duckdb-engine",
     "redshift": "sqlalchemy-redshift",
     "snowflake": "snowflake-sqlalchemy",
     "trino": "trino",
 }
 """What to install, by the module or the dialect that is missing."""
+
+IN_A_FILE = ("duckdb", "sqlite")
+WAREHOUSES = ("bigquery", "databricks", "snowflake")
+"""These undo no change of a table's columns, and enforce no key."""
+WRITABLE = (*IN_A_FILE, *WAREHOUSES, "mssql", "mysql", "postgresql")
 
 CROSS_CATALOG = ("mssql", "snowflake")
 """The dialects that take `catalog.schema` for a schema."""
@@ -48,6 +53,10 @@ WRITING = {
 }
 """A connection's first statement."""
 
+sa.dialects.registry.register(
+    "duckdb.churnflow", "churnflow.io.sql.duckdb_dialect", "DuckDBDialect"
+)
+
 
 class TableName(NamedTuple):
     schema: str | None
@@ -60,7 +69,12 @@ def connect(database: Database, *, writing: bool = False) -> Iterator[sa.Connect
     url = url_of(database)
     if not writing and (file := file_of(url)) and not file.is_file():
         raise InputError(f"{database}: {file} does not exist.")
-    engine = _engine(database, url)
+    if writing and backend_of(url) not in WRITABLE:
+        raise InputError(
+            f"Cannot write to {database}: churnflow has no way to replace a table in "
+            f"{backend_of(url)!r} safely. Write a Parquet or CSV file, and load that."
+        )
+    engine = _engine(database, url, writing)
     # Failing to connect is no fault of the input, but a query that fails afterwards is.
     kind: type[ChurnflowError] = StorageError
     try:
@@ -68,13 +82,29 @@ def connect(database: Database, *, writing: bool = False) -> Iterator[sa.Connect
             connection.execution_options(postgresql_readonly=not writing)
             if statement := (WRITING if writing else READING).get(backend_of(url)):
                 connection.exec_driver_sql(statement)
+            if connection.dialect.driver == "psycopg":
+                _blank_infinite_dates(connection.connection.driver_connection)
             kind = StorageError if writing else InputError
             yield connection
-    except sa.exc.SQLAlchemyError as error:
+    # Not every driver's errors are wrapped, nor are those of a result that is read as Arrow.
+    except (sa.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
         # Only the first line, since the rest may quote a customer's row.
-        reason = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+        reason = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
         reason = without_secrets(reason, database.url, url.render_as_string(hide_password=False))
+        if getattr(error, "connection_invalidated", False):
+            kind, reason = StorageError, f"the connection was lost ({reason}). Try again."
         raise kind(f"Cannot {'write to' if writing else 'read'} {database}: {reason}") from None
+
+
+def _blank_infinite_dates(driver: Any) -> None:
+    """PostgreSQL's `infinity` means "no end yet", and psycopg refuses it."""
+    for kind in ("date", "timestamp", "timestamptz"):
+        loader = getattr(import_module("psycopg.types.datetime"), f"{kind.capitalize()}Loader")
+
+        def load(self: Any, data: bytes, finite: Any = loader.load) -> Any:
+            return None if bytes(data).endswith(b"infinity") else finite(self, data)
+
+        driver.adapters.register_loader(kind, type("Loader", (loader,), {"load": load}))
 
 
 def url_of(database: Database) -> sa.URL:
@@ -84,7 +114,7 @@ def url_of(database: Database) -> sa.URL:
         if found[1] not in os.environ:
             raise InputError(f"{database} needs the environment variable {found[1]}. Set it.")
         text = os.environ[found[1]]
-        return text if database.url.startswith("sqlite") else quote(text, safe="")
+        return text if database.url.startswith(IN_A_FILE) else quote(text, safe="")
 
     # The password runs to the last @, as it does when it is hidden.
     text = re.sub(r"@(?=.*@)", "%40", database.url) if ":///" not in database.url else database.url
@@ -106,20 +136,26 @@ def backend_of(where: sa.URL | sa.Connection) -> str:
 
 
 def file_of(url: sa.URL) -> Path | None:
-    """Return the file of an SQLite database, and None for any other."""
-    is_file = url.get_backend_name() == "sqlite" and "uri" not in url.query
+    """Return the file of an SQLite or DuckDB database, and None for any other."""
+    is_file = url.get_backend_name() in IN_A_FILE and "uri" not in url.query
     return Path(url.database or "").resolve() if is_file else None
 
 
-def _engine(database: Database, url: sa.URL) -> sa.Engine:
+def _engine(database: Database, url: sa.URL, writing: bool) -> sa.Engine:
     """PostgreSQL is reached by either of its usual drivers, unless the URL names one."""
     if url.drivername == "postgresql" and find_spec("psycopg2") and not find_spec("psycopg"):
         url = url.set(drivername="postgresql+psycopg2")
     if backend_of(url) == "sqlite" and "timeout" not in url.query:
         url = url.update_query_dict({"timeout": str(LOCK_SECONDS)})
+    arguments = {}
+    if backend_of(url) == "duckdb":  # A full path, or DuckDB may take it for a service's address.
+        url = sa.URL.create("duckdb+churnflow", database=str(file_of(url.set(query={}))))
+        arguments["writing"] = writing
     try:
         # Hidden parameters keep customers' rows out of error messages.
-        return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True)
+        return sa.create_engine(
+            url, poolclass=sa.NullPool, hide_parameters=True, connect_args=arguments
+        )
     except ImportError as error:
         module = (error.name or url.get_driver_name()).partition(".")[0]
         package = PACKAGES.get(module, module)
@@ -158,7 +194,9 @@ def table_named(connection: sa.Connection, name: str) -> TableName:
 def _in_catalog(connection: sa.Connection, qualifier: str, schemas: list[str]) -> str:
     """Return the schema that `catalog.schema` means."""
     catalog, dot, schema = qualifier.partition(".")
-    own_catalog = (connection.engine.url.database or "").partition("/")[0]
+    url = connection.engine.url
+    elsewhere = {"bigquery": url.host, "databricks": url.query.get("catalog")}
+    own_catalog = str(elsewhere.get(backend_of(url)) or url.database or "").partition("/")[0]
     if dot and find(catalog, [own_catalog]) and (spelled := find(schema, schemas)):
         return spelled
     if dot and backend_of(connection) in CROSS_CATALOG:

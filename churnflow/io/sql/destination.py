@@ -1,14 +1,15 @@
 """A table that is to be written: whether it can be, and what it holds now."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
-from uuid import uuid4
 
 import sqlalchemy as sa
 
 from churnflow.errors import InputError, StorageError
+from churnflow.io.atomic import check_writable
 from churnflow.io.existing import Existing
 from churnflow.io.read import read_chunks
 from churnflow.io.sql.catalog import StoredTable, mentions
@@ -21,6 +22,7 @@ from churnflow.io.sql.connection import (
     url_of,
     views_in,
 )
+from churnflow.io.sql.staging import scratch_beside
 from churnflow.options.files import FileOptions
 from churnflow.options.source import Database
 
@@ -29,6 +31,9 @@ def check_table(output: Database, inputs: Iterable[Database]) -> None:
     """Refuse, before any work is done, a table that cannot be written or that is being read."""
     if not output.table:
         raise InputError(f"--output {output} is a database. Name the table in --output-table.")
+    if (file := file_of(url_of(output))) and not file.exists():
+        check_writable(file)  # Connecting would make it, though the command may yet fail.
+        return
     with connect(output, writing=True) as connection:
         table = awaited_table(connection, output)
         check_names(connection, [table.name])
@@ -44,12 +49,14 @@ def check_table(output: Database, inputs: Iterable[Database]) -> None:
             table.check_replaceable()
             connection.execute(table.clause.delete().where(sa.false()))
         elif backend_of(connection) == "postgresql":
-            probe, column = f"churnflow_{uuid4().hex}", sa.Column("id", sa.Integer)
+            probe, column = scratch_beside(table).name, sa.Column("id", sa.Integer)
             sa.Table(probe, sa.MetaData(), column, schema=table.schema).create(connection)
 
 
 def existing_table(output: Database) -> Existing | None:
     """Describe a table. Returns None if there is none, or if it has no rows."""
+    if (file := file_of(url_of(output))) and not file.exists():
+        return None
     with connect(output) as connection:
         table = StoredTable.of(connection, output)
         if not table.columns or not table.has_rows():
@@ -112,6 +119,7 @@ def _reads(source: Database, table: StoredTable) -> bool:
         views = set(inspector.get_view_names(schema))
         for text in texts:  # which grows by the definition of each view that is met
             met = {view for view in views if mentions(text, view)}
-            texts += [inspector.get_view_definition(view, schema) for view in met]
+            with suppress(NotImplementedError):  # Databricks' dialect shows no definitions.
+                texts += [inspector.get_view_definition(view, schema) for view in met]
             views -= met
     return any(mentions(text, table.name) for text in texts)

@@ -1,89 +1,154 @@
 """The rows of a table or a query, in blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 import sqlparse
 
+from churnflow.arrays import Ints
 from churnflow.errors import InputError, did_you_mean
 from churnflow.io import headers
 from churnflow.io.raw_column import text_of
 from churnflow.io.selection import EVERYTHING, Selection
 from churnflow.io.spool import Spool
 from churnflow.io.sql.catalog import StoredTable
-from churnflow.io.sql.connection import connect, tables_in
+from churnflow.io.sql.connection import backend_of, connect, tables_in
+from churnflow.io.sql.queries import Queries
 from churnflow.io.table import RawTable
 from churnflow.io.typed_files import numbered
 from churnflow.options.source import Database
 
 BLOCK_CELLS = 500_000
 STREAMING = {"stream_results": True}
+PLAIN = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating, pa.types.is_string)
+
+Query: TypeAlias = sa.Select[Any] | str
 
 
 @dataclass
 class _Fetched:
-    """All rows of a table or a query."""
+    """All rows that one query gave."""
 
     blocks: Spool = field(default_factory=Spool)
     uuid_columns: set[str] = field(default_factory=set)
 
 
-_fetched: WeakKeyDictionary[Database, _Fetched] = WeakKeyDictionary()
+_fetched: WeakKeyDictionary[Database, dict[Selection, _Fetched]] = WeakKeyDictionary()
 """A command may read its input several times, and must find the same rows in the same order. A
 database promises neither, so it is asked once."""
 
 
 def read_database(database: Database, selection: Selection = EVERYTHING) -> Iterator[RawTable]:
-    """Yield the rows of a table or a query, the same ones each time."""
-    blocks = _fetched[database].blocks if database in _fetched else _fetch(database)
+    """Yield the rows of a table or a query, the same ones each time.
+
+    A column that the selection does not take may come blank. A query is sent as it is written.
+    """
+    earlier = _fetched.setdefault(database, {})
+    if database.query or (EVERYTHING in earlier and selection not in earlier):
+        selection = EVERYTHING
+    blocks = earlier[selection].blocks if selection in earlier else _fetch(database, selection)
     source = " ".join(filter(None, [str(database), database.table]))
     return (replace(block, source=source) for block in numbered(blocks, database.name))
 
 
+def fetched_with(database: Database, column: str) -> Selection:
+    """Return the selection under which a column was last fetched, or else that column alone."""
+    earlier = [each for each in _fetched.get(database, {}) if each.takes(column) and not each.cells]
+    return earlier[-1] if earlier else Selection(only=frozenset([column]))
+
+
 def holds_uuids(database: Database, column: str) -> bool:
     """Whether a column of a table that has been read held UUIDs, which became text."""
-    return headers.find(column, _fetched[database].uuid_columns) is not None
+    return any(headers.find(column, each.uuid_columns) for each in _fetched[database].values())
 
 
-def _fetch(database: Database) -> Iterator[pa.Table]:
+def value_counts(database: Database, column: str) -> tuple[RawTable, Ints] | None:
+    """Return a column's distinct values or days, and their rows, if the database can count them."""
+    with connect(database) as connection:
+        query = Queries(_table(connection, database)).counts(column)
+        if query is None:
+            return None
+        cells, rows = zip(*connection.execute(query), strict=True)
+    return next(numbered([pa.table({column: _column(cells)})], database.name)), np.array(rows)
+
+
+def _fetch(database: Database, selection: Selection) -> Iterator[pa.Table]:
     # A COMMIT would end the read-only transaction, and let the next statement write.
     if len(sqlparse.split(sqlparse.format(database.query or "", strip_comments=True))) > 1:
         raise InputError("The query has several statements. Give one SELECT.")
     fetched = _Fetched()
     with connect(database) as connection:
-        if connection.dialect.driver == "psycopg":
-            _blank_infinite_dates(connection.connection.driver_connection)
+        read = _duckdb_blocks if backend_of(connection) == "duckdb" else _blocks
         if database.query:
-            verbatim = STREAMING | {"no_parameters": True}  # A % in it is the user's own.
-            result = connection.exec_driver_sql(database.query, execution_options=verbatim)
+            blocks = read(connection, database.query, fetched.uuid_columns)
         else:
-            everything = sa.select(sa.text("*")).select_from(_table(connection, database).clause)
-            result = connection.execute(everything, execution_options=STREAMING)
-        names = headers.column_names(list(result.keys()), database.name)
-        for rows in result.partitions(BLOCK_CELLS // len(names)):
-            first = zip(names, rows[0], strict=True)
-            fetched.uuid_columns.update(name for name, cell in first if type(cell) is UUID)
-            block = pa.table([_column(cells) for cells in zip(*rows, strict=True)], names)
+            queries = Queries(_table(connection, database))
+            sent = read(connection, queries.select(selection), fetched.uuid_columns)
+            taken = queries.taken(selection)
+            blocks = (_with_blanks(each.rename_columns(taken), queries.columns) for each in sent)
+        for block in blocks:
             fetched.blocks.append(block)
             yield block
-    _fetched[database] = fetched  # Not before: a reading that stopped early must not count.
+    _fetched[database][selection] = fetched  # Not before: a reading that stopped must not count.
 
 
-def _blank_infinite_dates(driver: Any) -> None:
-    """PostgreSQL's `infinity` means "no end yet", and psycopg refuses it."""
-    for kind in ("date", "timestamp", "timestamptz"):
-        loader = getattr(import_module("psycopg.types.datetime"), f"{kind.capitalize()}Loader")
+def _with_blanks(block: pa.Table, names: Collection[str]) -> pa.Table:
+    sent, blank = dict(zip(block.column_names, block.columns, strict=True)), pa.nulls(len(block))
+    return pa.table({name: sent.get(name, blank) for name in names})
 
-        def load(self: Any, data: bytes, finite: Any = loader.load) -> Any:
-            return None if bytes(data).endswith(b"infinity") else finite(self, data)
 
-        driver.adapters.register_loader(kind, type("Loader", (loader,), {"load": load}))
+def _blocks(connection: sa.Connection, query: Query, uuid_columns: set[str]) -> Iterator[pa.Table]:
+    if isinstance(query, str):
+        verbatim = STREAMING | {"no_parameters": True}  # A % in it is the user's own.
+        result = connection.exec_driver_sql(query, execution_options=verbatim)
+    else:
+        result = connection.execute(query, execution_options=STREAMING)
+    names, cursor = list(result.keys()), result.cursor
+    try:
+        for rows in result.partitions(BLOCK_CELLS // len(names)):
+            first = zip(names, rows[0], strict=True)
+            uuid_columns.update(name for name, cell in first if type(cell) is UUID)
+            yield pa.table([_column(cells) for cells in zip(*rows, strict=True)], names)
+    finally:
+        # PyMySQL would wait for the other rows, and print a traceback beside our message.
+        if connection.invalidated and connection.dialect.driver == "pymysql":
+            cursor._result.unbuffered_active = False
+
+
+def _duckdb_blocks(
+    connection: sa.Connection, query: Query, uuid_columns: set[str]
+) -> Iterator[pa.Table]:
+    """DuckDB gives columns, which need not pass through Python."""
+    session: Any = connection.connection.driver_connection
+    if not isinstance(query, str):
+        query = str(query.compile(connection, compile_kwargs={"literal_binds": True}))
+    # Even a read-only connection would let a COPY write a file.
+    if [each.type.name for each in session.extract_statements(query)] != ["SELECT"]:
+        raise InputError("Cannot read the query, as it is no SELECT. Give one.")
+    result = session.sql(query)
+    kinds = zip(result.columns, map(str, result.types), strict=True)
+    uuid_columns.update(name for name, kind in kinds if kind == "UUID")
+    for batch in result.to_arrow_reader(BLOCK_CELLS // len(result.columns)):
+        yield pa.table([_plain(values) for values in batch.columns], result.columns)
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    """Give DuckDB's column the type that it would have from any other database."""
+    kind = values.type
+    if not (pa.types.is_date32(kind) or pa.types.is_timestamp(kind)):
+        is_plain = any(test(kind) for test in PLAIN)
+        return values if is_plain else _column(values.to_pylist())
+    ticks = values.view(pa.int32() if kind.bit_width == 32 else pa.int64())
+    is_infinite = pc.equal(pc.abs(ticks), 2 ** (kind.bit_width - 1) - 1)
+    finite = pc.if_else(is_infinite, None, values)
+    return pc.local_timestamp(finite) if getattr(kind, "tz", None) else finite
 
 
 def _table(connection: sa.Connection, database: Database) -> StoredTable:

@@ -7,22 +7,21 @@ are altered as far as the new rows need.
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import Any
-from uuid import uuid4
 
 import pandas as pd
 import sqlalchemy as sa
-from sqlalchemy.schema import CreateColumn
 
 from churnflow.errors import InputError
 from churnflow.io import headers
 from churnflow.io.spool import Spool
+from churnflow.io.sql.bulk import Columns, insert_rows
 from churnflow.io.sql.catalog import StoredTable
 from churnflow.io.sql.column_types import takes_any, type_for, values_for, wider_type
-from churnflow.io.sql.connection import backend_of, connect
+from churnflow.io.sql.connection import WAREHOUSES, backend_of, connect
 from churnflow.io.sql.destination import awaited_table, check_names
+from churnflow.io.sql.staging import dropped_on_failure, overwrite, scratch_beside
 from churnflow.options.source import Database
 
-BLOCK_CELLS = 500_000
 MYSQL_TABLE: dict[str, Any] = {
     f"{dialect}_{setting}": value
     for dialect in ("mysql", "mariadb")
@@ -32,6 +31,7 @@ MYSQL_TABLE: dict[str, Any] = {
 
 WIDENING = {
     "postgresql": ["ALTER COLUMN {name} TYPE {type} USING CAST({name} AS {type})"],
+    "duckdb": ["ALTER COLUMN {name} TYPE {type}"],
     "mysql": ["MODIFY {name} {type}"],
 }
 """Other databases make the column anew, in the transaction that replaces its values."""
@@ -59,13 +59,23 @@ def write_database(
         last_check()
         if old.columns:
             old.check_replaceable()
-        if old.columns and not anew:
-            _refill(old, rows, obsolete)
-        elif backend_of(connection) == "mysql":
-            _swap_in(old, rows)
-        else:
-            _make_anew(old, rows)
+        replace_rows(old, rows, obsolete, anew)
         connection.commit()
+
+
+def replace_rows(old: StoredTable, rows: Spool, obsolete: Collection[str], anew: bool) -> None:
+    """Send the statements that suit the table's database. The caller commits."""
+    backend = backend_of(old.connection)
+    if backend in WAREHOUSES:
+        _overwrite(old, rows)
+    elif old.columns and not anew:
+        _refill(old, rows, obsolete)
+    elif old.columns and backend == "mssql":  # which forgets a dropped table's grants
+        _refill(old, rows, obsolete=old.columns)
+    elif backend == "mysql":
+        _swap_in(old, rows)
+    else:
+        _make_anew(old, rows)
 
 
 def _locked(connection: sa.Connection, output: Database) -> StoredTable:
@@ -75,6 +85,8 @@ def _locked(connection: sa.Connection, output: Database) -> StoredTable:
         connection.exec_driver_sql(f"LOCK TABLE {table.quoted} IN EXCLUSIVE MODE", ())
     elif table.columns and backend == "mysql":
         connection.execute(sa.select(sa.func.count()).select_from(table.clause).with_for_update())
+    elif table.columns and backend == "mssql":
+        connection.exec_driver_sql(f"SELECT TOP 1 1 FROM {table.quoted} WITH (TABLOCKX, HOLDLOCK)")
     return table
 
 
@@ -95,7 +107,7 @@ def _refill(old: StoredTable, rows: Spool, obsolete: Collection[str]) -> None:
             if column.name in old.columns and column.type is not old.columns[column.name]["type"]:
                 _widen(old, column)
         connection.execute(old.clause.delete().where(sa.true()))
-        _insert(old, columns, rows)
+        insert_rows(old, columns, rows)
     except BaseException:
         if backend_of(connection) == "mysql":
             with suppress(sa.exc.SQLAlchemyError):  # the first error says more
@@ -115,30 +127,34 @@ def _make_anew(old: StoredTable, rows: Spool) -> None:
         table = sa.Table(old.name, sa.MetaData(), *columns, schema=old.schema)
         table.drop(old.connection, checkfirst=True)
         table.create(old.connection)
-    _insert(old, columns, rows)
+    insert_rows(old, columns, rows)
 
 
 def _swap_in(old: StoredTable, rows: Spool) -> None:
     """MySQL cannot undo a DROP, but renames two tables at once. Its grants go by name."""
     connection, columns = old.connection, _new_columns(old, rows)
-    new, spare = (StoredTable(connection, old.schema, f"churnflow_{uuid4().hex}") for _ in "ab")
-    new = new if old.columns else old
-    table = sa.Table(new.name, sa.MetaData(), *columns, schema=new.schema, **MYSQL_TABLE)
-    table.create(connection)
-    try:
-        _insert(new, columns, rows)
-    except BaseException:
-        with suppress(sa.exc.SQLAlchemyError):
-            connection.rollback()
-            table.drop(connection)
-        raise
-    if old.columns:
+    new, spare = scratch_beside(old) if old.columns else old, scratch_beside(old)
+    sa.Table(new.name, sa.MetaData(), *columns, schema=new.schema, **MYSQL_TABLE).create(connection)
+    with dropped_on_failure(new):
+        insert_rows(new, columns, rows)
+        if not old.columns:
+            return
         renaming = f"RENAME TABLE {old.quoted} TO {spare.quoted}, {new.quoted} TO {old.quoted}"
         connection.exec_driver_sql(renaming, ())
-        connection.exec_driver_sql(f"DROP TABLE {spare.quoted}", ())
+    connection.exec_driver_sql(f"DROP TABLE {spare.quoted}", ())
 
 
-def _new_columns(table: StoredTable, rows: Spool) -> list[sa.Column[Any]]:
+def _overwrite(old: StoredTable, rows: Spool) -> None:
+    """A warehouse cannot undo a change of columns, so the only change is to add some."""
+    columns = [_column_for(old, name, rows) for name in rows[0].columns]
+    if old.columns:
+        _add(old, [column for column in columns if column.name not in old.columns])
+    else:
+        sa.Table(old.name, sa.MetaData(), *columns, schema=old.schema).create(old.connection)
+    overwrite(old, columns, rows)
+
+
+def _new_columns(table: StoredTable, rows: Spool) -> Columns:
     dialect = table.connection.dialect
     return [sa.Column(name, type_for(cells, dialect)) for name, cells in rows[0].items()]
 
@@ -156,7 +172,8 @@ def _column_for(old: StoredTable, name: str, rows: Spool) -> sa.Column[Any]:
         for chunk in rows:
             values_for(chunk[name], kind, dialect)
     except ValueError:
-        if (wider := wider_type(kind, first)) is None:
+        wider = wider_type(kind, first)
+        if wider is None or backend_of(old.connection) in WAREHOUSES:
             raise InputError(
                 f"The column {own!r} of {old.name} is {kind.compile(dialect)}, which would round "
                 f"or change its values. Make it {type_for(first, dialect).compile(dialect)}, or "
@@ -166,23 +183,11 @@ def _column_for(old: StoredTable, name: str, rows: Spool) -> sa.Column[Any]:
     return sa.Column(own, kind)
 
 
-def _insert(table: StoredTable, columns: list[sa.Column[Any]], rows: Spool) -> None:
-    connection, size = table.connection, BLOCK_CELLS // len(columns)
-    # Parameters are numbered, since a column's name may hold any character.
-    keyed = [sa.Column(each.name, each.type, key=f"c{n}") for n, each in enumerate(columns)]
-    target = sa.Table(table.name, sa.MetaData(), *keyed, schema=table.schema)
-    keys = target.columns.keys()
-    for chunk in rows:
-        for start in range(0, len(chunk), size):
-            block = zip(chunk.iloc[start : start + size].items(), columns, strict=True)
-            values = [values_for(cells, to.type, connection.dialect) for (_, cells), to in block]
-            records = [dict(zip(keys, row, strict=True)) for row in zip(*values, strict=True)]
-            connection.execute(target.insert(), records)
-
-
-def _add(table: StoredTable, columns: Iterable[sa.Column[Any]]) -> None:
+def _add(table: StoredTable, columns: Columns) -> None:
     dialect = table.connection.dialect
-    _alter(table, [f"ADD {CreateColumn(column).compile(dialect=dialect)}" for column in columns])
+    quote = dialect.identifier_preparer.quote
+    add = "ADD" if backend_of(table.connection) == "mssql" else "ADD COLUMN"
+    _alter(table, [f"{add} {quote(each.name)} {each.type.compile(dialect)}" for each in columns])
 
 
 def _drop(table: StoredTable, names: Iterable[str]) -> None:
@@ -198,7 +203,8 @@ def _widen(table: StoredTable, column: sa.Column[Any]) -> None:
 
 
 def _alter(table: StoredTable, changes: list[str]) -> None:
-    if changes and backend_of(table.connection) == "mysql":  # one statement is all or nothing
+    # One statement is all or nothing, and BigQuery allows a table only five in ten seconds.
+    if changes and backend_of(table.connection) in ("bigquery", "mysql"):
         changes = [", ".join(changes)]
     for change in changes:
         table.connection.exec_driver_sql(f"ALTER TABLE {table.quoted} {change}", ())
