@@ -15,6 +15,7 @@ from churnflow.io.atomic import check_not_read
 from churnflow.io.existing import Existing, existing_at
 from churnflow.io.lake.folders import check_not_matched
 from churnflow.io.read import NoRowsError, first_rows, read_chunks
+from churnflow.io.selection import EVERYTHING
 from churnflow.io.table import RawTable
 from churnflow.io.write import check_output, write_table
 from churnflow.lists.columns import EXPECTED_PROFIT, PROBABILITY
@@ -151,9 +152,10 @@ def own_ids(ids: pd.Series, source: Source, column: str) -> pd.Series:
     """Give ids, which are handled as text, the type that they had in a DataFrame or a database."""
     if isinstance(source, Place):
         return ids
-    from churnflow.io.sql.read import holds_uuids
+    from churnflow.io.sql.read import fetched_with, holds_uuids
 
-    chunks = read_chunks(source, FileOptions(), [column])
+    selection = fetched_with(source, column) if isinstance(source, Database) else EVERYTHING
+    chunks = read_chunks(source, FileOptions(), [column], selection=selection)
     own = pd.concat(chunk.cells.squeeze(axis="columns").drop_duplicates() for chunk in chunks)
     typed = pd.Series(with_type_of(own, ids), ids.index)
     is_uuid = isinstance(source, Database) and holds_uuids(source, column)

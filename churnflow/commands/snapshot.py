@@ -43,7 +43,7 @@ def snapshot_command(options: SnapshotCommandOptions, progress: Progress) -> Com
     inputs = [(table.source, table) for table in tables]
     destination = snapshot_output(options, recipe.id, inputs, made)
     snapshot = take_snapshot(options.log, options, progress)
-    ids = _typed_ids(snapshot.ids, recipe)
+    ids = _typed_ids(snapshot.ids, snapshot.rows.recipe)  # whose tables have been fetched
     progress.begin("Writing the table")
     written = ids if isinstance(options.output, Database) else snapshot.ids
     output = destination.write(snapshot.rows.chunks(written))
@@ -96,8 +96,8 @@ def _draft(
     output = options.output
     if output and not (isinstance(output, Path) and output.suffix.lower() in (".yaml", ".yml")):
         raise InputError(
-            f"{place} holds several tables, so it needs a --recipe. To draft one, set --output "
-            "recipe.yaml. For a single log, give its file or --table, --id, --date and --amount."
+            f"{place} needs a --recipe. To draft one, set --output recipe.yaml. For a single log, "
+            "give --id, --date and --amount, and in a database --table."
         )
     if isinstance(output, Path):
         check_writable(output)

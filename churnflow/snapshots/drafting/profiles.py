@@ -1,17 +1,20 @@
 """What a table's first rows hold, typed as a snapshot would type them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Ints
 from churnflow.io.raw_column import RawColumn
-from churnflow.io.read import NoRowsError, read_chunks
+from churnflow.io.read import CHUNK_CELLS, NoRowsError, read_chunks
+from churnflow.io.selection import Selection
+from churnflow.io.sql.read import value_counts
 from churnflow.io.table import RawTable
 from churnflow.options.files import FileOptions
+from churnflow.options.source import Database
 from churnflow.schema.dates import read_compact_dates
 from churnflow.schema.epochs import serial_days
 from churnflow.schema.parsing import DATE, NUMBER, Parsed
@@ -43,6 +46,7 @@ class Profile:
     dates: list[str] = field(default_factory=list)
     is_whole: bool = True
     _spans: dict[str, Span] = field(default_factory=dict)
+    _later_levels: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -88,8 +92,10 @@ class Profile:
         levels = self.levels(column)
         if self.is_whole or not levels:
             return levels
-        later = (_texts(RawColumn(chunk, column)).dropna() for chunk in self._chunks(column))
-        return sorted(set(levels).union(*(texts.unique() for texts in later)))
+        if column not in self._later_levels:
+            texts = (_texts(RawColumn(chunk, column)) for chunk, _ in self._whole_column(column))
+            self._later_levels[column] = set().union(*(each.dropna().unique() for each in texts))
+        return sorted(self._later_levels[column].union(levels))
 
     def is_flag(self, column: str) -> bool:
         levels = {level.lower() for level in self.levels(column)}
@@ -100,13 +106,21 @@ class Profile:
         if self.is_whole:
             return Span.of(self.days(column).value_counts().sort_index())
         if column not in self._spans:
-            times = (_times(chunk, column, self.options) for chunk in self._chunks(column))
-            days = pd.concat(pd.Series(np.floor(each)).value_counts() for each in times)
+            days = pd.concat(
+                pd.Series(rows).groupby(np.floor(_times(chunk, column, self.options, rows))).sum()
+                for chunk, rows in self._whole_column(column)
+            )
             self._spans[column] = Span.of(days.groupby(level=0).sum())
         return self._spans[column]
 
-    def _chunks(self, column: str) -> Iterable[RawTable]:
-        return read_chunks(self.entry.source, self.options, [column])
+    def _whole_column(self, column: str) -> Iterator[tuple[RawTable, Ints]]:
+        """Chunks of a column's cells, and the number of rows that each cell stands for."""
+        source, selection = self.entry.source, Selection(only=frozenset([column]))
+        if isinstance(source, Database) and (counted := value_counts(source, column)):
+            yield counted
+            return
+        for chunk in read_chunks(source, self.options, [column], selection=selection):
+            yield chunk, np.ones(len(chunk), np.int64)
 
 
 def profiles_of(entries: list[Entry], options: FileOptions) -> list[Profile]:
@@ -121,7 +135,7 @@ def profiles_of(entries: list[Entry], options: FileOptions) -> list[Profile]:
 
 def _study(entry: Entry, options: FileOptions) -> tuple[Profile, set[str]]:
     """The table's profile, and the orders of day and month that its dates prove."""
-    chunks = read_chunks(entry.source, options, [], None)
+    chunks = read_chunks(entry.source, options, [], None, Selection(cells=CHUNK_CELLS))
     try:
         sample = next(chunks)
     except NoRowsError:
@@ -138,7 +152,10 @@ def _study(entry: Entry, options: FileOptions) -> tuple[Profile, set[str]]:
     values |= {name: _numbers(columns[name]) for name in columns if kinds[name] == "number"}
     typed = pd.DataFrame(values, texts.index)
     dates = [name for name in dates if typed[name].notna().any()]
-    return Profile(entry, options, texts, typed, dates, next(chunks, None) is None), orders
+    # A database has sent no more than the sample, whatever it holds.
+    is_cut = isinstance(entry.source, Database) and sample.cells.size > CHUNK_CELLS
+    is_whole = next(chunks, None) is None and not is_cut
+    return Profile(entry, options, texts, typed, dates, is_whole), orders
 
 
 def _kind(cells: RawColumn) -> str:
@@ -166,8 +183,11 @@ def _numbers(cells: RawColumn) -> Floats:
     return parsed.values(next(iter(parsed.evidence or parsed.readings)))[cells.codes]
 
 
-def _times(chunk: RawTable, name: str, options: FileOptions) -> Floats:
-    """A column's times, without placeholders. A bad cell is for the snapshot to refuse."""
+def _times(chunk: RawTable, name: str, options: FileOptions, rows: Ints | None = None) -> Floats:
+    """A column's times, without placeholders. A bad cell is for the snapshot to refuse.
+
+    Each cell may stand for several `rows`.
+    """
     if (times := plain_times(chunk, name)) is None:
         cells = RawColumn(chunk, name)
         parsed = Parsed(cells, DATE)
@@ -175,5 +195,5 @@ def _times(chunk: RawTable, name: str, options: FileOptions) -> Floats:
         times = np.fmax(times, read_compact_dates(cells.texts))[cells.codes]
         if np.isnan(times).all() and (serials := serial_days(_numbers(cells))) is not None:
             times = serials
-    placeholders = placeholder_days(*np.unique(times, return_counts=True))
+    placeholders = placeholder_days(times, np.ones(len(times), np.int64) if rows is None else rows)
     return np.where(np.isin(np.floor(times), placeholders), np.nan, times)

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import pyarrow as pa
@@ -27,6 +27,22 @@ NOT_OF_ONE_ROW = {"SUBQUERY", "WINDOW", "STAR", "POSITIONAL_REFERENCE", "PARAMET
 """Other rows may be later ones, which would let a feature see the future."""
 MEANING_KEYS = ("type", "function_name", "column_names", "text", "value")
 """The keys of a parsed expression's nodes, without those that say where in the text they stood."""
+OPERATORS = {
+    "COMPARE_EQUAL": "in",
+    "COMPARE_IN": "in",
+    "COMPARE_GREATERTHAN": "from",
+    "COMPARE_GREATERTHANOREQUALTO": "from",
+    "COMPARE_LESSTHAN": "to",
+    "COMPARE_LESSTHANOREQUALTO": "to",
+}
+
+
+class Comparison(NamedTuple):
+    """A column is `in` some values, or lies `from` or up `to` one."""
+
+    column: str
+    operator: str
+    values: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -50,6 +66,15 @@ class Expression:
         """The same text for two spellings that differ only in spacing and the case of keywords."""
         parts = (node.get(name) for node in self._nodes for name in MEANING_KEYS)
         return json.dumps([part for part in parts if part and not isinstance(part, dict)])
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """Some of what holds wherever it is true: the tests of a column against quoted values.
+
+        >>> Expression("`where`", "plan IN ('a', 'b') AND (kind = 'x' OR n > 1)").comparisons
+        [Comparison(column='plan', operator='in', values=('a', 'b'))]
+        """
+        return list(_comparisons(next(node for node in self._nodes if "class" in node)))
 
     def evaluate(self, rows: pa.Table, cast: str = "") -> pa.Array:
         """Its value for each row, as the SQL type `cast` if one is given."""
@@ -102,6 +127,32 @@ def _walk(tree: Any) -> Iterator[dict[str, Any]]:
         tree = list(tree.values())
     for branch in tree if isinstance(tree, list) else ():
         yield from _walk(branch)
+
+
+def _comparisons(node: dict[str, Any]) -> Iterator[Comparison]:
+    if node["type"] == "CONJUNCTION_AND":
+        for child in node["children"]:
+            yield from _comparisons(child)
+    elif node["type"] == "COMPARE_BETWEEN":
+        yield from _comparison("from", node["input"], node["lower"])
+        yield from _comparison("to", node["input"], node["upper"])
+    elif node["type"] in OPERATORS:
+        operands = node.get("children") or [node["left"], node["right"]]
+        yield from _comparison(OPERATORS[node["type"]], *operands)
+
+
+def _comparison(operator: str, column: Any, *others: Any) -> Iterator[Comparison]:
+    # A bound may be written as DATE '2024-01-01', which is a cast.
+    constants = others if operator == "in" else [each.get("child", each) for each in others]
+    if column["class"] != "COLUMN_REF" or any(each["class"] != "CONSTANT" for each in constants):
+        return
+    # DuckDB 2 keeps every constant's text, and earlier versions keep its value.
+    values = [
+        each["literal"].get("text") if "literal" in each else each["value"].get("value")
+        for each in constants
+    ]
+    if all(isinstance(value, str) for value in values):
+        yield Comparison(column["column_names"][-1], operator, tuple(values))
 
 
 def _simple(values: pa.Array) -> pa.Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,9 @@ from churnflow.arrays import Floats
 from churnflow.errors import InputError
 from churnflow.io.headers import UNNAMED, fold
 from churnflow.io.read import NoRowsError, read_chunks
+from churnflow.io.selection import Selection
 from churnflow.io.table import RawTable
+from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.schema.dates import spell_date
 from churnflow.schema.parsing import AmbiguityError
@@ -21,6 +23,7 @@ from churnflow.snapshots.recipe.read import in_recipe_words
 from churnflow.snapshots.tables.cells import ids_in, times_in, versions_in
 from churnflow.snapshots.tables.computed import Computed
 from churnflow.snapshots.tables.fields import CURRENCY_COLUMNS, Fields, Values
+from churnflow.snapshots.tables.selections import LABEL_ROLES, either, selection_of
 from churnflow.snapshots.tables.store import Store, Table
 from churnflow.snapshots.tables.versions import ENDS, one_row_a_key
 
@@ -130,18 +133,44 @@ class Loader:
         label = self.recipe.label
         if self.table.name != label.table and not self.keys.describes:
             return {}
-        roles = ("amount", "quantity", "category", "revenue")
-        return _named(**{role: getattr(label, role) for role in roles})
+        return _named(**{role: getattr(label, role) for role in LABEL_ROLES})
 
     def _chunks(self) -> Iterator[RawTable]:
         keys, made = self.keys, set(map(fold, self.keys.columns))
         named = [*self.ids.values(), *self.times.values(), keys.version]
         named += [*keys.drop, *keys.categorical, *keys.keep]
         wanted = [name for name in named if name and fold(name) not in made]
+        optional = None
         if self.recipe.is_single_log:  # its other columns make no features, and so are not read
+            wanted += self.roles.values()
             optional = [*CURRENCY_COLUMNS, *(self.limits.event_columns or ())]
-            return read_chunks(keys.source, keys, [*wanted, *self.roles.values()], optional)
-        return read_chunks(keys.source, keys, wanted, None)
+        # Tables that are parts of one table in a database share one fetch.
+        twins = self._twins()
+        source, selection = self.recipe.tables[twins[0]].source, self._selection(twins)
+        try:
+            yield from read_chunks(source, keys, wanted, optional, selection)
+        except NoRowsError:
+            if not (selection.days or selection.filters):
+                raise
+            # A table whose rows are all left out is not empty, and has another message.
+            all_rows = replace(selection, days=None, filters=())
+            yield from read_chunks(source, keys, wanted, optional, all_rows)
+
+    def _twins(self) -> list[str]:
+        """The tables that have this one's source in a database, the label's first."""
+        own = self.keys.source
+        if not isinstance(own, Database):
+            return [self.table.name]
+        names = [
+            name
+            for name, table in self.recipe.tables.items()
+            if isinstance(table.source, Database) and astuple(table.source) == astuple(own)
+        ]
+        return sorted(names, key=lambda name: name != self.recipe.label.table)
+
+    def _selection(self, names: list[str]) -> Selection:
+        until, columns = self.limits.until, self.limits.event_columns
+        return either([selection_of(self.recipe, name, until, columns) for name in names])
 
     def _add(self, chunk: RawTable) -> int:
         """Store the rows that existed by `until`, and return their number."""

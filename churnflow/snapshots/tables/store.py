@@ -3,10 +3,12 @@
 No user's text is ever part of a statement: relations and columns have names that are made here.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
+from shutil import disk_usage
 from tempfile import gettempdir
 from typing import Any
 
@@ -21,11 +23,12 @@ from churnflow.snapshots.recipe.model import TableRecipe
 from churnflow.snapshots.tables.texts import Texts
 
 SETTINGS = {
-    "memory_limit": "2GB",
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+MEMORY_VARIABLE, USUAL_GIGABYTES = "CHURNFLOW_SNAPSHOT_GB", 2
+"""Beyond so much memory DuckDB spills to disk, as far as it can."""
 MOST_THREADS = 4
 """Each needs memory of its own to sort."""
 
@@ -141,18 +144,33 @@ class Store:
         return found.set_index("day")["n"]
 
 
+def _gigabytes() -> float:
+    text = os.environ.get(MEMORY_VARIABLE) or str(USUAL_GIGABYTES)
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise InputError(f"{MEMORY_VARIABLE} is {text!r}. Set it to a number of gigabytes.")
+    return float(text)
+
+
 @contextmanager
 def open_store() -> Iterator[Store]:
     """A store that spills into a private folder, which is removed afterwards."""
-    threads = min(MOST_THREADS, pa.cpu_count())
+    threads, gigabytes = min(MOST_THREADS, pa.cpu_count()), _gigabytes()
     with scratch_folder(gettempdir()) as folder:
         settings: dict[str, Any] = SETTINGS | {"temp_directory": str(folder), "threads": threads}
+        settings["memory_limit"] = f"{gigabytes}GB"
         try:
             with duckdb.connect(config=settings) as connection:
                 with suppress(duckdb.InvalidInputException):  # a notebook that could show none
                     connection.execute("SET enable_progress_bar = false")
                 yield Store(connection)
-        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        except duckdb.OutOfMemoryException as error:
+            # It raises the same when it has no room to spill.
+            raise StorageError(
+                f"Joining the tables needs more than {gigabytes:g} GB of memory. Allow more, as "
+                f"with {MEMORY_VARIABLE}={2 * gigabytes:g}. What does not fit goes to "
+                f"{gettempdir()}, which has {disk_usage(folder).free / 1e9:,.0f} GB free."
+            ) from error
+        except duckdb.IOException as error:
             raise StorageError(
                 f"The tables did not fit in {gettempdir()} ({str(error).splitlines()[0]}). Free "
                 "some space, or set TMPDIR."
