@@ -143,7 +143,7 @@ def build_table(
     warnings += audit.column_warnings(inferred, has_id=bool(options.id or options.group))
     warnings += _customer_warnings(options, keys, roles)
     columns = tuple(found.column for found in inferred.values() if found.column)
-    durations, at_exit = learn_durations(raw, spec, keys.ids, times), {}
+    durations, at_exit = learn_durations(raw, spec, target, keys.ids, times), {}
     if durations and options.target is not None:
         target = with_durations(target, raw, durations, options)
         at_exit = exit_columns(X, columns, target, durations)

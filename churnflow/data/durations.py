@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats, Hashes
+from churnflow.arrays import Floats, Hashes, Mask
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
@@ -24,9 +24,12 @@ MOST_MONTHS = 600
 
 NEARLY_ALL = 0.8
 
+MOST_CLEARED = 0.3
+"""So much larger a share of the leavers than of the stayers may have no fee."""
+
 
 def learn_durations(
-    raw: RawTable, spec: TableSpec, ids: Hashes | None, times: Floats | None
+    raw: RawTable, spec: TableSpec, event: Target, ids: Hashes | None, times: Floats | None
 ) -> Durations | None:
     """What a training table's durations mean, if the options name a column of them."""
     if spec.duration is None:
@@ -42,7 +45,7 @@ def learn_durations(
     durations = Durations(
         spec.duration,
         Duration(days=usual),
-        unit_in(spec.duration),
+        unit_in(spec.duration) or unit_in(spec.entry or ""),
         spec.entry,
         spec.revenue,
         spec.revenue and unit_in(spec.revenue),
@@ -53,16 +56,43 @@ def learn_durations(
         durations = replace(
             durations, from_cutoff=_run_from_periods(raw, spec, lengths, ids, times)
         )
-    if durations.revenue_unit == "month" and not durations.unit and longest > MOST_MONTHS:
-        raise InputError(
-            f"{spec.revenue!r} is paid by the month, and {spec.duration!r} reaches {longest:,.0f},"
-            f" which can hardly be months. Give its unit in its name, as '{spec.duration}_days'."
-        )
     if revenue := durations.revenue:
-        # The fee is taken to be for one unit, so the report had better name that unit.
-        durations = replace(durations, unit=durations.unit or durations.revenue_unit)
+        durations = _with_units(durations, longest)
         durations = replace(durations, typical_revenue=_typical_fee(raw, revenue, spec))
-    return durations.with_horizon(spec.horizon) if spec.horizon else durations
+    if not durations.from_cutoff:
+        durations = _of_tenures(durations, lengths, event.values == 1)
+    return durations.with_horizon(spec.horizon or durations.horizon)
+
+
+def _of_tenures(durations: Durations, lengths: Floats, ended: Mask) -> Durations:
+    so_far, left_at = lengths[~ended & (lengths > 0)], lengths[ended]
+    # Where a begun month counts as one, only a stray leaver has 0.
+    leave_at_once = (left_at == 0).sum() > (left_at == 1).sum() / 4
+    return replace(
+        durations,
+        typical_tenure=float(f"{np.median(so_far):.2g}") if len(so_far) else 0.0,
+        rounded_down=bool(leave_at_once and not (lengths % 1).any()),
+    )
+
+
+def _with_units(durations: Durations, longest: float) -> Durations:
+    """A fee and a tenure that state no unit are monthly, unless the other casts doubt on that."""
+    column, fee, unit, paid = (
+        *(durations.column, durations.revenue),
+        *(durations.unit, durations.revenue_unit),
+    )
+    if not unit and (longest > MOST_MONTHS or paid not in (None, "month")):
+        raise InputError(
+            f"A lifetime value needs the unit of {column!r}, which reaches {longest:,.0f} and can"
+            f" hardly be taken for months. Give it in the name, as '{column}_days' or"
+            f" '{column}_months'."
+        )
+    if not paid and unit in ("quarter", "year"):
+        raise InputError(
+            f"{column!r} counts {unit}s, and {fee!r} may be paid by the {unit} or by the month."
+            f" Say which in its name, as '{unit}ly_{fee}' or 'monthly_{fee}'."
+        )
+    return replace(durations, unit=unit or "month", revenue_unit=paid or "month")
 
 
 def _typical_fee(raw: RawTable, name: str, options: FileOptions) -> float:
@@ -84,7 +114,7 @@ def _of_snapshot(raw: RawTable, spec: TableSpec, named: Durations, horizon: Dura
         horizon=horizon,
         unit="day",
         revenue=revenue,
-        revenue_unit=revenue and (unit_in(revenue) or "month"),
+        revenue_unit=revenue and unit_in(revenue),
         from_cutoff=True,
         label_horizon=horizon,
         grace=float((ends - horizon.after(cutoffs)).max()),
@@ -114,7 +144,7 @@ def with_durations(
     """The target of these rows' durations, given that of whether they left."""
     lengths, entry = durations.read(raw, options), None
     if durations.entry:
-        entry = lengths_in(raw, durations.entry, options)
+        entry = durations.converted(raw, durations.entry, options)
         if (late := entry > lengths).any():
             raise InputError(
                 f"{raw.name}, {raw.place(int(late.argmax()))}: the entry is after the exit, as in"
@@ -122,7 +152,22 @@ def with_durations(
                 f" which a customer was first seen, and {durations.column!r} their whole tenure"
                 " when last seen. Correct or remove those rows."
             )
-    return replace(event, values=lengths, classes=(), observed=event.values == 1, entry=entry)
+        entry = np.where(entry > 0, durations.on_the_curve(entry), 0)
+    lengths, ended = durations.on_the_curve(lengths), event.values == 1
+    if durations.revenue and not durations.from_cutoff:
+        _require_last_fees(raw, durations.revenue, ended, options)
+    return replace(event, values=lengths, classes=(), observed=ended, entry=entry)
+
+
+def _require_last_fees(raw: RawTable, name: str, ended: Mask, options: FileOptions) -> None:
+    """Billing often clears the fee at the exit. No leaver would then seem worth a call."""
+    lacking = pd.Series(~(numbers_of(raw, name, options) > 0))
+    if (share := lacking[ended].mean()) > lacking[~ended].mean() + MOST_CLEARED:
+        raise InputError(
+            f"{raw.name}: {name!r} is 0 or blank for {share:.0%} of those who left, so what they"
+            " were worth is not known. Give the fee that they last paid, or give --value in place"
+            " of --revenue and name the column in --drop."
+        )
 
 
 def followed_until(raw: RawTable, durations: Durations, options: FileOptions) -> Floats:

@@ -156,13 +156,35 @@ def _require_honest_features(table: TypedTable) -> None:
         raise InputError(
             f"{table.raw.name}: leak found. Alone, {'each of ' if len(leaks) > 1 else ''}"
             f"{', '.join(map(repr, leaks))} gives the target away, as a column filled in "
-            f"{when} does. Name it in --drop, or in --keep if it is truly known beforehand."
+            f"{when} does. {_other_cause(table)}Name it in --drop, or in --keep if it is truly"
+            " known beforehand."
         )
     if not table.columns:
         raise InputError(
             f"{table.raw.name} has no column to learn from: all but the target are ids, constant, "
             "empty or dropped. `churnflow audit` shows how each was read."
         )
+
+
+def _other_cause(table: TypedTable) -> str:
+    """Two slips look like a leak, and dropping the column would only hide them."""
+    if not table.durations or table.target.entry is not None:
+        return ""
+    for column in table.columns:
+        if column.name not in table.audit.leaks or column.kind == "category":
+            continue
+        if column.kind == "date":
+            return (
+                f"If {column.name!r} is the day of joining, the durations of those who left all"
+                " end on about one day. End each on the day of leaving, and if the table lacks"
+                " earlier leavers, give --entry. Otherwise: "
+            )
+        if (table.X[column.name] <= table.target.values).all():
+            return (
+                f"If {column.name!r} is the tenure at which each customer was first seen, name it"
+                " in --entry. Otherwise: "
+            )
+    return ""
 
 
 def _with_own_lists(raw: RawTable, spec: TableSpec) -> RawTable:

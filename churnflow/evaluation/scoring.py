@@ -89,6 +89,10 @@ class Scoring:
         """What guessing would reach in the first metric."""
         return self.statistics[self.metrics[0].key].chance
 
+    def losses(self, rows: ScoredRows) -> Floats | None:
+        """Each row's loss, if a model whose level is off can only be mended by a new one."""
+        return None
+
     def calibration(self, rows: ScoredRows) -> dict[str, float]:
         """Figures that compare the level of the predictions with that of the outcomes."""
         return {}

@@ -204,7 +204,8 @@ class Survival(Output):
         """The risk from each one's own tenure, at which a yearly plan may be a reason."""
         if DURATION_SO_FAR not in listed:
             return self.to_explained(scores)
-        tenures = np.resize(listed[DURATION_SO_FAR].to_numpy(), len(scores))
+        assert self.durations is not None
+        tenures = self.durations.on_the_curve(np.resize(listed[DURATION_SO_FAR], len(scores)))
         return Curves.of(scores).risk(tenures, listed[HORIZON].iloc[0])[:, None]
 
     def tabulate(self, scores: Floats, classes: Sequence[str]) -> pd.DataFrame:
@@ -221,7 +222,8 @@ class Survival(Output):
 
     def _table(self, scores: Floats, tenures: Floats, fees: Floats) -> pd.DataFrame:
         assert self.durations is not None
-        table = outlook(Curves.of(scores), self.durations, tenures, fees)
+        places = self.durations.on_the_curve(tenures)
+        table = outlook(Curves.of(scores), self.durations, places, fees)
         table[RANK] = ranks(table[PROBABILITY].to_numpy())
         # With these, `monitor` can tell from later durations who left within the window.
         if not self.durations.from_cutoff:

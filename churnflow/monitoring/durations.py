@@ -4,17 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from churnflow.arrays import Ints
+from churnflow.arrays import Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
+from churnflow.io.table import RawTable
 from churnflow.lists.call_list import CallList
-from churnflow.lists.columns import DURATION_SO_FAR, HORIZON
+from churnflow.lists.columns import ALREADY_CHURNED, DURATION_SO_FAR, HORIZON
 from churnflow.lists.customer_table import CustomerTable
 from churnflow.lists.list_files import AS_WRITTEN
 from churnflow.schema.classes import class_codes
 from churnflow.schema.columns import numbers_of
 from churnflow.schema.durations import stated_horizon
 from churnflow.schema.schema import Schema
+from churnflow.schema.treatment import marked
 
 MOST_FOLLOWED = 0.5
 """A window is still open unless this share of the stayers has been followed to its end."""
@@ -26,6 +28,8 @@ class WindowOutcomes(NamedTuple):
     labels: Ints
     """For each row of the table: 1 if they left in the window, 0 if not, and -1 if not known."""
     horizon: str
+    doubt: str | None = None
+    """Why they may be of another length of time."""
 
 
 def within_the_window(
@@ -46,7 +50,11 @@ def within_the_window(
                 f"{listed.name} looks {horizon} ahead, and {table.name} does not say when each"
                 f" customer left. Give outcomes with their {durations.column!r}."
             )
-        return WindowOutcomes(left, horizon)
+        doubt = (
+            f"But {table.name} does not say when each customer left, so it may not be about the"
+            f" list's {horizon}. Give outcomes with their {durations.column!r}."
+        )
+        return WindowOutcomes(left, horizon, None if is_snapshot else doubt)
 
     found = listed.join(table, left)
     rows, followed = found[found >= 0], durations.read(raw, table.options)
@@ -54,12 +62,35 @@ def within_the_window(
         starts = np.zeros(len(raw))
         starts[rows] = numbers_of(listed.raw, DURATION_SO_FAR, AS_WRITTEN)[found >= 0]
         followed = followed - starts
-    has_passed = followed >= span - ROUNDING
-    stayers = has_passed[rows][left[rows] == 0]
-    if len(stayers) and stayers.mean() < MOST_FOLLOWED:
+    has_passed, stayers = followed >= span - ROUNDING, rows[left[rows] == 0]
+    if len(stayers) and has_passed[stayers].mean() < MOST_FOLLOWED:
         raise InputError(
             f"{listed.name} looks {horizon} ahead, and {table.name} has not followed most of its"
             " stayers for that long. Give a later export."
         )
     in_window = (left == 1) & (followed <= span + ROUNDING)
-    return WindowOutcomes(np.where((left >= 0) & (in_window | has_passed), in_window, -1), horizon)
+    is_known = (left >= 0) & (in_window | has_passed)
+    if len(stayers) and not durations.from_cutoff:
+        elapsed = np.median(followed[stayers])
+        # Who is not on the list, and has left or joined since, was no customer that it lacks.
+        is_known &= np.isin(np.arange(len(raw)), rows) | ((left == 0) & (followed >= elapsed))
+        if elapsed > span + ROUNDING:
+            present = found[(found >= 0) & ~_had_left(listed.raw)]
+            in_window[_rounded_in(present[left[present] == 1], followed, span)] = False
+    return WindowOutcomes(np.where(is_known, in_window, -1), horizon)
+
+
+def _had_left(listed: RawTable) -> Mask:
+    if listed.find(ALREADY_CHURNED):
+        return marked(listed, ALREADY_CHURNED)
+    return np.zeros(len(listed), bool)
+
+
+def _rounded_in(leavers: Ints, followed: Floats, span: float) -> Ints:
+    """Those who seem to have left at the window's very end, and are taken to have left after it.
+
+    Where tenures are rounded, that is true of half of them. Rounding shows in leavers whose tenure
+    has not moved at all. Contracts that run for whole months have none.
+    """
+    at_once, at_end = (leavers[abs(followed[leavers] - time) < ROUNDING] for time in (0, span))
+    return at_end[::2] if len(at_once) > len(at_end) / 4 else at_end[:0]

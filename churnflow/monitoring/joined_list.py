@@ -50,8 +50,9 @@ class JoinedList:
         schema, labels = model.schema, model.schema.labels_of(table.raw, options.target, options)
         horizon = horizon_in_words(schema.label, schema.period)
         outcome = Outcome(options.target or schema.target, schema.labels, model.sign, horizon)
+        self.doubt = None  # about the outcomes, which would explain another churn rate
         if schema.durations and whole.raw.find(HORIZON):
-            labels, horizon = within_the_window(whole, table, schema, outcome.target)
+            labels, horizon, self.doubt = within_the_window(whole, table, schema, outcome.target)
             outcome = replace(outcome, horizon=horizon)
         self.outcomes = OutcomeTable(table, labels, outcome, schema.group)
         found = whole.join(table, labels)

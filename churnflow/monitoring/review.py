@@ -52,11 +52,15 @@ class Review:
         joined, used, task = self.joined, self.joined.untreated, task_of(self.joined.model)
         self.check = ListCheck(joined.task, joined.model.test_metrics, untreated_outcomes(joined))
         verdict = self.check.verdict
-        if verdict.advice is Advice.RECALIBRATE and not task.recalibrates:
+        if verdict.advice is Advice.RECALIBRATE and joined.doubt:
+            verdict = Verdict.cannot_tell(joined.doubt, verdict.reasons)
+        elif verdict.advice is Advice.RECALIBRATE and not task.recalibrates:
             verdict = Verdict.of(Advice.RETRAIN, *verdict.reasons)
         table, target = joined.outcomes.table, joined.outcomes.outcome.target
         listed, later = joined.listed.take(used), table.raw.take(joined.found[used])
         self.findings = task.follow_up(listed, later, target, table.options)
+        if self.findings.fault and verdict.is_conclusive:
+            verdict = Verdict.of(Advice.RETRAIN, self.findings.fault, *verdict.reasons)
         verdict = replace(verdict, reasons=[*verdict.reasons, *self.findings.sentences])
         if not by:
             return verdict

@@ -1,7 +1,7 @@
 """A length of time, in days or in calendar months."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import AfterValidator
@@ -24,6 +24,8 @@ class Duration:
 
     days: int = 0
     months: int = 0
+    has_unit: bool = field(default=False, compare=False)
+    """Whether it was written with one. Beside durations, a bare number is in their unit."""
 
     @classmethod
     def of(cls, written: object) -> Self:
@@ -38,7 +40,7 @@ class Duration:
         if not found:
             raise ValueError("write days as 30, or calendar months as '1 month'")
         months, days = UNITS[found[2] or "day"]
-        duration = cls(int(found[1]) * days, int(found[1]) * months)
+        duration = cls(int(found[1]) * days, int(found[1]) * months, bool(found[2]))
         if duration.mean_days > LONGEST_DAYS:
             raise ValueError("it should be at most 100 years")
         return duration
@@ -78,9 +80,9 @@ class Duration:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> CoreSchema:
-        """Days are serialised as their number, and months as text."""
+        """A bare number is serialised as that, and any other as text."""
         written = core_schema.plain_serializer_function_ser_schema(
-            lambda duration: str(duration) if duration.months else duration.days
+            lambda each: str(each) if each.months or each.has_unit else each.days
         )
         return core_schema.no_info_plain_validator_function(cls.of, serialization=written)
 

@@ -30,11 +30,11 @@ class DurationOptions(Options):
     heading = Heading.LIFETIME
 
     duration: str | None = None
-    """Column with the time until each customer left, or so far. --horizon is then in its unit."""
+    """Column with the time until each customer left, or so far. A bare --horizon is in its unit."""
     entry: str | None = None
     """Column with the --duration at which each was first seen, if the data began after some did."""
     revenue: str | None = None
-    """Column with the fee for each unit of --duration, or in a snapshot for a month."""
+    """Column with each customer's fee, which is monthly unless its name gives another period."""
 
 
 class AuditOptions(DurationOptions, DataOptions):

@@ -11,16 +11,21 @@ from churnflow.arrays import Floats, Ints, State
 from churnflow.errors import InputError
 from churnflow.io.raw_column import RawColumn
 from churnflow.io.table import RawTable
-from churnflow.options.duration import DAYS_A_MONTH, Duration
+from churnflow.options.duration import DAYS_A_MONTH, UNITS, Duration
 from churnflow.options.files import FileOptions
 from churnflow.schema.columns import numbers_of, times_of
 from churnflow.schema.label import CUTOFF, DURATION, LABEL_HORIZON
 from churnflow.text import number
 
-DAYS_IN = {"day": 1, "week": 7, "month": DAYS_A_MONTH, "quarter": 3 * DAYS_A_MONTH, "year": 365.25}
+DAYS_IN = {unit: days + months * DAYS_A_MONTH for unit, (months, days) in UNITS.items()}
 
-UNIT_WORDS = {"daily": "day", "mrr": "month", "annual": "year", "arr": "year"}
+UNIT_WORDS = {"daily": "day", "mrr": "month"} | dict.fromkeys(
+    ["annual", "annum", "pa", "yr", "arr", "acv"], "year"
+)
 """Beside the units' own names, with or without an "s" or a "ly"."""
+
+NEARLY_WHOLE = 0.05
+"""So 90 days are three months, which matters where tenures are whole ones."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Durations:
     """The time for which `revenue` is paid, if that is not the durations' unit."""
     typical_revenue: float = 0.0
     """It stands in for a blank."""
+    typical_tenure: float = 0.0
+    """Of those who were still there. A later file's shows whether its unit is the same."""
+    rounded_down: bool = False
+    """Whether a tenure counts only completed units, so that one can leave with 0."""
     from_cutoff: bool = False
     label_horizon: Duration | None = None
     """That of the snapshot, if the table is one."""
@@ -47,9 +56,9 @@ class Durations:
     @property
     def span(self) -> float:
         """The horizon in the durations' unit."""
-        if self.horizon.months and self.unit:
-            return self.horizon.mean_days / DAYS_IN[self.unit]
-        return float(self.horizon.days)
+        span = self.horizon.mean_days / DAYS_IN[self.unit or "day"]
+        is_whole = self.unit != "day" and abs(round(span) / span - 1) < NEARLY_WHOLE
+        return float(round(span) if is_whole else span)
 
     @property
     def fees_a_unit(self) -> float:
@@ -66,20 +75,30 @@ class Durations:
         return [] if self.from_cutoff else [name for name in (self.column, self.entry) if name]
 
     def with_horizon(self, horizon: Duration) -> Self:
-        if horizon.months and not self.unit:
+        """A bare number is in the durations' unit."""
+        is_bare = not (horizon.has_unit or horizon.months)
+        if not (is_bare or self.unit):
             raise InputError(
                 f"The unit of {self.column!r} is not known, so give --horizon as a bare number of"
-                " that unit."
+                f" that unit, or the unit in its name, as '{self.column}_months'."
             )
+        if is_bare and self.unit:
+            months, days = UNITS[self.unit]
+            horizon = Duration(horizon.days * days, horizon.days * months, has_unit=True)
         return replace(self, horizon=horizon)
 
     def spell(self, time: float) -> str:
         """A length of time in words, as "12 months"."""
-        if self.horizon.months and time == self.span:
+        if self.unit and time == self.span:
             return str(self.horizon)
         count = number(round(time) if time >= 10 else time, 4 if time >= 10 else 2)
         unit = f"{self.unit or 'unit'}{'' if count == '1' else 's'}"
         return f"{count} {unit}" if self.unit else f"{count} {unit} of {self.column}"
+
+    def converted(self, raw: RawTable, name: str, options: FileOptions) -> Floats:
+        """A column of tenures in the durations' unit, if its name states another."""
+        lengths, unit = lengths_in(raw, name, options), unit_in(name)
+        return lengths * (DAYS_IN[unit] / DAYS_IN[self.unit]) if unit and self.unit else lengths
 
     def read(self, raw: RawTable, options: FileOptions) -> Floats:
         """Each row's duration."""
@@ -98,7 +117,11 @@ class Durations:
                 f"{raw.name} has no column {self.column!r}. A customer's risk depends on how long"
                 " they have stayed, so give that in it, with 0 for a new customer."
             )
-        return lengths_in(raw, name, options)
+        return self.converted(raw, name, options)
+
+    def on_the_curve(self, tenures: Floats) -> Floats:
+        """A curve counts the unit that has begun, or its first would have the leavers of two."""
+        return tenures + self.rounded_down
 
     def in_mean_months(self, cutoffs: Floats, days: Floats) -> Floats:
         """Days from a cutoff, stretched so that all calendar months are equally long.
@@ -118,12 +141,14 @@ class Durations:
     def to_state(self) -> State:
         return {
             "column": self.column,
-            "horizon": str(self.horizon),
+            "horizon": str(self.horizon) if self.unit else self.horizon.days,
             "unit": self.unit,
             "entry": self.entry,
             "revenue": self.revenue,
             "revenue_unit": self.revenue_unit,
             "typical_revenue": self.typical_revenue,
+            "typical_tenure": self.typical_tenure,
+            "rounded_down": self.rounded_down,
             "from_cutoff": self.from_cutoff,
             "label_horizon": self.label_horizon and str(self.label_horizon),
             "grace": self.grace,

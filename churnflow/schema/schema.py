@@ -92,7 +92,7 @@ class Schema:
             return self
         durations = self.durations.with_horizon(horizon or self.durations.horizon)
         label, horizon = self.label, durations.horizon
-        if durations.label_horizon not in (None, horizon):
+        if durations.unit and durations.label_horizon != horizon:
             window = Horizon(horizon.months, horizon.days + durations.grace)
             label = replace(label, horizons=(window,))
         return replace(self, durations=durations, label=label)

@@ -83,6 +83,8 @@ class SegmentFigures(NamedTuple):
 class Findings:
     sentences: Sequence[str] = ()
     figures: Mapping[str, float] = field(default_factory=dict)
+    fault: str | None = None
+    """Why a past list shows that the model needs retraining, if it does."""
 
 
 @dataclass(frozen=True, eq=False)

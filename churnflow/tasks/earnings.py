@@ -135,6 +135,8 @@ class Earnings:
 
     @property
     def _worth_calling(self) -> str:
+        if self.policy.cut == BREAK_EVEN:
+            return "whom it should pay to call"
         return f"with {self.policy.cut_off(self.policy.cut or 0)} or more"
 
     @property

@@ -41,7 +41,7 @@ from churnflow.tasks.classification import Classification
 from churnflow.tasks.earnings import choose_policy, measure_earnings
 from churnflow.tasks.facts import positive_label
 from churnflow.tasks.hazard_blend import fit_hazard_blend
-from churnflow.tasks.lifetime_metrics import BRIER, CONCORDANCE, likelihood_gain
+from churnflow.tasks.lifetime_metrics import BRIER, CONCORDANCE, hazard_losses, likelihood_gain
 from churnflow.tasks.lifetime_report import CurvesOnHoldout, RemainingLife, ShareLeft
 from churnflow.tasks.windows import Windows
 from churnflow.text import number
@@ -133,6 +133,9 @@ class Lifetime(Task):
 
         return Objective("likelihood_gain", "likelihood gain", gain)
 
+    def losses(self, rows: ScoredRows) -> Floats:
+        return hazard_losses(rows.target, rows.scores)
+
     def fit(self, estimator: Any, X: Any, target: Target, groups: Ints | None) -> Any:
         return estimator.fit(X, target, groups)
 
@@ -145,7 +148,7 @@ class Lifetime(Task):
         return LIFETIME_VALUE if self.durations.revenue else None
 
     def at_risk(self, rows: Dataset, scores: Floats) -> AtRisk:
-        windows, durations = self._windows(rows.target), self.durations
+        windows, durations = self._listed(rows.target, scores), self.durations
         # A customer has many windows, and no profit depends on their features.
         table = windows.dataset(replace(rows, X=rows.X[[]]))
         fees = table.extra_columns.get(durations.revenue or "", np.zeros(len(table)))
@@ -196,8 +199,7 @@ class Lifetime(Task):
         outcome = f"{positive_label(dataset.schema)}, within {self._horizon} from {since}."
         if durations.revenue is None:
             return {"Outcome": outcome}
-        unit = (durations.unit and durations.revenue_unit) or durations.unit
-        paid = f"{durations.revenue} for each {unit or f'unit of {durations.column}'} still to come"
+        paid = f"{durations.revenue} for each {durations.revenue_unit} still to come"
         return {"Outcome": outcome, "Lifetime value": f"The {paid}, undiscounted."}
 
     def outcomes(self, rows: ScoredRows) -> list[Outcome]:
@@ -206,7 +208,7 @@ class Lifetime(Task):
             # A customer's first month would say little of their lifetime.
             horizon = max(horizon, round_figure(reach_of(curves) / 6))
         is_from_joining = not (durations.from_cutoff or durations.entry)
-        within = f"{'in their first' if is_from_joining else 'within'} {durations.spell(horizon)}"
+        within = f"within {durations.spell(horizon)}{' of joining' if is_from_joining else ''}"
         follow_up = FollowUp.of(replace(rows.target, weight=None))
         share = ShareLeft(
             rows=rows,
@@ -246,8 +248,10 @@ class Lifetime(Task):
             fees = split.test.extra_columns[durations.revenue][present]
             value = outlook(remaining.curves, durations, tenures, fees)[LIFETIME_VALUE].mean()
             figures["lifetime_value"] = float(value)
-            headlines.append(
-                Headline("Lifetime value", f"{number(value, 3)}", "of a mean customer")
+            headlines.append(Headline("Lifetime value", number(value, 3), "of a mean customer"))
+            remarks.append(
+                f"With {durations.revenue} as the fee for a {durations.revenue_unit}, that is a"
+                f" lifetime value of {number(value, 3)}."
             )
         return Summary(
             "When customers leave, and whom to call",
@@ -278,8 +282,12 @@ class Lifetime(Task):
         windows = Windows.from_entry if self.durations.from_cutoff else Windows.throughout
         return windows(target, self.durations.span)
 
+    def _listed(self, target: Target, scores: Floats) -> Windows:
+        windows = self._windows(target)
+        return windows if self.durations.from_cutoff else windows.like_the_present(target, scores)
+
     def _as_churn(self, rows: ScoredRows) -> ScoredRows:
-        return self._windows(rows.target).scored(rows)
+        return self._listed(rows.target, rows.scores).scored(rows)
 
     def _present(self, rows: Dataset) -> Mask:
         """The rows of those who would be on a list."""

@@ -34,15 +34,21 @@ def _concordance(target: Target, scores: Floats) -> Measured:
     return Measured(value, (pairs.lead - (2 * value - 1) * pairs.comparable) / total)
 
 
-def likelihood_gain(target: Target, scores: Floats) -> float:
-    """How much higher the curves' log-likelihood is than that of one constant hazard, a leaver."""
+def hazard_losses(target: Target, scores: Floats) -> Floats:
+    """Each row's negative log-likelihood."""
     curves = Curves.of(scores)
     lives = LifeTable.of(target, curves.ends)
+    losses = lives.exposure * curves.hazards - lives.events * np.log(curves.hazards)
+    return np.asarray(losses.sum(axis=1))
+
+
+def likelihood_gain(target: Target, scores: Floats) -> float:
+    """How much higher the curves' log-likelihood is than that of one constant hazard, a leaver."""
+    lives = LifeTable.of(target, np.ones(1))
     events, exposure = lives.events.sum(), lives.exposure.sum()
     if not events:
         return 0.0
-    own = np.vdot(lives.events, np.log(curves.hazards)) - np.vdot(lives.exposure, curves.hazards)
-    return float(own / events - np.log(events / exposure) + 1)
+    return float(1 - np.log(events / exposure) - hazard_losses(target, scores).sum() / events)
 
 
 def risks_of(rows: ScoredRows) -> Risks:

@@ -10,7 +10,9 @@ from churnflow.errors import InputError
 from churnflow.evaluation.holdout import HoldoutSplit
 from churnflow.feature_names import GENERAL, Feature
 from churnflow.learners.hurdle import LinearHurdle
+from churnflow.learners.hurdle.gamma import MOST_RATIO
 from churnflow.metrics.spend import capped, concentration
+from churnflow.stats.paired import mean_difference
 from churnflow.tasks.latest_rate import STEEPEST_FALL
 from churnflow.tasks.value_metrics import total_error
 
@@ -18,6 +20,9 @@ FEWEST_TO_TEST = 3
 
 MOST_PERIODS, MOST_ROWS = 8, 20_000
 """So many past periods are predicted, each from a sample of so many earlier rows."""
+
+LEAST_MOVE, SURELY = 1.25, 0.01
+"""Buyers' spend has moved if it is off by more than this factor, at this level of significance."""
 
 
 def require_complete_spend(split: HoldoutSplit) -> None:
@@ -101,3 +106,19 @@ def period_errors(rows: Dataset, scores: Floats) -> dict[str, float]:
         if rows.y[own].any():
             errors[schema.spell(schema.time or "", period)] = total_error(rows.y[own], scores[own])
     return errors
+
+
+def moved_values(spent: Floats, predicted: Floats) -> str | None:
+    """Say that the buyers of a past list spent clearly otherwise than it predicted, if so."""
+    bought = (spent > 0) & (predicted > 0)
+    if bought.sum() < FEWEST_BUYERS:
+        return None
+    # The model was fitted so that the mean of these is 1.
+    ratios = np.minimum(spent[bought] / predicted[bought], MOST_RATIO)
+    tests = mean_difference(ratios - LEAST_MOVE), mean_difference(1 / LEAST_MOVE - ratios)
+    if min(test.pvalue_above() for test in tests) >= SURELY:
+        return None
+    return (
+        f"Those who bought spent {ratios.mean():.0%} of their predicted value, so calls are"
+        " mispriced."
+    )

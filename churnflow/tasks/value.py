@@ -46,12 +46,18 @@ from churnflow.tasks.base import (
 from churnflow.tasks.classification import Classification
 from churnflow.tasks.earnings import choose_policy, measure_earnings
 from churnflow.tasks.hurdle_blend import fit_hurdle_blend
-from churnflow.tasks.spend_checks import past_errors, period_errors, require_complete_spend
+from churnflow.tasks.spend_checks import (
+    moved_values,
+    past_errors,
+    period_errors,
+    require_complete_spend,
+)
 from churnflow.tasks.value_metrics import (
     AUC,
     CAPPED_GINI,
     GINI,
     has_leavers,
+    hurdle_losses,
     leaving,
     likelihood_gain,
     total_error,
@@ -110,6 +116,9 @@ class Value(Task):
 
         return Objective("likelihood_gain", "likelihood gain", gain)
 
+    def losses(self, rows: ScoredRows) -> Floats:
+        return hurdle_losses(rows.y, rows.scores)
+
     def fit_blend(
         self, scores: Sequence[Floats], target: Target, base_rate: float | None = None
     ) -> FittedBlend:
@@ -163,7 +172,11 @@ class Value(Task):
             return Findings()
         expected = np.nan_to_num(numbers_of(listed, EXPECTED_SPEND, AS_WRITTEN))
         spent = numbers_of(later, target, options).clip(min=0)
-        return value_report.what_was_spent(spent, expected)
+        findings = value_report.what_was_spent(spent, expected)
+        if not listed.find(VALUE_IF_RETAINED):
+            return findings
+        values = numbers_of(listed, VALUE_IF_RETAINED, AS_WRITTEN)
+        return replace(findings, fault=moved_values(spent, values))
 
     def summary(
         self,

@@ -59,18 +59,21 @@ def _auc_estimate(rows: ScoredRows) -> Estimate:
     return auc_estimate(value, deviations, int(np.bincount(left.y).min()))
 
 
+def hurdle_losses(amounts: Floats, scores: Floats) -> Floats:
+    """Return each row's negative log-likelihood, up to a constant."""
+    (log_odds, log_spend), bought = margins(scores), amounts > 0
+    losses = np.logaddexp(0, log_odds) - ~bought * log_odds
+    losses[bought] += gamma_loss(np.log(amounts[bought]) - log_spend[bought]).values
+    return np.asarray(losses)
+
+
 def likelihood_gain(target: Target, scores: Floats) -> float:
     """Return how much higher a row's log-likelihood is than if all customers were alike."""
-    left, bought, weights = target.values <= 0, target.values > 0, target.weights
-
-    def loss(log_odds: Floats, log_spend: Floats) -> float:
-        losses = np.logaddexp(0, log_odds) - left * log_odds
-        losses[bought] += gamma_loss(np.log(target.values[bought]) - log_spend[bought]).values
-        return float(np.average(losses, weights=weights))
-
-    usual = capped(target.values[bought]).mean() if bought.any() else 1.0
-    alike = np.tile([np.average(left, weights=weights), usual], (len(left), 1))
-    return loss(*margins(alike)) - loss(*margins(scores))
+    amounts, weights, bought = target.values, target.weights, target.values > 0
+    usual = capped(amounts[bought]).mean() if bought.any() else 1.0
+    alike = np.tile([np.average(~bought, weights=weights), usual], (len(amounts), 1))
+    gains = hurdle_losses(amounts, alike) - hurdle_losses(amounts, scores)
+    return float(np.average(gains, weights=weights))
 
 
 def total_error(amounts: Floats, scores: Floats) -> float:

@@ -18,6 +18,8 @@ from churnflow.target import Target
 
 MOST_WINDOWS = 200_000
 
+RISK_BANDS = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Windows:
@@ -36,10 +38,10 @@ class Windows:
 
     @classmethod
     def throughout(cls, target: Target, horizon: float) -> Self:
-        """Windows all along each row's stay, so that every tenure is as common as in a list."""
+        """Windows all along each row's stay, since a list meets customers at any tenure."""
         followed, step = target.values - target.entries, resolution(target.values)
         spacing = horizon * np.ceil(followed.sum() / horizon / MOST_WINDOWS).clip(min=1)
-        # A list meets a customer at any point of their stay, so the first window opens by lot.
+        # The first opens by lot, or all would start at the same few tenures.
         first = np.floor(np.random.default_rng(0).random(len(target)) * spacing / step) * step
         counts = np.ceil((followed - first) / spacing).clip(min=first == 0).astype(np.int64)
         row = np.arange(len(target)).repeat(counts)
@@ -56,6 +58,28 @@ class Windows:
         chances = follow_up.weights_at(horizon) * follow_up.chance_to_reach(horizon)
         kept = np.random.default_rng(1).random(len(row)) < chances
         return cls(row[kept], start[kept], follow_up.left_by(horizon)[kept], horizon)
+
+    def like_the_present(self, target: Target, scores: Floats) -> Self:
+        """Drop and repeat windows, until each band of risk is as common as among today's customers.
+
+        The past has another mix: in a growing company, too few windows are of risky newcomers.
+        """
+        curves, present = Curves.of(scores), ~target.ended
+        if not (present.any() and len(self.row)):
+            return self
+        risks = curves.take(self.row).risk(self.start, self.horizon)
+        today = curves.take(present).risk(target.values[present], self.horizon)
+        edges = np.unique(np.quantile(risks, np.arange(1, RISK_BANDS) / RISK_BANDS))
+        band = edges.searchsorted(risks)
+        wanted = np.bincount(edges.searchsorted(today), minlength=len(edges) + 1) / len(today)
+        copies = len(band) * wanted[band] / np.bincount(band)[band]
+        # Rounding a running sum keeps the leavers' and the stayers' share of each band.
+        order = np.lexsort([band, self.left])
+        counts = np.diff(np.round(np.r_[0, copies[order].cumsum()])).astype(np.int64)
+        kept = np.sort(order.repeat(counts))
+        if len(np.unique(self.left[kept])) < 2:
+            return self
+        return replace(self, row=self.row[kept], start=self.start[kept], left=self.left[kept])
 
     def scored(self, rows: ScoredRows) -> ScoredRows:
         """Each window's outcome, beside the risk that the row's curve gives it."""

@@ -11,8 +11,11 @@ from churnflow.evaluation.holdout_scores import HoldoutEvaluation
 from churnflow.evaluation.scoring import ScoredRows, Scoring
 from churnflow.notices import Notice
 from churnflow.options.promote import GateOptions
-from churnflow.stats.paired import chance_test, paired_test
+from churnflow.stats.paired import chance_test, mean_difference, paired_test
 from churnflow.text import number, p_is
+
+SECOND_CHANCE = ALPHA / 5
+"""The level of the test for nearer predictions, which adds to the first test's false passes."""
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,22 @@ def against_champion(
         if gate.policy == "better"
         else f"it is worse by less than {number(gate.margin)}"
     )
+    if not passed and test.pvalue_above(-gate.margin) < ALPHA:
+        # A ranking does not show that the churn rate or the prices have moved.
+        nearer = _p_of_nearer(scoring, rows, champion)
+        if nearer < SECOND_CHANCE:
+            passed, pvalue, figures = True, nearer, figures | {"likelihood_p_value": nearer}
+            claim = "it ranks about as well, and its predictions are nearer to what happened"
     reason = (
         f"Its {metric.title} is {new.estimate:.4f} against the champion's {old.estimate:.4f} on"
         f" {len(rows.y):,} fresh rows, which {'shows' if passed else 'does not show'} that {claim}"
         f" (one-sided {p_is(pvalue)})."
     )
     return Decision(passed, reason, figures)
+
+
+def _p_of_nearer(scoring: Scoring, rows: ScoredRows, champion: Floats) -> float:
+    own, its = scoring.losses(rows), scoring.losses(replace(rows, scores=champion))
+    if own is None or its is None:
+        return 1.0
+    return mean_difference(its - own, rows.groups).pvalue_above()

@@ -20,6 +20,9 @@ def profile_columns(train: Dataset, base_rate: float | None) -> list[ColumnProfi
     """The histograms are weighted to the real churn rate."""
     growing, whole = growing_columns(train), train.whole()
     weights = class_weights(whole.y, base_rate) if base_rate else np.ones(len(whole))
+    durations = whole.schema.durations
+    if durations and not durations.from_cutoff and not whole.target.ended.all():
+        weights *= ~whole.target.ended  # a list is of survivors, who are unlike all who ever joined
     # The test for drift takes the total for a sample size, so it must count independent rows.
     units = np.arange(len(whole)) if whole.groups is None else pd.factorize(whole.groups)[0]
     weights *= weights.sum() / np.square(np.bincount(units, weights)).sum()

@@ -40,7 +40,7 @@ HISTORY, HORIZON = 36, 6
 HAZARD = 0.0085
 """Of the median customer in a month. With it, a fifth are seen to leave."""
 
-DURATIONS = Durations("months", Duration(days=HORIZON), "month", revenue="fee")
+DURATIONS = Durations("months", Duration(months=HORIZON), "month", revenue="fee")
 TASK = Lifetime(Survival(DURATIONS), CHURN)
 POLICY = CallPolicy(Terms("lifetime_value", is_predicted=True), BREAK_EVEN)
 

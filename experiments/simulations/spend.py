@@ -21,11 +21,13 @@ from churnflow.inspection.conditions import members
 from churnflow.inspection.groups import Candidates, confirmed_groups, find_candidates
 from churnflow.inspection.outcomes import HIGH, LOW
 from churnflow.inspection.training_rows import Topic, TrainingRows
+from churnflow.learners.hurdle.gamma import MOST_RATIO
 from churnflow.metrics.spend import capped
 from churnflow.model.spend import expected_spend
 from churnflow.stats.gini import gini_deviations
 from churnflow.target import Target
 from churnflow.tasks import VALUE
+from churnflow.tasks.spend_checks import moved_values
 from churnflow.training.decisions import against_champion, against_chance
 from churnflow.training.report import against_baseline
 from experiments.simulations import groups
@@ -99,11 +101,15 @@ def spend_verdicts(setting: Setting, rng: Generator) -> Claims:
     worse = shoppers.rows(shoppers.scores(blur=_blur_worse_by_the_margin(setting)))
     rivals = (HoldoutEvaluation(VALUE, each) for each in (own, shoppers.rows(other)))
     said = against_baseline("GBM", next(rivals), "LR", next(rivals))
-    not_worse = NOT_WORSE.model_copy(update={"margin": VALUE.margin})
+    better, not_worse = (
+        each.model_copy(update={"margin": VALUE.margin}) for each in (BETTER, NOT_WORSE)
+    )
+    values = np.full(len(other), _fitted_mean())
     return {
         "Spend: noise passes": against_chance(VALUE, shoppers.rows(shoppers.scores(1, 0))).passed,
         "Spend: an equal is better or worse than a baseline": "significantly" in said,
-        "Gate, spend: an equal passes": against_champion(VALUE, own, other, BETTER).passed,
+        "Spend: steady values have moved": bool(moved_values(shoppers.amounts, values)),
+        "Gate, spend: an equal passes": against_champion(VALUE, own, other, better).passed,
         "Gate, spend: one worse by the margin passes": against_champion(
             VALUE, worse, other, not_worse
         ).passed,
@@ -163,6 +169,13 @@ def _truths(setting: Setting, tail: str) -> dict[str, float]:
     scores = everyone.scores()
     truths = VALUE.measure(everyone.rows(scores))
     return truths | {"capped_gini": _capped_gini(setting, everyone.amounts, scores)}
+
+
+@cache
+def _fitted_mean() -> float:
+    """What a model would predict for all buyers alike, if their amounts are Pareto's."""
+    amounts = TAILS["Pareto"](np.random.default_rng(0).normal(size=200_000))
+    return float(brentq(lambda mean: np.minimum(amounts / mean, MOST_RATIO).mean() - 1, 1, 10))
 
 
 @cache

@@ -1,5 +1,7 @@
 """What is refused of a table of durations, and what is not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ import churnflow
 from churnflow.datasets import demo_subscribers
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout import holdout_split
+from churnflow.schema.durations import Durations
 from churnflow.tasks import CHURN, choose_task
 from tests.tables import lives
 
@@ -29,6 +32,15 @@ def changed(column, value):
         (TABLE, {"entry": "months"}, "both --duration and --entry"),
         (TABLE.rename(columns={"months": "t"}), {"duration": "t", "horizon": "1 month"}, "bare"),
         (TABLE.assign(t=30 * TABLE.months), {"duration": "t", "revenue": "monthly_fee"}, "hardly"),
+        (TABLE.assign(t=TABLE.months, arr=9), {"duration": "t", "revenue": "arr"}, "unit of 't'"),
+        (TABLE.assign(years=TABLE.months), {"duration": "years", "revenue": "seats"}, "Say which"),
+        (TABLE.eval("mrr = 9 - 9 * churn"), {"revenue": "mrr", "drop": "mrr"}, "last paid"),
+        (TABLE.eval("seen = (months - 3) * (months > 3)"), {}, "name it in --entry"),
+        (
+            TABLE.assign(joined=pd.Timestamp("2025") - pd.to_timedelta(30 * TABLE.months, "D")),
+            {},
+            "End each on the day of leaving",
+        ),
     ],
 )
 def test_durations_that_cannot_be_right_are_refused(table, options, message):
@@ -52,6 +64,38 @@ def test_a_monthly_fee_is_spread_over_durations_in_days():
     read = lives(table, duration="tenure_days", revenue="monthly_fee", horizon="3 months")
     assert read.schema.durations.fees_a_unit == pytest.approx(12 / 365.25)
     assert read.schema.durations.span == pytest.approx(365.25 / 4)
+
+
+@pytest.mark.parametrize(
+    ("duration", "fee", "fees_a_unit"),
+    [("days", "price", 12 / 365.25), ("tenure", "price", 1), ("months_in", "acv", 1 / 12)],
+)
+def test_a_fee_is_monthly_unless_its_name_says_otherwise(duration, fee, fees_a_unit):
+    table = TABLE.rename(columns={"months": duration, "monthly_fee": fee})
+    durations = lives(table, duration=duration, revenue=fee).schema.durations
+    assert durations.fees_a_unit == pytest.approx(fees_a_unit)
+
+
+@pytest.mark.parametrize(
+    ("duration", "horizon", "span"),
+    [("months", 90, 90), ("months", "90 days", 3), ("weeks", "2 weeks", 2), ("days", "1 week", 7)],
+)
+def test_only_a_bare_horizon_is_in_the_durations_unit(duration, horizon, span):
+    table = TABLE.rename(columns={"months": duration})
+    assert lives(table, duration=duration, horizon=horizon).schema.durations.span == span
+
+
+def test_a_stored_horizon_keeps_its_length_in_another_unit_and_as_a_lists_window():
+    schema = lives(TABLE, horizon=3).schema
+    stored = Durations.from_state(schema.durations.to_state())
+    assert replace(stored, unit="day").with_horizon(stored.horizon).span == 365.25 / 4
+    assert schema.looking_ahead(None).label.window_end(0) == 90
+
+
+def test_an_entry_in_another_unit_is_converted():
+    table = TABLE.assign(days=31 * TABLE.months, entry_months=TABLE.months // 2)
+    data = lives(table.drop(columns="months"), duration="days", entry="entry_months")
+    np.testing.assert_allclose(data.target.entry, table["entry_months"] * 365.25 / 12)
 
 
 def test_columns_that_grow_until_the_exit_are_stopped_and_no_others():

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import churnflow
 from churnflow.data.loading import load_dataset
 from churnflow.errors import InputError
 from churnflow.io.read import read_file
@@ -108,6 +109,12 @@ def test_spend_is_less_returns_and_at_least_nothing(snapshot):
     assert taken.cutoffs[["spend", "churners"]].to_numpy().tolist() == [[93, 1]]
     returned = LOG + "8,2024-02-10,30,-1,Tea\n007,2024-02-09,3,-1,Tea\n"
     assert snapshot(returned, **BY_HAND, label="spend").whole()["spend"].tolist() == [0, 60, 0]
+
+
+def test_the_price_of_one_item_is_no_spend():
+    log = pd.DataFrame({"id": [1], "day": ["2024-01-01"], "UnitPrice": [2.5], "quantity": [4]})
+    with pytest.raises(InputError, match="price times the quantity"):
+        churnflow.snapshot(log, id="id", date="day", amount="UnitPrice", label="spend")
 
 
 def test_default_cutoffs_are_the_latest_that_fit(snapshot):

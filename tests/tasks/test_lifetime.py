@@ -89,12 +89,14 @@ def test_a_served_model_gives_what_the_list_has(folder, trained, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/mlflow.db")
     served = mlflow.pyfunc.load_model(trained.model_uri).predict(TODAY)
     table, shared = (
-        listed(folder, trained, reasons=1, top=len(TODAY)),
+        listed(folder, trained, reasons=2, top=len(TODAY)),
         ["probability", "lifetime_value"],
     )
     np.testing.assert_allclose(served[shared], table[shared])
     renewing = (TODAY["plan"] == "Yearly") & (TODAY["months"] == 11)
-    assert table["reason_1"][renewing.to_numpy()].str.startswith("plan is Yearly").mean() > 0.5
+    is_plan = (table["reason_1"] + table["reason_2"]).str.contains("plan is Yearly").to_numpy()
+    assert is_plan[renewing].mean() > 0.5
+    assert not is_plan[TODAY["months"] == 2].any()
 
 
 def test_a_table_without_tenures_is_refused_and_a_blank_fee_is_the_typical_one(folder, trained):
@@ -105,6 +107,54 @@ def test_a_table_without_tenures_is_refused_and_a_blank_fee_is_the_typical_one(f
     assert first["lifetime_value"] == pytest.approx(
         first["expected_lifetime"] * TABLE["monthly_fee"].median()
     )
+
+
+def test_the_report_expects_the_risk_and_the_calls_of_todays_customers(folder, trained):
+    table = listed(folder, trained)
+    assert trained.test["predicted_rate"] == pytest.approx(table["probability"].mean(), rel=0.05)
+    assert trained.test["calls"] == pytest.approx(table["call"].sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("factor", [30.4, 1 / 12])
+def test_tenures_in_another_unit_are_refused(folder, trained, factor):
+    table = TODAY.assign(months=factor * TODAY["months"])
+    with pytest.raises(InputError, match="seems to have another unit"):
+        listed(folder, trained, table)
+    assert len(listed(folder, trained, table, allow_drift="months")) == len(TODAY)
+
+
+def test_survivors_are_no_drift_and_one_who_came_back_can_be_called(folder, trained):
+    earlier_stays = TODAY.assign(months=1, churn=1)
+    table = pd.concat([earlier_stays, TODAY.assign(churn=0)])
+    scored = churnflow.score(table, model=trained.model_uri, jobs=1, directory=folder)
+    assert scored.calls == listed(folder, trained)["call"].sum()
+    assert "drift" not in [each.code for each in scored.warnings]
+
+
+def test_monitor_allows_for_rounded_tenures_and_doubts_outcomes_without_any(tmp_path):
+    random = np.random.default_rng(0)
+    usage, age = random.normal(size=20_000).round(2), random.uniform(0, 60, 20_000)
+    life = random.exponential(1 / (0.04 * np.exp(-0.6 * usage)))
+
+    def export(later):
+        months, churn = np.minimum(life, age + later).astype(int), life <= age + later
+        return pd.DataFrame({"usage": usage, "months": months, "churn": churn}).reset_index(
+            names="customer_id"
+        )
+
+    options = {"duration": "months", "horizon": 1, "families": "LR", "directory": tmp_path}
+    trained = churnflow.run(export(0), **QUICK, **options)
+    table = listed(tmp_path, trained, export(0).query("not churn")).reset_index()
+    by_tenure = table.groupby("duration_so_far")["probability"].mean()
+    assert by_tenure[0] == pytest.approx(by_tenure[1], rel=0.2)
+    followed = churnflow.monitor(table, outcomes=export(3), directory=tmp_path)
+    left = life[life > age] <= age[life > age] + 1
+    assert followed.realised["churn_rate"] == pytest.approx(left.mean(), rel=0.1)
+    assert (followed.advice, followed.conclusive) == ("keep", True)
+    undated = churnflow.monitor(
+        table, outcomes=export(3).drop(columns="months"), directory=tmp_path
+    )
+    assert not undated.conclusive
 
 
 def test_monitor_counts_only_those_who_left_within_the_lists_horizon(folder, trained):

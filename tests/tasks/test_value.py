@@ -145,7 +145,8 @@ def test_a_total_comes_with_past_errors_and_a_campaign_is_measured_in_predicted_
     assert measured.acceptance_low < 0.5 < measured.acceptance_high
     assert measured.paid
     followed = churnflow.monitor("list.csv", outcomes)
-    assert (followed.advice, followed.campaign["profit"]) == ("keep", measured.profit)
+    assert followed.campaign["profit"] == measured.profit
+    assert followed.advice == "retrain"  # it learned from dearer seasons
     uncalled = listed[~listed["call"]].merge(outcomes, on="id")
     spent, expected = uncalled["spend"], uncalled["expected_spend"]
     assert followed.realised["gini"] == pytest.approx(gini(spent, expected))
@@ -180,3 +181,17 @@ def test_a_latest_period_whose_spend_is_not_all_in_is_refused(workspace):
     history = pd.concat([quarter(1, 400), quarter(2, 400), quarter(3, 400, season=0.1)])
     with pytest.raises(InputError, match="not all in yet"):
         churnflow.run(history, **SPEND)
+
+
+@pytest.mark.integration
+def test_when_prices_double_monitor_says_so_and_a_new_model_replaces_the_champion(workspace):
+    options = SPEND | COSTS | {"name": "shop"}
+    churnflow.run(pd.concat([quarter(1), quarter(2)]), **options)
+    dearer = [quarter(number, 4000, season=2) for number in (3, 4)]
+    today = dearer[0].drop(columns=["spend", "label_end"])
+    listed = churnflow.score(today, model="models:/shop@champion").table
+    assert churnflow.monitor(listed, outcomes=quarter(3, 4000)).advice == "keep"
+    assert churnflow.monitor(listed, outcomes=dearer[0]).advice == "retrain"
+    retrained = churnflow.run(pd.concat(dearer), **options)
+    assert retrained.gate["p_value"] > 0.05
+    assert retrained.promoted

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import Literal
 
 from churnflow.commands.pipeline.journal import FollowUp, Journal
+from churnflow.evaluation.comparison import ALPHA
 from churnflow.monitoring.advice import Advice
 
 LONGEST_UNCONFIRMED = timedelta(days=365)
@@ -46,7 +47,7 @@ def change_due(
             for changed, change in changes.items()
         )
         if latest.advice is Advice.RETRAIN and not (is_answered or is_resting):
-            return Due("run", f"The list of {day} ranked customers worse than expected.", day)
+            return Due("run", f"The list of {day} was further off than expected.", day)
         if latest.advice is Advice.RECALIBRATE and not is_answered:
             return Due("recalibrate", f"The churn rate had moved in the list of {day}.", day)
 
@@ -61,6 +62,8 @@ def _is_slight(follow_up: FollowUp) -> bool:
     expected, realised = follow_up.expected.get("auc"), follow_up.realised.get("auc")
     if expected is None or realised is None:
         return False
+    if follow_up.realised.get("p_value", 0) >= ALPHA:
+        return False  # it is not the ranking that is off
     return expected - realised < SLIGHT_FALL * (expected - 0.5)
 
 

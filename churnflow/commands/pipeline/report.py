@@ -37,7 +37,7 @@ FAILED = {
 FINDINGS = {
     Advice.KEEP: "The model held",
     Advice.RECALIBRATE: "The churn rate moved",
-    Advice.RETRAIN: "The ranking fell",
+    Advice.RETRAIN: "The model fell short",
 }
 
 

@@ -154,6 +154,12 @@ def _remarks(file: ScoredFile, ranked: RankedFile) -> list[str]:
     remarks = [_meaning(file, ranked)]
     if file.model.schema.other_classes:
         remarks.append("The probabilities assume that one of the classes of --classes is bought.")
+    listed = ranked.listed
+    if columns.DURATION_SO_FAR in listed and not ranked.shortlist.barred:
+        remarks.append(
+            f"No row says that {file.model.schema.target} = {file.model.schema.labels[1]}, so all"
+            " are taken to be customers still."
+        )
     if file.options.exclude:
         remarks.append(f"{ranked.excluded:,} more are left off by --exclude.")
     if file.days:

@@ -23,7 +23,14 @@ from churnflow.io.raw_column import RawColumn
 from churnflow.io.read import read_chunks
 from churnflow.io.table import RawTable
 from churnflow.lists import columns
-from churnflow.lists.columns import ALREADY_CHURNED, BARRED, KEY, PERIOD, PROBABILITY
+from churnflow.lists.columns import (
+    ALREADY_CHURNED,
+    BARRED,
+    DURATION_SO_FAR,
+    KEY,
+    PERIOD,
+    PROBABILITY,
+)
 from churnflow.lists.customer_table import periods_of
 from churnflow.lists.window import Window
 from churnflow.model.deployable import Model
@@ -44,6 +51,9 @@ LEAST_OF_A_PERIOD = 0.02
 
 MOST_RESCALING = 8
 """Values that are so many times larger or smaller than in training are in another unit."""
+
+MOST_AGEING = 4
+"""Tenures that are so many times longer are, at the least, weeks for months."""
 
 CHURNED, UNFAMILIAR = "has already churned", "unlike the customers that the model learned from"
 
@@ -79,7 +89,10 @@ class ScoredFile:
         self._period_rows: Counter[float] = Counter()
         self._sum_of_hashes = 0
         self._median_values: list[float] = []
-        known = dict.fromkeys([*model.schema.features, *model.policy.value_columns])
+        self._median_tenures: list[float] = []
+        known = dict.fromkeys(
+            [*model.schema.features, *model.schema.other_inputs, *model.policy.value_columns]
+        )
         allowed = headers.require(options.allow_drift, known, "--allow-drift: the model")
         self._drift, self._lapsing = DriftDetector(model.profiles, allowed), Lapsing(model)
         self.days, calendar = None, model.schema.calendar
@@ -150,6 +163,7 @@ class ScoredFile:
         drift = self._drift.result(self.model.ensemble.explained, rows_a_customer)
         drift.check(self.options.data.name, strict=self.options.strict)
         self._check_values()
+        self._check_tenures()
         return drift.warnings
 
     def _score(self, predict: Callable[[pd.DataFrame], Floats], raw: RawTable) -> ListRows:
@@ -221,6 +235,10 @@ class ScoredFile:
         # To a model that knows only some kinds of customer, the others are no drift.
         if self.model.audience:
             familiar = familiar[rows[BARRED] != UNFAMILIAR]
+        if DURATION_SO_FAR in rows:  # and its profiles are of those who were still there
+            present = rows[DURATION_SO_FAR][~rows[ALREADY_CHURNED]]
+            familiar = familiar.loc[present.index]
+            self._median_tenures.append(present[present > 0].median())
         if self._lapsing.days is not None:
             familiar = familiar[familiar[RECENCY] <= self._lapsing.days]
         if len(familiar):
@@ -264,6 +282,20 @@ class ScoredFile:
             f"{self.options.data.name}: {policy.terms.value!r}, which is what a customer is worth,"
             f" {found}. Correct the export. If that is real, name the column in --allow-drift."
         )
+
+    def _check_tenures(self) -> None:
+        """A tenure is no feature, and in another unit would put everyone elsewhere on the curve."""
+        durations, typical = self.model.schema.durations, pd.Series(self._median_tenures).median()
+        if not (durations and durations.typical_tenure) or durations.column in self._drift.allowed:
+            return
+        if typical > MOST_AGEING * durations.typical_tenure or (
+            typical < durations.typical_tenure / MOST_RESCALING
+        ):
+            raise InputError(
+                f"{self.options.data.name}: {durations.column!r} is typically {typical:,.4g},"
+                f" against {durations.typical_tenure:,g} in training, so it seems to have another"
+                " unit. Correct the export. If that is real, name the column in --allow-drift."
+            )
 
 
 def _text(cells: RawColumn) -> pd.api.extensions.ExtensionArray:

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from churnflow.lists.columns import ARM, BARRED, CALL, KEY, PERIOD, RANK, WHY_NOT
+from churnflow.lists.columns import ARM, BARRED, CALL, DURATION_SO_FAR, KEY, PERIOD, RANK, WHY_NOT
 from churnflow.model.policies.base import Policy
 
 
@@ -21,8 +21,11 @@ def once_each(table: pd.DataFrame, latest: float | None, policy: Policy) -> pd.D
     too. A row without a period counts if its customer has no other.
     """
     table = in_order(table, policy)
-    if BARRED in table:  # a customer has left if any of their rows says so
-        table = table.sort_values(BARRED, key=pd.isna, kind="stable")
+    if BARRED in table:
+        # A customer has left if any of their rows says so. But where a row is one stay, they have
+        # come back if any still runs.
+        are_stays = DURATION_SO_FAR in table
+        table = table.sort_values(BARRED, key=pd.notna if are_stays else pd.isna, kind="stable")
     if latest is not None:
         table = table[~(table[PERIOD] < latest)].sort_values(PERIOD, kind="stable")
     return table[~table[KEY].duplicated() | (table[KEY] == "")]

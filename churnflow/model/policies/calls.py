@@ -148,11 +148,14 @@ class CallPolicy(Policy):
         called = worthwhile & (ranked["rank"] <= self._places)
         if ARM in ranked:
             called |= ranked[ARM].notna()
-        unpaid = "calls" if self.cut is None else f"calls worth under {number(self.cut, 2)}"
-        why_not = self.why_idle or f"{unpaid} did not pay in training"
-        why = pd.array([None, BUDGET_SPENT, why_not], "str")
+        why = pd.array([None, BUDGET_SPENT, self._why_not], "str")
         reasons = why.take(np.select([called | (expected < BREAK_EVEN), worthwhile], [0, 1], 2))
         return ranked.assign(**{CALL: called, WHY_NOT: reasons})
+
+    @property
+    def _why_not(self) -> str:
+        unpaid = "calls" if self.cut is None else f"calls worth under {number(self.cut, 2)}"
+        return self.why_idle or f"{unpaid} did not pay in training"
 
     def called(self, values: Mapping[str, Floats], scores: Floats, customers: int) -> Mask:
         expected = pd.Series(self.expected_profit(scores, values))
@@ -180,6 +183,8 @@ class CallPolicy(Policy):
                 "That sums the model's probabilities for this file, whereas the report of `run`"
                 " measures profit on past outcomes."
             )
+        elif self.cut is None and (listed[EXPECTED_PROFIT] >= BREAK_EVEN).any():
+            sentences.append(f"Some seem worth a call, but {self._why_not}.")
         if more:
             sentences.append(
                 f"Below --top, {more:,.0f} more are worth calling, for {more_profit:,.0f}."

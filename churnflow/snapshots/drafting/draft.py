@@ -68,9 +68,15 @@ def draft_recipe(place: Path | Database, options: SnapshotCommandOptions, home: 
         "id": next(iter(columns.values())),
         "horizon": "1 month" if is_monthly else settings["horizon"],
         "cutoffs": {"from": _first_cutoff(tables, label, last), "every": "month"},
-        "label": {"table": label.table.name} | label.keys,
+        "label": {"table": label.table.name} | label.keys | _asked_for(options, label),
     }
     return recipe_text(top, tables, left_out)
+
+
+def _asked_for(options: SnapshotCommandOptions, label: DraftLabel) -> dict[str, str]:
+    """The kind that --label names, if that is a form of the label which the tables have."""
+    forms = ("spend", "partial") if label.keys["kind"] == "churn" else ("duration",)
+    return {"kind": options.label} if options.label in forms else {}
 
 
 def _why_unread(profile: Profile) -> str | None:

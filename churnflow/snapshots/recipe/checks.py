@@ -1,10 +1,13 @@
 """Whether a recipe's keys fit together, before any table is read."""
 
+import re
 from graphlib import CycleError, TopologicalSorter
 
 from churnflow.errors import InputError, did_you_mean
 from churnflow.options.snapshot import LabelOptions
 from churnflow.snapshots.recipe.model import Recipe, TableRecipe
+
+UNIT_PRICE = re.compile(r"(?i)unit.?price|price.?(per|each)")
 
 LABEL_KEYS = {
     "contract": {"grace", "due", "where", "revenue", "durations"},
@@ -100,5 +103,10 @@ def _check_label(recipe: Recipe) -> None:
         raise InputError(f"`{unused[0]}` has no meaning for the label {label.kind!r}. Remove it.")
     if label.kind == "spend" and label.amount is None:
         raise InputError("The label 'spend' needs each line's amount: name its column in `amount`.")
+    if label.kind == "spend" and UNIT_PRICE.search(label.amount or ""):
+        raise InputError(
+            f"{label.amount!r} is the price of one item, and spend needs what each line came to."
+            " Add a column of the price times the quantity, and give that as the amount."
+        )
     if label.category is None and (label.kind == "next" or label.category_digits):
         raise InputError("--label next and --category-digits need a column: set --category.")
