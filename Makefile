@@ -1,20 +1,26 @@
 PYTHON ?= python3
 VENV := .venv
 READY := $(VENV)/.ready
+PYTEST := $(VENV)/bin/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
+# Without bytecode, each of the tests' many processes would compile the package again.
+export PYTHONDONTWRITEBYTECODE :=
 
-.PHONY: test test-integration test-services test-install test-all lint demo docs MLproject
+.PHONY: test test-integration test-services test-install test-long test-all lint demo docs MLproject
 
 test: $(READY)
-	$(VENV)/bin/pytest -n 2 --dist loadfile -m "not (integration or services or install or slow)"
+	$(PYTEST) -m "not (integration or services or install or slow)"
 
 test-integration: $(READY)
-	$(VENV)/bin/pytest -n 2 --dist loadfile -m "integration and not (services or slow)"
+	$(PYTEST) -m "integration and not (services or slow)"
 
 test-services test-install: $(READY)
-	$(VENV)/bin/pytest -n 2 --dist loadfile -m "$(@:test-%=%) and not slow"
+	$(PYTEST) -m "$(@:test-%=%) and not slow"
+
+test-long: $(READY)
+	$(PYTEST) -m "(integration or services or install) and not slow"
 
 test-all: $(READY)
 	$(VENV)/bin/pytest

@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,13 +9,33 @@ import pytest
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["DO_NOT_TRACK"] = "true"
 os.environ["MLFLOW_DISABLE_AGENT_HINT"] = "1"
-for inherited in ("TRACKING_URI", "REGISTRY_URI", "RUN_ID", "EXPERIMENT_ID", "EXPERIMENT_NAME"):
-    os.environ.pop(f"MLFLOW_{inherited}", None)
+# The tests share the cores among themselves, so a command has workers only where one gives --jobs.
+os.environ["LOKY_MAX_CPU_COUNT"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+gc.set_threshold(50_000)  # as on the command line
 
 pytest_plugins = ["tests.files"]
 
 TESTS = Path(__file__).parent
 SHARED_DATA = TESTS.parent.parent / "shared" / "data"
+
+
+def forget_the_store():
+    """MLflow keeps the store's address for the whole process, even if it only loaded a model."""
+    if mlflow := sys.modules.get("mlflow"):
+        mlflow.set_tracking_uri(None)
+        mlflow.set_registry_uri(None)
+    for name in "TRACKING_URI", "REGISTRY_URI", "RUN_ID", "EXPERIMENT_ID", "EXPERIMENT_NAME":
+        os.environ.pop(f"MLFLOW_{name}", None)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_store_of_another_module():
+    yield
+    forget_the_store()
+
+
+def pytest_sessionstart():
+    forget_the_store()
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +79,12 @@ def workspace(tmp_path, empty_store):
 def shared_workspace(tmp_path_factory, empty_store):
     """The same, for the tests of one module that build on one slow command."""
     yield from _work_in(tmp_path_factory.mktemp("workspace"), empty_store)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left alone with one at the end."""
+    long = {each.path for each in items if each.get_closest_marker("install")}
+    items.sort(key=lambda each: (each.path not in long, each.path.parent.name != "docs"))
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -98,7 +98,8 @@ class Lives:
     def _profit(self, rows: ScoredRows) -> tuple[float, float, float]:
         sample = Sample(SETTINGS[0], self.target.codes(), np.arange(len(self.fees)), None)
         dataset = sample.dataset(extra_columns={"fee": self.fees})
-        dataset = replace(dataset, target=self.target, groups=self.groups)
+        no_features = pd.DataFrame(index=range(len(self.fees)))
+        dataset = replace(dataset, X=no_features, target=self.target, groups=self.groups)
         windows, risks = TASK.at_risk(dataset, rows.scores)
         split = HoldoutSplit(dataset, windows, "", None, 1000)
         figures = measure_earnings(POLICY, split, risks, RunOptions(data="")).figures

@@ -77,7 +77,7 @@ def test_audit_prints_one_json_object(workspace):
         ("learners --target churn", "'data' is required"),
         ("cube data.csv --target chrun", "Did you mean 'churn'"),
         ("run data.csv --target churn --drop tenur", "Did you mean 'tenure'"),
-        ("run data.csv --target spend", "the limit is"),
+        ("run data.csv --target spend --task next_product", "the limit is"),
         ("run data.csv --target churn --value worth", "worth"),
         ("run data.csv --target churn --jobs 0", "--jobs cannot be '0'"),
         ("run data.csv --target churn --report data.csv", "--report must be an .html file"),

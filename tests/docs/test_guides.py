@@ -81,7 +81,7 @@ def test_the_guide_to_value_calls_where_most_is_at_stake(workspace):
 
 @pytest.mark.integration
 def test_the_guide_to_databases_ends_with_a_call_list_in_the_database(workspace):
-    follow(workspace, "database.md", run=QUICK)
+    follow(workspace, "database.md", run=f"{QUICK} --families LR,GBM")
     assert Path("recipe.yaml").read_text().endswith(*blocks("database.md", "yaml"))
 
     joined = "SELECT * FROM calls JOIN customers USING (customer_id) ORDER BY rank"

@@ -85,9 +85,9 @@ def test_the_list_earns_nearly_what_the_truth_would_and_more_than_a_churn_list(f
     assert own > its
 
 
-def test_a_served_model_gives_what_the_list_has(folder, trained, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder}/mlflow.db")
-    served = mlflow.pyfunc.load_model(trained.model_uri).predict(TODAY)
+def test_a_served_model_gives_what_the_list_has(folder, trained):
+    stored = next(folder.glob(f"mlruns/*/models/{trained.model_uri.removeprefix('models:/')}/*"))
+    served = mlflow.pyfunc.load_model(str(stored)).predict(TODAY)
     table, shared = (
         listed(folder, trained, reasons=2, top=len(TODAY)),
         ["probability", "lifetime_value"],
