@@ -73,9 +73,9 @@ def test_a_folder_is_one_table_with_its_partition_keys(events):
 
 
 def test_a_partition_key_keeps_its_spelling():
-    for store in "007", "a%2Fb.html", "__HIVE_DEFAULT_PARTITION__":
-        put(f"sales/store={store}/000000_0", id=[1])
-    assert read("sales")["store"] == ["007", None, "a/b.html"]
+    for store in "007", "__HIVE_DEFAULT_PARTITION__":
+        put(f"sales/store={store}/page=a%2Fb.html/000000_0", id=[1])
+    assert read("sales") == {"id": [1, 1], "store": ["007", None], "page": ["a/b.html"] * 2}
     assert selected("sales", "store")[0] == "007"  # though no column of the files is read
 
 
@@ -229,6 +229,12 @@ def test_a_delta_feature_that_is_not_known_is_refused():
     features = {"readerFeatures": ["timeTravel2"], "writerFeatures": ["timeTravel2"]}
     commit("t", {"protocol": {"minReaderVersion": 3, "minWriterVersion": 7} | features})
     with pytest.raises((InputError, StorageError), match="timeTravel2"):
+        read("t")
+
+
+def test_delta_columns_that_are_mapped_by_id_are_refused():
+    write_deltalake("t", pa.table({"id": [1]}), configuration={"delta.columnMapping.mode": "id"})
+    with pytest.raises(InputError, match="column mapping by id"):
         read("t")
 
 
