@@ -250,11 +250,11 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "churnflow.io.lake.s3", raising=False)
     for module in "deltalake", "boto3":
         monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=r"churnflow\[delta\]"):
+    with pytest.raises(InputError, match="'delta' extra"):
         read("t")
-    with pytest.raises(InputError, match=r"churnflow\[delta\]"):
+    with pytest.raises(InputError, match="'delta' extra"):
         check_output(Path("list.delta"))
-    with pytest.raises(InputError, match=r"churnflow\[s3\]"):
+    with pytest.raises(InputError, match="'s3' extra"):
         check_output(resolve(OutputOptions, {"output": "s3://crm/list.csv"}).output)
 
 

@@ -33,7 +33,7 @@ def library(place: Place) -> ModuleType:
     try:
         import deltalake
     except ImportError:
-        raise InputError(f"{place} needs deltalake: pip install 'churnflow[delta]'.") from None
+        raise InputError(f"{place} needs deltalake: install churnflow's 'delta' extra.") from None
     return deltalake
 
 

@@ -92,7 +92,7 @@ def bucket_of(place: S3Path) -> "Bucket":
     try:
         from churnflow.io.lake.s3 import Bucket
     except ImportError:
-        raise InputError(f"{place} needs boto3: pip install 'churnflow[s3]'.") from None
+        raise InputError(f"{place} needs boto3: install churnflow's 's3' extra.") from None
     return pinned(Bucket, place.bucket)
 
 
