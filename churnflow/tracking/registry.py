@@ -1,8 +1,9 @@
 """One registered model: its champion and challenger aliases, and the history of its champions.
 
 A change of champion is first written down as pending, then made by moving the alias, and only then
-recorded. Whoever next takes the lock records a pending change that was made, and drops one that was
-not. So a command may stop anywhere, and no record ever tells of a change that did not happen.
+entered in the history. Whoever next takes the lock enters a pending change that was made, and drops
+one that was not. So a command may stop anywhere, and the history never tells of a change that did
+not happen. The gate's tags come before the alias, for a webhook on it to read.
 """
 
 import json
@@ -11,7 +12,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
-from uuid import uuid4
 
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
@@ -38,6 +38,9 @@ PENDING = "churnflow.pending."
 GATE = "gate."
 """A version's tags with this prefix hold the last decision on it."""
 
+STOPPED = "stopped"
+"""The decision on a version that passed, if its command ended before it became the champion."""
+
 logger = logging.getLogger(__name__)
 
 
@@ -56,9 +59,9 @@ class Registry:
             self.client.get_registered_model(self.name)
             self.recover()
             return self.alias(CHAMPION)
-        # The name is new. Only trying shows whether it is allowed, and this user may create it.
-        probe = self.client.create_registered_model(f"{self.name}.check-{uuid4().hex[:8]}")
-        self.client.delete_registered_model(probe.name)
+        # Only trying shows whether this user may create it. Webhooks would announce a stand-in.
+        with ignoring(EXISTS):
+            self.client.create_registered_model(self.name)
         return None
 
     def recover(self) -> None:
@@ -112,7 +115,7 @@ class Registry:
                 return False
             self.require(version)
             if outcome == "refused":
-                self._record_decision(version, record, _now()[:10])
+                self._record_refusal(version, record)
                 return True
             pending = self._set_champion(claim, version, champion, outcome, record)
         self.client.delete_registered_model_tag(self.name, pending)
@@ -172,6 +175,8 @@ class Registry:
         number = f"{max(map(int, self._entries(HISTORY)), default=0) + 1:05d}"
         change = json.dumps({"event": event, "record": record}, ensure_ascii=False)
         self.client.set_registered_model_tag(self.name, PENDING + number, change)
+        if record:
+            self._set_gate_tags(version, record)
         claim.confirm()
         self._note_change(f"may have changed, to version {version}")
         self.client.set_registered_model_alias(self.name, CHAMPION, str(version))
@@ -186,9 +191,12 @@ class Registry:
         """Record a pending change that was made, and return it. Drop one that was not."""
         made = None
         for number, change in self._entries(PENDING).items():
-            if self.alias(CHAMPION) == change["event"]["version"]:
+            version = change["event"]["version"]
+            if self.alias(CHAMPION) == version:
                 made = change["event"]
                 self._record_change(number, made, change["record"])
+            elif change["record"] and self.exists(version):
+                self._set_gate_tags(version, change["record"] | {"decision": STOPPED})
             self.client.delete_registered_model_tag(self.name, PENDING + number)
         return made
 
@@ -199,7 +207,7 @@ class Registry:
         if is_rollback:
             self._describe(version, "Champion again, after a rollback.", day)
         else:
-            self._record_decision(version, record, day)
+            self._describe_decision(version, record, day)
             if self.alias(CHALLENGER) == version:
                 with ignoring(DENIED):  # a server lets an editor move an alias, but not remove it
                     self.client.delete_registered_model_alias(self.name, CHALLENGER)
@@ -209,16 +217,25 @@ class Registry:
             if is_rollback:
                 self.tag(previous, {"gate.rolled_back": event["at"]})
 
-    def _record_decision(self, version: int, record: dict[str, str], day: str) -> None:
-        tagged = self.client.get_model_version(self.name, str(version)).tags
-        earlier = {key[len(GATE) :]: tagged[key] for key in tagged if key.startswith(GATE)}
-        if record["decision"] == "refused" and earlier.get("decision") in ("promoted", "forced"):
+    def _record_refusal(self, version: int, record: dict[str, str]) -> None:
+        earlier = self._gate_tags(version)
+        if earlier.get("decision") in ("promoted", "forced"):
             self.tag(version, {f"promotion.{key}": value for key, value in earlier.items()})
-        for key in earlier.keys() - record.keys():
+        self._set_gate_tags(version, record)
+        self._describe_decision(version, record, _now()[:10])
+
+    def _gate_tags(self, version: int) -> dict[str, str]:
+        tags = self.client.get_model_version(self.name, str(version)).tags
+        return {key.removeprefix(GATE): tags[key] for key in tags if key.startswith(GATE)}
+
+    def _set_gate_tags(self, version: int, record: dict[str, str]) -> None:
+        for key in self._gate_tags(version).keys() - record.keys():
             self.tag(version, {GATE + key: ""})
             with ignoring(DENIED):  # nor may an editor remove a version's tag
                 self.client.delete_model_version_tag(self.name, str(version), GATE + key)
         self.tag(version, {GATE + key: value for key, value in record.items()})
+
+    def _describe_decision(self, version: int, record: dict[str, str], day: str) -> None:
         self._describe(version, f"{record['decision'].capitalize()}. {record['reason']}", day)
 
     def _describe(self, version: int, news: str, day: str) -> None:

@@ -60,7 +60,7 @@ def test_the_champion_changes_last_and_a_later_failure_says_that_it_did(workspac
     with monkeypatch.context() as patch:
         patch.setattr(MlflowClient, "log_text", fail)
         assert "changed" not in workspace.invoke(f"{RUN} --force", status=1).stderr
-    assert registry.client.search_registered_models() == []
+    assert registry.client.search_model_versions() == []
     assert "as champion" not in Path("churnflow-run.html").read_text()
 
     with monkeypatch.context() as patch:

@@ -154,15 +154,21 @@ def promote(registry):
     return registry.record_decision(1, 3, Decision(True, "It is better."), "promoted", "better")
 
 
+def decision_on_the_first(registry):
+    return registry.client.get_model_version(registry.name, "1").tags.get("gate.decision")
+
+
 def test_a_stopped_promotion_can_be_given_again_or_rolled_back(workspace):
     for registry in stopped_at_each_write(workspace.client, str(workspace.folder), promote):
         if registry.alias("champion") == 3:
-            assert registry.client.get_model_version(registry.name, "1").tags == {}
+            registry.recover()
+            assert decision_on_the_first(registry) in (None, "stopped")
             assert promote(registry)
+        # A webhook on the alias finds the gate's tags, whichever write comes next.
+        assert decision_on_the_first(registry) == "promoted"
         assert registry.rollback() == (1, 3)
         assert actions(registry) == [("promoted", 1), ("rollback", 3)]
-        tags = registry.client.get_model_version(registry.name, "1").tags
-        assert tags["gate.decision"] == "promoted"
+        assert decision_on_the_first(registry) == "promoted"
 
 
 def test_a_stopped_rollback_that_is_given_again_goes_back_one_step_in_all(workspace):
@@ -179,6 +185,12 @@ def test_a_stopped_registration_can_be_given_again(workspace):
         for registry in stopped_at_each_write(run.client, str(workspace.folder), register):
             assert register(registry) == registry.alias("challenger")
             assert (registry.alias("champion"), actions(registry)) == (3, [])
+
+
+def test_checking_a_new_name_creates_that_model_and_no_other(workspace):
+    registry = Registry(Mortal(workspace.client, writes=1), "new")
+    assert registry.check("any run") is None
+    assert [each.name for each in workspace.client.search_registered_models()] == ["new"]
 
 
 def test_the_gate_gives_up_on_a_champion_that_keeps_changing(registry, monkeypatch):
