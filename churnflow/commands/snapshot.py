@@ -10,10 +10,11 @@ from churnflow.commands.output import own_ids, snapshot_output
 from churnflow.commands.result import CommandResult
 from churnflow.data.undated import UNDATED
 from churnflow.errors import InputError
+from churnflow.evaluation.cluster import map_on
 from churnflow.io.atomic import atomic, check_writable
 from churnflow.io.headers import fold
 from churnflow.io.read import NoRowsError
-from churnflow.options.snapshot import SnapshotCommandOptions
+from churnflow.options.snapshot import SnapshotCommandOptions, TakeSnapshotOptions
 from churnflow.options.source import Database, Place
 from churnflow.progress import Progress
 from churnflow.snapshots.drafting.draft import draft_recipe
@@ -34,7 +35,7 @@ LEFT_OUT = {
 }
 
 
-def snapshot_command(options: SnapshotCommandOptions, progress: Progress) -> CommandResult:
+def snapshot_command(options: TakeSnapshotOptions, progress: Progress) -> CommandResult:
     if options.drafting and isinstance(options.log, Place | Database):
         return _draft(options.log, options, progress)
     recipe = read_recipe(options.log, options)
@@ -42,7 +43,8 @@ def snapshot_command(options: SnapshotCommandOptions, progress: Progress) -> Com
     made = [UNDATED, *(name for table in tables for name in table.columns)]
     inputs = [(table.source, table) for table in tables]
     destination = snapshot_output(options, recipe.id, inputs, made)
-    snapshot = take_snapshot(options.log, options, progress)
+    with map_on(options.cluster) as spread:
+        snapshot = take_snapshot(options.log, options, progress, spread)
     ids = _typed_ids(snapshot.ids, snapshot.rows.recipe)  # whose tables have been fetched
     progress.begin("Writing the table")
     written = ids if isinstance(options.output, Database) else snapshot.ids

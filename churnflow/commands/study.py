@@ -13,14 +13,12 @@ from churnflow.data.amounts import read_evident_target
 from churnflow.data.dataset import Dataset
 from churnflow.data.later_tables import load_like
 from churnflow.data.loading import load_dataset
-from churnflow.errors import ChurnflowError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.runner import Resources
 from churnflow.learners.warm_up import compile_kernels
 from churnflow.options.run import RunOptions, TuneOptions
 from churnflow.options.studies import MulticlassOptions, StudyOptions
 from churnflow.progress import Progress
-from churnflow.redaction import without_secrets
 from churnflow.studies.result import StudyResult
 from churnflow.tasks import Task, choose_task
 from churnflow.tracking.reports import log_options, log_verdict
@@ -76,10 +74,7 @@ class Study:
             tested = log_dataset(run, self.dataset, "training")
             if self.test is not None:
                 tested = log_dataset(run, self.test, "testing")
-            try:
-                yield tested
-            except ChurnflowError as error:  # Dask's messages quote the cluster's address
-                raise type(error)(without_secrets(str(error), self.options.cluster)) from error
+            yield tested
 
     def watched(self, run: Run) -> Resources:
         """Return resources that log each trial as it finishes, under a link that is printed now."""

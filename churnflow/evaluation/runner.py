@@ -5,19 +5,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from churnflow.data.dataset import Dataset
 from churnflow.errors import StorageError
 from churnflow.evaluation.cache import PredictionCache
 from churnflow.evaluation.candidates import Candidate, Failure, FoldResult, Predictions
-from churnflow.evaluation.fit import FoldFit, Rows, fit_fold
+from churnflow.evaluation.fit import FoldFit, Rows
 from churnflow.evaluation.folds import Fold
 from churnflow.evaluation.scoring import Scoring
 from churnflow.evaluation.trials import TrialRecord, unwatched
-from churnflow.evaluation.workers import cluster_workers, local_workers
+from churnflow.evaluation.workers import FitAll, cluster_workers, fit_here, local_workers
 from churnflow.progress import SILENT, Progress
 
 Result = tuple[Candidate, Fold, FoldResult | Failure]
@@ -37,9 +38,12 @@ class Resources:
     @contextmanager
     def runner(self, scoring: Scoring, dataset: Dataset, seed: int) -> Iterator["Runner"]:
         runner = Runner(scoring, dataset, seed, self)
-        cluster = self.cluster
-        with cluster_workers(cluster, runner.rows) if cluster else local_workers(self.threads):
-            yield runner
+        if self.cluster:
+            with cluster_workers(self.cluster, runner.rows) as runner.fit_all:
+                yield runner
+        else:
+            with local_workers(self.threads):
+                yield runner
         if self.cache:
             self.cache.trim()
 
@@ -60,6 +64,7 @@ class Runner:
         self.rows = Rows(
             dataset.X, dataset.target, dataset.groups, dataset.schema.holdings(dataset.X)
         )
+        self.fit_all: FitAll = partial(fit_here, self.rows)
 
     def predict(
         self, candidates: Sequence[Candidate], folds: Iterable[Fold], *, extras: bool = True
@@ -109,11 +114,7 @@ class Runner:
     def _computed(self, fits: list[FoldFit]) -> Iterator[Result]:
         # With fewer fits than workers, our ensembles use the others.
         spare_threads = max(1, self.threads // len(fits))
-        parallel = Parallel(return_as="generator_unordered", batch_size=1)
-        finished = parallel(
-            delayed(_numbered)(number, self.rows, fit, spare_threads)
-            for number, fit in enumerate(fits)
-        )
+        finished = self.fit_all(fits, spare_threads)
         try:
             for number, results in finished:
                 yield from self._kept(fits[number], results)
@@ -131,12 +132,6 @@ class Runner:
     def _key(self, candidate: Candidate, fold: Fold) -> str:
         split = (fold.digest, fold.repeat, fold.number)
         return repr((self.scoring.key, self.dataset.digest, split, self.seed, candidate.signature))
-
-
-def _numbered(
-    number: int, rows: Rows, fit: FoldFit, threads: int
-) -> tuple[int, list[FoldResult | Failure]]:
-    return number, fit_fold(rows, fit, threads)
 
 
 def _gathered(candidate: Candidate, folds: list[Fold], results: Results) -> Predictions:

@@ -1,18 +1,22 @@
 """Where tasks run: on local threads, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from operator import call
-from typing import Any
+from typing import TypeAlias, cast
 
-from joblib import cpu_count, parallel_config
+from joblib import Parallel, cpu_count, delayed, parallel_config
 
-from churnflow.errors import InputError, StorageError
-from churnflow.evaluation.fit import Rows, native_threads
+from churnflow.evaluation.candidates import Failure, FoldResult
+from churnflow.evaluation.cluster import connected, in_any_order, remotely
+from churnflow.evaluation.fit import FoldFit, Rows, fit_fold, native_threads
 from churnflow.options.score import ScoreOptions
 from churnflow.threads import Item, Result
 
-CONNECT_SECONDS = 10
+Outcomes: TypeAlias = list[FoldResult | Failure]
+Finished: TypeAlias = Generator[tuple[int, Outcomes]]
+"""Each fit's position and its candidates' outcomes, in the order in which they finish."""
+FitAll: TypeAlias = Callable[[Sequence[FoldFit], int], Finished]
+"""It takes the fits, and the threads that each may use."""
 
 FED_BY_ONE_READER = 4
 """More workers would mostly wait for the file, and each holds a chunk of it."""
@@ -25,18 +29,28 @@ def local_workers(jobs: int) -> Iterator[None]:
         yield
 
 
+def fit_here(rows: Rows, fits: Sequence[FoldFit], threads: int) -> Finished:
+    """Fit on the threads of `local_workers`."""
+    parallel = Parallel(return_as="generator_unordered", batch_size=1)
+    calls = (delayed(_numbered)(number, rows, fit, threads) for number, fit in enumerate(fits))
+    return cast(Finished, parallel(calls))
+
+
 @contextmanager
-def cluster_workers(address: str, rows: Rows) -> Iterator[None]:
+def cluster_workers(address: str, rows: Rows) -> Iterator[FitAll]:
     """`rows` is sent to each worker once; tasks that name it carry only a reference.
 
     Dask may drop the copy of an idle worker, which then fetches it from another worker.
     """
-    with (
-        _client(address) as client,
-        native_threads().limit(limits=1),
-        parallel_config("dask", n_jobs=-1, client=client, scatter=[rows]),
-    ):
-        yield
+    with connected(address) as client, native_threads().limit(limits=1):
+        sent = client.scatter(rows, broadcast=True, hash=False)
+        yield lambda fits, threads: in_any_order(
+            client, ((_numbered, n, sent, fit, threads) for n, fit in enumerate(fits))
+        )
+
+
+def _numbered(number: int, rows: Rows, fit: FoldFit, threads: int) -> tuple[int, Outcomes]:
+    return number, fit_fold(rows, fit, threads)
 
 
 def scoring_threads(options: ScoreOptions) -> int:
@@ -54,36 +68,5 @@ def workers_for(
         if not options.cluster:
             yield work, jobs
             return
-        with _client(options.cluster) as client:
-            sent = client.scatter(work, broadcast=True, hash=False)
-
-            def remotely(item: Item) -> Result:
-                result: Result = client.submit(
-                    call, sent, client.scatter(item, hash=False)
-                ).result()
-                return result
-
-            yield remotely, options.jobs or jobs + sum(client.nthreads().values())
-
-
-@contextmanager
-def _client(address: str) -> Iterator[Any]:
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError as error:
-        raise InputError("--cluster needs Dask: install churnflow's 'cluster' extra.") from error
-    from concurrent.futures import CancelledError
-
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--cluster: no Dask scheduler answers at {address}: {error}") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-            yield client
-        except (CancelledError, KilledWorker, TimeoutError) as error:
-            raise StorageError(
-                f"The cluster at {address} has no worker left that can do the work ({error})."
-                " Run the same command to resume."
-            ) from error
+        with connected(options.cluster) as client:
+            yield remotely(work, client), options.jobs or jobs + sum(client.nthreads().values())

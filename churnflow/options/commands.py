@@ -55,7 +55,7 @@ COMMANDS = {
     "demo": Command(Purpose.START, demo.DemoOptions, "demo"),
     "ui": Command(Purpose.START, ui.UiOptions, "ui", ()),
     "audit": Command(Purpose.PREPARE, studies.AuditOptions, "audit"),
-    "snapshot": Command(Purpose.PREPARE, snapshot.SnapshotCommandOptions, "snapshot", ("log",)),
+    "snapshot": Command(Purpose.PREPARE, snapshot.TakeSnapshotOptions, "snapshot", ("log",)),
     "retention": Command(Purpose.START, retention.RetentionOptions, "retention", ("log",)),
     "run": Command(Purpose.TRAIN, run.RunOptions, "run"),
     "promote": Command(Purpose.TRAIN, promote.PromoteOptions, "promote", ("name",)),

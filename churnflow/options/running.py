@@ -12,10 +12,15 @@ class SeedOptions(Options):
     """Seed of all that is drawn at random: splits, learners, control groups."""
 
 
-class WorkerOptions(SeedOptions):
+class ClusterOptions(Options):
+    heading = Heading.RUNNING
+
+    cluster: str | None = None
+    """Dask scheduler to work on. Needs the `cluster` extra, and this churnflow on each worker."""
+
+
+class WorkerOptions(ClusterOptions, SeedOptions):
     heading = Heading.RUNNING
 
     jobs: int | None = Field(default=None, ge=1)
     """Workers. By default one a core, and for `score` at most 4. Results do not depend on it."""
-    cluster: str | None = None
-    """Dask scheduler to work on. Needs the `cluster` extra, and this churnflow on each worker."""

@@ -9,6 +9,7 @@ from churnflow.options.base import Heading, Names, Options
 from churnflow.options.databases import DatabaseOptions, OutputOptions
 from churnflow.options.duration import Duration, Horizon
 from churnflow.options.files import Day, FileOptions
+from churnflow.options.running import ClusterOptions
 from churnflow.options.source import Database, S3Path, Source
 
 Outcome = Literal["churn", "partial", "spend", "next", "contract", "event", "duration", "none"]
@@ -59,7 +60,7 @@ class SnapshotOptions(LabelOptions, FileOptions):
 
 
 class SnapshotCommandOptions(OutputOptions, DatabaseOptions, SnapshotOptions):
-    """Turn a transaction log, or a company's tables, into a customer table."""
+    """What `snapshot` and `retention` have in common."""
 
     heading = Heading.SNAPSHOT
     everyday = ("output", "recipe", "id", "date", "amount", "cutoffs", "horizon", "label")
@@ -84,3 +85,7 @@ class SnapshotCommandOptions(OutputOptions, DatabaseOptions, SnapshotOptions):
         if isinstance(self.log, S3Path):
             return not Path(self.log.key).suffix
         return isinstance(self.log, Path) and self.log.is_dir()
+
+
+class TakeSnapshotOptions(ClusterOptions, SnapshotCommandOptions):
+    """Turn a transaction log, or a company's tables, into a customer table."""

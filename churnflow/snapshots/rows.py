@@ -23,10 +23,11 @@ from churnflow.schema.label import (
     LABEL_HORIZON,
     LABEL_REVENUE,
 )
+from churnflow.snapshots.batches import FinishedBatch
 from churnflow.snapshots.features.blocks import Block
 from churnflow.snapshots.features.purchases import PurchaseBlock
 from churnflow.snapshots.features.undated import undated_cell
-from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, Cohort
+from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY
 from churnflow.snapshots.labels.definition import label_definition
 from churnflow.snapshots.periods.cutoffs import label_end
 from churnflow.snapshots.recipe.model import Recipe
@@ -58,17 +59,17 @@ class SnapshotRows:
         self._parts, self._cutoffs = Spool(), list[int]()
         self._schemas: list[pa.Schema] = []
 
-    def add(self, cohort: Cohort, batch: range, blocks: Sequence[Block | PurchaseBlock]) -> None:
-        """Give a cohort its features, and put it aside as one part for each cutoff."""
-        rows = cohort.rows
+    def add(self, batch: FinishedBatch, blocks: Sequence[Block | PurchaseBlock]) -> None:
+        """Name a batch's features, and put it aside as one part for each cutoff."""
+        cohort, rows = batch.cohort, batch.cohort.rows
         columns = {self.id: rows.customer.astype(np.int32), CUTOFF: rows.cutoff.astype(np.int32)}
         # Stored models know a single log's columns by their names in full.
         names = Names([self.id, *OWN_COLUMNS], shortens=not self.recipe.is_single_log)
         undated = defaultdict(list)
-        for block in blocks:
-            for feature, values in block.features(batch, rows):
+        for block, features in zip(blocks, batch.features, strict=True):
+            for feature, values in features:
                 name = names.new(feature.name, block.name)
-                columns[name] = values.round(4) if isinstance(values, np.ndarray) else values
+                columns[name] = values
                 if (pattern := block.undated_pattern(feature)) is not None:
                     undated[pattern].append(name)
         _require_free_names(cohort.labels, columns)

@@ -18,6 +18,7 @@ from churnflow.options.source import Source
 from churnflow.progress import SILENT, Progress
 from churnflow.schema.dates import spell_date
 from churnflow.schema.label import CUTOFF, DURATION
+from churnflow.snapshots.batches import finished_batches
 from churnflow.snapshots.company import Company
 from churnflow.snapshots.labels.base import CHURN, NEXT_CATEGORY, SPEND, Plan
 from churnflow.snapshots.labels.endings import Endings
@@ -25,6 +26,7 @@ from churnflow.snapshots.periods.cutoffs import Period, cutoffs_in, known_until
 from churnflow.snapshots.recipe.read import read_recipe
 from churnflow.snapshots.rows import SnapshotRows
 from churnflow.snapshots.tables.store import open_store
+from churnflow.threads import Map
 
 WINDOW_OPEN = "window_open"
 """In a table by cutoff: whether its horizon runs past the data, as only that of durations can."""
@@ -53,11 +55,12 @@ class Snapshot:
 
 
 def take_snapshot(
-    source: Source | None, options: SnapshotOptions, progress: Progress = SILENT
+    source: Source | None, options: SnapshotOptions, progress: Progress = SILENT, spread: Map = map
 ) -> Snapshot:
     """One row for each customer and cutoff, with features from before it and a label from after.
 
     `source` is a single log, or else replaces the `source` of the recipe that `options` name.
+    `spread` decides where the features of each batch of customers are made.
     """
     recipe = read_recipe(source, options)
     with open_store() as store:
@@ -75,12 +78,8 @@ def take_snapshot(
             company.check_up_to_date(period)
 
         rows, blocks = SnapshotRows(recipe, plan.labelled), company.blocks(cutoffs)
-        progress.begin("Making features", len(customers.ids))
-        for batch in customers.batches(len(cutoffs)):
-            cohort = labeller.cohort(batch, plan)
-            if len(cohort.rows):
-                rows.add(cohort, batch, blocks)
-            progress.advance(len(batch))
+        for batch in finished_batches(labeller, plan, blocks, progress, spread):
+            rows.add(batch, blocks)
         if not plan.followed_until:  # a duration leaves no gaps
             endings.check_gaps()
 

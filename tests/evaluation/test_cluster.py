@@ -1,23 +1,31 @@
-from contextlib import ExitStack
+import os
+import pickle
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from distributed import Client, get_task_stream
 
-from churnflow.errors import InputError
+import churnflow
+from churnflow.datasets import demo_purchases
+from churnflow.errors import InputError, StorageError
+from churnflow.evaluation import cluster as dask
 from churnflow.evaluation.candidates import Candidate
 from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import MultinomialLogit, RandomForest
 from churnflow.progress import Progress
+from churnflow.snapshots.tables import customers
 from churnflow.tasks import CHURN
 from tests.services import free_port, running, stop
+from tests.snapshots.companies import TABLES, random_company
 from tests.tables import churners, dataset
-from tests.workspace import QUICK
+from tests.workspace import PLAIN, QUICK
 
-pytestmark = pytest.mark.integration
+pytestmark = pytest.mark.services
 
 DATA = dataset(churners(2000))
 CANDIDATES = [
@@ -78,11 +86,85 @@ def test_a_cluster_writes_the_local_list(cluster, workspace):
     assert Path("there.csv").read_text() == Path("here.csv").read_text()
 
 
+def a_company():
+    tables = {name: TABLES[name] | {"source": f"secret-{name}.csv"} for name in TABLES}
+    for name, table in random_company(0).items():
+        table.to_csv(tables[name]["source"], index=False)
+    label = {"table": "contracts", "kind": "contract"}
+    recipe = {"id": "who", "horizon": 30, "tables": tables, "label": label}
+    Path("recipe.yaml").write_text(yaml.safe_dump(recipe))
+    return "--recipe recipe.yaml --cutoffs 2023-12-01,2024-01-01"
+
+
+def a_log():
+    demo_purchases(60).to_csv("secret-log.csv", index=False)
+    return "secret-log.csv --id customer_id --date day --amount paid --category category"
+
+
+@pytest.mark.parametrize("write", [a_company, a_log])
+def test_a_cluster_makes_the_local_snapshot_and_is_told_of_no_source(
+    cluster, workspace, monkeypatch, write
+):
+    address, client, _ = cluster
+    snapshot, sent, remotely = f"snapshot {write()} --output", [], dask.remotely
+    here = workspace.json(f"{snapshot} here.csv")
+    monkeypatch.setattr(customers, "BATCH_ROWS", 700)
+    monkeypatch.setattr(dask, "remotely", lambda work, on: sent.append(work) or remotely(work, on))
+    with get_task_stream(client) as stream:
+        there = workspace.json(f"{snapshot} there.csv --cluster {address}")
+    assert Path("there.csv").read_text() == Path("here.csv").read_text()
+    assert there | {"output": None} == here | {"output": None}
+    assert len({task["worker"] for task in stream.data}) == 2
+    assert b"secret" not in pickle.dumps(sent)
+    assert Path.cwd() not in client.run(Path.cwd).values()
+
+
+@contextmanager
+def older_workers(client, workers=None):
+    def pretend(version):
+        import_module("churnflow").__version__ = version
+
+    client.run(pretend, "0.1.0", workers=workers)
+    try:
+        yield
+    finally:
+        client.run(pretend, churnflow.__version__)
+
+
+def test_one_worker_of_another_version_stops_every_kind_of_work(cluster, workspace):
+    address, client, _ = cluster
+    workspace.write("all.csv", churners(300))
+    model = churnflow.run("all.csv", **PLAIN).model_uri
+    with older_workers(client, list(client.nthreads())[:1]):
+        for command in (
+            "run all.csv --target churn",
+            f"score all.csv --model {model} --output out.csv",
+            f"snapshot {a_log()} --output out.csv",
+        ):
+            assert "has churnflow 0.1.0" in workspace.error(f"{command} --cluster {address}")
+    assert not Path("out.csv").exists()
+
+
+def test_so_does_one_that_turns_up_during_the_work(cluster):
+    address, client, _ = cluster
+    with ExitStack() as later, pytest.raises(InputError, match=r"has churnflow 0\.1\.0"):
+        scores(
+            cluster=address,
+            progress=AtTheThirdFit(lambda: later.enter_context(older_workers(client))),
+        )
+
+
 def test_the_numbers_survive_a_worker_that_is_killed_midway(cluster):
     address, _, workers = cluster
     killer = AtTheThirdFit(lambda: stop(workers[0]))
     np.testing.assert_array_equal(scores(cluster=address, progress=killer), scores())
     assert workers[0].returncode == -9
+
+
+def test_a_call_that_kills_its_workers_is_an_error_and_no_endless_wait(cluster):
+    address, _, _ = cluster
+    with pytest.raises(StorageError, match="no worker left"), dask.connected(address) as client:
+        list(dask.in_any_order(client, [(os._exit, client.scatter(1))]))
 
 
 def test_an_address_that_is_none_is_named():

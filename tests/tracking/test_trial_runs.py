@@ -9,7 +9,7 @@ import mlflow
 import pandas as pd
 import pytest
 
-from churnflow.evaluation import runner
+from churnflow.evaluation import workers
 from churnflow.tracking.views import VIEW_TAG, newest_view
 from tests.tables import churners, shoppers
 from tests.workspace import QUICK
@@ -70,13 +70,13 @@ def test_the_best_is_the_one_that_the_verdict_names_and_cut_charts_say_so(worksp
 
 def test_trials_are_logged_while_the_search_goes_on(workspace, monkeypatch):
     workspace.write("data.csv", churners(300))
-    seen, fit_fold = [], runner.fit_fold
+    seen, fit_fold = [], workers.fit_fold
 
     def watching(*arguments):
         seen.append(len(workspace.runs("tags.level = 'trial' AND status = 'FINISHED'")))
         return fit_fold(*arguments)
 
-    monkeypatch.setattr(runner, "fit_fold", watching)
+    monkeypatch.setattr(workers, "fit_fold", watching)
     printed = workspace.invoke(f"tune {DATA} --trees 5 --trials 2 --families RF --jobs 1")
     assert sorted(set(seen)) == list(range(8))
     assert "Watch the trials" in printed.stderr

@@ -19,7 +19,7 @@ from churnflow.evaluation.holdout import FEWEST_TO_GATE
 from churnflow.io.table import RawTable
 from churnflow.notices import Notice
 from churnflow.options.files import FileOptions
-from churnflow.options.snapshot import SnapshotCommandOptions
+from churnflow.options.snapshot import TakeSnapshotOptions
 from churnflow.progress import Progress
 from churnflow.schema.durations import in_stated_horizon
 from churnflow.schema.ids import id_keys, ids_of
@@ -109,7 +109,7 @@ def holdout_periods(job: Job, history: SnapshotFile) -> int:
 
 
 def _snapshot(job: Job, progress: Progress, **options: Any) -> CommandResult:
-    return snapshot_command(SnapshotCommandOptions(recipe=job.recipe_file, **options), progress)
+    return snapshot_command(TakeSnapshotOptions(recipe=job.recipe_file, **options), progress)
 
 
 def _keys(table: pd.DataFrame, id: str) -> set[str]:

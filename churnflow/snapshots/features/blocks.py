@@ -1,6 +1,10 @@
 """A recipe's table as a block of the snapshot's columns."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
 
 from churnflow.feature_names import Feature
 from churnflow.io.headers import listing
@@ -41,15 +45,18 @@ class Block:
             relation = paid_contracts(store, table)
             later = ["term_end", "cancelled", *later, "notice", "superseded"]
         time = ["time"] if table.dated else []
-        self._rows_of = customers.arrange(relation, [*time, *fixed, *later])
+        self.cells_of = customers.arrange(relation, [*time, *fixed, *later])
 
-    def features(self, batch: range, rows: Rows) -> Features:
-        table, cells = self._table, self._rows_of(batch)
+    @property
+    def features(self) -> Callable[[pa.Table, Rows], Features]:
+        """The function from a batch's cells to its features. It may be sent to a worker."""
+        # The source may be a whole DataFrame, or a URL with a password.
+        table = replace(self._table, recipe=self._table.recipe.model_copy(update={"source": None}))
         if table.recipe.is_contract:
-            return contract_features(table, cells, rows)
+            return partial(contract_features, table)
         if table.dated:
-            return event_features(table, self._levels, cells, rows)
-        return customer_features(table, cells, rows)
+            return partial(event_features, table, self._levels)
+        return partial(customer_features, table)
 
     def undated_pattern(self, feature: Feature) -> str | None:
         """None, unless the feature is made of a column that may have been rewritten.

@@ -29,43 +29,46 @@ class PurchaseBlock:
     name = ""
 
     def __init__(self, purchases: Purchases, anchor: int) -> None:
-        self.purchases, self._roles = purchases, purchases.table.roles
-        self._leading = leading_categories(purchases, anchor) if purchases.categories else []
-
-    def features(self, batch: range, rows: Rows) -> Features:
-        lines = self.purchases.of(batch)
-        visits = Timeline.of(lines.visits, rows)
-        found = [*_amounts(lines, visits), *self._order(lines, visits), *_durations(lines, visits)]
-        if "category" in self._roles:
-            found += self._by_category(lines.purchases, rows)
-        for feature, values in sorted(found, key=lambda each: LOG_BLOCKS.index(each[0].table)):
-            if "amount" in self._roles or not any(word in feature.aggregate for word in OF_MONEY):
-                yield feature, values
+        leading = leading_categories(purchases, anchor) if purchases.categories else []
+        self.cells_of = purchases.of
+        self.features = partial(_log_features, set(purchases.table.roles), leading)
 
     def undated_pattern(self, feature: Feature) -> None:
         """A purchase is never rewritten."""
 
-    def _order(self, lines: Lines, visits: Timeline) -> Features:
-        previous = np.where(visits.count() > 1, visits.last - 1, -1)
-        positions = {"first": visits.first, "previous": previous, "last": visits.last}
-        for which, at in positions.items():
-            yield order(aggregate=f"{which}_spend"), pick(numbers_of(lines.visits, "amount"), at)
-        if "category" in self._roles:
-            for which, at in positions.items():
-                names = self.purchases.category_at(lines.visits, at)
-                yield order(aggregate=f"{which}_category"), names
 
-    def _by_category(self, lines: pd.DataFrame, rows: Rows) -> Features:
-        firsts = lines[lines["category"] != NO_CATEGORY].drop_duplicates(["customer", "category"])
-        firsts = firsts.assign(rank=firsts.groupby("customer")["time"].rank(method="dense"))
-        yield general(aggregate="categories"), Timeline.of(firsts, rows).count()
-        for category in self._leading:
-            name = self.purchases.categories[category]
-            own, first = (each[each["category"] == category] for each in (lines, firsts))
-            bought, tried = Timeline.of(own, rows), Timeline.of(first, rows)
-            yield general(name, "spend_on"), bought.total(numbers_of(own, "amount"))
-            yield order(name, "rank_of"), pick(numbers_of(first, "rank"), tried.last)
-            yield duration(name, "since_buying"), bought.since_last
+def _log_features(roles: set[str], leading: list[int], lines: Lines, rows: Rows) -> Features:
+    visits = Timeline.of(lines.visits, rows)
+    found = [*_amounts(lines, visits), *_order(lines, visits, roles), *_durations(lines, visits)]
+    if "category" in roles:
+        found += _by_category(lines, rows, leading)
+    for feature, values in sorted(found, key=lambda each: LOG_BLOCKS.index(each[0].table)):
+        if "amount" in roles or not any(word in feature.aggregate for word in OF_MONEY):
+            yield feature, values
+
+
+def _order(lines: Lines, visits: Timeline, roles: set[str]) -> Features:
+    previous = np.where(visits.count() > 1, visits.last - 1, -1)
+    positions = {"first": visits.first, "previous": previous, "last": visits.last}
+    for which, at in positions.items():
+        yield order(aggregate=f"{which}_spend"), pick(numbers_of(lines.visits, "amount"), at)
+    if "category" in roles:
+        for which, at in positions.items():
+            yield order(aggregate=f"{which}_category"), lines.category_at(lines.visits, at)
+
+
+def _by_category(lines: Lines, rows: Rows, leading: list[int]) -> Features:
+    named = lines.purchases[lines.purchases["category"] != NO_CATEGORY]
+    firsts = named.drop_duplicates(["customer", "category"])
+    firsts = firsts.assign(rank=firsts.groupby("customer")["time"].rank(method="dense"))
+    yield general(aggregate="categories"), Timeline.of(firsts, rows).count()
+    for category in leading:
+        name = lines.categories[category]
+        own, first = (each[each["category"] == category] for each in (named, firsts))
+        bought, tried = Timeline.of(own, rows), Timeline.of(first, rows)
+        yield general(name, "spend_on"), bought.total(numbers_of(own, "amount"))
+        yield order(name, "rank_of"), pick(numbers_of(first, "rank"), tried.last)
+        yield duration(name, "since_buying"), bought.since_last
 
 
 def _amounts(lines: Lines, visits: Timeline) -> Features:

@@ -135,7 +135,7 @@ class PurchaseLabeller(Labeller):
         if label.kind == "next":
             named = lines.purchases[lines.purchases["category"] != NO_CATEGORY]
             first = Timeline.of(named, rows).between(rows.cutoff, ends).first
-            return {NEXT_CATEGORY: self.purchases.category_at(named, first)}
+            return {NEXT_CATEGORY: lines.category_at(named, first)}
         if label.kind == "spend":
             # Rounding makes exactly nothing of purchases that were all returned.
             return {SPEND: _net_spend(lines, rows, rows.cutoff, ends).round(4)}

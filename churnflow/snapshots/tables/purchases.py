@@ -34,6 +34,13 @@ class Lines:
     visits: pd.DataFrame
     """The days on which a customer bought, each with the category of its largest line. They also
     have their number of `lines`, and the `gap` since the visit before."""
+    categories: list[str]
+    """A line's category is a position in this list."""
+
+    def category_at(self, lines: pd.DataFrame, positions: Ints) -> pd.Series:
+        """The names of some lines' categories. They are blank at the position -1."""
+        codes = np.append(lines["category"], NO_CATEGORY)[positions]
+        return pd.Series(pd.array(self.categories, "str").take(codes, allow_fill=True))
 
 
 class Purchases:
@@ -42,7 +49,6 @@ class Purchases:
     def __init__(self, customers: Customers, table: Table, label: Label) -> None:
         self.store, self.table = customers.store, table
         self.categories: list[str] = []
-        """A line's category is a position in this list."""
         self.relation = self._typed_lines(label)
         self._rows_of = customers.arrange(
             self.relation,
@@ -52,11 +58,6 @@ class Purchases:
         # The label and then the features ask for the same batch.
         self.of = lru_cache(maxsize=1)(self._lines_of)
 
-    def category_at(self, lines: pd.DataFrame, positions: Ints) -> pd.Series:
-        """The names of some lines' categories. They are blank at the position -1."""
-        codes = np.append(lines["category"], NO_CATEGORY)[positions]
-        return pd.Series(pd.array(self.categories, "str").take(codes, allow_fill=True))
-
     def _lines_of(self, batch: range) -> Lines:
         rows = self._rows_of(batch).to_pandas()
         rows = rows.assign(time=np.floor(rows["time"]), amount=rows["falling"].abs())
@@ -65,7 +66,7 @@ class Purchases:
         visits = days.agg(amount="sum", lines="size", largest="idxmax").reset_index()
         visits["category"] = purchases["category"].loc[visits["largest"]].to_numpy()
         visits["gap"] = visits.groupby("customer")["time"].diff()
-        return Lines(purchases, returns, visits)
+        return Lines(purchases, returns, visits, self.categories)
 
     def _typed_lines(self, label: Label) -> str:
         price = self._column("amount", label.amount) or "1.0::DOUBLE"
