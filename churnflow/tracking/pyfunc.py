@@ -12,6 +12,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
+from churnflow.lists.columns import RANK
 from churnflow.model.deployable import Model
 from churnflow.model.formats import FORMAT_VERSION
 from churnflow.tracking.folders import ARTIFACT
@@ -44,11 +45,12 @@ def save_pyfunc(model: Model, folder: Path, described: MlflowModel | None = None
 def _signature(model: Model) -> ModelSignature:
     """Declare inputs of any type, since MLflow's own types refuse blanks in whole numbers.
 
-    The id is returned but not declared: it has no one type, and `spark_udf` needs one for each.
+    `spark_udf` gives the declared outputs, so two that are returned are not declared: the id has no
+    one type, and a rank within one of Spark's batches would pass for a rank in the table.
     """
     inputs = [ColSpec(AnyType(), name) for name in model.schema.features]
     scores = model.output.no_scores(model.schema.classes)
-    nobody = model.output.tabulate(scores, model.schema.classes)
+    nobody = model.output.tabulate(scores, model.schema.classes).drop(columns=RANK, errors="ignore")
     types = {"f": DataType.double, "i": DataType.long}
     outputs = [ColSpec(types.get(t.kind, DataType.string), n) for n, t in nobody.dtypes.items()]
     # Either of two columns may hold a tenure, and predicting says what it lacks.
