@@ -77,7 +77,7 @@ def own_revision() -> str:
 @cache
 def _revisions() -> list[str]:
     """Return all schemas that the installed MLflow knows, its own first."""
-    scripts = ScriptDirectory(Path(db_migrations.__file__).parent)
+    scripts = ScriptDirectory(str(Path(db_migrations.__file__).parent))
     return [script.revision for script in scripts.walk_revisions()]
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-TESTED = "3.18.2"
-"""The release that conda.yaml pins. No older one is ever installed."""
+OLDEST = "3.16"
+"""The bound in pyproject.toml. An older MLflow would take pandas 3 out of the environment."""
 
 
 def match_the_callers_mlflow() -> None:
@@ -33,7 +33,7 @@ def match_the_callers_mlflow() -> None:
         if schema == "newer" and _install("mlflow>{installed}"):
             schema = _schema()
         # A store does not say which release made it, so they are tried from the newest down.
-        while schema == "older" and _install(f"mlflow>={TESTED},<{{installed}}"):
+        while schema == "older" and _install(f"mlflow>={OLDEST},<{{installed}}"):
             schema = _schema()
 
 

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from churnflow.errors import InputError, StorageError
 from churnflow.redaction import without_secrets
-from churnflow.tracking.environment import TESTED
+from churnflow.tracking.environment import OLDEST
 from churnflow.tracking.runs import tracked_run
 from churnflow.tracking.store import open_store
 from tests.services import free_port
@@ -87,7 +87,7 @@ def contents_of(database):
 
 def test_a_new_store_is_what_mlflow_makes_without_its_migrations(workspace, monkeypatch):
     Path("mlflow.db").rename("migrated.db")
-    if mlflow.__version__ == TESTED:
+    if f"- mlflow=={mlflow.__version__}\n" in (PROJECT / "conda.yaml").read_text():
         monkeypatch.delattr("alembic.command.upgrade")
     with open_store(create=True):
         assert contents_of("mlflow.db") == contents_of("migrated.db")
@@ -122,8 +122,8 @@ def test_a_store_of_another_schema_is_refused_and_left_as_it_is(workspace, revis
     assert Path("mlflow.db").read_bytes() == before
 
 
-def test_the_oldest_mlflow_that_is_installed_for_a_caller_is_the_tested_one():
-    assert f"- mlflow=={TESTED}\n" in (PROJECT / "conda.yaml").read_text()
+def test_the_oldest_mlflow_that_is_installed_for_a_caller_is_the_declared_bound():
+    assert f'"mlflow>={OLDEST}"' in (PROJECT / "pyproject.toml").read_text()
 
 
 def test_a_missing_driver_is_named(workspace, monkeypatch):
