@@ -12,6 +12,7 @@ from churnflow.data.undated import UNDATED
 from churnflow.errors import InputError
 from churnflow.evaluation.cluster import map_on
 from churnflow.io.atomic import atomic, check_writable
+from churnflow.io.formats import format_of, reporting_damage
 from churnflow.io.headers import fold
 from churnflow.io.read import NoRowsError
 from churnflow.options.snapshot import SnapshotCommandOptions, TakeSnapshotOptions
@@ -38,6 +39,9 @@ LEFT_OUT = {
 def snapshot_command(options: TakeSnapshotOptions, progress: Progress) -> CommandResult:
     if options.drafting and isinstance(options.log, Place | Database):
         return _draft(options.log, options, progress)
+    if isinstance(options.log, Path) and options.log.is_file():
+        with reporting_damage(options.log.name):
+            format_of(options.log)  # A database's file needs its URL, and not a log's flags.
     recipe = read_recipe(options.log, options)
     tables = recipe.tables.values()
     made = [UNDATED, *(name for table in tables for name in table.columns)]

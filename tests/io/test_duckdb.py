@@ -9,6 +9,7 @@ import pytest
 
 from churnflow.errors import InputError, StorageError
 from churnflow.io.sql import staging, write
+from churnflow.io.sql.read import read_database
 from churnflow.io.sql.write import write_database
 from churnflow.options.source import Database
 from tests.io.databases import after_each_statement, cells, execute
@@ -59,6 +60,14 @@ def test_a_notebook_may_have_it_open_and_keeps_its_index_and_view(url, tmp_path)
         write_database([NEW], Database(url, "calls"), obsolete=["reason_1"])
         assert cells(url, "top") == {"id": [3]}
         assert own.sql("SELECT index_name FROM duckdb_indexes()").fetchall() == [("by_id",)]
+
+
+def test_a_reading_that_stops_early_does_not_hold_the_file(url):
+    write_database([OLD], Database(url, "calls"))
+    blocks = read_database(Database(url, "calls"))
+    assert len(next(blocks)) == len(OLD)
+    write_database([NEW], Database(url, "calls"))
+    assert cells(url, "calls")["id"] == [3]
 
 
 def test_a_column_that_nothing_needs_is_dropped(url):

@@ -83,6 +83,13 @@ def test_a_missing_driver_is_named(scheme, package):
     assert "sesame" not in str(raised.value)
 
 
+def test_a_databases_bare_path_is_answered_with_its_url(tmp_path):
+    url = f"sqlite:///{tmp_path}/crm.db"
+    write_database([FRAME], Database(url, "calls"))
+    with pytest.raises(InputError, match=f"Give it as {url}"):
+        churnflow.snapshot(tmp_path / "crm.db")
+
+
 def test_a_database_without_a_safe_way_to_replace_is_no_output():
     with pytest.raises(InputError, match="Write a Parquet or CSV file"):
         check_table(Database("oracle://ann@127.0.0.1/crm", "calls"), [])

@@ -1,7 +1,8 @@
 """Adding many rows to a table, in the quickest way that its database has."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from io import BytesIO
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from churnflow.io.sql.catalog import StoredTable
 from churnflow.io.sql.column_types import arrow_of, takes_any, values_for
 from churnflow.io.sql.connection import backend_of
+from churnflow.threads import in_threads
 
 BLOCK_CELLS = 500_000
 MOST_PARAMETERS = {"bigquery": 10_000, "mssql": 2_000, "postgresql": 10_000, "snowflake": 10_000}
@@ -23,24 +25,21 @@ MOST_JSON = 1_000_000
 """The characters that Databricks takes in a statement's parameters."""
 
 Columns: TypeAlias = list[sa.Column[Any]]
-Writer: TypeAlias = Callable[[StoredTable, Columns, pd.DataFrame], None]
 
 
 def insert_rows(table: StoredTable, columns: Columns, chunks: Iterable[pd.DataFrame]) -> None:
     """Add the chunks' rows. Their columns go into these, in order."""
-    write, size = _writer_for(table), BLOCK_CELLS // len(columns)
-    for chunk in chunks:
-        for start in range(0, len(chunk), size):
-            write(table, columns, chunk.iloc[start : start + size])
-
-
-def _writer_for(table: StoredTable) -> Writer:
-    connection = table.connection
+    connection, size = table.connection, BLOCK_CELLS // len(columns)
+    blocks = (each.iloc[at : at + size] for each in chunks for at in range(0, len(each), size))
     # COPY refuses a table with row security, and other drivers offer it in other ways.
     if connection.dialect.driver in ("psycopg", "psycopg2") and not table.has_row_security():
-        return _copy
-    own: dict[str, Writer] = {"duckdb": _from_arrow, "databricks": _from_json}
-    return own.get(backend_of(connection), _insert)
+        # The next blocks are spelled while the server takes one.
+        for lines in in_threads(partial(_csv_lines, table, columns), blocks, 2):
+            _copy(table, columns, lines)
+        return
+    write = {"duckdb": _from_arrow, "databricks": _from_json}.get(backend_of(connection), _insert)
+    for block in blocks:
+        write(table, columns, block)
 
 
 def _insert(table: StoredTable, columns: Columns, block: pd.DataFrame) -> None:
@@ -58,11 +57,15 @@ def _insert(table: StoredTable, columns: Columns, block: pd.DataFrame) -> None:
         connection.execute(target.insert(), records)
 
 
-def _copy(table: StoredTable, columns: Columns, block: pd.DataFrame) -> None:
+def _csv_lines(table: StoredTable, columns: Columns, block: pd.DataFrame) -> BytesIO:
     """Arrow quotes every text and no null, which is how COPY tells an empty text from none."""
-    lines, connection = BytesIO(), table.connection
-    options = pa.csv.WriteOptions(include_header=False)
+    lines, options = BytesIO(), pa.csv.WriteOptions(include_header=False, batch_size=8192)
     pa.csv.write_csv(_arrow(table, columns, block), lines, options)
+    return lines
+
+
+def _copy(table: StoredTable, columns: Columns, lines: BytesIO) -> None:
+    connection = table.connection
     statement = f"COPY {table.with_columns(columns)} FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
     # It goes through SQLAlchemy, so that a failure or a lost connection is handled as any other.
     if not sa.event.contains(connection.engine, "do_execute", _send_lines):

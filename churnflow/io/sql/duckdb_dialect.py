@@ -83,7 +83,7 @@ class DuckDBDialect(DefaultDialect):
         dbapi_connection.execute(dbapi_connection.begin)
 
     def do_rollback(self, dbapi_connection: Any) -> None:
-        with suppress(duckdb.TransactionException):  # None had begun.
+        with suppress(duckdb.Error):  # None had begun, or it is busy. Closing undoes it too.
             dbapi_connection.rollback()
 
     def do_close(self, dbapi_connection: Any) -> None:

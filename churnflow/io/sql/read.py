@@ -1,5 +1,6 @@
 """The rows of a table or a query, in blocks."""
 
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -19,7 +20,7 @@ from churnflow.io.raw_column import text_of
 from churnflow.io.selection import EVERYTHING, Selection
 from churnflow.io.spool import Spool
 from churnflow.io.sql.catalog import StoredTable
-from churnflow.io.sql.connection import backend_of, connect, tables_in
+from churnflow.io.sql.connection import backend_of, connect, tables_in, url_of
 from churnflow.io.sql.queries import Queries
 from churnflow.io.table import RawTable
 from churnflow.io.typed_files import numbered
@@ -53,6 +54,9 @@ def read_database(database: Database, selection: Selection = EVERYTHING) -> Iter
     earlier = _fetched.setdefault(database, {})
     if database.query or (EVERYTHING in earlier and selection not in earlier):
         selection = EVERYTHING
+    if selection not in earlier and backend_of(url_of(database)) == "duckdb":
+        # A reading that paused or stopped early would keep the file from being written.
+        deque(_fetch(database, selection), maxlen=0)
     blocks = earlier[selection].blocks if selection in earlier else _fetch(database, selection)
     source = " ".join(filter(None, [str(database), database.table]))
     return (replace(block, source=source) for block in numbered(blocks, database.name))
