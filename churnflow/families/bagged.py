@@ -15,6 +15,7 @@ def _family(name: str, title: str, ensemble: type[RandomMNL | RandomNB]) -> Fami
             {"m": problem.random_features(paper)},
             {name: {"m": paper}},
             swept=["m"],
+            cost=2,
             scoring_cost=5,
         )
 

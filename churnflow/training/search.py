@@ -161,6 +161,8 @@ class Search(CrossValidation):
 
     def _promise(self, family: FamilySpace) -> float:
         """The family's best figure, if tuning gained as much again."""
+        if set(family.distributions) <= set(family.swept):
+            return self.leaders()[family].value  # its sweeps have gained most of what there is
         default = max(trial.value for trial in self.of(family) if trial.is_default)
         return float(2 * self.leaders()[family].value - default)
 
