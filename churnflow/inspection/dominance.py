@@ -20,7 +20,7 @@ LEAST_DROP = 0.03
 """It is worth saying if the AUC within that split is so much lower."""
 
 FEWEST_ROWS = 10
-MOST_ROWS = 50_000
+MOST_ROWS = 15_000
 
 
 @dataclass(frozen=True)
