@@ -62,7 +62,7 @@ def _is_slight(follow_up: FollowUp) -> bool:
     expected, realised = follow_up.expected.get("auc"), follow_up.realised.get("auc")
     if expected is None or realised is None:
         return False
-    if follow_up.realised.get("p_value", 0) >= ALPHA:
+    if (follow_up.realised.get("p_value") or 0) >= ALPHA:
         return False  # it is not the ranking that is off
     return expected - realised < SLIGHT_FALL * (expected - 0.5)
 
