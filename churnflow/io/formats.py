@@ -49,7 +49,7 @@ READABLE = {
 }
 DATABASES = {
     "sqlite": ("an SQLite database", rb"SQLite format 3\0"),
-    "duckdb": ("a DuckDB database", rb".{8}DUCK[\x00-\xff]\0"),
+    "duckdb": ("a DuckDB database", rb".{8}DUCK..\0\0"),
 }
 UNREADABLE = {
     "an Access database": rb"\0\x01\0\0Standard (Jet|ACE)",

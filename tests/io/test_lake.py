@@ -6,6 +6,7 @@ import sys
 from datetime import date, datetime
 from pathlib import Path
 
+import duckdb
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -341,3 +342,9 @@ def test_a_draft_makes_no_feature_of_the_calendar_in_folders_names():
     visits.assign(**keys).to_parquet("visits", partition_cols=list(keys))
     drafted = yaml.safe_load(churnflow.snapshot(".").recipe)["tables"]
     assert drafted["visits"] == {"date": "day", "drop": ["year"]}
+
+
+def test_a_duckdb_file_is_told_to_be_given_as_a_url():
+    duckdb.connect("crm.duckdb").close()
+    with pytest.raises(InputError, match=r"Give it as duckdb:///crm\.duckdb"):
+        read("crm.duckdb")
