@@ -31,6 +31,9 @@ UNKNOWN = frozenset(
 
 NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffd]")
 
+FEWEST_DAYS = 5
+"""So many days at one time of day are no coincidence."""
+
 
 def matches(texts: pa.Array, pattern: str) -> Mask:
     """Return which texts hold a regular expression."""
@@ -184,7 +187,16 @@ def without_zone(times: pa.Array) -> pa.Array:
         seconds = pc.seconds_between(day, second).drop_null()
         if pc.all(pc.is_in(seconds, pa.array([0, 86_399]))).as_py():
             times = local
+        elif _are_eastern_midnights(seconds.unique().to_pylist(), len(day.unique())):
+            times = pc.ceil_temporal(local, unit="day")
     return times.cast(pa.timestamp("us"), safe=False)
+
+
+def _are_eastern_midnights(seconds: list[int], days: int) -> bool:
+    """Delta and Spark keep only UTC, in which Berlin's days all begin at 22:00 or 23:00 before."""
+    first = min(seconds, default=0)
+    is_offset = first > 12 * 3600 and first % 900 == 0
+    return days >= FEWEST_DAYS and is_offset and set(seconds) <= {first, first + 3600}
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

@@ -25,6 +25,8 @@ from churnflow.terms import COSTS, TERMS, Terms
 AS_WRITTEN = FileOptions()
 """A command's options about separators and sheets are for its other file, not for a list."""
 
+MOST_SCORED_TWICE = 0.1
+
 
 def lists_in(
     raw: RawTable, id: str, period: Column | None, options: FileOptions = AS_WRITTEN
@@ -63,6 +65,7 @@ def deleted_rows(listed: CallList) -> int:
 
 def _one_list(raw: RawTable, id: str, window: Window | None) -> CallList:
     rows = pd.DataFrame({KEY: id_keys(ids_of(raw, id))})
+    _refuse_stacked(raw, rows[KEY])
     if not formats.has_controls(raw):
         rows[ARM] = np.where(_maybe_called(raw), TREATED, OUTSIDE)
         return CallList(raw.name, rows, window, None, raw)
@@ -78,6 +81,18 @@ def _one_list(raw: RawTable, id: str, window: Window | None) -> CallList:
     for name in filter(raw.find, (VALUE, PROBABILITY, EFFECT)):
         rows.loc[is_drawn, name] = _required_numbers(drawn, name)
     return CallList(raw.name, rows, window, _stated_terms(drawn), raw)
+
+
+def _refuse_stacked(raw: RawTable, keys: pd.Series) -> None:
+    """`score` lists a customer once, so whoever has two probabilities is from two lists."""
+    if not (raw.find(PROBABILITY) and raw.find(columns.RANK)):
+        return
+    scores = pd.Series(RawColumn(raw, PROBABILITY).codes)[keys != ""].groupby(keys).nunique()
+    if (scores > 1).mean() > MOST_SCORED_TWICE:
+        raise InputError(
+            f"{raw.name} holds several lists, as {(scores > 1).sum():,} customers have more than"
+            " one probability in it, and no period tells them apart. Give one list."
+        )
 
 
 def _maybe_called(raw: RawTable) -> Mask:

@@ -21,8 +21,8 @@ MICROSECONDS_A_DAY = 1e6 * SECONDS_A_DAY
 LANGUAGES = ("en", "de", "fr", "es", "it", "nl", "pt")
 
 ISO = r"^\d{4}-\d\d?(-\d\d?([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?(Z|[-+]\d\d(:?\d\d)?))?)?)?$"
-END_OF_DAY = (r"(23:59:59(?:\.\d+)?) ?[-+]\d\d(?::?\d\d)?$", r"\1")
-"""The last second of a local day stands for that day, which UTC would make the next."""
+LOCAL_DAY = (r"((?:00:00:00|23:59:59)(?:\.\d+)?) ?[-+]\d\d(?::?\d\d)?$", r"\1")
+"""The first or last second of a local day stands for that day, which UTC might make another."""
 COULD_BE_DATE = r"^.{0,24}\d{4}|\d.*[-./ ]\d\d\b"
 NUMERIC_DATE = r"^(\d\d?)[-./] ?(\d\d?)[-./] ?(\d{4})\b"
 ORDERS = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2"}
@@ -128,7 +128,7 @@ def _iso_days(texts: pa.Array, hours: Ints | int = 0) -> Floats:
     fits = matches(texts, ISO)
     if fits.any():
         # Digits beyond microseconds would make pandas count nanoseconds, which end in 2262.
-        iso = rewrite(texts.filter(fits), (r"(\.\d{6})\d+", r"\1"), END_OF_DAY).to_pandas()
+        iso = rewrite(texts.filter(fits), (r"(\.\d{6})\d+", r"\1"), LOCAL_DAY).to_pandas()
         moments = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce")
         ticks = moments.dt.tz_localize(None).to_numpy("datetime64[us]")
         ticks = ticks + np.broadcast_to(hours, len(texts))[fits].astype("timedelta64[h]")

@@ -22,11 +22,13 @@ from churnflow.io.lake.pinning import pinning
 from churnflow.io.read import read_chunks, read_file
 from churnflow.io.selection import Days, OneOf, Selection
 from churnflow.io.write import check_output, write_table
+from churnflow.lists.list_files import lists_in
 from churnflow.options.config import resolve
 from churnflow.options.databases import OutputOptions
 from churnflow.options.files import FileOptions
 from churnflow.options.score import ScoreOptions
 from churnflow.options.snapshot import SnapshotOptions
+from churnflow.schema.columns import times_of
 from churnflow.snapshots.recipe.read import read_recipe
 from tests.pipeline import gym
 
@@ -348,3 +350,43 @@ def test_a_duckdb_file_is_told_to_be_given_as_a_url():
     duckdb.connect("crm.duckdb").close()
     with pytest.raises(InputError, match=r"Give it as duckdb:///crm\.duckdb"):
         read("crm.duckdb")
+
+
+def test_a_partition_that_was_written_twice_is_refused():
+    table = pd.DataFrame({"month": ["a", "a", "b", "b"], "paid": [1, 2, 1, 2]})
+    table.to_parquet("log", partition_cols=["month"])
+    assert len(read_file(Path("log"), AS_WRITTEN, [])) == 4
+    table[2:].to_parquet("log", partition_cols=["month"])
+    with pytest.raises(InputError, match="would count twice"):
+        read_file(Path("log"), AS_WRITTEN, [])
+
+
+def test_a_link_into_a_delta_table_is_refused_as_the_path_is():
+    write_deltalake("log", pa.table({"month": ["a"], "paid": [1]}), partition_by="month")
+    Path("link").symlink_to("log/month=a")
+    with pytest.raises(InputError, match="is a Delta table"):
+        read_file(Path("link"), AS_WRITTEN, [])
+
+
+def test_two_types_of_text_are_one():
+    put("log/1.parquet", plan=pa.array(["a"], pa.large_string()))
+    put("log/2.parquet", plan=pa.array(["b"], pa.string_view()))
+    assert read_file(Path("log"), AS_WRITTEN, []).cells["plan"].tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Kolkata", "America/Chicago"])
+def test_local_midnights_keep_their_day_in_any_format(zone):
+    days = pd.date_range("2024-03-25", periods=14)
+    table = pd.DataFrame({"day": days.tz_localize(zone), "paid": 1})
+    table.to_csv("log.csv", index=False)
+    write_deltalake("log", table.assign(day=table["day"].dt.tz_convert("UTC")))
+    for source in "log.csv", "log":
+        read = times_of(read_file(Path(source), AS_WRITTEN, []), "day", AS_WRITTEN).values
+        assert (read // 1).tolist() == (days - pd.Timestamp(0)).days.tolist()
+
+
+def test_a_folder_of_lists_is_not_taken_for_one():
+    for month in 1, 2:
+        put(f"lists/{month}.parquet", id=["a", "b"], probability=[0.3 * month, 0.1], rank=[1, 2])
+    with pytest.raises(InputError, match="holds several lists"):
+        lists_in(read_file(Path("lists"), AS_WRITTEN, []), "id", None)

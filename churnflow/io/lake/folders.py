@@ -111,6 +111,7 @@ def _check_whole(store: Store, root: Place, entries: list[Entry]) -> None:
         if name in STOPS:
             raise InputError(f"{root / '/'.join(above)} {STOPS[name]}")
     # One partition may have been given, and what is said of it is kept at the top of its table.
+    root = root.resolve() if isinstance(root, Path) else root
     while "=" in root.name:
         root = root.parent
         for name, problem in STOPS.items():

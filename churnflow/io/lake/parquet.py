@@ -99,6 +99,8 @@ class ParquetTable:
             return
         with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             sizes = [footer.metadata.num_rows for footer in pool.map(Part.footer, parts)]
+        if self.schema is None:
+            _refuse_copies(parts)
         schema = self.schema or common_schema(self.name, parts)
         names = headers.column_names(schema.names, self.name)
         taken = [each for each, name in zip(schema, names, strict=True) if selection.takes(name)]
@@ -161,6 +163,19 @@ def common_schema(table: str, parts: Sequence[Part]) -> pa.Schema:
     return schema
 
 
+def _refuse_copies(parts: Sequence[Part]) -> None:
+    """pandas and Arrow add to a partition, so a job that is run again leaves its rows twice."""
+    seen: dict[tuple[Place, int, int], Part] = {}
+    for part in parts:
+        footer = part.footer().metadata
+        twin = seen.setdefault((part.place.parent, footer.num_rows, footer.serialized_size), part)
+        if twin is not part and footer.num_rows > 1 and footer.equals(twin.footer().metadata):
+            raise InputError(
+                f"{part.place} seems to be a copy of {twin.place.name} beside it, so its rows would"
+                " count twice. Remove one of them."
+            )
+
+
 def _schema_of(part: Part) -> pa.Schema:
     stored = part.footer().schema
     headers.column_names(stored.names, part.place.name)  # which refuses a name used twice
@@ -171,6 +186,7 @@ def _schema_of(part: Part) -> pa.Schema:
 def _wider(known: pa.Field, other: pa.Field, table: str, part: Part) -> pa.Field:
     kinds = [each.type for each in (known, other)]
     plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
+    plain = [pa.large_string() if kind == pa.string_view() else kind for kind in plain]
     try:
         schemas = [pa.schema([(known.name, kind)]) for kind in plain]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0)
