@@ -168,8 +168,11 @@ def _refuse_copies(parts: Sequence[Part]) -> None:
     seen: dict[tuple[Place, int, int], Part] = {}
     for part in parts:
         footer = part.footer().metadata
-        twin = seen.setdefault((part.place.parent, footer.num_rows, footer.serialized_size), part)
-        if twin is not part and footer.num_rows > 1 and footer.equals(twin.footer().metadata):
+        if footer.num_rows < 2:
+            continue
+        group = footer.row_group(0)  # which has each column's size, and its least and greatest cell
+        twin = seen.setdefault((part.place.parent, footer.num_rows, group.total_byte_size), part)
+        if twin is not part and group.equals(twin.footer().metadata.row_group(0)):
             raise InputError(
                 f"{part.place} seems to be a copy of {twin.place.name} beside it, so its rows would"
                 " count twice. Remove one of them."
