@@ -13,7 +13,7 @@ from churnflow.errors import InputError
 from churnflow.io.grids import read_grids
 from churnflow.io.lake.delta import delta_table, is_delta
 from churnflow.io.lake.opening import Download
-from churnflow.io.lake.store import store_of
+from churnflow.io.lake.places import store_of
 from churnflow.io.raw_column import text_of
 from churnflow.io.read import NoRowsError, first_rows, read_chunks, without_spare_columns
 from churnflow.io.table import RawTable

@@ -18,7 +18,7 @@ from churnflow.errors import InputError
 from churnflow.io.atomic import atomic, check_writable, reporting_failure, scratch_folder
 from churnflow.io.csv_lines import csv_lines
 from churnflow.io.lake import delta
-from churnflow.io.lake.store import bucket_of, store_of
+from churnflow.io.lake.places import bucket_of, store_of
 from churnflow.options.source import Place, S3Path
 from churnflow.threads import in_threads
 

@@ -206,7 +206,7 @@ class Lifetime(Task):
         curves, durations, horizon = Curves.of(rows.scores), self.durations, self.durations.span
         if not durations.from_cutoff:
             # A customer's first month would say little of their lifetime.
-            horizon = max(horizon, round_figure(reach_of(curves) / 6))
+            horizon = max(horizon, round(round_figure(reach_of(curves) / 6)))
         is_from_joining = not (durations.from_cutoff or durations.entry)
         within = f"within {durations.spell(horizon)}{' of joining' if is_from_joining else ''}"
         follow_up = FollowUp.of(replace(rows.target, weight=None))

@@ -19,7 +19,7 @@ from deltalake import write_deltalake
 
 import churnflow
 from churnflow.errors import InputError, StorageError
-from churnflow.io.lake.store import bucket_of
+from churnflow.io.lake.places import bucket_of
 from churnflow.io.read import read_file
 from churnflow.io.write import write_table
 from churnflow.options.files import FileOptions

@@ -6,7 +6,8 @@ from churnflow.errors import InputError
 from churnflow.io.lake.folders import DELTA_LOG, UNFINISHED, is_data, table_suffixes
 from churnflow.io.lake.opening import opened
 from churnflow.io.lake.parquet import ParquetTable, Part
-from churnflow.io.lake.store import Entry, Store, store_of
+from churnflow.io.lake.places import store_of
+from churnflow.io.lake.store import Entry, Store
 from churnflow.options.source import Place
 
 PARTITION = re.compile(r".+=.*|[\d-]+")

@@ -12,7 +12,7 @@ from churnflow.io.lake.delta import delta_table, is_delta
 from churnflow.io.lake.folders import WILDCARD, folder_table, glob_table
 from churnflow.io.lake.parquet import ParquetTable, Part
 from churnflow.io.lake.pinning import pinned
-from churnflow.io.lake.store import bucket_of, store_of
+from churnflow.io.lake.places import bucket_of, store_of
 from churnflow.options.source import Place, S3Path, at_url, is_url
 
 

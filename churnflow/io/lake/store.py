@@ -3,18 +3,13 @@
 import re
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem
 
-from churnflow.errors import InputError
 from churnflow.io.formats import reporting_damage
-from churnflow.io.lake.pinning import pinned
-from churnflow.options.source import Place, S3Path
-
-if TYPE_CHECKING:
-    from churnflow.io.lake.s3 import Bucket
+from churnflow.options.source import Place
 
 COLOURED_ARROW = re.compile(r"\s*\x1b\[\d+m↳\x1b\[0m")
 """What `deltalake` puts between an error and its cause."""
@@ -82,18 +77,6 @@ class Store:
     def _type(self, place: Place) -> FileType:
         with self.reporting(place):
             return self.arrow().get_file_info(self.key(place)).type
-
-
-def store_of(place: Place) -> Store:
-    return Store() if isinstance(place, Path) else bucket_of(place)
-
-
-def bucket_of(place: S3Path) -> "Bucket":
-    try:
-        from churnflow.io.lake.s3 import Bucket
-    except ImportError:
-        raise InputError(f"{place} needs boto3: install churnflow's 's3' extra.") from None
-    return pinned(Bucket, place.bucket)
 
 
 def _natural_order(entry: Entry) -> tuple[str, str]:
