@@ -152,7 +152,7 @@ class Analyst:
         return result
 
 
-@pytest.mark.parametrize(("seed", "horizon"), [(0, 1), (1, 2)])
+@pytest.mark.parametrize(("seed", "horizon"), [(0, 1), pytest.param(1, 2, marks=pytest.mark.slow)])
 def test_a_year_of_slips_spoils_nothing(workspace, seed, horizon):
     random = np.random.default_rng(seed)
     analyst = Analyst(company := Company(random, horizon), random)

@@ -83,7 +83,8 @@ def test_pip_installs_a_clone_by_its_url(clone):
     answer_of(call("venv/bin/churnflow", *MAIN))
 
 
-@pytest.mark.parametrize("manager", ["local", pytest.param("conda", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("manager", ["local", "conda"])
 def test_mlflow_runs_a_clone_by_its_url(clone, manager):
     need("python" if manager == "local" else manager)
     parameters = ["-Pdata=data.csv", "-Ptarget=churn", "-Ptrees=15", "-Ptrials=0", "-Pjson=true"]

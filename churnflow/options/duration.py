@@ -34,6 +34,8 @@ class Duration:
         >>> [str(Duration.of(each)) for each in (30, "2 weeks", "1 month", "1 year")]
         ['30 days', '14 days', '1 month', '12 months']
         """
+        if isinstance(written, cls):  # options are checked more than once
+            return written
         found = re.fullmatch(
             rf"(\d+)(?:\.0*)? *(?:({'|'.join(UNITS)})s?)?", str(written).strip().lower()
         )

@@ -99,6 +99,7 @@ def test_the_cycle_on_sqlite_ends_in_a_served_request(workspace):
 
 
 @pytest.mark.services
+@pytest.mark.slow
 def test_the_cycle_on_a_postgresql_server(workspace, server):
     whole_cycle(workspace)
     assert list((workspace.folder / "proxied").rglob("report.html"))

@@ -68,6 +68,7 @@ def test_a_month_on_postgresql_leaves_no_password_behind(workspace, monkeypatch)
 
 
 @pytest.mark.integration
+@pytest.mark.slow
 def test_run_finds_drivers_that_are_planted_in_three_tables(workspace):
     company = DemoCompany(12_000, seed=1)
     for name, table in company.tables.items():

@@ -22,6 +22,7 @@ def test_online_retail_goes_to_a_call_list_and_its_outcomes(workspace, shared_da
     assert workspace.json("monitor calls.xlsx later.csv")["realised"]["auc"] > 0.57
 
 
+@pytest.mark.slow
 def test_a_fifth_of_ta_feng_goes_to_offers(workspace, shared_data):
     lines = pd.read_csv(shared_data / "ta_feng.csv.gz", dtype=str)
     workspace.write("log.csv", lines[lines["CUSTOMER_ID"].str.endswith(("0", "1"))])

@@ -10,6 +10,7 @@ import churnflow
 from churnflow.datasets import demo_subscribers
 from churnflow.errors import InputError
 from churnflow.evaluation.holdout import holdout_split
+from churnflow.options.duration import Duration
 from churnflow.schema.durations import Durations
 from churnflow.tasks import CHURN, choose_task
 from tests.tables import lives
@@ -83,6 +84,10 @@ def test_a_fee_is_monthly_unless_its_name_says_otherwise(duration, fee, fees_a_u
 def test_only_a_bare_horizon_is_in_the_durations_unit(duration, horizon, span):
     table = TABLE.rename(columns={"months": duration})
     assert lives(table, duration=duration, horizon=horizon).schema.durations.span == span
+
+
+def test_a_bare_horizon_stays_bare_when_it_is_checked_again():
+    assert lives(TABLE, horizon=Duration.of(3)).schema.durations.span == 3
 
 
 def test_a_stored_horizon_keeps_its_length_in_another_unit_and_as_a_lists_window():

@@ -178,7 +178,10 @@ def test_a_table_of_the_companys_stays(url, columns):
 
 
 def test_columns_that_others_added_to_a_table_stay(url):
-    numbered = {"s": "INTEGER", "p": "SERIAL", "m": "INTEGER AUTO_INCREMENT"}[url[0]]
+    numbered = {"s": "INTEGER", "p": "SERIAL", "m": "INTEGER AUTO_INCREMENT"}.get(url[0])
+    if numbered is None:
+        execute(url, "CREATE SEQUENCE numbers")
+        numbered = "INTEGER DEFAULT nextval('numbers')"
     theirs = (
         "notes TEXT, state VARCHAR(9) DEFAULT 'new', loaded TIMESTAMP DEFAULT CURRENT_TIMESTAMP"
     )

@@ -61,6 +61,7 @@ def test_one_environment_serves_callers_with_the_newest_and_the_tested_mlflow(ne
     assert len(list((tmp_path / "envs").iterdir())) == 1
 
 
+@pytest.mark.slow
 def test_the_tests_of_the_registry_pass_on_the_newest_mlflow(newest, tmp_path):
     files = [f"tests/tracking/test_{name}.py" for name in ("registry", "fingerprints")]
     done = call(newest, "-m", "pytest", "-x", f"--basetemp={tmp_path}/runs", *files, cwd=PROJECT)

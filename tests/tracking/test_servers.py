@@ -55,6 +55,7 @@ def let_edit(server, user, model):
     ).raise_for_status()
 
 
+@pytest.mark.slow
 def test_two_users_share_a_model(workspace, server, sign_in, monkeypatch):
     sign_in("ann")
     assert workspace.json(f"{RUN} --experiment ann")["champion"] == 1

@@ -53,6 +53,7 @@ def test_the_ui_opens_on_the_sorted_leaderboard(shared_workspace, browser):
     expect(page.get_by_text(answer["verdict"][:30])).to_be_visible(timeout=PATIENCE)
 
 
+@pytest.mark.slow
 def test_the_link_of_a_default_tune_shows_every_trial_by_its_settings(shared_workspace, browser):
     answer = shared_workspace.json(f"tune {DATA}")
     query = f"tags.mlflow.parentRunId = '{answer['run_id']}' AND tags.level = 'trial'"
