@@ -30,6 +30,7 @@ from churnflow.tasks import choose_task
 from churnflow.tasks.blending import fit_effect_stack, fit_logit_blend
 from churnflow.tracking.pyfunc import save_pyfunc
 from churnflow.training.train import train_model
+from tests.model.test_stored import PREDICTED_ON
 from tests.tables import amounts, campaign, churners, dataset, lives, offers, shoppers
 from tests.tasks.shop import spenders
 
@@ -95,7 +96,7 @@ def write(folder, frame, learners):
     model.fingerprints.save_hashes(folder / "fingerprints.npz")
     rows = frame[:30].replace({"yearly": "unseen", "south": "unseen"})
     rows.to_csv(folder / "rows.csv", index=False)
-    model.predict(rows).to_csv(folder / "predictions.csv", index=False)
+    model.predict(rows, PREDICTED_ON).to_csv(folder / "predictions.csv", index=False)
 
 
 FIXTURES = {

@@ -23,6 +23,9 @@ STORED = Path(__file__).parent / "stored"
 
 FORMATS = range(1, len(list(STORED.glob("format_*.zip"))) + 1)
 
+PREDICTED_ON = "2026-12-31"
+"""Without a day, dates are counted from the clock's, and the predictions would age."""
+
 PREDICT_WITH_THE_BUNDLED_CODE = """
 import sys, mlflow, pandas
 model = mlflow.pyfunc.load_model("model")
@@ -62,7 +65,7 @@ def assert_as_it_was(predicted, folder):
 def test_the_installed_code_predicts_as_the_model_did(stored, workspace, task):
     folder = stored / task
     model = Model.load(folder / "model" / "artifacts" / "model")
-    assert_as_it_was(model.predict(read(folder / "rows.csv")), folder)
+    assert_as_it_was(model.predict(read(folder / "rows.csv"), PREDICTED_ON), folder)
     unseen = "--allow-drift contract" if task in ("churn", "uplift") else ""
     # The rows are the earliest to join, so their latest date is not the table's day.
     day = "--as-of 2020-03-30" if model.format_version >= 4 else ""
@@ -111,7 +114,7 @@ def test_stored_anew_it_predicts_as_it_did_without_the_extremes_of_its_profiles(
         old = Model.load(files)
         old.save(tmp_path)
         new = Model.load(tmp_path)
-        assert_as_it_was(new.predict(read(folder / "rows.csv")), folder)
+        assert_as_it_was(new.predict(read(folder / "rows.csv"), PREDICTED_ON), folder)
         assert (new.format_version, new.fingerprints.known) == (FORMAT_VERSION, False)
         if old.format_version < 4:
             assert "feature_infos=[" not in (tmp_path / "model.json").read_text()
