@@ -89,7 +89,7 @@ def bucket(client):
 
 @contextmanager
 def dropping(server, monkeypatch, *words):
-    """Relay to the server, but hang up on each request that has all of these words."""
+    """Relay to the server, but hang up on each request or reply that has all of these words."""
 
     class Relay(socketserver.BaseRequestHandler):
         def handle(self):
@@ -229,7 +229,26 @@ def test_a_dropped_connection_loses_nothing(
     with dropping(server, monkeypatch, *request_), pytest.raises(StorageError, match=message):
         churnflow.score(f"{bucket.url}/in", control=0.2, **options)
     assert bucket.contents() == before
-    assert not len(churnflow.contacts(contacts=tmp_path).lists)
+    # Only an upload that has begun may have arrived.
+    assert len(churnflow.contacts(contacts=tmp_path).lists) == ("PUT " in request_)
+
+
+def test_a_list_that_arrives_unconfirmed_keeps_its_controls(
+    bucket, model, server, monkeypatch, tmp_path
+):
+    url = f"{bucket.url}/list.csv"
+    options = {"model": model, "output": url, "contacts": tmp_path}
+    with (
+        dropping(server, monkeypatch, "200 OK", "ETag"),
+        pytest.raises(StorageError, match=r"may have arrived.*--forget 1"),
+    ):
+        churnflow.score("today.parquet", control=0.2, **options)
+    arrived = bucket.get("list.csv")
+    assert len(churnflow.contacts(contacts=tmp_path).lists) == 1
+
+    assert churnflow.score("today.parquet", **options).table.control.any()
+    assert bucket.get("list.csv") == arrived
+    assert len(churnflow.contacts(contacts=tmp_path).lists) == 1
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.lifetimes import lifetime_limit
 from churnflow.model.profile import typical_rows
 from churnflow.options.score import ScoreOptions
-from churnflow.options.source import Database
+from churnflow.options.source import Database, S3Path
 from churnflow.progress import Progress
 from churnflow.schema.label import CUTOFF
 from churnflow.tracking.opening import open_model
@@ -75,7 +75,13 @@ def score_command(
         progress.begin("Writing the list")
         written = table if isinstance(options.output, Database) else listed
         output = destination.write([written], scoring_threads(options))
-    except ChurnflowError:
+    except ChurnflowError as error:
+        if calls and calls.number and _may_have_arrived(options, error):
+            raise StorageError(
+                f"{str(error).rstrip('.')}. The list may have arrived, so its controls stay"
+                " protected. Run the command again, or if the list is not there and not wanted,"
+                f" take it out with `churnflow contacts --forget {calls.number}`."
+            ) from None
         if calls:
             calls.take_back()
         raise
@@ -121,6 +127,11 @@ def _recorded_calls(
         if calls.record(model_uri):
             return calls
     raise StorageError(f"Other commands keep writing to {calls.history}. Try again later.")
+
+
+def _may_have_arrived(options: ScoreOptions, error: ChurnflowError) -> bool:
+    """A server can store the list and then fail to say so."""
+    return isinstance(error, StorageError) and isinstance(options.output, Database | S3Path)
 
 
 def _as_written(ranked: RankedFile, file: ScoredFile) -> pd.DataFrame:
