@@ -15,9 +15,8 @@ import churnflow
 from churnflow.model.deployable import Model
 from churnflow.tracking.pyfunc import save_pyfunc
 from tests.docs.guides import blocks
+from tests.model.test_stored import STORED, read
 from tests.services import installed
-
-STORED = Path(__file__).parents[1] / "model" / "stored"
 
 SETTINGS = {
     "spark.ui.enabled": "false",
@@ -47,7 +46,7 @@ def spark(shared_workspace):
 
 
 def stored_anew(task, folder):
-    """A folder with a task's `rows.csv`, its `predictions.csv`, and its model as stored `today`."""
+    """A folder with a task's `rows.csv`, and its model as stored `today`."""
     archive = f"{task}_4.zip" if task in ("lifetime", "value") else "format_4.zip"
     shutil.unpack_archive(STORED / archive, folder)
     folder /= task
@@ -83,7 +82,10 @@ def test_a_udf_with_its_defaults_gives_every_output_but_the_rank(spark, task, tm
     found = rows.select(predict(struct("*")).alias("probability"))
     if task != "churn":
         found = found.select("probability.*")
-    expected = pd.read_csv(stored / "predictions.csv").drop(columns=["id", "rank"], errors="ignore")
+    # By default dates are counted from today, so the stored predictions have aged.
+    model = Model.load(stored / "model" / "artifacts" / "model")
+    expected = model.predict(read(stored / "rows.csv"))
+    expected = expected.drop(columns=["id", "rank"], errors="ignore")
     pd.testing.assert_frame_equal(found.toPandas(), expected, rtol=1e-5, check_dtype=False)
 
 
