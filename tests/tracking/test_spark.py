@@ -15,7 +15,7 @@ import churnflow
 from churnflow.model.deployable import Model
 from churnflow.tracking.pyfunc import save_pyfunc
 from tests.docs.guides import blocks
-from tests.model.test_stored import STORED, read
+from tests.model.test_stored import PREDICTED_ON, STORED, read
 from tests.services import installed
 
 SETTINGS = {
@@ -46,7 +46,7 @@ def spark(shared_workspace):
 
 
 def stored_anew(task, folder):
-    """A folder with a task's `rows.csv`, and its model as stored `today`."""
+    """A folder with a task's `rows.csv`, its `predictions.csv`, and its model as stored `today`."""
     archive = f"{task}_4.zip" if task in ("lifetime", "value") else "format_4.zip"
     shutil.unpack_archive(STORED / archive, folder)
     folder /= task
@@ -78,15 +78,19 @@ def test_a_udf_with_its_defaults_gives_every_output_but_the_rank(spark, task, tm
 
     stored = stored_anew(task, tmp_path)
     rows = spark.read.csv(str(stored / "rows.csv"), header=True, inferSchema=True)
-    predict = mlflow.pyfunc.spark_udf(spark, str(stored / "today"))
-    found = rows.select(predict(struct("*")).alias("probability"))
-    if task != "churn":
-        found = found.select("probability.*")
-    # By default dates are counted from today, so the stored predictions have aged.
+
+    def assert_gives(expected, **options):
+        predict = mlflow.pyfunc.spark_udf(spark, str(stored / "today"), **options)
+        found = rows.select(predict(struct("*")).alias("probability"))
+        if task != "churn":
+            found = found.select("probability.*")
+        expected = expected.drop(columns=["id", "rank"], errors="ignore")
+        pd.testing.assert_frame_equal(found.toPandas(), expected, rtol=1e-5, check_dtype=False)
+
+    # By default dates are counted from today, and the stored predictions are of another day.
     model = Model.load(stored / "model" / "artifacts" / "model")
-    expected = model.predict(read(stored / "rows.csv"))
-    expected = expected.drop(columns=["id", "rank"], errors="ignore")
-    pd.testing.assert_frame_equal(found.toPandas(), expected, rtol=1e-5, check_dtype=False)
+    assert_gives(model.predict(read(stored / "rows.csv")))
+    assert_gives(read(stored / "predictions.csv"), params={"as_of": PREDICTED_ON})
 
 
 @pytest.mark.services
