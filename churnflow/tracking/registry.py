@@ -9,7 +9,7 @@ not happen. The gate's tags come before the alias, for a webhook on it to read.
 import json
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -19,7 +19,7 @@ from mlflow.entities.model_registry import ModelVersion
 from churnflow.errors import ChurnflowError, InputError, did_you_mean
 from churnflow.model.deployable import Model
 from churnflow.notices import Notice
-from churnflow.tracking.failures import DENIED, EXISTS, MISSING, ignoring
+from churnflow.tracking.failures import DENIED, EXISTS, MISSING, STORE_ERRORS, ignoring
 from churnflow.tracking.lock import Claim, locked
 from churnflow.tracking.models import load_model
 from churnflow.tracking.runs import LONGEST_TAG, markdown_text
@@ -51,6 +51,7 @@ class Registry:
         self.client, self.name = client, name
         self.notice = ""
         """What the user must be told if anything fails from now on."""
+        self._is_new_and_empty = False
 
     def check(self, run_id: str) -> int | None:
         """Fail now, if a model of that run could not be registered later. Return the champion."""
@@ -62,7 +63,17 @@ class Registry:
         # Only trying shows whether this user may create it. Webhooks would announce a stand-in.
         with ignoring(EXISTS):
             self.client.create_registered_model(self.name)
+            self._is_new_and_empty = True
         return None
+
+    def discard_if_unused(self) -> None:
+        """Remove a model that `check` made, unless any command has since given it a version."""
+        if not self._is_new_and_empty:
+            return
+        # The command's own failure says more than one here. Versions are added under the lock.
+        with suppress(ChurnflowError, *STORE_ERRORS), locked(self.client, self.name):
+            if not self._registered().latest_versions:
+                self.client.delete_registered_model(self.name)
 
     def recover(self) -> None:
         """Finish what a command that was stopped has left. This needs the right to write."""
@@ -76,6 +87,7 @@ class Registry:
         with locked(self.client, self.name):
             source = f"models:/{model_id}"
             created = self.client.create_model_version(self.name, source, run_id, model_id=model_id)
+            self._is_new_and_empty = False
             self.client.set_registered_model_alias(self.name, CHALLENGER, created.version)
         # Without this tag, the UI calls the logged model "Not registered".
         registered = json.dumps([{"name": self.name, "version": str(created.version)}])
@@ -283,7 +295,10 @@ def open_registry(name: str) -> Iterator[Registry]:
 
 @contextmanager
 def reporting_champion_changes() -> Iterator[list[Registry]]:
-    """If the block fails after a registry in the list has changed its champion, say so."""
+    """If the block fails after a registry in the list has changed its champion, say so.
+
+    However it ends, it leaves no new model that has no version.
+    """
     watched: list[Registry] = []
     try:
         yield watched
@@ -294,6 +309,9 @@ def reporting_champion_changes() -> Iterator[list[Registry]]:
                 raise type(error)(f"{error}\n{notice}") from error
             logger.warning(notice)
         raise
+    finally:
+        for each in watched:
+            each.discard_if_unused()
 
 
 def versions_of(client: MlflowClient, model_id: str) -> list[ModelVersion]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
+from churnflow.errors import InputError
 from churnflow.tracking.registry import Registry
 from churnflow.training.decisions import Decision
 from tests.tables import churners
@@ -86,3 +87,21 @@ def test_an_interruption_after_the_change_says_so_too(workspace, monkeypatch, ca
     monkeypatch.setattr(MlflowClient, "set_model_version_tag", interrupt)
     workspace.invoke("rollback churn", status=130)
     assert "has changed: it is now version 1" in caplog.text
+
+
+@pytest.mark.parametrize("failure", [InputError("too few rows"), KeyboardInterrupt()], ids=repr)
+def test_a_failed_run_removes_only_the_empty_model_that_it_made(untrained, monkeypatch, failure):
+    def names_after_a_run(meanwhile=lambda: None):
+        def fail(*_):
+            meanwhile()
+            raise failure
+
+        monkeypatch.setattr("churnflow.commands.run.train_model", fail)
+        untrained.invoke(RUN, status=2 if isinstance(failure, InputError) else 130)
+        return [each.name for each in client.search_registered_models()]
+
+    client = untrained.client
+    assert names_after_a_run() == []
+    assert names_after_a_run(lambda: client.create_model_version("churn", "theirs")) == ["churn"]
+    client.delete_model_version("churn", "1")
+    assert names_after_a_run() == ["churn"]
