@@ -31,7 +31,7 @@ def test_its_own_types_are_read_as_any_databases(url):
         "[1, 2]": "[1, 2]",
         f"'{UUID(int=7)}'::UUID": str(UUID(int=7)),
         "DATE '2024-03-01'": date(2024, 3, 1),
-        "'2024-03-01 23:30'::TIMESTAMPTZ": pd.Timestamp("2024-03-01 23:30"),
+        "'2024-03-01 23:30Z'::TIMESTAMPTZ": pd.Timestamp("2024-03-01 23:30Z"),
         "'infinity'::DATE": None,
         "'-infinity'::TIMESTAMP": None,
     }

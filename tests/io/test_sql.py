@@ -6,10 +6,13 @@ import sqlalchemy as sa
 
 import churnflow
 from churnflow.errors import InputError, StorageError
+from churnflow.io.read import read_file
 from churnflow.io.sql import read
 from churnflow.io.sql.destination import check_table
 from churnflow.io.sql.write import write_database
+from churnflow.options.files import FileOptions
 from churnflow.options.source import Database
+from churnflow.schema.columns import times_of
 from tests.io.databases import after_each_statement, cells, execute
 
 HOSTILE = 'a"`; DROP TABLE kept; -- %s :x'
@@ -178,3 +181,19 @@ def test_an_infinite_date_does_not_stop_the_read(server, driver):
     for finite, infinite in cells(server.replace("psycopg2", driver), query=query).values():
         assert str(finite).startswith("2024-03-01")
         assert infinite is None or infinite.year == 9999
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Kolkata", "America/Chicago"])
+@pytest.mark.parametrize(
+    "url", ["duckdb", pytest.param("postgresql", marks=pytest.mark.services)], indirect=True
+)
+def test_local_midnights_keep_their_day_whatever_the_connections_zone(url, zone, monkeypatch):
+    days = pd.date_range("2024-03-25", periods=14)
+    rows = ", ".join(f"('{day}'::TIMESTAMPTZ)" for day in days.tz_localize(zone))
+    execute(url, f"CREATE TABLE log AS SELECT * FROM (VALUES {rows}) AS days (day)")
+    for connections_zone in "UTC", zone:
+        monkeypatch.setenv("PGTZ", connections_zone)
+        log = Database(url, "log")
+        for raw in read_file(log, FileOptions(), []), read.value_counts(log, "day")[0]:
+            times = times_of(raw, "day", FileOptions()).values
+            assert sorted(times // 1) == (days - pd.Timestamp(0)).days.tolist()

@@ -48,7 +48,7 @@ class Queries:
         """A query for each value or day of a column, and its rows. None if it could merge some."""
         column, example = self._with_example(name)
         value: sa.ColumnElement[Any] = column
-        if isinstance(example, datetime):
+        if isinstance(example, datetime) and not _may_be_a_midnight(example):
             value = sa.cast(column, sa.Date)
         elif isinstance(example, str) and backend_of(self.table.connection) in EXACT_TEXT:
             value = self._as_text(column)
@@ -87,6 +87,11 @@ class Queries:
 
     def _select(self, *columns: sa.ColumnElement[Any]) -> sa.Select[Any]:
         return sa.select(*columns).select_from(self.table.clause)
+
+
+def _may_be_a_midnight(moment: datetime) -> bool:
+    """Whether a day begins then in some zone. The database's cast might give the day before."""
+    return bool(moment.tzinfo) and not (moment.minute % 15 or moment.second or moment.microsecond)
 
 
 def _typed_as(example: date, day: date) -> sa.BindParameter[Any]:

@@ -152,7 +152,8 @@ def _plain(values: pa.Array) -> pa.Array:
     ticks = values.view(pa.int32() if kind.bit_width == 32 else pa.int64())
     is_infinite = pc.equal(pc.abs(ticks), 2 ** (kind.bit_width - 1) - 1)
     finite = pc.if_else(is_infinite, None, values)
-    return pc.local_timestamp(finite) if getattr(kind, "tz", None) else finite
+    is_local = getattr(kind, "tz", None) not in (None, "UTC", "Etc/UTC")
+    return pc.local_timestamp(finite) if is_local else finite
 
 
 def _table(connection: sa.Connection, database: Database) -> StoredTable:
@@ -179,7 +180,9 @@ def _column(cells: Sequence[Any]) -> pa.Array:
         )
     if pa.types.is_binary(kind) and set(cells) <= {b"\0", b"\1", None}:  # MySQL's BIT(1)
         return pa.array([cell and cell[0] for cell in cells])
-    if pa.types.is_timestamp(kind) and kind.tz:  # the time on the clock of the database's zone
+    # A zone that somebody set is the company's, so its clock counts. UTC is only the default, and
+    # stays on the times, so that local midnights are recognised as they are in a file.
+    if getattr(kind, "tz", None) and any(cell and cell.utcoffset() for cell in cells):
         return pa.array([cell and cell.replace(tzinfo=None) for cell in cells])
     return _texts(cells) if pa.types.is_nested(kind) or hasattr(kind, "storage_type") else values
 
