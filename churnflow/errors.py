@@ -17,6 +17,10 @@ class StorageError(ChurnflowError):
     """The disk, the tracking store or the cluster failed. Finished work is still in the cache."""
 
 
+class UnconfirmedWriteError(StorageError):
+    """Writing failed, but the new table may be there: a server can store it and fail to say so."""
+
+
 @contextmanager
 def interruptible() -> Iterator[None]:
     """Keeps Ctrl-C an interruption, though a library that it stops halfway fails to clean up."""

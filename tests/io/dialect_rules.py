@@ -70,6 +70,12 @@ class Compiling:
         compiled = statement.compile(dialect=self.dialect)
         self.exec_driver_sql(str(compiled), compiled.params)
 
+    def get_execution_options(self):
+        return {}
+
+    def execution_options(self, **options):
+        pass
+
     def scalar(self, statement):
         self.execute(statement)
         return self.example

@@ -16,7 +16,7 @@ from deltalake import DeltaTable, write_deltalake
 
 import churnflow
 from churnflow.commands.output import list_output
-from churnflow.errors import InputError, StorageError
+from churnflow.errors import InputError, StorageError, UnconfirmedWriteError
 from churnflow.io.lake.catalog import is_one_table, tables_in
 from churnflow.io.lake.pinning import pinning
 from churnflow.io.read import read_chunks, read_file
@@ -390,3 +390,12 @@ def test_a_folder_of_lists_is_not_taken_for_one():
         put(f"lists/{month}.parquet", id=["a", "b"], probability=[0.3 * month, 0.1], rank=[1, 2])
     with pytest.raises(InputError, match="holds several lists"):
         lists_in(read_file(Path("lists"), AS_WRITTEN, []), "id", None)
+
+
+def test_a_delta_commit_that_was_made_before_the_failure_is_unconfirmed():
+    settings = {"delta.checkpointInterval": "1"}
+    write_deltalake("calls", pa.table({"id": [1]}), configuration=settings)
+    Path("calls/_delta_log", f"{1:020}.checkpoint.parquet").mkdir()  # so none can be written
+    with pytest.raises(UnconfirmedWriteError):
+        write_table([pd.DataFrame({"id": [2]})], Path("calls"))
+    assert read("calls") == {"id": [2]}

@@ -1,10 +1,13 @@
 """A lost connection or a missing permission gives one clear message, and loses nothing."""
 
+import re
+from itertools import count
+
 import pandas as pd
 import pytest
 
 import churnflow
-from churnflow.errors import ChurnflowError, StorageError
+from churnflow.errors import ChurnflowError, StorageError, UnconfirmedWriteError
 from churnflow.io.sql import bulk, read
 from churnflow.io.sql.write import write_database
 from churnflow.options.source import Database
@@ -15,6 +18,7 @@ pytestmark = [
     pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning"),
 ]
 
+WRITES = re.compile("ALTER|COPY|CREATE|DELETE|DROP|INSERT|RENAME")
 OLD = pd.DataFrame({"id": [1, 2], "probability": [0.9, 0.5]})
 NEW = pd.DataFrame({"id": range(9), "probability": 0.1, "reason_1": "few visits"})
 SALES = pd.DataFrame(
@@ -94,3 +98,36 @@ def test_each_missing_permission(url):
         execute(url, f"GRANT {grant} TO {user}")
     snapshot()
     assert cells(url, "today") == before
+
+
+@pytest.mark.parametrize("anew", [False, True])
+@pytest.mark.parametrize("rows", [NEW, NEW[["id"]]], ids=["wider", "narrower"])
+def test_a_write_is_unconfirmed_whenever_its_rows_may_be_there(url, anew, rows):
+    def hang_up(_, statement):
+        if WRITES.match(statement):
+            sent.append(statement)
+            if len(sent) == last:
+                end_sessions(url)
+
+    unconfirmed = []
+    for last in count(1):
+        execute(url, *(f"DROP TABLE {table}" for table in execute(url)))
+        upload(url, {"calls": OLD})
+        sent = []
+        try:
+            with after_each_statement(hang_up):
+                write_database([rows], Database(url, "calls"), obsolete=OLD, anew=anew)
+            break
+        except StorageError as error:
+            unconfirmed.append(isinstance(error, UnconfirmedWriteError))
+            assert unconfirmed[-1] or len(cells(url, "calls")["id"]) == len(OLD), last
+    assert not unconfirmed[0]
+    assert unconfirmed[-1]
+
+
+def test_a_commit_that_is_refused_is_known_to_have_written_nothing(postgresql_url):
+    unique = "UNIQUE (probability) DEFERRABLE INITIALLY DEFERRED"
+    execute(postgresql_url, f"CREATE TABLE calls (id BIGINT, probability FLOAT, {unique})")
+    with pytest.raises(StorageError, match="duplicate key") as raised:
+        write_database([NEW], Database(postgresql_url, "calls"))
+    assert not isinstance(raised.value, UnconfirmedWriteError)

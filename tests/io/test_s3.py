@@ -18,7 +18,7 @@ import yaml
 from deltalake import write_deltalake
 
 import churnflow
-from churnflow.errors import InputError, StorageError
+from churnflow.errors import InputError, StorageError, UnconfirmedWriteError
 from churnflow.io.lake.places import bucket_of
 from churnflow.io.read import read_file
 from churnflow.io.write import write_table
@@ -249,6 +249,15 @@ def test_a_list_that_arrives_unconfirmed_keeps_its_controls(
     assert churnflow.score("today.parquet", **options).table.control.any()
     assert bucket.get("list.csv") == arrived
     assert len(churnflow.contacts(contacts=tmp_path).lists) == 1
+
+
+def test_an_upload_that_is_refused_is_known_to_have_stored_nothing(bucket):
+    def revoke():
+        bucket.deny("s3:PutObject", "list.csv")
+
+    with pytest.raises(StorageError, match="permission") as raised:
+        write_table([pd.DataFrame({"id": [1]})], at_url(f"{bucket.url}/list.csv"), revoke)
+    assert not isinstance(raised.value, UnconfirmedWriteError)
 
 
 @pytest.mark.parametrize(

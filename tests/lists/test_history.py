@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import churnflow
-from churnflow.errors import InputError
+from churnflow.errors import InputError, StorageError
 from churnflow.lists.history_tables import HistoryTables
 from churnflow.options.source import Database
 from churnflow.tracking.opening import open_model
@@ -183,3 +183,21 @@ def test_the_history_may_be_in_a_duckdb_file_but_not_in_a_warehouse(score):
 def test_the_history_may_be_on_a_server(score, server):
     with server() as url:
         scored_twice_at_once(score, url)
+
+
+def test_a_list_that_a_database_refuses_is_taken_back(score):
+    with closing(sqlite3.connect("strict.db")) as connection:
+        connection.execute("CREATE TABLE calls (rank INTEGER CHECK (rank < 9))")
+    with pytest.raises(StorageError, match="CHECK constraint"):
+        score(control=0.2, output="sqlite:///strict.db", output_table="calls")
+    assert churnflow.contacts().lists.empty
+
+
+def test_a_list_that_is_interrupted_before_it_is_written_is_taken_back(score, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("churnflow.commands.score.command.reasons_for", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        score(control=0.2, reasons=1)
+    assert churnflow.contacts().lists.empty

@@ -14,7 +14,7 @@ from churnflow.commands.score.ranked_file import RankedFile
 from churnflow.commands.score.reasons import reasons_for
 from churnflow.commands.score.scored_file import ScoredFile
 from churnflow.curves import Curves
-from churnflow.errors import ChurnflowError, InputError, StorageError
+from churnflow.errors import ChurnflowError, InputError, StorageError, UnconfirmedWriteError
 from churnflow.evaluation.workers import scoring_threads
 from churnflow.inspection.reasons import CAUTION
 from churnflow.lists import columns
@@ -25,7 +25,7 @@ from churnflow.model.deployable import Model
 from churnflow.model.lifetimes import lifetime_limit
 from churnflow.model.profile import typical_rows
 from churnflow.options.score import ScoreOptions
-from churnflow.options.source import Database, S3Path
+from churnflow.options.source import Database
 from churnflow.progress import Progress
 from churnflow.schema.label import CUTOFF
 from churnflow.tracking.opening import open_model
@@ -67,6 +67,7 @@ def score_command(
         calls.cancel(gone)
     ranked = calls.ranked if calls else RankedFile(file, parts, model.policy, None)
     origin = {columns.MODEL: logged.uri, columns.SCORED_ON: date.today().isoformat()}
+    is_writing = False
     try:
         listed = _as_written(ranked, file).assign(**origin)
         table = listed.reset_index(drop=True)
@@ -74,16 +75,12 @@ def score_command(
             table[table.columns[0]] = own_ids(table.iloc[:, 0], options.data, options.id)
         progress.begin("Writing the list")
         written = table if isinstance(options.output, Database) else listed
+        is_writing = True
         output = destination.write([written], scoring_threads(options))
-    except ChurnflowError as error:
-        if calls and calls.number and _may_have_arrived(options, error):
-            raise StorageError(
-                f"{str(error).rstrip('.')}. The list may have arrived, so its controls stay"
-                " protected. Run the command again, or if the list is not there and not wanted,"
-                f" take it out with `churnflow contacts --forget {calls.number}`."
-            ) from None
-        if calls:
-            calls.take_back()
+    except BaseException as error:
+        # An interruption of the writing does not say how far that got.
+        if calls and calls.number and (isinstance(error, ChurnflowError) or not is_writing):
+            _take_back_unless_sent(calls, error)
         raise
 
     customers = ranked.shortlist.customers
@@ -129,9 +126,21 @@ def _recorded_calls(
     raise StorageError(f"Other commands keep writing to {calls.history}. Try again later.")
 
 
-def _may_have_arrived(options: ScoreOptions, error: ChurnflowError) -> bool:
-    """A server can store the list and then fail to say so."""
-    return isinstance(error, StorageError) and isinstance(options.output, Database | S3Path)
+def _take_back_unless_sent(calls: CallDecisions, error: BaseException) -> None:
+    """Take a failed list out of the history, or else stop and say why it is still there."""
+    failure, forget = str(error).rstrip("."), f"`churnflow contacts --forget {calls.number}`"
+    if isinstance(error, UnconfirmedWriteError):
+        raise UnconfirmedWriteError(
+            f"{failure}. The list may have arrived, so its controls stay protected. Run the command"
+            f" again, or if the list is not there and not wanted, take it out with {forget}."
+        ) from None
+    try:
+        calls.take_back()
+    except StorageError:  # the history may be on the server that failed
+        raise StorageError(
+            f"{failure or 'Interrupted'}. The list was not written, but is still in"
+            f" {calls.history}. Run the command again, or take it out with {forget}."
+        ) from None
 
 
 def _as_written(ranked: RankedFile, file: ScoredFile) -> pd.DataFrame:

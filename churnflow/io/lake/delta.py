@@ -1,7 +1,7 @@
 """Delta tables. `deltalake` reads the log and commits to it, and the files are read as any are."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from churnflow.arrays import Ints
-from churnflow.errors import InputError, StorageError
+from churnflow.errors import InputError, StorageError, UnconfirmedWriteError
 from churnflow.io.headers import listing
 from churnflow.io.lake.folders import DELTA_LOG
 from churnflow.io.lake.parquet import ParquetTable, Part
@@ -69,14 +69,28 @@ def write_delta(store: Store, file: Path, place: Place, last_check: Callable[[],
         # It is opened before the check, so that the commit fails if another comes in between.
         table = _log(store, place) if is_delta(store, place) else None
         last_check()
-        deltalake.write_deltalake(
-            table or str(place.absolute()),
-            pa.RecordBatchReader.from_batches(staged.schema_arrow, staged.iter_batches()),
-            mode="overwrite" if table else "error",
-            schema_mode="overwrite" if table else None,
-            storage_options=store.delta_options(),
-            commit_properties=deltalake.CommitProperties(max_commit_retries=0),
-        )
+        with _committing(store, place, table.version() + 1 if table else 0):
+            deltalake.write_deltalake(
+                table or str(place.absolute()),
+                pa.RecordBatchReader.from_batches(staged.schema_arrow, staged.iter_batches()),
+                mode="overwrite" if table else "error",
+                schema_mode="overwrite" if table else None,
+                storage_options=store.delta_options(),
+                commit_properties=deltalake.CommitProperties(max_commit_retries=0),
+            )
+
+
+@contextmanager
+def _committing(store: Store, place: Place, version: int) -> Iterator[None]:
+    """A commit can be made and still fail: its reply may be lost, or the checkpoint after it."""
+    try:
+        with _reporting(store, place, "write"):
+            yield
+    except StorageError as error:
+        is_absent = False
+        with suppress(StorageError):
+            is_absent = not store.exists(place / DELTA_LOG / f"{version:020}.json")
+        raise (error if is_absent else UnconfirmedWriteError(str(error))) from None
 
 
 @contextmanager

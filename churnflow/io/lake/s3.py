@@ -17,7 +17,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from pyarrow.fs import FileSystem, S3FileSystem
 
-from churnflow.errors import InputError, StorageError
+from churnflow.errors import InputError, StorageError, UnconfirmedWriteError
 from churnflow.io.formats import damaged
 from churnflow.io.lake.store import Store
 from churnflow.options.source import Place, S3Path
@@ -90,7 +90,12 @@ class Bucket(Store):
     def upload(self, source: Path, file: S3Path) -> None:
         """Replace an object all at once. Arrow would publish an interrupted upload's first part."""
         with source.open("rb") as content, self.reporting(file, "write"):
-            self._client.upload_fileobj(content, self.name, file.key)
+            try:
+                self._client.upload_fileobj(content, self.name, file.key)
+            except FAILURES as error:
+                if _is_refusal(error):
+                    raise
+                raise UnconfirmedWriteError(f"Cannot write {file} ({self.cause(error)}).") from None
 
     def check_writable(self, file: S3Path) -> None:
         """Begin an upload and give it up, which takes the permission and changes nothing."""
@@ -119,6 +124,12 @@ class Bucket(Store):
 
     def _client_in(self, region: str | None) -> Any:
         return self._session.client("s3", region, config=Config(connect_timeout=CONNECT_SECONDS))
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether the server said no to the first attempt. Before a retry, one may have arrived."""
+    answer = error.response["ResponseMetadata"] if isinstance(error, ClientError) else {}
+    return answer.get("HTTPStatusCode", 500) < 500 and not answer.get("RetryAttempts")
 
 
 @lru_cache(maxsize=4)

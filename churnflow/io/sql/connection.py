@@ -12,7 +12,13 @@ from urllib.parse import quote
 
 import sqlalchemy as sa
 
-from churnflow.errors import ChurnflowError, InputError, StorageError, did_you_mean
+from churnflow.errors import (
+    ChurnflowError,
+    InputError,
+    StorageError,
+    UnconfirmedWriteError,
+    did_you_mean,
+)
 from churnflow.io.headers import find, listing
 from churnflow.options.source import Database
 from churnflow.redaction import without_secrets
@@ -53,6 +59,9 @@ WRITING = {
 }
 """A connection's first statement."""
 
+MAY_HAVE_WRITTEN = "churnflow_may_have_written"
+"""An execution option, since a connection keeps these when it is lost."""
+
 sa.dialects.registry.register(
     "duckdb.churnflow", "churnflow.io.sql.duckdb_dialect", "DuckDBDialect"
 )
@@ -77,6 +86,7 @@ def connect(database: Database, *, writing: bool = False) -> Iterator[sa.Connect
     engine = _engine(database, url, writing)
     # Failing to connect is no fault of the input, but a query that fails afterwards is.
     kind: type[ChurnflowError] = StorageError
+    connection = None
     try:
         with engine.connect() as connection:
             connection.execution_options(postgresql_readonly=not writing)
@@ -93,7 +103,23 @@ def connect(database: Database, *, writing: bool = False) -> Iterator[sa.Connect
         reason = without_secrets(reason, database.url, url.render_as_string(hide_password=False))
         if getattr(error, "connection_invalidated", False):
             kind, reason = StorageError, f"the connection was lost ({reason}). Try again."
+        if connection and connection.get_execution_options().get(MAY_HAVE_WRITTEN):
+            kind = UnconfirmedWriteError
         raise kind(f"Cannot {'write to' if writing else 'read'} {database}: {reason}") from None
+
+
+@contextmanager
+def publishing(connection: sa.Connection) -> Iterator[None]:
+    """Surround a statement that shows new rows to others. Failures from now on are unconfirmed."""
+    earlier = connection.get_execution_options().get(MAY_HAVE_WRITTEN)
+    connection.execution_options(**{MAY_HAVE_WRITTEN: True})
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        # A refusal is an answer. But a warehouse's driver does not tell one from a time-out.
+        if not error.connection_invalidated and backend_of(connection) not in WAREHOUSES:
+            connection.execution_options(**{MAY_HAVE_WRITTEN: earlier})
+        raise
 
 
 def _blank_infinite_dates(driver: Any) -> None:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from churnflow.io.sql.bulk import Columns, insert_rows
 from churnflow.io.sql.catalog import StoredTable
-from churnflow.io.sql.connection import backend_of
+from churnflow.io.sql.connection import backend_of, publishing
 
 OVERWRITING = {
     "bigquery": (
@@ -36,7 +36,8 @@ def overwrite(table: StoredTable, columns: Columns, chunks: Iterable[pd.DataFram
         statement = OVERWRITING[backend_of(connection)].format(
             table=table.quoted, staged=staged.quoted, columns=listed, new_values=new_values
         )
-        connection.exec_driver_sql(statement, ())
+        with publishing(connection):
+            connection.exec_driver_sql(statement, ())
     # Snowflake commits here.
     connection.exec_driver_sql(f"DROP TABLE {staged.quoted}", ())
 

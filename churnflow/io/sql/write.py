@@ -17,7 +17,7 @@ from churnflow.io.spool import Spool
 from churnflow.io.sql.bulk import Columns, insert_rows
 from churnflow.io.sql.catalog import StoredTable
 from churnflow.io.sql.column_types import takes_any, type_for, values_for, wider_type
-from churnflow.io.sql.connection import WAREHOUSES, backend_of, connect
+from churnflow.io.sql.connection import WAREHOUSES, backend_of, connect, publishing
 from churnflow.io.sql.destination import awaited_table, check_names
 from churnflow.io.sql.staging import dropped_on_failure, overwrite, scratch_beside
 from churnflow.options.source import Database
@@ -60,7 +60,8 @@ def write_database(
         if old.columns:
             old.check_replaceable()
         replace_rows(old, rows, obsolete, anew)
-        connection.commit()
+        with publishing(connection):
+            connection.commit()
 
 
 def replace_rows(old: StoredTable, rows: Spool, obsolete: Collection[str], anew: bool) -> None:
@@ -114,6 +115,9 @@ def _refill(old: StoredTable, rows: Spool, obsolete: Collection[str]) -> None:
                 connection.rollback()
                 _drop(old, [column.name for column in added])
         raise
+    if unwanted and backend_of(connection) == "mysql":
+        with publishing(connection):
+            connection.commit()
     _drop(old, sorted(unwanted))
 
 
@@ -140,7 +144,8 @@ def _swap_in(old: StoredTable, rows: Spool) -> None:
         if not old.columns:
             return
         renaming = f"RENAME TABLE {old.quoted} TO {spare.quoted}, {new.quoted} TO {old.quoted}"
-        connection.exec_driver_sql(renaming, ())
+        with publishing(connection):
+            connection.exec_driver_sql(renaming, ())
     connection.exec_driver_sql(f"DROP TABLE {spare.quoted}", ())
 
 
