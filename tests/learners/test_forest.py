@@ -326,6 +326,14 @@ def test_a_stored_forest_predicts_the_same():
     np.testing.assert_array_equal(restored.predict_proba(X), forest.predict_proba(X))
 
 
+def test_a_stored_forest_whose_nodes_share_children_is_refused():
+    state = RandomForest(1).fit(*customers(200)).to_state()
+    second, third = np.flatnonzero(state["node_features"] >= 0)[1:3]
+    state["node_links"][second] = state["node_links"][third]
+    with pytest.raises(InputError, match="no parent, or several"):
+        RandomForest.from_state(state)
+
+
 @pytest.mark.parametrize(
     ("key", "damage"),
     [

@@ -1,11 +1,12 @@
 """Predicting with trees of up to a few thousand nodes, on sets of rows that are one bit a row.
 
-For a block of 1,024 rows, a table holds the rows up to each bin of each feature. A node then splits
-its set by two of those in a few instructions, however many rows it has. The votes are exactly those
-of `count_votes`.
+For a block of 1,024 rows, a table holds the rows up to each code of each feature. A tree's leaves
+are numbered from left to right, and the *tail* of a leaf is the rows in it and in all later leaves.
+A node lies between two tails, and works out the tail of its right child's first leaf in a few
+instructions, however many rows it has. The votes are exactly those of `count_votes`.
 
 A forest is first written out as a `Program` of such steps, which name sets by their *places* in the
-table. Every tree uses the same places for its leaves, so the table stays in the cache.
+table. Every tree uses the same places for its tails, so the table stays in the cache.
 """
 
 from typing import NamedTuple
@@ -25,16 +26,16 @@ MOST_STEPS = 3000
 AHEAD = 16
 """The codes' sets outgrow the cache, so each is asked for so many steps before its use."""
 
-NOBODY, EVERYONE, UNUSED, FIRST_CODE = range(4)
-"""Places in the table. The sets of codes, ranked levels and leaves follow, in that order."""
+NOBODY, EVERYONE, FIRST_CODE = range(3)
+"""Places in the table. The sets of codes, ranked levels and tails follow, in that order."""
 
 
 class Program(NamedTuple):
     """A forest as steps on sets of rows."""
 
     steps: Ints
-    """(steps, 5) places: the rows to split, two sets whose difference goes left, and where the
-    left and the right rows are put."""
+    """(steps, 5) places: a set, a part of it that stays whole, two sets whose difference is taken
+    out of the rest, and where the result is put."""
     step_starts: Ints
     """Each tree's first step, and then the count of all."""
     leaf_starts: Ints
@@ -42,12 +43,9 @@ class Program(NamedTuple):
     leaf_votes: Floats
     """(pairs of classes, leaves, 2)."""
     code_starts: Ints
-    """Each feature's first place. A number's set has the rows up to a code, and a category's the
-    rows of that code."""
-    level_starts: Ints
-    """As `Bins.level_starts`."""
+    """Each feature's first place."""
     first_leaf: int
-    """The place of a tree's first leaf."""
+    """The tail of a tree's leaf n has this place plus n."""
 
 
 def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
@@ -65,11 +63,13 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
     roots, is_leaf = trees.roots, trees.node_features == LEAF
     nodes, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
     left = roots[tree[nodes]] + trees.node_links[nodes]
-    numbers, first_leaf = _leftmost_leaves(tree, nodes, left), starts[-1] + levels.sum()
-    leaves = leaves[np.lexsort([numbers[leaves], tree[leaves]])]
-    # A node's rows are kept in the place of its leftmost leaf, so that few places are written.
-    places = first_leaf + numbers
-    places[roots] = EVERYONE
+    first, depth = np.zeros((2, len(tree)), np.int64)
+    count = is_leaf.astype(np.int64)
+    _span_leaves(nodes, left, first, count, depth)
+    leaves = leaves[np.lexsort([first[leaves], tree[leaves]])]
+    first_leaf, end = starts[-1] + levels.sum(), first + count
+    own_tail = np.where(first, first_leaf + first, EVERYONE)
+    next_tail = np.where(end < count[roots[tree]], first_leaf + end, NOBODY)
 
     # Each split takes the difference of two sets. For a number those are the rows up to the cut and
     # up to code 0, and for a category the rows beyond each. That sends missing values right. To
@@ -81,34 +81,30 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
         levels[feature], beyond, starts[feature] + np.minimum(cuts, sizes[feature] - 1)
     )
     tests[1, missing_left] = np.where(levels[feature], EVERYONE, NOBODY)[missing_left]
-    splits = np.column_stack([places[nodes], *tests, places[left], places[left + 1]])
+    splits = np.column_stack([own_tail[nodes], next_tail[nodes], *tests, own_tail[left + 1]])
 
-    # A stable sort by tree leaves a tree's rankings before its splits, and parents before children.
+    # A tree's rankings come first. Its splits go by depth, so that few wait for the one before.
     owners = np.append(np.arange(n_trees).repeat(levels.sum()), tree[nodes])
+    order = np.lexsort([np.append(np.zeros(len(rankings), int), depth[nodes]), owners])
     return Program(
-        np.vstack([rankings, splits])[np.argsort(owners, kind="stable")].astype(np.uint32),
+        np.vstack([rankings, splits])[order].astype(np.uint32),
         np.cumsum([0, *np.bincount(owners, minlength=n_trees)]),
         np.searchsorted(tree[leaves], np.arange(n_trees + 1)),
         _votes_by_pair(trees, classes).take(trees.node_links[leaves], axis=1),
         starts,
-        bins.level_starts,
         int(first_leaf),
     )
 
 
-def _leftmost_leaves(tree: Ints, nodes: Ints, left: Ints) -> Ints:
-    """The number, within its tree, of the leaf that each node reaches by always going left.
-
-    A root has number 0, and each right child the next number. A left child has its parent's.
-    """
-    numbers = np.zeros(len(tree), int)
-    numbers[left + 1] = 1 + np.arange(len(nodes)) - np.searchsorted(tree[nodes], tree[nodes])
-    ancestor = np.arange(len(tree))
-    ancestor[left] = nodes
-    # Each round doubles the distance, until all have reached a root or a right child.
-    while not np.array_equal(ancestor, further := ancestor[ancestor]):
-        ancestor = further
-    return np.asarray(numbers[ancestor])
+@lean_kernel
+def _span_leaves(nodes: Ints, left: Ints, first: Ints, count: Ints, depth: Ints) -> None:
+    """Fill in each node's `count` of leaves, the number of the `first` of them, and its `depth`."""
+    for split in range(len(nodes) - 1, -1, -1):
+        count[nodes[split]] = count[left[split]] + count[left[split] + 1]
+    for split in range(len(nodes)):
+        node, child = nodes[split], left[split]
+        first[child], first[child + 1] = first[node], first[node] + count[child]
+        depth[child] = depth[child + 1] = depth[node] + 1
 
 
 def _ranked_levels(
@@ -127,7 +123,8 @@ def _ranked_levels(
     order, code = keys.argsort(axis=1), np.arange(levels) - bins.level_starts[category]
     rest = starts[-1] + np.arange(levels)
     before, level = np.where(code, rest - 1, EVERYONE), (starts[category] + code)[order]
-    steps = np.stack(np.broadcast_arrays(before, level, NOBODY, UNUSED, rest), axis=-1)
+    lower = np.where(code[order], level - 1, NOBODY)
+    steps = np.stack(np.broadcast_arrays(before, NOBODY, level, lower, rest), axis=-1)
     # How many levels has the tree taken out when it passes each cut?
     wanted = (tree * len(bins.edges) + feature) * CODES + cuts
     taken = np.sort(keys).ravel().searchsorted(wanted, "right") - tree * levels
@@ -147,34 +144,30 @@ def _votes_by_pair(trees: Trees, classes: int) -> Floats:
 
 def run_program(program: Program, binned: Binned, rows: range) -> Floats:
     """The trees' summed votes as (classes, rows), with one more class if their number is odd."""
-    places = program.first_leaf + np.diff(program.leaf_starts).max() + 1
-    table, planes = aligned((places, WORDS), np.uint16), aligned((2 * BITS, WORDS), np.uint16)
-    table[EVERYONE] = 2**BITS - 1
-    # The last block is filled up with blanks, and a feature's codes lie as a set's words do.
-    codes = np.pad(binned.codes[:, rows.start : rows.stop], [(0, 0), (0, -len(rows) % ROWS)])
-    votes = np.zeros((len(program.leaf_votes), codes.shape[1], 2))
-    _run(program, codes.reshape(len(codes), -1, WORDS), table, planes, votes)
+    places = program.first_leaf + np.diff(program.leaf_starts).max()
+    table = aligned((places, WORDS), np.uint16, np.empty)
+    table[NOBODY], table[EVERYONE] = 0, 2**BITS - 1
+    votes = np.zeros((len(program.leaf_votes), len(rows) + -len(rows) % ROWS, 2))
+    planes, codes = aligned((2 * BITS, WORDS), np.uint16), np.ascontiguousarray(binned.codes)
+    _run(program, codes, rows.start, table, planes, votes)
     return votes[:, : len(rows)].swapaxes(1, 2).reshape(-1, len(rows))
 
 
 @lean_kernel
-def _run(program: Program, codes: Ints, table: Ints, planes: Ints, votes: Floats) -> None:
-    steps, last = program.steps, len(program.steps) - 1
-    for block in range(codes.shape[1] // BITS):
-        _tabulate(program, codes, block, table)
+def _run(
+    program: Program, codes: Ints, first_row: int, table: Ints, planes: Ints, votes: Floats
+) -> None:
+    for done in range(0, votes.shape[1], ROWS):
+        for feature in range(len(codes)):
+            sets = table[program.code_starts[feature] : program.code_starts[feature + 1]]
+            _tabulate(codes[feature, first_row + done :][:ROWS], table, planes, sets)
         for tree in range(len(program.leaf_starts) - 1):
-            for position in range(program.step_starts[tree], program.step_starts[tree + 1]):
-                step = steps[np.uint64(position)]
-                prefetch(table, (steps[np.uint64(min(position + AHEAD, last)), 1], 0), WORDS, L1)
-                rows, to_left, to_right = get(table, step[0]), step[3], step[4]
-                left = rows & (get(table, step[1]) ^ get(table, step[2]))
-                put(table, to_left, left)
-                put(table, to_right, rows ^ left)
+            _take_steps(program, tree, table)
             # With a leaf number for each row, its vote is one lookup, whatever the tree's size.
             leaf = program.leaf_starts[tree]
             _number_leaves(table, program.first_leaf, program.leaf_starts[tree + 1] - leaf, planes)
             for pair in range(len(votes)):
-                values, sums = program.leaf_votes[pair, leaf:], votes[pair, block * ROWS :]
+                values, sums = program.leaf_votes[pair, leaf:], votes[pair, done:]
                 for bit in range(BITS):
                     for word in range(WORDS):
                         row = bit * WORDS + word
@@ -182,50 +175,56 @@ def _run(program: Program, codes: Ints, table: Ints, planes: Ints, votes: Floats
 
 
 @lean_loop
-def _tabulate(program: Program, codes: Ints, block: int, table: Ints) -> None:
-    """Fill in the sets of all features' codes, for one block of rows."""
-    for feature in range(len(codes)):
-        start, stop = program.code_starts[feature], program.code_starts[feature + 1]
-        sets, column = table[start:stop], codes[feature, block * BITS :]
-        # Everyone is split by the lowest binary digit of their code, each half by the next digit,
-        # and so on, until each code has a set of its own.
-        put(sets, 0, get(table, EVERYONE))
-        digit = 0
-        while 1 << digit < len(sets):
-            ones = get(table, NOBODY)
-            for bit in range(BITS):
-                ones = ones ^ (((get(column, bit) >> digit) & 1) << bit)
-            for code in range(min(1 << digit, len(sets) - (1 << digit))):
-                rows = get(sets, code)
-                put(sets, code + (1 << digit), rows & ones)
-                put(sets, code, rows ^ (rows & ones))
-            digit += 1
-        # For a number, add up the sets. They share no row, so ^ is their union.
-        if program.level_starts[feature] == program.level_starts[feature + 1]:
-            seen = get(table, NOBODY)
-            for code in range(len(sets)):
-                seen = seen ^ get(sets, code)
-                put(sets, code, seen)
+def _take_steps(program: Program, tree: int, table: Ints) -> None:
+    """Work out the tails of a tree's leaves."""
+    steps, last = program.steps, len(program.steps) - 1
+    for position in range(program.step_starts[tree], program.step_starts[tree + 1]):
+        step = steps[np.uint64(position)]
+        prefetch(table, (steps[np.uint64(min(position + AHEAD, last)), 2], 0), WORDS, L1)
+        rows, kept = get(table, step[0]), get(table, step[1])
+        to_left = get(table, step[2]) ^ get(table, step[3])
+        put(table, step[4], rows ^ ((rows ^ kept) & to_left))
+
+
+@lean_loop
+def _tabulate(codes: Ints, table: Ints, planes: Ints, sets: Ints) -> None:
+    """Fill in the `sets` of the rows up to each of a feature's codes."""
+    # The last block is filled up with whatever `planes` holds, and those rows' votes are dropped.
+    cells = planes.flat
+    for row in range(len(codes)):
+        cells[row] = codes[row]
+    # The codes are compared by their lowest binary digit, then by two digits, and so on.
+    everyone, digit = get(table, EVERYONE), 0
+    put(sets, 0, everyone)
+    while 1 << digit < len(sets):
+        zeros = everyone
+        for bit in range(BITS):
+            zeros = zeros ^ (((get(planes, bit) >> digit) & 1) << bit)
+        # A row with a 0 there is below every code with a 1, and one with a 1 above all with a 0.
+        for code in range(1 << digit):
+            rows = get(sets, code)
+            put(sets, code, rows & zeros)
+            if code + (1 << digit) < len(sets):
+                put(sets, code + (1 << digit), rows | zeros)
+        digit += 1
 
 
 @lean_loop
 def _number_leaves(table: Ints, first: int, leaves: int, planes: Ints) -> None:
-    """Write each row's leaf number to the first half of `planes`, and use up the leaves' sets.
+    """Write each row's leaf number to the first half of `planes`.
 
-    The rows in odd leaves have the number's lowest binary digit. Merging the leaves in pairs then
-    gives the next digit. The second half of `planes` holds one such set a digit.
+    A row's number has a 1 as its binary digit d if the row is in an odd number of the tails of
+    leaves 2**d, 2 * 2**d, and so on. The second half of `planes` holds one such set a digit.
     """
     nobody, digits = get(table, NOBODY), 0
-    while leaves > 1:
-        # An empty partner, in case the number of leaves is odd.
-        put(table, first + leaves, nobody)
-        leaves, odd = (leaves + 1) // 2, nobody
-        for pair in range(leaves):
-            second = get(table, first + 2 * pair + 1)
-            put(table, first + pair, get(table, first + 2 * pair) ^ second)
-            odd = odd ^ second
-        put(planes, BITS + digits, odd)
+    while 1 << digits < leaves:
         digits += 1
+    odd = nobody
+    for digit in range(digits - 1, -1, -1):
+        # The even multiples have been counted for the higher digits.
+        for leaf in range(1 << digit, leaves, 2 << digit):
+            odd = odd ^ get(table, first + leaf)
+        put(planes, BITS + digit, odd)
     # Transpose: each row has one bit in every digit's set, and gets one word with all its digits.
     for bit in range(BITS):
         numbers = nobody

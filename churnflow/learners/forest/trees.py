@@ -124,3 +124,5 @@ def _check_nodes(trees: Trees, features: int, leaves: int) -> None:
             np.all((parents < children) & (children < size - 1)),
             "a child lies outside its tree, or before its parent",
         )
+        is_tree = np.array_equal(np.sort(children), np.arange(1, size, 2))
+        check_stored(is_tree, "a node has no parent, or several")

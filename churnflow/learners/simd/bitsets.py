@@ -1,4 +1,4 @@
-"""Sets of up to 1,024 rows, which a kernel handles as single values, with ^, &, << and >>.
+"""Sets of up to 1,024 rows, which a kernel handles as single values, with ^, &, |, << and >>.
 
 A table of them is an array of (sets, WORDS) uint16. Row r is bit r // WORDS of word r % WORDS.
 """
@@ -48,5 +48,6 @@ def _word_by_word(symbol: Function, instruction: str) -> None:
 
 _word_by_word(operator.xor, "xor")
 _word_by_word(operator.and_, "and_")
+_word_by_word(operator.or_, "or_")
 _word_by_word(operator.lshift, "shl")
 _word_by_word(operator.rshift, "lshr")
