@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import betabinom
+from scipy.special import betaln
 
-from churnflow.arrays import Array, Ints, Mask
+from churnflow.arrays import Array, Floats, Ints, Mask
 from churnflow.errors import InputError
 from churnflow.inspection.contributions import Predict
+from churnflow.learners.intervals import interval_counts
 from churnflow.model.profile import BLANK, KNOWN, NOVEL, ColumnProfile
 from churnflow.monitoring.damage import damages, drawn_rows
 from churnflow.monitoring.symptoms import Observed, symptoms
@@ -90,7 +91,7 @@ class DriftDetector:
         """Tally a chunk's features."""
         for profile in self.profiles:
             cells = X[profile.name]
-            histogram = profile.histogram(_without_growth(profile, cells))
+            histogram = _histogram(profile, cells)
             self.histograms[profile.name] += histogram
             if profile.levels is not None and histogram[NOVEL]:
                 unseen = cells[~cells.isin(profile.levels)].value_counts()
@@ -181,7 +182,7 @@ class DriftDetector:
             # Values that rise leave the lowest bins empty, so only a flag's lowest counts.
             absent[:-1] &= len(then) == 2 and not profile.grows
         others = np.maximum(then.sum() - then, 1)
-        chance = betabinom.pmf(0, round(rows), np.maximum(then, 1e-9), others)
+        chance = _beta_binomial(0, round(rows), np.maximum(then, 1e-9), others)
         return np.asarray(absent & (chance < self.level / max(len(then), 1)))
 
     def _risen(
@@ -192,8 +193,10 @@ class DriftDetector:
             return False
         count, rows = int(count / self.rows_a_customer), round(rows / self.rows_a_customer)
         others = max(rows_then - count_then, 1)
-        # SciPy's own tail sums up from 0, which is slow and loses so small a chance.
-        tail = betabinom.pmf(np.arange(count, rows + 1), rows, count_then + 1, others).sum()
+        # The chances fall from `count` on, so the first often shows that their sum is small.
+        if _beta_binomial(count, rows, count_then + 1, others) * (rows + 1) < self.level:
+            return True
+        tail = _beta_binomial(np.arange(count, rows + 1), rows, count_then + 1, others).sum()
         return bool(tail < self.level)
 
     def _shift(self, profile: ColumnProfile, histogram: Ints) -> float:
@@ -215,13 +218,25 @@ def _spelled(profile: ColumnProfile, gone: Mask) -> str:
     return ", ".join(map(repr, levels[:LEVELS_NAMED])) or "some rare levels"
 
 
-def _without_growth(profile: ColumnProfile, cells: pd.Series) -> pd.Series:
-    """Cap the values that time has raised. Those further out, as days for months, stay novel."""
-    if profile.edges is None or not profile.grows:
-        return cells
-    values, most = cells.to_numpy(), profile.edges[-1]
-    is_near = values <= most + MOST_GROWTH * np.ptp(profile.edges)
-    return pd.Series(np.where(is_near, np.minimum(values, most), values), copy=False)
+def _histogram(profile: ColumnProfile, cells: pd.Series) -> Array:
+    """Values that time has raised count as the greatest. Those further out stay novel."""
+    histogram = profile.histogram(cells)
+    if histogram[NOVEL] and profile.edges is not None and profile.grows:
+        near = profile.edges[-1] + np.array([0, MOST_GROWTH * np.ptp(profile.edges)])
+        _blank, _below, grown, _beyond = interval_counts(cells.to_numpy(), near)
+        histogram[NOVEL] -= grown
+        histogram[-1] += grown
+    return histogram
+
+
+def _beta_binomial(count: int | Ints, rows: int, a: float | Floats, b: float | Floats) -> Floats:
+    """Return the chance of `count` among `rows`, if their rate has the distribution Beta(a, b).
+
+    >>> _beta_binomial(np.arange(3), 2, 2, 1).round(3).tolist()
+    [0.167, 0.333, 0.5]
+    """
+    log_ways = -np.log(rows + 1) - betaln(rows - count + 1, count + 1)
+    return np.asarray(np.exp(log_ways + betaln(count + a, rows - count + b) - betaln(a, b)))
 
 
 def _comparable(profile: ColumnProfile, histogram: Array) -> Array:

@@ -57,7 +57,6 @@ MOST_AGEING = 4
 
 CHURNED, UNFAMILIAR = "has already churned", "unlike the customers that the model learned from"
 
-SNAPSHOT_COLUMNS = (CUTOFF, LABEL_END, LABEL_DEFINITION)
 ADDED_LATER = (
     columns.WHY_NOT,
     columns.HORIZON_DAYS,
@@ -104,8 +103,10 @@ class ScoredFile:
         """Read the file. Progress is shown if the `stage` is named."""
         schema, policy, options = self.model.schema, self.model.policy, self.options
         wanted = [*schema.features, *policy.value_columns, *filter(None, [options.id])]
-        optional = [*schema.calendar.day_columns, *SNAPSHOT_COLUMNS, schema.target]
+        optional = [*schema.calendar.day_columns, CUTOFF, LABEL_END, schema.target]
         optional += schema.other_inputs
+        if self._lapsing.days is not None:
+            optional.append(LABEL_DEFINITION)
         progress, done = self.progress if stage else Progress(), 0.0
         progress.begin(f"{stage} {options.data.name}", 1)
         for raw in read_chunks(options.data, options, [*wanted, *options.carry], optional):
