@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from scipy.optimize import brentq
+import scipy
 
 from churnflow.stats.effects import power
 from churnflow.text import points
@@ -27,7 +27,8 @@ def detectable_effect(rate: float, sign: int, treated: float, controls: float) -
     def excess(effect: float) -> float:
         return power(rate, sign * effect, treated, controls) - POWER
 
-    return float(brentq(excess, 0, largest)) if largest and excess(largest) > 0 else None
+    is_within_reach = largest and excess(largest) > 0
+    return float(scipy.optimize.brentq(excess, 0, largest)) if is_within_reach else None
 
 
 def customers_needed(rate: float, change: float, share: float) -> float | None:
@@ -36,7 +37,8 @@ def customers_needed(rate: float, change: float, share: float) -> float | None:
     def excess(size: float) -> float:
         return power(rate, change, (1 - share) * size, share * size) - POWER
 
-    return float(brentq(excess, 1e-6, MOST_CUSTOMERS)) if excess(MOST_CUSTOMERS) > 0 else None
+    is_within_reach = excess(MOST_CUSTOMERS) > 0
+    return float(scipy.optimize.brentq(excess, 1e-6, MOST_CUSTOMERS)) if is_within_reach else None
 
 
 def control_outlook(size: int, controls: int, rate: float, expected: float, sign: int) -> Outlook:

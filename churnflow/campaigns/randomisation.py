@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+import scipy
 
 from churnflow.arrays import Floats, Ints, Mask
 from churnflow.data.leakage import leak_scores
@@ -115,7 +115,7 @@ def sample_ratio_mismatch(treated: Mask, groups: Ints | None, share: float | Non
     units = np.arange(len(treated)) if groups is None else pd.factorize(groups)[0]
     excess = np.bincount(units, treated - share)
     error = np.sqrt(max(np.square(excess).sum(), len(treated) * share * (1 - share)))
-    if abs(excess.sum()) <= norm.isf(STRICT_ALPHA / 2) * error:
+    if abs(excess.sum()) <= scipy.stats.norm.isf(STRICT_ALPHA / 2) * error:
         return None
     return (
         f"{treated.mean():.1%} of the customers are treated, which is no draw of {share:.1%}. If"

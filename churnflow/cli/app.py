@@ -12,6 +12,7 @@ import typer
 
 import churnflow
 from churnflow.cli import terminal
+from churnflow.cli.imports import import_sklearn_without_statistics
 from churnflow.cli.parameters import parameters_of
 from churnflow.errors import ChurnflowError, InputError, interruptible
 from churnflow.options.commands import COMMANDS
@@ -85,6 +86,8 @@ def _execute(
     # `mlflow run` has started a run for this command, and no other run may take its id.
     ADOPTED_RUN.set(os.environ.pop("MLFLOW_RUN_ID", None))
     keywords = {option: getattr(options, option) for option in options.model_fields_set}
+    if name == "score":
+        import_sklearn_without_statistics()
     result = getattr(churnflow, name)(**keywords)
     terminal.show_result(result, as_json=json)
     if result.process:

@@ -9,7 +9,6 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import spearmanr
 
 from churnflow.arrays import Floats, Mask
 from churnflow.notices import Notice
@@ -125,5 +124,7 @@ def _is_below(few: Floats, usual: Floats, share: float) -> bool:
 
 def _correlation(values: Floats, times: Floats, among: Mask) -> float:
     """Spearman's."""
+    from scipy.stats import spearmanr  # here, since `score` need not wait for it
+
     values, times = values[among], times[among]
     return float(spearmanr(values, times).statistic) if np.ptp(values) and np.ptp(times) else 0.0

@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
 from churnflow.arrays import Floats, Ints
 from churnflow.data.dataset import Dataset
@@ -35,6 +33,9 @@ def similar_sets(profiles: Sequence[ColumnProfile]) -> list[Ints]:
 
 def similar_columns(X: pd.DataFrame, y: Ints) -> Ints:
     """A number from 1 for each column. A snapshot's features of one topic always share theirs."""
+    from scipy.cluster.hierarchy import fcluster, linkage  # here, since `score` need not wait
+    from scipy.spatial.distance import squareform
+
     ranks = np.column_stack([_ranks(cells, y) for _, cells in X.items()])
     ranks = (ranks - ranks.mean(axis=0)) / np.maximum(ranks.std(axis=0), 1e-9)
     topics = pd.factorize(pd.Index(topics_of(list(X))))[0]

@@ -12,9 +12,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import scipy
 from joblib import effective_n_jobs
 from scipy.special import softmax
-from scipy.stats import entropy
 from sklearn.utils import check_random_state
 
 from churnflow.arrays import Floats, Ints, State
@@ -242,7 +242,7 @@ class RandomMNL(Bagging):
         design = self._encoding.design(table)
         # One Gram matrix of all rows is near enough to precondition every member.
         gram = design.gram(np.ones(len(labels)))
-        tolerance = MEMBER_TOLERANCE * len(labels) * entropy(np.bincount(labels))
+        tolerance = MEMBER_TOLERANCE * len(labels) * scipy.stats.entropy(np.bincount(labels))
 
         def fit_member(features: Ints, counts: Ints) -> Floats:
             rows, terms = np.flatnonzero(counts > 0), design.terms_of(features)

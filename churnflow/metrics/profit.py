@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import isotonic_regression
 from scipy.special import betainc
 
 from churnflow.arrays import Floats
@@ -88,7 +88,7 @@ def empc(
     # A stretch of the ranking pays once acceptance exceeds its cost over its benefit. It can be
     # called only after those above it, and isotonic regression pools the stretches accordingly:
     # it finds the convex hull. The expectation over each is then an incomplete beta function.
-    break_even = np.clip(isotonic_regression(costs / benefits, weights=benefits).x, 0, 1)
+    break_even = scipy.optimize.isotonic_regression(costs / benefits, weights=benefits).x.clip(0, 1)
     levels, level_of = np.unique(break_even, return_inverse=True)
     called = (1 - betainc(alpha, beta, levels))[level_of]
     accepted = alpha / (alpha + beta) * (1 - betainc(alpha + 1, beta, levels))[level_of]

@@ -5,7 +5,7 @@ with it.
 """
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from churnflow.arrays import Floats
 from churnflow.stats.effects import aipw_scores
@@ -54,7 +54,7 @@ def _null_error(target: Target, chances: Floats) -> float:
 
 def _height(priority: Floats) -> Floats:
     """Each row's place, from -1/2 at the bottom of the ranking to 1/2 at the top."""
-    return np.asarray((rankdata(priority) - 0.5) / len(priority) - 0.5)
+    return np.asarray((scipy.stats.rankdata(priority) - 0.5) / len(priority) - 0.5)
 
 
 QINI = Statistic("qini", _measure, null_error=_null_error)

@@ -96,10 +96,11 @@ def test_a_models_folder_is_scored_without_mlflow_or_what_only_trains(shared_wor
     shared_workspace.write("few.csv", TODAY)
     command = f"score few.csv --model {folder} --reasons 1 --output few.parquet"
     process = shared_workspace.start(command, PYTHONPROFILEIMPORTTIME="1")
-    imported = set(re.findall(r"(?m)\| +(\w+)$", process.communicate()[1]))
+    imported = set(re.findall(r"(?m)\| +([\w.]+)$", process.communicate()[1]))
     assert process.returncode == 0
     assert "numba" in imported
     assert not imported & {"mlflow", "lightgbm", "optuna", "matplotlib", "sqlalchemy", "duckdb"}
+    assert not [name for name in imported if name.startswith(("scipy.stats", "scipy.optimize"))]
 
 
 def test_top_keeps_the_calls_worth_most_and_tells_of_the_rest(score):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import date
 
 import pandas as pd
-from scipy.stats import mannwhitneyu
+import scipy
 
 from churnflow.campaigns.power import Outlook, control_outlook
 from churnflow.campaigns.randomisation import STRICT_ALPHA
@@ -208,7 +208,8 @@ class CallDecisions:
             inside, outside = rows[PROBABILITY][is_in], rows[PROBABILITY][~is_in]
             if min(len(inside), len(outside)) < FEWEST_TO_COMPARE:
                 continue
-            if mannwhitneyu(inside, outside, alternative="greater").pvalue > STRICT_ALPHA:
+            test = scipy.stats.mannwhitneyu(inside, outside, alternative="greater")
+            if test.pvalue > STRICT_ALPHA:
                 raise InputError(
                     f"{len(inside):,} of these ids are in an open campaign of {entry.name!r} in"
                     f" {self.history}, but seem to be other customers, or of another product. Give"

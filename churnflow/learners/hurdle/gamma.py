@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import minimize
 
 from churnflow.arrays import Floats
 from churnflow.learners.linear.design import Design
@@ -51,4 +51,5 @@ def fit_gamma(design: Design, amounts: Floats, ridge: float) -> Floats:
         return value / rows, solve_triangular(root, slopes, lower=True) / rows
 
     start = solve_triangular(root, projected(logs), lower=True) / rows  # least squares on the logs
-    return coefficients(minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-8).x)[:, None]
+    best = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-8)
+    return coefficients(best.x)[:, None]

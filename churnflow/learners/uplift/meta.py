@@ -3,7 +3,7 @@
 from typing import Any, Generic, Literal, Self, TypeVar
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import expit
 
 from churnflow.arrays import Floats, Ints, State
@@ -127,4 +127,5 @@ class MetaLearner(Learner, Generic[Part]):
 
 def offset(log_odds: Floats, rate: float) -> float:
     """What must be added to the log-odds for their probabilities to have this mean."""
-    return float(brentq(lambda shift: expit(log_odds + shift).mean() - rate, -50, 50))
+    root = scipy.optimize.brentq(lambda shift: expit(log_odds + shift).mean() - rate, -50, 50)
+    return float(root)
