@@ -399,3 +399,15 @@ def test_a_delta_commit_that_was_made_before_the_failure_is_unconfirmed():
     with pytest.raises(UnconfirmedWriteError):
         write_table([pd.DataFrame({"id": [2]})], Path("calls"))
     assert read("calls") == {"id": [2]}
+
+
+@pytest.mark.parametrize("given", ["log/year=2024/month=02", "log/year=2024/month=02/*", "latest"])
+def test_one_partition_has_the_keys_of_its_path(given):
+    put("log/year=2024/month=02/0.parquet", paid=[1])
+    Path("latest").symlink_to("log/year=2024/month=02")
+    assert read(given) == read("log") == {"paid": [1], "year": [2024], "month": ["02"]}
+
+
+def test_a_key_that_the_files_store_in_another_case_is_one_column():
+    put("log/month=1/0.parquet", Month=[1], paid=[1])
+    assert read("log/month=1") == read("log") == {"Month": [1], "paid": [1]}

@@ -89,7 +89,8 @@ def table_suffixes(name: str) -> set[str]:
 def _table(
     store: Store, place: Place, root: Place, entries: list[Entry], pattern: list[str]
 ) -> ParquetTable:
-    _check_whole(store, root, entries)
+    above = _partitions_above(root)
+    _check_whole(store, root, entries, above)
     found = [each for each in entries if is_data(each) and matches(each.steps, pattern)]
     files = [each for each in found if not each.is_folder]
     if not files:
@@ -100,35 +101,41 @@ def _table(
                 f"{place} has {file.path}, and only Parquet files are read as one table. Give one "
                 "file, or a glob that ends in *.parquet."
             )
-    parts = zip(files, _partitions(files), strict=True)
+    parts = zip(files, _partitions(files, above), strict=True)
     name = root.name if place == root else "/".join([root.name, *pattern]).lstrip("/")
     return ParquetTable(name, [Part(store, root / file.path, keys) for file, keys in parts])
 
 
-def _check_whole(store: Store, root: Place, entries: list[Entry]) -> None:
+def _partitions_above(root: Place) -> list[Place]:
+    """One partition may have been given. Return it and those that it is in, the outermost first."""
+    folder, found = root.resolve() if isinstance(root, Path) else root, list[Place]()
+    while "=" in folder.name:
+        folder, found = folder.parent, [folder, *found]
+    return found
+
+
+def _check_whole(store: Store, root: Place, entries: list[Entry], above: list[Place]) -> None:
     for entry in entries:
-        *above, name = entry.steps
+        *folders, name = entry.steps
         if name in STOPS:
-            raise InputError(f"{root / '/'.join(above)} {STOPS[name]}")
-    # One partition may have been given, and what is said of it is kept at the top of its table.
-    root = root.resolve() if isinstance(root, Path) else root
-    while "=" in root.name:
-        root = root.parent
+            raise InputError(f"{root / '/'.join(folders)} {STOPS[name]}")
+    for partition in above:  # what is said of one is kept at the top of its table
         for name, problem in STOPS.items():
-            if store.exists(root / name):
-                raise InputError(f"{root} {problem}")
+            if store.exists(partition.parent / name):
+                raise InputError(f"{partition.parent} {problem}")
 
 
-def _partitions(files: list[Entry]) -> list[dict[str, pa.Scalar]]:
+def _partitions(files: list[Entry], above: list[Place]) -> list[dict[str, pa.Scalar]]:
     """Return each file's partition keys, from folders such as month=2024-01."""
-    written = [dict(_keys_in(file)) for file in files]
+    shared = [folder.name for folder in above]
+    written = [dict(_keys_in([*shared, *file.steps[:-1]])) for file in files]
     keys = {key for each in written for key in each}
     typed = {key: _typed([each.get(key) for each in written]) for key in keys}
     return [{key: typed[key][row] for key in each} for row, each in enumerate(written)]
 
 
-def _keys_in(file: Entry) -> Iterator[tuple[str, str]]:
-    for folder in file.steps[:-1]:
+def _keys_in(folders: list[str]) -> Iterator[tuple[str, str]]:
+    for folder in folders:
         key, sign, value = folder.partition("=")
         if sign:
             yield unquote(key), unquote(value)

@@ -51,6 +51,9 @@ class Part:
                 self._footer = Footer(file.metadata, file.schema_arrow)
         return self._footer
 
+    def stores(self, column: str) -> bool:
+        return headers.find(column, self.footer().schema.names) is not None
+
     def batches(
         self, columns: list[str], is_wanted: Callable[[Any], bool], size: int
     ) -> Iterator[tuple[pa.RecordBatch, Ints]]:
@@ -125,7 +128,7 @@ class ParquetTable:
     def _pruned(self, selection: Selection) -> Sequence[Part]:
         kept = [part for part in self.parts if may_hold(part.partition, selection)]
         # A column that the files store need not equal its key: date=2024-01-01 may hold a month.
-        if kept and kept[0].partition.keys() & set(kept[0].footer().schema.names):
+        if kept and any(map(kept[0].stores, kept[0].partition)):
             return self.parts
         return kept
 
@@ -182,7 +185,7 @@ def _refuse_copies(parts: Sequence[Part]) -> None:
 def _schema_of(part: Part) -> pa.Schema:
     stored = part.footer().schema
     headers.column_names(stored.names, part.place.name)  # which refuses a name used twice
-    keys = [(key, value.type) for key, value in part.partition.items() if key not in stored.names]
+    keys = [(key, value.type) for key, value in part.partition.items() if not part.stores(key)]
     return pa.schema([*stored, *keys])
 
 
