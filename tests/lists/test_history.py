@@ -201,3 +201,27 @@ def test_a_list_that_is_interrupted_before_it_is_written_is_taken_back(score, mo
     with pytest.raises(KeyboardInterrupt):
         score(control=0.2, reasons=1)
     assert churnflow.contacts().lists.empty
+
+
+@pytest.mark.parametrize("key", ["month", "dt", "export"])
+def test_several_periods_that_the_model_cannot_tell_apart_are_refused(score, key, tmp_path):
+    both = pd.concat([MAY, JUNE[100:]])
+    both[key] = both.pop("cutoff").dt.strftime("%Y-%m")
+    both.to_parquet(tmp_path, partition_cols=[key], index=False)
+    for table in tmp_path, both:
+        with pytest.raises(InputError, match=f"several periods in '{key}'"):
+            score(table, control=0.2)
+    assert churnflow.contacts().lists.empty
+    assert len(score(tmp_path / f"{key}=2025-06")) == 1400
+
+
+def test_a_partition_is_of_the_period_in_its_name(score, tmp_path):
+    both = pd.concat([MAY, JUNE[100:]]).astype({"cutoff": "str"})
+    both.to_parquet(tmp_path, partition_cols=["cutoff"], index=False)
+    pd.testing.assert_frame_equal(score(tmp_path / "cutoff=2025-06-01"), score(tmp_path))
+
+
+def test_contracts_that_began_in_different_years_are_no_periods(score):
+    contracts = pd.concat([MAY, JUNE]).drop(columns="cutoff")
+    years = pd.Series([2022, 2023, 2024]).sample(len(contracts), replace=True, random_state=0)
+    assert len(score(contracts.assign(start_year=years.to_numpy()))) == len(MAY)

@@ -131,6 +131,34 @@ def test_survivors_are_no_drift_and_one_who_came_back_can_be_called(folder, trai
     assert "drift" not in [each.code for each in scored.warnings]
 
 
+def test_those_who_have_left_are_worth_nothing_more_and_come_last(folder, trained):
+    table = listed(folder, trained, TABLE).sort_values("rank")
+    future = ["expected_lifetime", "lifetime_value", "value_at_risk", "expected_profit"]
+    assert table[future][len(TODAY) :].isna().all(axis=None)
+    present = listed(folder, trained).sort_values("rank")
+    pd.testing.assert_frame_equal(table[future][: len(TODAY)], present[future])
+
+
+@pytest.mark.parametrize(
+    ("name", "stayed", "left"),
+    [
+        ("churned", 0, 1),
+        ("Has Left", "No", "Yes"),
+        ("event", False, True),
+        ("is_active", 1, 0),
+        ("status", "Active", "Cancelled"),
+    ],
+)
+def test_leavers_under_another_name_are_not_taken_for_customers(
+    folder, trained, name, stayed, left
+):
+    renamed = TABLE.drop(columns="churn").assign(**{name: np.where(TABLE["churn"], left, stayed)})
+    with pytest.raises(InputError, match=f"no column 'churn', but '{name}'"):
+        listed(folder, trained, renamed)
+    present = renamed.loc[TODAY.index].assign(auto_renew=TODAY.index % 2)
+    assert len(listed(folder, trained, present)) == len(TODAY)
+
+
 def test_monitor_allows_for_rounded_tenures_and_doubts_outcomes_without_any(tmp_path):
     random = np.random.default_rng(0)
     usage, age = random.normal(size=20_000).round(2), random.uniform(0, 60, 20_000)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import churnflow
+from churnflow.datasets import demo_purchases
 from churnflow.errors import InputError
 from churnflow.metrics import auc, gini
 from tests.tables import churners
@@ -195,3 +196,20 @@ def test_when_prices_double_monitor_says_so_and_a_new_model_replaces_the_champio
     retrained = churnflow.run(pd.concat(dearer), **options)
     assert retrained.gate["p_value"] > 0.05
     assert retrained.promoted
+
+
+@pytest.mark.integration
+def test_those_who_have_lapsed_are_expected_to_spend_nothing(workspace):
+    log = {"id": "customer_id", "date": "day", "amount": "paid", "horizon": 60}
+    cutoffs = "2025-02-01,2025-04-01,2025-06-01,2025-08-01"
+    past = churnflow.snapshot(demo_purchases(), **log, label="spend", cutoffs=cutoffs).table
+    model = churnflow.run(past, **SPEND | {"id": "customer_id"}).model_uri
+    everyone, active = (
+        churnflow.score(
+            churnflow.snapshot(demo_purchases(), **log, label="none", active=days).table,
+            model=model,
+        )
+        for days in (999, 60)
+    )
+    assert everyone.expected_spend == pytest.approx(active.expected_spend)
+    assert everyone.table["value_if_retained"].count() == active.listed < everyone.listed

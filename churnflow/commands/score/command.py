@@ -13,10 +13,12 @@ from churnflow.commands.score.call_decisions import CallDecisions, policy_for
 from churnflow.commands.score.ranked_file import RankedFile
 from churnflow.commands.score.reasons import reasons_for
 from churnflow.commands.score.scored_file import ScoredFile
+from churnflow.commands.unread_columns import refuse_renamed_outcome, refuse_unread_periods
 from churnflow.curves import Curves
 from churnflow.errors import ChurnflowError, InputError, StorageError, UnconfirmedWriteError
 from churnflow.evaluation.workers import scoring_threads
 from churnflow.inspection.reasons import CAUTION
+from churnflow.io.headers import find
 from churnflow.lists import columns
 from churnflow.lists.history import ContactHistory
 from churnflow.lists.partitions import Partitions
@@ -31,6 +33,12 @@ from churnflow.schema.label import CUTOFF
 from churnflow.tracking.opening import open_model
 
 MOST_TRIES = 5
+
+STILL_TO_COME = (
+    *(columns.EXPECTED_LIFETIME, columns.LIFETIME_VALUE, columns.VALUE_AT_RISK),
+    *(columns.EXPECTED_SPEND, columns.VALUE_IF_RETAINED),
+)
+"""What a model predicts of a customer on the assumption that they still are one."""
 
 
 def score_command(
@@ -69,6 +77,8 @@ def score_command(
     origin = {columns.MODEL: logged.uri, columns.SCORED_ON: date.today().isoformat()}
     is_writing = False
     try:
+        _check_unread_columns(file, ranked)
+        ranked.listed = _without_leavers_values(ranked.listed, file)
         listed = _as_written(ranked, file).assign(**origin)
         table = listed.reset_index(drop=True)
         if options.id:  # a DataFrame or a database gets its ids back in their own type
@@ -141,6 +151,27 @@ def _take_back_unless_sent(calls: CallDecisions, error: BaseException) -> None:
             f"{failure or 'Interrupted'}. The list was not written, but is still in"
             f" {calls.history}. Run the command again, or take it out with {forget}."
         ) from None
+
+
+def _check_unread_columns(file: ScoredFile, ranked: RankedFile) -> None:
+    schema, options = file.model.schema, file.options
+    has_repeats = any(notice.code == "repeated_ids" for notice in ranked.notices)
+    if options.id and has_repeats and not file.window.is_period:
+        refuse_unread_periods(schema, options, options.id)
+    # A table of tenures is usually of everyone who ever joined.
+    if columns.DURATION_SO_FAR in ranked.listed and not ranked.shortlist.barred:
+        refuse_renamed_outcome(schema, options)
+
+
+def _without_leavers_values(listed: pd.DataFrame, file: ScoredFile) -> pd.DataFrame:
+    """Blank what those who have left would be worth had they stayed, and so rank them last."""
+    predicted = [name for name in STILL_TO_COME if name in listed]
+    predicted = [name for name in predicted if not find(name, file.options.carry)]
+    if not (predicted and listed.get(columns.ALREADY_CHURNED, pd.Series()).any()):
+        return listed
+    listed = listed.sort_values(columns.ALREADY_CHURNED, kind="stable")
+    listed.loc[listed[columns.ALREADY_CHURNED], [*predicted, columns.EXPECTED_PROFIT]] = None
+    return listed.assign(**{columns.RANK: range(1, len(listed) + 1)})
 
 
 def _as_written(ranked: RankedFile, file: ScoredFile) -> pd.DataFrame:
