@@ -87,6 +87,8 @@ def _execute(
     ADOPTED_RUN.set(os.environ.pop("MLFLOW_RUN_ID", None))
     keywords = {option: getattr(options, option) for option in options.model_fields_set}
     if name == "score":
+        # Or Arrow would give each chunk's memory back to the system, and ask again for the next.
+        os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")
         import_sklearn_without_statistics()
     result = getattr(churnflow, name)(**keywords)
     terminal.show_result(result, as_json=json)

@@ -80,8 +80,8 @@ class NumberTerms:
         """The sums of the terms times their `coefficients`, as (classes but the first, values)."""
         tiles = np.zeros((-(-len(column) // TILE), self.count, TILE), np.float32)
         self.write(column, tiles, count())
-        products = np.einsum("sc,tsr->ctr", coefficients, tiles, order="C")
-        return np.asarray(products.reshape(len(products), -1)[:, : len(column)])
+        sums = np.asarray(sum(map(np.multiply.outer, coefficients, tiles.swapaxes(0, 1))))
+        return sums.reshape(len(sums), -1)[:, : len(column)]
 
 
 @dataclass(frozen=True)
