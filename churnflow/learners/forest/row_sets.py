@@ -26,6 +26,9 @@ MOST_STEPS = 3000
 AHEAD = 16
 """The codes' sets outgrow the cache, so each is asked for so many steps before its use."""
 
+TOGETHER = 4
+"""So many trees vote in one pass over the rows. Trees without leaves fill up the last pass."""
+
 NOBODY, EVERYONE, FIRST_CODE = range(3)
 """Places in the table. The sets of codes, ranked levels and tails follow, in that order."""
 
@@ -41,7 +44,7 @@ class Program(NamedTuple):
     leaf_starts: Ints
     """Likewise for the leaves."""
     leaf_votes: Floats
-    """(pairs of classes, leaves, 2)."""
+    """(pairs of classes, leaves, 2), and then one vote of zero for the trees without leaves."""
     code_starts: Ints
     """Each feature's first place."""
     first_leaf: int
@@ -86,11 +89,13 @@ def program_of(trees: Trees, bins: Bins, classes: int) -> Program | None:
     # A tree's rankings come first. Its splits go by depth, so that few wait for the one before.
     owners = np.append(np.arange(n_trees).repeat(levels.sum()), tree[nodes])
     order = np.lexsort([np.append(np.zeros(len(rankings), int), depth[nodes]), owners])
+    votes = _votes_by_pair(trees, classes).take(trees.node_links[leaves], axis=1)
+    filled = np.arange(n_trees + -n_trees % TOGETHER + 1)
     return Program(
         np.vstack([rankings, splits])[order].astype(np.uint32),
-        np.cumsum([0, *np.bincount(owners, minlength=n_trees)]),
-        np.searchsorted(tree[leaves], np.arange(n_trees + 1)),
-        _votes_by_pair(trees, classes).take(trees.node_links[leaves], axis=1),
+        np.searchsorted(owners[order], filled),
+        np.searchsorted(tree[leaves], filled),
+        np.pad(votes, [(0, 0), (0, 1), (0, 0)]),
         starts,
         int(first_leaf),
     )
@@ -148,8 +153,8 @@ def run_program(program: Program, binned: Binned, rows: range) -> Floats:
     table = aligned((places, WORDS), np.uint16, np.empty)
     table[NOBODY], table[EVERYONE] = 0, 2**BITS - 1
     votes = np.zeros((len(program.leaf_votes), len(rows) + -len(rows) % ROWS, 2))
-    planes, codes = aligned((2 * BITS, WORDS), np.uint16), np.ascontiguousarray(binned.codes)
-    _run(program, codes, rows.start, table, planes, votes)
+    planes = aligned((TOGETHER, 2 * BITS, WORDS), np.uint16)
+    _run(program, np.ascontiguousarray(binned.codes), rows.start, table, planes, votes)
     return votes[:, : len(rows)].swapaxes(1, 2).reshape(-1, len(rows))
 
 
@@ -160,18 +165,29 @@ def _run(
     for done in range(0, votes.shape[1], ROWS):
         for feature in range(len(codes)):
             sets = table[program.code_starts[feature] : program.code_starts[feature + 1]]
-            _tabulate(codes[feature, first_row + done :][:ROWS], table, planes, sets)
-        for tree in range(len(program.leaf_starts) - 1):
-            _take_steps(program, tree, table)
-            # With a leaf number for each row, its vote is one lookup, whatever the tree's size.
-            leaf = program.leaf_starts[tree]
-            _number_leaves(table, program.first_leaf, program.leaf_starts[tree + 1] - leaf, planes)
+            _tabulate(codes[feature, first_row + done :][:ROWS], table, planes[0], sets)
+        for first in range(0, len(program.leaf_starts) - 1, TOGETHER):
+            starts = program.leaf_starts[first:]
+            for tree in range(TOGETHER):
+                _take_steps(program, first + tree, table)
+                leaves = starts[tree + 1] - starts[tree]
+                _number_leaves(table, program.first_leaf, leaves, planes[tree])
             for pair in range(len(votes)):
-                values, sums = program.leaf_votes[pair, leaf:], votes[pair, done:]
-                for bit in range(BITS):
-                    for word in range(WORDS):
-                        row = bit * WORDS + word
-                        store(sums, row, load(sums, row, 2) + load(values, planes[bit, word], 2))
+                _add_votes(program.leaf_votes[pair], starts, planes, votes[pair, done:])
+
+
+@lean_loop
+def _add_votes(values: Floats, starts: Ints, planes: Ints, sums: Floats) -> None:
+    """With a leaf number for each row, its vote is one lookup, whatever the tree's size."""
+    # As a tuple they stay in registers.
+    own = values[starts[0] :], values[starts[1] :], values[starts[2] :], values[starts[3] :]
+    for bit in range(BITS):
+        for word in range(WORDS):
+            row = bit * WORDS + word
+            total = load(sums, row, 2)
+            for tree in range(TOGETHER):
+                total += load(own[tree], planes[tree, bit, word], 2)
+            store(sums, row, total)
 
 
 @lean_loop
