@@ -12,8 +12,8 @@ import typer
 
 import churnflow
 from churnflow.cli import terminal
-from churnflow.cli.imports import import_sklearn_without_statistics
 from churnflow.cli.parameters import parameters_of
+from churnflow.cli.scoring import prepare_to_score
 from churnflow.errors import ChurnflowError, InputError, interruptible
 from churnflow.options.commands import COMMANDS
 from churnflow.options.config import folder, resolve
@@ -87,9 +87,7 @@ def _execute(
     ADOPTED_RUN.set(os.environ.pop("MLFLOW_RUN_ID", None))
     keywords = {option: getattr(options, option) for option in options.model_fields_set}
     if name == "score":
-        # Or Arrow would give each chunk's memory back to the system, and ask again for the next.
-        os.environ.setdefault("MIMALLOC_PURGE_DELAY", "-1")
-        import_sklearn_without_statistics()
+        prepare_to_score()
     result = getattr(churnflow, name)(**keywords)
     terminal.show_result(result, as_json=json)
     if result.process:
