@@ -32,7 +32,7 @@ def by_swapping(learner, X, typical):
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("leaves", [1, 10, 5000])
 def test_a_forest_votes_alike_on_sets_of_rows_and_on_lists_of_them(classes, leaves):
-    forest = RandomForest(12, min_samples_leaf=leaves).fit(*mixed(classes=classes))
+    forest = RandomForest(13, min_samples_leaf=leaves).fit(*mixed(classes=classes))
     assert forest._program
     on_sets, forest._programs = forest.predict_proba(NEW), [None]
     assert_array_equal(on_sets, forest.predict_proba(NEW))
