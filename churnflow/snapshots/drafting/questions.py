@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from churnflow.errors import InputError
 
-TOPICS = ("schema", "label", "end", "undone", "deleted", "trials", "void")
+TOPICS = ("schema", "label", "end", "undone", "deleted", "trials", "void", "refund")
 
 
 class OpenQuestionError(InputError):

@@ -3,6 +3,7 @@
 from churnflow.io.headers import listing
 from churnflow.snapshots.drafting import sql, vocabulary
 from churnflow.snapshots.drafting.questions import Answers, OpenQuestionError
+from churnflow.snapshots.drafting.refunds import mark_refunds
 from churnflow.snapshots.drafting.tables import Condition, Draft
 
 RARE = 0.01
@@ -36,12 +37,13 @@ def keep_purchases(table: Draft, answers: Answers) -> None:
         if (found := table.holding(column, void)) and not found.rows.all():
             table.leave_out(found, column)
     if table.amount:
-        _leave_out_refunds(table, table.amount)
+        _leave_out_refunded(table, table.amount)
     for names in (vocabulary.FAILED_FLAG, vocabulary.UNDONE_FLAG):
         for column, marked in _varying_flags(table, names).items():
             table.leave_out(marked, column)
     for column, paid in _varying_flags(table, vocabulary.PAID_FLAG).items():
         table.keep_only(paid, column)
+    mark_refunds(table, answers)
 
 
 def _is_place(table: Draft, column: str) -> bool:
@@ -54,13 +56,14 @@ def _is_place(table: Draft, column: str) -> bool:
     return is_state and column not in table.profile.values and (is_short or is_unknown)
 
 
-def _leave_out_refunds(table: Draft, amount: str) -> None:
-    """Leave out refunds with positive amounts. A snapshot takes a negative one for a return."""
+def _leave_out_refunded(table: Draft, amount: str) -> None:
+    """Leave out purchases whose own rows say that they were refunded in full."""
     for column in vocabulary.TYPE.among(table.features):
-        refunds = table.saying(column, vocabulary.REFUND)
-        if refunds and (table.profile.values[amount][refunds.rows] > 0).any():
-            table.leave_out(refunds)
+        undone = table.saying(column, vocabulary.REFUNDED)
+        if undone and (table.profile.values[amount][undone.rows] > 0).any():
+            table.leave_out(undone)
     refunded, values = vocabulary.REFUND.among(table.profile.numbers), table.profile.values
+    refunded = [column for column in refunded if not table.profile.is_flag(column)]
     if refunded and not vocabulary.UNDONE_FLAG.among(table.features):
         in_full = (values[refunded[0]] >= values[amount]) & (values[amount] > 0)
         if in_full.any():

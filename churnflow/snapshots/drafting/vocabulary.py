@@ -185,6 +185,16 @@ OWN_STATUS = Words(
 )
 KIND = Words(r"plan|type|kind|tier|product|package|phase|status|state|price|name|event|action")
 TYPE = Words(r"^(\w+ )?(type|kind)$")
+ROW_KIND = Words(
+    r"(type|kind|category|class)$",
+    r"^(trans(action)?|txn|entry|event|action|operation|movement|direction|document)( name)?$",
+    but=r"customer|client|user|member|visitor|card|pay(ment)? |tender|method|product|item|reason",
+)
+"""A column that says what a row is, and not who bought what, or how they paid."""
+REFUND_FLAG = Words(
+    r"^(is ?)?(refund|charge ?back|credit note)( flag)?$|^is ?return$|^return flag$"
+)
+QUANTITY = Words(r"^(quantity|qty|units)$")
 REASON = Words(r"reason|cause")
 IS_TRIAL = Words(r"^(is |in |on )?(free )?trial(ing)?( flag| period)?$")
 IS_RUNNING = Words(r"^(is ?)?active( flag)?$")
@@ -235,9 +245,17 @@ NEVER_BEGAN = Words(
 TRIAL = Words(r"trial|^(free|freemium)( plan| tier)?$", but=r"\b(no|non|post|after|converted)\b")
 FAILED = Words(r"fail|declin|denied|reject|error|unsuccessful|bounced|refused|insufficient")
 REFUND = Words(r"refund|charge ?back|reversal", but=r"\b(id|count)\b|partial|refundable")
+REFUNDED = Words(r"refunded|returned|charged back", but=r"partial|\bnot\b")
+REFUND_ROW = Words(
+    r"(refunds?|charge ?backs?|reversal|credit ?(note|memo)|(sales?|order|product) return)\b",
+    but=r"\b(no|non|not|fee)\b",
+)
+RETURN = Words(r"^returns?$")
+CREDIT = Words(r"^credit$")
+SALE = Words(r"\b(sales?|sold|purchase|buy|order|invoice|charge|payment)\b")
 UNDONE = Words(
-    r"refund|void|cancel|revers|charge ?d? ?back|returned|uncollect|draft|abandon|expired|unpaid"
-    r"|not paid|written off|fraud|delet|trash|skipped|queued|incomplete|requires",
+    r"refund|void|cancel|revers|charge ?d? ?back|return(s|ed)?\b|uncollect|draft|abandon|expired"
+    r"|unpaid|not paid|written off|fraud|delet|trash|skipped|queued|incomplete|requires",
     but=r"partial",
 )
 SOUND = Words(

@@ -109,13 +109,54 @@ def test_a_loaders_time_a_periods_start_and_an_inviter_are_passed_over(draft, or
         ("is_deleted", "Y", "N"),
         ("deleted_at", TODAY, None),
         ("paid", 0, 1),
-        ("type", "refund", "sale"),
+        ("type", "refunded", "sale"),
+        ("status", "return", "paid"),
         ("amount_refunded", 10, 0),
     ],
 )
 def test_a_void_row_is_no_purchase(draft, orders, column, void, sound):
     orders[column] = [sound if row % 5 else void for row in orders.index]
     assert spend(draft(orders=orders)) == 10 * 4 * N
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(
+    ("column", "refund", "sale"),
+    [
+        ("type", "refund", "sale"),
+        ("type", "return", "purchase"),
+        ("Sales Document Type", "Credit Note", "Invoice"),
+        ("entry", "PARTIAL_REFUND", "web"),
+        ("is_refund", True, False),
+        ("is_return", "Y", "N"),
+        ("quantity", -1, 1),
+    ],
+)
+def test_a_refund_with_a_positive_amount_is_a_return(draft, orders, column, refund, sale):
+    orders[column] = [sale if row % 5 else refund for row in orders.index]
+    signed = orders.assign(amount=np.where(orders.index % 5, 10, -10))
+    drafted, expected = (
+        churnflow.snapshot(recipe=draft(orders=log), label="spend").table
+        for log in (orders, signed.drop(columns=column))
+    )
+    shared = ["spend", "general_spend", "general_returned", "general_visits"]
+    pd.testing.assert_frame_equal(drafted[shared], expected[shared])
+    assert "columns" not in draft(orders=signed)["tables"]["orders"]
+
+
+def test_a_word_that_may_not_mean_a_refund_is_asked_about(draft, orders):
+    tickets = orders.assign(type=np.where(orders.index % 5, "single", "return"))
+    assert asked(draft, orders=tickets) == ("refund", ["return", "none"])
+    assert "columns" in draft(answer="refund=return")["tables"]["orders"]
+    assert "columns" not in draft(answer="refund=none")["tables"]["orders"]
+    orders["payment_type"] = np.where(orders.index % 5, "debit", "credit")
+    orders["customer_type"] = np.where(orders.index % 3, "new", "return")
+    assert "columns" not in draft(orders=orders)["tables"]["orders"]
+
+
+def test_without_amounts_a_refund_is_left_out(draft, orders):
+    log = orders.drop(columns="amount").assign(type=np.where(orders.index % 5, "sale", "refund"))
+    assert draft(orders=log)["tables"]["orders"]["where"] == "type IS DISTINCT FROM 'refund'"
 
 
 def test_an_unknown_status_is_asked_about_and_stays_text(draft, orders):
