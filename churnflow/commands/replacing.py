@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from churnflow.arrays import Floats, Mask
+from churnflow.io.checksum import CHECKSUM, is_unchanged
 from churnflow.io.existing import Existing
 from churnflow.io.headers import fold, listing
 from churnflow.io.raw_column import RawColumn, matches
@@ -55,6 +56,7 @@ LOG_PREFIXES = ("general", "order", "duration")
 SNAPSHOT_KEYS = re.compile(
     "|".join(
         [
+            CHECKSUM,
             CUTOFF,
             LABEL_END,
             LABEL_DEFINITION,
@@ -124,8 +126,11 @@ def snapshot_in(existing: Existing, id: str, input_columns: Iterable[str]) -> Co
     others -= _found(others, input_columns, _is_named_after)
     own = [name for key, name in names.items() if key not in others]
     additions = [*existing.extras, *_added_columns(existing, own)]
-    if any(map(_has_other_rows, existing.read([CUTOFF]))):
-        additions.append("rows")
+    if LABEL_DEFINITION not in names:  # Release 0.1.0 wrote neither that nor a checksum.
+        if any(map(_has_other_rows, existing.read([CUTOFF]))):
+            additions.append("rows")
+    elif not (additions or (CHECKSUM in names and is_unchanged(existing.read(own)))):
+        additions.append("rows or cells that were added or changed")
     return Contents(own, additions)
 
 

@@ -12,6 +12,7 @@ from churnflow.data.undated import UNDATED
 from churnflow.errors import InputError
 from churnflow.evaluation.cluster import map_on
 from churnflow.io.atomic import atomic, check_writable
+from churnflow.io.checksum import with_checksum
 from churnflow.io.formats import format_of, reporting_damage
 from churnflow.io.headers import fold
 from churnflow.io.read import NoRowsError
@@ -52,7 +53,7 @@ def snapshot_command(options: TakeSnapshotOptions, progress: Progress) -> Comman
     ids = _typed_ids(snapshot.ids, snapshot.rows.recipe)  # whose tables have been fetched
     progress.begin("Writing the table")
     written = ids if isinstance(options.output, Database) else snapshot.ids
-    output = destination.write(snapshot.rows.chunks(written))
+    output = destination.write(with_checksum(partial(snapshot.rows.chunks, written)))
     fields = {"rows": snapshot.counts["rows"], "counts": snapshot.counts, "output": output}
     fields |= {"cutoffs": snapshot.cutoffs.reset_index(), "tables": pd.DataFrame(snapshot.tables)}
     fields["endings"] = snapshot.endings

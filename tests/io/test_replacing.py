@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import churnflow
 from churnflow.commands.output import list_output, snapshot_output
 from churnflow.commands.reports import report_path, write_report
 from churnflow.errors import InputError
@@ -19,6 +20,8 @@ from churnflow.report.content import ReportContent
 from tests.io.databases import cells, execute
 
 RELEASED = Path(__file__).parents[1] / "tracking/stored/project_format_3.zip"
+
+LONG = pytest.mark.integration
 
 TODAY = pd.DataFrame({"id": ["a", "b", "c"], "cutoff": "2025-01-01", "region": "N", "born": 1990})
 INPUT = (Frame(TODAY, "today"), FileOptions())
@@ -144,6 +147,67 @@ def test_a_column_that_was_added_to_a_snapshot_stays(save):
         save(changed, "history.csv")
         with pytest.raises(InputError, match="column 'nps'"):
             a_snapshot("history.csv")
+
+
+LOG = pd.DataFrame(
+    {
+        "who": ["007", "=1", "it's, me", "12345678901234567", "1e5", "Ünal", "TRUE"] * 30,
+        "day": pd.date_range("2024-01-01", periods=210),
+        "paid": [1 / 3, 19.99, 2e9 + 1, 1e-7, 5] * 42,
+        "shelf": ["+Plus", "N/A", "1.0"] * 70,
+    }
+)
+
+
+def monthly(output, month, **options):
+    roles = {"id": "who", "date": "day", "amount": "paid", "category": "shelf", "horizon": 30}
+    churnflow.snapshot(LOG, **roles, cutoffs=f"2024-0{month}-01", output=output, **options)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a.csv", "a.parquet", pytest.param("a.xlsx", marks=LONG), pytest.param("a.delta", marks=LONG)],
+)
+def test_an_unchanged_snapshot_is_replaced(name):
+    monthly(name, 5)
+    monthly(name, 6)
+    assert set(a_snapshot(name, overwrite=True).existing().columns) > {"snapshot_checksum"}
+
+
+@LONG
+def test_a_snapshot_in_a_database_is_replaced_until_somebody_changes_it(url):
+    execute(url, "CREATE TABLE today (cutoff TIMESTAMP NULL, notes TEXT)")
+    for month, label in (4, "churn"), (5, "none"), (6, "churn"):
+        monthly(url, month, label=label, output_table="today")
+    execute(url, "UPDATE today SET churn = 1 WHERE who = '007'")
+    with pytest.raises(InputError, match="changed"):
+        monthly(url, 6, output_table="today")
+
+
+def test_a_snapshot_that_somebody_changed_stays():
+    monthly("april.csv", 4)
+    monthly("may.csv", 5)
+    april, may = (
+        pd.read_csv(name, dtype=str, na_filter=False) for name in ("april.csv", "may.csv")
+    )
+    first = may.index == 0
+    changes = [
+        pd.concat([may, april]),
+        pd.concat([may, may[first].assign(who="new")]),
+        pd.concat([may, may[first]]),
+        may.assign(churn=may["churn"].mask(first, "1")),
+        may.assign(general_spend=may["general_spend"].to_numpy()[::-1]),
+        may.assign(general_notes="ring first"),
+        may.drop(columns="snapshot_checksum", errors="ignore"),
+        may[~first],
+        pd.concat([may, pd.DataFrame({"who": ["Total"], "churn": ["0"]})]),
+    ]
+    for changed in changes:
+        changed.to_csv("may.csv", index=False)
+        with pytest.raises(InputError, match=r"changed.*--overwrite"):
+            monthly("may.csv", 6)
+    may[::-1].iloc[:, ::-1].to_csv("may.csv", index=False, sep=";")
+    monthly("may.csv", 6)
 
 
 def test_notes_that_are_made_during_the_scoring_stay(save):
