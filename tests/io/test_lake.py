@@ -411,3 +411,19 @@ def test_one_partition_has_the_keys_of_its_path(given):
 def test_a_key_that_the_files_store_in_another_case_is_one_column():
     put("log/month=1/0.parquet", Month=[1], paid=[1])
     assert read("log/month=1") == read("log") == {"Month": [1], "paid": [1]}
+
+
+def test_what_windows_and_pandas_add_to_a_folder_is_passed_over():
+    put("log/month=1/0.parquet", paid=[1])
+    put("log/month=2/0.parquet", paid=[2], __index_level_0__=[7])
+    for name in "Thumbs.db", "desktop.ini", "0.parquet:Zone.Identifier":
+        Path("log/month=1", name).write_text("[x]")
+    assert read("log") == {"paid": [1, 2], "month": [1, 2]}
+
+
+@pytest.mark.parametrize("copy", ["month=1 - Copy", "month=1 copy 2", "month=1 (1)"])
+def test_a_partition_that_was_copied_beside_itself_is_refused(copy):
+    for folder in "month=1", copy:
+        put(f"log/{folder}/0.parquet", paid=[1, 2])
+    with pytest.raises(InputError, match="would count twice"):
+        read("log")

@@ -19,7 +19,10 @@ WILDCARD = re.compile(r"[*?]|\[.+\]")
 DELTA_LOG, UNFINISHED = "_delta_log", "_temporary"
 HIDDEN = re.compile(r"\..*|_[^=]*")
 """What writers leave beside a table's files, such as _SUCCESS and checksums."""
-NOTES = re.compile(r"(?i).*\$folder\$|read_?me(\.txt)?|.*manifest(\.json)?|.*\.(md|html|ya?ml)")
+NOTES = re.compile(
+    r"(?i).*\$folder\$|read_?me(\.txt)?|.*manifest(\.json)?|.*\.(md|html|ya?ml)"
+    r"|thumbs\.db|desktop\.ini|.*zone\.identifier"
+)
 TABLE_SUFFIXES = ".csv .tsv .txt .dat .parquet .feather .xlsx .xls .ods .json .jsonl .dta .sas7bdat"
 NULL_KEYS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 

@@ -1,5 +1,6 @@
 """A table of one Parquet file or many, of which only the selected part is read."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -24,6 +25,10 @@ from churnflow.options.source import Place
 
 REQUESTS_AT_ONCE = 16
 UNLIKE = "Write them again alike, or give a path or a glob that has only one table's files."
+PANDAS_INDEX = "__index_level_0__"
+"""pandas stores its row numbers under this name, but only where some are missing."""
+COPY_MARK = re.compile(r"( - Copy| copy( \d+)?| \(\d+\))+$")
+"""What a file manager adds to the name of a folder that it copies."""
 
 
 class Footer(NamedTuple):
@@ -151,9 +156,10 @@ def common_schema(table: str, parts: Sequence[Part]) -> pa.Schema:
     Arrow's datasets would take the first file's columns, and fill or drop the others in silence.
     """
     first, *others = parts
-    schema = _schema_of(first)
+    has_index = all(PANDAS_INDEX in part.footer().schema.names for part in parts)
+    schema = _schema_of(first, has_index)
     for part in others:
-        own = _schema_of(part)
+        own = _schema_of(part, has_index)
         if odd := sorted(set(own.names) ^ set(schema.names)):
             has, lacks = (part, first) if odd[0] in own.names else (first, part)
             raise InputError(
@@ -168,25 +174,27 @@ def common_schema(table: str, parts: Sequence[Part]) -> pa.Schema:
 
 def _refuse_copies(parts: Sequence[Part]) -> None:
     """pandas and Arrow add to a partition, so a job that is run again leaves its rows twice."""
-    seen: dict[tuple[Place, int, int], Part] = {}
+    seen: dict[tuple[str, int, int], Part] = {}
     for part in parts:
         footer = part.footer().metadata
         if footer.num_rows < 2:
             continue
         group = footer.row_group(0)  # which has each column's size, and its least and greatest cell
-        twin = seen.setdefault((part.place.parent, footer.num_rows, group.total_byte_size), part)
+        folder = COPY_MARK.sub("", str(part.place.parent))
+        twin = seen.setdefault((folder, footer.num_rows, group.total_byte_size), part)
         if twin is not part and group.equals(twin.footer().metadata.row_group(0)):
             raise InputError(
-                f"{part.place} seems to be a copy of {twin.place.name} beside it, so its rows would"
-                " count twice. Remove one of them."
+                f"{part.place} seems to be a copy of {twin.place}, so its rows would count twice."
+                " Remove one of them."
             )
 
 
-def _schema_of(part: Part) -> pa.Schema:
+def _schema_of(part: Part, has_index: bool) -> pa.Schema:
     stored = part.footer().schema
     headers.column_names(stored.names, part.place.name)  # which refuses a name used twice
     keys = [(key, value.type) for key, value in part.partition.items() if not part.stores(key)]
-    return pa.schema([*stored, *keys])
+    fields = [each for each in stored if has_index or each.name != PANDAS_INDEX]
+    return pa.schema([*fields, *keys])
 
 
 def _wider(known: pa.Field, other: pa.Field, table: str, part: Part) -> pa.Field:
