@@ -21,6 +21,7 @@ from churnflow.data.targets import labelled_rows
 from churnflow.data.undated import UNDATED, undated_features
 from churnflow.errors import InputError
 from churnflow.feature_names import Feature
+from churnflow.io.checksum import CHECKSUM
 from churnflow.io.limits import check_size
 from churnflow.io.raw_column import RawColumn, matches
 from churnflow.io.table import RawTable
@@ -206,7 +207,8 @@ def _non_features(raw: RawTable, options: TableSpec) -> dict[str, InferredColumn
     if raw.find(LABEL_END):
         window = filter(None, map(raw.find, (CUTOFF, LABEL_END)))
         roles |= dict.fromkeys(window, ("ignored", "the label's window"))
-    remarks = filter(None, map(raw.find, (LABEL_DEFINITION, LABEL_HORIZON, LABEL_REVENUE, UNDATED)))
+    constants = (LABEL_DEFINITION, LABEL_HORIZON, LABEL_REVENUE, UNDATED, CHECKSUM)
+    remarks = filter(None, map(raw.find, constants))
     roles |= dict.fromkeys(remarks, ("ignored", "says how the snapshot was made"))
     for name, note in ((options.duration, "the duration"), (options.entry, "the entry")):
         if name is not None:

@@ -1,5 +1,6 @@
 """What a target's values mean beyond their names: over how long, and by which rule."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -71,7 +72,7 @@ class Label:
     def window_end(self, start: float, *, is_date: bool = True) -> float:
         """Return the earliest end that fits, so that no list falls in last month's window."""
         assumed = self.window or Horizon(0, SHORTEST_MONTH if is_date else 1)
-        return min(float(each.after(np.array([start]))[0]) for each in self.horizons or [assumed])
+        return min(float(each.after(np.array([start]))[0]) for each in self._meant or [assumed])
 
     def difference(self, other: Self) -> str | None:
         """Say how the other's outcome differs from this one, as far as both say."""
@@ -82,9 +83,17 @@ class Label:
         return None
 
     @property
+    def _meant(self) -> tuple[Horizon, ...]:
+        """From some cutoffs 90 days are also 2 months and 28 days. A definition says which."""
+        if not self.definition:
+            return self.horizons
+        months = sum(map(int, re.findall(r"; (?:horizon|grace) (\d+) month", self.definition)))
+        return tuple(each for each in self.horizons if each.months == months) or self.horizons
+
+    @property
     def _horizon(self) -> Horizon:
         """The horizon to show: whole months if they fit, else the one with the fewest months."""
-        return min(self.horizons, key=lambda each: (each.days > 0, each.months))
+        return min(self._meant, key=lambda each: (each.days > 0, each.months))
 
     @property
     def as_option(self) -> Duration | None:

@@ -18,6 +18,7 @@ from churnflow.options.source import Database, Frame
 from churnflow.options.studies import StudyOptions
 from churnflow.report.content import ReportContent
 from tests.io.databases import cells, execute
+from tests.tables import churners
 
 RELEASED = Path(__file__).parents[1] / "tracking/stored/project_format_3.zip"
 
@@ -274,3 +275,9 @@ def test_a_report_replaces_only_an_unchanged_report():
             report_path("run", TrackingOptions())
         write_report("run", TrackingOptions(overwrite=True), content)
         assert path.read_text() == page
+
+
+def test_the_checksums_of_joined_snapshots_are_no_feature():
+    table = churners(300).assign(snapshot_checksum=["ca", "cb"] * 150)
+    kinds = churnflow.audit(table, target="churn").columns.set_index("name")["kind"]
+    assert kinds["snapshot_checksum"] == "ignored"
