@@ -16,13 +16,14 @@ BLANK = np.uint64(0x7FF8000000000000)
 
 def hash_texts(texts: Iterable[str]) -> Hashes:
     """Return a hash of each text."""
-    digests = b"".join(blake2b(text.encode(), digest_size=8).digest() for text in texts)
-    return np.frombuffer(digests, dtype="<u8").astype(np.uint64)
+    digests = (blake2b(text.encode(), digest_size=8).digest() for text in texts)
+    return np.fromiter(digests, "S8").view("<u8").astype(np.uint64)
 
 
 def distinct(hashes: Hashes) -> Hashes:
     """Return the sorted set of some hashes. On millions, `np.unique` takes ten times as long."""
-    return np.sort(pd.unique(hashes))
+    ordered = np.sort(hashes)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
 
 
 def checksum(hashes: Hashes) -> int:

@@ -125,13 +125,14 @@ def _by_time(dataset: Dataset, times: Floats, count: int) -> HoldoutSplit:
     tested = np.isin(times, periods[-count:])
     is_small = minority_rows(dataset.target.strata()[tested]) < FEWEST_TO_GATE
     advice = [more_periods(dataset)] if is_small else []
+    test = dataset.take(tested)
     try:
-        split = _split(dataset.take(times < periods[-count]), dataset.take(tested), description)
+        split = _split(dataset, test, description, before=periods[-count])
     except InputError as error:
         raise InputError(" ".join([str(error), *advice]).strip()) from None
     few = f"The holdout has under {FEWEST_TO_GATE} rows of a second class, too few for the gate."
     split.warnings.extend(Notice("small_holdout", f"{few} {each}".strip()) for each in advice)
-    return replace(split, customers=dataset.take(times == periods[-1]).customers)
+    return replace(split, customers=test.take(times[tested] == periods[-1]).customers)
 
 
 def more_periods(dataset: Dataset) -> str:
@@ -193,28 +194,32 @@ def against_file(dataset: Dataset, test: Dataset) -> HoldoutSplit:
     return replace(split, warnings=[*split.warnings, *warnings])
 
 
-def _split(earlier: Dataset, test: Dataset, description: str) -> HoldoutSplit:
+def _split(
+    dataset: Dataset, test: Dataset, description: str, before: float = np.inf
+) -> HoldoutSplit:
     """Split by time or by file. No training label may be observed within the test period."""
     _require_testable(test, np.ones(len(test), bool), description)
     if test.times is not None:
-        earlier = earlier.as_known_on(test.times.min())
-    train, notes = earlier, []
-    warnings: list[Notice] = []
-    if earlier.label_ends is not None and test.times is not None:
-        overlapping = earlier.label_ends > test.times.min()
-        if overlapping.all():
+        dataset = dataset.as_known_on(test.times.min())
+    # The rows are marked first and taken once, since each copy of a large table counts.
+    kept = np.ones(len(dataset), bool) if dataset.times is None else dataset.times < before
+    notes, has_windows = [], False
+    if dataset.label_ends is not None and test.times is not None:
+        overlapping = kept & (dataset.label_ends > test.times.min())
+        kept, has_windows = kept & ~overlapping, True
+        if not kept.any():
             raise InputError(
-                f"{earlier.name}: every earlier label's window reaches into {description}, so no"
+                f"{dataset.name}: every earlier label's window reaches into {description}, so no"
                 " row is left to train on. Add a period that starts at least a horizon before it."
             )
         if overlapping.any():
-            train = earlier.take(~overlapping)
             notes.append(
                 f"{overlapping.sum():,} training rows were dropped, as their labels' window"
                 " reaches into the test period."
             )
-    elif earlier.times is not None and _churners_may_recur(earlier, test):
-        warnings.append(NO_HORIZON)
+    train = dataset if kept.all() else dataset.take(kept)
+    is_unsure = not has_windows and train.times is not None and _churners_may_recur(train, test)
+    warnings: list[Notice] = [NO_HORIZON] if is_unsure else []
     fingerprints = fingerprints_of(train, None if test.times is None else float(test.times.min()))
     return HoldoutSplit(train, test, description, fingerprints, test.customers, warnings, notes)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from churnflow.arrays import Floats, Ints, Mask
@@ -204,8 +205,17 @@ def _measured(
         warnings.append(Notice("codes_as_numbers", text))
     missing = cells.rows_with(np.isnan(values))
     return InferredColumn(
-        kind, missing, ", ".join(notes), tuple(warnings), column, values[cells.codes]
+        kind, missing, ", ".join(notes), tuple(warnings), column, _by_row(values, cells)
     )
+
+
+def _by_row(values: Floats, cells: RawColumn) -> Floats:
+    """Each row's value, in as little memory as may be."""
+    source = cells.raw.cells[cells.name]
+    if source.dtype == pd.ArrowDtype(pa.float64()) and values.tobytes() == cells.typed.tobytes():
+        return np.asarray(pa.array(source))  # the file's own numbers, which need no copy
+    # Arrow gives freed columns back to the system, where the C library would keep them.
+    return np.asarray(pa.array(values).take(cells.codes))
 
 
 def _spelled(parsed: Parsed, values: Floats) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from churnflow.errors import InputError
@@ -37,3 +38,14 @@ def test_both_give_the_same_values_or_the_same_error(trained_on, decimal):
         assert outcome(lambda raw=raw: column.read_from(raw, options)) == careful, cells.tolist()
         quick += plain_numbers(cells) is not None
     assert quick > 10
+
+
+@pytest.mark.parametrize("odd", [2.5, None, -0.0, np.inf, -999.0])
+def test_typed_numbers_train_as_their_text_does_and_clean_ones_are_not_copied(odd):
+    fees = [*np.linspace(1.25, 50, 59).round(2), odd]
+    typed = pd.DataFrame({"fee": pd.array(fees, "double[pyarrow]"), "churn": [0, 1, 0] * 20})
+    text = typed.assign(fee=["" if fee is None else str(fee) for fee in fees])
+    one, other = (dataset(each, target="churn").X["fee"].to_numpy() for each in (typed, text))
+    assert list(map(repr, one)) == list(map(repr, other))
+    source = np.asarray(pa.array(typed["fee"]))
+    assert np.shares_memory(one, source) == (odd == 2.5)
