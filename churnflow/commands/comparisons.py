@@ -30,7 +30,9 @@ def _paper_command(
     study = Study.read(command, options, progress, wanted=task)
     plan = plan_study(study.task, study.dataset, options, study.resources, study.test)
     with study.tracked() as run:
-        return study.publish(run, compare(replace(plan, resources=study.watched(run)), options))
+        with study.watched(run) as resources:
+            result = compare(replace(plan, resources=resources), options)
+        return study.publish(run, result)
 
 
 undersampling_command = partial(_paper_command, "undersampling", CHURN, undersampling.study)
@@ -43,4 +45,6 @@ def tune_command(options: TuneOptions, progress: Progress) -> CommandResult:
     study = Study.read("tune", options, progress, options.value_columns, task_named(options.task))
     split = holdout_split(study.dataset, study.test, options.seed, options.test_periods)
     with study.tracked() as run:
-        return study.publish(run, tune.study(study.task, split, options, study.watched(run)))
+        with study.watched(run) as resources:
+            result = tune.study(study.task, split, options, resources)
+        return study.publish(run, result)

@@ -7,6 +7,8 @@ from functools import cache, partial, reduce
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from churnflow.commands.champion import (
     GUESS,
     RECALIBRATION_KEPT,
@@ -82,6 +84,7 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
         # The split has its own copy of the features, and a large table should not be held twice.
         study = replace(study, dataset=study.dataset.without_features())
         setup = replace(setup, study=study)
+        pa.default_memory_pool().release_unused()
     # Only rivals and the gate need the table's text, so it is read again if there are any.
     labelled = cache(partial(_rows_to_judge_on, split, options))
     with reporting_champion_changes() as watched, study.tracked() as run:
@@ -102,7 +105,8 @@ def run_command(options: RunOptions, progress: Progress, command: str = "run") -
             )
             for uri in options.against
         ]
-        trained = train_model(study.task, split, options, study.watched(run), rivals)
+        with study.watched(run) as resources:
+            trained = train_model(study.task, split, options, resources, rivals)
         tested, model = trained.model, _final_model(trained, setup, split)
         remarks += [REFITTED] if options.refit else []
         if predecessor and predecessor.ensemble.shift:

@@ -1,9 +1,8 @@
 """The steps that every study's command takes: read, track, report."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -23,7 +22,7 @@ from churnflow.studies.result import StudyResult
 from churnflow.tasks import Task, choose_task
 from churnflow.tracking.reports import log_options, log_verdict
 from churnflow.tracking.runs import Run, tracked_run
-from churnflow.tracking.studies import log_dataset, log_study, log_trial
+from churnflow.tracking.studies import log_dataset, log_study, trial_log
 from churnflow.tracking.study_views import StudyViews
 from churnflow.tracking.ui import labelled_links
 from churnflow.tracking.views import run_link, set_main_view
@@ -76,18 +75,21 @@ class Study:
                 tested = log_dataset(run, self.test, "testing")
             yield tested
 
-    def watched(self, run: Run) -> Resources:
-        """Return resources that log each trial as it finishes, under a link that is printed now."""
+    @contextmanager
+    def watched(self, run: Run) -> Iterator[Resources]:
+        """Yield resources that log each trial as it finishes, under a link that is printed now."""
         resources, objective = self.resources, self._objective()
-        if objective:
-            link = StudyViews(run, self.task.ranking_metric).trials(objective)
-            set_main_view(run, link)
-            (label,) = labelled_links({"watch the trials": link})
-            resources.progress.note(f"{label}: {link}")
-            resources = replace(resources, log_trial=partial(log_trial, run, objective))
-        if resources.threads > 1:
-            compile_kernels(resources.progress)
-        return resources
+        with ExitStack() as stack:
+            if objective:
+                link = StudyViews(run, self.task.ranking_metric).trials(objective)
+                set_main_view(run, link)
+                (label,) = labelled_links({"watch the trials": link})
+                resources.progress.note(f"{label}: {link}")
+                log = stack.enter_context(trial_log(run, objective))
+                resources = replace(resources, log_trial=log)
+            if resources.threads > 1:
+                compile_kernels(resources.progress)
+            yield resources
 
     def publish(self, run: Run, result: StudyResult) -> CommandResult:
         """Write the report, log the result and save its views."""

@@ -6,6 +6,7 @@ from functools import cache
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, Self
 from zipfile import BadZipFile
 
@@ -13,7 +14,6 @@ import numpy as np
 
 from churnflow.errors import InputError, StorageError
 from churnflow.evaluation.candidates import FoldResult
-from churnflow.io.atomic import atomic
 from churnflow.notices import Notice
 from churnflow.serialization import join_state, split_state
 
@@ -59,6 +59,8 @@ class PredictionCache:
         path = self._path(key)
         try:
             with path.open("rb") as file, np.load(file) as arrays:
+                if arrays.zip.testzip():  # NumPy would parse a header before its checksum is known
+                    return None
                 state = join_state(arrays["json"].tobytes(), arrays)
             state["warnings"] = [Notice(code, text) for code, text in state["warnings"]]
             result = FoldResult(**state)
@@ -73,14 +75,16 @@ class PredictionCache:
         contents: dict[str, Any] = arrays | {"json": np.frombuffer(text.encode(), np.uint8)}
         try:
             make_private(self.folder)
-            with atomic(self._path(key)) as draft:
-                draft.touch(0o600)  # it holds a prediction for each customer
-                with draft.open("wb") as file:
-                    np.savez(file, **contents)
-                    self._written += file.tell()
-        except (OSError, StorageError) as error:
+            # Nobody waits for the disk, since `get` knows a damaged file by its checksums. The
+            # draft is its owner's alone, and one that is left behind is trimmed like any outcome.
+            with NamedTemporaryFile(suffix=".outcome", dir=self.folder, delete=False) as draft:
+                np.savez(draft, **contents)
+                self._written += draft.tell()
+            with suppress(FileNotFoundError):  # another study has trimmed it already
+                Path(draft.name).replace(self._path(key))
+        except OSError as error:
             raise StorageError(
-                f"Cannot write to the cache in {self.folder}: {error.__cause__ or error}."
+                f"Cannot write to the cache in {self.folder}: {error}."
                 " Free some space or set CHURNFLOW_CACHE, then run the same command to resume."
             ) from error
         if self._written > self.capacity / 20:

@@ -2,6 +2,10 @@
 
 import json
 import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -59,6 +63,28 @@ def log_study(run: Run, result: StudyResult, report: Report, *, fold_runs: bool)
         _end_failed(child, reason)
     for row in reversed(result.leaderboard.to_dict("records")):
         _log_candidate(run, result, row, fold_runs)
+
+
+@contextmanager
+def trial_log(run: Run, objective: str) -> Iterator[Callable[[TrialRecord], None]]:
+    """Yield a function that logs trials in order, while the search goes on.
+
+    A store's failure is raised at a later trial, or at the end of the block.
+    """
+    pending: deque[Future[None]] = deque()
+
+    def log(trial: TrialRecord) -> None:
+        while pending and pending[0].done():
+            pending.popleft().result()
+        pending.append(writer.submit(log_trial, run, objective, trial))
+
+    writer = ThreadPoolExecutor(1)
+    try:
+        yield log
+        for each in pending:
+            each.result()
+    finally:
+        writer.shutdown(cancel_futures=True)
 
 
 def log_trial(run: Run, objective: str, trial: TrialRecord) -> None:

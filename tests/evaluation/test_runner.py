@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info
 
 from churnflow.errors import StorageError
 from churnflow.evaluation.cache import PredictionCache
-from churnflow.evaluation.candidates import Candidate
+from churnflow.evaluation.candidates import Candidate, FoldResult
 from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.runner import Resources
 from churnflow.learners import MultinomialLogit, RandomForest
@@ -93,6 +93,18 @@ def test_a_truncated_entry_is_computed_again(tmp_path, kept):
     entry.write_bytes(entry.read_bytes()[: int(kept * entry.stat().st_size)])
     assert fits_needed(cache) == 1
     assert fits_needed(cache) == 0
+
+
+def test_an_entry_with_a_hole_from_a_power_cut_is_never_believed(tmp_path):
+    cache = PredictionCache(tmp_path, 1e9)
+    scores = np.random.default_rng(0).random(500)
+    cache.put("key", FoldResult(scores, 1.0))
+    (entry,) = tmp_path.iterdir()
+    whole = entry.read_bytes()
+    for start in range(0, len(whole) - 64, 32):
+        entry.write_bytes(whole[:start] + bytes(64) + whole[start + 64 :])
+        found = cache.get("key")
+        assert found is None or np.array_equal(found.scores, scores)
 
 
 def test_the_cache_keeps_to_its_cap_and_spares_other_files(tmp_path):

@@ -2,14 +2,19 @@
 
 import json
 import re
+from dataclasses import replace
 from html import unescape
 from pathlib import Path
+from threading import Event
 
 import mlflow
 import pandas as pd
 import pytest
 
+import churnflow
+from churnflow.errors import StorageError
 from churnflow.evaluation import workers
+from churnflow.tracking import studies
 from churnflow.tracking.views import VIEW_TAG, newest_view
 from tests.tables import churners, shoppers
 from tests.workspace import QUICK
@@ -70,16 +75,42 @@ def test_the_best_is_the_one_that_the_verdict_names_and_cut_charts_say_so(worksp
 
 def test_trials_are_logged_while_the_search_goes_on(workspace, monkeypatch):
     workspace.write("data.csv", churners(300))
-    seen, fit_fold = [], workers.fit_fold
+    fit_fold, log_trial = workers.fit_fold, studies.log_trial
+    tuning, logged, waits = Event(), Event(), []
 
-    def watching(*arguments):
-        seen.append(len(workspace.runs("tags.level = 'trial' AND status = 'FINISHED'")))
-        return fit_fold(*arguments)
+    def slow_store(*arguments):
+        waits.append(tuning.wait(60))
+        log_trial(*arguments)
+        logged.set()
 
+    def watching(rows, fit, threads):
+        if "trial" in fit.candidates[0].name:  # which comes after the initial ones
+            tuning.set()
+            waits.append(logged.wait(60))
+        return fit_fold(rows, fit, threads)
+
+    monkeypatch.setattr(studies, "log_trial", slow_store)
     monkeypatch.setattr(workers, "fit_fold", watching)
     printed = workspace.invoke(f"tune {DATA} --trees 5 --trials 2 --families RF --jobs 1")
-    assert sorted(set(seen)) == list(range(8))
+    assert all(waits)
+    assert len(workspace.runs("tags.level = 'trial' AND status = 'FINISHED'")) == 8
     assert "Watch the trials" in printed.stderr
+
+
+@pytest.mark.parametrize("failing", [0, 7])
+def test_a_trial_that_cannot_be_logged_fails_the_study(workspace, monkeypatch, failing):
+    workspace.write("data.csv", churners(300))
+    log_trial = studies.log_trial
+
+    def refusing(run, objective, trial):
+        is_failing = trial.params["trial"] == failing
+        log_trial(replace(run, experiment_id="99") if is_failing else run, objective, trial)
+
+    monkeypatch.setattr(studies, "log_trial", refusing)
+    with pytest.raises(StorageError, match="99"):
+        churnflow.tune(data="data.csv", target="churn", id="id", trees=5, trials=2, families="RF")
+    (study,) = workspace.runs("tags.level = 'study'")
+    assert study.info.status == "FAILED"
 
 
 def test_multiclass_logs_each_m_with_its_out_of_bag_figures(workspace):
