@@ -40,17 +40,11 @@ def search_space(problem: Problem) -> SearchSpace:
         "GBM, 24 leaves": point(24, 5, 0.5, 0.1, False),
     }
     y = problem.dataset.y
-    build = partial(_build, refit=bool(len(y) - np.bincount(y).max() < FEW_ROWS))
+    refit = bool(len(y) - np.bincount(y).max() < FEW_ROWS)
+    build = partial(Boosting, learning_rate=None, max_bin=63, refit=refit, random_state=None)
     hyperparameters |= problem.sampling
     return SearchSpace(
         build, hyperparameters, initial_trials, cost=3, scoring_cost=2, grows_with_rows=True
-    )
-
-
-def _build(num_leaves: int, **params: Any) -> Boosting:
-    rate = max(0.05, 0.2 / num_leaves**0.5)  # small trees bear longer steps
-    return Boosting(
-        num_leaves=num_leaves, learning_rate=rate, max_bin=63, random_state=None, **params
     )
 
 

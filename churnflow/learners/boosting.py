@@ -1,5 +1,6 @@
 """Gradient boosting by LightGBM, stopped early on rows taken from its own training set."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +15,12 @@ from churnflow.learners.folds import group_codes, validation_rows
 
 PATIENCE = 1.5
 """Stop once the shrinkage has added up to this much without a better validation loss."""
+
+FEWEST_WAITED = 15
+"""Long steps still wait so many rounds, or a run of bad luck would stop them."""
+
+STEADY_ROWS = 15_000
+"""More rows than this make a tree's values so precise that boosting bears longer steps."""
 
 SHARED_PARAMS: State = {
     # LightGBM's defaults overfit a category of many levels.
@@ -43,11 +50,11 @@ class Boosting(TableClassifier):
 
     With `early_stopping`, `n_estimators` is a ceiling: the number of rounds is found on a fifth of
     the rows, and the model is then fitted again on all of them. Without `refit` it is found on a
-    tenth, and that model is kept.
+    tenth, and that model is kept. Without a `learning_rate`, the leaves and the rows set it.
     """
 
     num_leaves: int = 8
-    learning_rate: float = 0.05
+    learning_rate: float | None = 0.05
     n_estimators: int = 3000
     min_child_samples: int = 20
     subsample: float = 0.8
@@ -93,9 +100,11 @@ class Boosting(TableClassifier):
 
         # Training takes a subset, which is a copy, as other threads may be using `rows`.
         train, test = (np.flatnonzero(each).tolist() for each in (~validation, validation))
-        stop = lightgbm.early_stopping(round(PATIENCE / self.learning_rate), verbose=False)
+        rate = self.learning_rate or usual_rate(self.num_leaves, len(validation))
+        stop = lightgbm.early_stopping(max(round(PATIENCE / rate), FEWEST_WAITED), verbose=False)
         stopping: State = {"valid_sets": [rows.subset(test)], "callbacks": [stop]} if test else {}
-        return lightgbm.train(rows.params | self._params(), rows.subset(train), rounds, **stopping)
+        params = rows.params | self._params() | {"learning_rate": rate}
+        return lightgbm.train(params, rows.subset(train), rounds, **stopping)
 
     def _params(self) -> State:
         classes = len(self.classes_)
@@ -103,7 +112,6 @@ class Boosting(TableClassifier):
             "objective": "binary" if classes == 2 else "multiclass",
             "num_class": 1 if classes == 2 else classes,
             "num_leaves": self.num_leaves,
-            "learning_rate": self.learning_rate,
             "min_data_in_leaf": self.min_child_samples,
             "bagging_fraction": self.subsample,
             "bagging_freq": 1,
@@ -117,6 +125,15 @@ class Boosting(TableClassifier):
 
     def _restore_fitted(self, state: State) -> None:
         self.trees_ = BoostedTrees(state["lightgbm_text"])
+
+
+def usual_rate(leaves: int, rows: int) -> float:
+    """Small trees bear longer steps, and so do many rows: up to twice as long, at half the cost.
+
+    >>> usual_rate(16, 5000), usual_rate(4, 5000), usual_rate(16, 60_000), usual_rate(16, 10**6)
+    (0.05, 0.1, 0.1, 0.1)
+    """
+    return max(0.05, 0.2 / math.sqrt(leaves)) * min(max(math.sqrt(rows / STEADY_ROWS), 1), 2)
 
 
 def _binned(matrix: Floats, codes: Ints, categories: list[int], params: State) -> Any:

@@ -13,9 +13,9 @@ from churnflow.evaluation.folds import cross_validation
 from churnflow.evaluation.runner import Resources
 from churnflow.options.run import RunOptions
 from churnflow.tasks import Task
-from churnflow.training.samples import Sample, growing_samples
+from churnflow.training.samples import GROWTH, Sample, growing_samples
 from churnflow.training.search import Search, Trial
-from churnflow.training.selection import Round, worth_their_cost
+from churnflow.training.selection import NEAR, Round, worth_their_cost
 from churnflow.training.tune import FOLDS, SHORT_SWEEP, finalists, run_search
 from churnflow.training.validation import CrossValidation
 
@@ -25,9 +25,12 @@ CONTENDING = 0.005
 RACING_ROWS = 2000
 """Contenders are compared on as few folds as hold so many rows of the scarcest stratum."""
 
-LEAST_GAIN = 0.003
-"""A sample is the last if it clearly gained less than this share. The next would gain under half
-as much, since a learning curve flattens."""
+FOLDS_A_HEAT = 2
+"""Those that are left are compared again after so many more."""
+
+LEAST_GAIN = 0.0015
+"""A sample is the last if the next would clearly gain less than this share. The model gains less
+still, as it averages the folds."""
 
 
 def search_in_rounds(
@@ -55,7 +58,7 @@ def search_in_rounds(
         with resources.runner(task, larger.dataset, options.seed) as runner:
             validation = CrossValidation(runner, larger.folds, objective, options.base_rate)
             rounds.append(_race(task, validation, search.trials[0], contenders))
-        if _has_levelled_off(earlier, rounds[-1], sample.rows[larger.rows]):
+        if _has_levelled_off(earlier, rounds[-1], sample.rows[larger.rows], len(train)):
             break
         sample = larger
     return search, rounds
@@ -63,7 +66,8 @@ def search_in_rounds(
 
 def _contenders(task: Task, search: Search, earlier: Round) -> list[Trial]:
     if earlier.validation is not search:
-        return earlier.trials
+        # On so many rows, the folds' average does what a blend of one family's trials would.
+        return earlier.singles
     leaders = list(search.leaders().values())
     best = max(trial.value for trial in leaders)
     blended = worth_their_cost(task, search, leaders)
@@ -76,16 +80,20 @@ def _contenders(task: Task, search: Search, earlier: Round) -> list[Trial]:
 def _race(
     task: Task, validation: CrossValidation, baseline: Trial, contenders: Sequence[Trial]
 ) -> Round:
-    """All contenders fit the first folds, and those that add to the others fit the rest."""
+    """All contenders fit the first folds, and those that add to the others go on to more."""
     runner, folds = validation.runner, validation.folds
     rows = len(runner.dataset)
-    raced = folds[: int(np.ceil(len(folds) * RACING_ROWS / runner.dataset.target.scarcest().rows))]
-    runner.progress.begin(f"Trying the best on {rows:,} rows", len(contenders) * len(raced))
-    started = _fitted(validation, contenders, len(raced))
-    kept = {trial.number for trial in worth_their_cost(task, validation, started)}
+    raced = int(np.ceil(len(folds) * RACING_ROWS / runner.dataset.target.scarcest().rows))
+    while len(contenders) > 1 and raced < len(folds):
+        runner.progress.begin(f"Trying the best on {rows:,} rows", len(contenders) * raced)
+        started = _fitted(validation, contenders, raced)
+        # One that adds less would be fitted only to lose to a single model in the end.
+        kept = {trial.number for trial in worth_their_cost(task, validation, started, NEAR)}
+        contenders = [trial for trial in contenders if trial.number in kept]
+        raced += FOLDS_A_HEAT
 
     # The baseline always gets the same rows, or beating it would mean little.
-    chosen = [baseline, *(t for t in contenders if t.number in kept - {baseline.number})]
+    chosen = [baseline, *(t for t in contenders if t.number != baseline.number)]
     runner.progress.begin(f"Fitting the finalists on {rows:,} rows", len(chosen) * len(folds))
     finished = _fitted(validation, chosen, len(folds))
     if not finished or finished[0].number != baseline.number:
@@ -104,9 +112,16 @@ def _fitted(validation: CrossValidation, trials: Sequence[Trial], folds: int) ->
     ]
 
 
-def _has_levelled_off(earlier: Round, later: Round, shared: Mask) -> bool:
-    """Compare the best of each round on the rows that both have, which takes out most noise."""
+def _has_levelled_off(earlier: Round, later: Round, shared: Mask, rows: int) -> bool:
+    """Whether more of the table's `rows` would be fitted in vain.
+
+    The best of each round are compared on the rows that both have, which takes out most noise.
+    What is still to gain is taken to fall with the square root of the rows.
+    """
     validation = earlier.validation
     before = validation.values(earlier.best.predictions)
     after = validation.values_of(later.best.out_of_fold[shared], validation.folds)
-    return bool((after - before).mean() + sem(after - before) < LEAST_GAIN * abs(before.mean()))
+    gained = (after - before).mean() + sem(after - before)
+    sizes = [shared.sum(), len(shared), min(GROWTH * len(shared), rows)]
+    past, present, coming = np.power(sizes, -0.5)
+    return bool(gained * (present - coming) < LEAST_GAIN * abs(before.mean()) * (past - present))

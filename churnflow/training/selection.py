@@ -105,7 +105,7 @@ def choose(task: Task, search: Search, rounds: list[Round]) -> Choice:
 
 
 def worth_their_cost(
-    task: Task, validation: CrossValidation, trials: Sequence[Trial]
+    task: Task, validation: CrossValidation, trials: Sequence[Trial], unmissed: float = UNMISSED
 ) -> list[Trial]:
     """The members of the trials' blend, less those that it hardly misses. Costly ones go first."""
     folds = trials[0].predictions.folds
@@ -124,7 +124,7 @@ def worth_their_cost(
     for trial in reversed(_cheapest_first(kept)):
         if trial in kept and len(kept) > 1:
             others, value = blend_of([each for each in kept if each is not trial])
-            if value >= best - UNMISSED * max(1, abs(best)):
+            if value >= best - unmissed * max(1, abs(best)):
                 kept = others
     return kept
 

@@ -13,7 +13,7 @@ import pandas as pd
 from accuracy_peer import autogluon
 from sklearn.metrics import roc_auc_score
 
-NOT_FEATURES = ["cutoff", "label_end", "label_definition", "undated"]
+NOT_FEATURES = ["cutoff", "label_end", "label_definition", "undated_columns", "snapshot_checksum"]
 
 
 def script(train, test, customers):

@@ -13,7 +13,8 @@ import lightgbm
 import pandas as pd
 
 ID, MODEL = "customer_id", "lightgbm.txt"
-NOT_FEATURES = [ID, "churn", "cutoff", "label_end", "label_definition", "undated_columns"]
+CONSTANTS = ["label_definition", "undated_columns", "snapshot_checksum"]
+NOT_FEATURES = [ID, "churn", "cutoff", "label_end", *CONSTANTS]
 
 
 def features(table):

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from churnflow.learners import boosting
@@ -53,3 +54,14 @@ def test_trials_share_the_bins_of_equal_rows_and_that_changes_no_model(monkeypat
     assert len(kept) == 1
     assert len({text(np.roll(data.y, shift)) for shift in range(7)}) == 7
     assert len(kept) == boosting.KEPT_TABLES
+
+
+@pytest.mark.parametrize(("rows", "rate"), [(500, 0.05), (2000, 0.1), (5000, 0.1)])
+def test_many_rows_take_steps_up_to_twice_as_long(monkeypatch, rows, rate):
+    monkeypatch.setattr(boosting, "STEADY_ROWS", 500)
+    data = dataset(churners(rows))
+    chosen, given = (Boosting(num_leaves=16, learning_rate=each) for each in (None, rate))
+    np.testing.assert_array_equal(
+        chosen.fit(data.X, data.y).predict_proba(data.X),
+        given.fit(data.X, data.y).predict_proba(data.X),
+    )

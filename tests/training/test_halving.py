@@ -1,5 +1,7 @@
 """A large table is searched on a sample. The sizes are scaled down here, to be quick."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +15,7 @@ from churnflow.learners import MultinomialLogit
 from churnflow.metrics import auc
 from churnflow.options.run import RunOptions
 from churnflow.tasks import CHURN
-from churnflow.training import samples
+from churnflow.training import halving, samples
 from churnflow.training.halving import search_in_rounds
 from churnflow.training.selection import worth_their_cost
 from churnflow.training.train import train_model
@@ -101,3 +103,22 @@ def test_a_forest_that_adds_nothing_to_a_logit_is_left_out(monkeypatch):
     useful, _ = CHURN.fit_blend([trial.out_of_fold for trial in only.trials], data.target)
     assert len(useful) > 1
     assert [trial.name for trial in worth_their_cost(CHURN, search, only.trials)] == ["LR"]
+
+
+def test_past_the_second_round_only_a_familys_best_gets_more_rows(monkeypatch):
+    monkeypatch.setattr(halving, "LEAST_GAIN", -1)
+    monkeypatch.setattr(samples, "SEARCH_ROWS", 200)
+    data = loaded(table(4000, lambda a, b, c: a * b + c)[0])
+    _, [_, second, last] = search_in_rounds(CHURN, data, options(families="GBM"), Resources(1))
+    assert len(second.trials) > 2
+    assert [trial.name for trial in last.trials] == ["LR", second.best.name]
+
+
+@pytest.mark.parametrize(("rows", "is_last"), [(6000, True), (25_000, False)])
+def test_a_gain_is_followed_up_only_if_enough_rows_are_left(rows, is_last):
+    """An AUC of 0.8 rose by 0.005. Five times the rows promise 0.0022, a fifth more only 0.0004."""
+    before, after = np.full(5, 0.8), np.full(5, 0.805)
+    validation = SimpleNamespace(values=lambda _: before, values_of=lambda *_: after, folds=[])
+    best = SimpleNamespace(predictions=None, out_of_fold=np.zeros(5000))
+    each = SimpleNamespace(validation=validation, best=best)
+    assert halving._has_levelled_off(each, each, np.arange(5000) < 1000, rows) == is_last
