@@ -28,6 +28,10 @@ def _refunds(table: Draft, answers: Answers) -> Iterator[Condition]:
             found = _of_a_kind(table, column, answers)
         elif column in vocabulary.REFUND_FLAG and table.profile.is_flag(column):
             found = table.marked(column)
+        elif column in vocabulary.RETURN_FLAG and table.profile.is_flag(column):
+            found = table.marked(column)
+            if not _is_confirmed(table, found, f"rows marked {column!r}", column, answers):
+                continue
         elif column in vocabulary.QUANTITY and column in table.profile.numbers:
             found = Condition.of(f"{sql.name(column)} < 0", table.profile.values[column] < 0)
         else:
@@ -39,15 +43,22 @@ def _refunds(table: Draft, answers: Answers) -> Iterator[Condition]:
 def _of_a_kind(table: Draft, column: str, answers: Answers) -> Condition | None:
     levels = table.profile.all_levels(column)
     refunds = vocabulary.REFUND_ROW.among(levels)
-    for level in [*vocabulary.RETURN.among(levels), *vocabulary.CREDIT.among(levels)]:
-        # A return may be a ticket, unless it stands beside sales. A credit may be either direction.
-        if level in vocabulary.RETURN and vocabulary.SALE.among(levels):
+    if vocabulary.SALE.among(levels):
+        refunds += vocabulary.RETURN.among(levels)
+    for level in vocabulary.MAY_BE_REFUND.among(levels):
+        rows, seen = table.holding(column, [level]), f"{level!r} in {column!r}"
+        if level not in refunds and _is_confirmed(table, rows, seen, level, answers):
             refunds.append(level)
-        elif _count_as_purchases(table, table.holding(column, [level])):
-            question = f"Table {table.name!r} has {level!r} in {column!r}. Is that money paid back?"
-            choices = {level: "such rows are refunds", "none": "they are purchases"}
-            refunds += [level] if answers.ask("refund", question, choices) == level else []
     return table.holding(column, refunds)
+
+
+def _is_confirmed(
+    table: Draft, rows: Condition | None, seen: str, answer: str, answers: Answers
+) -> bool:
+    """Ask whether the rows are refunds, unless that makes no difference."""
+    question = f"Table {table.name!r} has {seen}. Is that money paid back?"
+    choices = {answer: "such rows are refunds", "none": "they are purchases"}
+    return _count_as_purchases(table, rows) and answers.ask("refund", question, choices) == answer
 
 
 def _count_as_purchases(table: Draft, rows: Condition | None) -> bool:

@@ -191,9 +191,8 @@ ROW_KIND = Words(
     but=r"customer|client|user|member|visitor|card|pay(ment)? |tender|method|product|item|reason",
 )
 """A column that says what a row is, and not who bought what, or how they paid."""
-REFUND_FLAG = Words(
-    r"^(is ?)?(refund|charge ?back|credit note)( flag)?$|^is ?return$|^return flag$"
-)
+REFUND_FLAG = Words(r"^(is ?)?(refund|charge ?back|credit note)( flag)?$")
+RETURN_FLAG = Words(r"^is ?return$|^return flag$")
 QUANTITY = Words(r"^(quantity|qty|units)$")
 REASON = Words(r"reason|cause")
 IS_TRIAL = Words(r"^(is |in |on )?(free )?trial(ing)?( flag| period)?$")
@@ -246,13 +245,12 @@ TRIAL = Words(r"trial|^(free|freemium)( plan| tier)?$", but=r"\b(no|non|post|aft
 FAILED = Words(r"fail|declin|denied|reject|error|unsuccessful|bounced|refused|insufficient")
 REFUND = Words(r"refund|charge ?back|reversal", but=r"\b(id|count)\b|partial|refundable")
 REFUNDED = Words(r"refunded|returned|charged back", but=r"partial|\bnot\b")
-REFUND_ROW = Words(
-    r"(refunds?|charge ?backs?|reversal|credit ?(note|memo)|(sales?|order|product) return)\b",
-    but=r"\b(no|non|not|fee)\b",
-)
+_PAID_BACK = r"refunds?|charge ?backs?|reversal|credit ?(note|memo)|(sales?|order|product) return"
+REFUND_ROW = Words(rf"^((partial|payment|order|sales?|customer) )?({_PAID_BACK})$")
+MAY_BE_REFUND = Words(rf"({_PAID_BACK})\b|^(returns?|credit)$", but=r"\b(no|non|not|fee)\b")
+"""A return may be a ticket, a credit either direction, and "full refund" a fare."""
 RETURN = Words(r"^returns?$")
-CREDIT = Words(r"^credit$")
-SALE = Words(r"\b(sales?|sold|purchase|buy|order|invoice|charge|payment)\b")
+SALE = Words(r"^(sales?|sold|purchase|buy|order|invoice|charge|payment)$")
 UNDONE = Words(
     r"refund|void|cancel|revers|charge ?d? ?back|return(s|ed)?\b|uncollect|draft|abandon|expired"
     r"|unpaid|not paid|written off|fraud|delet|trash|skipped|queued|incomplete|requires",

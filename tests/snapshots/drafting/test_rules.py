@@ -128,7 +128,6 @@ def test_a_void_row_is_no_purchase(draft, orders, column, void, sound):
         ("Sales Document Type", "Credit Note", "Invoice"),
         ("entry", "PARTIAL_REFUND", "web"),
         ("is_refund", True, False),
-        ("is_return", "Y", "N"),
         ("quantity", -1, 1),
     ],
 )
@@ -152,6 +151,22 @@ def test_a_word_that_may_not_mean_a_refund_is_asked_about(draft, orders):
     orders["payment_type"] = np.where(orders.index % 5, "debit", "credit")
     orders["customer_type"] = np.where(orders.index % 3, "new", "return")
     assert "columns" not in draft(orders=orders)["tables"]["orders"]
+
+
+@pytest.mark.parametrize(
+    ("column", "odd", "usual", "answer"),
+    [
+        ("order_type", "Return", "First order", "Return"),
+        ("is_return", 1, 0, "is_return"),
+        ("category", "Vasectomy reversal", "Check-up", "Vasectomy reversal"),
+        ("fare_type", "Full refund", "Saver", "Full refund"),
+    ],
+)
+def test_no_purchase_becomes_a_return_unasked(draft, orders, column, odd, usual, answer):
+    orders[column] = [usual if row % 5 else odd for row in orders.index]
+    assert asked(draft, orders=orders) == ("refund", [answer, "none"])
+    assert "columns" not in draft(answer="refund=none")["tables"]["orders"]
+    assert "columns" in draft(answer=f"refund={answer}")["tables"]["orders"]
 
 
 def test_without_amounts_a_refund_is_left_out(draft, orders):
