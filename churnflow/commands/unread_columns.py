@@ -1,5 +1,6 @@
 """Columns of a table to score that the model does not read, and that say who must not be listed."""
 
+import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -25,6 +26,15 @@ OUTCOME_NAME = Words(
 )
 """Only the whole name counts, since `cancelled_orders` says nothing of who is a customer."""
 
+EXIT_DAY_NAME = Words(
+    r"^((customer|account|member|subscription|date( of)?) )*"
+    r"(churn(ed)?|attrition|cancel+(ed|ation)?|left|leaving|exit|terminat(ed|ion))"
+    r" ?(date|day|dt|at|on)$|^date (of )?(churn(ed)?|cancel+(ed|ation)|left|leaving|exit)$"
+)
+
+A_DATE = r"(?<!\d)(19|20)(?!00)\d\d|\d[./]\d\d?[./]\d\d$"
+"""It has a year, and not one such as 1900 or 9999, which stand for none."""
+
 LEAST_SHARE, LEAST_OVERLAP = 0.1, 2 / 3
 """A period has this share of all customers, and shares so many of them with another."""
 
@@ -34,16 +44,25 @@ def refuse_renamed_outcome(schema: Schema, options: ScoreOptions) -> None:
     top = first_rows(options.data, options)
     if top.find(schema.target):
         return
-    for name in OUTCOME_NAME.among(_unread(top, schema)):
-        keys = {level_key(text) for chunk in _texts(options, name) for text in chunk[name].unique()}
-        has_leavers = len({CHURNS[key] for key in keys if key in CHURNS}) > 1
-        if has_leavers or Meaning.LOSS in map(meaning_of, keys):
+    for name in _unread(top, schema):
+        if _marks_leavers(name, options):
             raise InputError(
                 f"{top.name} has no column {schema.target!r}, but {name!r} seems to say who has"
                 f" left, and they must not be called. Add {schema.target!r}, with"
                 f" {schema.labels[1]} for those who have left and {schema.labels[0]} for the"
                 " others, or export only those who are still customers."
             )
+
+
+def _marks_leavers(name: str, options: ScoreOptions) -> bool:
+    if name not in OUTCOME_NAME and name not in EXIT_DAY_NAME:
+        return False
+    texts = {text for chunk in _texts(options, name) for text in chunk[name].unique()}
+    if name in EXIT_DAY_NAME:
+        return any(re.search(A_DATE, text) for text in texts)
+    keys = set(map(level_key, texts))
+    has_both = len({CHURNS[key] for key in keys if key in CHURNS}) > 1
+    return has_both or Meaning.LOSS in map(meaning_of, keys)
 
 
 def refuse_unread_periods(schema: Schema, options: ScoreOptions, id: str) -> None:

@@ -147,6 +147,8 @@ def test_those_who_have_left_are_worth_nothing_more_and_come_last(folder, traine
         ("event", False, True),
         ("is_active", 1, 0),
         ("status", "Active", "Cancelled"),
+        ("cancel_date", "", "2024-03-31"),
+        ("Date of leaving", "31/12/9999", "31/03/24"),
     ],
 )
 def test_leavers_under_another_name_are_not_taken_for_customers(
