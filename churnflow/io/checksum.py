@@ -19,8 +19,13 @@ from churnflow.io.table import RawTable
 
 CHECKSUM = "snapshot_checksum"
 
-NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?$"
-RESPELLINGS = ((r"^true$", "1"), (r"^false$", "0"), (r" 00:00:00(\.0+)?$", ""), (r"\s+", " "))
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
+RESPELLINGS = (
+    (r"(?i)^true$", "1"),
+    (r"(?i)^false$", "0"),
+    (r" 00:00:00(\.0+)?$", ""),
+    (r"\s+", " "),
+)
 """What a database's column may make of a flag or a day, and a file of a line break."""
 
 
@@ -64,7 +69,7 @@ def _codes(chunk: RawTable, name: str) -> Ints:
     if (numbers := _plain_numbers(column)) is not None:
         return _number_codes(numbers)
     cells = RawColumn(chunk, name)
-    texts = rewrite(pc.utf8_lower(cells.texts), *RESPELLINGS)
+    texts = rewrite(cells.texts, *RESPELLINGS)
     is_number = matches(texts, NUMBER)
     codes = _number_codes(np.asarray(pc.if_else(is_number, texts, None).cast(pa.float64())))
     is_word = ~is_number & ~cells.blank

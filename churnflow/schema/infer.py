@@ -235,8 +235,9 @@ def _unreadable(parsed: Parsed, stock_words: Mask) -> list[Notice]:
     lost = (parsed.unparsed & ~stock_words) | np.isinf(next(iter(parsed.readings.values())))
     if not lost.any():
         return []
+    holds = "infinities" if cells.numeric else f"{kind}s stored as text"
     text = (
-        f"Column {cells.name!r} holds {kind}s stored as text. What is no {kind} was read as "
+        f"Column {cells.name!r} holds {holds}. What is no {kind} was read as "
         f"missing: {cells.rows_with(lost):,} of its cells, the first on "
         f"{cells.first(lost).place}. --categorical keeps them as levels."
     )

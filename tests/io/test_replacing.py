@@ -198,6 +198,7 @@ def test_a_snapshot_that_somebody_changed_stays():
         pd.concat([may, may[first]]),
         may.assign(churn=may["churn"].mask(first, "1")),
         may.assign(general_spend=may["general_spend"].to_numpy()[::-1]),
+        may.assign(label_definition=may["label_definition"].str.upper()),
         may.assign(general_notes="ring first"),
         may.drop(columns="snapshot_checksum", errors="ignore"),
         may[~first],
