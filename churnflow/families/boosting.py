@@ -41,7 +41,7 @@ def search_space(problem: Problem) -> SearchSpace:
     }
     y = problem.dataset.y
     refit = bool(len(y) - np.bincount(y).max() < FEW_ROWS)
-    build = partial(Boosting, learning_rate=None, max_bin=63, refit=refit, random_state=None)
+    build = partial(Boosting, learning_rate=None, max_bin=None, refit=refit, random_state=None)
     hyperparameters |= problem.sampling
     return SearchSpace(
         build, hyperparameters, initial_trials, cost=3, scoring_cost=2, grows_with_rows=True

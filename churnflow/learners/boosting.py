@@ -22,6 +22,9 @@ FEWEST_WAITED = 15
 STEADY_ROWS = 15_000
 """More rows than this make a tree's values so precise that boosting bears longer steps."""
 
+COARSE_BINS, FINE_BINS = 63, 255
+"""On few rows, fine bins only cost time. On many, they find one branch's code or one week."""
+
 SHARED_PARAMS: State = {
     # LightGBM's defaults overfit a category of many levels.
     "cat_smooth": 50,
@@ -50,7 +53,7 @@ class Boosting(TableClassifier):
 
     With `early_stopping`, `n_estimators` is a ceiling: the number of rounds is found on a fifth of
     the rows, and the model is then fitted again on all of them. Without `refit` it is found on a
-    tenth, and that model is kept. Without a `learning_rate`, the leaves and the rows set it.
+    tenth, and that model is kept. A `learning_rate` or `max_bin` of None goes by the rows.
     """
 
     num_leaves: int = 8
@@ -61,7 +64,7 @@ class Boosting(TableClassifier):
     colsample: float = 0.5
     reg_lambda: float = 5.0
     extra_trees: bool = False
-    max_bin: int = 255
+    max_bin: int | None = 255
     early_stopping: bool = True
     refit: bool = True
     random_state: int | None = 0
@@ -73,7 +76,8 @@ class Boosting(TableClassifier):
         """
         matrix, codes = self._learn(X, y)
         categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
-        binning = SHARED_PARAMS | {"max_bin": self.max_bin, "seed": self.random_state or 0}
+        max_bin = self.max_bin or (FINE_BINS if len(codes) > STEADY_ROWS else COARSE_BINS)
+        binning = SHARED_PARAMS | {"max_bin": max_bin, "seed": self.random_state or 0}
         rows = _binned(matrix, codes, categories, binning)
 
         random, parts = np.random.default_rng(self.random_state), 5 if self.refit else 10

@@ -57,7 +57,10 @@ def search_in_rounds(
         objective = task.objective(larger.dataset, options)
         with resources.runner(task, larger.dataset, options.seed) as runner:
             validation = CrossValidation(runner, larger.folds, objective, options.base_rate)
-            rounds.append(_race(task, validation, search.trials[0], contenders))
+            # From the third round on, the folds' average does what a blend of one family would.
+            rounds.append(
+                _race(task, validation, search.trials[0], contenders, one_a_family=len(rounds) > 1)
+            )
         if _has_levelled_off(earlier, rounds[-1], sample.rows[larger.rows], len(train)):
             break
         sample = larger
@@ -65,20 +68,24 @@ def search_in_rounds(
 
 
 def _contenders(task: Task, search: Search, earlier: Round) -> list[Trial]:
-    if earlier.validation is not search:
-        # On so many rows, the folds' average does what a blend of one family's trials would.
-        return earlier.singles
-    leaders = list(search.leaders().values())
-    best = max(trial.value for trial in leaders)
-    blended = worth_their_cost(task, search, leaders)
-    strong = [t for t in leaders if t in blended or t.value >= best - CONTENDING * abs(best)]
+    strong = earlier.singles
+    if earlier.validation is search:
+        leaders = list(search.leaders().values())
+        best = max(trial.value for trial in leaders)
+        blended = worth_their_cost(task, search, leaders)
+        strong = [t for t in leaders if t in blended or t.value >= best - CONTENDING * abs(best)]
     # Large trees lose on a sample, and may win once there are rows to fill their leaves.
     growing = [t for t in search.trials if t.is_default and t.family.grows_with_rows]
-    return list(dict.fromkeys([*strong, *growing]))
+    return list({trial.number: trial for trial in [*strong, *growing]}.values())
 
 
 def _race(
-    task: Task, validation: CrossValidation, baseline: Trial, contenders: Sequence[Trial]
+    task: Task,
+    validation: CrossValidation,
+    baseline: Trial,
+    contenders: Sequence[Trial],
+    *,
+    one_a_family: bool,
 ) -> Round:
     """All contenders fit the first folds, and those that add to the others go on to more."""
     runner, folds = validation.runner, validation.folds
@@ -87,6 +94,8 @@ def _race(
     while len(contenders) > 1 and raced < len(folds):
         runner.progress.begin(f"Trying the best on {rows:,} rows", len(contenders) * raced)
         started = _fitted(validation, contenders, raced)
+        if one_a_family:
+            started = Round(validation, started).singles
         # One that adds less would be fitted only to lose to a single model in the end.
         kept = {trial.number for trial in worth_their_cost(task, validation, started, NEAR)}
         contenders = [trial for trial in contenders if trial.number in kept]

@@ -208,7 +208,7 @@ def _rounds_table(choice: Choice, rows: int) -> Table:
         f"On {len(each.validation.runner.dataset):,} rows": {t.name: t.value for t in each.trials}
         for each in choice.rounds
     }
-    went_on = [trial.name for trial in choice.rounds[1].trials]
+    went_on = list(dict.fromkeys(t.name for each in choice.rounds[1:] for t in each.trials))
     frame = pd.DataFrame(figures).loc[went_on].rename_axis("Trial").reset_index()
     note = "The search ran on a sample. A trial got more rows if it added to the others."
     if len(choice.validation.runner.dataset) < rows:

@@ -3,7 +3,8 @@
     python experiments/benchmarks/panels.py --data FOLDER [--autogluon PYTHON] [--growth]
 
 A split tests one of the three latest cutoffs, and trains on those whose outcomes were known by
-then. AutoGluon, whose environment is that of accuracy.py with pyarrow, gets the latest split alone.
+then. AutoGluon, whose environment is that of accuracy.py with pyarrow, gets the latest split alone,
+and is stopped once it has taken ten times as long as `run`.
 --growth sets three million generated rows beside 300,000 instead.
 """
 
@@ -44,6 +45,7 @@ for name, table in DemoCompany(30_000).tables.items():
     table.to_csv(f"{name}.csv", index=False)
 """
 PEER = Path(__file__).resolve().with_name("panels_peer.py")
+PATIENCE = 10
 RUN = ["--target=churn", "--jobs=1"]
 
 
@@ -78,7 +80,7 @@ def compare(name, file, autogluon):
         if autogluon and number == 0:
             peers["autogluon"] = autogluon
         for peer, python in peers.items():
-            cost = measured([python, PEER, peer, "panel.parquet"], folder)
+            cost = measured([python, PEER, peer, "panel.parquet", str(PATIENCE * ours.cpu)], folder)
             results.append((peer, cost.answer["auc"], cost.cpu))
     by_tool = pd.DataFrame(results, columns=[name, "AUC", "CPU s"]).groupby(name)
     print(by_tool.agg(["first", "mean"]).round(4), flush=True)

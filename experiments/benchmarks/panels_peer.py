@@ -1,13 +1,16 @@
 """Fit a peer on a snapshot's earlier cutoffs, and print its AUC on the latest as JSON.
 
-    python panels_peer.py script|autogluon SNAPSHOT.parquet
+    python panels_peer.py script|autogluon SNAPSHOT.parquet [SECONDS]
 
-The script is what an analyst would write: one LightGBM fit, stopped early on a fifth of the
-customers.
+After so many CPU seconds it gives up, and has no AUC. The script is what an analyst would write:
+one LightGBM fit, stopped early on a fifth of the customers.
 """
 
 import json
+import os
 import sys
+import time
+from threading import Thread
 
 import pandas as pd
 from accuracy_peer import autogluon
@@ -26,7 +29,15 @@ def script(train, test, customers):
     return model.predict_proba(test)
 
 
-def main(peer, file):
+def give_up_after(seconds):
+    while time.process_time() < seconds:
+        time.sleep(1)
+    print(json.dumps({"auc": None}), flush=True)
+    os._exit(0)
+
+
+def main(peer, file, seconds="inf"):
+    Thread(target=give_up_after, args=[float(seconds)], daemon=True).start()
     table = pd.read_parquet(file)
     cutoff, label_end = pd.to_datetime(table["cutoff"]), pd.to_datetime(table["label_end"])
     customers = table.pop(table.columns[0])

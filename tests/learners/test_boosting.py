@@ -65,3 +65,13 @@ def test_many_rows_take_steps_up_to_twice_as_long(monkeypatch, rows, rate):
         chosen.fit(data.X, data.y).predict_proba(data.X),
         given.fit(data.X, data.y).predict_proba(data.X),
     )
+
+
+def test_many_rows_tell_apart_two_hundred_branches_that_are_coded_as_numbers(monkeypatch):
+    random = np.random.default_rng(0)
+    branch, risky = random.integers(200, size=(4000, 1)), random.random(200) < 0.5
+    y = risky[branch[:, 0]]
+    learner = Boosting(num_leaves=200, max_bin=None, n_estimators=5, min_child_samples=1)
+    assert auc(y, learner.fit(branch, y).predict_proba(branch)[:, 1]) < 0.9
+    monkeypatch.setattr(boosting, "STEADY_ROWS", 1000)
+    assert auc(y, learner.fit(branch, y).predict_proba(branch)[:, 1]) > 0.99

@@ -1,5 +1,6 @@
 """A large table is searched on a sample. The sizes are scaled down here, to be quick."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -105,13 +106,16 @@ def test_a_forest_that_adds_nothing_to_a_logit_is_left_out(monkeypatch):
     assert [trial.name for trial in worth_their_cost(CHURN, search, only.trials)] == ["LR"]
 
 
-def test_past_the_second_round_only_a_familys_best_gets_more_rows(monkeypatch):
+def test_boosted_trees_enter_a_later_round_again_and_only_their_best_finishes(monkeypatch):
     monkeypatch.setattr(halving, "LEAST_GAIN", -1)
     monkeypatch.setattr(samples, "SEARCH_ROWS", 200)
     data = loaded(table(4000, lambda a, b, c: a * b + c)[0])
-    _, [_, second, last] = search_in_rounds(CHURN, data, options(families="GBM"), Resources(1))
-    assert len(second.trials) > 2
-    assert [trial.name for trial in last.trials] == ["LR", second.best.name]
+    monkeypatch.setattr(halving, "RACING_ROWS", 100)
+    search, rounds = search_in_rounds(CHURN, data, options(families="GBM"), Resources(1))
+    assert len(rounds) == 3
+    assert [trial.family.name for trial in rounds[-1].trials] == ["LR", "GBM"]
+    entering = halving._contenders(CHURN, search, replace(rounds[1], trials=rounds[1].trials[:1]))
+    assert [trial.family.name for trial in entering] == ["LR", "GBM", "GBM", "GBM"]
 
 
 @pytest.mark.parametrize(("rows", "is_last"), [(6000, True), (25_000, False)])
