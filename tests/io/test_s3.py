@@ -147,7 +147,8 @@ def test_a_lake_gives_the_draft_and_the_snapshot_of_local_files(bucket, shared_w
         # The second replaces the first.
         churnflow.snapshot(source, recipe=gym.RECIPE, output=f"{bucket.url}/table.parquet")
         Path("copy.parquet").write_bytes(bucket.get("table.parquet"))
-        pd.testing.assert_frame_equal(pd.read_parquet("copy.parquet"), expected, check_dtype=False)
+        written = pd.read_parquet("copy.parquet").drop(columns="snapshot_checksum")
+        pd.testing.assert_frame_equal(written, expected, check_dtype=False)
 
 
 def test_every_layout_gives_the_list_of_a_local_file(bucket, model, tmp_path, monkeypatch):
