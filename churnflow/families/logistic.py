@@ -1,7 +1,5 @@
 """Logistic regression, which is also the baseline of every comparison."""
 
-from functools import partial
-
 from churnflow.families.base import (
     Family,
     Grid,
@@ -17,9 +15,6 @@ from churnflow.learners import MultinomialLogit
 
 BASELINE = "LR"
 
-TOLERANCE = 1e-9
-"""Probabilities are then right to three or four decimals, in about half the time of a full fit."""
-
 
 def search_space(problem: Problem) -> SearchSpace:
     hyperparameters: Hyperparameters = {"ridge": Range(0.1, 10_000.0), "ranks": [False, True]}
@@ -31,8 +26,7 @@ def search_space(problem: Problem) -> SearchSpace:
     if remedies.default_rate:
         # The cheapest family shows what a large table loses by leaving stayers out.
         initial_trials["ridge LR, no sampling"] = ridge | {SAMPLING_RATE: remedies.own_rate}
-    build = partial(MultinomialLogit, tol=TOLERANCE)
-    return SearchSpace(build, hyperparameters, initial_trials, list(problem.sampling))
+    return SearchSpace(MultinomialLogit, hyperparameters, initial_trials, list(problem.sampling))
 
 
 PRESETS = {BASELINE: Preset("logistic regression", lambda options: MultinomialLogit())}

@@ -33,7 +33,6 @@ class MultinomialLogit(TableClassifier):
         log-likelihood: scikit-learn's 1 / C. Zero is plain maximum likelihood. Any other value also
         clips the far outliers of each column.
     ranks : add each numeric column's rank as a second term, which lets its effect bend.
-    tol : the fit ends once a step would gain less log-likelihood than this for each row.
 
     Attributes
     ----------
@@ -46,12 +45,10 @@ class MultinomialLogit(TableClassifier):
     ridge: float = 1.0
     _: KW_ONLY
     ranks: bool = False
-    tol: float = EXACT
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a table. A weight counts as so many copies of its row."""
         check_number("ridge", self.ridge)
-        check_number("tol", self.tol)
         table, labels = self._learn(X, y)
         weights = None if sample_weight is None else as_weights(sample_weight, len(table))
         if weights is not None and not weights.all():
@@ -62,7 +59,7 @@ class MultinomialLogit(TableClassifier):
         design = self._encoding.design(table)
         del table  # The design replaces it, and the fit needs the memory.
         weights = np.ones(len(labels)) if weights is None else weights
-        n_classes, tolerance = len(self.classes_), self.tol * weights.sum()
+        n_classes, tolerance = len(self.classes_), EXACT * weights.sum()
         fitted = fit_logit(
             design, labels, weights, n_classes, ridge=self.ridge, tolerance=tolerance
         )
