@@ -126,6 +126,20 @@ def test_rows_are_sent_in_bulk(postgresql_url, mariadb_url):
 
 
 @pytest.mark.services
+def test_an_engine_at_the_address_of_an_earlier_one_writes_too(postgresql_url, monkeypatch):
+    # SQLAlchemy knows a listener by its engine's address, for as long as the dialect lives.
+    def address(thing):
+        return 0 if isinstance(thing, sa.Engine) else id(thing)
+
+    monkeypatch.setattr(sa.event.registry, "id", address, raising=False)
+    dialects = []
+    with after_each_statement(lambda connection, _: dialects.append(connection.dialect)):
+        for number in (1, 2):
+            write_database([pd.DataFrame({"id": [number]})], Database(postgresql_url, "calls"))
+    assert cells(postgresql_url, "calls") == {"id": [2]}
+
+
+@pytest.mark.services
 def test_postgresqls_own_types_and_schemas(server):
     execute(
         server,

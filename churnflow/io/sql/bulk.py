@@ -68,8 +68,8 @@ def _copy(table: StoredTable, columns: Columns, lines: BytesIO) -> None:
     connection = table.connection
     statement = f"COPY {table.with_columns(columns)} FROM STDIN (FORMAT csv, ENCODING 'UTF8')"
     # It goes through SQLAlchemy, so that a failure or a lost connection is handled as any other.
-    if not sa.event.contains(connection.engine, "do_execute", _send_lines):
-        sa.event.listen(connection.engine, "do_execute", _send_lines)
+    # Listening twice does no harm, while `event.contains` may take a new engine for a dead one.
+    sa.event.listen(connection.engine, "do_execute", _send_lines)
     connection.exec_driver_sql(statement, execution_options={"copy_lines": lines})
 
 
