@@ -82,9 +82,9 @@ def read_chunks(
         yield replace(chunk, cells=cells, notes=notes, reread=read, file_evidence=file_evidence)
 
 
-def first_rows(data: Readable, options: FileOptions) -> RawTable:
-    """Read the top of a table, to see what it is."""
-    with closing(_blocks(data, options, (), TOP)) as blocks:
+def first_rows(data: Readable, options: FileOptions, wanted: Collection[str] = ()) -> RawTable:
+    """Read the top of a table, to see what it is. `wanted` is as in `read_file`."""
+    with closing(_blocks(data, options, wanted, TOP)) as blocks:
         return next(filter(len, blocks))
 
 

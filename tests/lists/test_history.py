@@ -211,7 +211,7 @@ def test_several_periods_that_the_model_cannot_tell_apart_are_refused(score, key
     for table in tmp_path, both:
         with pytest.raises(InputError, match=f"several periods in '{key}'"):
             score(table, control=0.2)
-    assert churnflow.contacts().lists.empty
+    assert not Path("churnflow-contacts").exists()
     assert len(score(tmp_path / f"{key}=2025-06")) == 1400
 
 
@@ -225,3 +225,53 @@ def test_contracts_that_began_in_different_years_are_no_periods(score):
     contracts = pd.concat([MAY, JUNE]).drop(columns="cutoff")
     years = pd.Series([2022, 2023, 2024]).sample(len(contracts), replace=True, random_state=0)
     assert len(score(contracts.assign(start_year=years.to_numpy()))) == len(MAY)
+
+
+@pytest.mark.parametrize(
+    ("name", "stayed", "left"),
+    [
+        ("Churned", 0, 1),
+        ("Churned", "", "Y"),
+        ("status", "Active", "Cancelled"),
+        ("Attrition_Flag", "Existing Customer", "Attrited Customer"),
+        ("cancel_date", "", "2025-03-31"),
+    ],
+)
+def test_leavers_under_another_name_are_refused_before_anything_is_recorded(
+    score, name, stayed, left
+):
+    table = MAY.assign(**{name: [stayed, left] * 750})
+    with pytest.raises(InputError, match=f"no column 'churn', but '{name}'"):
+        score(table, control=0.2)
+    with pytest.raises(InputError, match=f"no labels in 'churn', but '{name}'"):
+        score(table.assign(churn=""), control=0.2)
+    assert not Path("churnflow-contacts").exists()
+    assert called(score(table.assign(churn=[0, 1] * 750))) <= set(MAY["id"][::2])
+
+
+def test_new_columns_of_those_who_are_still_customers_change_nothing(score, tmp_path):
+    status = ["Active", "Dormant", "Pending cancellation", "Unpaid", "Not cancelled"] * 300
+    table = MAY.assign(autopay=[0, 1] * 750, status=status, cancel_date="2099-12-31", churned=0)
+    table.to_parquet(tmp_path / "export.parquet")
+    assert called(score(tmp_path / "export.parquet")) == called(score(MAY))
+
+
+def test_leavers_who_are_excluded_need_no_target(score, monkeypatch):
+    monkeypatch.setattr("churnflow.io.read.CHUNK_CELLS", 1000)
+    table = MAY.assign(churned=(MAY.index >= 1400).astype(int))
+    assert len(score(table, exclude=table[["id"]][1400:], control=0.2)) == 1400
+    with pytest.raises(InputError, match="but 'churned'"):
+        score(table, exclude=table[["id"]][1401:])
+
+
+def test_a_snapshot_has_only_customers_whatever_its_columns_say(score):
+    table = MAY.assign(label_definition="contract; horizon 90 days", status="Cancelled")
+    assert called(score(table)) == called(score(MAY))
+
+
+def test_leavers_are_looked_for_on_the_sheet_that_is_scored(score, tmp_path):
+    with pd.ExcelWriter(tmp_path / "export.xlsx") as workbook:
+        pd.DataFrame({"id": range(20_000), "churned": 0}).to_excel(workbook, sheet_name="log")
+        MAY.assign(churned=[0, 1] * 750).to_excel(workbook, sheet_name="customers", index=False)
+    with pytest.raises(InputError, match="'customers' has no column 'churn', but 'churned'"):
+        score(tmp_path / "export.xlsx")

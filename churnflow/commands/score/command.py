@@ -13,7 +13,7 @@ from churnflow.commands.score.call_decisions import CallDecisions, policy_for
 from churnflow.commands.score.ranked_file import RankedFile
 from churnflow.commands.score.reasons import reasons_for
 from churnflow.commands.score.scored_file import ScoredFile
-from churnflow.commands.unread_columns import refuse_renamed_outcome, refuse_unread_periods
+from churnflow.commands.unread_columns import refuse_unread_columns
 from churnflow.curves import Curves
 from churnflow.errors import ChurnflowError, InputError, StorageError, UnconfirmedWriteError
 from churnflow.evaluation.workers import scoring_threads
@@ -73,11 +73,14 @@ def score_command(
     calls = _recorded_calls(file, parts, logged.uri, always_record)
     if calls and len(gone):
         calls.cancel(gone)
-    ranked = calls.ranked if calls else RankedFile(file, parts, model.policy, None)
+    if calls:
+        ranked = calls.ranked
+    else:
+        ranked = RankedFile(file, parts, model.policy, None)
+        _check_unread_columns(file, ranked)
     origin = {columns.MODEL: logged.uri, columns.SCORED_ON: date.today().isoformat()}
     is_writing = False
     try:
-        _check_unread_columns(file, ranked)
         ranked.listed = _without_leavers_values(ranked.listed, file)
         listed = _as_written(ranked, file).assign(**origin)
         table = listed.reset_index(drop=True)
@@ -129,8 +132,10 @@ def _recorded_calls(
     """
     if file.model.call_policy is None:
         return None
-    for _ in range(MOST_TRIES):
+    for attempt in range(MOST_TRIES):
         calls = CallDecisions(file, parts, file.model.call_policy, always_record)
+        if attempt == 0:
+            _check_unread_columns(file, calls.ranked)
         if calls.record(model_uri):
             return calls
     raise StorageError(f"Other commands keep writing to {calls.history}. Try again later.")
@@ -154,13 +159,10 @@ def _take_back_unless_sent(calls: CallDecisions, error: BaseException) -> None:
 
 
 def _check_unread_columns(file: ScoredFile, ranked: RankedFile) -> None:
-    schema, options = file.model.schema, file.options
+    """It follows the scoring, so that a database, whose rows are kept by then, is asked once."""
     has_repeats = any(notice.code == "repeated_ids" for notice in ranked.notices)
-    if options.id and has_repeats and not file.window.is_period:
-        refuse_unread_periods(schema, options, options.id)
-    # A table of tenures is usually of everyone who ever joined.
-    if columns.DURATION_SO_FAR in ranked.listed and not ranked.shortlist.barred:
-        refuse_renamed_outcome(schema, options)
+    repeated_id = file.options.id if has_repeats and not file.window.is_period else None
+    refuse_unread_columns(file.model, file.options, ranked.listed.index, repeated_id)
 
 
 def _without_leavers_values(listed: pd.DataFrame, file: ScoredFile) -> pd.DataFrame:
