@@ -89,28 +89,37 @@ def calibration_chart(rows: ScoredRows) -> LineChart:
 def rate_shift(test_metrics: Mapping[str, float], rows: ScoredRows) -> int:
     """For later rows. The test counts the error of a calibration learned on limited data."""
     churned, predicted = rows.y.mean(), rows.scores.mean()
-    if abs(churned - predicted) <= rate_tolerance(churned):
+    tolerance, side = rate_tolerance(churned), 1 if churned > predicted else -1
+    if abs(churned - predicted) <= tolerance:
         return 0
-    likely = expit(
-        logit(predicted) + _log_odds_error(test_metrics, predicted) * norm.ppf(QUANTILES)
-    )
     size = round(len(rows.y) / _design_effect(rows))
     churners = round(churned * size)
-    if binom.sf(churners - 1, size, likely).mean() < ALPHA_A_SIDE:
-        return 1
-    return -1 if binom.cdf(churners, size, likely).mean() < ALPHA_A_SIDE else 0
+
+    def is_beyond(rate: float, error: float) -> bool:
+        likely = expit(logit(rate) + error * norm.ppf(QUANTILES))
+        tail = (
+            binom.sf(churners - 1, size, likely) if side > 0 else binom.cdf(churners, size, likely)
+        )
+        return bool(tail.mean() < ALPHA_A_SIDE)
+
+    level, slope = _log_odds_errors(test_metrics, predicted)
+    has_moved = is_beyond(predicted, np.hypot(level, slope))
+    # A level that was learned badly needs the same cure, so it excuses no more than the tolerance.
+    # An error of the slope still does, as no shift would cure it.
+    return side if has_moved or is_beyond(predicted + side * tolerance, slope) else 0
 
 
 def rules_out_a_large_shift(test_metrics: Mapping[str, float], rows: ScoredRows) -> bool:
     """Whether these later rows show that the odds of churning have neither halved nor doubled."""
     size, predicted = len(rows.y) / _design_effect(rows), rows.scores.mean()
     churners, stayers = size * rows.y.mean() + 0.5, size * (1 - rows.y.mean()) + 0.5
-    error = np.hypot(np.sqrt(1 / churners + 1 / stayers), _log_odds_error(test_metrics, predicted))
+    level, slope = _log_odds_errors(test_metrics, predicted)
+    error = np.sqrt(1 / churners + 1 / stayers + level**2 + slope**2)
     gap = np.log(churners / stayers) - logit(predicted)
     return bool(abs(gap) + norm.isf(2 * ALPHA_A_SIDE) * error < np.log(2))
 
 
-def _log_odds_error(test_metrics: Mapping[str, float], predicted: float) -> float:
+def _log_odds_errors(test_metrics: Mapping[str, float], predicted: float) -> tuple[float, float]:
     """Of the predicted rate: the calibration's level, and its slope away from the mean."""
     churners = max(
         test_metrics.get("churners", test_metrics["rows"] * test_metrics["churn_rate"]), 1
@@ -118,7 +127,7 @@ def _log_odds_error(test_metrics: Mapping[str, float], predicted: float) -> floa
     level = np.sqrt(1 / churners + 1 / max(test_metrics["rows"] - churners, 1))
     slope = min(test_metrics["auc_se"] / max(test_metrics["auc"] - 0.5, LEAST_EDGE), 1)
     distance = logit(np.clip([predicted, test_metrics["predicted_rate"]], 1e-6, 1 - 1e-6))
-    return float(np.hypot(level, slope * np.diff(distance)[0]))
+    return float(level), float(slope * abs(np.diff(distance)[0]))
 
 
 def _design_effect(rows: ScoredRows) -> float:

@@ -14,7 +14,9 @@ from churnflow.evaluation.runner import Resources
 from churnflow.evaluation.scoring import ScoredRows
 from churnflow.metrics.weights import class_weights
 from churnflow.model.ensemble import shifted
+from churnflow.monitoring.outcomes import UntreatedOutcomes
 from churnflow.monitoring.performance import PerformanceCheck
+from churnflow.monitoring.verdict import ListCheck
 from churnflow.options.config import resolve
 from churnflow.options.run import RunOptions
 from churnflow.target import Target
@@ -108,13 +110,25 @@ def test_a_ranking_that_is_gone_is_seen_even_after_a_test_on_six_churners():
         assert check.ranking_fell == lost
 
 
-@pytest.mark.parametrize(("churners", "sure"), [(60, True), (38, False)])
+@pytest.mark.parametrize(("churners", "sure"), [(60, True), (42, False)])
 def test_a_rate_that_may_have_halved_is_no_proof_that_all_is_well(churners, sure):
     risks = np.linspace(0.039, 0.001, 3000)
     rows = ScoredRows(Target((np.arange(3000) < churners) * 1), risks, 0.02)
     check = PerformanceCheck(CHURN, small_test(0.66, 0.64, 20), rows)
     assert not check.rate_shift
     assert check.could_see_a_fall == sure
+
+
+@pytest.mark.parametrize(
+    ("factor", "advice"), [(1.4, "recalibrate"), (0.65, "recalibrate"), (1.12, "keep")]
+)
+def test_a_small_holdout_excuses_no_gap_that_a_large_list_proves(factor, advice):
+    random = np.random.default_rng(0)
+    risks = expit(random.normal(-4.5, 1.15, 100_000))
+    y = (random.random(len(risks)) < factor * risks) * 1
+    outcomes = UntreatedOutcomes(y, risks, {"matched": len(y)}, y < 0, risks[:0], risks)
+    verdict = ListCheck(CHURN, small_test(0.77, 0.71, 20), outcomes).verdict
+    assert (verdict.advice, verdict.is_conclusive) == (advice, True)
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
