@@ -102,12 +102,17 @@ def confirmed_groups(
 
 
 def leading(groups: Sequence[Group]) -> list[Group]:
-    """One group for each side: its first, and of several outcomes' the most concentrated."""
+    """One group for each side: its first, and of several outcomes' the most concentrated.
+
+    All that are harmed follow, or a reader would take the unnamed to be safe to call.
+    """
     firsts: dict[tuple[Outcome, int], Group] = {}
     for group in groups:
         firsts.setdefault((group.outcome, group.side), group)
     by_side = ([each for each in firsts.values() if each.side == side] for side in (HIGH, LOW))
-    return [max(each, key=_concentration) for each in by_side if each]
+    named = [max(each, key=_concentration) for each in by_side if each]
+    harmed = [group for group in groups if group.outcome.is_harmed(group.figures)]
+    return list(dict.fromkeys([*named, *harmed]))
 
 
 def _concentration(group: Group) -> float:

@@ -111,6 +111,10 @@ class Outcome(ABC):
     def cells(self, figures: Figures) -> dict[str, str]:
         """A group's figures in a table, by their headings."""
 
+    def is_harmed(self, figures: Figures) -> bool:
+        """Whether a group must be left alone."""
+        return False
+
     def can_measure(self, inside: Mask) -> bool:
         """Whether these are enough customers for a figure that tells nothing about any one."""
         return len(pd.unique(self.customers[inside])) >= FEWEST_NAMED
@@ -219,11 +223,14 @@ class Effect(Outcome):
         arms = {"treated_rate": treated, "control_rate": controls}
         return effect | arms | {"share": self.share(inside)}
 
+    def is_harmed(self, figures: Figures) -> bool:
+        return figures["effect_high"] < 0
+
     def heading(self, side: int, figures: Figures) -> str:
         # To differ from the others is not yet to be helped, or harmed.
         if side == HIGH:
             return self.words.high if figures["effect_low"] > 0 else "Best response to the offer"
-        return self.words.low if figures["effect_high"] < 0 else "Least helped by the offer"
+        return self.words.low if self.is_harmed(figures) else "Least helped by the offer"
 
     def sentence(self, figures: Figures) -> str:
         share, treated, controls = (
@@ -231,7 +238,7 @@ class Effect(Outcome):
         )
         finding = self.words.finding.format(treated)
         said = f"They are {share} of the campaign: {finding} with the offer, {controls} without."
-        return f"{said} Leave them alone." if figures["effect_high"] < 0 else said
+        return f"{said} Leave them alone." if self.is_harmed(figures) else said
 
     def cells(self, figures: Figures) -> dict[str, str]:
         return {

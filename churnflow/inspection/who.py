@@ -37,7 +37,7 @@ class Who:
 
     @property
     def sentences(self) -> list[str]:
-        """What the first screen says: the first group of each kind."""
+        """What the first screen says: the first group of each kind, and all that are harmed."""
         return [group.sentence for group in leading(self.groups)]
 
     @property

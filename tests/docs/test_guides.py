@@ -103,7 +103,8 @@ def test_the_guide_to_campaigns_goes_round_the_loop(workspace):
     assert "and better than ranking by risk" in uplift["verdict"]
     harmed = [group["rule"] for group in uplift["groups"] if group["effect_high"] < 0]
     assert all("visit" in rule for rule in harmed)
-    assert f"Driven away by the offer: {harmed[0]}." in uplift["verdict"]
+    assert harmed
+    assert all(f"Driven away by the offer: {rule}." in uplift["verdict"] for rule in harmed)
     assert retrained["test"]["auc"] > 0.72
     reasons = pd.read_csv("april.csv").query("call")["reason_1"]
     assert reasons.str.contains("visit|ticket|payment").mean() > 0.8

@@ -154,6 +154,22 @@ def test_an_offer_has_those_whom_it_persuades_and_those_whom_it_drives_away():
     assert {key: harmed.record[key] for key in expected} == pytest.approx(expected)
 
 
+def test_every_group_that_an_offer_drives_away_is_on_the_first_screen():
+    def campaign(X):
+        random = np.random.default_rng(len(X))
+        is_harmed = (X["plan"] == "trial") | (X["TenureMonths"] > 48)
+        with_offer = np.where(is_harmed, 0.6, 0.25)
+        arm = random.integers(2, size=len(X))
+        y = (random.random(len(X)) < np.where(arm, with_offer, 0.3)).astype(int)
+        scores = np.column_stack([np.full(len(X), 0.3), with_offer])
+        return ScoredRows(Target(y, arm=arm), scores, 0.3)
+
+    groups = groups_of(UPLIFT[-1], campaign(TRAIN), campaign(TEST))
+    harmed = [group for group in groups if group.figures["effect_high"] < 0]
+    assert len(harmed) == 2
+    assert leading(groups)[-2:] == harmed
+
+
 def test_each_product_has_its_buyers():
     def purchases(X):
         chances = np.full((len(X), 3), 1 / 3)
