@@ -24,9 +24,10 @@ RESPELLINGS = (
     (r"(?i)^true$", "1"),
     (r"(?i)^false$", "0"),
     (r" 00:00:00(\.0+)?$", ""),
+    (r"^-?inf$", "1e99"),
     (r"\s+", " "),
 )
-"""What a database's column may make of a flag or a day, and a file of a line break."""
+"""What a database may make of a flag or a day, and a file of infinity or a line break."""
 
 
 def with_checksum(chunks: Callable[[], Iterable[pd.DataFrame]]) -> Iterator[pd.DataFrame]:
@@ -92,5 +93,6 @@ def _plain_numbers(column: pd.Series) -> Floats | None:
 def _number_codes(numbers: Floats) -> Ints:
     """Single precision is what every format keeps of a number. Adding 0 makes 0 of -0."""
     with np.errstate(over="ignore"):
-        bits = (numbers.astype(np.float32) + np.float32(0)).view(np.uint32)
-    return np.where(np.isnan(numbers), np.uint64(0), bits + np.uint64(1))
+        singles = numbers.astype(np.float32) + np.float32(0)
+    # Excel rounds the largest floats up to infinity, and has no cell for that: all count as blank.
+    return np.where(np.isfinite(singles), singles.view(np.uint32) + np.uint64(1), np.uint64(0))

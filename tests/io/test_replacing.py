@@ -1,6 +1,7 @@
 """An output replaces only what churnflow wrote, and nothing that others added to it."""
 
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import churnflow
 from churnflow.commands.output import list_output, snapshot_output
 from churnflow.commands.reports import report_path, write_report
 from churnflow.errors import InputError
+from churnflow.io.checksum import with_checksum
 from churnflow.options.databases import OutputOptions
 from churnflow.options.files import FileOptions
 from churnflow.options.reports import TrackingOptions
@@ -173,6 +175,14 @@ def test_an_unchanged_snapshot_is_replaced(name):
     monthly(name, 5)
     monthly(name, 6)
     assert set(a_snapshot(name, overwrite=True).existing().columns) > {"snapshot_checksum"}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+@pytest.mark.parametrize("huge", [sys.float_info.max, float("inf")])
+def test_a_number_that_a_format_cannot_keep_is_no_change(name, huge):
+    table = SNAPSHOT.assign(label_definition="churn", tickets_sum=[huge, -huge, 1.5])
+    a_snapshot(name).write(with_checksum(lambda: [table]))
+    a_snapshot(name)
 
 
 @LONG
