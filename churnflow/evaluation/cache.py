@@ -5,10 +5,11 @@ from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, Self
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -58,10 +59,13 @@ class PredictionCache:
         """The stored outcome, or None if there is none or it is damaged."""
         path = self._path(key)
         try:
-            with path.open("rb") as file, np.load(file) as arrays:
-                if arrays.zip.testzip():  # NumPy would parse a header before its checksum is known
-                    return None
-                state = join_state(arrays["json"].tobytes(), arrays)
+            # Given the file, NumPy would parse an array's header before its checksum is known.
+            with ZipFile(path) as archive:
+                arrays = {
+                    name.removesuffix(".npy"): np.load(BytesIO(archive.read(name)))
+                    for name in archive.namelist()
+                }
+            state = join_state(arrays["json"].tobytes(), arrays)
             state["warnings"] = [Notice(code, text) for code, text in state["warnings"]]
             result = FoldResult(**state)
             path.touch()
