@@ -203,10 +203,10 @@ def _split(
         dataset = dataset.as_known_on(test.times.min())
     # The rows are marked first and taken once, since each copy of a large table counts.
     kept = np.ones(len(dataset), bool) if dataset.times is None else dataset.times < before
-    notes, has_windows = [], False
+    notes = []
     if dataset.label_ends is not None and test.times is not None:
         overlapping = kept & (dataset.label_ends > test.times.min())
-        kept, has_windows = kept & ~overlapping, True
+        kept &= ~overlapping
         if not kept.any():
             raise InputError(
                 f"{dataset.name}: every earlier label's window reaches into {description}, so no"
@@ -218,6 +218,7 @@ def _split(
                 " reaches into the test period."
             )
     train = dataset if kept.all() else dataset.take(kept)
+    has_windows = train.label_ends is not None and test.times is not None
     is_unsure = not has_windows and train.times is not None and _churners_may_recur(train, test)
     warnings: list[Notice] = [NO_HORIZON] if is_unsure else []
     fingerprints = fingerprints_of(train, None if test.times is None else float(test.times.min()))
