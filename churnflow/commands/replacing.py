@@ -24,6 +24,7 @@ from churnflow.schema.label import (
     LABEL_DEFINITION,
     LABEL_END,
     LABEL_HORIZON,
+    LABEL_MONTHS,
     LABEL_REVENUE,
 )
 
@@ -61,6 +62,7 @@ SNAPSHOT_KEYS = re.compile(
             LABEL_END,
             LABEL_DEFINITION,
             LABEL_HORIZON,
+            LABEL_MONTHS,
             LABEL_REVENUE,
             DURATION,
             "churn",

@@ -35,7 +35,14 @@ from churnflow.schema.durations import Durations
 from churnflow.schema.holdings import constant_column
 from churnflow.schema.ids import NO_ID, id_column
 from churnflow.schema.infer import InferredColumn, infer_column
-from churnflow.schema.label import CUTOFF, LABEL_DEFINITION, LABEL_END, LABEL_HORIZON, LABEL_REVENUE
+from churnflow.schema.label import (
+    CUTOFF,
+    LABEL_DEFINITION,
+    LABEL_END,
+    LABEL_HORIZON,
+    LABEL_MONTHS,
+    LABEL_REVENUE,
+)
 from churnflow.schema.schema import OF_AN_AMOUNT
 from churnflow.target import Target
 
@@ -207,7 +214,7 @@ def _non_features(raw: RawTable, options: TableSpec) -> dict[str, InferredColumn
     if raw.find(LABEL_END):
         window = filter(None, map(raw.find, (CUTOFF, LABEL_END)))
         roles |= dict.fromkeys(window, ("ignored", "the label's window"))
-    constants = (LABEL_DEFINITION, LABEL_HORIZON, LABEL_REVENUE, UNDATED, CHECKSUM)
+    constants = (LABEL_DEFINITION, LABEL_HORIZON, LABEL_MONTHS, LABEL_REVENUE, UNDATED, CHECKSUM)
     remarks = filter(None, map(raw.find, constants))
     roles |= dict.fromkeys(remarks, ("ignored", "says how the snapshot was made"))
     for name, note in ((options.duration, "the duration"), (options.entry, "the entry")):

@@ -20,9 +20,9 @@ from churnflow.io.table import RawTable
 from churnflow.notices import Notice
 from churnflow.options.duration import Duration
 from churnflow.options.files import FileOptions
-from churnflow.schema.columns import Column, Times, times_of
+from churnflow.schema.columns import Column, Times, numbers_of, times_of
 from churnflow.schema.dates import SECONDS_A_DAY, day_number
-from churnflow.schema.label import LABEL_DEFINITION, LABEL_END, Horizon, Label
+from churnflow.schema.label import LABEL_DEFINITION, LABEL_END, LABEL_MONTHS, Horizon, Label
 from churnflow.schema.reference_day import MOST_ROWS, ReferenceDays, RelativeDates
 
 MONTHS_A_YEAR = 12
@@ -229,6 +229,10 @@ def stated_label(
         label = Label((Horizon(horizon.months, horizon.days),))
     elif period and times is not None:
         label = Label.of(times, ends, is_date=period.kind == "date")
+    if raw.find(LABEL_MONTHS):
+        months = numbers_of(raw, LABEL_MONTHS, options)
+        meant = tuple(each for each in label.horizons if each.months in months)
+        label = replace(label, horizons=meant or label.horizons)
     if not raw.find(LABEL_DEFINITION):
         return label
     cells = RawColumn(raw, LABEL_DEFINITION)

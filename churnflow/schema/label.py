@@ -1,6 +1,5 @@
 """What a target's values mean beyond their names: over how long, and by which rule."""
 
-import re
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -12,8 +11,11 @@ from churnflow.options.duration import DAYS_A_MONTH, Duration
 CUTOFF, LABEL_END, LABEL_DEFINITION = "cutoff", "label_end", "label_definition"
 """The columns in which a snapshot states its label."""
 
+LABEL_MONTHS = "label_months"
+"""The calendar months in its window. From some cutoffs 90 days are also 2 months and 28 days."""
+
 DURATION, LABEL_HORIZON, LABEL_REVENUE = "duration", "label_horizon", "label_revenue"
-"""Those that a snapshot with durations has too. The last names the feature that is the fee."""
+"""The columns that durations add to a snapshot. The last names the feature that is the fee."""
 
 SHORTEST_MONTH, LONGEST_MONTH = 28, 31
 
@@ -41,8 +43,8 @@ class Label:
     """How long a model's outcome was observed, and how it was defined."""
 
     horizons: tuple[Horizon, ...] = ()
-    """Each one that the training rows fit: 1 April to 1 May is 30 days, and also a month. There
-    is none if the rows did not state their windows."""
+    """Each one that the training rows fit: 1 April to 1 May is 30 days, and also a month. A
+    snapshot says which it means. There is none if the rows did not state their windows."""
     window: Horizon | None = None
     """Where there is no horizon: the longest window, or the time between periods."""
     definition: str | None = None
@@ -72,7 +74,7 @@ class Label:
     def window_end(self, start: float, *, is_date: bool = True) -> float:
         """Return the earliest end that fits, so that no list falls in last month's window."""
         assumed = self.window or Horizon(0, SHORTEST_MONTH if is_date else 1)
-        return min(float(each.after(np.array([start]))[0]) for each in self._meant or [assumed])
+        return min(float(each.after(np.array([start]))[0]) for each in self.horizons or [assumed])
 
     def difference(self, other: Self) -> str | None:
         """Say how the other's outcome differs from this one, as far as both say."""
@@ -83,17 +85,9 @@ class Label:
         return None
 
     @property
-    def _meant(self) -> tuple[Horizon, ...]:
-        """From some cutoffs 90 days are also 2 months and 28 days. A definition says which."""
-        if not self.definition:
-            return self.horizons
-        months = sum(map(int, re.findall(r"; (?:horizon|grace) (\d+) month", self.definition)))
-        return tuple(each for each in self.horizons if each.months == months) or self.horizons
-
-    @property
     def _horizon(self) -> Horizon:
         """The horizon to show: whole months if they fit, else the one with the fewest months."""
-        return min(self._meant, key=lambda each: (each.days > 0, each.months))
+        return min(self.horizons, key=lambda each: (each.days > 0, each.months))
 
     @property
     def as_option(self) -> Duration | None:

@@ -21,6 +21,7 @@ from churnflow.schema.label import (
     LABEL_DEFINITION,
     LABEL_END,
     LABEL_HORIZON,
+    LABEL_MONTHS,
     LABEL_REVENUE,
 )
 from churnflow.snapshots.batches import FinishedBatch
@@ -32,7 +33,7 @@ from churnflow.snapshots.labels.definition import label_definition
 from churnflow.snapshots.periods.cutoffs import label_end
 from churnflow.snapshots.recipe.model import Recipe
 
-OWN_COLUMNS = (CUTOFF, LABEL_END, LABEL_DEFINITION, UNDATED, CHURN, NEXT_CATEGORY)
+OWN_COLUMNS = (CUTOFF, LABEL_END, LABEL_DEFINITION, LABEL_MONTHS, UNDATED, CHURN, NEXT_CATEGORY)
 CHUNK_CELLS = 5_000_000
 LONGEST_NAME = 63
 """In bytes, as in PostgreSQL."""
@@ -53,7 +54,10 @@ class SnapshotRows:
         """A filter on the label, which can only be chosen once all rows are known."""
         # What a snapshot tells `run` about itself is in columns, which every format can hold. The
         # definition is there without a label too, so that a model knows a table to be its own kind.
-        self._constants = {LABEL_DEFINITION: label_definition(recipe)}
+        self._constants: dict[str, str | int] = {
+            LABEL_DEFINITION: label_definition(recipe),
+            LABEL_MONTHS: recipe.horizon.months + recipe.label.grace.months,
+        }
         if labelled and recipe.label.durations:
             self._constants[LABEL_HORIZON] = str(recipe.horizon)
         self._parts, self._cutoffs = Spool(), list[int]()

@@ -1,13 +1,9 @@
 """A label's horizon, as it is read off a table's windows."""
 
-from dataclasses import replace
-from datetime import date
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from churnflow.schema.dates import day_number
 from churnflow.schema.label import Label
 
 
@@ -46,13 +42,3 @@ def test_when_a_window_ends(known, start, end):
 @pytest.mark.parametrize(("end", "fits"), [("04-01", True), ("03-29", False), ("03-31", False)])
 def test_a_month_is_not_28_or_30_days(end, fits):
     assert (MONTHLY.difference(label(["2025-03-01"], [f"2025-{end}"])) is None) == fits
-
-
-@pytest.mark.parametrize(
-    ("stated", "days"), [("horizon 90 days", 90), ("horizon 2 months; grace 28 days", 87)]
-)
-def test_the_definition_says_which_of_the_fitting_horizons_is_meant(stated, days):
-    starts = np.array([day_number(date(2024, 7, 1)), day_number(date(2024, 12, 1))])
-    label = replace(Label.of(starts, starts + 90, is_date=True), definition=f"churn; {stated}")
-    february = day_number(date(2025, 2, 1))
-    assert label.window_end(february) - february == days

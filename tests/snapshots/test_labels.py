@@ -1,5 +1,7 @@
 """Who counts as a churner, against plain loops."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,11 @@ from pandas.testing import assert_frame_equal
 
 import churnflow
 from churnflow.errors import InputError
+from churnflow.io.table import RawTable
 from churnflow.options.duration import Duration
+from churnflow.options.files import FileOptions
+from churnflow.schema.calendar import periods, stated_label
+from churnflow.schema.dates import day_number
 from tests.snapshots.billing import (
     EXPORT,
     codes_of,
@@ -230,6 +236,18 @@ def test_nothing_from_until_on_changes_anything(day):
     assert_frame_equal(whole.table, then.table, check_exact=True)
     assert (whole.summary, whole.warnings) == (then.summary, then.warnings)
     assert whole.table["label_end"].max() < day
+
+
+@pytest.mark.parametrize(("horizon", "grace", "length"), [(90, 0, 90), ("2 months", 28, 87)])
+def test_a_snapshot_says_which_fitting_horizon_is_meant_in_any_wording(horizon, grace, length):
+    """From 1 July, 90 days are also 2 months and 28 days. From 1 February they are not."""
+    options = {"cutoffs": "2024-07-01", "horizon": horizon}
+    table = snapshot(subscriptions(100), {"grace": grace}, options=options).table
+    raw = RawTable.from_frame(table.assign(label_definition="in other words"))
+    times = periods(raw, "cutoff", FileOptions())
+    label = stated_label(raw, times.column, times.values, FileOptions())
+    february = day_number(date(2025, 2, 1))
+    assert label.window_end(february) - february == length
 
 
 @long
