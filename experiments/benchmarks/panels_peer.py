@@ -16,7 +16,7 @@ import pandas as pd
 from accuracy_peer import autogluon
 from sklearn.metrics import roc_auc_score
 
-NOT_FEATURES = ["cutoff", "label_end", "label_definition", "undated_columns", "snapshot_checksum"]
+NOT_FEATURES = "^(cutoff|label_(end|definition|months)|undated_columns|snapshot_checksum)$"
 
 
 def script(train, test, customers):
@@ -41,7 +41,7 @@ def main(peer, file, seconds="inf"):
     table = pd.read_parquet(file)
     cutoff, label_end = pd.to_datetime(table["cutoff"]), pd.to_datetime(table["label_end"])
     customers = table.pop(table.columns[0])
-    table = table.drop(columns=NOT_FEATURES, errors="ignore")
+    table = table.drop(columns=table.filter(regex=NOT_FEATURES).columns)
     table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     table.columns = table.columns.str.replace(r"\W", "_", regex=True)
     known = label_end <= cutoff.max()

@@ -26,6 +26,9 @@ from churnflow.tracking.folders import DATA
 
 PANEL, ROWS_A_GROUP = "all.parquet", 1_000_000
 
+FEW_VALUES = 1000
+"""A column with no more, such as a price, would have hardly any others in a larger company."""
+
 MEMBERS = {
     "LR": MultinomialLogit(),
     "LR on ranks": MultinomialLogit(ranks=True),
@@ -46,11 +49,18 @@ def customers(rows):
     ids = pd.RangeIndex(int(rows)).astype("str")
     groups = (ids[first : first + ROWS_A_GROUP] for first in range(0, len(ids), ROWS_A_GROUP))
     drawn = (
-        latest.sample(len(group), replace=True, random_state=seed).assign(customer_id=group)
+        varied(latest.sample(len(group), replace=True, random_state=seed).assign(customer_id=group))
         for seed, group in enumerate(groups)
     )
     write_table(drawn, f"{rows}.parquet")
     return {"rows": len(ids)}
+
+
+def varied(copies):
+    """Move the continuous figures by about 1%, as copies are quicker to read, score and sort."""
+    figures = copies.select_dtypes("float")
+    figures = figures.loc[:, (figures.nunique() > FEW_VALUES) & (figures % 1 > 0).any()]
+    return copies.assign(**figures * np.random.default_rng(0).normal(1, 0.01, figures.shape))
 
 
 def slowest_blend():

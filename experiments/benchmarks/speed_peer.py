@@ -13,7 +13,7 @@ import lightgbm
 import pandas as pd
 
 ID, MODEL = "customer_id", "lightgbm.txt"
-CONSTANTS = ["label_definition", "undated_columns", "snapshot_checksum"]
+CONSTANTS = ["label_definition", "label_months", "undated_columns", "snapshot_checksum"]
 NOT_FEATURES = [ID, "churn", "cutoff", "label_end", *CONSTANTS]
 
 
