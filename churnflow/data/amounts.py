@@ -83,7 +83,11 @@ def read_spend(raw: RawTable, spec: TableSpec) -> TargetColumn:
 
 
 def amount_leak_scores(
-    X: pd.DataFrame, amounts: Floats, groups: Ints | None, customers: Ints | None
+    X: pd.DataFrame,
+    amounts: Floats,
+    groups: Ints | None,
+    customers: Ints | None,
+    times: Floats | None,
 ) -> dict[str, LeakScore]:
     """Try each column alone: on who spends nothing, and on the order of all the amounts.
 
@@ -91,7 +95,7 @@ def amount_leak_scores(
     """
     left = (amounts <= 0).astype(np.int64)
     has_both = np.bincount(left, minlength=2).min() >= MIN_CLASS_ROWS
-    scores = leak_scores(X, left, groups, customers) if has_both else {}
+    scores = leak_scores(X, left, groups, customers, times) if has_both else {}
     rows = np.random.default_rng(0).permutation(len(X))[:SAMPLE_ROWS]
     places = pd.Series(amounts[rows]).rank()
     for name, column in X.select_dtypes("number").items():

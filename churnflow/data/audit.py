@@ -87,6 +87,8 @@ def leak_warnings(
                 f"; where it {part.where}, {part.purity:.1%} are {classes[part.label]!r}, "
                 f"which is {part.coverage:.0%} of that class"
             )
+            if part.is_late:
+                evidence += " in the latest periods"
         if score.leaks:
             remedy = "It is used because of --keep." if name in kept else "Name it in --drop."
             text = f"Leak: column {name!r} gives the target away ({evidence}). {remedy}"

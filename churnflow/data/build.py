@@ -160,10 +160,12 @@ def build_table(
     if classes and (small := small_classes(raw, y, classes)):
         warnings.append(Notice("small_class", f"Too {small}."))
     elif options.target is not None:
+        # Beside durations, the latest rows were watched too briefly to be judged by themselves.
+        when = None if durations else times
         scores = (
-            leak_scores(X.drop(columns=list(owned)), y, named.groups, customers)
+            leak_scores(X.drop(columns=list(owned)), y, named.groups, customers, when)
             if classes
-            else amount_leak_scores(X, target.values, named.groups, customers)
+            else amount_leak_scores(X, target.values, named.groups, customers, when)
         )
         if raw.find(LABEL_END):
             # A snapshot's features predate its label, so certainty in some rows is no leak.

@@ -10,11 +10,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats, Ints
-from churnflow.data.partial_leakage import FOLDS, PartialLeak, Sample, eventual_leaks, partial_leak
+from churnflow.arrays import Floats, Ints, Mask
+from churnflow.data.partial_leakage import (
+    FOLDS,
+    PartialLeak,
+    Sample,
+    eventual_leaks,
+    may_leak,
+    partial_leak,
+)
 
 BINS = 64
 SAMPLE_ROWS = 60_000
+LATEST = (1 / 4, 1 / 16, 1 / 64)
+"""The periods that hold these shares of the churners, counted from the end, are also tested."""
 
 LEAK_AUC = 0.97
 LEAK_CLASS_AUC = 0.995
@@ -44,34 +53,72 @@ class LeakScore:
         """Whether the column deserves a second look."""
         return self.auc >= SUSPECT_AUC or self.certainty >= SUSPECT_CERTAINTY or bool(self.partial)
 
+    def with_partial(self, leak: PartialLeak) -> "LeakScore":
+        """Return the score with this partial leak, unless it already has a certain one."""
+        return self if self.partial and self.partial.certain else replace(self, partial=leak)
+
 
 def leak_scores(
-    X: pd.DataFrame, y: Ints, groups: Ints | None, customers: Ints | None
+    X: pd.DataFrame,
+    y: Ints,
+    groups: Ints | None,
+    customers: Ints | None,
+    times: Floats | None = None,
 ) -> dict[str, LeakScore]:
     """Try each column alone. Rows of one group share a fold, or each would predict the others."""
-    random = np.random.default_rng(0)
     classes = int(y.max()) + 1
-    # Each class gets an equal part of the sample, so that a rare one is kept whole.
-    members = [random.permutation(np.flatnonzero(y == label)) for label in range(classes)]
-    rows = np.concatenate([positions[: SAMPLE_ROWS // classes] for positions in members])
-    folds = np.arange(len(rows)) % FOLDS
-    if groups is not None and groups.max() >= FOLDS:
-        folds = random.permutation(int(groups.max()) + 1)[groups[rows]] % FOLDS
-    customer_of_row = pd.Series(rows if customers is None else customers[rows])
-    class_customers = customer_of_row.groupby(y[rows]).nunique().to_numpy(np.float64)
-    sample = Sample(y[rows], folds, np.bincount(y) / len(y), class_customers)
-    found = {name: _leak_score(column.iloc[rows], sample) for name, column in X.items()}
+
+    def draw(among: Mask, size: int) -> Sample:
+        random = np.random.default_rng(0)
+        members = [random.permutation(np.flatnonzero(among & (y == k))) for k in range(classes)]
+        rows = np.concatenate([positions[:size] for positions in members])
+        folds = np.arange(len(rows)) % FOLDS
+        if groups is not None and groups.max() >= FOLDS:
+            folds = random.permutation(int(groups.max()) + 1)[groups[rows]] % FOLDS
+        who = rows if customers is None else customers[rows]
+        when = None if times is None else times[rows]
+        return Sample(rows, y[rows], folds, who, when, is_latest=not among.all())
+
+    found: dict[str, LeakScore] = {}
+    for span in (np.ones(len(y), dtype=bool), *_latest_periods(y, times)):
+        # Each class gets an equal part of the sample, so that a rare one is kept whole.
+        sample, whole = draw(span, SAMPLE_ROWS // classes), draw(span, len(y))
+        for name, column in X.items():
+            drawn, bins = _binned(column, sample)
+            if not sample.is_latest:
+                found[name] = _leak_score(drawn, bins, sample)
+            if may_leak(drawn, bins, sample):
+                leak = partial_leak(*_binned(column, whole), whole)
+                if leak and (leak.certain or not sample.is_latest):
+                    found[name] = found[name].with_partial(leak)
     if customers is not None and classes == 2:
         for name, leak in eventual_leaks(X, y, customers).items():
-            if not found[name].leaks:
-                found[name] = replace(found[name], partial=leak)
+            found[name] = found[name].with_partial(leak)
     return found
 
 
-def _leak_score(column: pd.Series, sample: Sample) -> LeakScore:
-    y, classes = sample.y, len(sample.shares)
+def _latest_periods(y: Ints, times: Floats | None) -> list[Mask]:
+    """Return spans of the latest rows, since sound earlier ones can hide a leak in the test set."""
+    if times is None:
+        return []
+    # The spans end with the last churner, after whom the outcomes may not be known yet.
+    churned = times[y > 0]
+    starts = np.unique(np.quantile(churned, 1 - np.array(LATEST), method="lower"))
+    spans = [(times >= start) & (times <= churned.max()) for start in starts]
+    return [span for span in spans if not span.all() and len(np.unique(y[span])) > y.max()]
+
+
+def _binned(column: pd.Series, sample: Sample) -> tuple[pd.Series, Ints]:
+    """Return a column's values in the sample, and their levels or quantile bins."""
+    column = column.iloc[sample.rows]
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column, pd.factorize(column, use_na_sentinel=False)[0]
+    return column, _bins(column.to_numpy())
+
+
+def _leak_score(column: pd.Series, bins: Ints, sample: Sample) -> LeakScore:
+    y, classes = sample.y, len(sample.sizes)
     ordered = not isinstance(column.dtype, pd.CategoricalDtype)
-    bins = _bins(column.to_numpy()) if ordered else pd.factorize(column, use_na_sentinel=False)[0]
     held_out, others = sample.fold_counts(bins)
     sizes = others.sum(axis=2, keepdims=True)
     # One imaginary row with the overall shares keeps a bin of few rows from looking certain.
@@ -81,8 +128,7 @@ def _leak_score(column: pd.Series, sample: Sample) -> LeakScore:
         aucs = np.maximum(aucs, _threshold_aucs(column, y))
     rarest = int(np.bincount(y).argmin())
     certain = held_out[..., rarest][shares[..., rarest] > 0.98].sum() / (y == rarest).sum()
-    partial = partial_leak(column, bins, sample)
-    return LeakScore(float(aucs.mean()), float(aucs.max()), float(certain), partial)
+    return LeakScore(float(aucs.mean()), float(aucs.max()), float(certain), partial=None)
 
 
 def _bins(values: Floats) -> Ints:

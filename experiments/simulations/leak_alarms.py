@@ -25,6 +25,7 @@ def honest_columns(y, random):
         "count": random.poisson(1 + 1.5 * y).astype(float),
         "complaint": by_class(0.015, 0.4).astype(float),
         "rare event": np.where(by_class(0.01, 0.15), random.random(rows), np.nan),
+        "notice, on which 90% leave": by_class(0.1 / 9 * y.mean() / (1 - y.mean()), 0.1) * 1.0,
         "contract": pd.Categorical(contract),
         "region": pd.Categorical(random.zipf(1.3, rows) % 200),
     }
@@ -35,9 +36,10 @@ def trial(people, rate, repeats, random):
     y = random.permutation(np.arange(people) < people * rate).astype(np.int64)
     honest = honest_columns(y, random)
     draws = random.random(people)
+    shares = {"3/4": (1, 0.75), "1/3": (1, 1 / 3), "1/25": (1, 0.04), "stayers": (0, 0.6)}
     leaks = {
         name: np.where((y == label) & (draws < share), 1.0, np.nan)
-        for name, label, share in (("3/4", 1, 0.75), ("1/3", 1, 1 / 3), ("stayers", 0, 0.6))
+        for name, (label, share) in shares.items()
     }
     ids = np.repeat(np.arange(people), repeats)
     found = leak_scores(pd.DataFrame(honest | leaks).iloc[ids], y[ids], ids, ids)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from churnflow.data.build import build_table
 from churnflow.data.hashing import combine, float_bits
 from churnflow.data.later_tables import dataset_like
 from churnflow.data.loading import audit_file, dataset_from, load_dataset
@@ -150,6 +151,86 @@ def test_a_cancellation_date_joined_onto_every_month_is_a_leak():
     table["cancelled"] = np.where(person % 4 == 0, "2024-07-01", "")
     with pytest.raises(InputError, match="Alone, 'cancelled' gives"):
         loaded(table, id="who", time="month")
+
+
+def outcomes(rows, rate=0.2, months=1):
+    """A table in which each row is a customer, with a column of chances to choose rows by."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"month": np.arange(rows) % months, "chance": random.random(rows)})
+    return table.assign(churn=random.random(rows) < rate)
+
+
+def found_in(table, **options):
+    audit = build_table(
+        RawTable.from_frame(table), TableOptions(target="churn", **options), ("False", "True")
+    ).audit
+    return {each.code: each for each in audit.warnings if "'tell'" in each}
+
+
+@pytest.mark.parametrize("leak", PARTIAL_LEAKS)
+def test_hundreds_of_churners_and_hardly_a_stayer_are_a_leak_at_a_small_share(leak):
+    table = outcomes(50_000)
+    some = table["chance"] < np.where(table["churn"], 0.04, 0.00005)
+    table["tell"] = PARTIAL_LEAKS[leak](some.to_numpy(), np.random.default_rng(1))
+    assert "leak" in found_in(table)
+
+
+@pytest.mark.parametrize(("share", "codes"), [(0.015, []), (0.025, ["leak"])])
+def test_a_leak_too_small_to_matter_passes(share, codes):
+    table = outcomes(50_000, 0.4)
+    table["tell"] = table["churn"] & (table["chance"] < share)
+    assert list(found_in(table)) == codes
+
+
+def test_a_leak_is_measured_from_the_period_in_which_it_began():
+    table = outcomes(24_000, months=24)
+    table["tell"] = table["churn"] & (table["month"] == 23) & (table["chance"] < 0.4)
+    assert not found_in(table)
+    assert "% of that class in the latest periods" in found_in(table, time="month")["leak"]
+
+
+@pytest.mark.parametrize("churned", [True, False])
+def test_sound_earlier_periods_do_not_hide_a_leak(churned):
+    table = outcomes(48_000, months=24)
+    sound = table["month"] < 22
+    table["tell"] = (table["chance"] < 0.6) & (sound | (table["churn"] == churned))
+    assert "leak" in found_in(table, time="month")
+
+
+@pytest.mark.parametrize(
+    ("churners", "stayers"), [(0.03, 0.001), (0.3, 0.008), (0.1, 0.0013), (0, 0.05)]
+)
+def test_a_rare_value_on_which_88_to_95_percent_leave_or_nobody_is_no_leak(churners, stayers):
+    table = outcomes(50_000, months=100)
+    table["tell"] = table["chance"] < np.where(table["churn"], churners, stayers)
+    assert "leak" not in found_in(table, time="month")
+
+
+def test_a_flag_on_which_a_few_dozen_all_left_in_the_last_period_is_no_leak():
+    table = outcomes(12_000, 0.1, months=12)
+    stayers = np.where(table["month"] < 11, 0.006, 0)
+    table["tell"] = table["chance"] < np.where(table["churn"], 0.4, stayers)
+    assert "leak" not in found_in(table, time="month")
+
+
+def test_the_far_end_of_a_count_is_no_leak():
+    table = outcomes(50_000)
+    table["tell"] = np.random.default_rng(1).poisson(0.5 + 1.5 * table["churn"])
+    assert "leak" not in found_in(table)
+
+
+def test_many_rows_of_a_few_customers_are_weak_evidence():
+    table = outcomes(30_000).assign(who=range(30_000))
+    table["tell"] = table["churn"] & (table["chance"] < 0.05)
+    table.loc[table["tell"], "who"] %= 10
+    assert not found_in(table, id="who")
+
+
+def test_a_discontinued_column_is_no_leak_though_only_leavers_have_it_throughout():
+    person, month = np.divmod(np.arange(24_000), 6)
+    table = pd.DataFrame({"who": person, "month": month, "churn": month == person % 12})
+    table["tell"] = np.where(month < 2, np.sin(person), np.nan)
+    assert not found_in(table[month <= person % 12], id="who", time="month")
 
 
 def test_a_strong_honest_flag_and_a_snapshots_own_columns_are_no_leak():
