@@ -15,6 +15,7 @@ from churnflow.stats.paired import paired_test
 from churnflow.studies.result import StudyResult, conclude
 from churnflow.tasks.base import Findings, Summary
 from churnflow.text import listed, p_is
+from churnflow.training.halving import LEAST_GAIN
 from churnflow.training.search_report import OPTIMISTIC, search_history, search_section
 from churnflow.training.selection import BLEND, NEAR, Choice
 from churnflow.training.testing import Tested
@@ -212,5 +213,9 @@ def _rounds_table(choice: Choice, rows: int) -> Table:
     frame = pd.DataFrame(figures).loc[went_on].rename_axis("Trial").reset_index()
     note = "The search ran on a sample. A trial got more rows if it added to the others."
     if len(choice.validation.runner.dataset) < rows:
-        note += f" The last sample gained too little for all {rows:,} rows to be worth fitting."
+        note += (
+            f" No trial got all {rows:,} rows, since each larger sample gains less. Going by the"
+            " last gain, on the rows that both samples have, the next would improve the figure by"
+            f" under {LEAST_GAIN:.2%} of itself."
+        )
     return Table("rounds", f"{choice.search.objective.title} as the rows grew", frame, note)
