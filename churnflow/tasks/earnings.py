@@ -186,14 +186,20 @@ class Earnings:
 
     @property
     def _method(self) -> str:
-        return (
+        method = (
             "Customers are called in order of expected profit. The offer is also paid for those who"
             " would have stayed anyway. Where the list ends was chosen in training. Its profit was"
             " then measured on outcomes that the model had not seen, and scaled to"
             f" {self.customers:,} customers. One campaign's own luck comes on top of the interval,"
-            " and so does any error in the costs or in the share who stay. With the best list in"
-            f" hindsight, the profit a customer is {self.figures['mpc']:.2f} (MPC), or"
-            f" {self.figures['empc']:.2f} if that share is uncertain (EMPC)."
+            " and so does any error in the costs or in the share who stay."
+        )
+        if isinstance(self.policy.terms.value, str):
+            # MPC ranks by risk alone, which a list that weighs each customer's value can beat.
+            return method
+        return (
+            f"{method} With the best list in hindsight, the profit a customer is"
+            f" {self.figures['mpc']:.2f} (MPC), or {self.figures['empc']:.2f} if that share is"
+            " uncertain (EMPC)."
         )
 
 

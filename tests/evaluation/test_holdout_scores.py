@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,13 @@ def test_only_a_policy_that_calls_nobody_has_a_certain_profit():
         assert "call nobody" in certain.advice
     unmet = earnings(cut=50).figures
     assert unmet["profit_low"] < unmet["profit"] == 0 < unmet["profit_high"]
+
+
+def test_a_list_by_risk_is_called_the_best_only_where_all_are_worth_the_same():
+    alike = earnings(cut=0)
+    by_value = replace(alike, policy=CallPolicy(Terms("worth"), 0))
+    assert "in hindsight" in alike.section.text
+    assert "in hindsight" not in by_value.section.text
 
 
 def test_a_budget_for_fewer_calls_than_a_row_stands_for_is_spent():
