@@ -20,7 +20,7 @@ LEAST_DROP = 0.03
 """It is worth saying if the AUC within that split is so much lower."""
 
 FEWEST_ROWS = 10
-MOST_ROWS = 15_000
+ROWS_A_CLASS = 10_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Side(NamedTuple):
 
 def dominance(train: Dataset, test: Dataset, tested: HoldoutEvaluation) -> Dominance | None:
     """What to say if one condition, chosen on the training rows, gives most of the AUC."""
-    sample = train.take(np.random.default_rng(0).permutation(len(train))[:MOST_ROWS])
+    # Each class is sampled apart, or rare churners would be too few to choose the condition by.
+    random, classes = np.random.default_rng(0), (np.flatnonzero(train.y == each) for each in (0, 1))
+    sample = train.take(np.concatenate([random.permutation(own)[:ROWS_A_CLASS] for own in classes]))
     wordings = Wording.of(train.schema)
     sides = (_riskier_side(cells, sample, wordings[name]) for name, cells in sample.X.items())
     condition = max(sides, key=lambda each: each.separation).condition

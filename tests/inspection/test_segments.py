@@ -85,6 +85,16 @@ def test_a_column_that_carries_the_model_is_named_with_the_auc_within(carried):
         assert found.figures["auc_within"] == pytest.approx(within)
 
 
+def test_the_column_that_carries_the_model_is_found_where_churners_are_rare():
+    random, y = np.random.default_rng(0), (np.arange(300_000) < 60).astype(int)
+    days, signal = random.integers(300, size=len(y)), random.normal(size=len(y))
+    days[y == 1] %= 30
+    frame = pd.DataFrame({"days": days, "signal": signal, "churn": y})
+    data = dataset(frame, id=None, keep=["days"])
+    rows = ScoredRows(data.target, expit(signal - np.where(days < 30, 6, 12)), y.mean())
+    assert "(days is at most 29)" in dominance(data, data, HoldoutEvaluation(CHURN, rows)).sentence
+
+
 def test_whole_numbers_are_in_the_order_of_numbers():
     raw = RawTable.from_frame(pd.DataFrame({"products": [10, 2, 1, 12, -3] * 8}))
     segments = segments_of(raw, "products", FileOptions())
