@@ -1,6 +1,8 @@
 """The columns that move the predictions most, each with what happened in its bands."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 from churnflow.arrays import Ints
 from churnflow.inspection.bins import Bins
-from churnflow.inspection.outcomes import Outcome, share_in_words
-from churnflow.inspection.training_rows import TrainingRows
+from churnflow.inspection.conditions import Condition
+from churnflow.inspection.outcomes import Figures, Outcome, share_in_words
+from churnflow.inspection.training_rows import AllRows, TrainingRows
 from churnflow.inspection.wording import Wording
 from churnflow.report.content import BandChart, Section, Table
 
@@ -55,8 +58,8 @@ class Driver:
         return self.outcome.words.axis or self.outcome.words.title
 
 
-def find_drivers(train: TrainingRows) -> list[Driver]:
-    """The main drivers, the strongest first."""
+def find_drivers(train: TrainingRows, counted: AllRows) -> list[Driver]:
+    """The main drivers, the strongest first. `train` gives their bands and the predictions."""
     drivers: list[Driver] = []
     largest = train.topics[0].move
     for topic, name in zip(train.topics[:MOST_DRIVERS], train.speakers, strict=False):
@@ -64,7 +67,8 @@ def find_drivers(train: TrainingRows) -> list[Driver]:
             break
         bins, wording = train.bins[name], train.wordings[name]
         outcome = max(train.outcomes, key=lambda each: train.spread(name, each))
-        bands = _measured_bands(bins, wording, outcome)
+        count = partial(counted.figures, train.outcomes.index(outcome))
+        bands = _measured_bands(bins, wording, outcome, count)
         # A chart would mislead if it left out a large band that is only a few customers' rows.
         is_whole = len(bands) > 1 and bands["share"].sum() > 1 - LEAST_BAND_SHARE
         if is_whole and (not drivers or _bands_differ(bands)):
@@ -111,7 +115,9 @@ def drivers_section(drivers: list[Driver]) -> Section:
     return Section("Main drivers", TEXT, [table], charts)
 
 
-def _measured_bands(bins: Bins, wording: Wording, outcome: Outcome) -> pd.DataFrame:
+def _measured_bands(
+    bins: Bins, wording: Wording, outcome: Outcome, count: Callable[[Condition], Figures]
+) -> pd.DataFrame:
     """A row for each band that has enough customers to be shown."""
     key = outcome.key
     known = _ranges(bins, outcome) if bins.cuts is not None else _levels(bins, outcome)
@@ -121,7 +127,7 @@ def _measured_bands(bins: Bins, wording: Wording, outcome: Outcome) -> pd.DataFr
     for name, chosen in [*bands.items(), ("others", rest), (wording.none, np.array([bins.blank]))]:
         inside = np.isin(bins.codes, chosen)
         if outcome.can_measure(inside):
-            figures = outcome.figures(inside)
+            figures = count(bins.condition(chosen))
             rows.append(
                 {
                     "band": name,

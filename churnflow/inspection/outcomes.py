@@ -33,11 +33,13 @@ Figures = dict[str, float]
 
 
 def share_in_words(share: float) -> str:
-    """A share in whole per cent, with a decimal where that would say too little.
+    """A share in whole per cent, with decimals where that would say too little.
 
-    >>> [share_in_words(share) for share in (0.702, 0.0283, 0, 0.997)]
-    ['70%', '2.8%', '0%', '99.7%']
+    >>> [share_in_words(share) for share in (0.702, 0.0283, 0.0004, 0, 0.997)]
+    ['70%', '2.8%', '0.04%', '0%', '99.7%']
     """
+    if 0 < share < 0.00095:
+        return f"{share:.2%}"
     return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
 
 
@@ -168,7 +170,7 @@ class Mean(Outcome):
 
     def figures(self, inside: Mask, level: float = 0.95) -> Figures:
         mean, share = self.estimate(inside), self.share(inside)
-        low, high = mean.interval(self.customers, level)
+        low, high = mean.interval(self.rows.groups, level)
         overall = float(np.average(self.values, weights=self.weights))
         figures = {self.key: mean.value, f"{self.key}_low": low, f"{self.key}_high": high}
         figures |= {"share": share, "overall": overall}

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from churnflow.arrays import Floats
+from churnflow.arrays import Floats, Ints
 from churnflow.inspection.bins import Bins
+from churnflow.inspection.conditions import Condition
 from churnflow.inspection.contributions import mean_move
-from churnflow.inspection.outcomes import Outcome
+from churnflow.inspection.outcomes import Figures, Outcome
 from churnflow.inspection.similarity import similar_sets
 from churnflow.inspection.wording import Wording
 from churnflow.model.profile import ColumnProfile
@@ -57,6 +58,20 @@ class TrainingRows:
         codes = self.bins[name].codes
         means = np.bincount(codes, outcome.predicted) / np.bincount(codes).clip(1)
         return float(means[codes].std())
+
+
+@dataclass(frozen=True, eq=False)
+class AllRows:
+    """All the training rows, to count what happened: a sample has too few of a rare outcome."""
+
+    X: pd.DataFrame
+    positions: Ints
+    """Where each of the outcomes' rows is in `X`, which is too large to copy."""
+    outcomes: Sequence[Outcome]
+    """In the order of the sample's. Their predictions mean nothing."""
+
+    def figures(self, outcome: int, condition: Condition) -> Figures:
+        return self.outcomes[outcome].figures(condition.holds(self.X)[self.positions])
 
 
 def ranked_topics(profiles: Sequence[ColumnProfile], by_column: Floats) -> list[Topic]:

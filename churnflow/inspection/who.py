@@ -19,7 +19,7 @@ from churnflow.inspection.groups import (
     leading,
 )
 from churnflow.inspection.outcomes import Outcome
-from churnflow.inspection.training_rows import TrainingRows, ranked_topics
+from churnflow.inspection.training_rows import AllRows, TrainingRows, ranked_topics
 from churnflow.inspection.wording import Wording
 from churnflow.model.deployable import Model
 from churnflow.report.content import Section
@@ -54,21 +54,28 @@ def describe_customers(
     model: Model,
     outcomes_of: Outcomes,
     split: HoldoutSplit,
+    fitted: Dataset,
     out_of_fold: Floats,
     tested: ScoredRows,
     seed: int,
 ) -> Who:
-    """The groups and drivers of the outcomes that a task supplies. `tested` is the holdout."""
+    """The groups and drivers of the outcomes that a task supplies.
+
+    `out_of_fold` is of the `fitted` training rows, which may be a sample. `tested` is the holdout.
+    """
     outcomes = outcomes_of(tested)
     if not outcomes:
         return Who([], [])
-    train = split.train
-    rows = _sampled_rows(train, seed)
-    customers = rows if train.groups is None else train.groups[rows]
-    learned = replace(
-        tested, target=train.target.take(rows), scores=out_of_fold[rows], groups=customers
-    )
-    X, learned_outcomes = train.take(rows).X, outcomes_of(learned)
+
+    def outcomes_at(train: Dataset, rows: Ints, scores: Floats) -> Sequence[Outcome]:
+        # The copies of a control are one customer. Rows without groups are quicker to count.
+        copies = None if train.target.weight is None else rows
+        customers = copies if train.groups is None else train.groups[rows]
+        target = train.target.take(rows)
+        return outcomes_of(replace(tested, target=target, scores=scores, groups=customers))
+
+    rows = np.random.default_rng(seed).permutation(_positions(fitted))[:MOST_ROWS]
+    X, learned_outcomes = fitted.take(rows).X, outcomes_at(fitted, rows, out_of_fold[rows])
     few = X.sample(
         SAMPLE_ROWS, replace=True, weights=learned_outcomes[0].weights, random_state=seed
     )
@@ -77,11 +84,15 @@ def describe_customers(
     topics = ranked_topics(model.profiles, contributions)
     training = TrainingRows(X, learned_outcomes, wordings, topics)
     groups = confirmed_groups(find_candidates(training), split.test.X, outcomes, wordings)
-    return Who(groups, find_drivers(training))
+
+    every = _positions(split.train)
+    # These rows are only counted, so one row's scores fill the place of theirs, in no memory.
+    filler = np.broadcast_to(out_of_fold[0], (len(every), *out_of_fold.shape[1:]))
+    counted = AllRows(split.train.X, every, outcomes_at(split.train, every, filler))
+    return Who(groups, find_drivers(training, counted))
 
 
-def _sampled_rows(train: Dataset, seed: int) -> Ints:
-    """The positions of some rows. A control who stands in for several customers is repeated."""
+def _positions(train: Dataset) -> Ints:
+    """The position of each row. A control who stands in for several customers is repeated."""
     weight = train.target.weight
-    rows = np.arange(len(train)).repeat(1 if weight is None else weight)
-    return np.random.default_rng(seed).permutation(rows)[:MOST_ROWS]
+    return np.arange(len(train)).repeat(1 if weight is None else weight)

@@ -108,7 +108,7 @@ class NextProduct(Classification):
         return [
             Mean(
                 rows=rows,
-                values=(rows.y == place).astype(int),
+                values=(rows.y == place).astype(np.int8),  # a byte a row, for each product
                 predicted=rows.scores[:, place],
                 words=Words(
                     "Buy it",

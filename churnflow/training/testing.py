@@ -54,7 +54,6 @@ def judge_on_holdout(
 ) -> Tested:
     # The out-of-fold scores are of the last round's rows, which may be a sample.
     train, test, base_rate = choice.validation.runner.dataset, split.test, options.base_rate
-    fitted = replace(split, train=train)
 
     def scored(ensemble: Ensemble) -> ScoredRows:
         scores = ensemble.scores(test.X)
@@ -74,7 +73,7 @@ def judge_on_holdout(
     summary = task.summary(choice.winner.name, evaluation, split, policy, options)
     unreliable = no_better_than_guessing(task, evaluation)
     caveats = unreliable or task.leak_caveats(
-        ensemble, fitted, rows.scores, out_of_fold, options.seed
+        ensemble, replace(split, train=train), rows.scores, out_of_fold, options.seed
     )
     caveats = [*caveats, *summary.caveats]
     model = Model(
@@ -97,7 +96,7 @@ def judge_on_holdout(
         is_usable=not unreliable,
         shift=shift,
         unshifted=unshifted,
-        who=describe_customers(model, task.outcomes, fitted, out_of_fold, rows, options.seed),
+        who=describe_customers(model, task.outcomes, split, train, out_of_fold, rows, options.seed),
     )
 
 

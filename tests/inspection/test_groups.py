@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -6,12 +7,13 @@ import pytest
 
 import churnflow
 from churnflow.evaluation.scoring import ScoredRows
+from churnflow.inspection import who
 from churnflow.inspection.bins import Bins
 from churnflow.inspection.conditions import Condition, members
 from churnflow.inspection.drivers import drivers_section, find_drivers
 from churnflow.inspection.groups import confirmed_groups, find_candidates, leading
 from churnflow.inspection.outcomes import HIGH, LOW
-from churnflow.inspection.training_rows import Topic, TrainingRows, ranked_topics
+from churnflow.inspection.training_rows import AllRows, Topic, TrainingRows, ranked_topics
 from churnflow.inspection.wording import Wording
 from churnflow.model.profile import ColumnProfile
 from churnflow.report.charts import draw
@@ -259,7 +261,9 @@ def test_drivers_show_what_happened_and_neither_twins_nor_noise():
     profiles = [replace(ColumnProfile.of(X[name]), group=number) for name, number in numbers]
     contributions, wordings = np.array([0.03, 0.03, 0.02, 0, 0.02])[:, None, None], wordings_of(X)
     topics = ranked_topics(profiles, contributions)
-    tenure, plan = find_drivers(TrainingRows(X, CHURN.outcomes(rows), wordings, topics))
+    outcomes = CHURN.outcomes(rows)
+    counted = AllRows(X, np.arange(len(X)), outcomes)
+    tenure, plan = find_drivers(TrainingRows(X, outcomes, wordings, topics), counted)
     assert (tenure.label, plan.label, plan.weight) == ("tenure months", "plan", pytest.approx(0.6))
     for band in plan.bands.itertuples():
         own = np.asarray(X["plan"] == band.band)
@@ -267,6 +271,26 @@ def test_drivers_show_what_happened_and_neither_twins_nor_noise():
     assert tenure.bands["band"].str.endswith(" 12").any()
     assert tenure.bands["share"].sum() == pytest.approx(1)
     assert draw(drivers_section([tenure]).charts[0]).startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("has_stand_ins", [False, True])
+def test_drivers_count_all_training_rows_whatever_was_sampled(monkeypatch, has_stand_ins):
+    monkeypatch.setattr(who, "MOST_ROWS", 500)
+    monkeypatch.setattr(who, "ranked_topics", lambda *_: [Topic(["plan"], 1.0)])
+    monkeypatch.setattr(who, "to_all", lambda *_: None)
+    rows, weight = churn(TRAIN), 1 + has_stand_ins * (np.arange(len(TRAIN)) % 3)
+    train = dataset(TRAIN.assign(churn=rows.y), id=None)
+    train = replace(train, target=replace(train.target, weight=weight if has_stand_ins else None))
+    model = SimpleNamespace(ensemble=SimpleNamespace(explained=0), profiles=[], schema=train.schema)
+    split, fitted = SimpleNamespace(train=train, test=train), train.take(np.arange(1000))
+    found = who.describe_customers(
+        model, CHURN.outcomes, split, fitted, rows.scores[:1000], rows, 0
+    )
+    assert len(found.drivers[0].bands) == 4
+    for band in found.drivers[0].bands.itertuples():
+        own = weight * (TRAIN["plan"] == band.band)
+        assert band.observed == pytest.approx(np.average(rows.y, weights=own))
+        assert band.share == pytest.approx(own.sum() / weight.sum())
 
 
 @pytest.mark.integration
