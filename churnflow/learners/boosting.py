@@ -1,6 +1,7 @@
 """Gradient boosting by LightGBM, stopped early on rows taken from its own training set."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from churnflow.arrays import Floats, Ints, Mask, State
 from churnflow.learners.base import TableClassifier
 from churnflow.learners.boosted_trees import BoostedTrees
 from churnflow.learners.folds import group_codes, validation_rows
+from churnflow.learners.lightgbm_rows import SHARED_PARAMS, binned_rows
 
 PATIENCE = 1.5
 """Stop once the shrinkage has added up to this much without a better validation loss."""
@@ -24,22 +26,6 @@ STEADY_ROWS = 15_000
 
 COARSE_BINS, FINE_BINS = 63, 255
 """On few rows, fine bins only cost time. On many, they find one branch's code or one week."""
-
-SHARED_PARAMS: State = {
-    # LightGBM's defaults overfit a category of many levels.
-    "cat_smooth": 50,
-    "cat_l2": 50,
-    "max_cat_threshold": 8,
-    # Finding the bins takes as long as boosting, unless it is done on a sample.
-    "bin_construct_sample_cnt": 20_000,
-    # One binned table then serves any `min_data_in_leaf`.
-    "feature_pre_filter": False,
-    # The same trees on every run. The runner has the other cores busy with other folds.
-    "deterministic": True,
-    "force_col_wise": True,
-    "num_threads": 1,
-    "verbosity": -1,
-}
 
 KEPT_TABLES = 5
 """So many binned tables are kept, one for each fold of a search."""
@@ -75,10 +61,9 @@ class Boosting(TableClassifier):
         Boosting then stops before it memorises customers, which can cost AUC on their later rows.
         """
         matrix, codes = self._learn(X, y)
-        categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
         max_bin = self.max_bin or (FINE_BINS if len(codes) > STEADY_ROWS else COARSE_BINS)
         binning = SHARED_PARAMS | {"max_bin": max_bin, "seed": self.random_state or 0}
-        rows = _binned(matrix, codes, categories, binning)
+        rows = _binned(matrix, codes, self.levels_, binning)
 
         random, parts = np.random.default_rng(self.random_state), 5 if self.refit else 10
         validation = validation_rows(codes, group_codes(groups, len(codes)), random, parts)
@@ -122,6 +107,9 @@ class Boosting(TableClassifier):
             "feature_fraction": self.colsample,
             "lambda_l2": self.reg_lambda,
             "extra_trees": self.extra_trees,
+            # Or a level of under a hundred rows, such as a withdrawn plan, could not be split off.
+            "max_cat_to_onehot": 8,
+            "min_data_per_group": 50,
         }
 
     def _fitted_state(self) -> State:
@@ -140,16 +128,12 @@ def usual_rate(leaves: int, rows: int) -> float:
     return max(0.05, 0.2 / math.sqrt(leaves)) * min(max(math.sqrt(rows / STEADY_ROWS), 1), 2)
 
 
-def _binned(matrix: Floats, codes: Ints, categories: list[int], params: State) -> Any:
+def _binned(matrix: Floats, codes: Ints, levels: Sequence[object], params: State) -> Any:
     """LightGBM's bins of the rows. The latest are kept, as trials come back to the same folds."""
-    import lightgbm
-
-    key = joblib.hash([matrix, codes, categories, params], "sha1")
+    key = joblib.hash([matrix, codes, [each is None for each in levels], params], "sha1")
     rows = _LATEST.pop(key, None)  # Putting it back below makes it the newest.
     if rows is None:
-        # A bare matrix keeps users' column names, which LightGBM may refuse, away from it.
-        rows = lightgbm.Dataset(matrix, codes, categorical_feature=categories, params=params)
-        rows.construct()
+        rows = binned_rows(matrix, codes, levels, params)
     _LATEST[key] = rows
     for old in list(_LATEST)[:-KEPT_TABLES]:
         _LATEST.pop(old, None)

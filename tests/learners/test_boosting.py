@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -75,3 +76,14 @@ def test_many_rows_tell_apart_two_hundred_branches_that_are_coded_as_numbers(mon
     assert auc(y, learner.fit(branch, y).predict_proba(branch)[:, 1]) < 0.9
     monkeypatch.setattr(boosting, "STEADY_ROWS", 1000)
     assert auc(y, learner.fit(branch, y).predict_proba(branch)[:, 1]) > 0.99
+
+
+@pytest.mark.parametrize(("common_levels", "rare_rows"), [(3, 80), (6, 80), (60, 240)])
+def test_it_learns_the_rarest_level_of_a_category(common_levels, rare_rows):
+    random = np.random.default_rng(0)
+    plan = random.integers(common_levels, size=30_000).astype(str).astype(object)
+    plan[:rare_rows] = "withdrawn"
+    X = pd.DataFrame({"plan": pd.Categorical(plan), "noise": random.normal(size=len(plan))})
+    y = random.random(len(plan)) < np.where(plan == "withdrawn", 0.9, 0.3)
+    fitted = Boosting(num_leaves=2, learning_rate=0.3, colsample=1.0).fit(X, y)
+    assert fitted.predict_proba(X[:rare_rows])[:, 1].mean() == pytest.approx(0.9, abs=0.15)

@@ -1,16 +1,16 @@
 """A hazard that is boosted from the life table, by LightGBM with a Poisson loss."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from churnflow.arrays import Floats, Ints, State
 from churnflow.learners.boosted_trees import BoostedTrees
-from churnflow.learners.boosting import PATIENCE, SHARED_PARAMS
+from churnflow.learners.boosting import PATIENCE
 from churnflow.learners.folds import validation_rows
 from churnflow.learners.hazards.base import HazardLearner
 from churnflow.learners.hazards.life_table import LifeTable
+from churnflow.learners.lightgbm_rows import SHARED_PARAMS, binned_rows
 
 MOST_ROUNDS = 1000
 LEARNING_RATE = 0.1
@@ -45,22 +45,15 @@ class BoostedHazard(HazardLearner):
         )
         row, stage = np.nonzero(has_left | (has_stayed & (random.random(events.shape) < share)))
         expected = np.where(has_left, expected, expected / share)[row, stage]
-        staged = np.column_stack([table[row], stage])
-
-        def dataset(rows: Any, **more: Any) -> Any:
-            offsets = np.log(expected[rows])
-            return lightgbm.Dataset(
-                staged[rows], events[row, stage][rows], init_score=offsets, **more
-            )
+        staged, offsets = np.column_stack([table[row], stage]), np.log(expected)
+        counts = events[row, stage]
 
         params = self._params()
-        categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
         held = validation_rows(np.asarray(has_left.any(axis=1), np.int64), groups, random, 8)[row]
-        train = dataset(~held, categorical_feature=categories, params=params)
+        train = binned_rows(staged[~held], counts[~held], self.levels_, params, offsets[~held])
+        test = train.create_valid(staged[held], counts[held], init_score=offsets[held])
         stop = lightgbm.early_stopping(round(PATIENCE / LEARNING_RATE), verbose=False)
-        booster = lightgbm.train(
-            params, train, MOST_ROUNDS, [dataset(held, reference=train)], callbacks=[stop]
-        )
+        booster = lightgbm.train(params, train, MOST_ROUNDS, [test], callbacks=[stop])
         self.trees_ = BoostedTrees.learned_from(booster.model_to_string(), staged)
 
     def _params(self) -> State:

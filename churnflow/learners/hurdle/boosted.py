@@ -7,10 +7,11 @@ import numpy as np
 
 from churnflow.arrays import Floats, Mask, State
 from churnflow.learners.boosted_trees import BoostedTrees
-from churnflow.learners.boosting import PATIENCE, SHARED_PARAMS
+from churnflow.learners.boosting import PATIENCE
 from churnflow.learners.folds import group_codes, validation_rows
 from churnflow.learners.hurdle.gamma import MOST_RATIO
 from churnflow.learners.hurdle.linear import LinearHurdle, log_odds_of
+from churnflow.learners.lightgbm_rows import SHARED_PARAMS, binned_rows
 
 MOST_ROUNDS, LEARNING_RATE = 1000, 0.05
 
@@ -67,10 +68,7 @@ class BoostedHurdle(LinearHurdle):
             "max_bin": 63,
             "seed": self.random_state or 0,
         }
-        categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
-        rows = lightgbm.Dataset(
-            table, target, init_score=start, categorical_feature=categories, params=params
-        )
+        rows = binned_rows(table, target, self.levels_, params, start)
         rounds = 1
         if held.any() and not held.all():
             train, test = (rows.subset(np.flatnonzero(each).tolist()) for each in (~held, held))

@@ -6,7 +6,7 @@ import numpy as np
 
 from churnflow.arrays import Array, Floats, Ints
 from churnflow.learners.boosted_trees import BoostedTrees
-from churnflow.learners.boosting import SHARED_PARAMS
+from churnflow.learners.lightgbm_rows import SHARED_PARAMS, binned_rows
 from churnflow.learners.uplift.meta import MetaLearner, Method
 
 OUTCOME_LEAVES, OUTCOME_ROUNDS, OUTCOME_LEAF_ROWS = 8, 80, 20
@@ -39,9 +39,7 @@ class BoostedUplift(MetaLearner[BoostedTrees]):
 
         params = SHARED_PARAMS | params | {"seed": self.random_state or 0}
         params |= {"lambda_l2": 10, "feature_fraction": 0.8, "max_bin": 63}
-        categories = [column for column, levels in enumerate(self.levels_) if levels is not None]
-        rows = lightgbm.Dataset(table, target, categorical_feature=categories, params=params)
-        booster = lightgbm.train(params, rows, rounds)
+        booster = lightgbm.train(params, binned_rows(table, target, self.levels_, params), rounds)
         return BoostedTrees.learned_from(booster.model_to_string(), table)
 
     def _margin(self, part: BoostedTrees, table: Floats, typical: Floats | None = None) -> Floats:
