@@ -26,6 +26,9 @@ ONLY_A_POINT, SAMPLE = r"\.(\d\d?|\d{4,})$|^-?0\.\d", 1000
 SYMBOLS = {"point": (".", ","), "comma": (",", ".")}
 """The decimal mark of each reading, and its mark between thousands."""
 
+SPAN = r"^-?\d{1,5} days? \+?\d\d:\d\d:\d\d(\.\d{1,9})?$"
+"""How pandas writes the time between two moments. It is a number of days, as when it is typed."""
+
 
 @cache
 def _currency() -> str:
@@ -99,8 +102,11 @@ def read_numbers(texts: pa.Array) -> dict[str, Floats]:
     has_symbols = matches(texts, r"[^\d.,-]|.-")
     if has_symbols.any():
         has_symbols = has_symbols & matches(texts, r"\p{Nd}")
-    percent = np.zeros(len(texts), dtype=bool)
+    percent, days = np.zeros(len(texts), dtype=bool), np.full(len(texts), np.nan)
     if has_symbols.any():
+        is_span = matches(texts, SPAN)
+        spans = pd.to_timedelta(texts.filter(is_span).to_pylist(), errors="coerce")
+        days[is_span] = spans / pd.Timedelta(days=1)
         bare = _strip_currency(texts.filter(has_symbols))
         percent[has_symbols] = matches(bare, r"^[^eE]*\d%$")
         bare = pc.replace_substring_regex(bare, r"^([^eE]*\d)%$", r"\1")
@@ -116,7 +122,7 @@ def read_numbers(texts: pa.Array) -> dict[str, Floats]:
         if percent.any():
             # An exponent, unlike a division, makes 12.3% exactly the number that 0.123 is.
             digits = pc.binary_join_element_wise(digits, pc.if_else(percent[fits], "e-2", ""), "")
-        readings[mark] = np.full(len(texts), np.nan)
+        readings[mark] = days.copy()
         readings[mark][fits] = digits.cast(pa.float64())
     return readings
 

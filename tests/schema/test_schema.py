@@ -176,6 +176,14 @@ def test_kinds(cells, kind):
     assert inferred(cells).kind == kind
 
 
+@pytest.mark.parametrize("unit", ["h", "s", "ms"])
+def test_a_span_of_time_is_the_same_days_in_csv_as_when_typed(unit):
+    spans = pd.Series(pd.to_timedelta([None, *range(-7777, 77777, 1001)], unit))
+    written = inferred(spans.to_csv(index=False, na_rep="NaT").splitlines()[1:])
+    assert written.kind == "number"
+    np.testing.assert_array_equal(written.values, inferred(spans).values)
+
+
 def test_stray_cells_become_blanks_with_a_warning_that_quotes_no_figure():
     found = inferred([*map(str, np.arange(200) / 4), "about 77", "inf"])
     assert (found.kind, found.missing) == ("number", 2)
