@@ -109,7 +109,6 @@ class Boosting(TableClassifier):
             "extra_trees": self.extra_trees,
             # Or a level of under a hundred rows, such as a withdrawn plan, could not be split off.
             "max_cat_to_onehot": 8,
-            "min_data_per_group": 50,
         }
 
     def _fitted_state(self) -> State:
