@@ -3,6 +3,7 @@
 import json
 import struct
 import sys
+from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 
@@ -392,10 +393,22 @@ def test_a_folder_of_lists_is_not_taken_for_one():
         lists_in(read_file(Path("lists"), AS_WRITTEN, []), "id", None)
 
 
-def test_a_delta_commit_that_was_made_before_the_failure_is_unconfirmed():
+def test_a_delta_commit_whose_checkpoint_fails_is_never_taken_for_undone():
     settings = {"delta.checkpointInterval": "1"}
     write_deltalake("calls", pa.table({"id": [1]}), configuration=settings)
     Path("calls/_delta_log", f"{1:020}.checkpoint.parquet").mkdir()  # so none can be written
+    with suppress(UnconfirmedWriteError):  # deltalake 1.7 reports the checkpoint, and 1.8 does not
+        write_table([pd.DataFrame({"id": [2]})], Path("calls"))
+    assert read("calls") == {"id": [2]}
+
+
+def test_a_delta_commit_whose_reply_is_lost_is_unconfirmed(monkeypatch):
+    def write_and_lose_the_reply(*arguments, **options):
+        write_deltalake(*arguments, **options)
+        raise ConnectionResetError
+
+    write_deltalake("calls", pa.table({"id": [1]}))
+    monkeypatch.setattr("deltalake.write_deltalake", write_and_lose_the_reply)
     with pytest.raises(UnconfirmedWriteError):
         write_table([pd.DataFrame({"id": [2]})], Path("calls"))
     assert read("calls") == {"id": [2]}
