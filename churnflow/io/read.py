@@ -180,10 +180,11 @@ def _data_rows(blocks: Iterator[RawTable]) -> Iterator[RawTable]:
 
 
 def _without_blank_rows(block: RawTable) -> RawTable:
+    """Dashes alone, such as a rule below the header, are no customer either."""
     # The first column usually clears every row, so that the others need no look.
     blank = np.arange(len(block))
     for _, cells in block.cells.items():
-        blank = blank[cells.iloc[blank].astype("str").fillna("").str.strip() == ""]
+        blank = blank[cells.iloc[blank].astype("str").fillna("").str.strip().str.strip("-") == ""]
         if not len(blank):
             return block
     return block.take(np.delete(np.arange(len(block)), blank))

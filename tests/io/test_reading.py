@@ -75,6 +75,7 @@ TWINS = {
     "spreadsheet errors": lambda t: csv(t, na_rep="#N/A"),
     "mixed case": lambda t: csv(t).replace("Yes", "YES ", 5).replace("Basic", "basic", 5),
     "empty rows": lambda t: with_line(with_line(csv(t), 120, "  "), 3, "") + ",,,,,,,,\n\n",
+    "a rule below the header": lambda t: with_line(csv(t), 2, ",-,---,,-,--,-,,-"),
     "trailing separators": lambda t: csv(t).replace("\n", ",\n"),
     "trailing separators below": lambda t: csv(t).replace("\n", ",\n").replace(",\n", "\n", 1),
     "title": lambda t: "Customers, as of May\n\nTarget,churn\n" + csv(t),
