@@ -75,7 +75,6 @@ TWINS = {
     "spreadsheet errors": lambda t: csv(t, na_rep="#N/A"),
     "mixed case": lambda t: csv(t).replace("Yes", "YES ", 5).replace("Basic", "basic", 5),
     "empty rows": lambda t: with_line(with_line(csv(t), 120, "  "), 3, "") + ",,,,,,,,\n\n",
-    "a rule below the header": lambda t: with_line(csv(t), 2, ",-,---,,-,--,-,,-"),
     "trailing separators": lambda t: csv(t).replace("\n", ",\n"),
     "trailing separators below": lambda t: csv(t).replace("\n", ",\n").replace(",\n", "\n", 1),
     "title": lambda t: "Customers, as of May\n\nTarget,churn\n" + csv(t),
@@ -340,3 +339,9 @@ def test_levels_in_another_script_or_in_two_encodings_are_not_garbled(save):
     for content in (b"city,churn\nBern,1\n" + "Москва,0".encode("cp1251"), mixed):
         with pytest.raises(InputError, match=r"line 3.*--encoding"):
             read_file(save(content), FileOptions(), ["churn"])
+
+
+@pytest.mark.parametrize("rule", [",-,-", "--,----,-------"])
+def test_a_row_of_dashes_is_no_customer(rule, save):
+    path = save(f"id,plan,balance\n{rule}\nA1,Basic,4\n,-,-5\n")
+    assert read_file(path, PLAIN, ["id"]).cells["balance"].tolist() == ["4", "-5"]
